@@ -1,0 +1,86 @@
+/* A table as the catalog knows it, and the requests that create and change one. No I/O. */
+#pragma once
+
+#include "column/partition.h"
+
+enum { NY_ID_CHARS = 32 };
+typedef struct {
+    char text[NY_ID_CHARS + 1]; /* Lower-case hex, as in Kudu. */
+} ny_id;
+
+typedef struct {
+    const char *key, *value;
+} ny_property;
+#define NY_PROPERTY_HISTORY_AGE "kudu.table.history_max_age_sec"
+#define NY_PROPERTY_HISTORY_BYTES "nyala.table.history_max_bytes"
+#define NY_PROPERTY_DISABLE_COMPACTION "kudu.table.disable_compaction"
+
+/* Immutable and reference-counted. Names are case-sensitive here; SQL folds them. */
+typedef struct {
+    ny_id id;
+    const char *name, *owner, *comment; /* Never NULL. */
+    const ny_schema *schema;
+    uint32_t next_column_id;
+    ny_partitioning partitioning;
+    const ny_id *tablet_ids; /* By tablet number. */
+    uint32_t replica_count;
+    const ny_property *properties;
+    uint32_t property_count;
+    int64_t created_micros;
+} ny_table;
+const ny_table *ny_table_retain(const ny_table *table);
+void ny_table_release(const ny_table *table);                          /* Accepts NULL. */
+const char *ny_table_property(const ny_table *table, const char *key); /* NULL if unset. */
+
+/* Requests name columns exactly, and are borrowed for the call. */
+typedef struct {
+    const char *const *columns;
+    uint32_t column_count;
+    uint32_t bucket_count, seed;
+} ny_hash_spec;
+
+typedef struct {
+    ny_bound_kind kind;
+    const ny_value *values; /* One per range column; is_null takes the type's minimum. */
+} ny_range_bound;
+
+typedef struct {
+    ny_range_bound lower, upper;
+    bool has_own_hash;
+    const ny_hash_spec *hashes;
+    uint32_t hash_count;
+} ny_range_spec;
+
+typedef struct {
+    const char *name, *owner, *comment; /* The last two may be NULL. */
+    const ny_column *columns;           /* Key first. Ids and read defaults are filled in. */
+    uint32_t column_count, key_count;
+    const ny_hash_spec *hashes;
+    uint32_t hash_count;
+    const char *const *range_columns;
+    uint32_t range_column_count;
+    const ny_range_spec *ranges; /* With none, there is one unbounded range. */
+    uint32_t range_count;
+    uint32_t replica_count; /* 0 for the default. */
+    const ny_property *properties;
+    uint32_t property_count;
+} ny_table_spec;
+
+typedef enum {
+    NY_ADD_COLUMN,   /* column; its write default becomes the read default too */
+    NY_DROP_COLUMN,  /* name */
+    NY_ALTER_COLUMN, /* name, column: takes its name, write default, hints, comment and immutable flag */
+    NY_ADD_RANGE,    /* range; NY_ALREADY_PRESENT if the same one exists */
+    NY_DROP_RANGE,   /* range; NY_NOT_FOUND unless the same one exists */
+    NY_RENAME_TABLE, /* text */
+    NY_SET_OWNER,    /* text */
+    NY_SET_COMMENT,  /* text */
+    NY_SET_PROPERTY, /* name, text; empty text unsets */
+} ny_alter_kind;
+
+typedef struct {
+    ny_alter_kind kind;
+    const char *name, *text;
+    ny_column column;
+    ny_range_spec range;
+} ny_alter_step;

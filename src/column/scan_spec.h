@@ -1,0 +1,35 @@
+/* What a scan asks for, and what it gives. */
+#pragma once
+
+#include "column/predicate.h"
+#include "column/vector.h"
+#include "runtime/timestamp.h"
+
+enum { NY_SCAN_ROWS_MAX = 2 * NY_BLOCK_ROWS };
+
+/* Copied when the scan opens. Rows come in no particular order. */
+typedef struct {
+    ny_timestamp snapshot;
+    const uint32_t *column_ids; /* The projection. With none, only rows are counted. */
+    uint32_t column_count;
+    const ny_predicate *predicates; /* ANDed, and exact. Their columns need not be projected. */
+    uint32_t predicate_count;
+    bool allow_dictionaries; /* String vectors may come as codes. */
+} ny_scan_spec;
+
+/* Borrowed from a reader until its next call. A count of 0 is the end. */
+typedef struct {
+    uint32_t count; /* At most NY_SCAN_ROWS_MAX. */
+    const ny_vector *columns;
+} ny_rows;
+
+typedef struct {
+    uint64_t blocks_read, blocks_pruned, rows_returned;
+} ny_scan_counts;
+
+/* Bounds on a column's values, for query planners. */
+typedef struct {
+    bool has_range; /* Integer forms only: min and max hold for every cell that any snapshot so far can see. */
+    ny_int128 min, max;
+    uint64_t distinct_estimate; /* 0 when unknown. */
+} ny_column_stats;

@@ -1,0 +1,13 @@
+/* The bounded cache of encoded pages, indexes and blobs that all segments of a node share. Any thread may call. */
+#pragma once
+
+#include "base/common.h"
+
+typedef struct ny_cache ny_cache;
+typedef struct ny_cache_entry ny_cache_entry;
+
+/* Only pinned entries can hold it above `limit_bytes`. */
+ny_cache *ny_cache_create(size_t limit_bytes);
+void ny_cache_free(ny_cache *cache); /* Accepts NULL. Every segment is closed. */
+size_t ny_cache_used_bytes(const ny_cache *cache);
+void ny_cache_unpin(ny_cache_entry *entry); /* Accepts NULL. */
