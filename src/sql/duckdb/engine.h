@@ -1,0 +1,90 @@
+/* The query engine: runs DuckDB's SQL over a client's tables. One thread uses an engine and its one open result, except
+ * where a function says otherwise. */
+#pragma once
+
+#include "client/client.h"
+#include "sql/duckdb/names.h"
+#include "sql/duckdb/tokens.h"
+
+typedef struct ny_engine ny_engine;
+typedef struct ny_result ny_result;
+
+/* Costs nothing until the first statement. Borrows `client`; with NULL there are no tables and nothing spills. */
+ny_engine *ny_engine_open(ny_client *client);
+void ny_engine_close(ny_engine *engine); /* Accepts NULL. Its result is closed. */
+
+/* Where unqualified names are looked up; NY_DEFAULT_DATABASE at first. The caller has checked that it exists. */
+void ny_engine_use_database(ny_engine *engine, const char *database);
+/* Lowers the engine's memory below ny_client_query_memory_bytes, for a caller that needs a share itself. */
+void ny_engine_limit_memory(ny_engine *engine, size_t limit_bytes);
+
+/* Safe in a signal handler and from any thread. The running statement, and every later one until
+ * ny_engine_clear_interrupt, fails with NY_ABORTED. */
+void ny_engine_interrupt(ny_engine *engine);
+void ny_engine_clear_interrupt(ny_engine *engine);
+/* Called about ten times a second inside the calls that wait for rows. `fraction` is 0 to 1, or negative if unknown. */
+typedef void ny_progress_handler(void *context, double fraction);
+void ny_engine_on_progress(ny_engine *engine, ny_progress_handler *handler, void *context); /* NULL for none. */
+
+/* Starts one statement. It reads every table at `snapshot` or, if that is 0, at one snapshot taken now. Rows stream, so
+ * errors may also come later. DuckDB's own statements work too (SET, EXPLAIN, COPY, CREATE TEMP TABLE, CREATE VIEW,
+ * CREATE MACRO); what they make lasts as long as the engine, and spills to disk. */
+NY_MUST_USE ny_code ny_engine_query(ny_engine *engine, const char *sql, ny_timestamp snapshot, ny_result **out,
+                                    ny_status *status);
+/* Runs one statement to its end and drops its rows. */
+NY_MUST_USE ny_code ny_engine_execute(ny_engine *engine, const char *sql, ny_timestamp snapshot, ny_status *status);
+/* Appends a table expression, without an alias, that reads a table (by its stored name) at a snapshot of its own. */
+void ny_sql_put_table_at(ny_buffer *sql, const char *stored_name, ny_timestamp snapshot);
+
+/* How a column's text is to be shown. */
+typedef enum {
+    NY_SHOW_TEXT,    /* Also dates, times, blobs (as \xNN) and whatever is not below. */
+    NY_SHOW_NUMBER,  /* A JSON number, or one of nan, inf and -inf. */
+    NY_SHOW_BOOLEAN, /* true or false. */
+    NY_SHOW_NESTED,  /* A list, struct, map or JSON value. */
+} ny_show_kind;
+
+typedef enum {
+    NY_FIT_NONE,    /* No type of Nyala's holds it: lists, TIME, INTERVAL, UUID and so on. `type` is NY_STRING. */
+    NY_FIT_EXACT,   /* Also unsigned integers in a wider type, ENUM and JSON as strings, TIMESTAMPTZ, _S and _MS. */
+    NY_FIT_CHECKED, /* HUGEINT as DECIMAL(38,0), TIMESTAMP_NS: fetching fails at a value that `type` would alter. */
+} ny_fit;
+
+typedef struct {
+    const char *name;
+    const char *type_name; /* DuckDB's, usable in CAST: "DECIMAL(12,2)", "TIMESTAMP WITH TIME ZONE", "INTEGER[]". */
+    ny_type type;
+    ny_fit fit;
+    ny_show_kind show;
+} ny_result_column;
+
+typedef enum {
+    NY_FETCH_VALUES, /* Vectors of each column's `type`. Infinite dates and timestamps are errors. */
+    NY_FETCH_TEXT,   /* Every vector is NY_BYTES: the value as DuckDB prints it. */
+    NY_FETCH_JSON,   /* The same, but NY_SHOW_NESTED columns hold JSON. */
+} ny_fetch_form;
+
+uint32_t ny_result_column_count(const ny_result *result);
+const ny_result_column *ny_result_columns(const ny_result *result); /* Borrowed until the result is closed. */
+bool ny_result_has_rows(const ny_result *result); /* False for SET, CREATE and the like: there is nothing to show. */
+/* The next rows, in the query's order (a file's order for a plain read of it), borrowed until the next call. A count of
+ * 0 is the end. The vectors are fit for a write batch: no dictionaries, and NULL cells are zero or empty. */
+NY_MUST_USE ny_code ny_result_next(ny_result *result, ny_fetch_form form, ny_rows *rows, ny_status *status);
+void ny_result_close(ny_result *result); /* Stops the statement if it still runs. Accepts NULL. */
+
+/* Rows that C code feeds to queries. The callbacks run on any thread, one at a time, and must not call the engine. */
+typedef struct {
+    const ny_column *columns; /* Only names and types matter. */
+    uint32_t column_count;
+    uint64_t row_estimate; /* For the planner; 0 when unknown. */
+    void *context;
+    /* Called before each pass over the rows. If NULL, a second pass is an error. A statement names a source once. */
+    ny_code (*rewind)(void *context, ny_status *status);
+    /* Gives every column, of any count of rows, valid until the next call. A count of 0 is the end. A failure becomes
+     * the statement's, with its code and message unchanged. */
+    ny_code (*next)(void *context, ny_rows *rows, ny_status *status);
+} ny_source;
+/* Copies *source and borrows what it points to, until the name is removed or given again. */
+void ny_engine_add_source(ny_engine *engine, const char *name, const ny_source *source);
+void ny_engine_remove_source(ny_engine *engine, const char *name);
+void ny_sql_put_source(ny_buffer *sql, const char *name); /* Appends the table expression that reads it, in order. */
