@@ -1,0 +1,7 @@
+include(${PROJECT_SOURCE_DIR}/cmake/DuckDB.cmake)
+
+nyala_layer(sql USES client catalog column runtime os base PACKAGES zlib jansson)
+
+file(GLOB adapter CONFIGURE_DEPENDS duckdb/*.cpp)
+target_sources(ny_sql PRIVATE ${adapter})
+target_link_libraries(ny_sql PRIVATE duckdb::headers duckdb::duckdb PUBLIC m)
