@@ -1,0 +1,10 @@
+/* Diagnostics, a line at a time on standard error. Silent unless the environment's NYALA_LOG is error, warning, info or
+ * debug, because commands report their own failures. Any thread may call. */
+#pragma once
+
+#include "base/common.h"
+
+typedef enum { NY_LOG_ERROR = 1, NY_LOG_WARNING, NY_LOG_INFO, NY_LOG_DEBUG } ny_log_level;
+
+/* Control characters are escaped, so users' text cannot forge a line. */
+void ny_log(ny_log_level level, const char *format, ...) NY_PRINTF(2, 3);

@@ -1,0 +1,82 @@
+/* The log that all Raft groups of one directory share. One thread writes all that is waiting with one sync. A group is
+ * named by its replica's Raft id, which is never reused. Any thread may call. */
+#pragma once
+
+#include "disk/disk.h"
+
+typedef struct ny_wal ny_wal;
+#define NY_WAL_HEAD_BYTES_MAX (4 * NY_KIB)
+#define NY_WAL_BODY_BYTES_MAX (256 * NY_MIB)
+
+typedef struct {
+    ny_os *os;
+    const char *path;     /* An existing directory. */
+    ny_uuid uuid;         /* Files of another directory's log are refused. */
+    bool may_be_new;      /* No tablet exists yet, so a directory without a log is not damage. */
+    size_t segment_bytes; /* When to start the next file; 0 for 32 MiB. */
+} ny_wal_options;
+
+/* Verifies the log and indexes its entries, in little memory. Needs no free space unless the log is new. The owner
+ * then calls ny_wal_release for each group it has and ny_wal_forget for the others: neither is remembered on disk. */
+NY_MUST_USE ny_code ny_wal_open(const ny_wal_options *options, ny_wal **out, ny_status *status);
+/* Not from a task. Finishes the writes that wait, and gives back the space of all that was released. Accepts NULL. */
+void ny_wal_close(ny_wal *wal);
+/* Verifies a log that is not open, changing nothing. Calls `report` for each file, `problem` NULL if it is sound. */
+typedef void ny_wal_report(void *context, const char *path, uint64_t size_bytes, const ny_status *problem);
+void ny_wal_verify(const ny_wal_options *options, ny_wal_report *report, void *context);
+
+/* Writing. */
+
+typedef struct {
+    uint64_t term, vote, commit;
+} ny_hard_state;
+/* The payload is `head` followed by `body`: two parts, so that a header can go before a batch without a copy. */
+typedef struct {
+    uint64_t index, term;
+    ny_slice head, body;
+} ny_wal_entry;
+
+/* Claims disk space for one entry and a hard state; call it before proposing. A full disk is NY_IO_ERROR with
+ * posix_code ENOSPC, and harms nothing. An `essential` entry (a drop, a new leader's no-op) may use a small reserve that
+ * others must leave. Usually only counts, but at times extends a file; it never waits for a task. */
+NY_MUST_USE ny_code ny_wal_reserve(ny_wal *wal, size_t payload_bytes, bool essential, uint64_t *reserved_bytes,
+                                   ny_status *status);
+void ny_wal_unreserve(ny_wal *wal, uint64_t reserved_bytes); /* For an entry that will not be appended after all. */
+
+/* Runs on the log's thread, in the order of the appends, and must be brief. `failure` is NULL if all is durable. */
+typedef void ny_wal_done(void *context, const ny_status *failure);
+typedef struct {
+    uint64_t group;
+    const ny_wal_entry *entries; /* Consecutive. They replace the group's entries from entries[0].index on. */
+    uint32_t entry_count;
+    bool has_hard_state;
+    ny_hard_state hard_state;
+    uint64_t reserved_bytes; /* The sum of the entries' reservations, which the log takes over. */
+    ny_wal_done *done;
+    void *context;
+} ny_wal_write;
+/* All or nothing. Copies *write and the array of entries, and borrows the payloads until `done`. What was not reserved
+ * counts as essential; if even the reserve is spent, this write and the group's later ones fail with ENOSPC. After any
+ * other failure the log has failed for good, and the write may or may not be found after a restart. */
+void ny_wal_append(ny_wal *wal, const ny_wal_write *write);
+
+/* Reading. Only what is durable is seen. */
+
+typedef NY_ARRAY(uint64_t) ny_wal_groups;
+void ny_wal_list_groups(ny_wal *wal, ny_wal_groups *groups); /* Appends, ascending. */
+typedef struct {
+    ny_hard_state hard_state;
+    uint64_t first_index, entry_count; /* The entries that are not released. */
+    uint64_t payload_bytes;
+} ny_wal_group_state;
+ny_wal_group_state ny_wal_get_group(ny_wal *wal, uint64_t group); /* All zeros for an unknown group. */
+uint64_t ny_wal_term(ny_wal *wal, uint64_t group, uint64_t index); /* 0 if there is no such entry. No I/O. */
+/* Reads and verifies a payload, which replaces the contents of `payload` and is 8-byte aligned. */
+NY_MUST_USE ny_code ny_wal_read(ny_wal *wal, uint64_t group, uint64_t index, ny_buffer *payload, ny_status *status);
+
+/* Retention. Files go oldest first. The log itself rewrites hard states and small tails that are in the way. */
+
+void ny_wal_release(ny_wal *wal, uint64_t group, uint64_t index); /* Entries up to `index` are flushed for good. */
+void ny_wal_forget(ny_wal *wal, uint64_t group); /* The replica is durably gone, and none of its writes wait. */
+/* Appends the groups that must flush before the log can shrink to about `bytes_max`. Cheap when there are none. */
+void ny_wal_list_holders(ny_wal *wal, uint64_t bytes_max, ny_wal_groups *groups);
