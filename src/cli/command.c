@@ -1,0 +1,127 @@
+/* Finds the command, prints help and errors, and makes sure that the output arrived. */
+#include "cli/command.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "cli/interrupt.h"
+
+static const ny_command *const commands[] = {
+    &ny_compact_command,
+    &ny_check_command,
+};
+
+enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };
+
+static void print_wrapped(const char *text, int column, FILE *stream) {
+    while (*text) {
+        int size = (int)strcspn(text, " ");
+        if (column > OPTION_COLUMNS && column + 1 + size > HELP_COLUMNS) column = fprintf(stream, "\n") - 1;
+        column += fprintf(stream, "%*s%.*s", NY_MAX(OPTION_COLUMNS - column, 1), "", size, text);
+        text += size;
+        text += strspn(text, " ");
+    }
+    (void)fputc('\n', stream);
+}
+
+static void print_option(const ny_option *option, FILE *stream) {
+    int column = fprintf(stream, "  --%s %s", option->name, option->value ? option->value : "");
+    if (column + 2 > OPTION_COLUMNS) column = fprintf(stream, "\n") - 1;
+    print_wrapped(option->help, column, stream);
+}
+
+void ny_command_print_help(const ny_command *command, FILE *stream) {
+    (void)fprintf(stream, "Usage: nyala %s %s [OPTIONS]\n\n%s\nOptions:\n", command->name, command->operands,
+                  command->description);
+    for (size_t i = 0; i < command->option_count; i++) print_option(&command->options[i], stream);
+    print_option(&(ny_option){.name = "help", .help = "Show this help"}, stream);
+    (void)fputs("\nExamples:\n", stream);
+    for (const char *line = command->examples; *line; line += *line == '\n') {
+        int size = (int)strcspn(line, "\n");
+        (void)fprintf(stream, "  %.*s\n", size, line);
+        line += size;
+    }
+}
+
+static void print_overview(FILE *stream) {
+    (void)fputs("Nyala stores tables that keep changing, and answers analytic queries on them.\n\n"
+                "Usage: nyala COMMAND [ARGUMENTS]\n\nCommands:\n",
+                stream);
+    for (size_t i = 0; i < NY_COUNT(commands); i++)
+        (void)fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+    (void)fputs("  help      Show this help, or a command's: nyala help import\n"
+                "  version   Show the version and the SIMD path in use\n\n"
+                "Examples:\n"
+                "  nyala import db flights flights.csv --key id\n"
+                "  nyala sql db \"select origin, count(*) from flights group by 1\"\n",
+                stream);
+}
+
+static void print_version(void) {
+    printf("nyala %s\n", NY_VERSION);
+}
+
+void ny_cli_print_message(const char *prefix, const char *message) {
+    (void)fflush(stdout); /* Keeps the order when both streams go to one place. A failure sticks, and is seen later. */
+    (void)fprintf(stderr, "%s%s\n", prefix, message);
+}
+
+ny_exit ny_cli_failure(const ny_status *status) {
+    ny_cli_print_message("error: ", status->message);
+    return atomic_load(ny_interrupt_flag()) ? NY_EXIT_INTERRUPTED : NY_EXIT_FAILED;
+}
+
+ny_exit ny_cli_usage_failure(const ny_command *command, const ny_status *status) {
+    ny_cli_print_message("error: ", status->message);
+    (void)fprintf(stderr, "Run 'nyala %s%s--help' for usage.\n", command ? command->name : "", command ? " " : "");
+    return NY_EXIT_USAGE;
+}
+
+static ny_exit run_command(const char *name, int word_count, char *const *words) {
+    ny_status status;
+    const ny_command *command = NULL;
+    for (size_t i = 0; i < NY_COUNT(commands); i++)
+        if (strcmp(commands[i]->name, name) == 0) command = commands[i];
+    if (!command) {
+        ny_status_set(&status, NY_INVALID_ARGUMENT, "unknown command '%s'", name);
+        return ny_cli_usage_failure(NULL, &status);
+    }
+    ny_arguments arguments;
+    ny_exit result = NY_EXIT_OK;
+    if (ny_arguments_parse(command, word_count, words, &arguments, &status) != NY_OK)
+        result = ny_cli_usage_failure(command, &status);
+    else if (arguments.wants_help) ny_command_print_help(command, stdout);
+    else result = command->run(&arguments);
+    ny_arguments_free(&arguments);
+    return result;
+}
+
+static bool asks_for_help(const char *word) {
+    return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static ny_exit dispatch(int word_count, char *const *words) {
+    if (word_count == 0) {
+        print_overview(stderr);
+        return NY_EXIT_USAGE;
+    }
+    if (strcmp(words[0], "version") == 0 || strcmp(words[0], "--version") == 0) print_version();
+    else if (!asks_for_help(words[0])) return run_command(words[0], word_count - 1, words + 1);
+    else if (word_count == 1 || asks_for_help(words[1]) || strcmp(words[1], "version") == 0) print_overview(stdout);
+    else return run_command(words[1], 1, (char *[]){"--help"});
+    return NY_EXIT_OK;
+}
+
+ny_exit ny_cli_main(int word_count, char *const *words) {
+    /* As errors, a closed pipe and a file size limit let the command close its database. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    ny_interrupt_start();
+    ny_exit result = dispatch(word_count, words);
+    ny_interrupt_stop();
+
+    int cause = fflush(stdout) == 0 ? EIO : errno;
+    if (!ferror(stdout) || result != NY_EXIT_OK) return result;
+    (void)fprintf(stderr, "error: cannot write to standard output: %s\n", strerror(cause));
+    return NY_EXIT_FAILED;
+}

@@ -1,0 +1,27 @@
+#include "cli/target.h"
+
+#define MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB)
+
+ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *out, ny_status *status) {
+    *out = (ny_client_options){0};
+    const char *target = arguments->operands.items[0];
+    if (!target[0]) return ny_fail(status, NY_INVALID_ARGUMENT, "the target is empty; give a directory");
+    if (strstr(target, "://"))
+        return ny_fail(status, NY_NOT_SUPPORTED, "%s: network targets are not supported yet; give a directory", target);
+    ny_code code = ny_arguments_size(arguments, "memory-limit", &out->memory_limit_bytes, status);
+    if (code == NY_OK && out->memory_limit_bytes != 0 && out->memory_limit_bytes < MEMORY_LIMIT_MIN_BYTES)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--memory-limit must be at least %zuMiB",
+                       MEMORY_LIMIT_MIN_BYTES / NY_MIB);
+    return code;
+}
+
+ny_exit ny_cli_open_target(const ny_arguments *arguments, bool create, ny_client **out) {
+    *out = NULL;
+    ny_status status;
+    ny_client_options options;
+    if (ny_cli_target_options(arguments, &options, &status) != NY_OK)
+        return ny_cli_usage_failure(arguments->command, &status);
+    options.create = create;
+    if (ny_client_open(arguments->operands.items[0], &options, out, &status) != NY_OK) return ny_cli_failure(&status);
+    return NY_EXIT_OK;
+}
