@@ -2,7 +2,7 @@
 
 #include "cli/interrupt.h"
 #include "cli/target.h"
-#include "sql/names.h"
+#include "sql/table_name.h"
 
 static ny_code compact_table(ny_client *client, const ny_table *table, ny_status *status) {
     ny_table_stats stats;
