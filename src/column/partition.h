@@ -1,4 +1,5 @@
-/* How a table's rows are split into tablets, with Kudu's partition keys. Plain descriptions: the holder owns the memory. */
+/* How a table's rows are split into tablets, with Kudu's partition keys. Plain descriptions: the holder owns the
+ * memory. */
 #pragma once
 
 #include "column/batch.h"

@@ -10,6 +10,7 @@ enum {
     NY_KEY_BYTES_MAX = 16 << 10, /* Encoded. */
     NY_ROW_BYTES_MAX = 32 << 20,
     NY_DEFAULT_BYTES_MAX = 64 << 10,
+    NY_COMMENT_BYTES_MAX = 4 << 10,
 };
 #define NY_AUTO_INCREMENTING_NAME "auto_incrementing_id"
 

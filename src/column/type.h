@@ -38,6 +38,9 @@ ny_physical ny_type_physical(ny_type type);
 ny_type ny_type_decimal(unsigned precision, unsigned scale); /* The narrowest kind that holds `precision` digits. */
 bool ny_type_equal(ny_type a, ny_type b);
 bool ny_type_can_be_key(ny_type type);
+static inline bool ny_type_is_decimal(ny_type type) {
+    return type.kind == NY_DECIMAL32 || type.kind == NY_DECIMAL64 || type.kind == NY_DECIMAL128;
+}
 NY_MUST_USE ny_code ny_type_check(ny_type type, ny_status *status); /* A known kind with attributes in range. */
 
 /* Bytes in a cell; 0 for NY_BYTES. */
@@ -48,6 +51,13 @@ static inline size_t ny_physical_width(ny_physical physical) {
 static inline bool ny_physical_is_integer(ny_physical physical) {
     return physical <= NY_I128;
 }
+
+/* Both ends are inclusive. These take integer forms only. */
+typedef struct {
+    ny_int128 min, max;
+} ny_limits;
+ny_limits ny_physical_limits(ny_physical physical);
+ny_limits ny_type_limits(ny_type type); /* Narrower than its form's for BOOL, DATE and decimals. */
 
 /* One cell, whose physical form the context gives. Bytes are borrowed. */
 typedef struct {
@@ -63,6 +73,9 @@ typedef struct {
 /* Orders two values that are not NULL. -0.0 equals 0.0; NaN equals itself and lies above infinity. */
 int ny_value_compare(ny_physical physical, ny_value a, ny_value b);
 bool ny_value_identical(ny_physical physical, ny_value a, ny_value b); /* Both NULL, or the same bits. */
+ny_value ny_value_lowest(ny_physical physical);
+ny_value ny_value_load(ny_physical physical, const void *cell);        /* Fixed widths; any alignment. */
+void ny_value_store(ny_physical physical, ny_value value, void *cell); /* Likewise. NULL is stored as zero. */
 ny_value ny_value_copy(ny_physical physical, ny_value value, ny_arena *arena);
 void ny_value_encode(ny_physical physical, ny_value value, ny_buffer *out);
 ny_value ny_value_decode(ny_physical physical, ny_reader *reader); /* Borrows from the reader. */

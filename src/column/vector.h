@@ -47,6 +47,8 @@ static inline ny_slice ny_vector_bytes(const ny_vector *vector, uint32_t row) {
 static inline uint32_t ny_vector_bytes_end(const ny_vector *vector) {
     return vector->count ? ((const uint32_t *)vector->values)[vector->count] : 0;
 }
+/* A view of `count` rows from `first`, which must be a multiple of 64 if the vector has NULLs. */
+ny_vector ny_vector_view(const ny_vector *vector, uint32_t first, uint32_t count);
 ny_value ny_vector_get(const ny_vector *vector, uint32_t row);
 size_t ny_vector_size_bytes(const ny_vector *vector);   /* Of the cells, as if there were no dictionary. */
 size_t ny_vector_memory_bytes(const ny_vector *vector); /* Allocated. */

@@ -1,0 +1,84 @@
+/* A schema as the log, manifests and the catalog store it: see docs/formats/catalog.md. */
+#include "column/schema.h"
+#include "column/utf8.h"
+
+enum { FORMAT_VERSION = 1, COLUMN_BYTES_MIN = 26 };
+enum { NULLABLE = 1, IMMUTABLE = 2, AUTO_INCREMENTING = 4, KNOWN_FLAGS = 7 };
+
+static void encode_column(const ny_column *column, ny_buffer *out) {
+    ny_put_u32(out, column->id);
+    ny_put_u8(out, (uint8_t)column->type.kind);
+    ny_put_u8(out, column->type.precision);
+    ny_put_u8(out, column->type.scale);
+    ny_put_u16(out, column->type.length);
+    ny_put_u8(out, (uint8_t)((column->nullable ? NULLABLE : 0) | (column->immutable ? IMMUTABLE : 0) |
+                             (column->auto_incrementing ? AUTO_INCREMENTING : 0)));
+    ny_put_u8(out, (uint8_t)column->encoding);
+    ny_put_u8(out, (uint8_t)column->compression);
+    ny_put_u32(out, (uint32_t)column->block_size);
+    ny_put_sized(out, ny_slice_of(column->name));
+    ny_put_sized(out, ny_slice_of(column->comment ? column->comment : ""));
+    ny_value_encode(ny_type_physical(column->type), ny_column_read_default(column), out);
+    ny_value_encode(ny_type_physical(column->type), ny_column_write_default(column), out);
+}
+
+void ny_schema_encode(const ny_schema *schema, ny_buffer *out) {
+    ny_put_u8(out, FORMAT_VERSION);
+    ny_put_u32(out, schema->version);
+    ny_put_u32(out, schema->key_count);
+    ny_put_u32(out, schema->column_count);
+    for (uint32_t i = 0; i < schema->column_count; i++) encode_column(&schema->columns[i], out);
+}
+
+static ny_code decode_column(ny_reader *reader, ny_arena *arena, ny_column *column, ny_status *status) {
+    column->id = ny_read_u32(reader);
+    column->type.kind = (ny_type_kind)ny_read_u8(reader);
+    column->type.precision = ny_read_u8(reader);
+    column->type.scale = ny_read_u8(reader);
+    column->type.length = ny_read_u16(reader);
+    uint8_t flags = ny_read_u8(reader);
+    if (flags & ~KNOWN_FLAGS) reader->failed = true;
+    column->nullable = flags & NULLABLE;
+    column->immutable = flags & IMMUTABLE;
+    column->auto_incrementing = flags & AUTO_INCREMENTING;
+    column->encoding = (ny_encoding_hint)ny_read_u8(reader);
+    column->compression = (ny_compression_hint)ny_read_u8(reader);
+    column->block_size = (int32_t)ny_read_u32(reader);
+    column->name = ny_read_text(reader, arena);
+    column->comment = ny_read_text(reader, arena);
+    if (reader->failed) return NY_OK; /* The caller reports it. */
+    ny_code code = ny_type_check(column->type, status);
+    if (code != NY_OK) return code;
+    column->read_default = ny_value_decode(ny_type_physical(column->type), reader);
+    column->write_default = ny_value_decode(ny_type_physical(column->type), reader);
+    column->has_read_default = !column->read_default.is_null;
+    column->has_write_default = !column->write_default.is_null;
+    return NY_OK;
+}
+
+static ny_code decode_draft(ny_reader *reader, ny_arena *arena, ny_schema *draft, ny_status *status) {
+    draft->version = ny_read_u32(reader);
+    draft->key_count = ny_read_u32(reader);
+    draft->column_count = ny_read_count(reader, COLUMN_BYTES_MIN);
+    if (draft->column_count > NY_COLUMNS_MAX) return ny_fail(status, NY_CORRUPTION, "too many columns");
+    ny_column *columns = ny_arena_alloc(arena, draft->column_count * sizeof *columns);
+    draft->columns = columns;
+    for (uint32_t i = 0; i < draft->column_count && !reader->failed; i++) {
+        ny_code code = decode_column(reader, arena, &columns[i], status);
+        if (code != NY_OK) return code;
+    }
+    return reader->failed ? ny_fail(status, NY_CORRUPTION, "a field is cut short or malformed") : NY_OK;
+}
+
+ny_code ny_schema_decode(ny_reader *reader, const ny_schema **out, ny_status *status) {
+    *out = NULL;
+    uint8_t format = ny_read_u8(reader);
+    if (!reader->failed && format != FORMAT_VERSION)
+        return ny_fail(status, NY_NOT_SUPPORTED, "schema format %d; this build reads %d", format, FORMAT_VERSION);
+    ny_arena arena = {0};
+    ny_schema draft = {0};
+    ny_code code = decode_draft(reader, &arena, &draft, status);
+    if (code == NY_OK) code = ny_schema_create(&draft, out, status);
+    ny_arena_free(&arena);
+    return code == NY_OK ? NY_OK : ny_fail(status, NY_CORRUPTION, "damaged schema: %s", status->message);
+}
