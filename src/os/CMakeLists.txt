@@ -1,0 +1,2 @@
+nyala_layer(os USES base PACKAGES libuv)
+target_link_libraries(ny_os PUBLIC Threads::Threads)
