@@ -21,6 +21,9 @@ typedef struct {
     uint64_t header_line;     /* --header-line, from 1 */
     bool no_header;           /* --no-header; columns take `known_names` in order, or column1, column2... */
     uint64_t skip_footer;     /* --skip-footer: this many lines at the end, not counting blank ones after them */
+    bool keep_footer;         /* --keep-footer: never take the last lines for notes or totals */
+    bool fill_short_rows;     /* --fill-short-rows: missing cells at the end of a row are NULL */
+    bool keep_spaces;         /* --keep-spaces: do not trim text cells that are not in quotes */
     char decimal;             /* --decimal: '.' or ',' */
     ny_date_order date_order; /* --date-order dmy|mdy|ymd */
     const char *timezone;     /* --timezone, for times without an offset: Europe/Berlin or +01:00 */
