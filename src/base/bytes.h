@@ -30,7 +30,7 @@ typedef struct {
 /* Makes room for `more` bytes after the end, and returns the end. The size does not change. */
 static inline uint8_t *ny_buffer_reserve(ny_buffer *buffer, size_t more) {
     if (more > buffer->capacity - buffer->size || !buffer->data)
-        buffer->data = ny_array_grow(buffer->data, &buffer->capacity, buffer->size + more, 1);
+        buffer->data = (uint8_t *)ny_array_grow(buffer->data, &buffer->capacity, buffer->size + more, 1);
     return buffer->data + buffer->size;
 }
 /* Adds `size` bytes for the caller to fill. */

@@ -2,7 +2,9 @@
  * from outside are capped, and large ones charged to a budget, before they get here. Release with free(). */
 #pragma once
 
+#ifndef __cplusplus
 #include <stdatomic.h>
+#endif
 #include <stdlib.h>
 
 #include "base/common.h"
@@ -33,12 +35,14 @@ NY_RETURNS_MEMORY void *ny_array_grow(void *items, size_t *capacity, size_t want
          : (void)0)
 #define NY_PUSH(array, ...) (NY_RESERVE(array, (array).count + 1), (void)((array).items[(array).count++] = (__VA_ARGS__)))
 
+#ifndef __cplusplus
 /* A reference count. Start it at 1; the caller for whom ny_refs_drop returns true frees the object. */
 typedef atomic_uint ny_refs;
 static inline void ny_refs_take(ny_refs *refs) {
     atomic_fetch_add_explicit(refs, 1, memory_order_relaxed);
 }
 NY_MUST_USE bool ny_refs_drop(ny_refs *refs);
+#endif
 
 /* Many small allocations that end together; all zeros is empty. Results are 8-byte aligned and never move. */
 typedef struct {

@@ -39,7 +39,7 @@ static inline ny_slice ny_vector_bytes(const ny_vector *vector, uint32_t row) {
         row = ((const uint32_t *)vector->values)[row];
         vector = &vector->dictionary->entries;
     }
-    const uint32_t *offsets = vector->values;
+    const uint32_t *offsets = (const uint32_t *)vector->values;
     size_t size = offsets[row + 1] - offsets[row];
     return (ny_slice){size ? vector->bytes + offsets[row] : NULL, size};
 }
