@@ -14,6 +14,13 @@ typedef struct {
 #define NY_PROPERTY_HISTORY_AGE "kudu.table.history_max_age_sec"
 #define NY_PROPERTY_HISTORY_BYTES "nyala.table.history_max_bytes"
 #define NY_PROPERTY_DISABLE_COMPACTION "kudu.table.disable_compaction"
+#define NY_PROPERTY_MAINTENANCE_PRIORITY "kudu.table.maintenance_priority" /* Stored and reported only. */
+
+/* What the properties say. Keys that start with "kudu." or "nyala." must be known; others are the user's own. */
+typedef struct {
+    int64_t history_max_age_sec, history_max_bytes; /* -1 if unset. */
+    bool disable_compaction;
+} ny_table_settings;
 
 /* Immutable and reference-counted. Names are case-sensitive here; SQL folds them. */
 typedef struct {
@@ -26,11 +33,19 @@ typedef struct {
     uint32_t replica_count;
     const ny_property *properties;
     uint32_t property_count;
+    ny_table_settings settings;
     int64_t created_micros;
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table);                          /* Accepts NULL. */
 const char *ny_table_property(const ny_table *table, const char *key); /* NULL if unset. */
+/* Decodes a range's `start` or `stop` into a value per range column, with strings in `arena` or the table. NULL if that
+ * end is unbounded. */
+const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena);
+/* Appends a range as Impala shows it: 10 <= VALUES < 30, VALUES >= ("a", 1), VALUE = 5, UNBOUNDED. */
+void ny_table_put_range(ny_buffer *out, const ny_table *table, const ny_range *range);
+/* Whether the range holds just the value at its start. */
+bool ny_table_range_is_single(const ny_table *table, const ny_range *range);
 
 /* Requests name columns exactly, and are borrowed for the call. */
 typedef struct {

@@ -17,6 +17,13 @@ typedef enum {
     NY_OP_UPSERT_IGNORE = 13,
 } ny_op;
 
+static inline bool ny_op_may_insert(ny_op op) {
+    return op == NY_OP_INSERT || op == NY_OP_INSERT_IGNORE || op == NY_OP_UPSERT || op == NY_OP_UPSERT_IGNORE;
+}
+static inline bool ny_op_is_known(unsigned op) {
+    return op <= NY_OP_DELETE || op == NY_OP_UPSERT || (op >= NY_OP_INSERT_IGNORE && op <= NY_OP_UPSERT_IGNORE);
+}
+
 /* Of one log entry, by ny_batch_applied_bytes. Writers cut larger batches up. */
 enum { NY_BATCH_ROWS_MAX = 1 << 20, NY_BATCH_BYTES_MAX = 128 << 20 };
 
@@ -36,6 +43,7 @@ typedef struct {
     ny_batch_column *columns;
 } ny_batch;
 
+const ny_batch_column *ny_batch_find(const ny_batch *batch, uint32_t column_id); /* NULL if it is left out. */
 static inline bool ny_batch_sets(const ny_batch_column *column, uint32_t row) {
     return !column->set || ny_bit(column->set, row);
 }
@@ -74,7 +82,8 @@ typedef struct {
 
 /* The edge's check: everything that can be known without the table's rows. Appends bad rows to `errors`, ascending,
  * one error each. Fails as a whole for an unknown or repeated column, a wrong physical form or count, an unknown
- * operation, or an auto-incrementing column that an insert sets or an upsert does not. */
+ * operation, or an auto-incrementing column that an insert sets or an upsert does not. A row must give
+ * its key, even where a key column has a default. */
 NY_MUST_USE ny_code ny_batch_check(const ny_batch *batch, const ny_schema *schema, ny_row_errors *errors,
                                    ny_status *status);
 /* The memory that the rows take in a tablet, write defaults of unset cells included. */

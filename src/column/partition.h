@@ -32,6 +32,16 @@ typedef struct {
     uint32_t tablet_count;
 } ny_partitioning;
 
+/* The product of its bucket counts; UINT32_MAX if that is larger. */
+uint32_t ny_hash_schema_tablet_count(ny_hash_schema hash);
+bool ny_hash_schema_equal(ny_hash_schema a, ny_hash_schema b);
+
+/* Kudu's partition keys of a tablet, inclusive and exclusive, replacing the buffers' contents. Empty is unbounded. */
+void ny_partitioning_tablet_bounds(const ny_partitioning *partitioning, uint32_t tablet, ny_buffer *start,
+                                   ny_buffer *stop);
+/* The number of the first range that ends after a range key, or range_count. */
+uint32_t ny_partitioning_seek(const ny_partitioning *partitioning, ny_slice range_key);
+
 #define NY_NO_TABLET UINT32_MAX
 /* Writes each row's tablet number, or NY_NO_TABLET when no range covers it or the batch lacks a partition column. */
 void ny_partitioning_route(const ny_partitioning *partitioning, const ny_batch *batch, uint32_t *tablets);
