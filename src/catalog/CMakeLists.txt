@@ -1,0 +1,1 @@
+nyala_layer(catalog USES column)

@@ -1,0 +1,275 @@
+/* Turns requests into drafts. What holds for every table is checked when the draft is finished. */
+#include "catalog/draft.h"
+#include "catalog/range.h"
+
+#define ARRAY_INSERT(array, at, item)                                                                                  \
+    (NY_PUSH(array, item),                                                                                             \
+     memmove((array).items + (at) + 1, (array).items + (at), ((array).count - 1 - (at)) * sizeof(item)),               \
+     (void)((array).items[at] = (item)))
+#define ARRAY_REMOVE(array, at)                                                                                        \
+    (void)memmove((array).items + (at), (array).items + (at) + 1, (--(array).count - (at)) * sizeof *(array).items)
+
+static const char *or_empty(const char *text) {
+    return text ? text : "";
+}
+
+static ny_column *find_column(const ny_draft *draft, const char *name) {
+    for (size_t i = 0; i < draft->columns.count; i++)
+        if (strcmp(draft->columns.items[i].name, or_empty(name)) == 0) return &draft->columns.items[i];
+    return NULL;
+}
+
+static void append_column(ny_draft *draft, ny_column column) {
+    column.id = draft->next_column_id++;
+    column.name = or_empty(column.name);
+    column.has_read_default = column.has_write_default;
+    column.read_default = column.write_default;
+    NY_PUSH(draft->columns, column);
+}
+
+static ny_code resolve_columns(ny_draft *draft, const char *const *names, uint32_t count, const uint32_t **out,
+                               ny_status *status) {
+    uint32_t *ids = ny_arena_alloc(&draft->arena, count * sizeof *ids);
+    for (uint32_t i = 0; i < count; i++) {
+        const ny_column *column = find_column(draft, names[i]);
+        if (!column)
+            return ny_fail(status, NY_INVALID_ARGUMENT, "partition column %s does not exist",
+                           ny_quote_text(or_empty(names[i])).text);
+        if (column - draft->columns.items >= draft->key_count)
+            return ny_fail(status, NY_INVALID_ARGUMENT, "partition column %s is not part of the primary key",
+                           ny_quote_text(column->name).text);
+        ids[i] = column->id;
+    }
+    *out = ids;
+    return NY_OK;
+}
+
+static ny_code resolve_hash(ny_draft *draft, const ny_hash_spec *specs, uint32_t count, ny_hash_schema *out,
+                            ny_status *status) {
+    ny_hash_dimension *dimensions = ny_arena_alloc(&draft->arena, count * sizeof *dimensions);
+    for (uint32_t i = 0; i < count; i++) {
+        dimensions[i] = (ny_hash_dimension){NULL, specs[i].column_count, specs[i].bucket_count, specs[i].seed};
+        ny_code code =
+            resolve_columns(draft, specs[i].columns, specs[i].column_count, &dimensions[i].column_ids, status);
+        if (code != NY_OK) return code;
+    }
+    *out = (ny_hash_schema){dimensions, count};
+    return NY_OK;
+}
+
+/* Where a requested range lies among the draft's. */
+typedef struct {
+    ny_range_columns key;
+    ny_draft_range range;
+    size_t at;                        /* Of the first range that does not lie before it. */
+    const ny_draft_range *overlapped; /* That range, if the two overlap. */
+    bool exists;
+} range_place;
+
+static ny_code place_range(ny_draft *draft, const ny_range_spec *spec, range_place *place, ny_status *status) {
+    if (draft->range_column_count == 0)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the table is not partitioned by range");
+    *place = (range_place){.key = ny_range_columns_pick(draft->columns.items, draft->range_column_ids,
+                                                        draft->range_column_count, &draft->arena)};
+    ny_draft_range *range = &place->range;
+    ny_code code = ny_range_normalize(place->key, spec, &draft->arena, &range->start, &range->stop, status);
+    if (code != NY_OK) return code;
+    for (size_t end = draft->ranges.count; place->at < end;) {
+        size_t middle = place->at + (end - place->at) / 2;
+        if (ny_range_precedes(draft->ranges.items[middle].stop, range->start)) place->at = middle + 1;
+        else end = middle;
+    }
+    if (place->at == draft->ranges.count) return NY_OK;
+    const ny_draft_range *next = &draft->ranges.items[place->at];
+    if (!ny_range_precedes(range->stop, next->start)) place->overlapped = next;
+    place->exists = ny_slice_equal(range->start, next->start) && ny_slice_equal(range->stop, next->stop);
+    return NY_OK;
+}
+
+static ny_label quote_range(const range_place *place, const ny_draft_range *range) {
+    return ny_range_quote(place->key, range->start, range->stop);
+}
+
+/* `repeat_code` is the failure if the same range exists. */
+static ny_code add_range(ny_draft *draft, const ny_range_spec *spec, ny_code repeat_code, ny_status *status) {
+    range_place place;
+    ny_code code = place_range(draft, spec, &place, status);
+    if (code != NY_OK) return code;
+    if (place.exists)
+        return ny_fail(status, repeat_code, "range partition %s already exists",
+                       quote_range(&place, &place.range).text);
+    if (place.overlapped)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "range partition %s overlaps %s",
+                       quote_range(&place, &place.range).text, quote_range(&place, place.overlapped).text);
+    if (draft->ranges.count == NY_TABLE_TABLETS_MAX)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d tablets", NY_TABLE_TABLETS_MAX);
+    place.range.hash = draft->hash;
+    if (spec->has_own_hash) code = resolve_hash(draft, spec->hashes, spec->hash_count, &place.range.hash, status);
+    if (code == NY_OK) ARRAY_INSERT(draft->ranges, place.at, place.range);
+    return code;
+}
+
+static ny_code drop_range(ny_draft *draft, const ny_range_spec *spec, ny_status *status) {
+    range_place place;
+    ny_code code = place_range(draft, spec, &place, status);
+    if (code != NY_OK) return code;
+    if (!place.exists)
+        return ny_fail(status, NY_NOT_FOUND, "no range partition is exactly %s",
+                       quote_range(&place, &place.range).text);
+    ARRAY_REMOVE(draft->ranges, place.at);
+    return NY_OK;
+}
+
+static void set_property(ny_draft *draft, const char *key, const char *value) {
+    ny_property property = {or_empty(key), or_empty(value)};
+    size_t at = 0;
+    while (at < draft->properties.count && strcmp(draft->properties.items[at].key, property.key) < 0) at++;
+    if (at < draft->properties.count && strcmp(draft->properties.items[at].key, property.key) == 0)
+        ARRAY_REMOVE(draft->properties, at);
+    if (*property.value) ARRAY_INSERT(draft->properties, at, property);
+}
+
+static ny_code draft_columns(ny_draft *draft, const ny_table_spec *spec, ny_status *status) {
+    draft->key_count = spec->key_count;
+    for (uint32_t i = 0; i < spec->column_count; i++) append_column(draft, spec->columns[i]);
+    /* Range bounds are read by their columns' types, so those must be checked first. */
+    const ny_schema *checked = NULL;
+    ny_code code =
+        ny_schema_create(&(ny_schema){0, spec->key_count, spec->column_count, draft->columns.items}, &checked, status);
+    ny_schema_release(checked);
+    return code;
+}
+
+static bool is_whole_table(const ny_range_spec *range) {
+    return range->lower.kind == NY_UNBOUNDED && range->upper.kind == NY_UNBOUNDED && !range->has_own_hash;
+}
+
+static ny_code draft_partitioning(ny_draft *draft, const ny_table_spec *spec, ny_status *status) {
+    draft->range_column_count = spec->range_column_count;
+    ny_code code = resolve_hash(draft, spec->hashes, spec->hash_count, &draft->hash, status);
+    if (code == NY_OK)
+        code = resolve_columns(draft, spec->range_columns, spec->range_column_count, &draft->range_column_ids, status);
+    if (spec->range_count == 0 || (spec->range_count == 1 && is_whole_table(&spec->ranges[0]))) {
+        NY_PUSH(draft->ranges, (ny_draft_range){.hash = draft->hash});
+        return code;
+    }
+    for (uint32_t i = 0; code == NY_OK && i < spec->range_count; i++)
+        code = add_range(draft, &spec->ranges[i], NY_INVALID_ARGUMENT, status);
+    return code;
+}
+
+ny_code ny_table_create(const ny_table_spec *spec, ny_id_source ids, int64_t now_micros, const ny_table **out,
+                        ny_status *status) {
+    *out = NULL;
+    ny_draft draft = {
+        .id = ny_id_generate(ids),
+        .name = or_empty(spec->name),
+        .owner = or_empty(spec->owner),
+        .comment = or_empty(spec->comment),
+        .replica_count = spec->replica_count ? spec->replica_count : 1,
+        .created_micros = now_micros,
+    };
+    for (uint32_t i = 0; i < spec->property_count; i++)
+        set_property(&draft, spec->properties[i].key, spec->properties[i].value);
+    ny_code code = draft_columns(&draft, spec, status);
+    if (code == NY_OK) code = draft_partitioning(&draft, spec, status);
+    if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
+    ny_draft_free(&draft);
+    return code;
+}
+
+static ny_code fail_on_column(ny_status *status, ny_code code, const char *name, const char *problem) {
+    return ny_fail(status, code, "column %s %s", ny_quote_text(or_empty(name)).text, problem);
+}
+
+static ny_code add_column(ny_draft *draft, const ny_column *column, ny_status *status) {
+    if (find_column(draft, column->name))
+        return fail_on_column(status, NY_ALREADY_PRESENT, column->name, "already exists");
+    if (!column->nullable && !column->has_write_default)
+        return fail_on_column(status, NY_INVALID_ARGUMENT, column->name,
+                              "is NOT NULL, so it needs a default for the rows that exist");
+    append_column(draft, *column);
+    return NY_OK;
+}
+
+static ny_code drop_column(ny_draft *draft, const char *name, ny_status *status) {
+    const ny_column *column = find_column(draft, name);
+    if (!column) return fail_on_column(status, NY_NOT_FOUND, name, "does not exist");
+    size_t at = (size_t)(column - draft->columns.items);
+    if (at < draft->key_count)
+        return fail_on_column(status, NY_INVALID_ARGUMENT, name, "is part of the primary key and cannot be dropped");
+    ARRAY_REMOVE(draft->columns, at);
+    return NY_OK;
+}
+
+static ny_code alter_column(ny_draft *draft, const char *name, const ny_column *wanted, ny_status *status) {
+    ny_column *column = find_column(draft, name);
+    if (!column) return fail_on_column(status, NY_NOT_FOUND, name, "does not exist");
+    const ny_column *namesake = find_column(draft, wanted->name);
+    if (namesake && namesake != column)
+        return fail_on_column(status, NY_ALREADY_PRESENT, wanted->name, "already exists");
+    column->name = or_empty(wanted->name);
+    column->has_write_default = wanted->has_write_default;
+    column->write_default = wanted->write_default;
+    column->encoding = wanted->encoding;
+    column->compression = wanted->compression;
+    column->block_size = wanted->block_size;
+    column->comment = wanted->comment;
+    column->immutable = wanted->immutable;
+    return NY_OK;
+}
+
+static ny_code apply_step(ny_draft *draft, const ny_alter_step *step, ny_status *status) {
+    switch (step->kind) {
+    case NY_ADD_COLUMN: return add_column(draft, &step->column, status);
+    case NY_DROP_COLUMN: return drop_column(draft, step->name, status);
+    case NY_ALTER_COLUMN: return alter_column(draft, step->name, &step->column, status);
+    case NY_ADD_RANGE: return add_range(draft, &step->range, NY_ALREADY_PRESENT, status);
+    case NY_DROP_RANGE: return drop_range(draft, &step->range, status);
+    case NY_RENAME_TABLE: draft->name = or_empty(step->text); return NY_OK;
+    case NY_SET_OWNER: draft->owner = or_empty(step->text); return NY_OK;
+    case NY_SET_COMMENT: draft->comment = or_empty(step->text); return NY_OK;
+    case NY_SET_PROPERTY: set_property(draft, step->name, step->text); return NY_OK;
+    }
+    return ny_fail(status, NY_INVALID_ARGUMENT, "unknown alter step %d", (int)step->kind);
+}
+
+static ny_draft draft_of(const ny_table *table) {
+    const ny_partitioning *partitioning = &table->partitioning;
+    ny_draft draft = {
+        .id = table->id,
+        .name = table->name,
+        .owner = table->owner,
+        .comment = table->comment,
+        .replica_count = table->replica_count,
+        .created_micros = table->created_micros,
+        .next_column_id = table->next_column_id,
+        .hash = partitioning->hash,
+        .range_column_ids = partitioning->range_column_ids,
+        .range_column_count = partitioning->range_column_count,
+    };
+    ny_draft_take_schema(&draft, table->schema);
+    for (uint32_t i = 0; i < partitioning->range_count; i++) {
+        const ny_range *range = &partitioning->ranges[i];
+        NY_PUSH(draft.ranges,
+                (ny_draft_range){range->start, range->stop, range->hash, table->tablet_ids + range->first_tablet});
+    }
+    for (uint32_t i = 0; i < table->property_count; i++) NY_PUSH(draft.properties, table->properties[i]);
+    return draft;
+}
+
+ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32_t step_count, ny_id_source ids,
+                       const ny_table **out, ny_status *status) {
+    *out = NULL;
+    ny_draft draft = draft_of(table);
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; code == NY_OK && i < step_count; i++) {
+        ny_alter_kind kind = steps[i].kind;
+        if (kind == NY_ADD_COLUMN || kind == NY_DROP_COLUMN || kind == NY_ALTER_COLUMN)
+            draft.schema_version = table->schema->version + 1;
+        code = apply_step(&draft, &steps[i], status);
+    }
+    if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
+    ny_draft_free(&draft);
+    return code;
+}

@@ -1,0 +1,43 @@
+/* A definition while it is being made, changed or decoded. All three end in ny_draft_finish, so one set of rules holds
+ * for every table. Private to this folder. */
+#pragma once
+
+#include "catalog/definition.h"
+
+enum { NY_ID_BYTES = NY_ID_CHARS / 2 };
+
+typedef struct {
+    ny_slice start, stop;
+    ny_hash_schema hash;
+    const ny_id *tablet_ids; /* NULL until a new range gets them. */
+} ny_draft_range;
+
+/* All zeros is empty. What it points to is in `arena`, or outlives it. */
+typedef struct {
+    ny_arena arena;
+    ny_id id;
+    const char *name, *owner, *comment;
+    uint32_t replica_count;
+    int64_t created_micros;
+    uint32_t schema_version, key_count, next_column_id;
+    NY_ARRAY(ny_column) columns;
+    ny_hash_schema hash;
+    const uint32_t *range_column_ids;
+    uint32_t range_column_count;
+    NY_ARRAY(ny_draft_range) ranges; /* Ascending. */
+    NY_ARRAY(ny_property) properties;
+} ny_draft;
+
+void ny_draft_take_schema(ny_draft *draft, const ny_schema *schema); /* Borrows its names and defaults. */
+/* Checks the draft and copies it into a table. Ranges without tablets get them from `ids`. */
+NY_MUST_USE ny_code ny_draft_finish(const ny_draft *draft, ny_id_source ids, const ny_table **out, ny_status *status);
+void ny_draft_free(ny_draft *draft);
+
+ny_id ny_id_from_bytes(const uint8_t bytes[NY_ID_BYTES]);
+ny_id ny_id_generate(ny_id_source ids);
+
+/* Checks the hash schemas, the range columns and the ranges, once the columns are known to be sound. */
+NY_MUST_USE ny_code ny_draft_check_partitioning(const ny_draft *draft, const ny_schema *schema, ny_status *status);
+/* Checks every property, and reads the known ones. */
+NY_MUST_USE ny_code ny_properties_parse(const ny_property *properties, size_t count, ny_table_settings *out,
+                                        ny_status *status);

@@ -1,0 +1,193 @@
+#include "catalog/range.h"
+
+#include "column/key.h"
+#include "column/utf8.h"
+
+ny_range_columns ny_range_columns_pick(const ny_column *key_columns, const uint32_t *ids, uint32_t count,
+                                       ny_arena *arena) {
+    ny_column *columns = ny_arena_alloc(arena, count * sizeof *columns);
+    for (uint32_t i = 0; i < count; i++) {
+        const ny_column *column = key_columns;
+        while (column->id != ids[i]) column++;
+        columns[i] = *column;
+    }
+    return (ny_range_columns){columns, count};
+}
+
+static ny_range_columns columns_of_table(const ny_table *table, ny_arena *arena) {
+    return ny_range_columns_pick(table->schema->columns, table->partitioning.range_column_ids,
+                                 table->partitioning.range_column_count, arena);
+}
+
+static ny_physical physical_at(ny_range_columns key, uint32_t at) {
+    return ny_type_physical(key.columns[at].type);
+}
+
+static bool fits(ny_type type, ny_value value) {
+    if (ny_type_physical(type) == NY_BYTES) return true;
+    ny_limits limits = ny_type_limits(type);
+    return value.integer >= limits.min && value.integer <= limits.max;
+}
+
+static ny_value minimum(ny_type type) {
+    return ny_type_physical(type) == NY_BYTES ? ny_value_lowest(NY_BYTES)
+                                              : (ny_value){.integer = ny_type_limits(type).min};
+}
+
+static ny_slice encode(ny_range_columns key, const ny_value *values, ny_arena *arena) {
+    ny_buffer buffer = {0};
+    for (uint32_t i = 0; i < key.count; i++)
+        ny_key_append_value(&buffer, physical_at(key, i), values[i], i + 1 == key.count);
+    ny_slice encoded = {ny_arena_copy(arena, buffer.data, buffer.size), buffer.size};
+    ny_buffer_free(&buffer);
+    return encoded;
+}
+
+/* NULL if the bytes are not exactly one value of each column. */
+static ny_value *decode(ny_range_columns key, ny_slice bound, ny_arena *arena) {
+    ny_value *values = ny_arena_alloc(arena, key.count * sizeof *values);
+    ny_reader reader = {.rest = bound};
+    for (uint32_t i = 0; i < key.count; i++) {
+        values[i] = ny_key_read_value(&reader, physical_at(key, i), i + 1 == key.count, arena);
+        if (!fits(key.columns[i].type, values[i])) return NULL;
+    }
+    return reader.failed || reader.rest.size ? NULL : values;
+}
+
+/* Moves to the next key, carrying leftwards. False if there is none. */
+static bool increment(ny_range_columns key, ny_value *values, ny_arena *arena) {
+    for (uint32_t i = key.count; i-- > 0;) {
+        if (physical_at(key, i) == NY_BYTES) {
+            ny_slice bytes = values[i].bytes;
+            values[i].bytes = (ny_slice){(const uint8_t *)ny_arena_text(arena, bytes.data, bytes.size), bytes.size + 1};
+            return true;
+        }
+        ny_limits limits = ny_type_limits(key.columns[i].type);
+        bool carries = values[i].integer == limits.max;
+        values[i].integer = carries ? limits.min : values[i].integer + 1;
+        if (!carries) return true;
+    }
+    return false;
+}
+
+/* Sets *out to NULL if the bound gives no value. */
+static ny_code complete_bound(ny_range_columns key, ny_range_bound bound, ny_arena *arena, ny_value **out,
+                              ny_status *status) {
+    *out = NULL;
+    if (bound.kind == NY_UNBOUNDED) return NY_OK;
+    ny_value *values = ny_arena_alloc(arena, key.count * sizeof *values);
+    for (uint32_t i = 0; i < key.count; i++) {
+        const ny_column *column = &key.columns[i];
+        values[i] = bound.values[i].is_null ? minimum(column->type) : bound.values[i];
+        if (!bound.values[i].is_null) *out = values;
+        if (!fits(column->type, values[i]))
+            return ny_fail(status, NY_INVALID_ARGUMENT, "the range bound %s does not fit column %s of type %s",
+                           ny_quote_value(column->type, values[i]).text, ny_quote_text(column->name).text,
+                           ny_type_name(column->type).text);
+    }
+    size_t size = *out ? encode(key, values, arena).size : 0;
+    if (size <= NY_KEY_BYTES_MAX) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "a range bound may have at most %d bytes, but this one has %zu",
+                   NY_KEY_BYTES_MAX, size);
+}
+
+ny_code ny_range_normalize(ny_range_columns key, const ny_range_spec *spec, ny_arena *arena, ny_slice *start,
+                           ny_slice *stop, ny_status *status) {
+    ny_value *lower = NULL, *upper = NULL;
+    ny_code code = complete_bound(key, spec->lower, arena, &lower, status);
+    if (code == NY_OK) code = complete_bound(key, spec->upper, arena, &upper, status);
+    if (code != NY_OK) return code;
+    if (lower && spec->lower.kind == NY_EXCLUSIVE && !increment(key, lower, arena))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "an exclusive lower bound must not be the highest possible value");
+    if (upper && spec->upper.kind == NY_INCLUSIVE && !increment(key, upper, arena)) upper = NULL;
+    *start = lower ? encode(key, lower, arena) : (ny_slice){0};
+    *stop = upper ? encode(key, upper, arena) : (ny_slice){0};
+    if (upper && stop->size == 0) return ny_fail(status, NY_INVALID_ARGUMENT, "no value lies below the empty string");
+    if (!ny_range_precedes(*stop, *start)) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT,
+                   "the lower bound of range partition %s must be less than its upper bound",
+                   ny_range_quote(key, *start, *stop).text);
+}
+
+bool ny_range_bound_is_valid(ny_range_columns key, ny_slice bound) {
+    ny_arena arena = {0};
+    bool is_valid = bound.size == 0 || decode(key, bound, &arena);
+    ny_arena_free(&arena);
+    return is_valid;
+}
+
+static bool is_single(ny_range_columns key, ny_slice start, ny_slice stop, ny_arena *arena) {
+    ny_value *values = start.size ? decode(key, start, arena) : NULL;
+    if (!values) return false;
+    return increment(key, values, arena) ? ny_slice_equal(encode(key, values, arena), stop) : stop.size == 0;
+}
+
+static void put_string(ny_buffer *out, ny_slice bytes) {
+    ny_put_u8(out, '"');
+    while (bytes.size) {
+        uint8_t lead = bytes.data[0];
+        size_t size = lead < ' ' || lead == 0x7f ? 0 : ny_utf8_char_bytes(bytes);
+        if (lead == '"' || lead == '\\') ny_put_u8(out, '\\');
+        if (size) ny_put_bytes(out, bytes.data, size);
+        else ny_put_format(out, "\\x%02X", lead);
+        bytes = (ny_slice){bytes.data + NY_MAX(size, 1), bytes.size - NY_MAX(size, 1)};
+    }
+    ny_put_u8(out, '"');
+}
+
+static void put_bound(ny_buffer *out, ny_range_columns key, ny_slice bound, ny_arena *arena) {
+    const ny_value *values = decode(key, bound, arena);
+    NY_ASSERT(values);
+    if (key.count > 1) ny_put_u8(out, '(');
+    for (uint32_t i = 0; i < key.count; i++) {
+        ny_type type = key.columns[i].type;
+        if (i > 0) ny_put_text(out, ", ");
+        if (physical_at(key, i) == NY_BYTES) put_string(out, values[i].bytes);
+        else if (type.kind == NY_UNIXTIME_MICROS) ny_put_text(out, ny_instant_name((int64_t)values[i].integer).text);
+        else ny_put_value(out, type, values[i]);
+    }
+    if (key.count > 1) ny_put_u8(out, ')');
+}
+
+static void put_range(ny_buffer *out, ny_range_columns key, ny_slice start, ny_slice stop, ny_arena *arena) {
+    if (start.size == 0 && stop.size == 0) {
+        ny_put_text(out, "UNBOUNDED");
+    } else if (is_single(key, start, stop, arena)) {
+        ny_put_text(out, "VALUE = ");
+        put_bound(out, key, start, arena);
+    } else if (stop.size == 0) {
+        ny_put_text(out, "VALUES >= ");
+        put_bound(out, key, start, arena);
+    } else {
+        if (start.size) put_bound(out, key, start, arena);
+        ny_put_text(out, start.size ? " <= VALUES < " : "VALUES < ");
+        put_bound(out, key, stop, arena);
+    }
+}
+
+ny_label ny_range_quote(ny_range_columns key, ny_slice start, ny_slice stop) {
+    ny_arena arena = {0};
+    ny_buffer text = {0};
+    put_range(&text, key, start, stop, &arena);
+    ny_label label = ny_quote(ny_buffer_slice(&text));
+    ny_buffer_free(&text);
+    ny_arena_free(&arena);
+    return label;
+}
+
+const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena) {
+    return bound.size ? decode(columns_of_table(table, arena), bound, arena) : NULL;
+}
+
+void ny_table_put_range(ny_buffer *out, const ny_table *table, const ny_range *range) {
+    ny_arena arena = {0};
+    put_range(out, columns_of_table(table, &arena), range->start, range->stop, &arena);
+    ny_arena_free(&arena);
+}
+
+bool ny_table_range_is_single(const ny_table *table, const ny_range *range) {
+    ny_arena arena = {0};
+    bool single = is_single(columns_of_table(table, &arena), range->start, range->stop, &arena);
+    ny_arena_free(&arena);
+    return single;
+}

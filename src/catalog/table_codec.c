@@ -1,0 +1,137 @@
+/* A table as the catalog tablet stores it: see docs/formats/catalog.md. */
+#include "catalog/draft.h"
+#include "column/utf8.h"
+
+enum { FORMAT_VERSION = 1, DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8 };
+
+static unsigned hex_value(char digit) {
+    return (unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+}
+
+static void put_id(ny_buffer *out, const ny_id *id) {
+    for (size_t i = 0; i < NY_ID_CHARS; i += 2)
+        ny_put_u8(out, (uint8_t)(hex_value(id->text[i]) << 4 | hex_value(id->text[i + 1])));
+}
+
+static void put_column_ids(ny_buffer *out, const uint32_t *ids, uint32_t count) {
+    ny_put_u32(out, count);
+    ny_put_bytes(out, ids, count * sizeof *ids);
+}
+
+static void put_hash(ny_buffer *out, ny_hash_schema hash) {
+    ny_put_u32(out, hash.dimension_count);
+    for (uint32_t i = 0; i < hash.dimension_count; i++) {
+        ny_put_u32(out, hash.dimensions[i].bucket_count);
+        ny_put_u32(out, hash.dimensions[i].seed);
+        put_column_ids(out, hash.dimensions[i].column_ids, hash.dimensions[i].column_count);
+    }
+}
+
+static void put_range(ny_buffer *out, const ny_table *table, const ny_range *range) {
+    ny_put_sized(out, range->start);
+    ny_put_sized(out, range->stop);
+    bool has_own_hash = !ny_hash_schema_equal(range->hash, table->partitioning.hash);
+    ny_put_u8(out, has_own_hash);
+    if (has_own_hash) put_hash(out, range->hash);
+    uint32_t count = ny_hash_schema_tablet_count(range->hash);
+    for (uint32_t i = 0; i < count; i++) put_id(out, &table->tablet_ids[range->first_tablet + i]);
+}
+
+void ny_table_encode(const ny_table *table, ny_buffer *out) {
+    const ny_partitioning *partitioning = &table->partitioning;
+    ny_put_u8(out, FORMAT_VERSION);
+    ny_schema_encode(table->schema, out);
+    put_id(out, &table->id);
+    ny_put_sized(out, ny_slice_of(table->name));
+    ny_put_sized(out, ny_slice_of(table->owner));
+    ny_put_sized(out, ny_slice_of(table->comment));
+    ny_put_u64(out, (uint64_t)table->created_micros);
+    ny_put_u32(out, table->replica_count);
+    ny_put_u32(out, table->next_column_id);
+    ny_put_u32(out, table->property_count);
+    for (uint32_t i = 0; i < table->property_count; i++) {
+        ny_put_sized(out, ny_slice_of(table->properties[i].key));
+        ny_put_sized(out, ny_slice_of(table->properties[i].value));
+    }
+    put_hash(out, partitioning->hash);
+    put_column_ids(out, partitioning->range_column_ids, partitioning->range_column_count);
+    ny_put_u32(out, partitioning->range_count);
+    for (uint32_t i = 0; i < partitioning->range_count; i++) put_range(out, table, &partitioning->ranges[i]);
+}
+
+static const ny_id *read_ids(ny_reader *reader, ny_arena *arena, size_t count) {
+    ny_slice bytes = ny_read_bytes(reader, count * NY_ID_BYTES);
+    ny_id *ids = ny_arena_alloc(arena, bytes.size / NY_ID_BYTES * sizeof *ids);
+    for (size_t i = 0; i < bytes.size / NY_ID_BYTES; i++) ids[i] = ny_id_from_bytes(bytes.data + i * NY_ID_BYTES);
+    return ids;
+}
+
+static const uint32_t *read_column_ids(ny_reader *reader, ny_arena *arena, uint32_t *count) {
+    *count = ny_read_count(reader, sizeof(uint32_t));
+    ny_slice bytes = ny_read_bytes(reader, *count * sizeof(uint32_t));
+    return ny_arena_copy(arena, bytes.data, bytes.size);
+}
+
+static ny_hash_schema read_hash(ny_reader *reader, ny_arena *arena) {
+    uint32_t count = ny_read_count(reader, DIMENSION_BYTES_MIN);
+    ny_hash_dimension *dimensions = ny_arena_alloc(arena, count * sizeof *dimensions);
+    for (uint32_t i = 0; i < count; i++) {
+        dimensions[i].bucket_count = ny_read_u32(reader);
+        dimensions[i].seed = ny_read_u32(reader);
+        dimensions[i].column_ids = read_column_ids(reader, arena, &dimensions[i].column_count);
+        if (dimensions[i].bucket_count < 2) reader->failed = true; /* So every range has ids, which bounds the work. */
+    }
+    return (ny_hash_schema){dimensions, count};
+}
+
+static ny_draft_range read_range(ny_reader *reader, ny_draft *draft) {
+    ny_draft_range range = {0};
+    range.start = ny_read_sized(reader);
+    range.stop = ny_read_sized(reader);
+    uint8_t has_own_hash = ny_read_u8(reader);
+    range.hash = has_own_hash ? read_hash(reader, &draft->arena) : draft->hash;
+    if (has_own_hash != !ny_hash_schema_equal(range.hash, draft->hash)) reader->failed = true;
+    range.tablet_ids = read_ids(reader, &draft->arena, ny_hash_schema_tablet_count(range.hash));
+    return range;
+}
+
+static void read_draft(ny_reader *reader, ny_draft *draft) {
+    ny_arena *arena = &draft->arena;
+    const uint8_t *id = ny_read_bytes(reader, NY_ID_BYTES).data;
+    if (id) draft->id = ny_id_from_bytes(id);
+    draft->name = ny_read_text(reader, arena);
+    draft->owner = ny_read_text(reader, arena);
+    draft->comment = ny_read_text(reader, arena);
+    draft->created_micros = (int64_t)ny_read_u64(reader);
+    draft->replica_count = ny_read_u32(reader);
+    draft->next_column_id = ny_read_u32(reader);
+    for (uint32_t left = ny_read_count(reader, PROPERTY_BYTES_MIN); left > 0; left--) {
+        const char *key = ny_read_text(reader, arena), *value = ny_read_text(reader, arena);
+        NY_PUSH(draft->properties, (ny_property){key, value});
+    }
+    draft->hash = read_hash(reader, arena);
+    draft->range_column_ids = read_column_ids(reader, arena, &draft->range_column_count);
+    for (uint32_t left = ny_read_count(reader, RANGE_BYTES_MIN); left > 0 && !reader->failed; left--) {
+        ny_draft_range range = read_range(reader, draft);
+        NY_PUSH(draft->ranges, range);
+    }
+}
+
+ny_code ny_table_decode(ny_slice bytes, const ny_table **out, ny_status *status) {
+    *out = NULL;
+    ny_reader reader = {.rest = bytes, .failed = bytes.size > NY_TABLE_BYTES_MAX};
+    uint8_t format = ny_read_u8(&reader);
+    if (!reader.failed && format != FORMAT_VERSION)
+        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads %d", format, FORMAT_VERSION);
+    const ny_schema *schema = NULL;
+    ny_code code = ny_schema_decode(&reader, &schema, status);
+    if (code != NY_OK) return code;
+    ny_draft draft = {0};
+    ny_draft_take_schema(&draft, schema);
+    read_draft(&reader, &draft);
+    if (reader.failed || reader.rest.size) code = ny_fail(status, NY_CORRUPTION, "a field is cut short or malformed");
+    else code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
+    ny_draft_free(&draft);
+    ny_schema_release(schema);
+    return code == NY_OK ? NY_OK : ny_fail(status, NY_CORRUPTION, "damaged table definition: %s", status->message);
+}
