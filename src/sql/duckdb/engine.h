@@ -27,8 +27,8 @@ typedef void ny_progress_handler(void *context, double fraction);
 void ny_engine_on_progress(ny_engine *engine, ny_progress_handler *handler, void *context); /* NULL for none. */
 
 /* Starts one statement. It reads every table at `snapshot` or, if that is 0, at one snapshot taken now. Rows stream, so
- * errors may also come later. DuckDB's own statements work too (SET, EXPLAIN, COPY, CREATE TEMP TABLE, CREATE VIEW,
- * CREATE MACRO); what they make lasts as long as the engine, and spills to disk. */
+ * errors may also come later. DuckDB's own statements work too (SET, EXPLAIN, COPY TO, and CREATE TEMP TABLE,
+ * VIEW or MACRO); what they make lasts as long as the engine. */
 NY_MUST_USE ny_code ny_engine_query(ny_engine *engine, const char *sql, ny_timestamp snapshot, ny_result **out,
                                     ny_status *status);
 /* Runs one statement to its end and drops its rows. */
@@ -71,20 +71,3 @@ bool ny_result_has_rows(const ny_result *result); /* False for SET, CREATE and t
  * 0 is the end. The vectors are fit for a write batch: no dictionaries, and NULL cells are zero or empty. */
 NY_MUST_USE ny_code ny_result_next(ny_result *result, ny_fetch_form form, ny_rows *rows, ny_status *status);
 void ny_result_close(ny_result *result); /* Stops the statement if it still runs. Accepts NULL. */
-
-/* Rows that C code feeds to queries. The callbacks run on any thread, one at a time, and must not call the engine. */
-typedef struct {
-    const ny_column *columns; /* Only names and types matter. */
-    uint32_t column_count;
-    uint64_t row_estimate; /* For the planner; 0 when unknown. */
-    void *context;
-    /* Called before each pass over the rows. If NULL, a second pass is an error. A statement names a source once. */
-    ny_code (*rewind)(void *context, ny_status *status);
-    /* Gives every column, of any count of rows, valid until the next call. A count of 0 is the end. A failure becomes
-     * the statement's, with its code and message unchanged. */
-    ny_code (*next)(void *context, ny_rows *rows, ny_status *status);
-} ny_source;
-/* Copies *source and borrows what it points to, until the name is removed or given again. */
-void ny_engine_add_source(ny_engine *engine, const char *name, const ny_source *source);
-void ny_engine_remove_source(ny_engine *engine, const char *name);
-void ny_sql_put_source(ny_buffer *sql, const char *name); /* Appends the table expression that reads it, in order. */
