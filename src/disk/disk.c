@@ -48,7 +48,8 @@ static ny_code check_is_ours(const ny_disk *disk, const inventory *found, ny_dis
     bool has_contents = found->identity || found->log || found->tablets || found->temp;
     if (!found->lock && (has_contents || found->strangers))
         return ny_fail(status, NY_INVALID_ARGUMENT,
-                       "%s is not a Nyala database, and it holds other files; name a new or empty directory", disk->path);
+                       "%s is not a Nyala database, and it holds other files; name a new or empty directory",
+                       disk->path);
     if (found->lock || mode == NY_DISK_CREATE) return NY_OK;
     return ny_fail(status, NY_NOT_FOUND, "there is no database at %s", disk->path);
 }
@@ -77,15 +78,16 @@ static ny_code take_lock(ny_disk *disk, bool exists, ny_status *status) {
     long holder = 0;
     if (code == NY_OK) code = ny_file_lock(disk->lock, &holder, status);
     if (code != NY_ILLEGAL_STATE) return code;
-    return ny_fail(status, NY_ILLEGAL_STATE, "%s is in use by another process (pid %ld); only one can open it at a time",
-                   disk->path, holder);
+    return ny_fail(status, NY_ILLEGAL_STATE,
+                   "%s is in use by another process (pid %ld); only one can open it at a time", disk->path, holder);
 }
 
 static ny_code check_has_no_data(const ny_disk *disk, const char *path, ny_status *status) {
     ny_names names = {0};
     ny_code code = ny_dir_list(disk->os, path, &names, status);
     if (names.count > 0)
-        code = ny_fail(status, NY_CORRUPTION, "%s/" IDENTITY_NAME " is missing, though %s holds data", disk->path, path);
+        code =
+            ny_fail(status, NY_CORRUPTION, "%s/" IDENTITY_NAME " is missing, though %s holds data", disk->path, path);
     ny_names_free(&names);
     return code == NY_NOT_FOUND ? NY_OK : code;
 }

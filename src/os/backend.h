@@ -9,7 +9,8 @@ typedef struct {
     int (*open)(ny_os *os, const char *path, ny_file_mode mode, ny_file *file);
     void (*close)(ny_file *file);
     int (*size)(ny_file *file, uint64_t *size_bytes);
-    int (*read)(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size, size_t *found); /* Short only at the end. */
+    int (*read)(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size,
+                size_t *found); /* Short only at the end. */
     int (*write)(ny_file *file, uint64_t offset, const ny_slice *parts, size_t part_count);
     int (*resize)(ny_file *file, uint64_t size_bytes);
     int (*sync)(ny_file *file);
@@ -63,7 +64,7 @@ void ny_timer_fire(ny_timer *timer);
 /* The timers that are started. A loop has only a few. */
 typedef NY_ARRAY(ny_timer *) ny_timer_set;
 void ny_timer_set_start(ny_timer_set *set, ny_timer *timer, uint64_t deadline_micros);
-uint64_t ny_timer_set_next_deadline(const ny_timer_set *set);           /* UINT64_MAX if it is empty. */
+uint64_t ny_timer_set_next_deadline(const ny_timer_set *set);            /* UINT64_MAX if it is empty. */
 ny_timer *ny_timer_set_take_due(ny_timer_set *set, uint64_t now_micros); /* NULL if none is due. */
 
 struct ny_os {

@@ -11,7 +11,8 @@ typedef struct {
     atomic_size_t used_bytes;
 } ny_budget;
 
-/* Takes `bytes` or fails with NY_SERVICE_UNAVAILABLE. An idle budget admits any size, which otherwise could never run. */
+/* Takes `bytes` or fails with NY_SERVICE_UNAVAILABLE. An idle budget admits any size, which otherwise could never run.
+ */
 NY_MUST_USE ny_code ny_budget_admit(ny_budget *budget, size_t bytes, ny_status *status);
 
 /* Counts memory of work that is already admitted, and so is never refused. */

@@ -13,6 +13,7 @@ typedef struct {
     const char *path;     /* An existing directory. */
     ny_uuid uuid;         /* Files of another directory's log are refused. */
     bool may_be_new;      /* No tablet exists yet, so a directory without a log is not damage. */
+    bool read_only;       /* Nothing on disk changes, and nothing may be reserved or appended. */
     size_t segment_bytes; /* When to start the next file; 0 for 32 MiB. */
 } ny_wal_options;
 
@@ -37,8 +38,8 @@ typedef struct {
 } ny_wal_entry;
 
 /* Claims disk space for one entry and a hard state; call it before proposing. A full disk is NY_IO_ERROR with
- * posix_code ENOSPC, and harms nothing. An `essential` entry (a drop, a new leader's no-op) may use a small reserve that
- * others must leave. Usually only counts, but at times extends a file; it never waits for a task. */
+ * posix_code ENOSPC, and harms nothing. An `essential` entry (a drop, a new leader's no-op) may use a small reserve
+ * that others must leave. Usually only counts, but at times extends a file; it never waits for a task. */
 NY_MUST_USE ny_code ny_wal_reserve(ny_wal *wal, size_t payload_bytes, bool essential, uint64_t *reserved_bytes,
                                    ny_status *status);
 void ny_wal_unreserve(ny_wal *wal, uint64_t reserved_bytes); /* For an entry that will not be appended after all. */
@@ -69,7 +70,7 @@ typedef struct {
     uint64_t first_index, entry_count; /* The entries that are not released. */
     uint64_t payload_bytes;
 } ny_wal_group_state;
-ny_wal_group_state ny_wal_get_group(ny_wal *wal, uint64_t group); /* All zeros for an unknown group. */
+ny_wal_group_state ny_wal_get_group(ny_wal *wal, uint64_t group);  /* All zeros for an unknown group. */
 uint64_t ny_wal_term(ny_wal *wal, uint64_t group, uint64_t index); /* 0 if there is no such entry. No I/O. */
 /* Reads and verifies a payload, which replaces the contents of `payload` and is 8-byte aligned. */
 NY_MUST_USE ny_code ny_wal_read(ny_wal *wal, uint64_t group, uint64_t index, ny_buffer *payload, ny_status *status);

@@ -35,7 +35,8 @@ static int measure_file(ny_file *file, uint64_t *size_bytes) {
 
 static int read_file(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size, size_t *found) {
     while (*found < size) {
-        long count = TEMP_FAILURE_RETRY(pread(file->descriptor, bytes + *found, size - *found, (off_t)(offset + *found)));
+        long count =
+            TEMP_FAILURE_RETRY(pread(file->descriptor, bytes + *found, size - *found, (off_t)(offset + *found)));
         if (count <= 0) return error_of(count);
         *found += (size_t)count;
     }

@@ -123,8 +123,11 @@ static void free_loop(ny_pool *pool) {
 
 ny_pool *ny_real_create_loop(ny_os *os, const char *name) {
     event_loop *self = NY_NEW(event_loop);
-    self->pool = (ny_pool){
-        .os = os, .tasks_per_turn = NY_REAL_TASKS_PER_TURN, .post = post, .free = free_loop, .start_timer = start_timer};
+    self->pool = (ny_pool){.os = os,
+                           .tasks_per_turn = NY_REAL_TASKS_PER_TURN,
+                           .post = post,
+                           .free = free_loop,
+                           .start_timer = start_timer};
     self->name = ny_strdup(name);
     self->alarm_micros = UINT64_MAX;
     ny_mutex_init(&self->mutex);

@@ -1,0 +1,1 @@
+nyala_layer(wal USES disk)

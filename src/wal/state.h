@@ -1,0 +1,109 @@
+/* What the files of this folder share. Functions here run on the log's queue, or before it has any task, unless they
+ * say otherwise. Locks are taken in the order space_mutex, segments_lock, mutex. */
+#pragma once
+
+#include "os/wait.h"
+#include "wal/index.h"
+
+#define NY_WAL_RESERVE_BYTES (128 * NY_KIB)                          /* Only essential frames may use it. */
+#define NY_WAL_SMALL_FILE_BYTES (NY_WAL_RESERVE_BYTES + 64 * NY_KIB) /* No file is cut to less. */
+
+typedef struct {
+    uint64_t number, generation;
+    char *path;
+    ny_file *file;
+    uint64_t size_bytes;    /* Of the file. */
+    uint64_t used_bytes;    /* By frames. */
+    uint64_t written_bytes; /* Known to have been written before, so that overwriting changes no metadata. */
+} ny_wal_segment;
+typedef NY_ARRAY(ny_wal_segment *) ny_wal_segments;
+
+/* What recovery read last. A process that died may have left it in memory only. */
+typedef struct {
+    bool pending;
+    ny_wal_segment *segment; /* NULL in a log that has only its first frame. */
+    uint64_t offset, size_bytes;
+    bool torn; /* The header of a torn frame follows. */
+} ny_wal_tail;
+
+typedef NY_ARRAY(ny_wal_write) ny_wal_writes;
+
+struct ny_wal {
+    ny_os *os;
+    char *path;
+    ny_uuid uuid;
+    bool read_only;
+    uint64_t segment_bytes;
+    ny_queue *queue;
+    ny_timer *idle_timer;
+
+    /* The queue's own. */
+    uint64_t next_frame, first_segment;
+    uint64_t synced_size_bytes; /* The active file's size is durable up to this. */
+    uint64_t small_frames_bytes;
+    bool is_open_ended; /* The last frame has records, so rot in it would pass for a torn write. */
+    ny_wal_tail tail;
+
+    ny_mutex space_mutex;   /* Held while files are made, resized or renamed. Guards the spares. */
+    ny_wal_segments spares; /* Not open. */
+
+    ny_rwlock segments_lock; /* Keeps a segment from being retired while it is read. */
+
+    ny_mutex mutex;           /* Guards the rest, and the segments' sizes. */
+    ny_wal_segments segments; /* Consecutive; the last is active. Only the queue changes the list. */
+    ny_wal_index index;
+    ny_wal_writes waiting;
+    uint64_t reserved_bytes; /* These fit in the active file, with a block to spare. */
+    uint64_t appended_bytes; /* Since the log was opened. */
+    bool commit_posted, upkeep_posted;
+    bool rolling; /* Reservations must wait for the new file. */
+    bool cramped; /* The active file could not grow when it last tried. */
+    bool failed;
+    ny_status failure;
+};
+
+static inline ny_wal_segment *ny_wal_active(const ny_wal *wal) {
+    return wal->segments.items[wal->segments.count - 1];
+}
+static inline ny_wal_segment *ny_wal_segment_at(const ny_wal *wal, uint64_t number) {
+    return wal->segments.items[number - wal->segments.items[0]->number];
+}
+
+/* recovery.c. Fills in the segments, the index and the tail, and changes nothing on disk. No segment means a new log.
+ * Files that are no longer needed go to `stale`. With a `report` it goes on after a problem. */
+NY_MUST_USE ny_code ny_wal_recover(ny_wal *wal, bool may_be_new, ny_wal_segments *stale, ny_wal_report *report,
+                                   void *context, ny_status *status);
+
+/* files.c */
+char *ny_wal_segment_path(const ny_wal *wal, uint64_t number);
+void ny_wal_segment_free(ny_wal_segment *segment); /* Accepts NULL. */
+NY_MUST_USE ny_code ny_wal_create_files(ny_wal *wal, ny_status *status);
+/* Goes on in a new segment with room for `more_bytes`, as small as can be if `tight`. False if the log stays where it
+ * is, for lack of space or because it failed. */
+bool ny_wal_roll(ny_wal *wal, uint64_t more_bytes, bool tight);
+void ny_wal_recycle(ny_wal *wal, ny_wal_segment *segment); /* Takes a segment that is durably not needed. */
+void ny_wal_trim_spares(ny_wal *wal);                      /* To one small file. With the space mutex. */
+void ny_wal_trim_files(ny_wal *wal);                       /* At close. */
+
+/* space.c. Any thread. */
+NY_MUST_USE ny_code ny_wal_claim(ny_wal *wal, uint64_t bytes, bool essential, ny_status *status);
+
+/* writer.c. A failure of these is final, and has been noted. */
+void ny_wal_fail(ny_wal *wal, const ny_status *cause);
+NY_MUST_USE ny_code ny_wal_check(ny_wal *wal, ny_status *status);  /* Any thread. Gives that failure. */
+NY_MUST_USE ny_code ny_wal_settle(ny_wal *wal, ny_status *status); /* Makes the tail durable, if it is pending. */
+NY_MUST_USE ny_code ny_wal_write_mark(ny_wal *wal, ny_wal_segment *segment, ny_frame_kind kind, uint64_t number,
+                                      ny_status *status);
+/* Writes, syncs and indexes a frame, and gives back `claimed_bytes`, which cover it. */
+NY_MUST_USE ny_code ny_wal_write_frame(ny_wal *wal, ny_frame *frame, uint64_t claimed_bytes, bool adds_groups,
+                                       ny_status *status);
+bool ny_wal_commit(ny_wal *wal);     /* Writes a frame of what is waiting. False if nothing was. */
+void ny_wal_end_tail(void *context); /* A task: appends an empty frame if the log is open-ended. */
+
+/* retention.c */
+void ny_wal_request_upkeep(ny_wal *wal); /* Any thread. */
+void ny_wal_upkeep(ny_wal *wal, bool shrink);
+
+/* wal.c. Any thread that keeps the segment from being retired. */
+NY_MUST_USE ny_code ny_wal_read_payload(const ny_wal_segment *segment, const ny_wal_location *location,
+                                        uint8_t *payload, ny_status *status);

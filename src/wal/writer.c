@@ -1,0 +1,256 @@
+/* Group commit. One frame is in flight at a time, so a valid frame proves that all before it were synced. */
+#include <errno.h>
+
+#include "runtime/log.h"
+#include "wal/state.h"
+
+enum { IDLE_MS = 200, FRAME_RECORDS_TARGET = 1 << 16 };
+#define FRAME_BYTES_TARGET (16 * NY_MIB)
+#define SMALL_FRAME_BYTES (64 * NY_KIB)
+#define PREWRITE_BYTES_MIN (128 * NY_KIB)
+#define PREWRITE_BYTES_MAX (1 * NY_MIB)
+
+void ny_wal_fail(ny_wal *wal, const ny_status *cause) {
+    ny_mutex_lock(&wal->mutex);
+    bool is_first = !wal->failed;
+    if (is_first) {
+        wal->failure = *cause;
+        ny_status_prefix(&wal->failure, "the log takes no more writes until it is opened again");
+    }
+    wal->failed = true;
+    ny_mutex_unlock(&wal->mutex);
+    if (is_first) ny_log(NY_LOG_ERROR, "the log failed: %s", cause->message);
+}
+
+ny_code ny_wal_check(ny_wal *wal, ny_status *status) {
+    ny_mutex_lock(&wal->mutex);
+    bool failed = wal->failed;
+    if (failed) *status = wal->failure;
+    ny_mutex_unlock(&wal->mutex);
+    return failed ? NY_IO_ERROR : NY_OK;
+}
+
+static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *frame, ny_frame_header header,
+                              uint64_t zero_bytes, ny_status *status) {
+    header.uuid = wal->uuid;
+    header.segment = segment->number;
+    header.generation = segment->generation;
+    header.first_segment = wal->first_segment;
+    ny_frame_finish(frame, &header, segment->used_bytes, zero_bytes);
+    ny_code code =
+        ny_file_write_parts(segment->file, segment->used_bytes, frame->parts.items, frame->parts.count, status);
+    bool skips_sync = header.record_count > 0 && NY_PLANTED("log_skips_sync");
+    if (code == NY_OK && !skips_sync) code = ny_file_sync(segment->file, status);
+    if (code != NY_OK) ny_wal_fail(wal, status);
+    uint64_t end = segment->used_bytes + header.frame_bytes + zero_bytes;
+    segment->written_bytes = NY_MAX(segment->written_bytes, end);
+    return code;
+}
+
+ny_code ny_wal_write_mark(ny_wal *wal, ny_wal_segment *segment, ny_frame_kind kind, uint64_t number,
+                          ny_status *status) {
+    ny_frame empty = {0};
+    ny_code code =
+        write_and_sync(wal, segment, &empty, (ny_frame_header){.kind = (uint16_t)kind, .number = number}, 0, status);
+    ny_frame_free(&empty);
+    if (code != NY_OK) return code;
+    ny_mutex_lock(&wal->mutex);
+    segment->used_bytes += NY_WAL_BLOCK_BYTES;
+    ny_mutex_unlock(&wal->mutex);
+    return NY_OK;
+}
+
+static uint64_t active_size(ny_wal *wal) {
+    ny_mutex_lock(&wal->mutex);
+    uint64_t size = ny_wal_active(wal)->size_bytes;
+    ny_mutex_unlock(&wal->mutex);
+    return size;
+}
+
+/* A sync alone is not enough: if the last process saw one fail, the kernel holds those pages as clean. */
+static ny_code rewrite_tail(const ny_wal_tail *tail, ny_status *status) {
+    uint8_t *piece = ny_alloc(NY_MIN(tail->size_bytes, (uint64_t)NY_WAL_PIECE_BYTES));
+    ny_file *file = tail->segment->file;
+    ny_code code = NY_OK;
+    for (uint64_t at = 0; code == NY_OK && at < tail->size_bytes; at += NY_WAL_PIECE_BYTES) {
+        size_t size = NY_MIN(tail->size_bytes - at, (uint64_t)NY_WAL_PIECE_BYTES);
+        code = ny_file_read(file, tail->offset + at, piece, size, status);
+        if (code == NY_OK) code = ny_file_write(file, tail->offset + at, (ny_slice){piece, size}, status);
+    }
+    free(piece);
+    bool copy_on_write_is_full = code != NY_OK && status->posix_code == ENOSPC;
+    return code == NY_OK || copy_on_write_is_full ? ny_file_sync(file, status) : code;
+}
+
+ny_code ny_wal_settle(ny_wal *wal, ny_status *status) {
+    ny_wal_tail tail = wal->tail;
+    ny_code code = ny_wal_check(wal, status);
+    if (code != NY_OK || !tail.pending) return code;
+    wal->tail = (ny_wal_tail){0};
+    uint64_t size = active_size(wal);
+    if (!NY_PLANTED("log_trusts_unsynced_tail"))
+        code = tail.segment ? rewrite_tail(&tail, status) : ny_dir_sync(wal->os, wal->path, status);
+    if (code != NY_OK) {
+        ny_wal_fail(wal, status);
+        return code;
+    }
+    if (tail.segment == ny_wal_active(wal)) wal->synced_size_bytes = size;
+    if (!tail.torn) return NY_OK;
+    /* Were the torn frame's header left, a second torn write could complete it. */
+    wal->is_open_ended = false;
+    return ny_wal_write_mark(wal, ny_wal_active(wal), NY_FRAME_RECORDS, wal->next_frame++, status);
+}
+
+/* Overwriting syncs about twice as fast as writing fresh blocks. That is worth a pass of zeros only for a steady stream
+ * of small frames: a bulk load or a single statement would just pay twice. */
+static uint64_t zeros_to_prewrite(ny_wal *wal, uint64_t frame_bytes, uint64_t file_bytes) {
+    const ny_wal_segment *active = ny_wal_active(wal);
+    uint64_t end = active->used_bytes + frame_bytes;
+    wal->small_frames_bytes = frame_bytes > SMALL_FRAME_BYTES ? 0 : wal->small_frames_bytes + frame_bytes;
+    if (end <= active->written_bytes || wal->small_frames_bytes < PREWRITE_BYTES_MIN) return 0;
+    return NY_MIN(NY_MIN(wal->small_frames_bytes, PREWRITE_BYTES_MAX), file_bytes - end);
+}
+
+static ny_code write_records(ny_wal *wal, ny_frame *frame, uint64_t frame_bytes, ny_status *status) {
+    ny_wal_segment *active = ny_wal_active(wal);
+    uint64_t size = active_size(wal);
+    /* With the size durable first, recovery can tell a file that was cut short from a torn write. */
+    if (active->used_bytes + frame_bytes + NY_WAL_BLOCK_BYTES > wal->synced_size_bytes &&
+        ny_file_sync(active->file, status) != NY_OK) {
+        ny_wal_fail(wal, status);
+        return NY_IO_ERROR;
+    }
+    wal->synced_size_bytes = size;
+    ny_frame_header header = {.kind = NY_FRAME_RECORDS, .number = wal->next_frame++};
+    return write_and_sync(wal, active, frame, header, zeros_to_prewrite(wal, frame_bytes, size), status);
+}
+
+ny_code ny_wal_write_frame(ny_wal *wal, ny_frame *frame, uint64_t claimed_bytes, bool adds_groups, ny_status *status) {
+    uint64_t frame_bytes = ny_frame_bytes(frame->records_bytes);
+    NY_ASSERT(frame_bytes <= claimed_bytes);
+    ny_code code = write_records(wal, frame, frame_bytes, status);
+    wal->is_open_ended = frame->records.count > 0;
+    ny_mutex_lock(&wal->mutex);
+    wal->reserved_bytes -= claimed_bytes;
+    if (code == NY_OK) {
+        ny_wal_segment *active = ny_wal_active(wal);
+        ny_wal_index_apply(&wal->index, frame->records.items, frame->records.count, active->number, active->used_bytes,
+                           adds_groups);
+        active->used_bytes += frame_bytes;
+        wal->appended_bytes += frame_bytes;
+    }
+    ny_mutex_unlock(&wal->mutex);
+    if (wal->is_open_ended) ny_timer_start(wal->idle_timer, IDLE_MS);
+    return code;
+}
+
+void ny_wal_end_tail(void *context) {
+    ny_wal *wal = context;
+    ny_status status;
+    ny_frame empty = {0};
+    if (wal->is_open_ended && (ny_wal_claim(wal, NY_WAL_BLOCK_BYTES, true, &status) != NY_OK ||
+                               ny_wal_write_frame(wal, &empty, NY_WAL_BLOCK_BYTES, false, &status) != NY_OK))
+        ny_log(NY_LOG_WARNING, "%s", status.message);
+    ny_frame_free(&empty);
+}
+
+static uint64_t write_bytes(const ny_wal_write *write) {
+    uint64_t bytes = write->has_hard_state ? ny_record_bytes(0) : 0;
+    for (uint32_t i = 0; i < write->entry_count; i++)
+        bytes += ny_record_bytes(write->entries[i].head.size + write->entries[i].body.size);
+    return bytes;
+}
+
+static ny_wal_writes take_waiting(ny_wal *wal) {
+    ny_wal_writes taken = {0}, *waiting = &wal->waiting;
+    uint64_t bytes = 0, records = 0;
+    ny_mutex_lock(&wal->mutex);
+    while (taken.count < waiting->count && bytes < FRAME_BYTES_TARGET && records < FRAME_RECORDS_TARGET) {
+        ny_wal_write write = waiting->items[taken.count];
+        bytes += write_bytes(&write);
+        records += write.entry_count + 1;
+        NY_PUSH(taken, write);
+    }
+    waiting->count -= taken.count;
+    if (taken.count) memmove(waiting->items, waiting->items + taken.count, waiting->count * sizeof(ny_wal_write));
+    ny_mutex_unlock(&wal->mutex);
+    return taken;
+}
+
+/* Claims what the write's reservation lacks. */
+static ny_code admit(ny_wal *wal, ny_wal_write *write, ny_status *status) {
+    uint64_t bytes = ny_frame_bytes(write_bytes(write));
+    ny_mutex_lock(&wal->mutex);
+    const ny_wal_group *group = ny_wal_index_find(&wal->index, write->group);
+    bool refused = group && group->refused;
+    ny_mutex_unlock(&wal->mutex);
+    if (refused) {
+        ny_status_set(status, NY_IO_ERROR, "cannot write to the log in %s: the disk is full", wal->path);
+        status->posix_code = ENOSPC;
+        return NY_IO_ERROR;
+    }
+    if (bytes <= write->reserved_bytes) return NY_OK;
+    ny_code code = ny_wal_claim(wal, bytes - write->reserved_bytes, true, status);
+    ny_mutex_lock(&wal->mutex);
+    if (code == NY_OK) write->reserved_bytes = bytes;
+    else ny_wal_index_add(&wal->index, write->group)->refused = true;
+    ny_mutex_unlock(&wal->mutex);
+    return code;
+}
+
+static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
+    ny_status status, refusal;
+    ny_frame frame = {0};
+    bool *admitted = NY_NEW_ARRAY(bool, writes->count);
+    uint64_t claimed_bytes = 0;
+    ny_code code = ny_wal_settle(wal, &status);
+    for (size_t i = 0; i < writes->count; i++) {
+        ny_wal_write *write = &writes->items[i];
+        admitted[i] = code == NY_OK && admit(wal, write, &refusal) == NY_OK;
+        if (!admitted[i]) {
+            ny_wal_unreserve(wal, write->reserved_bytes);
+            continue;
+        }
+        claimed_bytes += write->reserved_bytes;
+        for (uint32_t e = 0; e < write->entry_count; e++) ny_frame_add_entry(&frame, write->group, &write->entries[e]);
+        if (write->has_hard_state) ny_frame_add_hard_state(&frame, write->group, write->hard_state);
+    }
+    if (claimed_bytes > 0) code = ny_wal_write_frame(wal, &frame, claimed_bytes, true, &status);
+    for (size_t i = 0; i < writes->count; i++) {
+        ny_wal_write *write = &writes->items[i];
+        write->done(write->context, code != NY_OK ? &status : admitted[i] ? NULL : &refusal);
+        free((void *)write->entries);
+    }
+    free(admitted);
+    ny_frame_free(&frame);
+}
+
+bool ny_wal_commit(ny_wal *wal) {
+    ny_wal_writes writes = take_waiting(wal);
+    if (writes.count == 0) return false;
+    commit_writes(wal, &writes);
+    free(writes.items);
+    if (ny_wal_active(wal)->used_bytes >= wal->segment_bytes && ny_wal_roll(wal, 0, false)) ny_wal_upkeep(wal, false);
+    return true;
+}
+
+static void run_commit(void *context) {
+    ny_wal *wal = context;
+    (void)ny_wal_commit(wal);
+    ny_mutex_lock(&wal->mutex);
+    bool more = wal->commit_posted = wal->waiting.count > 0;
+    ny_mutex_unlock(&wal->mutex);
+    if (more) ny_queue_post(wal->queue, run_commit, wal);
+}
+
+void ny_wal_append(ny_wal *wal, const ny_wal_write *write) {
+    NY_ASSERT(!wal->read_only && write->entry_count < NY_WAL_RECORDS_MAX - FRAME_RECORDS_TARGET);
+    ny_wal_write copy = *write;
+    copy.entries = write->entry_count ? ny_memdup(write->entries, write->entry_count * sizeof(ny_wal_entry)) : NULL;
+    ny_mutex_lock(&wal->mutex);
+    NY_PUSH(wal->waiting, copy);
+    bool was_posted = wal->commit_posted;
+    wal->commit_posted = true;
+    ny_mutex_unlock(&wal->mutex);
+    if (!was_posted) ny_queue_post(wal->queue, run_commit, wal);
+}
