@@ -17,6 +17,7 @@ typedef struct {
     ny_cache *cache;
     ny_budget *budget;   /* Charged for unflushed rows, deaths and patches until the last scan lets go of them. */
     size_t rowset_bytes; /* The decoded size that merges aim for. A job needs up to twice this much memory. */
+    bool read_only;      /* Opening changes nothing on disk, and no job is begun. */
 } ny_tablet_env;
 
 /* Indexes rise along the log. So do the timestamps of writes, strictly; other entries' may stand still. */
