@@ -1,0 +1,1 @@
+nyala_layer(replica USES tablet wal raft runtime column os base)

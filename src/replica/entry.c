@@ -1,0 +1,85 @@
+#include "replica/entry.h"
+
+enum { FORMAT_VERSION = 1 };
+
+ny_entry_head ny_entry_encode_head(ny_entry_kind kind, ny_timestamp timestamp) {
+    ny_entry_head head = {{FORMAT_VERSION, 0, (uint8_t)kind}};
+    memcpy(head.bytes + 8, &timestamp, sizeof timestamp);
+    return head;
+}
+
+ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status) {
+    *out = (ny_entry){0};
+    ny_reader reader = {.rest = payload};
+    uint16_t version = ny_read_u16(&reader);
+    uint16_t kind = ny_read_u16(&reader);
+    uint32_t flags = ny_read_u32(&reader);
+    ny_timestamp timestamp = ny_read_u64(&reader);
+    if (reader.failed) return ny_fail(status, NY_CORRUPTION, "the entry is shorter than its head");
+    if (version != FORMAT_VERSION)
+        return ny_fail(status, NY_NOT_SUPPORTED, "entry format %u; this build reads %d", version, FORMAT_VERSION);
+    if (flags != 0) return ny_fail(status, NY_NOT_SUPPORTED, "entry flags %#x are unknown to this build", flags);
+    if (timestamp >= NY_TIMESTAMP_MAX) return ny_fail(status, NY_CORRUPTION, "the entry's timestamp is out of range");
+    return ny_entry_decode_body((ny_entry_kind)kind, timestamp, reader.rest, out, status);
+}
+
+ny_code ny_entry_decode_body(ny_entry_kind kind, ny_timestamp timestamp, ny_slice body, ny_entry *out,
+                             ny_status *status) {
+    *out = (ny_entry){.kind = kind, .timestamp = timestamp};
+    ny_reader reader = {.rest = body};
+    ny_code code = NY_OK;
+    switch (kind) {
+    case NY_ENTRY_NOOP: break;
+    case NY_ENTRY_WRITE:
+        code = ny_batch_decode(body, &out->batch, status);
+        if (code != NY_OK) out->batch = (ny_batch){0};
+        return code;
+    case NY_ENTRY_SCHEMA: code = ny_schema_decode(&reader, &out->schema, status); break;
+    case NY_ENTRY_HORIZON: out->horizon = ny_read_u64(&reader); break;
+    default: return ny_fail(status, NY_NOT_SUPPORTED, "entry kind %u is unknown to this build", (unsigned)kind);
+    }
+    if (code == NY_OK && (reader.failed || reader.rest.size != 0))
+        return ny_fail(status, NY_CORRUPTION, "the entry's body has the wrong size");
+    return code;
+}
+
+void ny_entry_free(ny_entry *entry) {
+    free(entry->batch.columns);
+    ny_schema_release(entry->schema);
+    *entry = (ny_entry){0};
+}
+
+static ny_code check_batch(const ny_batch *batch, const ny_schema *schema, ny_status *status) {
+    if (batch->schema_version != schema->version)
+        return ny_fail(status, NY_CORRUPTION, "a write for schema version %u follows version %u", batch->schema_version,
+                       schema->version);
+    ny_row_errors errors = {0};
+    ny_code code = ny_batch_check(batch, schema, &errors, status);
+    if (code == NY_OK && errors.count > 0) ny_row_error_describe(errors.items[0], schema, status);
+    free(errors.items);
+    if (code == NY_OK && errors.count == 0) return NY_OK;
+    ny_status_prefix(status, "a write does not fit the schema");
+    return status->code = NY_CORRUPTION;
+}
+
+/* The key, and the type of every column that stays, are as before. */
+static bool schema_can_follow(const ny_schema *next, const ny_schema *schema) {
+    if (next->version <= schema->version || next->key_count != schema->key_count) return false;
+    for (uint32_t i = 0; i < next->column_count; i++) {
+        int before = ny_schema_find_id(schema, next->columns[i].id);
+        if (i < next->key_count && before != (int)i) return false;
+        if (before >= 0 && !ny_type_equal(schema->columns[before].type, next->columns[i].type)) return false;
+    }
+    return true;
+}
+
+ny_code ny_entry_check(const ny_entry *entry, ny_timestamp previous, const ny_schema *schema, ny_status *status) {
+    if (entry->timestamp <= previous) return ny_fail(status, NY_CORRUPTION, "the entry's timestamp does not rise");
+    if (entry->kind == NY_ENTRY_WRITE) return check_batch(&entry->batch, schema, status);
+    if (entry->kind == NY_ENTRY_SCHEMA && !schema_can_follow(entry->schema, schema))
+        return ny_fail(status, NY_CORRUPTION, "schema version %u cannot follow version %u", entry->schema->version,
+                       schema->version);
+    if (entry->kind == NY_ENTRY_HORIZON && entry->horizon > entry->timestamp)
+        return ny_fail(status, NY_CORRUPTION, "the horizon lies after its own entry");
+    return NY_OK;
+}

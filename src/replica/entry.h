@@ -1,0 +1,31 @@
+/* The payloads of log entries: a fixed head, then a body that depends on the kind. See docs/formats/entries.md. */
+#pragma once
+
+#include "column/batch.h"
+#include "runtime/timestamp.h"
+
+/* The log stores these numbers. */
+typedef enum { NY_ENTRY_NOOP = 1, NY_ENTRY_WRITE = 2, NY_ENTRY_SCHEMA = 3, NY_ENTRY_HORIZON = 4 } ny_entry_kind;
+
+typedef struct {
+    uint8_t bytes[16]; /* A multiple of 8, so that the body stays aligned. */
+} ny_entry_head;
+ny_entry_head ny_entry_encode_head(ny_entry_kind kind, ny_timestamp timestamp);
+
+typedef struct {
+    ny_entry_kind kind;
+    ny_timestamp timestamp;
+    ny_batch batch;          /* NY_ENTRY_WRITE. Its cells are borrowed from the body. */
+    const ny_schema *schema; /* NY_ENTRY_SCHEMA. */
+    ny_timestamp horizon;    /* NY_ENTRY_HORIZON. */
+} ny_entry;
+
+/* These take untrusted, 8-byte aligned bytes. Call ny_entry_free whatever they return. */
+NY_MUST_USE ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status);
+NY_MUST_USE ny_code ny_entry_decode_body(ny_entry_kind kind, ny_timestamp timestamp, ny_slice body, ny_entry *out,
+                                         ny_status *status);
+void ny_entry_free(ny_entry *entry);
+
+/* Whether an entry read from disk can follow one stamped `previous` in a tablet that has `schema`. */
+NY_MUST_USE ny_code ny_entry_check(const ny_entry *entry, ny_timestamp previous, const ny_schema *schema,
+                                   ny_status *status);

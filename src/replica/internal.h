@@ -1,0 +1,43 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "os/wait.h"
+#include "raft/raft.h"
+#include "replica/replica.h"
+
+struct ny_replica {
+    /* Fixed once it is open. */
+    ny_replica_env *env;
+    char *path;
+    uint64_t raft_id;
+    ny_buffer owner_state; /* The replica's part of the manifest. */
+    ny_tablet *tablet;     /* NULL if it could not be opened. */
+    ny_queue *queue;       /* Makes the tablet's writer calls. */
+
+    ny_mutex
+        mutex; /* Guards the next group. Stamping, proposing and appending under it keeps the three in one order. */
+    ny_condition progress;
+    ny_raft *raft;
+    bool leads;
+    uint64_t commit_index;
+    uint32_t schema_version;      /* The latest proposed... */
+    ny_timestamp schema_stamp;    /* ...and the timestamp of its entry. */
+    ny_proposal *oldest, *newest; /* Proposed and not yet applied. */
+    ny_status *failure;           /* Set once. */
+    ny_tablet_job *job;
+
+    /* Of the job under way. */
+    ny_job_kind job_kind;
+    ny_job_done *job_done;
+    void *job_context;
+    ny_status job_status;
+};
+
+/* Keeps the first failure, and returns that. */
+const ny_status *ny_replica_fail(ny_replica *replica, const ny_status *cause);
+/* As the tablet's writer. */
+NY_MUST_USE ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny_entry *entry,
+                                     ny_row_errors *errors, ny_write_counts *counts, ny_status *status);
+void ny_replica_note_durable(ny_replica_env *env, ny_timestamp timestamp);
+/* A whole flush on this thread, as the tablet's writer. One that fails loses nothing. */
+void ny_replica_flush_now(ny_replica *replica);

@@ -1,0 +1,86 @@
+/* One replica of a tablet: its Raft group, its part of the log and its rows. Entries are stamped and proposed on the
+ * caller's thread, synced by the log's, and applied on a serial queue. Any thread may call; calls marked "blocks" are
+ * not for tasks.
+ *
+ * A failure of the log or of apply sticks until the next start: every later proposal and read gets that error. */
+#pragma once
+
+#include "os/task.h"
+#include "replica/entry.h"
+#include "runtime/clock.h"
+#include "tablet/tablet.h"
+#include "wal/wal.h"
+
+typedef struct ny_replica ny_replica;
+
+/* Shared by a node's replicas, and outlives them. */
+typedef struct {
+    ny_tablet_env tablet;
+    ny_wal *wal;
+    ny_uuid wal_uuid;
+    ny_pool *workers;     /* Apply. */
+    ny_pool *job_threads; /* Flush, fold and merge. */
+    size_t flush_bytes;   /* Replay flushes a tablet that holds this much. */
+    ny_clock clock;
+    /* The highest timestamp that any replica has applied. After a restart, stamps begin in a later microsecond. */
+    _Atomic ny_timestamp durable_timestamp;
+} ny_replica_env;
+
+/* The Raft id, and so the group in the log, of the replica with which a tablet is created. */
+uint64_t ny_replica_founder_id(const char *tablet_id);
+
+/* Blocks. Makes a group of one, durably, in `parent`/`tablet_id`. A failure leaves nothing that it could remove. */
+NY_MUST_USE ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *tablet_id,
+                                      const ny_schema *schema, ny_replica **out, ny_status *status);
+/* Blocks. Loads the tablet and applies its log, appending nothing. What is missing or damaged gives a replica that has
+ * failed: with NY_NOT_FOUND if there is no manifest. */
+ny_replica *ny_replica_open(ny_replica_env *env, const char *parent, const char *tablet_id);
+/* These block. No proposal, job or other call is under way. Open scans go on. */
+void ny_replica_close(ny_replica *replica); /* Accepts NULL. */
+void ny_replica_drop(ny_replica *replica);  /* Also removes its files and its part of the log. */
+
+NY_MUST_USE ny_code ny_replica_health(ny_replica *replica, ny_status *status); /* Its failure, if it has failed. */
+uint64_t ny_replica_raft_id(const ny_replica *replica);
+/* For statistics and scans. Only once ny_replica_health has passed. */
+ny_tablet *ny_replica_tablet(const ny_replica *replica);
+
+typedef struct ny_proposal ny_proposal;
+struct ny_proposal {
+    /* The caller sets these, and the rest to zero. */
+    ny_entry_kind kind;
+    ny_buffer body;                      /* The replica frees it once the proposal is taken. */
+    uint32_t schema_version;             /* Of a write's batch, or of the new schema. */
+    bool essential;                      /* May use the log's reserve on a full disk. */
+    void (*done)(ny_proposal *proposal); /* Runs on the apply queue. */
+    void *context;
+
+    /* The outcome. After a failure the entry may or may not be found at the next start. */
+    const ny_status *failure; /* NULL, or borrowed from the replica. */
+    ny_timestamp timestamp;
+    ny_row_errors errors; /* The caller frees them. */
+    ny_write_counts counts;
+
+    /* The replica's own. */
+    ny_replica *replica;
+    ny_proposal *next;
+    ny_entry_head head;
+    uint64_t index, term, ready_number, reserved_bytes;
+};
+
+/* Takes a proposal, whose `done` will be called, or refuses it with nothing logged: NY_ABORTED says that a write's
+ * schema version is not the latest proposed, or that a schema is no newer than that. */
+NY_MUST_USE ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status);
+uint32_t ny_replica_schema_version(ny_replica *replica); /* The latest proposed. */
+/* Blocks until every entry stamped below `snapshot`, and every schema proposed so far, is applied. The caller has seen
+ * to it that nothing more will be stamped below the snapshot. */
+NY_MUST_USE ny_code ny_replica_await(ny_replica *replica, ny_timestamp snapshot, ny_status *status);
+
+typedef enum {
+    NY_JOB_FLUSH,
+    NY_JOB_UPKEEP,  /* One fold, merge or removal of history that is worth its cost. */
+    NY_JOB_COMPACT, /* One such step, whatever it costs. */
+} ny_job_kind;
+/* Runs on the apply queue. `worked` is false if there was nothing to do. `failure` is NULL or borrowed for the call. */
+typedef void ny_job_done(void *context, bool worked, const ny_status *failure);
+void ny_replica_start_job(ny_replica *replica, ny_job_kind kind, ny_job_done *done, void *context); /* One at a time. */
+void ny_replica_cancel_job(ny_replica *replica); /* Makes a job that is running end soon, with NY_ABORTED. */
