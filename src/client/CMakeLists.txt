@@ -1,0 +1,1 @@
+nyala_layer(client USES node catalog column os base)

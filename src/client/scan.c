@@ -1,0 +1,120 @@
+/* A scan of a table is a scan of each tablet that can match, all opened at once so that they pin the snapshot. */
+#include "client/internal.h"
+
+struct ny_table_scan {
+    char *table_name;
+    NY_ARRAY(ny_scan *) tablets;
+    atomic_size_t first_open; /* The tablets before this have no work left to hand out. */
+};
+
+struct ny_table_reader {
+    ny_table_scan *scan;
+    size_t tablet;
+    ny_scan_reader *reader; /* Of that tablet, or NULL. */
+};
+
+static void close_tablets(ny_table_scan *scan) {
+    for (size_t i = 0; i < scan->tablets.count; i++) ny_scan_close(scan->tablets.items[i]);
+    scan->tablets.count = 0;
+}
+
+static ny_code choose_tablets(const ny_table *table, const ny_scan_spec *spec, bool *may_match, ny_status *status) {
+    for (uint32_t i = 0; i < spec->column_count; i++)
+        if (ny_schema_find_id(table->schema, spec->column_ids[i]) < 0)
+            return ny_fail(status, NY_INVALID_ARGUMENT, "column id %u does not exist; it may have been dropped",
+                           spec->column_ids[i]);
+    ny_arena arena = {0};
+    ny_conjunction conjunction;
+    ny_code code =
+        ny_predicates_normalize(table->schema, spec->predicates, spec->predicate_count, &arena, &conjunction, status);
+    if (code == NY_OK) ny_partitioning_prune(&table->partitioning, table->schema, &conjunction, may_match);
+    ny_arena_free(&arena);
+    return code;
+}
+
+typedef struct {
+    ny_table_scan *scan;
+    const ny_scan_spec *spec;
+} scan_request;
+
+static ny_code open_tablets(ny_node *node, const ny_table *table, void *context, ny_status *status) {
+    const scan_request *request = context;
+    close_tablets(request->scan);
+    bool *may_match = NY_NEW_ARRAY(bool, table->partitioning.tablet_count);
+    ny_code code = choose_tablets(table, request->spec, may_match, status);
+    if (code == NY_OK) code = ny_node_secure_snapshot(node, request->spec->snapshot, status);
+    for (uint32_t i = 0; code == NY_OK && i < table->partitioning.tablet_count; i++) {
+        if (!may_match[i]) continue;
+        ny_scan *tablet = NULL;
+        code = ny_node_open_scan(node, table, i, request->spec, &tablet, status);
+        if (code == NY_OK) NY_PUSH(request->scan->tablets, tablet);
+    }
+    free(may_match);
+    return code;
+}
+
+ny_code ny_table_scan_open(ny_client *client, const ny_table *table, const ny_scan_spec *spec, ny_table_scan **out,
+                           ny_status *status) {
+    ny_table_scan *scan = NY_NEW(ny_table_scan);
+    scan->table_name = ny_strdup(table->name);
+    ny_code code = ny_client_with_table(client, table, open_tablets, &(scan_request){scan, spec}, status);
+    if (code != NY_OK) ny_table_scan_close(scan);
+    *out = code == NY_OK ? scan : NULL;
+    return code;
+}
+
+uint64_t ny_table_scan_row_bound(const ny_table_scan *scan) {
+    uint64_t rows = 0;
+    for (size_t i = 0; i < scan->tablets.count; i++) rows += ny_scan_row_bound(scan->tablets.items[i]);
+    return rows;
+}
+
+ny_scan_counts ny_table_scan_get_counts(const ny_table_scan *scan) {
+    ny_scan_counts sum = {0};
+    for (size_t i = 0; i < scan->tablets.count; i++) {
+        ny_scan_counts counts = ny_scan_get_counts(scan->tablets.items[i]);
+        sum.blocks_read += counts.blocks_read;
+        sum.blocks_pruned += counts.blocks_pruned;
+        sum.rows_returned += counts.rows_returned;
+    }
+    return sum;
+}
+
+void ny_table_scan_close(ny_table_scan *scan) {
+    if (!scan) return;
+    close_tablets(scan);
+    free(scan->tablets.items);
+    free(scan->table_name);
+    free(scan);
+}
+
+ny_table_reader *ny_table_reader_open(ny_table_scan *scan) {
+    ny_table_reader *reader = NY_NEW(ny_table_reader);
+    reader->scan = scan;
+    return reader;
+}
+
+ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *status) {
+    ny_table_scan *scan = reader->scan;
+    for (;;) {
+        if (!reader->reader) {
+            reader->tablet = atomic_load(&scan->first_open);
+            *rows = (ny_rows){0};
+            if (reader->tablet == scan->tablets.count) return NY_OK;
+            reader->reader = ny_scan_reader_open(scan->tablets.items[reader->tablet]);
+        }
+        ny_code code = ny_scan_reader_next(reader->reader, rows, status);
+        if (code != NY_OK) ny_status_prefix(status, "table %s", scan->table_name);
+        if (code != NY_OK || rows->count > 0) return code;
+        ny_scan_reader_close(reader->reader);
+        reader->reader = NULL;
+        size_t finished = reader->tablet;
+        atomic_compare_exchange_strong(&scan->first_open, &finished, finished + 1);
+    }
+}
+
+void ny_table_reader_close(ny_table_reader *reader) {
+    if (!reader) return;
+    ny_scan_reader_close(reader->reader);
+    free(reader);
+}

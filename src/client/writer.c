@@ -1,0 +1,219 @@
+/* Checks a batch, groups its rows by tablet and cuts the groups into pieces, each of which becomes one log entry. The
+ * cells are copied once, from the caller's batch into the entry that is logged and then applied. */
+#include "client/internal.h"
+
+/* A piece in flight. */
+typedef struct piece {
+    struct piece *next;
+    ny_node_write write;
+    uint64_t first_row; /* Of its batch. */
+    uint32_t rows[];    /* Where its rows were in that batch. */
+} piece;
+
+struct ny_writer {
+    ny_client *client;
+    const ny_table *table;
+    ny_row_error_handler *handler;
+    void *context;
+
+    piece *oldest, *newest;
+    uint64_t first_row; /* Of the batch being sent. */
+    ny_write_summary summary;
+    ny_status failure;
+
+    /* Of the batch being sent; kept to save allocations. */
+    ny_batch batch;
+    NY_ARRAY(bool) is_settled;  /* By row: sent or refused. A change of the table sends the others round again. */
+    NY_ARRAY(uint32_t) tablets; /* By row. */
+    NY_ARRAY(uint32_t) order;   /* The unsettled rows, by tablet. */
+    NY_ARRAY(uint32_t) ends;    /* By tablet: where its rows end in `order`. */
+    NY_ARRAY(uint32_t) row_bytes;
+    ny_row_errors errors;
+};
+
+ny_writer *ny_writer_open(ny_client *client, const ny_table *table, ny_row_error_handler *handler, void *context) {
+    ny_writer *writer = NY_NEW(ny_writer);
+    *writer = (ny_writer){.client = client, .table = ny_table_retain(table), .handler = handler, .context = context};
+    return writer;
+}
+
+static void report(ny_writer *writer, uint64_t first_row, ny_row_error error) {
+    writer->summary.failed_rows++;
+    if (writer->handler) writer->handler(writer->context, first_row, error);
+}
+
+static void finish_oldest(ny_writer *writer) {
+    piece *oldest = writer->oldest;
+    const ny_proposal *outcome = &oldest->write.proposal;
+    ny_status status;
+    if (ny_node_write_wait(&oldest->write, &status) == NY_OK) {
+        ny_write_summary *summary = &writer->summary;
+        summary->counts.inserted += outcome->counts.inserted;
+        summary->counts.updated += outcome->counts.updated;
+        summary->counts.deleted += outcome->counts.deleted;
+        summary->counts.ignored += outcome->counts.ignored;
+        summary->last_timestamp = NY_MAX(summary->last_timestamp, outcome->timestamp);
+        for (size_t i = 0; i < outcome->errors.count; i++) {
+            ny_row_error error = outcome->errors.items[i];
+            error.row = oldest->rows[error.row];
+            report(writer, oldest->first_row, error);
+        }
+    } else if (writer->failure.code == NY_OK) {
+        writer->failure = status;
+        ny_status_prefix(&writer->failure, "table %s", writer->table->name);
+    }
+    writer->oldest = oldest->next;
+    if (!writer->oldest) writer->newest = NULL;
+    free(outcome->errors.items);
+    free(oldest);
+}
+
+static ny_code send_piece(ny_writer *writer, const ny_table *table, uint32_t tablet, const uint32_t *rows,
+                          uint32_t count, size_t applied_bytes, ny_status *status) {
+    while (writer->oldest && ny_node_write_is_finished(&writer->oldest->write)) finish_oldest(writer);
+    if (writer->failure.code != NY_OK) return writer->failure.code;
+
+    piece *next = ny_alloc(sizeof *next + count * sizeof *rows);
+    memset(next, 0, sizeof *next);
+    memcpy(next->rows, rows, count * sizeof *rows);
+    next->first_row = writer->first_row;
+    next->write.applied_bytes = applied_bytes;
+    bool is_prefix = rows[count - 1] == count - 1;
+    ny_batch_encode(&writer->batch, is_prefix ? NULL : rows, count, &next->write.proposal.body);
+    ny_code code = ny_node_write_start(writer->client->node, table, tablet, &next->write, status);
+    if (code != NY_OK) {
+        ny_buffer_free(&next->write.proposal.body);
+        free(next);
+        return code;
+    }
+    *(writer->newest ? &writer->newest->next : &writer->oldest) = next;
+    writer->newest = next;
+    for (uint32_t i = 0; i < count; i++) writer->is_settled.items[rows[i]] = true;
+    return NY_OK;
+}
+
+static void refuse_row(ny_writer *writer, ny_row_error error) {
+    if (writer->is_settled.items[error.row]) return;
+    writer->is_settled.items[error.row] = true;
+    report(writer, writer->first_row, error);
+}
+
+static ny_code check_rows(ny_writer *writer, const ny_table *table, ny_status *status) {
+    writer->errors.count = 0;
+    ny_code code = ny_batch_check(&writer->batch, table->schema, &writer->errors, status);
+    if (code != NY_OK && table->schema != writer->table->schema)
+        ny_status_prefix(status, "the table has been altered since the write began");
+    for (size_t i = 0; code == NY_OK && i < writer->errors.count; i++) refuse_row(writer, writer->errors.items[i]);
+    return code;
+}
+
+/* A stable counting sort of the unsettled rows, by tablet. */
+static void group_rows(ny_writer *writer, const ny_partitioning *partitioning) {
+    uint32_t row_count = writer->batch.row_count;
+    NY_RESERVE(writer->tablets, row_count);
+    NY_RESERVE(writer->order, row_count);
+    NY_RESERVE(writer->ends, (size_t)partitioning->tablet_count + 1);
+    uint32_t *tablets = writer->tablets.items, *ends = writer->ends.items;
+    const bool *is_settled = writer->is_settled.items;
+    ny_partitioning_route(partitioning, &writer->batch, tablets);
+
+    memset(ends, 0, ((size_t)partitioning->tablet_count + 1) * sizeof *ends);
+    for (uint32_t row = 0; row < row_count; row++) {
+        if (tablets[row] == NY_NO_TABLET) refuse_row(writer, (ny_row_error){row, NY_ROW_NO_PARTITION, -1});
+        if (!is_settled[row]) ends[tablets[row] + 1]++;
+    }
+    for (uint32_t i = 1; i < partitioning->tablet_count; i++) ends[i] += ends[i - 1];
+    for (uint32_t row = 0; row < row_count; row++)
+        if (!is_settled[row]) writer->order.items[ends[tablets[row]]++] = row;
+}
+
+/* Bounds each row's size from above, as if it took every default besides the cells that it gives. */
+static void measure_rows(ny_writer *writer, const ny_schema *schema) {
+    const ny_batch *batch = &writer->batch;
+    size_t fixed_bytes = 1;
+    for (uint32_t i = 0; i < schema->column_count; i++) {
+        const ny_column *column = &schema->columns[i];
+        size_t width = ny_physical_width(ny_type_physical(column->type));
+        fixed_bytes += width ? width : sizeof(uint32_t);
+        if (width == 0 && column->has_write_default) fixed_bytes += column->write_default.bytes.size;
+    }
+    NY_RESERVE(writer->row_bytes, batch->row_count);
+    uint32_t *row_bytes = writer->row_bytes.items;
+    for (uint32_t row = 0; row < batch->row_count; row++) row_bytes[row] = (uint32_t)fixed_bytes;
+    for (uint32_t i = 0; i < batch->column_count; i++) {
+        if (batch->columns[i].values.physical != NY_BYTES) continue;
+        const uint32_t *offsets = batch->columns[i].values.values;
+        for (uint32_t row = 0; row < batch->row_count; row++) row_bytes[row] += offsets[row + 1] - offsets[row];
+    }
+}
+
+static ny_code send_in_pieces(ny_writer *writer, const ny_table *table, uint32_t tablet, const uint32_t *rows,
+                              uint32_t count, ny_status *status) {
+    size_t bytes_max = ny_node_batch_bytes(writer->client->node);
+    ny_code code = NY_OK;
+    for (uint32_t first = 0, end = 0; first < count && code == NY_OK; first = end) {
+        size_t bytes = writer->row_bytes.items[rows[end++]];
+        while (end < count && end - first < NY_BATCH_ROWS_MAX &&
+               bytes + writer->row_bytes.items[rows[end]] <= bytes_max)
+            bytes += writer->row_bytes.items[rows[end++]];
+        code = send_piece(writer, table, tablet, rows + first, end - first, bytes, status);
+    }
+    return code;
+}
+
+static ny_code send_unsettled(ny_node *node, const ny_table *table, void *context, ny_status *status) {
+    ny_writer *writer = context;
+    writer->batch.schema_version = table->schema->version;
+    ny_code code = check_rows(writer, table, status);
+    if (code != NY_OK) return code;
+    group_rows(writer, &table->partitioning);
+
+    size_t bytes = ny_batch_applied_bytes(&writer->batch, table->schema);
+    bool is_large = bytes > ny_node_batch_bytes(node) || writer->batch.row_count > NY_BATCH_ROWS_MAX;
+    if (is_large) measure_rows(writer, table->schema);
+    for (uint32_t tablet = 0, start = 0; tablet < table->partitioning.tablet_count && code == NY_OK; tablet++) {
+        const uint32_t *rows = writer->order.items + start;
+        uint32_t count = writer->ends.items[tablet] - start;
+        start += count;
+        if (count == 0) continue;
+        code = is_large
+                   ? send_in_pieces(writer, table, tablet, rows, count, status)
+                   : send_piece(writer, table, tablet, rows, count, bytes * count / writer->batch.row_count, status);
+    }
+    return writer->failure.code == NY_OK ? code : NY_OK; /* The caller reports an earlier piece's failure. */
+}
+
+static ny_code outcome(const ny_writer *writer, ny_status *status) {
+    if (writer->failure.code != NY_OK) *status = writer->failure;
+    return writer->failure.code;
+}
+
+ny_code ny_writer_send(ny_writer *writer, const ny_batch *batch, ny_status *status) {
+    if (writer->failure.code != NY_OK || batch->row_count == 0) return outcome(writer, status);
+    writer->batch = *batch;
+    NY_RESERVE(writer->is_settled, batch->row_count);
+    for (uint32_t row = 0; row < batch->row_count; row++) writer->is_settled.items[row] = batch->ops[row] == NY_OP_SKIP;
+    if (ny_client_with_table(writer->client, writer->table, send_unsettled, writer, status) != NY_OK)
+        writer->failure = *status;
+    writer->first_row += batch->row_count;
+    return outcome(writer, status);
+}
+
+ny_code ny_writer_wait(ny_writer *writer, ny_write_summary *summary, ny_status *status) {
+    while (writer->oldest && !NY_PLANTED("acknowledge_early")) finish_oldest(writer);
+    *summary = writer->summary;
+    return outcome(writer, status);
+}
+
+void ny_writer_close(ny_writer *writer) {
+    if (!writer) return;
+    while (writer->oldest) finish_oldest(writer);
+    ny_table_release(writer->table);
+    free(writer->is_settled.items);
+    free(writer->tablets.items);
+    free(writer->order.items);
+    free(writer->ends.items);
+    free(writer->row_bytes.items);
+    free(writer->errors.items);
+    free(writer);
+}

@@ -1,0 +1,1 @@
+nyala_layer(node USES catalog replica wal tablet segment disk column runtime os base)

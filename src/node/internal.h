@@ -1,0 +1,141 @@
+/* What the files of this folder share. Locks are taken in this order: ddl_mutex, mutex, then a replica's. */
+#pragma once
+
+#include "node/catalog_store.h"
+#include "node/memory.h"
+#include "node/node.h"
+
+typedef NY_ARRAY(ny_id) ny_ids;
+/* For qsort and bsearch. */
+static inline int ny_id_order(const void *left, const void *right) {
+    return strcmp(((const ny_id *)left)->text, ((const ny_id *)right)->text);
+}
+
+/* Which history a tablet keeps. */
+typedef struct {
+    int64_t age_micros;
+    uint64_t bytes_max;
+    bool may_merge;
+} ny_retention;
+
+typedef enum { NY_STEP_NONE, NY_STEP_FLUSH, NY_STEP_EXPIRE, NY_STEP_UPKEEP, NY_STEP_COMPACT } ny_upkeep_step;
+
+/* A replica in the registry. The node's mutex guards all but the first three fields. */
+typedef struct ny_slot {
+    ny_id id;
+    ny_node *node;
+    ny_replica *replica;
+
+    unsigned user_count; /* Calls and writes that need the replica to stay. */
+    bool is_fenced;      /* A drop is under way: new users wait to see how it ends. */
+    ny_retention retention;
+
+    ny_upkeep_step running;
+    ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
+    uint64_t flush_through;       /* A log index that must be flushed. */
+    bool wants_compaction;        /* Asked for by a user... */
+    ny_timestamp compact_horizon; /* ...with this horizon. */
+    bool may_need_upkeep, has_expired_at_close;
+    bool is_owed_upkeep;    /* It has had no turn since its last flush. */
+    uint64_t dirty_since;   /* Monotonic; 0 when all is flushed. */
+    ny_status *failure;     /* Of the latest step, which then rests... */
+    uint64_t resting_until; /* ...until this monotonic time. */
+    ny_upkeep_step failed_step;
+} ny_slot;
+
+/* The clocks by which history expires. */
+typedef struct {
+    int64_t opened_wall_micros;
+    uint64_t opened_micros, sampled_micros; /* Monotonic. */
+    ny_timestamp sampled, settled;          /* The latest snapshot as it was at the last two samples. */
+} ny_history_clock;
+
+struct ny_node {
+    /* Fixed once it is open. */
+    ny_os *os;
+    ny_disk *disk;
+    ny_memory_plan plan;
+    ny_budget memtables;
+    ny_replica_env env;
+    ny_queue *timer_loop;
+    ny_timer *timer;
+    ny_slot *catalog_slot;
+
+    ny_mutex ddl_mutex; /* Held through a whole change of the catalog. No task takes it. */
+
+    ny_mutex mutex;       /* Guards the rest. */
+    ny_condition changed; /* Of admission, fences and upkeep. */
+    ny_catalog catalog;
+    _Atomic uint64_t catalog_version;
+    NY_ARRAY(ny_slot *) slots; /* In order of their ids. */
+
+    uint64_t next_ticket, serving_ticket; /* Writes are admitted in the order they came. */
+    size_t in_flight_bytes;
+    size_t unplanned_bytes; /* Applied since upkeep last looked. */
+    bool is_short_of_memory;
+
+    ny_history_clock history_clock;
+    unsigned running_count;
+    bool does_upkeep; /* A process that only reads, and briefly, changes nothing. */
+    bool has_settled; /* It has been open for long. */
+    bool is_closing;
+    uint64_t close_allowance_micros, close_deadline_micros; /* No upkeep that can wait begins after the deadline. */
+};
+
+/* node.c: the parts of opening that the check shares. */
+
+/* Opens the disk, and prepares all but the log. After a failure too, the caller calls ny_node_free. */
+NY_MUST_USE ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t memory_limit_bytes,
+                                  ny_node **out, ny_status *status);
+ny_wal_options ny_node_log_options(const ny_node *node, bool may_be_new);
+/* The folders in the tablets' directory whose names are ids, in order. */
+NY_MUST_USE ny_code ny_node_list_folders(const ny_node *node, ny_ids *ids, ny_status *status);
+/* Opens the log and the catalog. *is_new says that the catalog was yet to be made, which a read-only node leaves. */
+NY_MUST_USE ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new, ny_status *status);
+void ny_node_free(ny_node *node);
+
+/* registry.c. Functions that end in _locked need the node's mutex. */
+
+ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_retention retention);
+ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id);
+/* Fails if the tablet has been dropped (NY_ABORTED) or has failed. */
+NY_MUST_USE ny_code ny_slot_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status);
+void ny_slot_release(ny_slot *slot);
+void ny_slot_release_locked(ny_slot *slot);
+/* Waits until nothing uses the slots and keeps new users out; then either lets them in again or drops the replicas. */
+void ny_slots_fence(ny_node *node, const ny_ids *ids);
+void ny_slots_unfence(ny_node *node, const ny_ids *ids);
+void ny_slots_drop(ny_node *node, const ny_ids *ids);
+void ny_slot_free(ny_slot *slot);
+/* Proposes `schema` to a tablet that has missed it, and does not wait. */
+NY_MUST_USE ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *status);
+
+/* tables.c */
+
+/* Sends the table's schema to the tablets that lack it. One that cannot log it now gets it when it is next used. */
+void ny_node_catch_up_table(ny_node *node, const ny_table *table);
+
+/* write.c */
+
+/* Logs an entry in the catalog's tablet, past admission, and waits for it. *in_doubt says after a failure that the
+ * entry may still be found at the next start. Frees the proposal's body and errors. */
+NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal, bool *in_doubt, ny_status *status);
+
+/* retention.c */
+
+ny_retention ny_retention_of_table(const ny_table *table);
+ny_retention ny_retention_of_catalog(void);
+void ny_history_clock_start(ny_node *node);
+void ny_history_clock_tick_locked(ny_node *node);
+/* The horizon that the slot's retention asks for: by age alone, and only if raising it now is worth the work. */
+ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool spare_recent_snapshots);
+ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats); /* 0 for none. */
+
+/* upkeep.c */
+
+void ny_upkeep_start(ny_node *node);
+void ny_upkeep_plan_locked(ny_node *node);  /* Starts the steps that are due. */
+void ny_upkeep_retry_locked(ny_node *node); /* Space has been freed, so failed steps need not rest. */
+void ny_upkeep_finish(ny_node *node);
+/* Whether the tablet's flushes fail, so that waiting for its memory is in vain. */
+bool ny_slot_cannot_flush_locked(const ny_slot *slot);

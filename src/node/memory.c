@@ -1,0 +1,36 @@
+#include "node/memory.h"
+
+#include <malloc.h>
+
+static size_t clamp(size_t value, size_t low, size_t high) {
+    return NY_MAX(low, NY_MIN(value, high));
+}
+
+ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
+    size_t program_bytes = NY_MIN(limit_bytes / 4, 64 * NY_MIB); /* Code, stacks and the query engine at rest. */
+    size_t percent = (limit_bytes - program_bytes) / 100;
+    ny_memory_plan plan = {
+        .limit_bytes = limit_bytes,
+        .memtable_bytes = NY_MIN(25 * percent, 1024 * NY_MIB),
+        .in_flight_bytes = NY_MIN(4 * percent, 64 * NY_MIB),
+        .rowset_bytes = NY_MIN(4 * percent, 64 * NY_MIB),
+    };
+    plan.job_count = (unsigned)clamp(16 * percent / (2 * plan.rowset_bytes), 2, NY_MAX(core_count, 2));
+    plan.flush_bytes = NY_MIN(plan.memtable_bytes / 3, 64 * NY_MIB);
+    plan.log_bytes = 2 * plan.memtable_bytes;
+    plan.log_segment_bytes = clamp(limit_bytes / 16, 64 * NY_KIB, 32 * NY_MIB);
+
+    /* A tenth is left for what the allocator holds beyond what was asked of it. */
+    size_t rest = 90 * percent - plan.memtable_bytes - plan.in_flight_bytes - 2 * plan.rowset_bytes * plan.job_count;
+    plan.cache_bytes = rest / 3;
+    plan.query_bytes = rest - plan.cache_bytes;
+    return plan;
+}
+
+void ny_memory_trim(const ny_memory_plan *plan) {
+#ifdef __GLIBC__
+    if (mallinfo2().fordblks > plan->limit_bytes / 16) malloc_trim(0);
+#else
+    (void)plan;
+#endif
+}

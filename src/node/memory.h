@@ -1,0 +1,23 @@
+/* How one memory limit is shared out. */
+#pragma once
+
+#include "base/common.h"
+
+#define NY_MEMORY_LIMIT_MIN NY_MIB
+
+typedef struct {
+    size_t limit_bytes;
+    size_t memtable_bytes;  /* Unflushed rows, deaths and patches of all tablets. */
+    size_t in_flight_bytes; /* Batches between admission and apply. */
+    size_t cache_bytes;
+    size_t query_bytes;
+    unsigned job_count;  /* Flushes and merges at a time, each of which may take twice... */
+    size_t rowset_bytes; /* ...this much. */
+    size_t flush_bytes;  /* A tablet that holds this much is flushed. */
+    size_t log_bytes;    /* Tablets that keep the log larger than this are flushed. */
+    size_t log_segment_bytes;
+} ny_memory_plan;
+
+ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count);
+/* Hands freed memory back to the system if the allocator keeps more than the plan leaves for that. */
+void ny_memory_trim(const ny_memory_plan *plan);

@@ -1,0 +1,206 @@
+/* Opening and closing a directory. */
+#include "node/internal.h"
+#include "runtime/log.h"
+
+static const ny_id catalog_id = {NY_CATALOG_TABLET_ID};
+
+ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t memory_limit_bytes, ny_node **out,
+                      ny_status *status) {
+    ny_node *node = *out = NY_NEW(ny_node);
+    node->os = os;
+    node->catalog_version = 1;
+    ny_mutex_init(&node->ddl_mutex);
+    ny_mutex_init(&node->mutex);
+    ny_condition_init(&node->changed, os);
+
+    if (memory_limit_bytes == 0) memory_limit_bytes = NY_MAX(ny_os_memory_bytes(os) / 5 * 3, NY_MEMORY_LIMIT_MIN);
+    if (memory_limit_bytes < NY_MEMORY_LIMIT_MIN)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "a memory limit of %zu bytes is too small; the least is 1 MiB",
+                       memory_limit_bytes);
+    ny_code code = ny_disk_open(os, path, mode, &node->disk, status);
+    if (code != NY_OK) return code;
+
+    node->plan = ny_memory_plan_for(memory_limit_bytes, ny_os_core_count(os));
+    node->memtables.name = "unflushed rows";
+    node->memtables.limit_bytes = node->plan.memtable_bytes;
+    node->env.tablet = (ny_tablet_env){
+        .os = os,
+        .cache = ny_cache_create(node->plan.cache_bytes),
+        .budget = &node->memtables,
+        .rowset_bytes = node->plan.rowset_bytes,
+        .read_only = mode == NY_DISK_INSPECT,
+    };
+    node->env.wal_uuid = ny_disk_uuid(node->disk);
+    node->env.workers = ny_pool_create(os, "apply", ny_os_core_count(os));
+    node->env.job_threads = ny_pool_create(os, "job", node->plan.job_count);
+    node->env.flush_bytes = node->plan.flush_bytes;
+    node->env.clock.os = os;
+    return NY_OK;
+}
+
+void ny_node_free(ny_node *node) {
+    for (size_t i = 0; i < node->slots.count; i++) {
+        ny_replica_close(node->slots.items[i]->replica);
+        ny_slot_free(node->slots.items[i]);
+    }
+    ny_wal_close(node->env.wal);
+    ny_pool_free(node->env.job_threads);
+    ny_pool_free(node->env.workers);
+    ny_cache_free(node->env.tablet.cache);
+    ny_disk_close(node->disk);
+    ny_catalog_free(&node->catalog);
+    ny_condition_destroy(&node->changed);
+    ny_mutex_destroy(&node->mutex);
+    ny_mutex_destroy(&node->ddl_mutex);
+    free(node->slots.items);
+    free(node);
+}
+
+ny_wal_options ny_node_log_options(const ny_node *node, bool may_be_new) {
+    return (ny_wal_options){
+        .os = node->os,
+        .path = ny_disk_log_path(node->disk),
+        .uuid = node->env.wal_uuid,
+        .may_be_new = may_be_new,
+        .segment_bytes = node->plan.log_segment_bytes,
+        .read_only = node->env.tablet.read_only,
+    };
+}
+
+ny_code ny_node_list_folders(const ny_node *node, ny_ids *ids, ny_status *status) {
+    ny_names names = {0};
+    ny_code code = ny_dir_list(node->os, ny_disk_tablets_path(node->disk), &names, status);
+    for (size_t i = 0; code == NY_OK && i < names.count; i++) {
+        const char *name = names.items[i];
+        if (strlen(name) != NY_ID_CHARS || strspn(name, "0123456789abcdef") != NY_ID_CHARS) continue;
+        ny_id id;
+        memcpy(id.text, name, sizeof id.text);
+        NY_PUSH(*ids, id);
+    }
+    ny_names_free(&names);
+    return code;
+}
+
+/* A catalog that is missing from a directory with any sign of use is lost, not new. */
+static bool is_unused(const ny_node *node, const ny_ids *folders) {
+    ny_wal_groups groups = {0};
+    ny_wal_list_groups(node->env.wal, &groups);
+    free(groups.items);
+    if (groups.count > 0) return false;
+    return folders->count == 0 || (folders->count == 1 && ny_id_order(&folders->items[0], &catalog_id) == 0);
+}
+
+static ny_code create_catalog(ny_node *node, ny_replica **out, ny_status *status) {
+    const ny_schema *schema = ny_catalog_schema();
+    ny_code code =
+        ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text, schema, out, status);
+    ny_schema_release(schema);
+    return code;
+}
+
+ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new, ny_status *status) {
+    ny_wal_options options = ny_node_log_options(node, folders->count == 0);
+    ny_code code = ny_wal_open(&options, &node->env.wal, status);
+    if (code != NY_OK) return code;
+
+    ny_replica *replica = ny_replica_open(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text);
+    code = ny_replica_health(replica, status);
+    *is_new = code == NY_NOT_FOUND && is_unused(node, folders);
+    if (*is_new) {
+        ny_replica_close(replica);
+        if (options.read_only) return NY_OK;
+        code = create_catalog(node, &replica, status);
+    }
+    if (replica) node->catalog_slot = ny_slot_add_locked(node, catalog_id, replica, ny_retention_of_catalog());
+    if (code == NY_OK)
+        code = ny_catalog_load(&node->catalog, ny_replica_tablet(replica), ny_node_snapshot(node), status);
+    if (code == NY_OK) return NY_OK;
+    ny_status_prefix(status, "the catalog");
+    return status->code = code == NY_NOT_FOUND ? NY_CORRUPTION : code;
+}
+
+static ny_code open_tablets(ny_node *node, const ny_table *table, ny_status *status) {
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
+        ny_id id = table->tablet_ids[i];
+        if (ny_slot_find_locked(node, id))
+            return ny_fail(status, NY_CORRUPTION, "the catalog names tablet %s twice", id.text);
+        ny_replica *replica = ny_replica_open(&node->env, ny_disk_tablets_path(node->disk), id.text);
+        ny_slot_add_locked(node, id, replica, ny_retention_of_table(table));
+    }
+    return NY_OK;
+}
+
+static int number_order(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Removes what a crash left of tablets that were being created or dropped. */
+static void remove_orphans(ny_node *node, const ny_ids *folders) {
+    for (size_t i = 0; i < folders->count; i++) {
+        if (ny_slot_find_locked(node, folders->items[i]) || NY_PLANTED("keep_orphans")) continue;
+        ny_status status;
+        char *path = ny_format("%s/%s", ny_disk_tablets_path(node->disk), folders->items[i].text);
+        if (ny_tablet_remove_files(node->os, path, &status) != NY_OK)
+            ny_log(NY_LOG_WARNING, "left for the next start to remove: %s", status.message);
+        free(path);
+    }
+    uint64_t *live = NY_NEW_ARRAY(uint64_t, node->slots.count);
+    for (size_t i = 0; i < node->slots.count; i++) live[i] = ny_replica_raft_id(node->slots.items[i]->replica);
+    qsort(live, node->slots.count, sizeof *live, number_order);
+    ny_wal_groups groups = {0};
+    ny_wal_list_groups(node->env.wal, &groups);
+    for (size_t i = 0; i < groups.count; i++)
+        if (!bsearch(&groups.items[i], live, node->slots.count, sizeof *live, number_order))
+            ny_wal_forget(node->env.wal, groups.items[i]);
+    free(groups.items);
+    free(live);
+}
+
+/* No other thread knows the node yet, so its mutex is not needed. */
+static ny_code recover(ny_node *node, ny_status *status) {
+    ny_ids folders = {0};
+    bool is_new = false;
+    ny_code code = ny_node_list_folders(node, &folders, status);
+    if (code == NY_OK) code = ny_node_load_catalog(node, &folders, &is_new, status);
+    for (size_t i = 0; code == NY_OK && i < node->catalog.tables.count; i++)
+        code = open_tablets(node, node->catalog.tables.items[i], status);
+    if (code == NY_OK) remove_orphans(node, &folders);
+    /* Only now has the clock seen every timestamp. */
+    for (size_t i = 0; code == NY_OK && i < node->catalog.tables.count; i++)
+        ny_node_catch_up_table(node, node->catalog.tables.items[i]);
+    free(folders.items);
+    return code;
+}
+
+ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_limit_bytes, ny_node **out,
+                     ny_status *status) {
+    ny_node *node = *out = NULL;
+    ny_code code = ny_node_begin(os, path, create ? NY_DISK_CREATE : NY_DISK_OPEN, memory_limit_bytes, &node, status);
+    if (code == NY_OK) code = recover(node, status);
+    if (code != NY_OK) {
+        ny_node_free(node);
+        return code;
+    }
+    ny_upkeep_start(node);
+    *out = node;
+    return NY_OK;
+}
+
+void ny_node_close(ny_node *node) {
+    if (!node) return;
+    ny_upkeep_finish(node);
+    ny_node_free(node);
+}
+
+size_t ny_node_query_memory_bytes(const ny_node *node) {
+    return node->plan.query_bytes;
+}
+
+size_t ny_node_batch_bytes(const ny_node *node) {
+    return NY_MIN(node->plan.in_flight_bytes / 4, 4 * NY_MIB);
+}
+
+const char *ny_node_temp_directory(const ny_node *node) {
+    return ny_disk_temp_path(node->disk);
+}

@@ -1,0 +1,72 @@
+/* A database directory at work: its catalog, the replicas of its tablets, their memory and their upkeep. Any thread
+ * may call, but calls block, so none is for a task. */
+#pragma once
+
+#include "catalog/table.h"
+#include "os/wait.h"
+#include "replica/replica.h"
+
+typedef struct ny_node ny_node;
+
+/* A `memory_limit_bytes` of 0 sizes the limit from the machine. A damaged tablet does not stop the node from opening:
+ * whatever touches it gets the error. */
+NY_MUST_USE ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_limit_bytes, ny_node **out,
+                                 ny_status *status);
+/* Flushes what would be slow to replay and does overdue upkeep. Writes and scans have ended. Accepts NULL. */
+void ny_node_close(ny_node *node);
+
+size_t ny_node_query_memory_bytes(const ny_node *node);
+size_t ny_node_batch_bytes(const ny_node *node); /* The size to cut batches to, so that several can be in flight. */
+const char *ny_node_temp_directory(const ny_node *node);
+
+/* The catalog. The caller releases the tables it gets. */
+
+uint64_t ny_node_catalog_version(ny_node *node);
+void ny_node_list_tables(ny_node *node, ny_names *sorted);
+NY_MUST_USE ny_code ny_node_find_table(ny_node *node, const char *name, const ny_table **out, ny_status *status);
+/* The same table as it is now, under whatever name. NY_NOT_FOUND if it has been dropped. */
+NY_MUST_USE ny_code ny_node_refresh_table(ny_node *node, const ny_table *table, const ny_table **out,
+                                          ny_status *status);
+NY_MUST_USE ny_code ny_node_create_table(ny_node *node, const ny_table_spec *spec, ny_status *status);
+NY_MUST_USE ny_code ny_node_alter_table(ny_node *node, const char *name, const ny_alter_step *steps,
+                                        uint32_t step_count, ny_status *status);
+NY_MUST_USE ny_code ny_node_drop_table(ny_node *node, const char *name, ny_status *status);
+NY_MUST_USE ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_status *status);
+void ny_node_list_notes(ny_node *node, const char *prefix, ny_names *keys, ny_names *values);
+
+/* Tablets are named by a table and a number in it. A call fails with NY_ABORTED, having done nothing, when the table
+ * has changed under it: refresh the table and try again. */
+
+typedef struct {
+    /* The caller sets these, and the rest to zero. */
+    ny_proposal proposal; /* Its body: a batch that passed ny_batch_check under the table's schema. */
+    size_t applied_bytes;
+
+    /* The node's own. */
+    struct ny_slot *slot;
+    size_t admitted_bytes;
+    ny_status *failure;
+    ny_event finished;
+    atomic_bool is_finished;
+} ny_node_write;
+
+/* Waits for memory, then proposes. After a refusal nothing is logged, and the body is still the caller's. */
+NY_MUST_USE ny_code ny_node_write_start(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write,
+                                        ny_status *status);
+bool ny_node_write_is_finished(ny_node_write *write);
+/* Once for each write that started: waits until it is durable and applied. The outcome is in its proposal. */
+NY_MUST_USE ny_code ny_node_write_wait(ny_node_write *write, ny_status *status);
+
+ny_timestamp ny_node_snapshot(ny_node *node); /* Above every acknowledged write, and safe as it is. */
+/* Makes sure that nothing is ever stamped below `snapshot` from now on, not even after a restart. */
+NY_MUST_USE ny_code ny_node_secure_snapshot(ny_node *node, ny_timestamp snapshot, ny_status *status);
+/* The snapshot has been secured. */
+NY_MUST_USE ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet, const ny_scan_spec *spec,
+                                      ny_scan **out, ny_status *status);
+NY_MUST_USE ny_code ny_node_tablet_stats(ny_node *node, const ny_table *table, uint32_t tablet, ny_tablet_stats *out,
+                                         ny_status *status);
+NY_MUST_USE ny_code ny_node_column_stats(ny_node *node, const ny_table *table, uint32_t tablet, uint32_t column_id,
+                                         ny_column_stats *out, ny_status *status);
+
+/* Flushes the table's tablets. With `compact`, also expires history and merges until nothing is left to do. */
+NY_MUST_USE ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_status *status);

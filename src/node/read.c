@@ -1,0 +1,73 @@
+/* Safe time, scans and statistics.
+ *
+ * All groups here have one voter and share one clock, which after a restart begins in the microsecond after the latest
+ * durable entry of any of them. So one bound serves them all, and a read up to it needs nothing written. */
+#include "node/internal.h"
+
+enum { MICROS_PER_SECOND = 1000000, FUTURE_SECONDS_MAX = 10 };
+
+ny_timestamp ny_node_snapshot(ny_node *node) {
+    return atomic_load(&node->env.durable_timestamp) + 1;
+}
+
+ny_code ny_node_secure_snapshot(ny_node *node, ny_timestamp snapshot, ny_status *status) {
+    int64_t durable_micros = ny_timestamp_micros(atomic_load(&node->env.durable_timestamp));
+    bool is_bounded = snapshot <= ny_timestamp_from_micros(durable_micros + 1);
+    int64_t wall_micros = ny_os_wall_micros(node->os);
+    if (!is_bounded &&
+        snapshot > ny_timestamp_from_micros(wall_micros + (int64_t)FUTURE_SECONDS_MAX * MICROS_PER_SECOND))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is more than %d seconds ahead of the clock",
+                       FUTURE_SECONDS_MAX);
+    ny_clock_observe(&node->env.clock, snapshot);
+    if (is_bounded || NY_PLANTED("forget_served_snapshots")) return NY_OK;
+
+    bool in_doubt = false;
+    ny_code code = ny_node_log_in_catalog(node, &(ny_proposal){.kind = NY_ENTRY_NOOP}, &in_doubt, status);
+    if (code != NY_OK)
+        ny_status_prefix(status,
+                         "a snapshot later than the last write must be logged (a read of the present need not)");
+    return code;
+}
+
+ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet, const ny_scan_spec *spec,
+                          ny_scan **out, ny_status *status) {
+    *out = NULL;
+    ny_slot *slot = NULL;
+    ny_code code = ny_slot_acquire(node, table->tablet_ids[tablet], &slot, status);
+    if (code != NY_OK) return code;
+    /* A tablet that cannot log an alter, on a full disk say, still serves the columns that it has. */
+    ny_status catch_up_status;
+    ny_code catch_up_code = ny_slot_catch_up(slot, table->schema, &catch_up_status);
+    code = ny_replica_await(slot->replica, spec->snapshot, status);
+    if (code == NY_OK) code = ny_scan_open(ny_replica_tablet(slot->replica), spec, out, status);
+    if (code != NY_OK && catch_up_code != NY_OK) {
+        *status = catch_up_status;
+        code = catch_up_code;
+    }
+    ny_slot_release(slot);
+    return code;
+}
+
+ny_code ny_node_tablet_stats(ny_node *node, const ny_table *table, uint32_t tablet, ny_tablet_stats *out,
+                             ny_status *status) {
+    ny_slot *slot = NULL;
+    ny_code code = ny_slot_acquire(node, table->tablet_ids[tablet], &slot, status);
+    if (code != NY_OK) return code;
+    *out = ny_tablet_get_stats(ny_replica_tablet(slot->replica));
+    ny_slot_release(slot);
+    return NY_OK;
+}
+
+ny_code ny_node_column_stats(ny_node *node, const ny_table *table, uint32_t tablet, uint32_t column_id,
+                             ny_column_stats *out, ny_status *status) {
+    *out = (ny_column_stats){0};
+    ny_slot *slot = NULL;
+    ny_code code = ny_slot_acquire(node, table->tablet_ids[tablet], &slot, status);
+    if (code != NY_OK) return code;
+    code = ny_replica_await(slot->replica, ny_node_snapshot(node), status);
+    /* Of a tablet that has missed an alter, nothing is known. */
+    if (code == NY_OK && ny_replica_schema_version(slot->replica) >= table->schema->version)
+        code = ny_tablet_column_stats(ny_replica_tablet(slot->replica), column_id, out, status);
+    ny_slot_release(slot);
+    return code;
+}

@@ -1,0 +1,119 @@
+/* The replicas that the node holds, and how they are kept from being dropped while in use. */
+#include "node/internal.h"
+
+static size_t lower_bound(const ny_node *node, ny_id id) {
+    size_t low = 0, high = node->slots.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(node->slots.items[middle]->id.text, id.text) < 0) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id) {
+    size_t at = lower_bound(node, id);
+    if (at == node->slots.count || strcmp(node->slots.items[at]->id.text, id.text) != 0) return NULL;
+    return node->slots.items[at];
+}
+
+ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_retention retention) {
+    ny_slot *slot = NY_NEW(ny_slot);
+    *slot = (ny_slot){.id = id, .node = node, .replica = replica, .retention = retention};
+    size_t at = lower_bound(node, id);
+    NY_PUSH(node->slots, slot);
+    for (size_t i = node->slots.count - 1; i > at; i--) node->slots.items[i] = node->slots.items[i - 1];
+    node->slots.items[at] = slot;
+    return slot;
+}
+
+static void remove_locked(ny_node *node, ny_id id) {
+    size_t at = lower_bound(node, id);
+    node->slots.count--;
+    for (size_t i = at; i < node->slots.count; i++) node->slots.items[i] = node->slots.items[i + 1];
+}
+
+void ny_slot_free(ny_slot *slot) {
+    free(slot->failure);
+    free(slot);
+}
+
+ny_code ny_slot_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status) {
+    ny_mutex_lock(&node->mutex);
+    ny_slot *slot = NULL;
+    while ((slot = ny_slot_find_locked(node, id)) && slot->is_fenced) ny_condition_wait(&node->changed, &node->mutex);
+    ny_code code =
+        slot ? ny_replica_health(slot->replica, status) : ny_fail(status, NY_ABORTED, "tablet %s was dropped", id.text);
+    if (code == NY_OK) slot->user_count++;
+    ny_mutex_unlock(&node->mutex);
+    *out = code == NY_OK ? slot : NULL;
+    /* To callers, "not found" means that there is no such table. */
+    if (code == NY_NOT_FOUND) code = status->code = NY_CORRUPTION;
+    return code;
+}
+
+void ny_slot_release_locked(ny_slot *slot) {
+    if (--slot->user_count == 0 && slot->is_fenced) ny_condition_wake_all(&slot->node->changed);
+}
+
+void ny_slot_release(ny_slot *slot) {
+    ny_node *node = slot->node;
+    ny_mutex_lock(&node->mutex);
+    ny_slot_release_locked(slot);
+    ny_mutex_unlock(&node->mutex);
+}
+
+void ny_slots_fence(ny_node *node, const ny_ids *ids) {
+    ny_mutex_lock(&node->mutex);
+    for (size_t i = 0; i < ids->count; i++) {
+        ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
+        slot->is_fenced = true;
+        ny_replica_cancel_job(slot->replica);
+    }
+    ny_condition_wake_all(&node->changed);
+    for (size_t i = 0; i < ids->count; i++) {
+        const ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
+        while (slot->user_count > 0 || slot->running != NY_STEP_NONE) ny_condition_wait(&node->changed, &node->mutex);
+    }
+    ny_mutex_unlock(&node->mutex);
+}
+
+void ny_slots_unfence(ny_node *node, const ny_ids *ids) {
+    ny_mutex_lock(&node->mutex);
+    for (size_t i = 0; i < ids->count; i++) ny_slot_find_locked(node, ids->items[i])->is_fenced = false;
+    ny_upkeep_plan_locked(node);
+    ny_condition_wake_all(&node->changed);
+    ny_mutex_unlock(&node->mutex);
+}
+
+void ny_slots_drop(ny_node *node, const ny_ids *ids) {
+    for (size_t i = 0; i < ids->count; i++) {
+        ny_mutex_lock(&node->mutex);
+        ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
+        remove_locked(node, slot->id);
+        ny_mutex_unlock(&node->mutex);
+        ny_replica_drop(slot->replica);
+        ny_slot_free(slot);
+    }
+    ny_mutex_lock(&node->mutex);
+    if (ids->count > 0) ny_upkeep_retry_locked(node);
+    ny_condition_wake_all(&node->changed);
+    ny_mutex_unlock(&node->mutex);
+}
+
+static void free_proposal(ny_proposal *proposal) {
+    free(proposal);
+}
+
+ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *status) {
+    if (ny_replica_schema_version(slot->replica) >= schema->version || NY_PLANTED("tablets_miss_alters")) return NY_OK;
+    ny_proposal *proposal = NY_NEW(ny_proposal);
+    *proposal = (ny_proposal){
+        .kind = NY_ENTRY_SCHEMA, .schema_version = schema->version, .essential = true, .done = free_proposal};
+    ny_schema_encode(schema, &proposal->body);
+    ny_code code = ny_replica_propose(slot->replica, proposal, status);
+    if (code == NY_OK) return NY_OK;
+    ny_buffer_free(&proposal->body);
+    free(proposal);
+    return code == NY_ABORTED ? NY_OK : code; /* Another thread was quicker. */
+}

@@ -1,0 +1,201 @@
+/* Reading and changing the catalog.
+ *
+ * A change takes effect with one row in the catalog's tablet. New tablets are made before that, and old ones removed
+ * and altered after it, so a crash leaves only what the next start mends: tablets that no table names, and tablets
+ * whose schema is behind. */
+#include "catalog/definition.h"
+#include "node/internal.h"
+#include "runtime/log.h"
+
+uint64_t ny_node_catalog_version(ny_node *node) {
+    return atomic_load(&node->catalog_version);
+}
+
+void ny_node_list_tables(ny_node *node, ny_names *sorted) {
+    ny_mutex_lock(&node->mutex);
+    for (size_t i = 0; i < node->catalog.tables.count; i++)
+        NY_PUSH(*sorted, ny_strdup(node->catalog.tables.items[i]->name));
+    ny_mutex_unlock(&node->mutex);
+}
+
+ny_code ny_node_find_table(ny_node *node, const char *name, const ny_table **out, ny_status *status) {
+    ny_mutex_lock(&node->mutex);
+    const ny_table *table = ny_catalog_find_name(&node->catalog, name);
+    *out = table ? ny_table_retain(table) : NULL;
+    ny_mutex_unlock(&node->mutex);
+    return *out ? NY_OK : ny_fail(status, NY_NOT_FOUND, "table %s does not exist", name);
+}
+
+ny_code ny_node_refresh_table(ny_node *node, const ny_table *table, const ny_table **out, ny_status *status) {
+    ny_mutex_lock(&node->mutex);
+    const ny_table *current = ny_catalog_find_name(&node->catalog, table->name);
+    if (!current || strcmp(current->id.text, table->id.text) != 0)
+        current = ny_catalog_find_id(&node->catalog, table->id);
+    *out = current ? ny_table_retain(current) : NULL;
+    ny_mutex_unlock(&node->mutex);
+    return *out ? NY_OK : ny_fail(status, NY_NOT_FOUND, "the table has been dropped");
+}
+
+void ny_node_list_notes(ny_node *node, const char *prefix, ny_names *keys, ny_names *values) {
+    ny_mutex_lock(&node->mutex);
+    for (size_t i = 0; i < node->catalog.notes.count; i++) {
+        ny_note note = node->catalog.notes.items[i];
+        if (strncmp(note.key, prefix, strlen(prefix)) != 0) continue;
+        NY_PUSH(*keys, ny_strdup(note.key));
+        NY_PUSH(*values, ny_strdup(note.value));
+    }
+    ny_mutex_unlock(&node->mutex);
+}
+
+ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_status *status) {
+    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !value};
+    bool in_doubt = false;
+    ny_mutex_lock(&node->ddl_mutex);
+    ny_code code = ny_catalog_encode_note(key, value, &proposal.body, status);
+    if (code == NY_OK) code = ny_node_log_in_catalog(node, &proposal, &in_doubt, status);
+    if (code == NY_OK) {
+        ny_mutex_lock(&node->mutex);
+        ny_catalog_put_note(&node->catalog, key, value);
+        node->catalog_version++;
+        node->does_upkeep = true;
+        ny_mutex_unlock(&node->mutex);
+    }
+    ny_mutex_unlock(&node->ddl_mutex);
+    return code;
+}
+
+/* One table, before and after. Either may be NULL. */
+typedef struct {
+    const ny_table *before, *after;
+    ny_ids added, removed;
+    NY_ARRAY(ny_replica *) created; /* Of `added`, in its order. */
+} change;
+
+/* Appends the tablets of `table` that `other` lacks. */
+static void subtract_tablets(const ny_table *table, const ny_table *other, ny_ids *out) {
+    if (!table) return;
+    size_t other_count = other ? other->partitioning.tablet_count : 0;
+    ny_id *sorted = ny_memdup(other ? other->tablet_ids : NULL, other_count * sizeof(ny_id));
+    qsort(sorted, other_count, sizeof(ny_id), ny_id_order);
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
+        if (!bsearch(&table->tablet_ids[i], sorted, other_count, sizeof(ny_id), ny_id_order))
+            NY_PUSH(*out, table->tablet_ids[i]);
+    free(sorted);
+}
+
+static ny_code create_tablets(ny_node *node, change *step, ny_status *status) {
+    for (size_t i = 0; i < step->added.count; i++) {
+        ny_replica *replica = NULL;
+        ny_code code = ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), step->added.items[i].text,
+                                         step->after->schema, &replica, status);
+        if (code != NY_OK) return code;
+        NY_PUSH(step->created, replica);
+    }
+    return NY_OK;
+}
+
+static void publish(ny_node *node, const change *step) {
+    ny_mutex_lock(&node->mutex);
+    ny_catalog_replace_table(&node->catalog, step->before, step->after);
+    node->catalog_version++;
+    node->does_upkeep = true;
+    for (size_t i = 0; i < step->created.count; i++)
+        ny_slot_add_locked(node, step->added.items[i], step->created.items[i], (ny_retention){0});
+    for (uint32_t i = 0; step->after && i < step->after->partitioning.tablet_count; i++)
+        ny_slot_find_locked(node, step->after->tablet_ids[i])->retention = ny_retention_of_table(step->after);
+    ny_mutex_unlock(&node->mutex);
+}
+
+void ny_node_catch_up_table(ny_node *node, const ny_table *table) {
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
+        ny_status status;
+        ny_slot *slot = NULL;
+        if (ny_slot_acquire(node, table->tablet_ids[i], &slot, &status) != NY_OK) continue;
+        if (ny_slot_catch_up(slot, table->schema, &status) != NY_OK)
+            ny_log(NY_LOG_WARNING, "tablet %s is altered when it is next used: %s", slot->id.text, status.message);
+        ny_slot_release(slot);
+    }
+}
+
+/* Doomed tablets are fenced first, so that the catalog's entry is stamped above all that goes with them. */
+static ny_code commit(ny_node *node, change *step, bool *in_doubt, ny_status *status) {
+    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !step->after || step->removed.count > 0};
+    ny_id id = step->after ? step->after->id : step->before->id;
+    ny_code code = ny_catalog_encode_table(id, step->after, &proposal.body, status);
+    if (code != NY_OK) return code;
+    ny_slots_fence(node, &step->removed);
+    code = ny_node_log_in_catalog(node, &proposal, in_doubt, status);
+    if (code != NY_OK) {
+        ny_slots_unfence(node, &step->removed);
+        return code;
+    }
+    publish(node, step);
+    ny_slots_drop(node, &step->removed);
+    if (step->after) ny_node_catch_up_table(node, step->after);
+    return NY_OK;
+}
+
+/* With ddl_mutex held, under which the catalog may be read without the node's mutex. */
+static ny_code change_table(ny_node *node, const ny_table *before, const ny_table *after, ny_status *status) {
+    const ny_table *namesake = after ? ny_catalog_find_name(&node->catalog, after->name) : NULL;
+    if (namesake && namesake != before)
+        return ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists", after->name);
+
+    change step = {.before = before, .after = after};
+    subtract_tablets(after, before, &step.added);
+    subtract_tablets(before, after, &step.removed);
+    bool in_doubt = false;
+    ny_code code = create_tablets(node, &step, status);
+    if (code == NY_OK) code = commit(node, &step, &in_doubt, status);
+    for (size_t i = 0; code != NY_OK && i < step.created.count; i++) {
+        /* The next start may find the change in the log, and then needs the tablets. */
+        if (in_doubt && !NY_PLANTED("drop_tablets_in_doubt")) ny_replica_close(step.created.items[i]);
+        else ny_replica_drop(step.created.items[i]);
+    }
+    free(step.added.items);
+    free(step.removed.items);
+    free(step.created.items);
+    return code;
+}
+
+static void random_id(void *os, uint8_t bytes[NY_ID_CHARS / 2]) {
+    ny_os_random_bytes(os, bytes, NY_ID_CHARS / 2);
+}
+
+ny_code ny_node_create_table(ny_node *node, const ny_table_spec *spec, ny_status *status) {
+    if (spec->replica_count > 1)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "a directory holds one replica of each tablet, not %u",
+                       spec->replica_count);
+    const ny_table *table = NULL;
+    ny_mutex_lock(&node->ddl_mutex);
+    ny_code code =
+        ny_table_create(spec, (ny_id_source){random_id, node->os}, ny_os_wall_micros(node->os), &table, status);
+    if (code == NY_OK) code = change_table(node, NULL, table, status);
+    ny_mutex_unlock(&node->ddl_mutex);
+    ny_table_release(table);
+    return code;
+}
+
+ny_code ny_node_alter_table(ny_node *node, const char *name, const ny_alter_step *steps, uint32_t step_count,
+                            ny_status *status) {
+    const ny_table *before = NULL, *after = NULL;
+    ny_mutex_lock(&node->ddl_mutex);
+    ny_code code = ny_node_find_table(node, name, &before, status);
+    if (code == NY_OK)
+        code = ny_table_alter(before, steps, step_count, (ny_id_source){random_id, node->os}, &after, status);
+    if (code == NY_OK) code = change_table(node, before, after, status);
+    ny_mutex_unlock(&node->ddl_mutex);
+    ny_table_release(before);
+    ny_table_release(after);
+    return code;
+}
+
+ny_code ny_node_drop_table(ny_node *node, const char *name, ny_status *status) {
+    const ny_table *table = NULL;
+    ny_mutex_lock(&node->ddl_mutex);
+    ny_code code = ny_node_find_table(node, name, &table, status);
+    if (code == NY_OK) code = change_table(node, table, NULL, status);
+    ny_mutex_unlock(&node->ddl_mutex);
+    ny_table_release(table);
+    return code;
+}

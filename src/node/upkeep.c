@@ -1,0 +1,311 @@
+/* Decides which tablet flushes, expires history or merges next. A tablet takes one step at a time. */
+#include "node/internal.h"
+#include "runtime/log.h"
+
+enum {
+    TICK_MS = 1000,
+    SETTLE_MICROS = 60 * 1000 * 1000, /* A process, or a tail, this old is no longer treated as passing. */
+    FLUSH_REST_MICROS = 1000 * 1000,
+    UPKEEP_REST_MICROS = 30 * 1000 * 1000,
+    CLOSE_MICROS_MIN = 100 * 1000,
+    CLOSE_MICROS_MAX = 10 * 1000 * 1000,
+    /* A tail below both is cheaper to replay at every start than to keep in a file of its own. */
+    TAIL_BYTES_MAX = 256 << 10,
+    TAIL_ENTRIES_MAX = 256,
+    TAILS_BYTES_MAX = 2 << 20, /* Of all tablets, at close. */
+    OVERLAP_OVERDUE = 12,      /* Beyond this, merges take turns with flushes and so slow the writers. */
+};
+
+/* The reasons to take a step, least urgent first. */
+typedef enum { IDLE, TIDY, EXPIRED, ASKED_TO_COMPACT, FLUSH_DUE, OVERDUE_MERGE } urgency;
+
+typedef struct {
+    ny_slot *slot;
+    ny_tablet_stats stats;
+    uint64_t tail_bytes;
+    bool must_flush;
+    ny_upkeep_step step;
+    urgency urgency;
+    ny_timestamp horizon;
+} candidate;
+typedef NY_ARRAY(candidate) candidates;
+
+static bool is_resting(const ny_slot *slot, bool from_flushing) {
+    if (!slot->failure || (slot->failed_step == NY_STEP_FLUSH) < from_flushing) return false;
+    return slot->node->is_closing || ny_os_monotonic_micros(slot->node->os) < slot->resting_until;
+}
+
+bool ny_slot_cannot_flush_locked(const ny_slot *slot) {
+    return slot->running == NY_STEP_NONE && is_resting(slot, true);
+}
+
+static void forget_failure(ny_slot *slot) {
+    free(slot->failure);
+    slot->failure = NULL;
+}
+
+static void note_failure(ny_slot *slot, const ny_status *failure) {
+    ny_log(NY_LOG_WARNING, "upkeep of tablet %s failed: %s", slot->id.text, failure->message);
+    slot->failure = ny_memdup(failure, sizeof *failure);
+    slot->failed_step = slot->running;
+    slot->resting_until = ny_os_monotonic_micros(slot->node->os) +
+                          (slot->running == NY_STEP_FLUSH ? FLUSH_REST_MICROS : UPKEEP_REST_MICROS);
+    slot->wants_compaction = false;
+}
+
+static void on_step_done(void *context, bool worked, const ny_status *failure) {
+    ny_slot *slot = context;
+    ny_node *node = slot->node;
+    if (worked) ny_memory_trim(&node->plan);
+    ny_mutex_lock(&node->mutex);
+    forget_failure(slot);
+    if (failure) {
+        if (failure->code != NY_ABORTED) note_failure(slot, failure);
+    } else if (slot->running == NY_STEP_FLUSH) {
+        slot->may_need_upkeep = slot->is_owed_upkeep = true;
+        slot->dirty_since = 0;
+        /* Flushes do not use up a close's time for upkeep, or short processes would never merge. */
+        node->close_deadline_micros = ny_os_monotonic_micros(node->os) + node->close_allowance_micros;
+    } else if (slot->running == NY_STEP_EXPIRE) {
+        slot->flush_through = slot->expiry.index; /* Jobs go by the flushed horizon. */
+        slot->has_expired_at_close = node->is_closing;
+    } else {
+        slot->is_owed_upkeep = false;
+        slot->may_need_upkeep = worked;
+        if (slot->running == NY_STEP_COMPACT && !worked) slot->wants_compaction = false;
+    }
+    slot->running = NY_STEP_NONE;
+    node->running_count--;
+    ny_upkeep_plan_locked(node);
+    ny_condition_wake_all(&node->changed);
+    ny_mutex_unlock(&node->mutex);
+}
+
+static void on_horizon_applied(ny_proposal *proposal) {
+    on_step_done(proposal->context, false, proposal->failure);
+}
+
+/* On a job thread, because claiming room in the log may touch the disk. */
+static void propose_horizon(void *context) {
+    ny_slot *slot = context;
+    ny_status status;
+    if (ny_replica_propose(slot->replica, &slot->expiry, &status) == NY_OK) return;
+    ny_buffer_free(&slot->expiry.body);
+    on_step_done(slot, false, &status);
+}
+
+static void start_step(const candidate *chosen) {
+    ny_slot *slot = chosen->slot;
+    slot->running = chosen->step;
+    slot->node->running_count++;
+    switch (chosen->step) {
+    case NY_STEP_FLUSH: ny_replica_start_job(slot->replica, NY_JOB_FLUSH, on_step_done, slot); break;
+    case NY_STEP_UPKEEP: ny_replica_start_job(slot->replica, NY_JOB_UPKEEP, on_step_done, slot); break;
+    case NY_STEP_COMPACT: ny_replica_start_job(slot->replica, NY_JOB_COMPACT, on_step_done, slot); break;
+    case NY_STEP_EXPIRE:
+        slot->expiry = (ny_proposal){.kind = NY_ENTRY_HORIZON, .done = on_horizon_applied, .context = slot};
+        ny_put_u64(&slot->expiry.body, chosen->horizon);
+        ny_pool_post(slot->node->env.job_threads, propose_horizon, slot);
+        break;
+    case NY_STEP_NONE: NY_ASSERT(false);
+    }
+}
+
+static bool is_dirty(const candidate *tablet) {
+    return tablet->stats.applied.index > tablet->stats.flushed.index;
+}
+
+static bool holds_log(const ny_wal_groups *holders, const ny_slot *slot) {
+    for (size_t i = 0; i < holders->count; i++)
+        if (holders->items[i] == ny_replica_raft_id(slot->replica)) return true;
+    return false;
+}
+
+/* The reasons to flush that lie in one tablet: its size, its age, a wish, or the log that it holds. */
+static bool has_own_reason_to_flush(candidate *tablet, const ny_wal_groups *holders, uint64_t now) {
+    ny_slot *slot = tablet->slot;
+    const ny_node *node = slot->node;
+    if (slot->dirty_since == 0) slot->dirty_since = now + 1;
+    if (tablet->stats.memory_bytes >= node->plan.flush_bytes) return true;
+    if (tablet->stats.flushed.index < slot->flush_through || holds_log(holders, slot)) return true;
+    if (!node->is_closing && now < slot->dirty_since + SETTLE_MICROS) return false;
+    ny_wal_group_state tail = ny_wal_get_group(node->env.wal, ny_replica_raft_id(slot->replica));
+    tablet->tail_bytes = tail.payload_bytes;
+    return tail.payload_bytes > TAIL_BYTES_MAX || tail.entry_count > TAIL_ENTRIES_MAX;
+}
+
+/* Lists the tablets that could take a step now. */
+static void gather(ny_node *node, candidates *all, bool *is_flushing) {
+    uint64_t now = ny_os_monotonic_micros(node->os);
+    ny_wal_groups holders = {0};
+    ny_wal_list_holders(node->env.wal, node->plan.log_bytes, &holders);
+    for (size_t i = 0; i < node->slots.count; i++) {
+        ny_slot *slot = node->slots.items[i];
+        ny_status ignored;
+        *is_flushing |= slot->running == NY_STEP_FLUSH;
+        if (slot->running != NY_STEP_NONE || slot->is_fenced || is_resting(slot, true)) continue;
+        if (ny_replica_health(slot->replica, &ignored) != NY_OK) continue;
+        candidate tablet = {.slot = slot, .stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica))};
+        tablet.must_flush = is_dirty(&tablet) && has_own_reason_to_flush(&tablet, &holders, now);
+        NY_PUSH(*all, tablet);
+    }
+    free(holders.items);
+}
+
+static int by_memory_descending(const void *left, const void *right) {
+    const candidate *a = left, *b = right;
+    if (a->stats.memory_bytes != b->stats.memory_bytes) return a->stats.memory_bytes < b->stats.memory_bytes ? 1 : -1;
+    return strcmp(a->slot->id.text, b->slot->id.text);
+}
+
+/* Marks the largest tablets for flushing until what remains, in memory and in the log, is little enough. */
+static void add_shared_reasons_to_flush(const ny_node *node, candidates *largest_first, bool is_flushing) {
+    uint64_t memory_bytes = 0, tail_bytes = 0;
+    for (size_t i = 0; i < largest_first->count; i++) {
+        const candidate *tablet = &largest_first->items[i];
+        is_flushing |= tablet->must_flush;
+        if (tablet->must_flush || !is_dirty(tablet)) continue;
+        memory_bytes += tablet->stats.memory_bytes;
+        tail_bytes += tablet->tail_bytes;
+    }
+    for (size_t i = 0; i < largest_first->count; i++) {
+        candidate *tablet = &largest_first->items[i];
+        if (tablet->must_flush || !is_dirty(tablet)) continue;
+        bool writers_wait = node->is_short_of_memory && !is_flushing;
+        bool log_is_long = node->is_closing && tail_bytes > TAILS_BYTES_MAX;
+        if (memory_bytes <= node->plan.memtable_bytes / 3 * 2 && !writers_wait && !log_is_long) return;
+        tablet->must_flush = is_flushing = true;
+        memory_bytes -= tablet->stats.memory_bytes;
+        tail_bytes -= tablet->tail_bytes;
+    }
+}
+
+static void choose(candidate *tablet, ny_upkeep_step step, urgency why) {
+    tablet->step = step;
+    tablet->urgency = why;
+}
+
+static void choose_step(candidate *tablet) {
+    const ny_slot *slot = tablet->slot;
+    const ny_node *node = slot->node;
+    bool may_tidy = node->does_upkeep && !is_resting(slot, false);
+    bool may_merge = may_tidy && slot->may_need_upkeep && slot->retention.may_merge;
+    bool has_time = !node->is_closing || ny_os_monotonic_micros(node->os) < node->close_deadline_micros;
+
+    if (may_merge && slot->is_owed_upkeep && tablet->stats.overlap > OVERLAP_OVERDUE)
+        choose(tablet, NY_STEP_UPKEEP, OVERDUE_MERGE);
+    else if (tablet->must_flush) choose(tablet, NY_STEP_FLUSH, FLUSH_DUE);
+    else if (may_tidy && has_time && (tablet->horizon = ny_horizon_due_locked(slot, &tablet->stats)) != 0)
+        choose(tablet, NY_STEP_EXPIRE, EXPIRED);
+    else if (slot->wants_compaction) choose(tablet, NY_STEP_COMPACT, ASKED_TO_COMPACT);
+    else if (may_merge && has_time) choose(tablet, NY_STEP_UPKEEP, TIDY);
+}
+
+void ny_upkeep_plan_locked(ny_node *node) {
+    node->unplanned_bytes = 0;
+    if (node->running_count >= node->plan.job_count) return;
+    candidates all = {0};
+    bool is_flushing = false;
+    gather(node, &all, &is_flushing);
+    if (all.count > 1) qsort(all.items, all.count, sizeof *all.items, by_memory_descending);
+    add_shared_reasons_to_flush(node, &all, is_flushing);
+    for (size_t i = 0; i < all.count; i++) choose_step(&all.items[i]);
+
+    for (urgency level = OVERDUE_MERGE; level > IDLE; level--) {
+        /* Merges that can wait leave a thread free for a flush. */
+        unsigned running_max = node->plan.job_count - (level == TIDY && !node->is_closing);
+        for (size_t i = 0; i < all.count && node->running_count < running_max; i++)
+            if (all.items[i].urgency == level) start_step(&all.items[i]);
+    }
+    free(all.items);
+}
+
+void ny_upkeep_retry_locked(ny_node *node) {
+    for (size_t i = 0; i < node->slots.count; i++) node->slots.items[i]->resting_until = 0;
+    ny_upkeep_plan_locked(node);
+}
+
+static void on_tick(void *context) {
+    ny_node *node = context;
+    ny_mutex_lock(&node->mutex);
+    if (!node->is_closing) {
+        ny_history_clock_tick_locked(node);
+        if (!node->has_settled &&
+            ny_os_monotonic_micros(node->os) - node->history_clock.opened_micros > SETTLE_MICROS) {
+            node->has_settled = node->does_upkeep = true;
+            for (size_t i = 0; i < node->slots.count; i++) node->slots.items[i]->may_need_upkeep = true;
+        }
+        ny_upkeep_plan_locked(node);
+        ny_timer_start(node->timer, TICK_MS);
+    }
+    ny_mutex_unlock(&node->mutex);
+}
+
+void ny_upkeep_start(ny_node *node) {
+    ny_history_clock_start(node);
+    node->timer_loop = ny_queue_create_loop(node->os, "upkeep");
+    node->timer = ny_timer_create(node->timer_loop, on_tick, node);
+    ny_timer_start(node->timer, TICK_MS);
+}
+
+void ny_upkeep_finish(ny_node *node) {
+    ny_mutex_lock(&node->mutex);
+    uint64_t now = ny_os_monotonic_micros(node->os);
+    uint64_t allowance = CLOSE_MICROS_MIN + (now - node->history_clock.opened_micros) / 10;
+    node->close_allowance_micros = NY_MIN(allowance, CLOSE_MICROS_MAX);
+    node->close_deadline_micros = now + node->close_allowance_micros;
+    node->history_clock.settled = ny_node_snapshot(node); /* No more scans will open. */
+    node->is_closing = true;
+    for (size_t i = 0; i < node->slots.count; i++) forget_failure(node->slots.items[i]);
+    ny_upkeep_plan_locked(node);
+    while (node->running_count > 0) ny_condition_wait(&node->changed, &node->mutex);
+    ny_mutex_unlock(&node->mutex);
+    ny_queue_free(node->timer_loop);
+}
+
+static void ask_for_maintenance(ny_slot *slot, bool compact) {
+    forget_failure(slot);
+    ny_tablet_stats stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica));
+    slot->flush_through = NY_MAX(slot->flush_through, stats.applied.index);
+    if (!compact) return;
+    slot->wants_compaction = true;
+    slot->compact_horizon = ny_horizon_by_age_locked(slot, false);
+}
+
+/* The slot is looked up afresh after each wait, so that a drop need not wait for this. */
+static ny_code await_maintenance(ny_node *node, ny_id id, bool compact, ny_status *status) {
+    for (;; ny_condition_wait(&node->changed, &node->mutex)) {
+        const ny_slot *slot = ny_slot_find_locked(node, id);
+        if (!slot) return ny_fail(status, NY_ABORTED, "tablet %s was dropped", id.text);
+        ny_code code = ny_replica_health(slot->replica, status);
+        if (code != NY_OK) return code;
+        if (slot->failure && (compact || slot->failed_step == NY_STEP_FLUSH)) {
+            *status = *slot->failure;
+            return status->code;
+        }
+        bool is_flushed = ny_tablet_get_stats(ny_replica_tablet(slot->replica)).flushed.index >= slot->flush_through;
+        if (is_flushed && !(compact && slot->wants_compaction)) return NY_OK;
+    }
+}
+
+ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_status *status) {
+    uint32_t tablet_count = table->partitioning.tablet_count;
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++) {
+        ny_slot *slot = NULL;
+        code = ny_slot_acquire(node, table->tablet_ids[i], &slot, status);
+        if (code != NY_OK) break;
+        code = ny_replica_await(slot->replica, 0, status);
+        ny_mutex_lock(&node->mutex);
+        if (code == NY_OK) ask_for_maintenance(slot, compact);
+        ny_slot_release_locked(slot);
+        ny_mutex_unlock(&node->mutex);
+    }
+    ny_mutex_lock(&node->mutex);
+    node->does_upkeep = true;
+    ny_upkeep_plan_locked(node);
+    for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++)
+        code = await_maintenance(node, table->tablet_ids[i], compact, status);
+    ny_mutex_unlock(&node->mutex);
+    return code;
+}
