@@ -12,6 +12,7 @@
 #include "duckdb/planner/table_filter.hpp"
 
 extern "C" {
+#include "column/utf8.h"
 #include "sql/duckdb/engine.h"
 #include "sql/duckdb/message.h"
 }

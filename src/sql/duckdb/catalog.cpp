@@ -28,13 +28,17 @@ namespace {
                                   StringUtil::Lower(kind), kind);
 }
 
+bool IsHidden(const ny_schema &schema, const ny_column &column) {
+    return column.auto_incrementing && schema.column_count > 1;
+}
+
 void AddColumns(const ny_schema &schema, bool strings_as_blobs, CreateTableInfo &info) {
     vector<Identifier> names;
     for (uint32_t i = 0; i < schema.column_count; i++) names.emplace_back(schema.columns[i].name);
     QueryResult::DeduplicateColumns(names); /* Stored names may differ only in case. */
     for (uint32_t i = 0; i < schema.column_count; i++) {
         const ny_column &column = schema.columns[i];
-        if (column.auto_incrementing) continue;
+        if (IsHidden(schema, column)) continue;
         LogicalType type = ToDuckType(column.type);
         if (strings_as_blobs && type == LogicalType::VARCHAR) type = LogicalType::BLOB;
         LogicalIndex index(info.columns.LogicalColumnCount());
@@ -284,7 +288,7 @@ TableEntry::TableEntry(Tables &all, SchemaCatalogEntry &database, CreateTableInf
       columns(std::move(info.columns)) {
     for (uint32_t i = 0; i < table->schema->column_count; i++) {
         const ny_column *column = &table->schema->columns[i];
-        if (column->auto_incrementing) hidden = column;
+        if (IsHidden(*table->schema, *column)) hidden = column;
         else visible.push_back(column);
     }
 }

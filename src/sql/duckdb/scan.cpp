@@ -42,8 +42,7 @@ bool HoldsOnlyUtf8(const ny_vector &strings) {
     for (uint32_t row = 0; row < strings.count; row++) {
         if (ny_vector_is_null(&strings, row)) continue;
         ny_slice cell = ny_vector_bytes(&strings, row);
-        if (!IsAscii(cell.data, cell.size) && !Value::StringIsValid(const_char_ptr_cast(cell.data), cell.size))
-            return false;
+        if (!ny_utf8_is_valid(cell)) return false;
     }
     return true;
 }
