@@ -6,6 +6,8 @@
 typedef struct ny_cache ny_cache;
 typedef struct ny_cache_entry ny_cache_entry;
 
+enum { NY_CACHE_OPEN_FILES_MAX = 256 }; /* Besides those being read at the moment. */
+
 /* Only pinned entries can hold it above `limit_bytes`. */
 ny_cache *ny_cache_create(size_t limit_bytes);
 void ny_cache_free(ny_cache *cache); /* Accepts NULL. Every segment is closed. */

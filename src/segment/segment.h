@@ -4,19 +4,15 @@
 
 #include "column/predicate.h"
 #include "column/vector.h"
+#include "encoding/hints.h"
 #include "os/file.h"
 #include "segment/cache.h"
 
 typedef struct ny_segment_writer ny_segment_writer;
 
-typedef struct {
-    ny_encoding_hint encoding;
-    ny_compression_hint compression;
-    bool searched; /* A key column: ny_cursor_narrow must be cheap, so no LZ4 or zstd. */
-} ny_stream_hints;
-
 NY_MUST_USE ny_code ny_segment_writer_create(ny_os *os, const char *path, ny_segment_writer **out, ny_status *status);
-/* Encodes and writes a whole stream of at least one row. `values` has no dictionary, and may be a view. */
+/* Encodes and writes a whole stream of at least one row. `values` has no dictionary, and may be a view. No two
+ * streams share an id, nor two blobs. The strings of one block may total 1 GiB. */
 NY_MUST_USE ny_code ny_segment_writer_add_stream(ny_segment_writer *writer, uint64_t id, const ny_vector *values,
                                                  ny_stream_hints hints, ny_status *status);
 NY_MUST_USE ny_code ny_segment_writer_add_blob(ny_segment_writer *writer, uint64_t id, ny_slice bytes,
@@ -53,6 +49,7 @@ typedef struct {
     uint32_t row_count;
     uint64_t stored_bytes;
     uint32_t distinct_estimate; /* From the writer's sample or dictionary; 0 when unknown. */
+    uint32_t cell_bytes_max;    /* The longest string. */
     ny_zone zone;               /* Of the whole stream. */
 } ny_stream_info;
 /* These three read no page. Zones borrow from the cursor; those of integers are exact. */

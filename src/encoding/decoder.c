@@ -1,0 +1,142 @@
+#include "encoding/decoder.h"
+
+#include <zstd.h>
+
+#include "encoding/alp.h"
+#include "encoding/text.h"
+
+void ny_decoder_free(ny_decoder *decoder) {
+    for (size_t i = 0; i < NY_COUNT(decoder->tests); i++) free(decoder->tests[i].set);
+    ny_vector_free(&decoder->scratch);
+    ny_buffer_free(&decoder->inflated);
+    if (decoder->zstd) ZSTD_freeDCtx(decoder->zstd);
+}
+
+#define GATHER(width, cells, indexes, count, out)                                                                      \
+    switch (width) {                                                                                                   \
+    case 1: GATHER_AS(uint8_t, cells, indexes, count, out) break;                                                      \
+    case 2: GATHER_AS(uint16_t, cells, indexes, count, out) break;                                                     \
+    case 4: GATHER_AS(uint32_t, cells, indexes, count, out) break;                                                     \
+    case 8: GATHER_AS(uint64_t, cells, indexes, count, out) break;                                                     \
+    default: GATHER_AS(ny_uint128, cells, indexes, count, out)                                                         \
+    }
+#define GATHER_AS(type, cells, indexes, count, out)                                                                    \
+    for (size_t i = 0; i < (count); i++) ((type *)(out))[i] = ((const type *)(cells))[(indexes)[i]];
+
+static void read_plain(const ny_block *block, size_t width, ny_selection rows, void *cells) {
+    const uint8_t *stored = block->data;
+    if (rows.offsets) {
+        GATHER(width, stored, rows.offsets, rows.count, cells)
+    } else {
+        memcpy(cells, stored, rows.count * width);
+    }
+}
+
+static void read_coded_numbers(const ny_block *block, const ny_vector *entries, ny_selection rows, void *cells) {
+    uint32_t codes[NY_BLOCK_ROWS];
+    const void *numbers = entries->values;
+    ny_plane_read(&block->codes, rows, codes);
+    GATHER(ny_physical_width(entries->physical), numbers, codes, rows.count, cells)
+}
+
+static void read_numbers(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
+    size_t width = ny_physical_width(codebook->physical);
+    ny_vector_reserve(out, rows.count, 0);
+    void *cells = (uint8_t *)out->values + out->count * width;
+    switch (block->encoding) {
+    case NY_BLOCK_PLAIN: read_plain(block, width, rows, cells); break;
+    case NY_BLOCK_DICTIONARY: read_coded_numbers(block, &codebook->dictionary.entries, rows, cells); break;
+    case NY_BLOCK_ALP: ny_alp_read(block, codebook->physical, rows, cells); break;
+    default: ny_frame_read(&block->frame, rows, width, cells);
+    }
+}
+
+static void read_coded_strings(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
+    enum { SHORT_ENTRY_BYTES = 32 };
+    const uint32_t *entry_offsets = codebook->dictionary.entries.values;
+    const uint8_t *entry_bytes = codebook->dictionary.entries.bytes;
+    bool all_short = codebook->entry_bytes_max <= SHORT_ENTRY_BYTES;
+    uint32_t codes[NY_BLOCK_ROWS];
+    ny_plane_read(&block->codes, rows, codes);
+    size_t room = all_short ? (size_t)rows.count * codebook->entry_bytes_max : 0;
+    for (size_t i = 0; i < rows.count && !all_short; i++) room += entry_offsets[codes[i] + 1] - entry_offsets[codes[i]];
+    ny_vector_reserve(out, rows.count, room);
+    uint32_t *offsets = (uint32_t *)out->values + out->count, end = offsets[0];
+    uint8_t *text = out->bytes;
+    for (size_t i = 0; i < rows.count; i++) {
+        uint32_t start = entry_offsets[codes[i]], size = entry_offsets[codes[i] + 1] - start;
+        if (all_short) memcpy(text + end, entry_bytes + start, SHORT_ENTRY_BYTES);
+        else memcpy(text + end, entry_bytes + start, size);
+        offsets[i + 1] = end += size;
+    }
+}
+
+static ny_code read_deflated(ny_decoder *decoder, const ny_block *block, ny_selection rows, ny_vector *out,
+                             ny_status *status) {
+    if (decoder->inflated_block != block) {
+        decoder->inflated_block = NULL;
+        if (!ny_text_inflate(block, &decoder->zstd, &decoder->inflated))
+            return ny_fail(status, NY_CORRUPTION, "damaged: malformed compressed strings");
+        decoder->inflated_block = block;
+    }
+    ny_block plain = *block;
+    plain.encoding = NY_BLOCK_PLAIN;
+    plain.data = decoder->inflated.data;
+    ny_text_read(&plain, decoder->codebook, rows, out);
+    return NY_OK;
+}
+
+static ny_code read_strings(ny_decoder *decoder, const ny_block *block, ny_selection rows, bool allow_dictionary,
+                            ny_vector *out, ny_status *status) {
+    const ny_codebook *codebook = decoder->codebook;
+    bool is_coded = block->encoding == NY_BLOCK_DICTIONARY;
+    if (is_coded && allow_dictionary && (out->count == 0 || out->dictionary == &codebook->dictionary)) {
+        out->dictionary = &codebook->dictionary;
+        ny_vector_reserve(out, rows.count, 0);
+        ny_plane_read(&block->codes, rows, (uint32_t *)out->values + out->count);
+        return NY_OK;
+    }
+    if (out->dictionary) ny_vector_flatten(out);
+    if (ny_text_is_deflated(block)) return read_deflated(decoder, block, rows, out, status);
+    if (is_coded) read_coded_strings(block, codebook, rows, out);
+    else ny_text_read(block, codebook, rows, out);
+    return NY_OK;
+}
+
+/* The bits of up to 64 rows, from the one at `at` in the selection. */
+static uint64_t selected_bits(const uint64_t *bitmap, ny_selection rows, size_t at) {
+    if (!rows.offsets) return bitmap[at / 64];
+    uint64_t bits = 0;
+    for (size_t i = NY_MIN(rows.count, at + 64); i > at; i--) bits = bits << 1 | ny_bit(bitmap, rows.offsets[i - 1]);
+    return bits;
+}
+
+static void read_validity(const ny_block *block, ny_selection rows, ny_vector *out) {
+    if (!block->validity) {
+        if (out->has_nulls) ny_bitmap_fill(out->validity, out->count, rows.count, true);
+        return;
+    }
+    uint64_t *words = ny_vector_track_nulls(out) + out->count / 64;
+    unsigned shift = out->count % 64;
+    for (size_t at = 0; at < rows.count; at += 64, words++) {
+        uint64_t bits = selected_bits(block->validity, rows, at);
+        words[0] = (shift ? words[0] & (UINT64_MAX >> (64 - shift)) : 0) | bits << shift;
+        if (shift && rows.count - at > 64 - shift) words[1] = bits >> (64 - shift);
+    }
+}
+
+ny_code ny_decoder_read(ny_decoder *decoder, const ny_block *block, ny_selection rows, bool allow_dictionary,
+                        ny_vector *out, ny_status *status) {
+    NY_ASSERT(out->physical == decoder->codebook->physical && rows.count <= block->count);
+    if (rows.count == 0) return NY_OK;
+    if (rows.count == block->count) rows.offsets = NULL;
+    if (out->physical == NY_BYTES) {
+        ny_code code = read_strings(decoder, block, rows, allow_dictionary, out, status);
+        if (code != NY_OK) return code;
+    } else {
+        read_numbers(block, decoder->codebook, rows, out);
+    }
+    read_validity(block, rows, out);
+    out->count += rows.count;
+    return NY_OK;
+}

@@ -1,0 +1,112 @@
+#include "encoding/text.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+enum { SHORT_COPY_BYTES = 32 };
+
+bool ny_text_parse(ny_reader *reader, const ny_codebook *codebook, ny_block *block) {
+    block->ends = ny_plane_parse(reader, block->count);
+    block->text_bytes = ny_read_u32(reader);
+    block->data_bytes = ny_read_u32(reader);
+    block->data = ny_read_padded(reader, block->data_bytes);
+    if (reader->failed || block->text_bytes > NY_BLOCK_TEXT_BYTES_MAX || block->data_bytes > block->text_bytes)
+        return false;
+
+    uint32_t ends[NY_BLOCK_ROWS], descents = 0;
+    ny_plane_read(&block->ends, (ny_selection){NULL, block->count}, ends);
+    for (size_t i = 1; i < block->count; i++) descents += ends[i] < ends[i - 1];
+    uint32_t last = ends[block->count - 1];
+    if (descents || last != (ny_text_is_deflated(block) ? block->text_bytes : block->data_bytes)) return false;
+    if (block->encoding == NY_BLOCK_FSST)
+        return codebook->kind == NY_CODEBOOK_SYMBOLS &&
+               ny_fsst_measure(codebook->symbols, block->data, ends, block->count) == block->text_bytes;
+    return ny_text_is_deflated(block) || (block->encoding == NY_BLOCK_PLAIN && last == block->text_bytes);
+}
+
+bool ny_text_inflate(const ny_block *block, ZSTD_DCtx **zstd, ny_buffer *text) {
+    /* A false size must not take memory that the input could never fill. */
+    size_t expansion_max = block->encoding == NY_BLOCK_LZ4 ? 256 : 32 * NY_KIB;
+    if (block->text_bytes > block->data_bytes * expansion_max) return false;
+    uint8_t *out = ny_buffer_reserve(text, (size_t)block->text_bytes + SHORT_COPY_BYTES);
+    if (block->encoding == NY_BLOCK_LZ4)
+        return LZ4_decompress_safe((const char *)block->data, (char *)out, (int)block->data_bytes,
+                                   (int)block->text_bytes) == (int)block->text_bytes;
+    if (!*zstd) *zstd = ZSTD_createDCtx();
+    NY_ASSERT(*zstd);
+    return ZSTD_decompressDCtx(*zstd, out, block->text_bytes, block->data, block->data_bytes) == block->text_bytes;
+}
+
+static void read_leading(const ny_block *block, const ny_codebook *codebook, uint32_t count, ny_vector *out) {
+    uint32_t ends[NY_BLOCK_ROWS];
+    ny_plane_read(&block->ends, (ny_selection){NULL, count}, ends);
+    ny_vector_reserve(out, count, block->encoding == NY_BLOCK_FSST ? block->text_bytes : ends[count - 1]);
+    uint32_t *offsets = (uint32_t *)out->values + out->count, start = offsets[0];
+    if (block->encoding == NY_BLOCK_FSST) {
+        ny_fsst_decode(codebook->symbols, block->data, ends, count, out->bytes, offsets);
+        return;
+    }
+    memcpy(out->bytes + start, block->data, ends[count - 1]);
+    for (size_t i = 0; i < count; i++) offsets[i + 1] = start + ends[i];
+}
+
+/* Finds where the stored bytes of each row start and end, and returns their total size. */
+static size_t locate(const ny_plane *plane, ny_selection rows, uint32_t *starts, uint32_t *ends) {
+    uint32_t all[NY_BLOCK_ROWS + 1];
+    size_t total = 0;
+    bool fetches = rows.count <= 8;
+    all[0] = 0;
+    if (!fetches) ny_plane_read(plane, (ny_selection){NULL, plane->count}, all + 1);
+    for (size_t i = 0; i < rows.count; i++) {
+        uint32_t row = rows.offsets[i];
+        starts[i] = fetches && row ? ny_plane_get(plane, row - 1) : all[row];
+        ends[i] = fetches ? ny_plane_get(plane, row) : all[row + 1];
+        total += ends[i] - starts[i];
+    }
+    return total;
+}
+
+static inline void copy_with_overrun(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size <= SHORT_COPY_BYTES) memcpy(to, from, SHORT_COPY_BYTES);
+    else memcpy(to, from, size);
+}
+
+/* Gathers the codes of short strings first, to decode them in one sweep. */
+static void read_symbols(const ny_block *block, ny_symbol_table table, const uint32_t *starts, uint32_t *ends,
+                         uint32_t count, uint8_t *text, uint32_t *offsets) {
+    enum { GATHERED_BYTES_MAX = 4096 };
+    uint8_t gathered[GATHERED_BYTES_MAX + SHORT_COPY_BYTES];
+    for (uint32_t first = 0, end = 0; first < count; first = end) {
+        for (uint32_t size = 0; end < count && size + ends[end] - starts[end] <= GATHERED_BYTES_MAX; end++) {
+            copy_with_overrun(gathered + size, block->data + starts[end], ends[end] - starts[end]);
+            ends[end] = size += ends[end] - starts[end];
+        }
+        const uint8_t *codes = gathered;
+        if (end == first) {
+            codes = block->data + starts[first];
+            ends[end++] -= starts[first];
+        }
+        ny_fsst_decode(table, codes, ends + first, end - first, text, offsets + first);
+    }
+}
+
+void ny_text_read(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
+    if (!rows.offsets) {
+        read_leading(block, codebook, rows.count, out);
+        return;
+    }
+    uint32_t starts[NY_BLOCK_ROWS], ends[NY_BLOCK_ROWS];
+    size_t size = locate(&block->ends, rows, starts, ends);
+    if (block->encoding == NY_BLOCK_FSST) size = NY_MIN(size * NY_FSST_SYMBOL_BYTES, block->text_bytes);
+    ny_vector_reserve(out, rows.count, size);
+    uint32_t *offsets = (uint32_t *)out->values + out->count, end = offsets[0];
+    uint8_t *text = out->bytes;
+    if (block->encoding == NY_BLOCK_FSST) {
+        read_symbols(block, codebook->symbols, starts, ends, rows.count, text, offsets);
+        return;
+    }
+    for (size_t i = 0; i < rows.count; i++) {
+        copy_with_overrun(text + end, block->data + starts[i], ends[i] - starts[i]);
+        offsets[i + 1] = end += ends[i] - starts[i];
+    }
+}

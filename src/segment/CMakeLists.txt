@@ -1,0 +1,1 @@
+nyala_layer(segment USES encoding os)

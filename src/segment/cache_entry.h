@@ -1,0 +1,30 @@
+/* The cache as segments see it. An entry is a place for one thing, and lies within its owner: a page's in its stream's
+ * index, an index's in the footer, the footer's in the segment. So a hit is one atomic operation on a known address,
+ * with no hashing and no lock. A filled entry pins its parent, which therefore leaves only after its children. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "segment/cache.h"
+
+typedef struct ny_cache_pool ny_cache_pool;
+
+/* All zeros is empty. */
+struct ny_cache_entry {
+    atomic_uint state;
+    bool is_proven; /* This and all after `contents` are under the pool's lock. */
+    void *contents; /* Readable while pinned. */
+    ny_cache_pool *pool;
+    ny_cache_entry *parent, *older, *newer;
+    size_t cost;
+    uint64_t evicted_at;
+};
+
+ny_cache_pool *ny_cache_memory(ny_cache *cache); /* Holds allocations, which cost their bytes. */
+ny_cache_pool *ny_cache_files(ny_cache *cache);  /* Holds ny_files, which cost 1. */
+
+void *ny_cache_pin(ny_cache_entry *entry); /* Returns the contents, or NULL without pinning. */
+/* Takes `contents` and pins the entry. Returns what it holds, which is another thread's if that one was first. The
+ * caller has pinned `parent`, which may be NULL. */
+void *ny_cache_fill(ny_cache_pool *pool, ny_cache_entry *entry, ny_cache_entry *parent, void *contents, size_t cost);
+void ny_cache_drop(ny_cache_pool *pool, ny_cache_entry *entry); /* Empties an entry that nothing pins. */
