@@ -25,7 +25,8 @@ __extension__ typedef unsigned __int128 ny_uint128 __attribute__((aligned(8)));
 __attribute__((noreturn)) void ny_assert_failed(const char *condition, const char *file, int line);
 
 /* Always on, and means a bug in Nyala: no input may reach one. */
-#define NY_ASSERT(condition) (__builtin_expect(!(condition), 0) ? ny_assert_failed(#condition, __FILE__, __LINE__) : (void)0)
+#define NY_ASSERT(condition)                                                                                           \
+    (__builtin_expect(!(condition), 0) ? ny_assert_failed(#condition, __FILE__, __LINE__) : (void)0)
 #ifdef NDEBUG
 #define NY_DASSERT(condition) ((void)sizeof(!(condition)))
 #else

@@ -16,7 +16,8 @@ void ny_envelope_end(ny_buffer *buffer) {
 
 ny_code ny_envelope_open(ny_slice file, const char magic[4], uint32_t newest_version, uint32_t *version, ny_slice *body,
                          ny_status *status) {
-    if (file.size < HEADER_BYTES + CHECKSUM_BYTES) return ny_fail(status, NY_CORRUPTION, "damaged: the file is cut short");
+    if (file.size < HEADER_BYTES + CHECKSUM_BYTES)
+        return ny_fail(status, NY_CORRUPTION, "damaged: the file is cut short");
     ny_reader reader = {.rest = file};
     ny_slice found_magic = ny_read_bytes(&reader, 4);
     *version = ny_read_u32(&reader);

@@ -33,7 +33,8 @@ NY_RETURNS_MEMORY void *ny_array_grow(void *items, size_t *capacity, size_t want
          ? (void)((array).items =                                                                                      \
                       ny_array_grow((array).items, &(array).capacity, wanted, sizeof(__typeof__(*(array).items))))     \
          : (void)0)
-#define NY_PUSH(array, ...) (NY_RESERVE(array, (array).count + 1), (void)((array).items[(array).count++] = (__VA_ARGS__)))
+#define NY_PUSH(array, ...)                                                                                            \
+    (NY_RESERVE(array, (array).count + 1), (void)((array).items[(array).count++] = (__VA_ARGS__)))
 
 #ifndef __cplusplus
 /* A reference count. Start it at 1; the caller for whom ny_refs_drop returns true frees the object. */

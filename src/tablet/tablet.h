@@ -42,7 +42,7 @@ NY_MUST_USE ny_code ny_tablet_remove_files(ny_os *os, const char *path, ny_statu
 typedef void ny_file_report(void *context, const char *path, uint64_t size_bytes, const ny_status *problem);
 void ny_tablet_verify(const ny_tablet_env *env, const char *path, ny_file_report *report, void *context);
 
-const ny_schema *ny_tablet_schema(ny_tablet *tablet); /* As applied. The caller releases it. */
+const ny_schema *ny_tablet_schema(ny_tablet *tablet);    /* As applied. The caller releases it. */
 ny_slice ny_tablet_owner_state(const ny_tablet *tablet); /* Writer. As last flushed; borrowed until a job finishes. */
 
 /* Writer. The batch passed ny_batch_check under the schema version that is applied. Appends row errors, ascending, and

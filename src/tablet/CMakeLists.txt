@@ -1,0 +1,1 @@
+nyala_layer(tablet USES segment encoding column runtime os base)

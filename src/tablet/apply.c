@@ -1,0 +1,254 @@
+/* Applies a batch: find each key's live row, work out the net effect of its operations, then change memory at once.
+ * Only the first step can fail, and it changes nothing. */
+#include "column/key.h"
+#include "tablet/probe.h"
+#include "tablet/sort.h"
+#include "tablet/state.h"
+
+typedef struct {
+    uint32_t row; /* Of the batch. */
+    ny_place target;
+    uint32_t added_by; /* The batch row that adds the target, or NY_NO_ROW if it exists already. */
+} planned_patch;
+
+typedef struct {
+    const ny_view *view;
+    const ny_schema *schema;
+    const ny_batch *batch;
+    ny_arena arena;
+    const ny_batch_column **columns; /* As in the schema; NULL where the batch has none. */
+    ny_batch_column automatic_ids;
+    int64_t auto_increment;
+    ny_vector keys;
+    uint32_t *sorted; /* The rows that count, by key and then in batch order. */
+    uint32_t sorted_count;
+    uint64_t *sets_all;       /* Rows that give every column, and so replace the stored row. */
+    uint64_t *sets_immutable; /* NULL if there are none. */
+    bool *adds_row;
+    uint8_t *faults;
+    NY_ARRAY(ny_place) deaths;
+    NY_ARRAY(planned_patch) patches;
+    ny_write_counts counts;
+} applier;
+
+static void *zeros(applier *a, size_t size) {
+    return memset(ny_arena_alloc(&a->arena, size), 0, size);
+}
+
+static ny_code match_columns(applier *a, ny_status *status) {
+    a->columns = zeros(a, a->schema->column_count * sizeof(const ny_batch_column *));
+    for (uint32_t i = 0; i < a->batch->column_count; i++) {
+        const ny_batch_column *column = &a->batch->columns[i];
+        int index = ny_schema_find_id(a->schema, column->id);
+        if (index < 0 || column->values.physical != ny_type_physical(a->schema->columns[index].type))
+            return ny_fail(status, NY_CORRUPTION, "a logged batch has column %u, which does not fit the schema",
+                           column->id);
+        a->columns[index] = column;
+    }
+    return NY_OK;
+}
+
+static void assign_automatic_ids(applier *a) {
+    uint32_t last = a->schema->key_count - 1;
+    if (!a->schema->columns[last].auto_incrementing) return;
+    const ny_batch_column *given = a->columns[last];
+    int64_t *ids = zeros(a, a->batch->row_count * sizeof *ids);
+    if (given) memcpy(ids, given->values.values, a->batch->row_count * sizeof *ids);
+    for (uint32_t row = 0; row < a->batch->row_count; row++) {
+        ny_op op = a->batch->ops[row];
+        if (op == NY_OP_UPSERT || op == NY_OP_UPSERT_IGNORE) a->auto_increment = NY_MAX(a->auto_increment, ids[row]);
+        if (op != NY_OP_INSERT && op != NY_OP_INSERT_IGNORE) continue;
+        if (a->auto_increment == INT64_MAX) a->faults[row] = NY_ROW_AUTO_INCREMENT_EXHAUSTED;
+        else ids[row] = ++a->auto_increment;
+    }
+    a->automatic_ids.values = (ny_vector){.physical = NY_I64, .count = a->batch->row_count, .values = ids};
+    a->columns[last] = &a->automatic_ids;
+}
+
+static void classify_updates(applier *a) {
+    size_t words = ny_bitmap_words(a->batch->row_count);
+    a->sets_all = ny_arena_alloc(&a->arena, words * sizeof(uint64_t));
+    /* With only key columns there is nothing to replace. */
+    memset(a->sets_all, a->schema->column_count > a->schema->key_count ? 0xff : 0, words * sizeof(uint64_t));
+    for (uint32_t c = a->schema->key_count; c < a->schema->column_count; c++) {
+        const ny_batch_column *column = a->columns[c];
+        bool immutable = a->schema->columns[c].immutable;
+        if (!column || immutable) memset(a->sets_all, 0, words * sizeof(uint64_t));
+        if (column && column->set)
+            for (size_t w = 0; w < words; w++) a->sets_all[w] &= column->set[w];
+        if (!column || !immutable) continue;
+        if (!a->sets_immutable) a->sets_immutable = zeros(a, words * sizeof(uint64_t));
+        for (size_t w = 0; w < words; w++) a->sets_immutable[w] |= column->set ? column->set[w] : UINT64_MAX;
+    }
+}
+
+static void refuse(applier *a, uint32_t row, bool quietly, ny_row_fault fault) {
+    if (quietly) a->counts.ignored++;
+    else a->faults[row] = (uint8_t)fault;
+}
+
+/* What has become of one key so far in the batch. */
+typedef struct {
+    ny_place stored;
+    bool exists, stored_row_ends;
+    uint32_t added_by;
+    size_t first_patch;
+} key_state;
+
+/* Ends the key's row, if it has one, and starts the one that `added_by` gives, if any. */
+static void replace_row(applier *a, key_state *key, uint32_t added_by) {
+    key->stored_row_ends = true;
+    key->exists = added_by != NY_NO_ROW;
+    key->added_by = added_by;
+    a->patches.count = key->first_patch;
+}
+
+static void update_row(applier *a, key_state *key, uint32_t row, bool skips_immutable) {
+    if (!skips_immutable && a->sets_immutable && ny_bit(a->sets_immutable, row)) {
+        a->faults[row] = NY_ROW_IMMUTABLE;
+        return;
+    }
+    a->counts.updated++;
+    if (ny_bit(a->sets_all, row)) replace_row(a, key, row);
+    else NY_PUSH(a->patches, (planned_patch){row, key->stored, key->added_by});
+}
+
+static void play_operation(applier *a, key_state *key, uint32_t row) {
+    ny_op op = a->batch->ops[row];
+    bool ignores = op >= NY_OP_INSERT_IGNORE;
+    bool inserts = op == NY_OP_INSERT || op == NY_OP_INSERT_IGNORE;
+    if (!key->exists) {
+        if (inserts || op == NY_OP_UPSERT || op == NY_OP_UPSERT_IGNORE) {
+            a->counts.inserted++;
+            replace_row(a, key, row);
+        } else {
+            refuse(a, row, ignores, NY_ROW_NOT_FOUND);
+        }
+    } else if (inserts) {
+        refuse(a, row, ignores, NY_ROW_ALREADY_PRESENT);
+    } else if (op == NY_OP_DELETE || op == NY_OP_DELETE_IGNORE) {
+        a->counts.deleted++;
+        replace_row(a, key, NY_NO_ROW);
+    } else {
+        update_row(a, key, row, ignores);
+    }
+}
+
+static void plan_key(applier *a, ny_place stored, const uint32_t *rows, uint32_t count) {
+    key_state key = {.stored = stored, .exists = stored.part, .added_by = NY_NO_ROW, .first_patch = a->patches.count};
+    for (uint32_t i = 0; i < count; i++) play_operation(a, &key, rows[i]);
+    if (stored.part && key.stored_row_ends) NY_PUSH(a->deaths, stored);
+    if (key.added_by != NY_NO_ROW) a->adds_row[key.added_by] = true;
+}
+
+static ny_code plan(applier *a, ny_tablet_home *home, ny_status *status) {
+    const ny_vector **key_columns = zeros(a, a->schema->key_count * sizeof(const ny_vector *));
+    for (uint32_t c = 0; c < a->schema->key_count; c++) {
+        if (!a->columns[c]) return ny_fail(status, NY_CORRUPTION, "a logged batch lacks a key column");
+        key_columns[c] = &a->columns[c]->values;
+    }
+    ny_keys_encode(key_columns, a->schema->key_count, &a->keys);
+    ny_sort_by_key(&a->keys, a->sorted, a->sorted_count);
+
+    uint32_t *distinct = ny_arena_alloc(&a->arena, a->sorted_count * sizeof *distinct);
+    uint32_t *starts = ny_arena_alloc(&a->arena, (a->sorted_count + 1) * sizeof *starts);
+    uint32_t key_count = 0;
+    for (uint32_t i = 0; i < a->sorted_count; i++) {
+        uint32_t row = a->sorted[i];
+        if (i && ny_key_compare(ny_vector_bytes(&a->keys, a->sorted[i - 1]), ny_vector_bytes(&a->keys, row)) == 0)
+            continue;
+        starts[key_count] = i;
+        distinct[key_count++] = row;
+    }
+    starts[key_count] = a->sorted_count;
+
+    ny_place *places = zeros(a, key_count * sizeof *places);
+    ny_code code =
+        ny_probe(home, a->view, &(ny_probe_keys){key_columns, &a->keys, distinct, key_count}, places, status);
+    if (code != NY_OK) return code;
+    classify_updates(a);
+    for (uint32_t k = 0; k < key_count; k++) plan_key(a, places[k], a->sorted + starts[k], starts[k + 1] - starts[k]);
+    return NY_OK;
+}
+
+static void write_patches(const applier *a, ny_timestamp timestamp) {
+    for (uint32_t c = a->schema->key_count; c < a->schema->column_count; c++) {
+        const ny_batch_column *column = a->columns[c];
+        if (!column || a->schema->columns[c].immutable) continue;
+        for (size_t i = 0; i < a->patches.count; i++) {
+            const planned_patch *patch = &a->patches.items[i];
+            if (ny_batch_sets(column, patch->row))
+                ny_deltas_patch(patch->target.part->active, column->id, column->values.physical, patch->target.row,
+                                timestamp, ny_vector_get(&column->values, patch->row));
+        }
+    }
+}
+
+static void carry_out(applier *a, ny_tablet_home *home, ny_timestamp timestamp) {
+    const ny_part *newest = &a->view->parts.items[0];
+    uint32_t *added = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *added);
+    uint32_t *added_as = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *added_as);
+    uint32_t added_count = 0;
+    for (uint32_t row = 0; row < a->batch->row_count; row++) {
+        added[added_count] = row;
+        added_as[row] = newest->memtable->keys.count + added_count;
+        added_count += a->adds_row[row];
+    }
+    for (size_t i = 0; i < a->patches.count; i++) {
+        planned_patch *patch = &a->patches.items[i];
+        if (patch->added_by != NY_NO_ROW) patch->target = (ny_place){newest, added_as[patch->added_by]};
+    }
+    ny_rwlock_write(&home->rows_lock);
+    for (size_t i = 0; i < a->deaths.count; i++)
+        ny_deltas_kill(a->deaths.items[i].part->active, a->deaths.items[i].row, timestamp);
+    ny_memtable_append(newest->memtable, a->schema, a->columns, &a->keys, added, added_count, timestamp);
+    write_patches(a, timestamp);
+    ny_rwlock_unlock(&home->rows_lock);
+}
+
+static int32_t column_at_fault(const applier *a, uint32_t row) {
+    if (a->faults[row] != NY_ROW_IMMUTABLE) return -1;
+    uint32_t c = a->schema->key_count;
+    while (!a->schema->columns[c].immutable || !a->columns[c] || !ny_batch_sets(a->columns[c], row)) c++;
+    return (int32_t)a->schema->columns[c].id;
+}
+
+static void report(const applier *a, ny_row_errors *errors, ny_write_counts *counts) {
+    for (uint32_t row = 0; row < a->batch->row_count; row++)
+        if (a->faults[row]) NY_PUSH(*errors, (ny_row_error){row, a->faults[row], column_at_fault(a, row)});
+    counts->inserted += a->counts.inserted;
+    counts->updated += a->counts.updated;
+    counts->deleted += a->counts.deleted;
+    counts->ignored += a->counts.ignored;
+}
+
+ny_code ny_tablet_apply_batch(ny_tablet *tablet, ny_log_position position, const ny_batch *batch, ny_row_errors *errors,
+                              ny_write_counts *counts, ny_status *status) {
+    applier a = {.view = tablet->view,
+                 .schema = tablet->view->schema,
+                 .batch = batch,
+                 .auto_increment = tablet->auto_increment,
+                 .keys.physical = NY_BYTES};
+    ny_code code = match_columns(&a, status);
+    if (code != NY_OK) goto done;
+    a.adds_row = zeros(&a, batch->row_count);
+    a.faults = zeros(&a, batch->row_count);
+    assign_automatic_ids(&a);
+    a.sorted = ny_arena_alloc(&a.arena, batch->row_count * sizeof *a.sorted);
+    for (uint32_t row = 0; row < batch->row_count; row++)
+        if (batch->ops[row] != NY_OP_SKIP && !a.faults[row]) a.sorted[a.sorted_count++] = row;
+    if (a.sorted_count) {
+        code = plan(&a, tablet->home, status);
+        if (code != NY_OK) goto done;
+        carry_out(&a, tablet->home, position.timestamp);
+    }
+    report(&a, errors, counts);
+    tablet->auto_increment = a.auto_increment;
+    ny_tablet_note_applied(tablet, position, (int64_t)a.counts.inserted - (int64_t)a.counts.deleted);
+done:
+    free(a.deaths.items);
+    free(a.patches.items);
+    ny_vector_free(&a.keys);
+    ny_arena_free(&a.arena);
+    return code;
+}

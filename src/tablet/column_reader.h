@@ -1,0 +1,57 @@
+/* One column of one part as a snapshot sees it: the stored cells, overlaid with the patches that apply. */
+#pragma once
+
+#include "tablet/patches.h"
+#include "tablet/view.h"
+
+/* The rows of a block that a scan wants. */
+typedef struct {
+    uint32_t block, block_rows;
+    uint64_t mask[NY_BLOCK_WORDS];
+    uint32_t count; /* These three are filled in before cells are read. */
+    uint16_t offsets[NY_BLOCK_ROWS];
+    bool has_ranks;
+    uint16_t ranks[NY_BLOCK_ROWS]; /* The inverse of `offsets`, made when a patch needs it. */
+} ny_selection;
+
+/* What one thread's column readers share. */
+typedef struct {
+    ny_tablet_home *home;
+    ny_timestamp snapshot;
+    uint32_t patched_count;
+    uint16_t patched[NY_BLOCK_ROWS + 1]; /* Offsets of the cells that patches replace, in the order of their values. */
+    ny_vector patch_values[NY_BYTES + 1];
+    ny_vector strings;
+} ny_scan_scratch;
+void ny_scan_scratch_init(ny_scan_scratch *scratch, ny_tablet_home *home, ny_timestamp snapshot);
+void ny_scan_scratch_free(ny_scan_scratch *scratch);
+
+typedef struct {
+    ny_scan_scratch *scratch;
+    uint32_t column_id;
+    ny_physical physical;
+    ny_value absent; /* What a part older than the column reads. */
+
+    const ny_part *part; /* The rest belongs to this part. */
+    const ny_vector *memory_cells;
+    ny_cursor *cursor;
+    bool has_deltas;
+    NY_ARRAY(ny_patch_reader) patch_files; /* The first that has a cell decides it. */
+} ny_column_reader;
+
+/* For NY_DIED_ID on a part that is not history, only ny_column_reader_drop_dead applies. */
+NY_MUST_USE ny_code ny_column_reader_enter(ny_column_reader *reader, const ny_part *part, ny_status *status);
+void ny_column_reader_leave(ny_column_reader *reader);
+
+bool ny_column_reader_rules_out(const ny_column_reader *reader, uint32_t block, const ny_predicate *predicate);
+NY_MUST_USE ny_code ny_column_reader_filter(ny_column_reader *reader, const ny_predicate *predicate, ny_selection *rows,
+                                            ny_status *status);
+NY_MUST_USE ny_code ny_column_reader_drop_dead(ny_column_reader *deaths, ny_selection *rows, ny_status *status);
+NY_MUST_USE ny_code ny_column_reader_read(ny_column_reader *reader, ny_selection *rows, bool allow_dictionary,
+                                          ny_vector *out, ny_status *status);
+
+static inline bool ny_mask_is_empty(const uint64_t mask[NY_BLOCK_WORDS]) {
+    uint64_t any = 0;
+    for (unsigned w = 0; w < NY_BLOCK_WORDS; w++) any |= mask[w];
+    return any == 0;
+}

@@ -1,0 +1,92 @@
+/* Bounds on a column's values, for query planners. */
+#include "tablet/state.h"
+#include "tablet/value_range.h"
+
+typedef struct {
+    const ny_column *column;
+    ny_physical physical;
+    ny_column_stats stats;
+    uint64_t shared_values; /* The most distinct values in a rowset where they repeat, which others likely share. */
+    uint64_t own_values;    /* The sum over rowsets where they hardly do. */
+} survey;
+
+static void add_range(survey *s, const ny_column_stats *range) {
+    if (range->has_range) ny_range_widen(&s->stats, range->min, range->max);
+}
+
+static void add_read_default(survey *s) {
+    if (s->column->has_read_default && ny_physical_is_integer(s->physical))
+        ny_range_widen(&s->stats, s->column->read_default.integer, s->column->read_default.integer);
+}
+
+static void add_stream(survey *s, const ny_cursor *cursor) {
+    const ny_zone *zone = &ny_cursor_info(cursor)->zone;
+    if (zone->has_values && ny_physical_is_integer(s->physical))
+        ny_range_widen(&s->stats, zone->min.integer, zone->max.integer);
+}
+
+static void add_memory(survey *s, const ny_part *part) {
+    const ny_delta_column *layers[] = {ny_deltas_column(part->active, s->column->id),
+                                       ny_deltas_column(part->frozen, s->column->id)};
+    for (size_t i = 0; i < NY_COUNT(layers); i++)
+        if (layers[i]) add_range(s, &layers[i]->range);
+    if (!part->memtable) return;
+    int index = ny_schema_find_id(part->memtable->schema, s->column->id);
+    if (index >= 0) add_range(s, &part->memtable->ranges[index]);
+    else add_read_default(s);
+}
+
+static ny_code add_rowset(survey *s, const ny_rowset *rowset, ny_status *status) {
+    ny_cursor *cursor;
+    ny_code code = ny_rowset_open_column(rowset, s->column->id, s->physical, &cursor, status);
+    if (code != NY_OK) return code;
+    if (cursor) add_stream(s, cursor);
+    else add_read_default(s);
+    if (cursor && !rowset->facts.is_history) {
+        uint32_t distinct = ny_cursor_info(cursor)->distinct_estimate;
+        if (distinct > rowset->facts.row_count / 8) s->own_values += distinct;
+        else s->shared_values = NY_MAX(s->shared_values, distinct);
+    }
+    ny_cursor_close(cursor);
+    ny_attachments attachments = ny_rowset_attachments(rowset, s->column->id);
+    for (size_t i = 0; i < attachments.count && ny_physical_is_integer(s->physical); i++) {
+        const ny_tablet_file *file = attachments.items[i].file;
+        if (file->facts.kind == NY_FILE_FOLDED) continue;
+        code = ny_tablet_file_cursor(file, ny_stream_id(NY_PATCH_VALUES, s->column->id), s->physical, &cursor, status);
+        if (code != NY_OK) return code;
+        add_stream(s, cursor);
+        ny_cursor_close(cursor);
+    }
+    return NY_OK;
+}
+
+static ny_code survey_view(survey *s, ny_tablet_home *home, const ny_view *view, ny_status *status) {
+    ny_rwlock_read(&home->rows_lock);
+    for (size_t i = 0; i < view->parts.count; i++) add_memory(s, &view->parts.items[i]);
+    ny_rwlock_unlock(&home->rows_lock);
+    for (size_t i = 0; i < view->manifest->rowsets.count; i++) {
+        ny_code code = add_rowset(s, view->manifest->rowsets.items[i], status);
+        if (code != NY_OK) return code;
+    }
+    s->stats.distinct_estimate = NY_MAX(s->shared_values, s->own_values);
+    ny_uint128 span = (ny_uint128)s->stats.max - (ny_uint128)s->stats.min;
+    if (s->stats.has_range && span < s->stats.distinct_estimate) s->stats.distinct_estimate = (uint64_t)span + 1;
+    return NY_OK;
+}
+
+ny_code ny_tablet_column_stats(ny_tablet *tablet, uint32_t column_id, ny_column_stats *out, ny_status *status) {
+    ny_view *view = ny_tablet_pin_view(tablet, NULL);
+    int index = ny_schema_find_id(view->schema, column_id);
+    survey s = {0};
+    ny_code code;
+    if (index < 0) {
+        code = ny_fail(status, NY_NOT_FOUND, "column %u has been dropped", column_id);
+    } else {
+        s.column = &view->schema->columns[index];
+        s.physical = ny_type_physical(s.column->type);
+        code = survey_view(&s, tablet->home, view, status);
+    }
+    *out = s.stats;
+    ny_view_release(view);
+    return code;
+}

@@ -1,0 +1,93 @@
+#include "tablet/key_index.h"
+
+#include "base/hash.h"
+#include "tablet/sort.h"
+
+enum { FILTER_BITS_PER_KEY = 10, BUCKET_BYTES = NY_BUCKET_WORDS * 4, HASH_RUN = 64 };
+
+static ny_code write_filter(ny_segment_writer *writer, const ny_vector *keys, const uint32_t *rows, uint32_t count,
+                            ny_status *status) {
+    uint32_t bucket_count = (uint32_t)((uint64_t)count * FILTER_BITS_PER_KEY / 8 / BUCKET_BYTES + 1);
+    size_t size = (size_t)bucket_count * BUCKET_BYTES;
+    uint32_t *words = ny_alloc_zeroed(size);
+    for (uint32_t first = 0; first < count; first += HASH_RUN) {
+        uint64_t hashes[HASH_RUN];
+        uint32_t run = NY_MIN(count - first, HASH_RUN);
+        for (uint32_t i = 0; i < run; i++) {
+            hashes[i] = ny_hash(ny_vector_bytes(keys, rows[first + i]));
+            __builtin_prefetch(words + ny_key_filter_bucket(bucket_count, hashes[i]));
+        }
+        for (uint32_t i = 0; i < run; i++) {
+            uint32_t *bucket = words + ny_key_filter_bucket(bucket_count, hashes[i]);
+            uint64_t choices = ny_key_filter_choices(hashes[i]);
+#pragma GCC unroll 8
+            for (unsigned word = 0; word < NY_BUCKET_WORDS; word++) bucket[word] |= 1U << (choices >> 5 * word & 31);
+        }
+    }
+    ny_code code = ny_segment_writer_add_blob(writer, ny_stream_id(NY_KEY_FILTER, 0),
+                                              (ny_slice){(const uint8_t *)words, size}, status);
+    free(words);
+    return code;
+}
+
+ny_code ny_key_index_write(ny_segment_writer *writer, const ny_vector *keys, const uint32_t *rows, uint32_t count,
+                           ny_status *status) {
+    ny_buffer index = {0};
+    uint32_t offset = 0;
+    ny_put_u32(&index, offset);
+    for (uint32_t i = 0; i < count; i += NY_BLOCK_ROWS) {
+        offset += (uint32_t)ny_vector_bytes(keys, rows[i]).size;
+        ny_put_u32(&index, offset);
+    }
+    for (uint32_t i = 0; i < count; i += NY_BLOCK_ROWS) {
+        ny_slice key = ny_vector_bytes(keys, rows[i]);
+        ny_put_bytes(&index, key.data, key.size);
+    }
+    ny_code code = ny_segment_writer_add_blob(writer, ny_stream_id(NY_KEY_INDEX, 0), ny_buffer_slice(&index), status);
+    ny_buffer_free(&index);
+    return code != NY_OK ? code : write_filter(writer, keys, rows, count, status);
+}
+
+static ny_code refuse(const ny_tablet_file *file, const char *what, ny_cache_entry **pin, ny_status *status) {
+    ny_cache_unpin(*pin);
+    *pin = NULL;
+    return ny_fail(status, NY_CORRUPTION, "%s: the key %s has the wrong size", file->path, what);
+}
+
+ny_code ny_key_filter_pin(const ny_tablet_file *file, ny_key_filter *out, ny_status *status) {
+    *out = (ny_key_filter){0};
+    ny_slice bytes;
+    ny_code code = ny_segment_pin_blob(file->segment, ny_stream_id(NY_KEY_FILTER, 0), &out->pin, &bytes, status);
+    if (code != NY_OK) return code;
+    out->words = (const void *)bytes.data;
+    out->bucket_count = (uint32_t)(bytes.size / BUCKET_BYTES);
+    return out->bucket_count ? NY_OK : refuse(file, "filter", &out->pin, status);
+}
+
+ny_code ny_key_index_pin(const ny_tablet_file *file, uint32_t row_count, ny_key_index *out, ny_status *status) {
+    *out = (ny_key_index){.block_count = (row_count + NY_BLOCK_ROWS - 1) / NY_BLOCK_ROWS};
+    ny_reader reader = {0};
+    ny_code code = ny_segment_pin_blob(file->segment, ny_stream_id(NY_KEY_INDEX, 0), &out->pin, &reader.rest, status);
+    if (code != NY_OK) return code;
+    out->offsets = (const void *)ny_read_bytes(&reader, ((size_t)out->block_count + 1) * sizeof(uint32_t)).data;
+    out->keys = reader.rest;
+    return reader.failed ? refuse(file, "index", &out->pin, status) : NY_OK;
+}
+
+/* Clamping is cheaper than checking every offset at every pin. */
+static ny_slice first_key(const ny_key_index *index, uint32_t block) {
+    size_t end = NY_MIN(index->offsets[block + 1], index->keys.size);
+    size_t start = NY_MIN(index->offsets[block], end);
+    return (ny_slice){index->keys.data + start, end - start};
+}
+
+uint32_t ny_key_index_block(const ny_key_index *index, ny_slice key, uint32_t from) {
+    uint32_t step = 1; /* Gallop: the keys of a sorted batch lie near each other. */
+    while (step < index->block_count - from && ny_key_compare(first_key(index, from + step), key) <= 0) {
+        from += step;
+        step *= 2;
+    }
+    for (step /= 2; step; step /= 2)
+        if (step < index->block_count - from && ny_key_compare(first_key(index, from + step), key) <= 0) from += step;
+    return from;
+}

@@ -1,0 +1,39 @@
+/* What a tablet has on disk, and all its replicated state at the log position of the last flush. A job edits a copy
+ * and commits it; from then on it is immutable, so any thread may read it. */
+#pragma once
+
+#include "tablet/rowset.h"
+
+typedef struct {
+    ny_refs refs;
+    ny_log_position position;
+    const ny_schema *schema;
+    ny_timestamp horizon;
+    int64_t auto_increment; /* The last value given out. */
+    uint64_t next_file_number;
+    uint32_t next_rowset_id;
+    ny_buffer owner_state;
+    NY_ARRAY(ny_rowset *) rowsets; /* By id. */
+} ny_manifest;
+
+typedef NY_ARRAY(ny_tablet_file *) ny_file_list;
+
+ny_manifest *ny_manifest_create(const ny_schema *schema, ny_log_position position, ny_slice owner_state);
+ny_manifest *ny_manifest_copy(const ny_manifest *manifest); /* Shares the rowsets. */
+ny_manifest *ny_manifest_retain(ny_manifest *manifest);
+void ny_manifest_release(ny_manifest *manifest); /* Accepts NULL. */
+
+ny_rowset *ny_manifest_find(const ny_manifest *manifest, uint32_t rowset_id); /* NULL if none. */
+ny_rowset *ny_manifest_edit(ny_manifest *manifest, uint32_t rowset_id);       /* Copies it first if it is shared. */
+void ny_manifest_remove(ny_manifest *manifest, uint32_t rowset_id);
+/* Every file it names, once, by number. They are borrowed; the caller frees the items. */
+ny_file_list ny_manifest_files(const ny_manifest *manifest);
+/* Where the file of that number is in such a list, or its count. */
+size_t ny_file_list_find(const ny_file_list *files, uint64_t number);
+
+void ny_manifest_encode(const ny_manifest *manifest, ny_buffer *empty);
+NY_MUST_USE ny_code ny_manifest_decode(ny_tablet_home *home, ny_slice file, ny_manifest **out, ny_status *status);
+NY_MUST_USE ny_code ny_manifest_load(ny_tablet_home *home, ny_manifest **out, uint64_t *size_bytes, ny_status *status);
+/* Makes the names of new files durable, then replaces the manifest. *in_doubt is as for ny_dir_replace_file. */
+NY_MUST_USE ny_code ny_manifest_store(ny_tablet_home *home, const ny_manifest *manifest, bool has_new_files,
+                                      bool *in_doubt, ny_status *status);

@@ -1,0 +1,207 @@
+#include "tablet/memtable.h"
+
+#include "base/hash.h"
+#include "tablet/sort.h"
+#include "tablet/value_range.h"
+
+enum { HASH_RUN = 64 };
+
+ny_memtable *ny_memtable_create(const ny_schema *schema, ny_budget *budget) {
+    ny_memtable *memtable = NY_NEW(ny_memtable);
+    memtable->refs = 1;
+    memtable->budget = budget;
+    memtable->schema = ny_schema_retain(schema);
+    memtable->columns = NY_NEW_ARRAY(ny_vector, schema->column_count);
+    memtable->ranges = NY_NEW_ARRAY(ny_column_stats, schema->column_count);
+    for (uint32_t c = 0; c < schema->column_count; c++)
+        memtable->columns[c].physical = ny_type_physical(schema->columns[c].type);
+    memtable->keys.physical = NY_BYTES;
+    memtable->born.physical = NY_I64;
+    memtable->ascending = true;
+    return memtable;
+}
+
+ny_memtable *ny_memtable_retain(ny_memtable *memtable) {
+    if (memtable) ny_refs_take(&memtable->refs);
+    return memtable;
+}
+
+void ny_memtable_release(ny_memtable *memtable) {
+    if (!memtable || !ny_refs_drop(&memtable->refs)) return;
+    for (uint32_t c = 0; c < memtable->schema->column_count; c++) ny_vector_free(&memtable->columns[c]);
+    ny_vector_free(&memtable->keys);
+    ny_vector_free(&memtable->born);
+    free(memtable->columns);
+    free(memtable->ranges);
+    free(memtable->slots);
+    free(memtable->earlier.items);
+    ny_schema_release(memtable->schema);
+    ny_budget_release(memtable->budget, memtable->memory_bytes);
+    free(memtable);
+}
+
+static void charge_growth(ny_memtable *memtable) {
+    size_t bytes = ny_vector_memory_bytes(&memtable->keys) + ny_vector_memory_bytes(&memtable->born) +
+                   memtable->slot_count * sizeof(uint64_t) + memtable->earlier.capacity * sizeof(uint32_t);
+    for (uint32_t c = 0; c < memtable->schema->column_count; c++)
+        bytes += ny_vector_memory_bytes(&memtable->columns[c]);
+    ny_budget_charge(memtable->budget, bytes - memtable->memory_bytes);
+    memtable->memory_bytes = bytes;
+}
+
+static uint64_t *find_slot(const ny_memtable *memtable, ny_slice key, uint32_t hash) {
+    for (uint32_t at = hash;; at++) {
+        uint64_t *slot = &memtable->slots[at & (memtable->slot_count - 1)];
+        if (*slot == 0) return slot;
+        if (*slot >> 32 == hash && ny_slice_equal(ny_vector_bytes(&memtable->keys, (uint32_t)*slot - 1), key))
+            return slot;
+    }
+}
+
+uint32_t ny_memtable_newest_row(const ny_memtable *memtable, ny_slice key, uint64_t hash) {
+    return (uint32_t)*find_slot(memtable, key, (uint32_t)hash) - 1; /* An empty slot gives NY_NO_ROW. */
+}
+
+static void grow_slots(ny_memtable *memtable) {
+    uint32_t slot_count = NY_MAX(memtable->slot_count, 16);
+    while (slot_count / 8 * 5 < memtable->keys.count) slot_count *= 2;
+    if (slot_count == memtable->slot_count) return;
+    uint64_t *slots = NY_NEW_ARRAY(uint64_t, slot_count);
+    for (uint32_t i = 0; i < memtable->slot_count; i++) {
+        uint64_t slot = memtable->slots[i];
+        if (slot == 0) continue;
+        uint32_t at = (uint32_t)(slot >> 32);
+        while (slots[at & (slot_count - 1)]) at++;
+        slots[at & (slot_count - 1)] = slot;
+    }
+    free(memtable->slots);
+    memtable->slots = slots;
+    memtable->slot_count = slot_count;
+}
+
+void ny_memtable_build_index(ny_memtable *memtable) {
+    uint32_t row_count = memtable->keys.count;
+    grow_slots(memtable);
+    NY_RESERVE(memtable->earlier, row_count);
+    for (uint32_t first = (uint32_t)memtable->earlier.count; first < row_count; first += HASH_RUN) {
+        uint32_t hashes[HASH_RUN];
+        uint32_t run = NY_MIN(row_count - first, HASH_RUN);
+        for (uint32_t i = 0; i < run; i++) {
+            hashes[i] = (uint32_t)ny_hash(ny_vector_bytes(&memtable->keys, first + i));
+            ny_memtable_prefetch(memtable, hashes[i]);
+        }
+        for (uint32_t i = 0; i < run; i++) {
+            uint64_t *slot = find_slot(memtable, ny_vector_bytes(&memtable->keys, first + i), hashes[i]);
+            memtable->earlier.items[first + i] = (uint32_t)*slot - 1;
+            *slot = (uint64_t)hashes[i] << 32 | (first + i + 1);
+        }
+    }
+    memtable->earlier.count = row_count;
+    charge_growth(memtable);
+}
+
+#define WIDEN_BY_CELLS(type)                                                                                           \
+    do {                                                                                                               \
+        const type *cells = vector->values;                                                                            \
+        type min = cells[first], max = cells[first];                                                                   \
+        for (uint32_t row = first; row < vector->count; row++) {                                                       \
+            type cell = ny_vector_is_null(vector, row) ? min : cells[row];                                             \
+            if (cell < min) min = cell;                                                                                \
+            if (cell > max) max = cell;                                                                                \
+        }                                                                                                              \
+        ny_range_widen(range, min, max);                                                                               \
+    } while (0)
+
+static void widen_by_rows(ny_column_stats *range, const ny_vector *source, uint32_t first) {
+    const ny_vector copy = *source, *vector = &copy; /* A local, so that the loops keep it in registers. */
+    while (first < vector->count && ny_vector_is_null(vector, first)) first++;
+    if (first == vector->count) return;
+    switch (vector->physical) {
+    case NY_I8: WIDEN_BY_CELLS(int8_t); break;
+    case NY_I16: WIDEN_BY_CELLS(int16_t); break;
+    case NY_I32: WIDEN_BY_CELLS(int32_t); break;
+    case NY_I64: WIDEN_BY_CELLS(int64_t); break;
+    case NY_I128: WIDEN_BY_CELLS(ny_int128); break;
+    default: break;
+    }
+}
+
+static void append_rows(ny_vector *vector, const ny_vector *source, const uint32_t *rows, uint32_t count) {
+    if (rows[count - 1] - rows[0] == count - 1) ny_vector_append_range(vector, source, rows[0], count);
+    else ny_vector_append_rows(vector, source, rows, count);
+}
+
+static void append_column(ny_vector *vector, const ny_batch_column *column, ny_value unset, const uint32_t *rows,
+                          uint32_t count) {
+    if (!column) {
+        ny_vector_append_repeated(vector, unset, count);
+    } else if (!column->set) {
+        append_rows(vector, &column->values, rows, count);
+    } else {
+        for (uint32_t first = 0, end = 0; first < count; first = end) {
+            bool set = ny_bit(column->set, rows[first]);
+            while (end < count && ny_bit(column->set, rows[end]) == set) end++;
+            if (set) append_rows(vector, &column->values, rows + first, end - first);
+            else ny_vector_append_repeated(vector, unset, end - first);
+        }
+    }
+}
+
+void ny_memtable_append(ny_memtable *memtable, const ny_schema *schema, const ny_batch_column *const *columns,
+                        const ny_vector *keys, const uint32_t *rows, uint32_t count, ny_timestamp born) {
+    if (count == 0) return;
+    uint32_t first = memtable->keys.count;
+    for (uint32_t c = 0; c < schema->column_count; c++) {
+        append_column(&memtable->columns[c], columns[c], ny_column_write_default(&schema->columns[c]), rows, count);
+        widen_by_rows(&memtable->ranges[c], &memtable->columns[c], first);
+    }
+    append_rows(&memtable->keys, keys, rows, count);
+    ny_vector_append_repeated(&memtable->born, (ny_value){.integer = born}, count);
+    for (uint32_t row = NY_MAX(first, 1); row < first + count && memtable->ascending; row++)
+        memtable->ascending =
+            ny_key_compare(ny_vector_bytes(&memtable->keys, row - 1), ny_vector_bytes(&memtable->keys, row)) < 0;
+    if (memtable->slots || !memtable->ascending) ny_memtable_build_index(memtable);
+    else charge_growth(memtable);
+}
+
+bool ny_memtable_may_hold(const ny_memtable *memtable, ny_slice lowest, ny_slice highest) {
+    const ny_vector *keys = &memtable->keys;
+    if (keys->count == 0) return false;
+    return !memtable->ascending || (ny_key_compare(highest, ny_vector_bytes(keys, 0)) >= 0 &&
+                                    ny_key_compare(lowest, ny_vector_bytes(keys, keys->count - 1)) <= 0);
+}
+
+static uint32_t rows_born_before(const ny_memtable *memtable, ny_timestamp snapshot) {
+    const ny_timestamp *born = memtable->born.values;
+    uint32_t low = 0, high = memtable->born.count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (born[middle] < snapshot) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+static uint32_t rows_below_key(const ny_memtable *memtable, ny_slice key, uint32_t low, uint32_t high) {
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (ny_key_compare(ny_vector_bytes(&memtable->keys, middle), key) < 0) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+void ny_memtable_bound_rows(const ny_memtable *memtable, ny_timestamp snapshot, ny_slice start, ny_slice stop,
+                            bool is_point, uint32_t *first, uint32_t *end) {
+    *first = 0;
+    *end = rows_born_before(memtable, snapshot);
+    if (memtable->ascending) {
+        *first = rows_below_key(memtable, start, 0, *end);
+        if (stop.size) *end = rows_below_key(memtable, stop, *first, *end);
+    } else if (is_point) {
+        uint32_t row = ny_memtable_newest_row(memtable, start, ny_hash(start));
+        while (row != NY_NO_ROW && row >= *end) row = memtable->earlier.items[row];
+        *first = row == NY_NO_ROW ? 0 : row;
+        *end = row == NY_NO_ROW ? 0 : row + 1;
+    }
+}

@@ -1,0 +1,30 @@
+/* Chooses the next job on flushed state. No I/O. */
+#pragma once
+
+#include "tablet/manifest.h"
+
+enum { NY_MERGE_INPUTS_MAX = 16 };
+
+typedef enum {
+    NY_JOB_NONE,
+    NY_JOB_FLUSH,
+    NY_JOB_PRUNE,   /* Forgets expired history and the patches of dropped columns. */
+    NY_JOB_MERGE,   /* Rewrites rowsets as one sorted run; their dead rows go to history. */
+    NY_JOB_FOLD,    /* Rewrites the heavily patched columns of one rowset. */
+    NY_JOB_COMBINE, /* Rewrites neighbouring patch files as one. */
+} ny_job_kind;
+
+typedef struct {
+    ny_job_kind kind;
+    uint32_t count;
+    union {
+        const ny_rowset *rowsets[NY_MERGE_INPUTS_MAX];
+        const ny_tablet_file *files[NY_MERGE_INPUTS_MAX]; /* In their order. */
+    };
+} ny_job_plan;
+
+ny_job_plan ny_policy_choose(const ny_manifest *manifest, ny_timestamp horizon, size_t rowset_bytes, bool thorough);
+
+bool ny_policy_wants_fold(const ny_rowset *rowset, uint32_t column_id);
+bool ny_policy_rowset_expired(const ny_rowset *rowset, ny_timestamp horizon);
+bool ny_policy_attachment_useless(const ny_attachment *attachment, const ny_schema *schema, ny_timestamp horizon);

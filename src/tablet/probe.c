@@ -1,0 +1,158 @@
+#include "tablet/probe.h"
+
+#include "base/hash.h"
+#include "tablet/key_index.h"
+#include "tablet/patches.h"
+#include "tablet/sort.h"
+
+enum { PREFETCH_DISTANCE = 16 };
+
+typedef struct {
+    ny_tablet_home *home;
+    const ny_schema *schema;
+    const ny_probe_keys *keys;
+    ny_place *places;
+    uint64_t *hashes;     /* Made when the first part needs them, which an ascending load never does. */
+    uint32_t *candidates; /* Keys that the part at hand may hold. */
+    ny_cursor **cursors;  /* On its key columns. */
+} prober;
+
+static ny_slice key_at(const prober *p, uint32_t i) {
+    return ny_vector_bytes(p->keys->encoded, p->keys->rows[i]);
+}
+
+static void need_hashes(prober *p) {
+    if (p->hashes) return;
+    p->hashes = ny_alloc(p->keys->count * sizeof *p->hashes);
+    p->candidates = ny_alloc(p->keys->count * sizeof *p->candidates);
+    for (uint32_t i = 0; i < p->keys->count; i++) p->hashes[i] = ny_hash(key_at(p, i));
+}
+
+static ny_code learn_the_dead(const ny_part *part, ny_status *status) {
+    if (part->active->knows_the_dead) return NY_OK;
+    ny_patch_list deaths = ny_patch_list_empty(NY_DIED_ID, NY_I8);
+    ny_patch_list_add_deltas(&deaths, part->frozen, 0);
+    ny_code code = NY_OK;
+    if (part->rowset) {
+        const ny_rowset_facts *facts = &part->rowset->facts;
+        ny_attachments files = ny_rowset_attachments(part->rowset, NY_DIED_ID);
+        for (size_t i = 0; i < files.count && code == NY_OK; i++)
+            code = ny_patch_list_add_file(&deaths, files.items[i].file, ny_position(facts->id, 0),
+                                          ny_position(facts->id, facts->row_count), status);
+    }
+    const uint64_t *positions = deaths.positions.values;
+    for (uint32_t i = 0; code == NY_OK && i < deaths.positions.count; i++)
+        ny_deltas_note_dead(part->active, (uint32_t)positions[i]);
+    part->active->knows_the_dead = code == NY_OK;
+    ny_patch_list_free(&deaths);
+    return code;
+}
+
+static ny_code probe_memtable(prober *p, const ny_part *part, ny_status *status) {
+    ny_memtable *memtable = part->memtable;
+    uint32_t count = p->keys->count;
+    if (!ny_memtable_may_hold(memtable, key_at(p, 0), key_at(p, count - 1))) return NY_OK;
+    ny_code code = learn_the_dead(part, status);
+    if (code != NY_OK) return code;
+    if (!memtable->slots) {
+        ny_rwlock_write(&p->home->rows_lock);
+        ny_memtable_build_index(memtable);
+        ny_rwlock_unlock(&p->home->rows_lock);
+    }
+    need_hashes(p);
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count) ny_memtable_prefetch(memtable, p->hashes[i + PREFETCH_DISTANCE]);
+        if (p->places[i].part) continue;
+        uint32_t row = ny_memtable_newest_row(memtable, key_at(p, i), p->hashes[i]);
+        if (row != NY_NO_ROW && !ny_deltas_is_dead(part->active, row)) p->places[i] = (ny_place){part, row};
+    }
+    return NY_OK;
+}
+
+/* How many keys compare below `limit` with `key`: 0 for those below it, 1 to count an equal one too. */
+static uint32_t keys_before(const prober *p, ny_slice key, int limit) {
+    uint32_t low = 0, high = p->keys->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (ny_key_compare(key_at(p, middle), key) < limit) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
+static ny_code pass_filter(prober *p, const ny_rowset *rowset, uint32_t *count, ny_status *status) {
+    *count = 0;
+    uint32_t first = keys_before(p, rowset->facts.first_key, 0), end = keys_before(p, rowset->facts.last_key, 1);
+    while (first < end && p->places[first].part) first++;
+    if (first >= end) return NY_OK;
+    ny_key_filter filter;
+    ny_code code = ny_key_filter_pin(rowset->file, &filter, status);
+    if (code != NY_OK) return code;
+    need_hashes(p);
+    uint32_t unplaced = 0, passed = 0;
+    for (uint32_t i = first; i < end; i++) {
+        p->candidates[unplaced] = i;
+        unplaced += !p->places[i].part;
+    }
+    for (uint32_t at = 0; at < unplaced + PREFETCH_DISTANCE; at++) {
+        if (at < unplaced)
+            __builtin_prefetch(filter.words + ny_key_filter_bucket(filter.bucket_count, p->hashes[p->candidates[at]]));
+        if (at < PREFETCH_DISTANCE) continue;
+        uint32_t i = p->candidates[at - PREFETCH_DISTANCE];
+        p->candidates[passed] = i;
+        passed += ny_key_filter_may_hold(&filter, p->hashes[i]);
+    }
+    ny_cache_unpin(filter.pin);
+    *count = passed;
+    return NY_OK;
+}
+
+static ny_code search_block(prober *p, const ny_part *part, uint32_t block, uint32_t i, ny_status *status) {
+    uint32_t first = 0, end = NY_MIN(part->rowset->facts.row_count - block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
+    for (uint32_t c = 0; c < p->schema->key_count && first < end; c++) {
+        ny_value value = ny_vector_get(p->keys->columns[c], p->keys->rows[i]);
+        ny_code code = ny_cursor_narrow(p->cursors[c], block, value, &first, &end, status);
+        if (code != NY_OK) return code;
+    }
+    uint32_t row = block * NY_BLOCK_ROWS + first;
+    if (first < end && !ny_deltas_is_dead(part->active, row)) p->places[i] = (ny_place){part, row};
+    return NY_OK;
+}
+
+static ny_code probe_rowset(prober *p, const ny_part *part, ny_status *status) {
+    const ny_rowset *rowset = part->rowset;
+    uint32_t count;
+    ny_code code = pass_filter(p, rowset, &count, status);
+    if (code != NY_OK || count == 0) return code;
+    ny_key_index index = {0};
+    code = learn_the_dead(part, status);
+    if (code == NY_OK) code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
+    for (uint32_t c = 0; c < p->schema->key_count && code == NY_OK; c++)
+        code = ny_rowset_open_column(rowset, p->schema->columns[c].id, p->keys->columns[c]->physical, &p->cursors[c],
+                                     status);
+    for (uint32_t at = 0, block = 0; at < count && code == NY_OK; at++) {
+        block = ny_key_index_block(&index, key_at(p, p->candidates[at]), block);
+        code = search_block(p, part, block, p->candidates[at], status);
+    }
+    for (uint32_t c = 0; c < p->schema->key_count; c++) {
+        ny_cursor_close(p->cursors[c]);
+        p->cursors[c] = NULL;
+    }
+    ny_cache_unpin(index.pin);
+    return code;
+}
+
+ny_code ny_probe(ny_tablet_home *home, const ny_view *view, const ny_probe_keys *keys, ny_place *places,
+                 ny_status *status) {
+    prober p = {.home = home, .schema = view->schema, .keys = keys, .places = places};
+    p.cursors = NY_NEW_ARRAY(ny_cursor *, view->schema->key_count);
+    ny_code code = NY_OK;
+    for (size_t i = 0; i < view->parts.count && view->parts.items[i].active && code == NY_OK; i++) {
+        const ny_part *part = &view->parts.items[i];
+        code = part->memtable ? probe_memtable(&p, part, status) : probe_rowset(&p, part, status);
+    }
+    free((void *)p.cursors);
+    free(p.hashes);
+    free(p.candidates);
+    return code;
+}

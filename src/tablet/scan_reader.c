@@ -1,0 +1,250 @@
+/* One thread of a scan. For each block: prune by zones, filter, drop what the snapshot does not see, decode the rest.
+ */
+#include "base/hash.h"
+#include "tablet/column_reader.h"
+#include "tablet/key_index.h"
+#include "tablet/scan.h"
+
+enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20 };
+
+typedef struct {
+    const ny_predicate *predicate;
+    ny_column_reader *column;
+    float pass_rate; /* Of the rows that reach it. */
+} filter;
+
+struct ny_scan_reader {
+    ny_scan *scan;
+    ny_scan_scratch scratch;
+    ny_column_reader *columns; /* Each column that is read, once. */
+    uint32_t column_count;
+    ny_column_reader **projected;
+    ny_vector *results;
+    filter *filters; /* Most selective first. */
+    ny_column_reader born, died;
+    ny_predicate born_before, died_since;
+
+    const ny_part *part;
+    uint32_t part_first, part_end; /* The part's rows that the key bounds leave. */
+    ny_morsel morsel;              /* What is left of it. */
+    ny_selection rows;
+    bool rows_are_waiting; /* Selected, but they did not fit into the last result. */
+    ny_scan_counts counts;
+    uint64_t blocks_filtered;
+};
+
+static ny_column_reader *reader_for(ny_scan_reader *reader, ny_column_reader **by_index, const ny_column *column) {
+    ny_column_reader **slot = &by_index[column - reader->scan->view->schema->columns];
+    if (!*slot) {
+        *slot = &reader->columns[reader->column_count++];
+        **slot = (ny_column_reader){&reader->scratch, column->id, ny_type_physical(column->type),
+                                    ny_column_read_default(column), .part = NULL};
+    }
+    return *slot;
+}
+
+ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
+    const ny_schema *schema = scan->view->schema;
+    ny_scan_reader *reader = NY_NEW(ny_scan_reader);
+    reader->scan = scan;
+    ny_scan_scratch_init(&reader->scratch, scan->home, scan->snapshot);
+    reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count);
+    reader->projected = NY_NEW_ARRAY(ny_column_reader *, scan->projection_count);
+    reader->results = NY_NEW_ARRAY(ny_vector, scan->projection_count);
+    reader->filters = NY_NEW_ARRAY(filter, scan->conjunction.count);
+    ny_column_reader **by_index = NY_NEW_ARRAY(ny_column_reader *, schema->column_count);
+    for (uint32_t i = 0; i < scan->projection_count; i++) {
+        reader->projected[i] = reader_for(reader, by_index, scan->projection[i]);
+        reader->results[i].physical = reader->projected[i]->physical;
+    }
+    for (uint32_t i = 0; i < scan->conjunction.count; i++) {
+        const ny_predicate *predicate = &scan->conjunction.items[i];
+        const ny_column *column = &schema->columns[ny_schema_find_id(schema, predicate->column_id)];
+        reader->filters[i] = (filter){predicate, reader_for(reader, by_index, column), 0.5F};
+    }
+    free((void *)by_index);
+    reader->born = (ny_column_reader){.scratch = &reader->scratch, .column_id = NY_BORN_ID, .physical = NY_I64};
+    reader->died = (ny_column_reader){.scratch = &reader->scratch, .column_id = NY_DIED_ID, .physical = NY_I64};
+    reader->born_before.upper = (ny_bound){NY_INCLUSIVE, {.integer = (ny_int128)scan->snapshot - 1}};
+    reader->died_since.lower = (ny_bound){NY_INCLUSIVE, {.integer = scan->snapshot}};
+    return reader;
+}
+
+void ny_scan_reader_close(ny_scan_reader *reader) {
+    if (!reader) return;
+    for (uint32_t i = 0; i < reader->column_count; i++) ny_column_reader_leave(&reader->columns[i]);
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) ny_vector_free(&reader->results[i]);
+    ny_column_reader_leave(&reader->born);
+    ny_column_reader_leave(&reader->died);
+    ny_scan_scratch_free(&reader->scratch);
+    free(reader->columns);
+    free((void *)reader->projected);
+    free(reader->results);
+    free(reader->filters);
+    free(reader);
+}
+
+static ny_code bound_by_key(ny_scan_reader *reader, const ny_rowset *rowset, ny_status *status) {
+    const ny_scan *scan = reader->scan;
+    ny_slice start = ny_buffer_slice(&scan->start_key), stop = ny_buffer_slice(&scan->stop_key);
+    if (scan->is_point) {
+        ny_key_filter keys;
+        ny_code code = ny_key_filter_pin(rowset->file, &keys, status);
+        if (code != NY_OK) return code;
+        if (!ny_key_filter_may_hold(&keys, ny_hash(start))) reader->part_end = 0;
+        ny_cache_unpin(keys.pin);
+    }
+    if (reader->part_end == 0 || (start.size == 0 && stop.size == 0)) return NY_OK;
+    ny_key_index index;
+    ny_code code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
+    if (code != NY_OK) return code;
+    uint32_t first_block = ny_key_index_block(&index, start, 0);
+    reader->part_first = first_block * NY_BLOCK_ROWS;
+    if (stop.size) reader->part_end = (ny_key_index_block(&index, stop, first_block) + 1) * NY_BLOCK_ROWS;
+    ny_cache_unpin(index.pin);
+    return NY_OK;
+}
+
+static ny_code enter_part(ny_scan_reader *reader, const ny_part *part, ny_status *status) {
+    reader->part = part;
+    reader->part_first = 0;
+    reader->part_end = UINT32_MAX;
+    return part->rowset && !part->rowset->facts.is_history ? bound_by_key(reader, part->rowset, status) : NY_OK;
+}
+
+/* A column is opened only when a block needs it, which most of a selective scan's never do. */
+static ny_code need_column(const ny_scan_reader *reader, ny_column_reader *column, ny_status *status) {
+    return column->part == reader->part ? NY_OK : ny_column_reader_enter(column, reader->part, status);
+}
+
+static ny_code filter_by(ny_scan_reader *reader, ny_column_reader *column, const ny_predicate *predicate,
+                         ny_status *status) {
+    ny_code code = need_column(reader, column, status);
+    return code != NY_OK ? code : ny_column_reader_filter(column, predicate, &reader->rows, status);
+}
+
+static void order_filters(ny_scan_reader *reader) {
+    for (uint32_t i = 1; i < reader->scan->conjunction.count; i++) {
+        filter moved = reader->filters[i];
+        uint32_t at = i;
+        for (; at > 0 && reader->filters[at - 1].pass_rate > moved.pass_rate; at--)
+            reader->filters[at] = reader->filters[at - 1];
+        reader->filters[at] = moved;
+    }
+}
+
+static ny_code apply_predicates(ny_scan_reader *reader, ny_status *status) {
+    const uint64_t *mask = reader->rows.mask;
+    bool sampled = reader->scan->conjunction.count > 1 && reader->blocks_filtered++ % SAMPLE_EVERY_BLOCKS == 0;
+    for (uint32_t i = 0; i < reader->scan->conjunction.count && !ny_mask_is_empty(mask); i++) {
+        filter *f = &reader->filters[i];
+        size_t before = sampled ? ny_bitmap_count(mask, NY_BLOCK_ROWS) : 0;
+        ny_code code = filter_by(reader, f->column, f->predicate, status);
+        if (code != NY_OK) return code;
+        if (sampled) f->pass_rate = (f->pass_rate + (float)ny_bitmap_count(mask, NY_BLOCK_ROWS) / (float)before) / 2;
+    }
+    if (sampled) order_filters(reader);
+    return NY_OK;
+}
+
+/* A memtable's morsels hold only rows born before the snapshot. */
+static ny_code apply_lifetimes(ny_scan_reader *reader, ny_status *status) {
+    const ny_rowset *rowset = reader->part->rowset;
+    ny_code code = NY_OK;
+    if (rowset && rowset->facts.last_born >= reader->scan->snapshot)
+        code = filter_by(reader, &reader->born, &reader->born_before, status);
+    if (code != NY_OK) return code;
+    if (rowset && rowset->facts.is_history) return filter_by(reader, &reader->died, &reader->died_since, status);
+    code = need_column(reader, &reader->died, status);
+    return code != NY_OK ? code : ny_column_reader_drop_dead(&reader->died, &reader->rows, status);
+}
+
+static ny_code is_ruled_out(ny_scan_reader *reader, uint32_t block, bool *ruled_out, ny_status *status) {
+    *ruled_out = block < reader->part_first / NY_BLOCK_ROWS || block * NY_BLOCK_ROWS >= reader->part_end;
+    for (uint32_t i = 0; i < reader->scan->conjunction.count && !*ruled_out; i++) {
+        const filter *f = &reader->filters[i];
+        ny_code code = need_column(reader, f->column, status);
+        if (code != NY_OK) return code;
+        *ruled_out = ny_column_reader_rules_out(f->column, block, f->predicate);
+    }
+    return NY_OK;
+}
+
+static ny_code select_next_block(ny_scan_reader *reader, ny_status *status) {
+    ny_selection *rows = &reader->rows;
+    uint32_t offset = reader->morsel.first % NY_BLOCK_ROWS;
+    rows->block = reader->morsel.first / NY_BLOCK_ROWS;
+    rows->block_rows = NY_MIN(reader->morsel.end - rows->block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
+    reader->morsel.first += rows->block_rows - offset;
+    bool ruled_out;
+    ny_code code = is_ruled_out(reader, rows->block, &ruled_out, status);
+    if (code != NY_OK) return code;
+    *(ruled_out ? &reader->counts.blocks_pruned : &reader->counts.blocks_read) += 1;
+    if (ruled_out) return NY_OK;
+
+    memset(rows->mask, 0xff, sizeof rows->mask);
+    ny_bitmap_fill(rows->mask, 0, offset, false);
+    ny_bitmap_fill(rows->mask, rows->block_rows, NY_BLOCK_ROWS - rows->block_rows, false);
+    code = apply_predicates(reader, status);
+    if (code != NY_OK || ny_mask_is_empty(rows->mask)) return code;
+    code = apply_lifetimes(reader, status);
+    if (code != NY_OK) return code;
+    rows->has_ranks = false;
+    rows->count = reader->scan->projection_count ? ny_bitmap_positions(rows->mask, rows->block_rows, rows->offsets)
+                                                 : (uint32_t)ny_bitmap_count(rows->mask, rows->block_rows);
+    reader->rows_are_waiting = rows->count > 0;
+    return NY_OK;
+}
+
+static ny_code read_selected(ny_scan_reader *reader, size_t *string_bytes, ny_status *status) {
+    *string_bytes = 0;
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) {
+        ny_vector *result = &reader->results[i];
+        ny_code code = need_column(reader, reader->projected[i], status);
+        if (code == NY_OK)
+            code = ny_column_reader_read(reader->projected[i], &reader->rows, reader->scan->allow_dictionaries, result,
+                                         status);
+        if (code != NY_OK) return code;
+        if (result->physical == NY_BYTES && !result->dictionary) *string_bytes += ny_vector_bytes_end(result);
+    }
+    reader->rows_are_waiting = false;
+    return NY_OK;
+}
+
+static bool take_morsel(ny_scan_reader *reader) {
+    size_t at = atomic_fetch_add_explicit(&reader->scan->next_morsel, 1, memory_order_relaxed);
+    if (at >= reader->scan->morsels.count) return false;
+    reader->morsel = reader->scan->morsels.items[at];
+    return true;
+}
+
+static ny_code fill_results(ny_scan_reader *reader, uint32_t *count, ny_status *status) {
+    ny_code code = NY_OK;
+    for (size_t string_bytes = 0; code == NY_OK && string_bytes < RESULT_BYTES_ENOUGH;) {
+        if (reader->rows_are_waiting) {
+            if (*count + reader->rows.count > NY_SCAN_ROWS_MAX) break;
+            *count += reader->rows.count;
+            code = read_selected(reader, &string_bytes, status);
+        } else if (reader->morsel.first == reader->morsel.end) {
+            if (!take_morsel(reader)) break;
+        } else if (reader->morsel.part != reader->part) {
+            if (*count) break; /* The results may hold codes of this part's dictionaries. */
+            code = enter_part(reader, reader->morsel.part, status);
+        } else {
+            code = select_next_block(reader, status);
+        }
+    }
+    return code;
+}
+
+ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+    ny_scan *scan = reader->scan;
+    for (uint32_t i = 0; i < scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
+    *rows = (ny_rows){.columns = reader->results};
+    ny_code code = fill_results(reader, &rows->count, status);
+    atomic_fetch_add_explicit(&scan->blocks_read, reader->counts.blocks_read, memory_order_relaxed);
+    atomic_fetch_add_explicit(&scan->blocks_pruned, reader->counts.blocks_pruned, memory_order_relaxed);
+    atomic_fetch_add_explicit(&scan->rows_returned, rows->count, memory_order_relaxed);
+    reader->counts = (ny_scan_counts){0};
+    return code;
+}
