@@ -129,28 +129,26 @@ Value IntegerValue(const LogicalType &type, ny_int128 integer);
 ny_value ToNyalaValue(const Value &value); /* Borrows bytes. */
 void UseOffsetsInTimestampCasts(DatabaseInstance &database);
 
-/* values.cpp. Turns one column of a result into ny_vectors. */
-class ResultColumn {
+/* values.cpp. One column of some rows of a result, which owns its cells. */
+class ResultCells {
   public:
-    ResultColumn(const Identifier &name, const LogicalType &type);
-    ResultColumn(const ResultColumn &) = delete;
-    ResultColumn &operator=(const ResultColumn &) = delete;
-    ~ResultColumn();
+    ResultCells(const Vector &source, idx_t count);
 
-    /* Valid while `source` lives and until the next call. */
-    ny_vector Convert(ClientContext &context, Vector &source, ny_fetch_form form);
-
-    ny_result_column description = {};
+    /* The result borrows from this. Call it once. */
+    ny_vector Convert(ClientContext &context, const ny_result_column &column, ny_fetch_form form);
+    idx_t SizeBytes() const;
 
   private:
-    Vector &CastTo(ClientContext &context, Vector &source, const LogicalType &type);
-    ny_vector CopyStrings(Vector &source);
-    ny_vector ViewFixed(Vector &source) const;
-    void RefuseAltered(Vector &source) const;
+    void CastTo(ClientContext &context, const LogicalType &type);
+    void PackStrings(const Vector &source, idx_t count);
+    void RefuseAltered(const ny_result_column &column) const;
+    ny_vector ViewFixed(ny_physical physical);
 
-    const string name, type_name;
-    unique_ptr<Vector> cast;
-    ny_vector strings = {};
+    unique_ptr<Vector> cells; /* NULL once they are packed. */
+    std::vector<uint32_t> offsets;
+    unsafe_unique_array<uint8_t> bytes;
+    std::vector<uint64_t> validity; /* Empty without NULLs. */
 };
+void DescribeType(const LogicalType &type, ny_result_column &column); /* Sets all but the names. */
 
 } // namespace nyala

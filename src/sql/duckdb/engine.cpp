@@ -2,6 +2,7 @@
 #include "sql/duckdb/adapter.hpp"
 
 #include <chrono>
+#include <deque>
 
 #include "duckdb/catalog/catalog_search_path.hpp"
 #include "duckdb/main/client_data.hpp"
@@ -9,6 +10,7 @@
 #include "duckdb/main/database.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
 #include "duckdb/main/query_result_stream.hpp"
+#include "duckdb/main/retained_result_collection.hpp"
 #include "duckdb_static_extension.h"
 
 extern "C" {
@@ -19,6 +21,54 @@ int32_t duckdb_extension_parquet_describe(duckdb_extension_descriptor *);
 }
 
 using namespace nyala;
+
+namespace nyala {
+
+struct Batch final : ResultUnit {
+    Batch(idx_t rows, idx_t size_bytes, std::vector<ResultCells> cells)
+        : ResultUnit(rows, size_bytes), columns(std::move(cells)) {
+    }
+    std::vector<ResultCells> columns;
+};
+
+/* DuckDB's workers must copy what they produce. With this they copy it into Nyala's layout, and only once. */
+struct BatchFormat final : ResultFormatBase<BatchFormat> {
+    using T = Batch;
+    using GlobalState = ResultFormatGlobalState;
+    static constexpr const char *NAME = "nyala";
+    struct Pending final : ResultFormatLocalState {
+        duckdb::unique_ptr<ResultUnit> batch;
+    };
+
+    const char *Name() const override {
+        return NAME;
+    }
+    duckdb::unique_ptr<ResultFormatGlobalState> InitGlobal(const ResultFormatContext &) override {
+        return make_uniq<ResultFormatGlobalState>();
+    }
+    duckdb::unique_ptr<ResultFormatLocalState> InitLocal(ResultFormatGlobalState &) override {
+        return make_uniq<Pending>();
+    }
+    void AppendToUnit(ResultFormatGlobalState &, ResultFormatLocalState &local, DataChunk &chunk) override {
+        if (chunk.size() == 0) return;
+        std::vector<ResultCells> columns;
+        columns.reserve(chunk.ColumnCount());
+        idx_t size_bytes = 0;
+        for (const Vector &column : chunk.data) size_bytes += columns.emplace_back(column, chunk.size()).SizeBytes();
+        local.Cast<Pending>().batch = make_uniq<Batch>(chunk.size(), size_bytes, std::move(columns));
+    }
+    bool IsUnitFinished(ResultFormatLocalState &local) override {
+        return local.Cast<Pending>().batch != nullptr;
+    }
+    duckdb::unique_ptr<ResultUnit> FinishUnit(ResultFormatGlobalState &, ResultFormatLocalState &local) override {
+        return std::move(local.Cast<Pending>().batch);
+    }
+    static duckdb::unique_ptr<Batch> UnpackUnit(duckdb::unique_ptr<ResultUnit> unit) {
+        return unique_ptr_cast<ResultUnit, Batch>(std::move(unit));
+    }
+};
+
+} // namespace nyala
 
 struct ny_engine {
     explicit ny_engine(ny_client *client) : tables(client) {
@@ -41,12 +91,12 @@ struct ny_result {
     }
 
     ny_engine &engine;
-    duckdb::unique_ptr<QueryResultStream<>> stream; /* A query's rows. Other statements finish first and keep theirs. */
-    duckdb::unique_ptr<QueryResult> finished;
+    duckdb::unique_ptr<QueryResultStream<BatchFormat>> stream; /* A query's rows. */
+    std::deque<duckdb::unique_ptr<Batch>> kept;                /* Those of other statements, which finish first. */
     bool has_rows = false, quotes_rewritten_sql = false;
-    std::list<ResultColumn> columns;
-    std::vector<ny_result_column> descriptions;
-    duckdb::unique_ptr<DataChunk> chunk;
+    std::list<string> names;
+    std::vector<ny_result_column> columns;
+    duckdb::unique_ptr<Batch> batch;
     std::vector<ny_vector> vectors;
 };
 
@@ -143,9 +193,12 @@ template <class HANDLE> QueryResultState Step(ny_engine &engine, HANDLE &handle)
 
 template <class HANDLE> void Describe(ny_result &result, const HANDLE &handle) {
     result.has_rows = handle.GetStatementProperties().return_type == StatementReturnType::QUERY_RESULT;
-    for (idx_t i = 0; i < handle.ColumnCount(); i++)
-        result.descriptions.push_back(
-            result.columns.emplace_back(handle.GetNames()[i], handle.GetTypes()[i]).description);
+    for (idx_t i = 0; i < handle.ColumnCount(); i++) {
+        ny_result_column &column = result.columns.emplace_back();
+        column.name = result.names.emplace_back(handle.GetNames()[i].GetIdentifierName()).c_str();
+        column.type_name = result.names.emplace_back(handle.GetTypes()[i].ToString()).c_str();
+        DescribeType(handle.GetTypes()[i], column);
+    }
 }
 
 void Start(ny_result &result, const char *sql, ny_timestamp snapshot) {
@@ -155,10 +208,10 @@ void Start(ny_result &result, const char *sql, ny_timestamp snapshot) {
     if (!engine.context) Connect(engine);
     ApplySettings(engine);
     engine.progress_due = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
-    auto handle = engine.connection->Submit(sql);
+    auto handle = engine.connection->Submit(sql, QueryParameters(make_shared_ptr<BatchFormat>()));
     handle->ThrowIfError();
     if (handle->MetadataAvailable() && StreamsByDefault(handle->GetStatementType(), *handle)) {
-        result.stream = make_uniq<QueryResultStream<>>(std::move(handle));
+        result.stream = make_uniq<QueryResultStream<BatchFormat>>(std::move(handle));
         Describe(result, *result.stream);
         return;
     }
@@ -166,20 +219,24 @@ void Start(ny_result &result, const char *sql, ny_timestamp snapshot) {
     while (Step(engine, *handle) != QueryResultState::FINISHED) continue;
     handle->ThrowIfError();
     Describe(result, *handle);
-    result.finished = std::move(handle);
+    for (auto &batch : handle->Collection<BatchFormat>()) result.kept.push_back(std::move(batch));
 }
 
 /* NULL at the end. */
-duckdb::unique_ptr<DataChunk> Fetch(ny_result &result) {
+duckdb::unique_ptr<Batch> Fetch(ny_result &result) {
     Attend(result.engine);
-    if (result.finished) return result.finished->FetchRaw();
-    for (;;) {
-        duckdb::unique_ptr<DataChunk> chunk;
-        QueryResultState state = result.stream->TryFetch(chunk);
+    duckdb::unique_ptr<Batch> batch;
+    if (!result.kept.empty()) {
+        batch = std::move(result.kept.front());
+        result.kept.pop_front();
+    }
+    while (result.stream) {
+        QueryResultState state = result.stream->TryFetch(batch);
         if (state == QueryResultState::EXECUTION_ERROR) result.stream->GetErrorObject().Throw();
-        if (state == QueryResultState::FINISHED || (chunk && chunk->size())) return chunk;
+        if (state == QueryResultState::FINISHED || batch) break;
         Step(result.engine, *result.stream);
     }
+    return batch;
 }
 
 } // namespace
@@ -241,11 +298,11 @@ void ny_sql_put_table_at(ny_buffer *sql, const char *stored_name, ny_timestamp s
 }
 
 uint32_t ny_result_column_count(const ny_result *result) {
-    return static_cast<uint32_t>(result->descriptions.size());
+    return static_cast<uint32_t>(result->columns.size());
 }
 
 const ny_result_column *ny_result_columns(const ny_result *result) {
-    return result->descriptions.data();
+    return result->columns.data();
 }
 
 bool ny_result_has_rows(const ny_result *result) {
@@ -256,13 +313,13 @@ ny_code ny_result_next(ny_result *result, ny_fetch_form form, ny_rows *rows, ny_
     *rows = {};
     return Guarded(*result, status, [&] {
         result->vectors.clear();
-        result->chunk.reset();
-        result->chunk = Fetch(*result);
-        if (!result->chunk) return;
-        auto source = result->chunk->data.begin();
-        for (ResultColumn &column : result->columns)
-            result->vectors.push_back(column.Convert(*result->engine.context, *source++, form));
-        *rows = {static_cast<uint32_t>(result->chunk->size()), result->vectors.data()};
+        result->batch.reset();
+        result->batch = Fetch(*result);
+        if (!result->batch) return;
+        const ny_result_column *column = result->columns.data();
+        for (ResultCells &cells : result->batch->columns)
+            result->vectors.push_back(cells.Convert(*result->engine.context, *column++, form));
+        *rows = {static_cast<uint32_t>(result->batch->row_count), result->vectors.data()};
     });
 }
 

@@ -148,97 +148,104 @@ void UseOffsetsInTimestampCasts(DatabaseInstance &database) {
                                                         BoundCastInfo(CastTextToInstant));
 }
 
-ResultColumn::ResultColumn(const Identifier &column_name, const LogicalType &type)
-    : name(column_name.GetIdentifierName()), type_name(type.ToString()) {
-    auto [stored, fit] = ToNyalaType(type);
-    description = {name.c_str(), type_name.c_str(), stored, fit, ShowKind(type)};
-    strings.physical = NY_BYTES;
+void DescribeType(const LogicalType &type, ny_result_column &column) {
+    std::tie(column.type, column.fit) = ToNyalaType(type);
+    column.show = ShowKind(type);
 }
 
-ResultColumn::~ResultColumn() {
-    ny_vector_free(&strings);
+/* Text looks the same in every form, so it goes straight into Nyala's layout. */
+ResultCells::ResultCells(const Vector &source, idx_t count) {
+    if (source.GetType().id() == LogicalTypeId::VARCHAR) {
+        PackStrings(source, count);
+    } else {
+        cells = make_uniq<Vector>(source.GetType(), count);
+        cells->Append(source, count);
+    }
 }
 
-ny_vector ResultColumn::Convert(ClientContext &context, Vector &source, ny_fetch_form form) {
-    if (form == NY_FETCH_JSON && description.show == NY_SHOW_NESTED)
-        return CopyStrings(CastTo(context, source, LogicalType::JSON()));
-    if (form != NY_FETCH_VALUES) return CopyStrings(CastTo(context, source, LogicalType::VARCHAR));
-    if (ny_type_physical(description.type) == NY_BYTES)
-        return CopyStrings(CastTo(context, source, ToDuckType(description.type)));
-    source.Flatten();
-    RefuseAltered(source);
-    Vector plain(WithoutZone(source.GetType()), nullptr, 0);
-    plain.Reinterpret(source);
-    return ViewFixed(CastTo(context, plain, LayoutOf(description.type)));
+idx_t ResultCells::SizeBytes() const {
+    return cells ? cells->GetAllocationSize() : offsets.size() * sizeof(uint32_t) + offsets.back();
 }
 
-Vector &ResultColumn::CastTo(ClientContext &context, Vector &source, const LogicalType &type) {
-    if (source.GetType() == type) return source;
-    cast = make_uniq<Vector>(type, source.size());
-    VectorOperations::Cast(context, source, *cast, source.size());
-    FlatVector::SetSize(*cast, source.size());
-    return *cast;
+ny_vector ResultCells::Convert(ClientContext &context, const ny_result_column &column, ny_fetch_form form) {
+    if (ny_physical physical = ny_type_physical(column.type); form == NY_FETCH_VALUES && physical != NY_BYTES) {
+        RefuseAltered(column);
+        auto plain = make_uniq<Vector>(WithoutZone(cells->GetType()), nullptr, 0);
+        plain->Reinterpret(*cells);
+        cells = std::move(plain);
+        CastTo(context, LayoutOf(column.type));
+        return ViewFixed(physical);
+    }
+    if (cells) {
+        if (form == NY_FETCH_JSON && column.show == NY_SHOW_NESTED) CastTo(context, LogicalType::JSON());
+        else CastTo(context, form == NY_FETCH_VALUES ? ToDuckType(column.type) : LogicalType::VARCHAR);
+        PackStrings(*cells, cells->size());
+        cells = nullptr;
+    }
+    return {NY_BYTES,   static_cast<uint32_t>(offsets.size() - 1), !validity.empty(), validity.data(), offsets.data(),
+            bytes.get()};
 }
 
-void ResultColumn::RefuseAltered(Vector &source) const {
+void ResultCells::CastTo(ClientContext &context, const LogicalType &type) {
+    if (cells->GetType() == type) return;
+    auto cast = make_uniq<Vector>(type, cells->size());
+    VectorOperations::Cast(context, *cells, *cast, cells->size());
+    FlatVector::SetSize(*cast, cells->size());
+    cells = std::move(cast);
+}
+
+void ResultCells::RefuseAltered(const ny_result_column &column) const {
     optional_idx row;
-    if (description.type.kind == NY_DATE) row = FindCell<int32_t>(source, IsInfinite<int32_t>);
-    if (description.type.kind == NY_UNIXTIME_MICROS) {
-        bool nanoseconds = description.fit == NY_FIT_CHECKED;
-        row = FindCell<int64_t>(source, [=](int64_t cell) { return IsInfinite(cell) || (nanoseconds && cell % 1000); });
+    if (column.type.kind == NY_DATE) row = FindCell<int32_t>(*cells, [](int32_t day) { return IsInfinite(day); });
+    if (column.type.kind == NY_UNIXTIME_MICROS) {
+        bool nanoseconds = column.fit == NY_FIT_CHECKED;
+        row = FindCell<int64_t>(*cells, [=](int64_t time) { return IsInfinite(time) || (nanoseconds && time % 1000); });
     }
     if (row.IsValid())
         throw ConversionException("column %s: %s cannot be stored, since Nyala's dates and times are finite and count "
                                   "whole microseconds",
-                                  name, source.GetValue(row.GetIndex()).ToString());
+                                  column.name, cells->GetValue(row.GetIndex()).ToString());
 }
 
-ny_vector ResultColumn::ViewFixed(Vector &source) const {
-    source.Flatten();
-    ny_vector view = {};
-    view.physical = ny_type_physical(description.type);
-    view.count = static_cast<uint32_t>(source.size());
-    view.values = FlatVector::GetDataMutable(source);
-    const ValidityMask &validity = FlatVector::Validity(source);
-    if (validity.CheckAllValid(view.count)) return view;
-    view.has_nulls = true;
-    view.validity = validity.GetData();
-    size_t width = ny_physical_width(view.physical);
-    for (uint32_t row = 0; row < view.count; row++)
-        if (!ny_bit(view.validity, row)) memset(static_cast<uint8_t *>(view.values) + row * width, 0, width);
-    return view;
+ny_vector ResultCells::ViewFixed(ny_physical physical) {
+    cells->Flatten();
+    const auto count = static_cast<uint32_t>(cells->size());
+    const ValidityMask &mask = FlatVector::Validity(*cells);
+    data_ptr_t values = FlatVector::GetDataMutable(*cells);
+    bool has_nulls = !mask.CheckAllValid(count);
+    size_t width = ny_physical_width(physical);
+    for (uint32_t row = 0; has_nulls && row < count; row++)
+        if (!mask.RowIsValid(row)) memset(values + row * width, 0, width);
+    return {physical, count, has_nulls, mask.GetData(), values};
 }
 
-ny_vector ResultColumn::CopyStrings(Vector &source) {
-    source.Flatten();
-    const auto count = static_cast<uint32_t>(source.size());
-    const string_t *cells = FlatVector::GetData<string_t>(source);
-    const ValidityMask validity = FlatVector::Validity(source);
+void ResultCells::PackStrings(const Vector &source, idx_t count) {
+    UnifiedVectorFormat format;
+    source.ToUnifiedFormat(format);
+    const string_t *strings = format.GetData<string_t>();
+    offsets.resize(count + 1);
     size_t size = 0;
-    for (uint32_t row = 0; row < count; row++) size += validity.RowIsValid(row) ? cells[row].GetSize() : 0;
-    if (size > UINT32_MAX) throw OutOfRangeException("column %s: %d rows hold more than 4 GiB of text", name, count);
-
-    ny_vector_clear(&strings);
-    ny_vector_reserve(&strings, count, size + string_t::INLINE_LENGTH);
-    auto *offsets = static_cast<uint32_t *>(strings.values);
-    uint8_t *bytes = strings.bytes;
-    uint32_t end = 0;
-    for (uint32_t row = 0; row < count; row++) {
-        if (validity.RowIsValid(row)) {
-            const string_t &cell = cells[row];
-            if (cell.IsInlined()) memcpy(bytes + end, cell.GetData(), string_t::INLINE_LENGTH);
-            else memcpy(bytes + end, cell.GetData(), cell.GetSize());
-            end += static_cast<uint32_t>(cell.GetSize());
+    for (idx_t row = 0; row < count; row++) {
+        idx_t at = format.sel->get_index(row);
+        if (format.validity.RowIsValid(at)) {
+            size += strings[at].GetSize();
+        } else {
+            validity.resize(ny_bitmap_words(count), ~uint64_t{0});
+            ny_bit_clear(validity.data(), row);
         }
-        offsets[row + 1] = end;
+        offsets[row + 1] = static_cast<uint32_t>(size);
     }
-    if (!validity.CheckAllValid(count))
-        memcpy(ny_vector_track_nulls(&strings), validity.GetData(), ny_bitmap_words(count) * sizeof(uint64_t));
-    strings.count = count;
-    ny_vector view = strings;
-    view.capacity = 0;
-    view.bytes_capacity = 0;
-    return view;
+    if (size > UINT32_MAX) throw OutOfRangeException("%d rows of one column hold more than 4 GiB of text", count);
+
+    bytes = make_unsafe_uniq_array_uninitialized<uint8_t>(size + string_t::INLINE_LENGTH);
+    uint8_t *out = bytes.get();
+    const uint32_t *starts = offsets.data();
+    for (idx_t row = 0; row < count; row++) {
+        const string_t &cell = strings[format.sel->get_index(row)];
+        uint32_t cell_size = starts[row + 1] - starts[row];
+        if (cell_size > string_t::INLINE_LENGTH) memcpy(out + starts[row], cell.GetData(), cell_size);
+        else if (cell_size) memcpy(out + starts[row], cell.GetPrefix(), string_t::INLINE_LENGTH);
+    }
 }
 
 } // namespace nyala
