@@ -15,9 +15,9 @@ bool ny_filter_nulls(const uint64_t *validity, uint32_t count, const ny_predicat
 }
 
 void ny_integer_range_of(const ny_predicate *predicate, ny_physical physical, ny_int128 *low, ny_int128 *high) {
-    ny_int128 largest = (ny_int128)(((ny_uint128)1 << (8 * ny_physical_width(physical) - 1)) - 1);
-    *low = predicate->lower.kind == NY_UNBOUNDED ? -largest - 1 : predicate->lower.value.integer;
-    *high = predicate->upper.kind == NY_UNBOUNDED ? largest : predicate->upper.value.integer;
+    ny_limits limits = ny_physical_limits(physical);
+    *low = predicate->lower.kind == NY_UNBOUNDED ? limits.min : predicate->lower.value.integer;
+    *high = predicate->upper.kind == NY_UNBOUNDED ? limits.max : predicate->upper.value.integer;
 }
 
 ny_float_range ny_float_range_of(const ny_predicate *predicate, ny_physical physical) {

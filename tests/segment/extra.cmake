@@ -1,0 +1,1 @@
+target_link_libraries(segment_testing PUBLIC encoding_testing)
