@@ -150,7 +150,7 @@ static void measure_strings(const ny_vector *strings, ny_block_summary *summary)
     const uint32_t *offsets = strings->values;
     uint32_t longest = 0;
     for (size_t i = 0; i < strings->count; i++) longest = NY_MAX(longest, offsets[i + 1] - offsets[i]);
-    summary->cell_bytes_max = longest;
+    summary->longest_cell = longest;
     summary->text_bytes = offsets[strings->count] - offsets[0];
     NY_ASSERT(summary->text_bytes <= NY_BLOCK_TEXT_BYTES_MAX);
 }

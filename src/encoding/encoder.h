@@ -9,7 +9,7 @@ typedef struct ny_encoder ny_encoder;
 
 typedef struct {
     ny_zone zone; /* Exact. Strings are borrowed from the values or the encoder. */
-    uint32_t text_bytes, cell_bytes_max;
+    uint32_t text_bytes, longest_cell;
 } ny_block_summary;
 
 /* Borrows `values`, which have at least one row, no dictionary and no block above NY_BLOCK_TEXT_BYTES_MAX. */

@@ -24,7 +24,7 @@ typedef struct {
 
 /* An index is this header, the pages, the zones, the text bytes of each block of strings, and the codebook. */
 typedef struct {
-    uint32_t physical, row_count, page_count, distinct_estimate, cell_bytes_max, unused;
+    uint32_t physical, row_count, page_count, distinct_estimate, longest_cell, unused;
 } ny_index_header;
 
 typedef struct {

@@ -49,7 +49,7 @@ typedef struct {
     uint32_t row_count;
     uint64_t stored_bytes;
     uint32_t distinct_estimate; /* From the writer's sample or dictionary; 0 when unknown. */
-    uint32_t cell_bytes_max;    /* The longest string. */
+    uint32_t longest_cell;      /* The longest string. */
     ny_zone zone;               /* Of the whole stream. */
 } ny_stream_info;
 /* These three read no page. Zones borrow from the cursor; those of integers are exact. */

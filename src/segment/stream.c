@@ -64,7 +64,7 @@ ny_code ny_stream_load(ny_segment *segment, const ny_part *part, ny_stream **out
                                                     .row_count = header.row_count,
                                                     .stored_bytes = part->extent.size_bytes,
                                                     .distinct_estimate = header.distinct_estimate,
-                                                    .cell_bytes_max = header.cell_bytes_max},
+                                                    .longest_cell = header.longest_cell},
                                            .page_count = header.page_count,
                                            .block_count = block_count,
                                            .page_entries = memset(memory + loaded_bytes, 0, table_bytes),

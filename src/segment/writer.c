@@ -60,7 +60,7 @@ static ny_extent seal(ny_segment_writer *writer, size_t start) {
 static void note_block(index_draft *index, ny_physical physical, const ny_block_summary *block) {
     ny_zone_put(physical, &block->zone, &index->zones);
     if (physical == NY_BYTES) ny_put_u32(&index->text_bytes, block->text_bytes);
-    index->header.cell_bytes_max = NY_MAX(index->header.cell_bytes_max, block->cell_bytes_max);
+    index->header.longest_cell = NY_MAX(index->header.longest_cell, block->longest_cell);
     ny_zone *all = &index->zone;
     all->has_nulls |= block->zone.has_nulls;
     if (!block->zone.has_values) return;

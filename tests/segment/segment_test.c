@@ -37,7 +37,7 @@ static void expect_stream(ny_random *random, ny_segment *segment, uint64_t id, c
     size_t longest = 0;
     for (uint32_t row = 0; values->physical == NY_BYTES && row < values->count; row++)
         longest = NY_MAX(longest, ny_vector_bytes(values, row).size);
-    assert_int_equal(info->cell_bytes_max, longest);
+    assert_int_equal(info->longest_cell, longest);
     for (uint32_t block = 0; block < ny_block_count(values->count); block++) {
         ny_vector cells = ny_vector_view(values, block * NY_BLOCK_ROWS, rows_in_block(values, block));
         expect_zone(ny_cursor_zone(cursor, block), &cells);
