@@ -81,12 +81,11 @@ ny_type ny_text_guess_type(const ny_text_source *sources, uint32_t count, bool i
 /* Asks for a column as `type`. Fails, naming a line, a value and the flag, when its spelling is ambiguous. Where
  * `never_null` (a key or a NOT NULL column), an empty cell of a text column is the empty string if it was quoted,
  * NA is a word, and a row with a NULL is rejected. */
-NY_MUST_USE ny_code ny_text_bind(ny_text_file *file, uint32_t column, ny_type type, bool never_null,
-                                 ny_status *status);
+NY_MUST_USE ny_code ny_text_bind(ny_text_file *file, uint32_t column, ny_type type, bool never_null, ny_status *status);
 
 typedef struct {
     uint64_t line;
-    const char *message; /* line 7, column "qty": "2.6" is not a whole number; pass --round to round it */
+    const char *message; /* line 7, column 'qty': '2.6' is not a whole number; pass --round to round it */
     ny_slice text;       /* The record as written, in UTF-8, without its line end. */
 } ny_text_reject;
 
@@ -99,15 +98,15 @@ typedef struct {
 typedef struct {
     bool at_end; /* Then there are no rows and no rejects. Before that, either may be none. */
     uint32_t row_count;
-    const ny_text_cells *columns; /* One for each of the file's columns. */
-    const uint64_t *lines;        /* Where each row starts. */
+    const ny_text_cells *columns;  /* One for each of the file's columns. */
+    const uint64_t *lines;         /* Where each row starts. */
     const ny_text_reject *rejects; /* By ascending line. */
     uint32_t reject_count;
 } ny_text_rows;
 
 /* The second pass: up to a few thousand rows or a few megabytes at a time. */
 NY_MUST_USE ny_code ny_text_read(ny_text_file *file, ny_text_rows *out, ny_status *status);
-/* Makes the next read start from the first row again. Columns may be bound anew. */
+/* Makes the next read start from the first row again. No column is bound afterwards. */
 void ny_text_rewind(ny_text_file *file);
 
 /* Physical lines by their fate; complete when a read has reached the end. They add up to the lines of the file. */
