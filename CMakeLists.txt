@@ -16,3 +16,5 @@ if(NYALA_TESTS)
     enable_testing()
     include(cmake/Testing.cmake)
 endif()
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)

@@ -1,0 +1,9 @@
+# The programs that run.py drives. They are built only on request, as the target bench_programs.
+pkg_check_modules(jansson REQUIRED QUIET IMPORTED_TARGET GLOBAL jansson)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_library(bench_serve STATIC serve.c)
+target_link_libraries(bench_serve PUBLIC ny_base PkgConfig::jansson)
+
+add_executable(bench_duckdb duckdb_side.c)
+target_link_libraries(bench_duckdb PRIVATE bench_serve duckdb::headers duckdb::tpch)

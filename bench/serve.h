@@ -1,0 +1,14 @@
+/* How the benchmark's programs talk to run.py: requests end with a NUL, and each reply is one line of JSON. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+double bench_seconds(void);     /* On a monotonic clock. */
+void bench_reply(json_t *reply); /* Takes over the reference. */
+
+/* Runs one statement, and returns bench_rows or bench_error. */
+typedef json_t *bench_statement(void *context, const char *sql);
+json_t *bench_rows(double seconds, json_t *rows); /* Takes over `rows`: arrays of strings and nulls. */
+json_t *bench_error(const char *message);
+void bench_serve(bench_statement *run, void *context); /* Until the input ends. */

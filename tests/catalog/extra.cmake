@@ -1,0 +1,1 @@
+target_link_libraries(catalog_testing PUBLIC column_testing)

@@ -1,0 +1,28 @@
+/* What decodes must encode to the same bytes, and be safe to show and to prune. */
+#include "catalog/tables.h"
+
+static void use_table(const ny_table *table, ny_slice input) {
+    ny_buffer out = {0};
+    ny_table_encode(table, &out);
+    NY_ASSERT(ny_slice_equal(ny_buffer_slice(&out), input));
+    for (uint32_t i = 0; i < table->partitioning.range_count; i++)
+        ny_table_put_range(&out, table, &table->partitioning.ranges[i]);
+    bool *may_match = ny_alloc(table->partitioning.tablet_count);
+    ny_partitioning_prune(&table->partitioning, table->schema, &(ny_conjunction){0}, may_match);
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) NY_ASSERT(may_match[i]);
+    free(may_match);
+    ny_buffer_free(&out);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    const ny_table *table = make_table_with_everything();
+    ny_buffer input = {0};
+    ny_table_encode(table, &input);
+    ny_table_release(table);
+    fuzz_input(data, size, &input);
+    ny_status status;
+    if (ny_table_decode(ny_buffer_slice(&input), &table, &status) == NY_OK) use_table(table, ny_buffer_slice(&input));
+    ny_table_release(table);
+    ny_buffer_free(&input);
+    return 0;
+}
