@@ -86,6 +86,17 @@ static bool reads_back(const char *text, double number, bool is_single) {
     return is_single ? strtof(text, NULL) == (float)number : strtod(text, NULL) == number;
 }
 
+/* Writes "d.ddde+XX", and returns whether that reads back as `number`. */
+static bool try_decimals(char text[SCALAR_CHARS_MAX], int decimals, double number, bool is_single) {
+    (void)snprintf(text, SCALAR_CHARS_MAX, "%.*e", decimals, number);
+    if (reads_back(text, number, is_single)) return true;
+    /* Floats lie twice as far apart above a power of two, so the next decimal may do where the nearest does not. */
+    char *last_digit = strchr(text, 'e') - 1;
+    if (frexp(number, &(int){0}) != 0.5 || *last_digit == '9') return false;
+    ++*last_digit;
+    return reads_back(text, number, is_single);
+}
+
 /* Most doubles in tables were short decimals once, and these need no printf. NULL for the others. */
 static char *write_short_double(char *out, double number) {
     if (number < 1e-4) return NULL;
@@ -118,12 +129,10 @@ static char *write_float(char *out, double number, bool is_single) {
     char *end = is_single ? NULL : write_short_double(out, number);
     if (end) return end;
 
-    char text[32];
+    char text[SCALAR_CHARS_MAX];
     bool needs_many_digits = !is_single && number >= 1e-4 && number < 1e14; /* Else it would have been short. */
-    for (int decimals = needs_many_digits ? 14 : 0; decimals <= 16; decimals++) {
-        (void)snprintf(text, sizeof text, "%.*e", decimals, number);
-        if (reads_back(text, number, is_single)) break;
-    }
+    int decimals = needs_many_digits ? 14 : 0;
+    while (!try_decimals(text, decimals, number, is_single)) decimals++; /* 17 digits always do. */
     int exponent = (int)strtol(strchr(text, 'e') + 1, NULL, 10);
     return exponent < -4 || exponent >= 16 ? write_text(out, text) : write_positional(out, text, exponent);
 }
