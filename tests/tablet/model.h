@@ -1,0 +1,48 @@
+/* What a tablet should hold: for each of a fixed set of keys, every version of its row. */
+#pragma once
+
+#include "base/random.h"
+#include "tablet/tablet.h"
+
+enum { MODEL_COLUMN_IDS = 24, MODEL_KEY_COLUMNS_MAX = 3 };
+
+typedef struct {
+    ny_timestamp timestamp;
+    const ny_value *cells; /* By column id; NULL for a deleted row. */
+    uint32_t id_end;       /* Later columns read their default. */
+} model_version;
+
+typedef struct {
+    ny_value cells[MODEL_KEY_COLUMNS_MAX];
+    NY_ARRAY(model_version) versions;
+} model_key;
+
+typedef struct {
+    ny_random random;
+    ny_arena arena;
+    const ny_schema *schema;
+    uint32_t next_column_id;
+    model_key *keys; /* Ascending. */
+    uint32_t key_count;
+    uint64_t live_rows;
+} model;
+
+void model_init(model *m, uint64_t seed, uint32_t key_count);
+void model_free(model *m);
+void model_alter(model *m); /* Adds, drops or changes a column. */
+
+/* Writes a random batch in the log's form, applies it here, and gives the errors and counts that a tablet must. */
+void model_write(model *m, ny_timestamp timestamp, ny_buffer *batch, ny_row_errors *errors, ny_write_counts *counts);
+
+/* A random scan under the current schema. Its arrays live in the model's arena. */
+ny_scan_spec model_scan(model *m, ny_timestamp snapshot);
+
+/* Rows are compared as multisets, by a sum of hashes. */
+typedef struct {
+    uint64_t count, sum;
+} model_digest;
+model_digest model_expect(const model *m, const ny_scan_spec *spec);
+void model_digest_rows(model_digest *digest, const ny_rows *rows, uint32_t column_count);
+
+/* The cell of a key's row at a snapshot. False if it has no row then. */
+bool model_cell(const model *m, uint32_t key, ny_timestamp snapshot, const ny_column *column, ny_value *cell);
