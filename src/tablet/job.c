@@ -43,7 +43,7 @@ static void freeze(ny_tablet *tablet, ny_slice owner_state) {
 
 ny_tablet_job *ny_tablet_begin_flush(ny_tablet *tablet, ny_slice owner_state) {
     if (!tablet->flush_target) freeze(tablet, owner_state);
-    return begin(tablet, (ny_job_plan){.kind = NY_JOB_FLUSH}, tablet->flush_target);
+    return begin(tablet, (ny_job_plan){.kind = NY_PLAN_FLUSH}, tablet->flush_target);
 }
 
 ny_tablet_job *ny_tablet_begin_upkeep(ny_tablet *tablet, bool thorough) {
@@ -51,7 +51,7 @@ ny_tablet_job *ny_tablet_begin_upkeep(ny_tablet *tablet, bool thorough) {
     if (tablet->flush_target || (tablet->upkeep_is_idle && !thorough)) return NULL;
     const ny_manifest *manifest = tablet->view->manifest;
     ny_job_plan plan = ny_policy_choose(manifest, tablet->stats.horizon, tablet->home->env.rowset_bytes, thorough);
-    tablet->upkeep_is_idle = plan.kind == NY_JOB_NONE;
+    tablet->upkeep_is_idle = plan.kind == NY_PLAN_NONE;
     return tablet->upkeep_is_idle ? NULL : begin(tablet, plan, manifest);
 }
 
@@ -106,10 +106,10 @@ static ny_code commit(ny_tablet_job *job, ny_status *status) {
 ny_code ny_tablet_job_run(ny_tablet_job *job, ny_status *status) {
     ny_code code = NY_OK;
     switch (job->plan.kind) {
-    case NY_JOB_FLUSH: code = ny_job_flush(job, status); break;
-    case NY_JOB_MERGE: code = ny_job_merge(job, status); break;
-    case NY_JOB_FOLD: code = ny_job_fold(job, status); break;
-    case NY_JOB_COMBINE: code = ny_job_combine(job, status); break;
+    case NY_PLAN_FLUSH: code = ny_job_flush(job, status); break;
+    case NY_PLAN_MERGE: code = ny_job_merge(job, status); break;
+    case NY_PLAN_FOLD: code = ny_job_fold(job, status); break;
+    case NY_PLAN_COMBINE: code = ny_job_combine(job, status); break;
     default: prune(job);
     }
     return code != NY_OK ? code : commit(job, status);

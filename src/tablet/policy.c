@@ -36,7 +36,7 @@ static bool wants_prune(const ny_manifest *manifest, ny_timestamp horizon) {
 }
 
 static ny_job_plan merge_of(const ny_extent *const *extents, size_t count) {
-    ny_job_plan plan = {.kind = NY_JOB_MERGE, .count = (uint32_t)count};
+    ny_job_plan plan = {.kind = NY_PLAN_MERGE, .count = (uint32_t)count};
     for (size_t i = 0; i < count; i++) plan.rowsets[i] = extents[i]->rowset;
     return plan;
 }
@@ -142,28 +142,28 @@ bool ny_policy_wants_fold(const ny_rowset *rowset, uint32_t column_id) {
            (load.patches >= FOLD_PATCHES_MIN && load.patches * FOLD_AT_ONE_ROW_IN >= rowset->facts.row_count);
 }
 
-static ny_job_kind cure_for(const ny_rowset *rowset, const ny_schema *schema, size_t rowset_bytes) {
-    if (rowset->attachments.count == 0) return NY_JOB_NONE;
+static ny_plan_kind cure_for(const ny_rowset *rowset, const ny_schema *schema, size_t rowset_bytes) {
+    if (rowset->attachments.count == 0) return NY_PLAN_NONE;
     redo_load deaths = redo_on(rowset, NY_DIED_ID);
-    if (deaths.patches * 100 >= (uint64_t)rowset->facts.row_count * DEAD_PERCENT_MAX) return NY_JOB_MERGE;
-    if (deaths.files > 2 * REDO_FILES_MAX) return NY_JOB_MERGE;
-    ny_job_kind cure = NY_JOB_NONE;
+    if (deaths.patches * 100 >= (uint64_t)rowset->facts.row_count * DEAD_PERCENT_MAX) return NY_PLAN_MERGE;
+    if (deaths.files > 2 * REDO_FILES_MAX) return NY_PLAN_MERGE;
+    ny_plan_kind cure = NY_PLAN_NONE;
     uint64_t bytes = rowset->facts.decoded_bytes;
     for (uint32_t c = schema->key_count; c < schema->column_count; c++) {
         const ny_column *column = &schema->columns[c];
         if (!ny_policy_wants_fold(rowset, column->id)) continue;
-        cure = NY_JOB_FOLD;
+        cure = NY_PLAN_FOLD;
         if (ny_type_physical(column->type) != NY_BYTES) continue;
         bytes += redo_on(rowset, column->id).bytes;
         if (column->has_read_default) bytes += column->read_default.bytes.size * rowset->facts.row_count;
     }
     /* Longer strings may outgrow the rowset, and only a merge splits one. */
-    return cure && bytes > 3 * (uint64_t)rowset_bytes ? NY_JOB_MERGE : cure;
+    return cure && bytes > 3 * (uint64_t)rowset_bytes ? NY_PLAN_MERGE : cure;
 }
 
 static ny_job_plan cure_patched(const ny_layout *layout, const ny_schema *schema, size_t rowset_bytes) {
     for (size_t i = 0; i < layout->count; i++) {
-        ny_job_kind cure = cure_for(layout->items[i].rowset, schema, rowset_bytes);
+        ny_plan_kind cure = cure_for(layout->items[i].rowset, schema, rowset_bytes);
         if (cure) return (ny_job_plan){.kind = cure, .count = 1, .rowsets = {layout->items[i].rowset}};
     }
     return (ny_job_plan){0};
@@ -189,7 +189,7 @@ static ny_job_plan combine_patch_files(const ny_manifest *manifest, ny_file_kind
             largest = NY_MAX(largest, bytes);
             if (total * 2 > rowset_bytes) break;
             if (end - first < TIER_INPUTS_MIN || (largest > TINY_BYTES && largest * 2 > total)) continue;
-            plan = (ny_job_plan){.kind = NY_JOB_COMBINE, .count = (uint32_t)(end - first)};
+            plan = (ny_job_plan){.kind = NY_PLAN_COMBINE, .count = (uint32_t)(end - first)};
             for (size_t i = first; i < end; i++) plan.files[i - first] = files.items[i];
         }
     }
@@ -222,7 +222,7 @@ static ny_job_plan tidy_leftmost(const ny_layout *layout, const ny_schema *schem
 }
 
 ny_job_plan ny_policy_choose(const ny_manifest *manifest, ny_timestamp horizon, size_t rowset_bytes, bool thorough) {
-    if (wants_prune(manifest, horizon)) return (ny_job_plan){.kind = NY_JOB_PRUNE};
+    if (wants_prune(manifest, horizon)) return (ny_job_plan){.kind = NY_PLAN_PRUNE};
     ny_layout layout = ny_layout_of(manifest);
     ny_job_plan plan = gather_small(&layout, (double)rowset_bytes);
     if (!plan.kind) plan = reduce_overlap(&layout);

@@ -6,16 +6,16 @@
 enum { NY_MERGE_INPUTS_MAX = 16 };
 
 typedef enum {
-    NY_JOB_NONE,
-    NY_JOB_FLUSH,
-    NY_JOB_PRUNE,   /* Forgets expired history and the patches of dropped columns. */
-    NY_JOB_MERGE,   /* Rewrites rowsets as one sorted run; their dead rows go to history. */
-    NY_JOB_FOLD,    /* Rewrites the heavily patched columns of one rowset. */
-    NY_JOB_COMBINE, /* Rewrites neighbouring patch files as one. */
-} ny_job_kind;
+    NY_PLAN_NONE,
+    NY_PLAN_FLUSH,
+    NY_PLAN_PRUNE,   /* Forgets expired history and the patches of dropped columns. */
+    NY_PLAN_MERGE,   /* Rewrites rowsets as one sorted run; their dead rows go to history. */
+    NY_PLAN_FOLD,    /* Rewrites the heavily patched columns of one rowset. */
+    NY_PLAN_COMBINE, /* Rewrites neighbouring patch files as one. */
+} ny_plan_kind;
 
 typedef struct {
-    ny_job_kind kind;
+    ny_plan_kind kind;
     uint32_t count;
     union {
         const ny_rowset *rowsets[NY_MERGE_INPUTS_MAX];

@@ -38,7 +38,7 @@ typedef struct {
     open_scan held;
 } run;
 
-static unsigned jobs_committed[NY_JOB_COMBINE + 1];
+static unsigned jobs_committed[NY_PLAN_COMBINE + 1];
 
 static void fail_step(const run *r, const char *what) {
     fail_msg("seed %u, step %u: %s", r->seed, r->step, what);
@@ -303,7 +303,7 @@ static void tablet_agrees_with_the_model(void **state) {
         compact_and_check(&r);
         end_run(&r);
     }
-    for (int kind = NY_JOB_FLUSH; kind <= NY_JOB_COMBINE; kind++) assert_true(jobs_committed[kind] > 0);
+    for (int kind = NY_PLAN_FLUSH; kind <= NY_PLAN_COMBINE; kind++) assert_true(jobs_committed[kind] > 0);
 }
 
 static void *scan_on_a_thread(void *scan) {
