@@ -82,7 +82,7 @@ static ny_code read_deflated(ny_decoder *decoder, const ny_block *block, ny_sele
     ny_block plain = *block;
     plain.encoding = NY_BLOCK_PLAIN;
     plain.data = decoder->inflated.data;
-    ny_text_read(&plain, decoder->codebook, rows, out);
+    ny_text_decode_rows(&plain, decoder->codebook, rows, out);
     return NY_OK;
 }
 
@@ -99,7 +99,7 @@ static ny_code read_strings(ny_decoder *decoder, const ny_block *block, ny_selec
     if (out->dictionary) ny_vector_flatten(out);
     if (ny_text_is_deflated(block)) return read_deflated(decoder, block, rows, out, status);
     if (is_coded) read_coded_strings(block, codebook, rows, out);
-    else ny_text_read(block, codebook, rows, out);
+    else ny_text_decode_rows(block, codebook, rows, out);
     return NY_OK;
 }
 

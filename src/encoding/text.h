@@ -27,4 +27,4 @@ static inline bool ny_text_is_deflated(const ny_block *block) {
 /* Replaces what `text` holds by the strings of a deflated block, and slack. Returns false if they are malformed. */
 bool ny_text_inflate(const ny_block *block, struct ZSTD_DCtx_s **zstd, ny_buffer *text);
 /* Writes the cells of `rows` after the end of `out`, without counting them. The block is plain or FSST. */
-void ny_text_read(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out);
+void ny_text_decode_rows(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out);

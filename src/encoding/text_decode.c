@@ -90,7 +90,7 @@ static void read_symbols(const ny_block *block, ny_symbol_table table, const uin
     }
 }
 
-void ny_text_read(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
+void ny_text_decode_rows(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
     if (!rows.offsets) {
         read_leading(block, codebook, rows.count, out);
         return;
