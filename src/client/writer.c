@@ -200,7 +200,7 @@ ny_code ny_writer_send(ny_writer *writer, const ny_batch *batch, ny_status *stat
 }
 
 ny_code ny_writer_wait(ny_writer *writer, ny_write_summary *summary, ny_status *status) {
-    while (writer->oldest && !NY_PLANTED("acknowledge_early")) finish_oldest(writer);
+    while (writer->oldest) finish_oldest(writer);
     *summary = writer->summary;
     return outcome(writer, status);
 }

@@ -35,7 +35,8 @@ typedef struct ny_slot {
     uint64_t flush_through;       /* A log index that must be flushed. */
     bool wants_compaction;        /* Asked for by a user... */
     ny_timestamp compact_horizon; /* ...with this horizon. */
-    bool may_need_upkeep, has_expired_at_close;
+    bool may_need_upkeep;
+    bool has_expired_at_close, has_given_up_at_close;
     bool is_owed_upkeep;    /* It has had no turn since its last flush. */
     uint64_t dirty_since;   /* Monotonic; 0 when all is flushed. */
     ny_status *failure;     /* Of the latest step, which then rests... */
@@ -71,7 +72,7 @@ struct ny_node {
 
     uint64_t next_ticket, serving_ticket; /* Writes are admitted in the order they came. */
     size_t in_flight_bytes;
-    size_t unplanned_bytes; /* Applied since upkeep last looked. */
+    size_t bytes_until_plan; /* Upkeep looks again when this much more has been written. */
     bool is_short_of_memory;
 
     ny_history_clock history_clock;
@@ -87,6 +88,7 @@ struct ny_node {
 /* Opens the disk, and prepares all but the log. After a failure too, the caller calls ny_node_free. */
 NY_MUST_USE ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t memory_limit_bytes,
                                   ny_node **out, ny_status *status);
+uint64_t ny_node_free_disk_bytes(const ny_node *node); /* UINT64_MAX if unknown. */
 ny_wal_options ny_node_log_options(const ny_node *node, bool may_be_new);
 /* The folders in the tablets' directory whose names are ids, in order. */
 NY_MUST_USE ny_code ny_node_list_folders(const ny_node *node, ny_ids *ids, ny_status *status);

@@ -18,13 +18,24 @@ ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
     plan.job_count = (unsigned)clamp(16 * percent / (2 * plan.rowset_bytes), 2, NY_MAX(core_count, 2));
     plan.flush_bytes = NY_MIN(plan.memtable_bytes / 3, 64 * NY_MIB);
     plan.log_bytes = 2 * plan.memtable_bytes;
-    plan.log_segment_bytes = clamp(limit_bytes / 16, 64 * NY_KIB, 32 * NY_MIB);
+    plan.log_segment_bytes = NY_MIN(limit_bytes / 16, 32 * NY_MIB);
 
     /* A tenth is left for what the allocator holds beyond what was asked of it. */
     size_t rest = 90 * percent - plan.memtable_bytes - plan.in_flight_bytes - 2 * plan.rowset_bytes * plan.job_count;
     plan.cache_bytes = rest / 3;
     plan.query_bytes = rest - plan.cache_bytes;
     return plan;
+}
+
+void ny_memory_tune_allocator(const ny_memory_plan *plan) {
+#ifdef __GLIBC__
+    /* Every arena keeps free memory of its own, and blocks below the threshold leave holes. */
+    mallopt(M_ARENA_MAX, (int)clamp(plan->limit_bytes / (256 * NY_MIB), 1, 256));
+    mallopt(M_MMAP_THRESHOLD, (int)clamp(plan->limit_bytes / 256, 128 * NY_KIB, 32 * NY_MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)clamp(plan->limit_bytes / 64, 128 * NY_KIB, 256 * NY_MIB));
+#else
+    (void)plan;
+#endif
 }
 
 void ny_memory_trim(const ny_memory_plan *plan) {

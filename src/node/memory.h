@@ -19,5 +19,8 @@ typedef struct {
 } ny_memory_plan;
 
 ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count);
+/* Bounds how much freed memory the allocator keeps, for the whole process. A generous limit makes it keep more than
+ * it would by default, which saves page faults. */
+void ny_memory_tune_allocator(const ny_memory_plan *plan);
 /* Hands freed memory back to the system if the allocator keeps more than the plan leaves for that. */
 void ny_memory_trim(const ny_memory_plan *plan);

@@ -21,6 +21,7 @@ ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t mem
     if (code != NY_OK) return code;
 
     node->plan = ny_memory_plan_for(memory_limit_bytes, ny_os_core_count(os));
+    if (os == ny_os_real()) ny_memory_tune_allocator(&node->plan);
     node->memtables.name = "unflushed rows";
     node->memtables.limit_bytes = node->plan.memtable_bytes;
     node->env.tablet = (ny_tablet_env){
@@ -56,13 +57,20 @@ void ny_node_free(ny_node *node) {
     free(node);
 }
 
+uint64_t ny_node_free_disk_bytes(const ny_node *node) {
+    ny_status status;
+    uint64_t bytes = 0;
+    return ny_dir_free_bytes(node->os, ny_disk_tablets_path(node->disk), &bytes, &status) == NY_OK ? bytes : UINT64_MAX;
+}
+
 ny_wal_options ny_node_log_options(const ny_node *node, bool may_be_new) {
+    size_t segment_bytes = NY_MIN(node->plan.log_segment_bytes, ny_node_free_disk_bytes(node) / 32);
     return (ny_wal_options){
         .os = node->os,
         .path = ny_disk_log_path(node->disk),
         .uuid = node->env.wal_uuid,
         .may_be_new = may_be_new,
-        .segment_bytes = node->plan.log_segment_bytes,
+        .segment_bytes = NY_MAX(segment_bytes, 64 * NY_KIB),
         .read_only = node->env.tablet.read_only,
     };
 }
@@ -91,9 +99,12 @@ static bool is_unused(const ny_node *node, const ny_ids *folders) {
 }
 
 static ny_code create_catalog(ny_node *node, ny_replica **out, ny_status *status) {
+    /* From now on a missing log is damage, and a process that was killed may have made it without syncing its name. */
+    *out = NULL;
+    ny_code code = ny_dir_sync(node->os, ny_disk_log_path(node->disk), status);
+    if (code != NY_OK) return code;
     const ny_schema *schema = ny_catalog_schema();
-    ny_code code =
-        ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text, schema, out, status);
+    code = ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text, schema, out, status);
     ny_schema_release(schema);
     return code;
 }
@@ -161,7 +172,9 @@ static void remove_orphans(ny_node *node, const ny_ids *folders) {
 static ny_code recover(ny_node *node, ny_status *status) {
     ny_ids folders = {0};
     bool is_new = false;
-    ny_code code = ny_node_list_folders(node, &folders, status);
+    /* A process that was killed may have made the catalog's folder without syncing its name. */
+    ny_code code = ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), status);
+    if (code == NY_OK) code = ny_node_list_folders(node, &folders, status);
     if (code == NY_OK) code = ny_node_load_catalog(node, &folders, &is_new, status);
     for (size_t i = 0; code == NY_OK && i < node->catalog.tables.count; i++)
         code = open_tablets(node, node->catalog.tables.items[i], status);

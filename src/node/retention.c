@@ -7,10 +7,11 @@
 
 ny_retention ny_retention_of_table(const ny_table *table) {
     ny_table_settings settings = table->settings;
+    uint32_t tablet_count = NY_MAX(table->partitioning.tablet_count, 1); /* They share the cap evenly. */
     int64_t age_sec = NY_MIN(settings.history_max_age_sec, INT64_MAX / 2 / MICROS_PER_SECOND);
     return (ny_retention){
         .age_micros = age_sec < 0 ? AGE_MICROS_DEFAULT : age_sec * MICROS_PER_SECOND,
-        .bytes_max = settings.history_max_bytes < 0 ? UINT64_MAX : (uint64_t)settings.history_max_bytes,
+        .bytes_max = settings.history_max_bytes < 0 ? UINT64_MAX : (uint64_t)settings.history_max_bytes / tablet_count,
         .may_merge = !settings.disable_compaction,
     };
 }

@@ -3,11 +3,12 @@
 #include "runtime/log.h"
 
 enum {
-    TICK_MS = 1000,
+    TICK_MS = 500,
     SETTLE_MICROS = 60 * 1000 * 1000, /* A process, or a tail, this old is no longer treated as passing. */
     FLUSH_REST_MICROS = 1000 * 1000,
     UPKEEP_REST_MICROS = 30 * 1000 * 1000,
     CLOSE_MICROS_MIN = 100 * 1000,
+    CLOSE_GRACE_MICROS = 500 * 1000,
     CLOSE_MICROS_MAX = 10 * 1000 * 1000,
     /* A tail below both is cheaper to replay at every start than to keep in a file of its own. */
     TAIL_BYTES_MAX = 256 << 10,
@@ -135,10 +136,10 @@ static bool has_own_reason_to_flush(candidate *tablet, const ny_wal_groups *hold
 }
 
 /* Lists the tablets that could take a step now. */
-static void gather(ny_node *node, candidates *all, bool *is_flushing) {
+static void gather(ny_node *node, uint64_t free_bytes, candidates *all, bool *is_flushing) {
     uint64_t now = ny_os_monotonic_micros(node->os);
     ny_wal_groups holders = {0};
-    ny_wal_list_holders(node->env.wal, node->plan.log_bytes, &holders);
+    ny_wal_list_holders(node->env.wal, NY_MIN(node->plan.log_bytes, NY_MAX(free_bytes / 2, TAILS_BYTES_MAX)), &holders);
     for (size_t i = 0; i < node->slots.count; i++) {
         ny_slot *slot = node->slots.items[i];
         ny_status ignored;
@@ -159,7 +160,10 @@ static int by_memory_descending(const void *left, const void *right) {
 }
 
 /* Marks the largest tablets for flushing until what remains, in memory and in the log, is little enough. */
-static void add_shared_reasons_to_flush(const ny_node *node, candidates *largest_first, bool is_flushing) {
+static void add_shared_reasons_to_flush(const ny_node *node, uint64_t free_bytes, candidates *largest_first,
+                                        bool is_flushing) {
+    /* The log shrinks only by flushes, so they must come while the disk still has room for them. */
+    uint64_t memory_bytes_max = NY_MIN(node->plan.memtable_bytes / 3 * 2, NY_MAX(free_bytes / 4, TAIL_BYTES_MAX));
     uint64_t memory_bytes = 0, tail_bytes = 0;
     for (size_t i = 0; i < largest_first->count; i++) {
         const candidate *tablet = &largest_first->items[i];
@@ -173,7 +177,7 @@ static void add_shared_reasons_to_flush(const ny_node *node, candidates *largest
         if (tablet->must_flush || !is_dirty(tablet)) continue;
         bool writers_wait = node->is_short_of_memory && !is_flushing;
         bool log_is_long = node->is_closing && tail_bytes > TAILS_BYTES_MAX;
-        if (memory_bytes <= node->plan.memtable_bytes / 3 * 2 && !writers_wait && !log_is_long) return;
+        if (memory_bytes <= memory_bytes_max && !writers_wait && !log_is_long) return;
         tablet->must_flush = is_flushing = true;
         memory_bytes -= tablet->stats.memory_bytes;
         tail_bytes -= tablet->tail_bytes;
@@ -189,7 +193,7 @@ static void choose_step(candidate *tablet) {
     const ny_slot *slot = tablet->slot;
     const ny_node *node = slot->node;
     bool may_tidy = node->does_upkeep && !is_resting(slot, false);
-    bool may_merge = may_tidy && slot->may_need_upkeep && slot->retention.may_merge;
+    bool may_merge = may_tidy && slot->may_need_upkeep && slot->retention.may_merge && !slot->has_given_up_at_close;
     bool has_time = !node->is_closing || ny_os_monotonic_micros(node->os) < node->close_deadline_micros;
 
     if (may_merge && slot->is_owed_upkeep && tablet->stats.overlap > OVERLAP_OVERDUE)
@@ -202,13 +206,14 @@ static void choose_step(candidate *tablet) {
 }
 
 void ny_upkeep_plan_locked(ny_node *node) {
-    node->unplanned_bytes = 0;
+    uint64_t free_bytes = ny_node_free_disk_bytes(node);
+    node->bytes_until_plan = NY_MIN(node->plan.flush_bytes, free_bytes) / 32;
     if (node->running_count >= node->plan.job_count) return;
     candidates all = {0};
     bool is_flushing = false;
-    gather(node, &all, &is_flushing);
+    gather(node, free_bytes, &all, &is_flushing);
     if (all.count > 1) qsort(all.items, all.count, sizeof *all.items, by_memory_descending);
-    add_shared_reasons_to_flush(node, &all, is_flushing);
+    add_shared_reasons_to_flush(node, free_bytes, &all, is_flushing);
     for (size_t i = 0; i < all.count; i++) choose_step(&all.items[i]);
 
     for (urgency level = OVERDUE_MERGE; level > IDLE; level--) {
@@ -225,19 +230,36 @@ void ny_upkeep_retry_locked(ny_node *node) {
     ny_upkeep_plan_locked(node);
 }
 
+/* A merge can be far larger than the write that set it off. Unless it is overdue, a close does not wait long for it. */
+static void cancel_late_merges(ny_node *node) {
+    if (ny_os_monotonic_micros(node->os) < node->close_deadline_micros + CLOSE_GRACE_MICROS) return;
+    for (size_t i = 0; i < node->slots.count; i++) {
+        ny_slot *slot = node->slots.items[i];
+        if (slot->running != NY_STEP_UPKEEP) continue;
+        if (ny_tablet_get_stats(ny_replica_tablet(slot->replica)).overlap > OVERLAP_OVERDUE) continue;
+        slot->has_given_up_at_close = true;
+        ny_replica_cancel_job(slot->replica);
+    }
+}
+
+static void settle(ny_node *node) {
+    if (node->has_settled || ny_os_monotonic_micros(node->os) - node->history_clock.opened_micros < SETTLE_MICROS)
+        return;
+    node->has_settled = node->does_upkeep = true;
+    for (size_t i = 0; i < node->slots.count; i++) node->slots.items[i]->may_need_upkeep = true;
+}
+
 static void on_tick(void *context) {
     ny_node *node = context;
     ny_mutex_lock(&node->mutex);
-    if (!node->is_closing) {
+    if (node->is_closing) {
+        cancel_late_merges(node);
+    } else {
         ny_history_clock_tick_locked(node);
-        if (!node->has_settled &&
-            ny_os_monotonic_micros(node->os) - node->history_clock.opened_micros > SETTLE_MICROS) {
-            node->has_settled = node->does_upkeep = true;
-            for (size_t i = 0; i < node->slots.count; i++) node->slots.items[i]->may_need_upkeep = true;
-        }
+        settle(node);
         ny_upkeep_plan_locked(node);
-        ny_timer_start(node->timer, TICK_MS);
     }
+    if (!node->is_closing || node->running_count > 0) ny_timer_start(node->timer, TICK_MS);
     ny_mutex_unlock(&node->mutex);
 }
 

@@ -30,7 +30,6 @@ static verdict judge(const ny_node *node, size_t bytes, ny_status *status) {
     size_t in_flight = node->in_flight_bytes;
     if (in_flight > 0 && in_flight + bytes > node->plan.in_flight_bytes) return WAIT_FOR_APPLY;
     if (atomic_load(&node->memtables.used_bytes) + in_flight + bytes <= node->plan.memtable_bytes) return GO;
-    if (NY_PLANTED("admit_everything")) return GO;
     return in_flight > 0 ? WAIT_FOR_APPLY : judge_full_memtables(node, status);
 }
 
@@ -56,8 +55,8 @@ static void end_admission(ny_node *node, const ny_node_write *write) {
     ny_mutex_lock(&node->mutex);
     node->in_flight_bytes -= write->admitted_bytes;
     if (write->slot) ny_slot_release_locked(write->slot);
-    node->unplanned_bytes += write->admitted_bytes;
-    if (node->unplanned_bytes >= node->plan.flush_bytes / 32) ny_upkeep_plan_locked(node);
+    node->bytes_until_plan -= NY_MIN(node->bytes_until_plan, write->admitted_bytes);
+    if (node->bytes_until_plan == 0) ny_upkeep_plan_locked(node);
     if (node->serving_ticket != node->next_ticket) ny_condition_wake_all(&node->changed);
     ny_mutex_unlock(&node->mutex);
 }
