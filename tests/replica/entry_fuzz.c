@@ -1,0 +1,79 @@
+/* Any payload is refused, or decodes to an entry that a tablet can apply. The log holds the checksums, so none is in
+ * the way. */
+#include "os/simulated.h"
+#include "replica/entry.h"
+#include "tablet/tablet.h"
+
+static const ny_schema *base_schema(void) {
+    static const ny_column columns[] = {
+        {.id = 0, .name = "id", .type = {.kind = NY_INT8}},
+        {.id = 1, .name = "text", .type = {.kind = NY_STRING}, .nullable = true},
+    };
+    ny_status status;
+    const ny_schema *schema = NULL;
+    NY_ASSERT(ny_schema_create(&(ny_schema){0, 1, NY_COUNT(columns), columns}, &schema, &status) == NY_OK);
+    return schema;
+}
+
+static void apply(const ny_entry *entry, const ny_schema *schema) {
+    ny_status status;
+    ny_budget budget = {.name = "rows", .limit_bytes = NY_MIB};
+    ny_tablet_env env = {ny_sim_create(1), ny_cache_create(NY_MIB), &budget, NY_MIB, false};
+    ny_tablet *tablet = NULL;
+    NY_ASSERT(ny_tablet_create(&env, "/t", schema, (ny_log_position){1, 1, 0}, (ny_slice){0}, &tablet, &status) ==
+              NY_OK);
+    ny_log_position position = {2, 1, entry->timestamp};
+    ny_row_errors errors = {0};
+    ny_write_counts counts = {0};
+    if (entry->kind == NY_ENTRY_SCHEMA) ny_tablet_apply_schema(tablet, position, entry->schema);
+    else NY_ASSERT(ny_tablet_apply_batch(tablet, position, &entry->batch, &errors, &counts, &status) == NY_OK);
+    free(errors.items);
+    ny_tablet_close(tablet);
+    ny_cache_free(env.cache);
+    ny_sim_free(env.os);
+}
+
+static void try_payload(ny_slice payload, const ny_schema *schema) {
+    ny_status status;
+    ny_entry entry;
+    if (ny_entry_decode(payload, &entry, &status) == NY_OK && ny_entry_check(&entry, 0, schema, &status) == NY_OK &&
+        (entry.kind == NY_ENTRY_WRITE || entry.kind == NY_ENTRY_SCHEMA))
+        apply(&entry, schema);
+    ny_entry_free(&entry);
+}
+
+static void put_sound_entry(ny_entry_kind kind, const ny_schema *schema, ny_buffer *out) {
+    ny_entry_head head = ny_entry_encode_head(kind, 1);
+    ny_put_bytes(out, head.bytes, sizeof head.bytes);
+    if (kind == NY_ENTRY_SCHEMA) {
+        ny_schema_encode(schema, out);
+        return;
+    }
+    static const uint8_t ops[] = {NY_OP_INSERT, NY_OP_UPSERT, NY_OP_UPDATE};
+    ny_batch_column columns[] = {{0, NULL, {.physical = NY_I8}}, {1, NULL, {.physical = NY_BYTES}}};
+    for (size_t row = 0; row < NY_COUNT(ops); row++) {
+        ny_vector_append_value(&columns[0].values, (ny_value){.integer = 1});
+        ny_vector_append_value(&columns[1].values, (ny_value){.is_null = row == 1, .bytes = ny_slice_of("text")});
+    }
+    ny_batch_encode(&(ny_batch){0, NY_COUNT(ops), ops, NY_COUNT(columns), columns}, NULL, NY_COUNT(ops), out);
+    for (size_t i = 0; i < NY_COUNT(columns); i++) ny_vector_free(&columns[i].values);
+}
+
+/* The input is tried as it is, and as (offset, byte) edits of sound entries, which reach deep at once. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    const ny_schema *schema = base_schema();
+    uint8_t *aligned = ny_memdup(data, size);
+    try_payload((ny_slice){aligned, size}, schema);
+    free(aligned);
+    for (ny_entry_kind kind = NY_ENTRY_WRITE; kind <= NY_ENTRY_SCHEMA; kind++) {
+        ny_buffer edited = {0};
+        put_sound_entry(kind, schema, &edited);
+        for (size_t i = 0; i + 1 < size; i += 2) edited.data[data[i] % edited.size] = data[i + 1];
+        aligned = ny_memdup(edited.data, edited.size);
+        try_payload((ny_slice){aligned, edited.size}, schema);
+        free(aligned);
+        ny_buffer_free(&edited);
+    }
+    ny_schema_release(schema);
+    return 0;
+}
