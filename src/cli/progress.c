@@ -11,7 +11,8 @@ enum { QUIET_MICROS = 500000, INTERVAL_MICROS = 100000, BAR_COLUMNS = 24 };
 
 ny_progress ny_progress_start(void) {
     uint64_t now = ny_os_monotonic_micros(ny_os_real());
-    return (ny_progress){.is_terminal = isatty(STDERR_FILENO), .started_micros = now, .next_micros = now + QUIET_MICROS};
+    return (ny_progress){
+        .is_terminal = isatty(STDERR_FILENO), .started_micros = now, .next_micros = now + QUIET_MICROS};
 }
 
 void ny_progress_show(ny_progress *progress, const char *activity, double fraction) {

@@ -1,0 +1,184 @@
+/* The query engine puts the rows in key order, spilling if it must, and writes Parquet. */
+#include "sql/export/export.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "sql/duckdb/engine.h"
+#include "sql/export/output.h"
+#include "sql/export/records.h"
+#include "sql/table_name.h"
+
+#define WRITE_BYTES (256 * NY_KIB)
+
+typedef struct {
+    const ny_export_options *options;
+    ny_client *client;
+    ny_engine *engine;
+    const ny_table *table;
+    ny_timestamp snapshot;
+    ny_output *output;
+    uint64_t row_count;
+} export_job;
+
+static bool strip_extension(const char *name, size_t *size, const char *extension) {
+    size_t length = strlen(extension);
+    if (*size <= length || strncasecmp(name + *size - length, extension, length) != 0) return false;
+    *size -= length;
+    return true;
+}
+
+bool ny_export_read_extension(ny_export_options *options) {
+    static const struct {
+        const char *extension;
+        ny_export_format format;
+    } known[] = {
+        {".csv", NY_EXPORT_CSV},    {".txt", NY_EXPORT_CSV},         {".tsv", NY_EXPORT_TSV},
+        {".tab", NY_EXPORT_TSV},    {".jsonl", NY_EXPORT_JSONL},     {".ndjson", NY_EXPORT_JSONL},
+        {".json", NY_EXPORT_JSONL}, {".parquet", NY_EXPORT_PARQUET}, {".pq", NY_EXPORT_PARQUET},
+    };
+    const char *slash = strrchr(options->path, '/');
+    const char *name = slash ? slash + 1 : options->path;
+    size_t size = strlen(name);
+    options->gzip = strip_extension(name, &size, ".gz");
+    options->format = NY_EXPORT_CSV;
+    for (size_t i = 0; i < NY_COUNT(known); i++) {
+        if (!strip_extension(name, &size, known[i].extension)) continue;
+        options->format = known[i].format;
+        return true;
+    }
+    return !memchr(name, '.', size);
+}
+
+static bool is_interrupted(const export_job *job) {
+    return job->options->interrupted && atomic_load(job->options->interrupted);
+}
+
+static void show_progress(const export_job *job, const char *activity, double fraction) {
+    if (job->options->progress) job->options->progress(job->options->context, activity, fraction);
+}
+
+static void on_engine_progress(void *context, double fraction) {
+    export_job *job = context;
+    if (is_interrupted(job)) ny_engine_interrupt(job->engine);
+    if (job->row_count == 0) show_progress(job, "Sorting", fraction);
+}
+
+static void put_sorted_query(ny_buffer *sql, const export_job *job) {
+    ny_put_text(sql, "SELECT * FROM ");
+    ny_sql_put_table_at(sql, job->table->name, job->snapshot);
+    for (uint32_t i = 0; i < job->table->schema->key_count; i++)
+        ny_put_format(sql, "%s%u", i ? ", " : " ORDER BY ", i + 1);
+}
+
+static ny_code write_records(export_job *job, ny_result *result, uint64_t expected_rows, ny_status *status) {
+    const ny_schema *schema = job->table->schema;
+    ny_buffer text = {0}, scratch = {0};
+    ny_records_put_header(&text, job->options->format, schema);
+    ny_code code = NY_OK;
+    while (code == NY_OK) {
+        ny_rows rows;
+        code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
+        if (code != NY_OK || rows.count == 0) break;
+        for (uint32_t row = 0; code == NY_OK && row < rows.count; row++) {
+            ny_records_put_row(&text, job->options->format, schema, rows.columns, row, &scratch);
+            if (text.size < WRITE_BYTES) continue;
+            code = ny_output_write(job->output, ny_buffer_slice(&text), status);
+            text.size = 0;
+        }
+        job->row_count += rows.count;
+        show_progress(job, "Writing", (double)job->row_count / (double)NY_MAX(expected_rows, job->row_count));
+        if (is_interrupted(job)) code = ny_fail(status, NY_ABORTED, "interrupted");
+    }
+    if (code == NY_OK) code = ny_output_write(job->output, ny_buffer_slice(&text), status);
+    ny_buffer_free(&text);
+    ny_buffer_free(&scratch);
+    return code;
+}
+
+static ny_code export_text(export_job *job, ny_status *status) {
+    ny_buffer sql = {0};
+    put_sorted_query(&sql, job);
+    ny_result *result = NULL;
+    ny_table_stats stats;
+    ny_code code = ny_client_table_stats(job->client, job->table, &stats, status);
+    if (code == NY_OK) code = ny_engine_query(job->engine, ny_buffer_text(&sql), 0, &result, status);
+    if (code == NY_OK && ny_result_column_count(result) != job->table->schema->column_count)
+        code = ny_fail(status, NY_ILLEGAL_STATE, "the table was altered during the export");
+    if (code == NY_OK) code = write_records(job, result, stats.live_rows, status);
+    ny_result_close(result);
+    ny_buffer_free(&sql);
+    return code;
+}
+
+static ny_code write_parquet(export_job *job, const char *path, ny_status *status) {
+    ny_buffer sql = {0};
+    ny_put_text(&sql, "COPY (");
+    put_sorted_query(&sql, job);
+    ny_put_text(&sql, ") TO ");
+    ny_sql_put_string(&sql, ny_slice_of(path));
+    ny_put_text(&sql, " (FORMAT parquet, COMPRESSION snappy, USE_TMP_FILE false, PRESERVE_ORDER true)");
+    ny_result *result = NULL;
+    ny_rows rows = {0};
+    ny_code code = ny_engine_query(job->engine, ny_buffer_text(&sql), 0, &result, status);
+    if (code == NY_OK) code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
+    if (code == NY_OK && rows.count > 0) job->row_count = (uint64_t)ny_vector_get(&rows.columns[0], 0).integer;
+    if (code == NY_OK && rows.count > 0) code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
+    ny_result_close(result);
+    ny_buffer_free(&sql);
+    return code;
+}
+
+static ny_code copy_to_output(export_job *job, const char *path, ny_status *status) {
+    ny_file *file = NULL;
+    uint64_t size = 0;
+    uint8_t *bytes = ny_alloc(WRITE_BYTES);
+    ny_code code = ny_file_open(ny_os_real(), path, NY_FILE_READ, &file, status);
+    if (code == NY_OK) code = ny_file_size(file, &size, status);
+    for (uint64_t offset = 0; code == NY_OK && offset < size; offset += WRITE_BYTES) {
+        size_t step = (size_t)NY_MIN(size - offset, WRITE_BYTES);
+        show_progress(job, "Writing", (double)offset / (double)size);
+        code = ny_file_read(file, offset, bytes, step, status);
+        if (code == NY_OK) code = ny_output_write(job->output, (ny_slice){bytes, step}, status);
+        if (is_interrupted(job)) code = ny_fail(status, NY_ABORTED, "interrupted");
+    }
+    ny_file_close(file);
+    free(bytes);
+    return code;
+}
+
+static ny_code export_parquet(export_job *job, ny_status *status) {
+    const char *direct_path = ny_output_direct_path(job->output);
+    if (direct_path) return write_parquet(job, direct_path, status);
+    uint64_t nonce;
+    ny_os_random_bytes(ny_os_real(), &nonce, sizeof nonce);
+    char *path = ny_format("%s/export-%016" PRIx64, ny_client_temp_directory(job->client), nonce);
+    ny_code code = write_parquet(job, path, status);
+    if (code == NY_OK) code = copy_to_output(job, path, status);
+    ny_status later;
+    ny_code removed = ny_path_remove(ny_os_real(), path, code == NY_OK ? status : &later);
+    free(path);
+    return code == NY_OK ? removed : code;
+}
+
+ny_code ny_export_run(ny_client *client, const ny_export_options *options, uint64_t *row_count, ny_status *status) {
+    export_job job = {.options = options, .client = client, .engine = ny_engine_open(client)};
+    job.snapshot = options->snapshot ? options->snapshot : ny_client_snapshot(client);
+    ny_engine_on_progress(job.engine, on_engine_progress, &job);
+    ny_arena arena = {0};
+    ny_table_name name;
+    ny_code code = ny_table_name_parse(options->table, &arena, &name, status);
+    if (code == NY_OK) code = ny_table_name_open(client, name, &job.table, status);
+    if (code == NY_OK) code = ny_output_open(options->path, options->gzip, &job.output, status);
+    if (code == NY_OK)
+        code = options->format == NY_EXPORT_PARQUET ? export_parquet(&job, status) : export_text(&job, status);
+    if (code == NY_OK) code = ny_output_commit(job.output, status);
+    if (code != NY_OK && job.output && ny_output_is_replacing(job.output))
+        ny_status_prefix(status, "%s was not written", options->path);
+    *row_count = job.row_count;
+    ny_output_close(job.output);
+    ny_engine_close(job.engine);
+    ny_table_release(job.table);
+    ny_arena_free(&arena);
+    return code;
+}

@@ -1,0 +1,80 @@
+/* The state of one import, and the steps that import.c runs on it. */
+#pragma once
+
+#include "sql/import/import.h"
+#include "sql/import/input.h"
+#include "sql/import/rows.h"
+
+/* Rows go to the table in batches of about this size. */
+#define NY_IMPORT_BATCH_BYTES (2 * NY_MIB)
+
+typedef struct {
+    const ny_import_options *options;
+    ny_import_report *report;
+    ny_client *client;
+    ny_engine *engine;
+    const char *temp_directory;
+    size_t memory_bytes; /* For rows that the import itself holds. */
+    ny_arena arena;
+
+    ny_input *inputs;
+    size_t input_count;
+    uint64_t input_rows; /* Of all inputs, bad rows included. */
+
+    const ny_table *table;   /* NULL until a new one is created. */
+    ny_timestamp snapshot;   /* What the input is compared to. */
+    const ny_schema *schema; /* The table's as it will be. */
+    /* The columns that the rows carry: the key, the other stored ones, then those that --add-columns adds. */
+    NY_ARRAY(ny_column) cells;
+    uint32_t key_count, stored_count;
+    bool makes_ids; /* The table numbers the rows, so all are new, and `key_count` leaves the id out. */
+
+    const char *activity;
+    bool is_surveying;
+    bool has_unreadable_keys; /* A rejected line's key is not known. */
+    bool added_columns;
+    ny_write_summary written;
+} ny_import_job;
+
+/* job.c */
+NY_MUST_USE ny_code ny_job_advance(ny_import_job *job, uint64_t done, uint64_t total, ny_status *status);
+void ny_job_note(ny_import_job *job, const char *format, ...) NY_PRINTF(2, 3);
+/* Each counts a bad row, and fails if that is one too many. The first takes a message that names the line. */
+NY_MUST_USE ny_code ny_job_reject_line(ny_import_job *job, const ny_input *input, const ny_text_reject *reject,
+                                       ny_status *status);
+NY_MUST_USE ny_code ny_job_reject_row(ny_import_job *job, const ny_import_rows *rows, uint32_t row, ny_row_fault fault,
+                                      int32_t column_id, ny_status *status);
+/* Counts a row whose key came before. In insert mode that is a bad row. */
+NY_MUST_USE ny_code ny_job_count_repeat(ny_import_job *job, const ny_import_rows *rows, uint32_t row,
+                                        ny_status *status);
+const ny_batch *ny_job_batch(const ny_import_job *job, const ny_import_rows *rows, ny_op op, ny_rows_batch *view);
+/* Waits for the writer, adds what it did to job->written, and closes it. Returns `code` unless that is NY_OK. */
+NY_MUST_USE ny_code ny_job_finish_writer(ny_import_job *job, ny_writer *writer, ny_code code, ny_status *status);
+
+/* columns.c: settles the schema and the cells, and maps the inputs' columns to them. */
+NY_MUST_USE ny_code ny_job_plan_columns(ny_import_job *job, ny_status *status);
+bool ny_job_skips_column(const ny_import_job *job, const char *name);
+
+/* key_choice.c: finds unique columns and asks which to take. No columns in *choice means an automatic id. */
+NY_MUST_USE ny_code ny_job_choose_key(ny_import_job *job, ny_key_candidate *choice, ny_status *status);
+
+/* feed.c: one pass over all inputs. The sink gets good rows, in order, a batch at a time, and may change them. */
+typedef ny_code ny_feed_sink(void *context, ny_import_rows *rows, ny_status *status);
+typedef enum {
+    NY_FEED_FIRST, /* Bad rows are rejected. */
+    NY_FEED_AGAIN, /* The same rows again; bad ones are passed over in silence. */
+    NY_FEED_KEYS,  /* NY_ORIGIN_KEY_ONLY rows, of bad lines too as far as their keys can be read. */
+} ny_feed_pass;
+/* With `as_inserts`, a row must also give every column that a new row needs. */
+NY_MUST_USE ny_code ny_job_feed(ny_import_job *job, ny_feed_pass pass, bool as_inserts, ny_feed_sink *sink,
+                                void *context, ny_status *status);
+/* Removes the rows that the table would refuse for `op`, and rejects them unless `silent`. */
+NY_MUST_USE ny_code ny_job_drop_bad_rows(ny_import_job *job, ny_import_rows *rows, ny_op op, bool silent,
+                                         ny_status *status);
+
+/* load.c: writes the input to an empty table while reading it. With `undo`, bad input takes its rows out again. */
+NY_MUST_USE ny_code ny_job_load(ny_import_job *job, bool undo, ny_status *status);
+
+/* diff.c: compares the input with the table, and collects what has to be written. */
+typedef struct ny_changes ny_changes;
+NY_MUST_USE ny_code ny_job_diff(ny_import_job *job, ny_changes *changes, ny_status *status);

@@ -1,0 +1,109 @@
+/* The direct path into an empty table: rows are inserted as they are read, and the table itself finds repeated keys.
+ * Only if there are any is the input read again, to apply those rows in order. */
+#include <inttypes.h>
+
+#include "sql/import/job.h"
+
+typedef struct {
+    ny_import_job *job;
+    ny_writer *writer;
+    ny_rows_batch view;
+    uint64_t sent_rows;
+    NY_ARRAY(uint64_t) repeats; /* A bit for each row sent, up to the last whose key was present. */
+    uint64_t repeat_count;
+    ny_row_error refusal; /* The first other error, if its fault is not 0. */
+    uint64_t passed_rows; /* In a later pass. */
+    bool has_enough;      /* The pass was stopped on purpose. */
+} loader;
+
+static void on_row_error(void *context, uint64_t first_row, ny_row_error error) {
+    loader *self = context;
+    if (error.fault != NY_ROW_ALREADY_PRESENT) {
+        if (!self->refusal.fault) self->refusal = error;
+        return;
+    }
+    uint64_t row = first_row + error.row;
+    while (self->repeats.count <= row / 64) NY_PUSH(self->repeats, 0);
+    ny_bit_set(self->repeats.items, row);
+    self->repeat_count++;
+}
+
+static ny_code stop_pass(loader *self, ny_status *status) {
+    self->has_enough = true;
+    return ny_fail(status, NY_ABORTED, "stopped");
+}
+
+static ny_code run_pass(loader *self, ny_feed_pass pass, ny_feed_sink *sink, ny_status *status) {
+    self->writer = ny_writer_open(self->job->client, self->job->table, on_row_error, self);
+    self->passed_rows = 0;
+    self->has_enough = false;
+    ny_code code = ny_job_feed(self->job, pass, true, sink, self, status);
+    code = ny_job_finish_writer(self->job, self->writer, self->has_enough ? NY_OK : code, status);
+    if (code != NY_OK || !self->refusal.fault) return code;
+    ny_row_error_describe(self->refusal, self->job->schema, status);
+    return status->code;
+}
+
+static ny_code insert_rows(void *context, ny_import_rows *rows, ny_status *status) {
+    loader *self = context;
+    const ny_import_options *options = self->job->options;
+    if (options->mode == NY_IMPORT_INSERT && self->repeat_count > options->max_rejects) return stop_pass(self, status);
+    self->sent_rows += ny_rows_count(rows);
+    return ny_writer_send(self->writer, ny_job_batch(self->job, rows, NY_OP_INSERT, &self->view), status);
+}
+
+static ny_code apply_repeats(void *context, ny_import_rows *rows, ny_status *status) {
+    loader *self = context;
+    ny_import_job *job = self->job;
+    uint64_t end = self->repeats.count * 64;
+    NY_ARRAY(uint32_t) selection = {0};
+    ny_code code = NY_OK;
+    for (uint32_t row = 0; code == NY_OK && row < ny_rows_count(rows) && self->passed_rows < end; row++) {
+        if (!ny_bit(self->repeats.items, self->passed_rows++)) continue;
+        NY_PUSH(selection, row);
+        code = ny_job_count_repeat(job, rows, row, status);
+    }
+    bool last_wins = job->options->mode == NY_IMPORT_UPSERT || job->options->mode == NY_IMPORT_SYNC;
+    if (code == NY_OK && last_wins && selection.count > 0) {
+        ny_import_rows repeated = ny_rows_create(job->cells.items, rows->width);
+        ny_rows_append(&repeated, rows, selection.items, (uint32_t)selection.count);
+        code = ny_writer_send(self->writer, ny_job_batch(job, &repeated, NY_OP_UPSERT, &self->view), status);
+        ny_rows_free(&repeated);
+    }
+    free(selection.items);
+    return code == NY_OK && self->passed_rows == end ? stop_pass(self, status) : code;
+}
+
+static ny_code delete_rows(void *context, ny_import_rows *rows, ny_status *status) {
+    loader *self = context;
+    ny_job_batch(self->job, rows, NY_OP_DELETE_IGNORE, &self->view);
+    self->view.batch.column_count = self->job->key_count;
+    self->passed_rows += ny_rows_count(rows);
+    ny_code code = ny_writer_send(self->writer, &self->view.batch, status);
+    return code == NY_OK && self->passed_rows >= self->sent_rows ? stop_pass(self, status) : code;
+}
+
+/* Afterwards job->written says what is left, which is nothing unless this fails too. */
+static void take_rows_out(loader *self) {
+    ny_import_job *job = self->job;
+    job->activity = "Undoing";
+    ny_status ignored;
+    (void)run_pass(self, NY_FEED_AGAIN, delete_rows, &ignored);
+    ny_write_counts *counts = &job->written.counts;
+    *counts = (ny_write_counts){.inserted = counts->inserted - NY_MIN(counts->deleted, counts->inserted)};
+}
+
+ny_code ny_job_load(ny_import_job *job, bool undo, ny_status *status) {
+    loader self = {.job = job};
+    job->activity = "Loading";
+    ny_code code = run_pass(&self, NY_FEED_FIRST, insert_rows, status);
+    job->report->inserted = self.sent_rows - self.repeat_count;
+    if (code == NY_OK && self.repeat_count > 0) {
+        job->activity = "Applying repeated keys";
+        code = run_pass(&self, NY_FEED_AGAIN, apply_repeats, status);
+    }
+    if (code != NY_OK && code != NY_ABORTED && undo && self.sent_rows > 0) take_rows_out(&self);
+    ny_rows_batch_free(&self.view);
+    free(self.repeats.items);
+    return code;
+}
