@@ -134,6 +134,7 @@ static ny_code merge_column_stats(ny_node *node, const ny_table *table, void *co
         if (code == NY_OK) code = ny_node_tablet_stats(node, table, i, &tablet, status);
         if (code != NY_OK) return code;
         if (tablet.live_rows == 0 && tablet.disk_bytes == 0 && tablet.memory_bytes == 0) continue;
+        all->never_null = one.never_null && (is_first || all->never_null);
         all->has_range = one.has_range && (is_first || all->has_range);
         all->min = is_first ? one.min : NY_MIN(all->min, one.min);
         all->max = is_first ? one.max : NY_MAX(all->max, one.max);

@@ -27,9 +27,10 @@ typedef struct {
     uint64_t blocks_read, blocks_pruned, rows_returned;
 } ny_scan_counts;
 
-/* Bounds on a column's values, for query planners. */
+/* Bounds on a column's values, for query planners. They hold for every cell that any snapshot so far can see. */
 typedef struct {
-    bool has_range; /* Integer forms only: min and max hold for every cell that any snapshot so far can see. */
+    bool never_null;
+    bool has_range; /* Of integers, or of the sizes of NY_BYTES cells; floats have none. */
     ny_int128 min, max;
     uint64_t distinct_estimate; /* 0 when unknown. */
 } ny_column_stats;

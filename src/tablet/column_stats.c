@@ -5,24 +5,26 @@
 typedef struct {
     const ny_column *column;
     ny_physical physical;
-    ny_column_stats stats;
+    ny_value_range range;
     uint64_t shared_values; /* The most distinct values in a rowset where they repeat, which others likely share. */
     uint64_t own_values;    /* The sum over rowsets where they hardly do. */
 } survey;
 
-static void add_range(survey *s, const ny_column_stats *range) {
-    if (range->has_range) ny_range_widen(&s->stats, range->min, range->max);
+static void add_range(survey *s, const ny_value_range *range) {
+    s->range.has_nulls |= range->has_nulls;
+    if (range->has_bounds) ny_range_widen(&s->range, range->min, range->max);
 }
 
 static void add_read_default(survey *s) {
-    if (s->column->has_read_default && ny_physical_is_integer(s->physical))
-        ny_range_widen(&s->stats, s->column->read_default.integer, s->column->read_default.integer);
+    ny_range_add_value(&s->range, s->physical, ny_column_read_default(s->column));
 }
 
 static void add_stream(survey *s, const ny_cursor *cursor) {
-    const ny_zone *zone = &ny_cursor_info(cursor)->zone;
-    if (zone->has_values && ny_physical_is_integer(s->physical))
-        ny_range_widen(&s->stats, zone->min.integer, zone->max.integer);
+    const ny_stream_info *info = ny_cursor_info(cursor);
+    s->range.has_nulls |= info->zone.has_nulls;
+    if (s->physical == NY_BYTES) ny_range_widen(&s->range, 0, info->longest_cell);
+    else if (info->zone.has_values && ny_physical_is_integer(s->physical))
+        ny_range_widen(&s->range, info->zone.min.integer, info->zone.max.integer);
 }
 
 static void add_memory(survey *s, const ny_part *part) {
@@ -49,7 +51,7 @@ static ny_code add_rowset(survey *s, const ny_rowset *rowset, ny_status *status)
     }
     ny_cursor_close(cursor);
     ny_attachments attachments = ny_rowset_attachments(rowset, s->column->id);
-    for (size_t i = 0; i < attachments.count && ny_physical_is_integer(s->physical); i++) {
+    for (size_t i = 0; i < attachments.count; i++) {
         const ny_tablet_file *file = attachments.items[i].file;
         if (file->facts.kind == NY_FILE_FOLDED) continue;
         code = ny_tablet_file_cursor(file, ny_stream_id(NY_PATCH_VALUES, s->column->id), s->physical, &cursor, status);
@@ -68,10 +70,15 @@ static ny_code survey_view(survey *s, ny_tablet_home *home, const ny_view *view,
         ny_code code = add_rowset(s, view->manifest->rowsets.items[i], status);
         if (code != NY_OK) return code;
     }
-    s->stats.distinct_estimate = NY_MAX(s->shared_values, s->own_values);
-    ny_uint128 span = (ny_uint128)s->stats.max - (ny_uint128)s->stats.min;
-    if (s->stats.has_range && span < s->stats.distinct_estimate) s->stats.distinct_estimate = (uint64_t)span + 1;
     return NY_OK;
+}
+
+static ny_column_stats summarize(const survey *s) {
+    const ny_value_range *range = &s->range;
+    uint64_t distinct = NY_MAX(s->shared_values, s->own_values);
+    ny_uint128 span = (ny_uint128)range->max - (ny_uint128)range->min;
+    if (range->has_bounds && s->physical != NY_BYTES && span < distinct) distinct = (uint64_t)span + 1;
+    return (ny_column_stats){!range->has_nulls, range->has_bounds, range->min, range->max, distinct};
 }
 
 ny_code ny_tablet_column_stats(ny_tablet *tablet, uint32_t column_id, ny_column_stats *out, ny_status *status) {
@@ -86,7 +93,7 @@ ny_code ny_tablet_column_stats(ny_tablet *tablet, uint32_t column_id, ny_column_
         s.physical = ny_type_physical(s.column->type);
         code = survey_view(&s, tablet->home, view, status);
     }
-    *out = s.stats;
+    *out = summarize(&s);
     ny_view_release(view);
     return code;
 }

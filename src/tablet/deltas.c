@@ -1,7 +1,5 @@
 #include "tablet/deltas.h"
 
-#include "tablet/value_range.h"
-
 ny_deltas *ny_deltas_create(ny_budget *budget) {
     ny_deltas *deltas = NY_NEW(ny_deltas);
     deltas->refs = 1;
@@ -94,8 +92,8 @@ void ny_deltas_patch(ny_deltas *deltas, uint32_t column_id, ny_physical physical
     }
     ny_delta *delta = &block->items[block->count++];
     *delta = (ny_delta){.timestamp = timestamp, .offset = row % NY_BLOCK_ROWS, .is_null = value.is_null};
+    ny_range_add_value(&column->range, physical, value);
     if (value.is_null) return;
-    if (ny_physical_is_integer(physical)) ny_range_widen(&column->range, value.integer, value.integer);
     if (physical == NY_BYTES) {
         delta->bytes = keep_bytes(deltas, value.bytes.data, value.bytes.size);
         delta->size = (uint32_t)value.bytes.size;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tablet/files.h"
+#include "tablet/value_range.h"
 
 typedef struct {
     ny_timestamp timestamp;
@@ -25,7 +26,7 @@ typedef struct {
     uint32_t id;
     ny_physical physical;
     NY_ARRAY(ny_delta_block) blocks;
-    ny_column_stats range;
+    ny_value_range range;
 } ny_delta_column;
 
 typedef struct {

@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "tablet/sort.h"
-#include "tablet/value_range.h"
 
 enum { HASH_RUN = 64 };
 
@@ -12,7 +11,7 @@ ny_memtable *ny_memtable_create(const ny_schema *schema, ny_budget *budget) {
     memtable->budget = budget;
     memtable->schema = ny_schema_retain(schema);
     memtable->columns = NY_NEW_ARRAY(ny_vector, schema->column_count);
-    memtable->ranges = NY_NEW_ARRAY(ny_column_stats, schema->column_count);
+    memtable->ranges = NY_NEW_ARRAY(ny_value_range, schema->column_count);
     for (uint32_t c = 0; c < schema->column_count; c++)
         memtable->columns[c].physical = ny_type_physical(schema->columns[c].type);
     memtable->keys.physical = NY_BYTES;
@@ -112,8 +111,17 @@ void ny_memtable_build_index(ny_memtable *memtable) {
         ny_range_widen(range, min, max);                                                                               \
     } while (0)
 
-static void widen_by_rows(ny_column_stats *range, const ny_vector *source, uint32_t first) {
+static uint32_t longest_cell(const ny_vector *strings, uint32_t first) {
+    const uint32_t *offsets = strings->values;
+    uint32_t longest = 0;
+    for (uint32_t row = first; row < strings->count; row++) longest = NY_MAX(longest, offsets[row + 1] - offsets[row]);
+    return longest;
+}
+
+static void widen_by_rows(ny_value_range *range, const ny_vector *source, uint32_t first) {
     const ny_vector copy = *source, *vector = &copy; /* A local, so that the loops keep it in registers. */
+    for (uint32_t row = first; vector->has_nulls && !range->has_nulls && row < vector->count; row++)
+        range->has_nulls = ny_vector_is_null(vector, row);
     while (first < vector->count && ny_vector_is_null(vector, first)) first++;
     if (first == vector->count) return;
     switch (vector->physical) {
@@ -122,6 +130,7 @@ static void widen_by_rows(ny_column_stats *range, const ny_vector *source, uint3
     case NY_I32: WIDEN_BY_CELLS(int32_t); break;
     case NY_I64: WIDEN_BY_CELLS(int64_t); break;
     case NY_I128: WIDEN_BY_CELLS(ny_int128); break;
+    case NY_BYTES: ny_range_widen(range, 0, longest_cell(vector, first)); break;
     default: break;
     }
 }

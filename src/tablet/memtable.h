@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tablet/files.h"
+#include "tablet/value_range.h"
 
 #define NY_NO_ROW UINT32_MAX
 
@@ -10,12 +11,12 @@ typedef struct {
     ny_refs refs;
     ny_budget *budget;
     const ny_schema *schema;
-    ny_vector *columns;      /* As in the schema. */
-    ny_column_stats *ranges; /* Likewise. */
-    ny_vector keys;          /* Encoded. Its count is the memtable's. */
-    ny_vector born;          /* Ascending. */
-    bool ascending;          /* Every key is above the one before, so a bulk load needs no index. */
-    uint64_t *slots;         /* The index, or NULL: half a hash, and one more than the key's newest row. */
+    ny_vector *columns;     /* As in the schema. */
+    ny_value_range *ranges; /* Likewise. */
+    ny_vector keys;         /* Encoded. Its count is the memtable's. */
+    ny_vector born;         /* Ascending. */
+    bool ascending;         /* Every key is above the one before, so a bulk load needs no index. */
+    uint64_t *slots;        /* The index, or NULL: half a hash, and one more than the key's newest row. */
     uint32_t slot_count;
     NY_ARRAY(uint32_t) earlier; /* With the index: each row's predecessor of the same key, or NY_NO_ROW. */
     size_t memory_bytes;

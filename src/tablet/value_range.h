@@ -1,10 +1,22 @@
-/* The least and greatest of some integer cells. */
+/* What ny_column_stats reports, gathered over some cells. */
 #pragma once
 
-#include "column/scan_spec.h"
+#include "column/type.h"
 
-static inline void ny_range_widen(ny_column_stats *range, ny_int128 min, ny_int128 max) {
-    if (!range->has_range || min < range->min) range->min = min;
-    if (!range->has_range || max > range->max) range->max = max;
-    range->has_range = true;
+/* All zeros is no cells. */
+typedef struct {
+    bool has_nulls, has_bounds;
+    ny_int128 min, max; /* Of integers, or of the sizes of strings. */
+} ny_value_range;
+
+static inline void ny_range_widen(ny_value_range *range, ny_int128 min, ny_int128 max) {
+    if (!range->has_bounds || min < range->min) range->min = min;
+    if (!range->has_bounds || max > range->max) range->max = max;
+    range->has_bounds = true;
+}
+
+static inline void ny_range_add_value(ny_value_range *range, ny_physical physical, ny_value value) {
+    if (value.is_null) range->has_nulls = true;
+    else if (physical == NY_BYTES) ny_range_widen(range, 0, value.bytes.size);
+    else if (ny_physical_is_integer(physical)) ny_range_widen(range, value.integer, value.integer);
 }

@@ -122,8 +122,11 @@ static void check_stats(run *r) {
     assert_ok(ny_tablet_column_stats(r->tablet, column->id, &stats, &status));
     for (uint32_t key = 0; key < r->model.key_count; key++) {
         ny_value cell;
-        if (!model_cell(&r->model, key, snapshot, column, &cell) || cell.is_null) continue;
-        if (ny_physical_is_integer(ny_type_physical(column->type)))
+        if (!model_cell(&r->model, key, snapshot, column, &cell)) continue;
+        ny_physical physical = ny_type_physical(column->type);
+        if (cell.is_null) check(r, !stats.never_null);
+        else if (physical == NY_BYTES) check(r, stats.has_range && cell.bytes.size <= stats.max);
+        else if (ny_physical_is_integer(physical))
             check(r, stats.has_range && stats.min <= cell.integer && cell.integer <= stats.max);
     }
 }

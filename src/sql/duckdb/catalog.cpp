@@ -364,7 +364,7 @@ unique_ptr<BaseStatistics> TableEntry::GetStatistics(ClientContext &, column_t c
     const ny_column_stats &known = column_stats[column];
     LogicalType seen_as = ColumnType(column);
     BaseStatistics result = BaseStatistics::CreateUnknown(seen_as);
-    if (!stored->nullable) result.Set(StatsInfo::CANNOT_HAVE_NULL_VALUES);
+    if (!stored->nullable || known.never_null) result.Set(StatsInfo::CANNOT_HAVE_NULL_VALUES);
     bool is_whole_key = table->schema->key_count == 1 && stored == table->schema->columns;
     result.SetDistinctCount(is_whole_key ? rows : std::min<idx_t>(known.distinct_estimate, rows));
     ny_physical physical = ny_type_physical(stored->type);
