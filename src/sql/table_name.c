@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "column/utf8.h"
+
 enum { TABLES_LISTED_MAX = 10 };
 
 /* Reads up to the next dot outside quotes. NULL for an empty part or an open quote. */
@@ -77,10 +79,20 @@ ny_code ny_table_name_open(ny_client *client, ny_table_name name, const ny_table
     return code;
 }
 
+ny_code ny_database_name_check(const char *database, ny_status *status) {
+    static const char *const reserved[] = {"temp", "system", "information_schema", "pg_catalog", "nyala_catalog"};
+    for (size_t i = 0; i < NY_COUNT(reserved); i++)
+        if (strcasecmp(database, reserved[i]) == 0)
+            return ny_fail(status, NY_INVALID_ARGUMENT, "the database name %s is reserved", reserved[i]);
+    if (strchr(database, '.')) return ny_fail(status, NY_INVALID_ARGUMENT, "a database name cannot hold a dot");
+    return ny_utf8_check("a database name", database, NY_NAME_BYTES_MAX / 2, status);
+}
+
 ny_code ny_table_name_for_new(ny_client *client, ny_table_name name, ny_arena *arena, const char **stored,
                               ny_status *status) {
     ny_namespace names = {0};
-    ny_code code = ny_namespace_refresh(&names, client, status);
+    ny_code code = ny_database_name_check(name.database, status);
+    if (code == NY_OK) code = ny_namespace_refresh(&names, client, status);
     const ny_named_table *taken = code == NY_OK ? ny_namespace_find_table(&names, name.database, name.table) : NULL;
     if (taken) code = ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists", taken->name);
     if (code == NY_OK) {

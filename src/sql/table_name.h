@@ -21,6 +21,8 @@ NY_MUST_USE ny_code ny_table_name_find(const ny_namespace *names, ny_table_name 
 /* Opens the table, or the one behind an external table. The caller releases *out, whose name is the stored one. */
 NY_MUST_USE ny_code ny_table_name_open(ny_client *client, ny_table_name name, const ny_table **out, ny_status *status);
 
+/* Refuses a name that no new database may have. */
+NY_MUST_USE ny_code ny_database_name_check(const char *database, ny_status *status);
 /* The name to store a new table under, in `arena`. NY_ALREADY_PRESENT if a table has that name in any case. */
 NY_MUST_USE ny_code ny_table_name_for_new(ny_client *client, ny_table_name name, ny_arena *arena, const char **stored,
                                           ny_status *status);

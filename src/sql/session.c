@@ -1,0 +1,170 @@
+#include "sql/session.h"
+
+#include "os/lock.h"
+#include "sql/statement/run.h"
+
+struct ny_session {
+    ny_session_options options;
+    ny_mutex engine_mutex; /* Keeps an interrupt away from an engine that is being replaced. */
+    ny_engine *engine;
+    atomic_bool interrupted;
+    ny_namespace names;
+    char *database;
+    ny_names early_settings; /* Made before there was a client, and to be made again in the engine that has one. */
+    ny_arena arena;          /* The current statement's. */
+    ny_result *rows;
+};
+
+typedef enum { READS, CHANGES, CREATES } effect;
+
+static const struct {
+    ny_code (*run)(ny_run *run);
+    effect effect;
+} statements[NY_SQL_KIND_COUNT] = {
+    [NY_SQL_NOTHING] = {ny_run_nothing, READS},
+    [NY_SQL_QUERY] = {ny_run_query, READS},
+    [NY_SQL_EXPLAIN] = {ny_run_query, READS},
+    [NY_SQL_SETTING] = {ny_run_setting, READS},
+    [NY_SQL_USE] = {ny_run_use, READS},
+    [NY_SQL_DESCRIBE] = {ny_run_describe, READS},
+    [NY_SQL_SHOW_DATABASES] = {ny_run_show_databases, READS},
+    [NY_SQL_SHOW_TABLES] = {ny_run_show_tables, READS},
+    [NY_SQL_SHOW_CREATE_TABLE] = {ny_run_show_create_table, READS},
+    [NY_SQL_SHOW_PARTITIONS] = {ny_run_show_partitions, READS},
+    [NY_SQL_SHOW_RANGE_PARTITIONS] = {ny_run_show_ranges, READS},
+    [NY_SQL_SHOW_HASH_SCHEMA] = {ny_run_show_ranges, READS},
+    [NY_SQL_SHOW_TABLE_STATS] = {ny_run_show_table_stats, READS},
+    [NY_SQL_CREATE_DATABASE] = {ny_run_create_database, CREATES},
+    [NY_SQL_DROP_DATABASE] = {ny_run_drop_database, CHANGES},
+    [NY_SQL_CREATE_TABLE] = {ny_run_create_table, CREATES},
+    [NY_SQL_ALTER_TABLE] = {ny_run_alter_table, CHANGES},
+    [NY_SQL_DROP_TABLE] = {ny_run_drop_table, CHANGES},
+    [NY_SQL_INSERT] = {ny_run_insert, CHANGES},
+    [NY_SQL_UPSERT] = {ny_run_insert, CHANGES},
+    [NY_SQL_UPDATE] = {ny_run_modify, CHANGES},
+    [NY_SQL_DELETE] = {ny_run_modify, CHANGES},
+};
+
+static void open_engine(ny_session *session) {
+    ny_client *client = session->options.client;
+    ny_engine *engine = ny_engine_open(client), *old = session->engine;
+    if (client) ny_engine_limit_memory(engine, ny_client_query_memory_bytes(client) - ny_run_spool_bytes(client));
+    ny_mutex_lock(&session->engine_mutex);
+    session->engine = engine;
+    if (atomic_load(&session->interrupted)) ny_engine_interrupt(engine);
+    ny_mutex_unlock(&session->engine_mutex);
+    ny_engine_close(old);
+}
+
+ny_session *ny_session_open(const ny_session_options *options) {
+    ny_session *session = NY_NEW(ny_session);
+    session->options = *options;
+    session->database = ny_strdup(NY_DEFAULT_DATABASE);
+    NY_PUSH(session->names.databases, NY_DEFAULT_DATABASE); /* All there is without a client. */
+    session->names.catalog_version = UINT64_MAX;
+    ny_mutex_init(&session->engine_mutex);
+    open_engine(session);
+    return session;
+}
+
+void ny_session_close(ny_session *session) {
+    if (!session) return;
+    ny_session_end_statement(session);
+    ny_engine_close(session->engine);
+    ny_mutex_destroy(&session->engine_mutex);
+    ny_namespace_free(&session->names);
+    ny_names_free(&session->early_settings);
+    free(session->database);
+    free(session);
+}
+
+static ny_code create_client(ny_session *session, ny_status *status) {
+    ny_code code = session->options.create_client(session->options.context, &session->options.client, status);
+    if (code != NY_OK) return code;
+    open_engine(session);
+    for (size_t i = 0; code == NY_OK && i < session->early_settings.count; i++)
+        code = ny_engine_execute(session->engine, session->early_settings.items[i], 0, status);
+    return code;
+}
+
+static ny_code get_ready(ny_session *session, const ny_statement *statement, ny_status *status) {
+    effect does = statements[statement->kind].effect;
+    if (atomic_load(&session->interrupted)) return ny_fail(status, NY_ABORTED, "interrupted");
+    if (does != READS && session->options.as_of)
+        return ny_fail(status, NY_ILLEGAL_STATE,
+                       "a session that reads the past cannot write; to copy old rows, leave out --as-of and read the "
+                       "table FOR SYSTEM_TIME AS OF");
+    ny_code code = does == CREATES && !session->options.client ? create_client(session, status) : NY_OK;
+    if (code != NY_OK || !session->options.client) return code;
+    return ny_namespace_refresh(&session->names, session->options.client, status);
+}
+
+/* Keeps what a statement that succeeded means for later ones. */
+static void remember(ny_session *session, const ny_run *run) {
+    const ny_statement *statement = run->statement;
+    if (statement->kind == NY_SQL_USE) {
+        char *database = ny_strdup(ny_namespace_find_database(&session->names, statement->name.database));
+        ny_engine_use_database(session->engine, database);
+        free(session->database);
+        session->database = database;
+    }
+    if (statement->kind == NY_SQL_SETTING && !run->client) {
+        ny_buffer sql = {0};
+        ny_run_put_span(run, &sql, statement->text);
+        NY_PUSH(session->early_settings, ny_strdup(ny_buffer_text(&sql)));
+        ny_buffer_free(&sql);
+    }
+}
+
+ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
+    ny_session_end_statement(session);
+    *out = (ny_outcome){0};
+    ny_statement statement;
+    ny_code code = ny_statement_parse(text, session->database, &session->arena, &statement, status);
+    if (code == NY_OK) code = get_ready(session, &statement, status);
+    if (code != NY_OK) return code;
+
+    ny_run run = {
+        .statement = &statement,
+        .client = session->options.client,
+        .engine = session->engine,
+        .names = &session->names,
+        .snapshot = session->options.as_of,
+        .interrupted = &session->interrupted,
+        .arena = &session->arena,
+        .status = status,
+    };
+    if (!run.snapshot && run.client) run.snapshot = ny_client_snapshot(run.client);
+    code = ny_run_resolve_uses(&run);
+    if (code == NY_OK) code = statements[statement.kind].run(&run);
+    ny_table_release(run.table);
+    session->rows = run.outcome.rows;
+    if (code != NY_OK) return code;
+    remember(session, &run);
+    *out = run.outcome;
+    out->warnings = run.warnings.items;
+    out->warning_count = run.warnings.count;
+    return NY_OK;
+}
+
+void ny_session_end_statement(ny_session *session) {
+    ny_result_close(session->rows);
+    session->rows = NULL;
+    ny_arena_free(&session->arena);
+}
+
+const char *ny_session_database(const ny_session *session) {
+    return session->database;
+}
+
+void ny_session_interrupt(ny_session *session) {
+    ny_mutex_lock(&session->engine_mutex);
+    atomic_store(&session->interrupted, true);
+    ny_engine_interrupt(session->engine);
+    ny_mutex_unlock(&session->engine_mutex);
+}
+
+void ny_session_clear_interrupt(ny_session *session) {
+    atomic_store(&session->interrupted, false);
+    ny_engine_clear_interrupt(session->engine);
+}

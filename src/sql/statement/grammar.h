@@ -1,0 +1,24 @@
+/* The parts of the grammar, shared by the parse_*.c files. Each starts after the keywords that chose it. */
+#pragma once
+
+#include "sql/statement/statement.h"
+
+ny_type ny_take_type(ny_cursor *cursor);
+ny_column_clause ny_take_column(ny_cursor *cursor);                       /* name type attribute... */
+void ny_take_column_attributes(ny_cursor *cursor, ny_column_clause *out); /* Perhaps none. */
+bool ny_accept_key_words(ny_cursor *cursor, bool *non_unique);            /* [NON UNIQUE] PRIMARY KEY */
+
+void ny_parse_partitioning(ny_cursor *cursor, ny_create_clause *create);
+ny_range_clause ny_take_range(ny_cursor *cursor); /* From PARTITION on. */
+
+void ny_parse_create_table(ny_cursor *cursor, ny_statement *statement);
+void ny_parse_alter_table(ny_cursor *cursor, ny_statement *statement);
+void ny_parse_comment_on(ny_cursor *cursor, ny_statement *statement);
+
+void ny_parse_insert(ny_cursor *cursor, ny_statement *statement);
+void ny_parse_update(ny_cursor *cursor, ny_statement *statement);
+void ny_parse_delete(ny_cursor *cursor, ny_statement *statement);
+
+ny_table_use ny_take_table_use(ny_cursor *cursor);
+/* Reads all of the statement, and lists the tables that have FOR SYSTEM_TIME AS OF. */
+void ny_find_past_uses(ny_cursor *cursor, ny_statement *statement);

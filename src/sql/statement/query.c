@@ -1,0 +1,86 @@
+/* What DuckDB runs: the user's text, with a scan in place of each table that is read at a time of its own. */
+#include "sql/as_of.h"
+#include "sql/statement/constant.h"
+
+static ny_code evaluate_time(ny_run *run, ny_span time, ny_timestamp *snapshot) {
+    ny_value value;
+    ny_code code = ny_time_evaluate(run, time, &value);
+    if (code != NY_OK) return code;
+    if (value.is_null) return ny_fail(run->status, NY_INVALID_ARGUMENT, "the time of FOR SYSTEM_TIME AS OF is NULL");
+    *snapshot = ny_as_of_micros((int64_t)value.integer);
+    return NY_OK;
+}
+
+ny_code ny_run_resolve_uses(ny_run *run) {
+    const ny_statement *statement = run->statement;
+    run->use_sql = NY_RUN_ARRAY(run, const char *, statement->uses.count);
+    for (uint32_t i = 0; i < statement->uses.count; i++) {
+        const ny_table_use *use = &statement->uses.items[i];
+        const ny_named_table *table;
+        ny_timestamp snapshot = run->snapshot;
+        ny_code code = ny_table_name_find(run->names, use->name, &table, run->status);
+        if (code == NY_OK && !ny_span_is_empty(use->time)) code = evaluate_time(run, use->time, &snapshot);
+        if (code != NY_OK) return code;
+        ny_buffer sql = {0};
+        ny_put_text(&sql, " ");
+        ny_sql_put_table_at(&sql, table->stored_name, snapshot);
+        ny_put_text(&sql, " AS ");
+        ny_sql_put_name(&sql, use->alias ? use->alias : use->name.table);
+        ny_put_text(&sql, " ");
+        run->use_sql[i] = ny_run_keep(run, &sql);
+    }
+    return NY_OK;
+}
+
+void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span) {
+    const uint8_t *text = run->statement->start.source.bytes.data;
+    for (uint32_t i = 0; i < run->statement->uses.count; i++) {
+        ny_span use = run->statement->uses.items[i].span;
+        if (use.start < span.start || use.end > span.end) continue;
+        ny_put_bytes(sql, text + span.start, use.start - span.start);
+        ny_put_text(sql, run->use_sql[i]);
+        span.start = use.end;
+    }
+    ny_put_bytes(sql, text + span.start, span.end - span.start);
+}
+
+void ny_run_put_with(const ny_run *run, ny_buffer *sql) {
+    if (ny_span_is_empty(run->statement->write.with)) return;
+    ny_run_put_span(run, sql, run->statement->write.with);
+    ny_put_text(sql, " ");
+}
+
+ny_code ny_run_start(ny_run *run, ny_buffer *sql, ny_result **out) {
+    ny_code code = ny_engine_query(run->engine, ny_buffer_text(sql), run->snapshot, out, run->status);
+    ny_buffer_free(sql);
+    return code;
+}
+
+ny_code ny_run_query(ny_run *run) {
+    ny_buffer sql = {0};
+    ny_run_put_span(run, &sql, run->statement->text);
+    ny_result *result = NULL;
+    ny_code code = ny_run_start(run, &sql, &result);
+    if (code != NY_OK) return code;
+    if (ny_result_has_rows(result)) {
+        run->outcome.rows = result;
+        run->outcome.rows_are_text = run->statement->kind == NY_SQL_EXPLAIN;
+        return NY_OK;
+    }
+    ny_rows rows = {.count = 1};
+    while (code == NY_OK && rows.count) code = ny_result_next(result, NY_FETCH_TEXT, &rows, run->status);
+    ny_result_close(result);
+    return code;
+}
+
+ny_code ny_run_setting(ny_run *run) {
+    ny_table_name view = run->statement->name;
+    if (view.table && ny_namespace_find_table(run->names, view.database, view.table))
+        return ny_fail(run->status, NY_INVALID_ARGUMENT, "%s is a table, so it cannot be the name of a view",
+                       ny_run_name(run, view));
+    return ny_run_query(run);
+}
+
+ny_code ny_run_nothing(ny_run *run) {
+    return run->statement->name.table ? ny_run_open_table(run, run->statement->name) : NY_OK;
+}

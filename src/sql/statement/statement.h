@@ -1,0 +1,127 @@
+/* One statement, parsed as far as Nyala needs it: queries and expressions stay spans of text for DuckDB. Parsing needs
+ * no catalog and no engine. */
+#pragma once
+
+#include "sql/statement/cursor.h"
+
+typedef struct {
+    ny_column column;      /* Without its default. */
+    ny_span default_value; /* Empty for none. */
+    bool says_null, says_not_null, says_encoding, says_compression, says_block_size;
+    bool says_key, says_non_unique;
+} ny_column_clause;
+typedef NY_LIST(ny_column_clause) ny_column_clauses;
+
+typedef struct {
+    ny_name_list columns; /* None means the key's. */
+    uint32_t bucket_count;
+} ny_hash_clause;
+typedef NY_LIST(ny_hash_clause) ny_hash_clauses;
+
+typedef struct {
+    ny_bound_kind kind;
+    NY_LIST(ny_span) values;
+} ny_bound_clause;
+
+typedef struct {
+    ny_bound_clause lower, upper;
+    ny_hash_clauses hashes;
+} ny_range_clause;
+
+typedef NY_LIST(ny_property) ny_properties;
+
+typedef struct {
+    bool external;
+    ny_column_clauses columns;
+    bool has_key, non_unique;
+    ny_name_list key;
+    ny_hash_clauses hashes;
+    bool has_range, lists_ranges;
+    ny_name_list range_columns; /* None means the key's. */
+    NY_LIST(ny_range_clause) ranges;
+    const char *comment;
+    ny_properties properties;
+    ny_table_name like; /* `table` is NULL without LIKE. */
+    ny_span query;
+} ny_create_clause;
+
+typedef struct {
+    ny_alter_kind kind;
+    const char *text;          /* The column to drop or alter, the owner, or the comment. */
+    ny_table_name new_name;    /* NY_RENAME_TABLE */
+    ny_column_clauses columns; /* Those to add, or one with what is to change: its name and type may be unset. */
+    bool drops_default;
+    ny_range_clause range;
+    ny_properties properties;
+} ny_alter_clause;
+
+typedef struct {
+    const char *qualifier, *column; /* The first may be NULL. */
+    ny_span value;
+} ny_assignment;
+
+/* A table that a statement reads: `name [FOR SYSTEM_TIME AS OF time] [alias]`. */
+typedef struct {
+    ny_span span; /* All of that. */
+    ny_table_name name;
+    const char *alias; /* NULL for none. */
+    ny_span time;      /* Empty for the statement's snapshot. */
+} ny_table_use;
+
+typedef struct {
+    ny_span with;
+    ny_name_list columns; /* INSERT and UPSERT; none means all. */
+    ny_span rows;         /* After VALUES, for ny_take_row. Empty when the input is `query`. */
+    ny_span query;
+    NY_LIST(ny_assignment) assignments;
+    ny_span from, where;
+    const char *alias;   /* What the clauses call the table that is changed. */
+    bool target_in_from; /* Then it is among the statement's uses. */
+} ny_write_clause;
+
+typedef enum {
+    NY_SQL_NOTHING, /* Empty, or accepted only so that Impala's scripts run. */
+    NY_SQL_QUERY,   /* DuckDB runs `text`. */
+    NY_SQL_EXPLAIN, /* Likewise. */
+    NY_SQL_SETTING, /* Likewise, and it changes the engine's state: SET, CREATE TEMP VIEW and so on. */
+    NY_SQL_USE,
+    NY_SQL_DESCRIBE,
+    NY_SQL_SHOW_DATABASES,
+    NY_SQL_SHOW_TABLES,
+    NY_SQL_SHOW_CREATE_TABLE,
+    NY_SQL_SHOW_PARTITIONS,
+    NY_SQL_SHOW_RANGE_PARTITIONS,
+    NY_SQL_SHOW_HASH_SCHEMA,
+    NY_SQL_SHOW_TABLE_STATS,
+    NY_SQL_CREATE_DATABASE,
+    NY_SQL_DROP_DATABASE,
+    NY_SQL_CREATE_TABLE,
+    NY_SQL_ALTER_TABLE,
+    NY_SQL_DROP_TABLE,
+    NY_SQL_INSERT,
+    NY_SQL_UPSERT,
+    NY_SQL_UPDATE,
+    NY_SQL_DELETE,
+    NY_SQL_KIND_COUNT,
+} ny_statement_kind;
+
+typedef struct {
+    ny_statement_kind kind;
+    ny_cursor start; /* For reading spans again. */
+    ny_span text;
+    ny_table_name name;  /* The table concerned; or only the database; or NULLs. For a setting, the view concerned. */
+    bool conditional;    /* IF EXISTS or IF NOT EXISTS. */
+    bool cascade;        /* DROP DATABASE */
+    const char *pattern; /* SHOW ... LIKE, or NULL. */
+    ny_create_clause create;
+    ny_alter_clause alter;
+    ny_write_clause write;
+    NY_LIST(ny_table_use) uses; /* The tables that DuckDB cannot read by name, in the order of the text. */
+} ny_statement;
+
+/* *out borrows the text and `database`, and lives in `arena`. */
+NY_MUST_USE ny_code ny_statement_parse(ny_sql_text source, const char *database, ny_arena *arena, ny_statement *out,
+                                       ny_status *status);
+
+/* Reads `(a, b, ...)` into `values`, which has room for `capacity`, and returns how many there were. */
+uint32_t ny_take_row(ny_cursor *cursor, ny_span *values, uint32_t capacity);
