@@ -5,8 +5,11 @@
 #include <signal.h>
 
 #include "cli/interrupt.h"
+#include "cli/printable.h"
+#include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
+    &ny_sql_command,
     &ny_compact_command,
     &ny_check_command,
 };
@@ -58,15 +61,19 @@ static void print_overview(FILE *stream) {
 }
 
 static void print_version(void) {
-    printf("nyala %s\n", NY_VERSION);
+    printf("nyala %s (SIMD path: %s)\n", NY_VERSION, ny_simd_name());
 }
 
 void ny_cli_print_message(const char *prefix, const char *message) {
     (void)fflush(stdout); /* Keeps the order when both streams go to one place. A failure sticks, and is seen later. */
-    (void)fprintf(stderr, "%s%s\n", prefix, message);
+    ny_buffer text = {0};
+    ny_put_printable_lines(&text, ny_slice_of(message));
+    (void)fprintf(stderr, "%s%s\n", prefix, ny_buffer_text(&text));
+    ny_buffer_free(&text);
 }
 
 ny_exit ny_cli_failure(const ny_status *status) {
+    if (status->posix_code == EPIPE) return NY_EXIT_BROKEN_PIPE;
     ny_cli_print_message("error: ", status->message);
     return atomic_load(ny_interrupt_flag()) ? NY_EXIT_INTERRUPTED : NY_EXIT_FAILED;
 }

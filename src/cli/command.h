@@ -11,6 +11,7 @@ typedef enum {
     NY_EXIT_FAILED = 1,
     NY_EXIT_USAGE = 2, /* The command line is wrong, and nothing was done. */
     NY_EXIT_INTERRUPTED = 130,
+    NY_EXIT_BROKEN_PIPE = 141, /* Whoever read the output has gone, as `head` does. It gets no message. */
 } ny_exit;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "cli/interrupt.h"
+#include "cli/printable.h"
 #include "cli/target.h"
 #include "sql/table_name.h"
 
@@ -8,9 +9,16 @@ static ny_code compact_table(ny_client *client, const ny_table *table, ny_status
     ny_table_stats stats;
     ny_code code = ny_client_compact(client, table, status);
     if (code == NY_OK) code = ny_client_table_stats(client, table, &stats, status);
-    if (code != NY_OK) ny_status_prefix(status, "table %s", table->name);
-    else printf("%s: %" PRIu64 " rows, %" PRIu64 " bytes\n", table->name, stats.live_rows, stats.disk_bytes);
-    return code;
+    if (code != NY_OK) {
+        ny_status_prefix(status, "table %s", table->name);
+        return code;
+    }
+    ny_buffer name = {0};
+    ny_put_printable(&name, ny_slice_of(table->name));
+    printf("%s: %" PRIu64 " row%s, %" PRIu64 " bytes\n", ny_buffer_text(&name), stats.live_rows,
+           stats.live_rows == 1 ? "" : "s", stats.disk_bytes);
+    ny_buffer_free(&name);
+    return NY_OK;
 }
 
 static ny_code compact_named(ny_client *client, const char *text, ny_status *status) {

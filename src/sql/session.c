@@ -49,6 +49,7 @@ static void open_engine(ny_session *session) {
     ny_client *client = session->options.client;
     ny_engine *engine = ny_engine_open(client), *old = session->engine;
     if (client) ny_engine_limit_memory(engine, ny_client_query_memory_bytes(client) - ny_run_spool_bytes(client));
+    ny_engine_on_progress(engine, session->options.on_progress, session->options.context);
     ny_mutex_lock(&session->engine_mutex);
     session->engine = engine;
     if (atomic_load(&session->interrupted)) ny_engine_interrupt(engine);

@@ -12,6 +12,7 @@ typedef struct {
     ny_timestamp as_of; /* Unless 0, every statement reads at this snapshot, and none may write. */
     /* Needed if `client` is NULL, and called for the first statement that creates something. */
     ny_code (*create_client)(void *context, ny_client **out, ny_status *status);
+    ny_progress_handler *on_progress; /* May be NULL. */
     void *context;
 } ny_session_options;
 
