@@ -10,6 +10,8 @@
 
 static const ny_command *const commands[] = {
     &ny_sql_command,
+    &ny_import_command,
+    &ny_export_command,
     &ny_compact_command,
     &ny_check_command,
 };
