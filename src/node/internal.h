@@ -46,7 +46,7 @@ typedef struct ny_slot {
 
 /* The clocks by which history expires. */
 typedef struct {
-    int64_t opened_wall_micros;
+    int64_t opened_wall_micros, last_used_wall_micros;
     uint64_t opened_micros, sampled_micros; /* Monotonic. */
     ny_timestamp sampled, settled;          /* The latest snapshot as it was at the last two samples. */
 } ny_history_clock;
@@ -129,9 +129,9 @@ ny_retention ny_retention_of_table(const ny_table *table);
 ny_retention ny_retention_of_catalog(void);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
-/* The horizon that the slot's retention asks for: by age alone, and only if raising it now is worth the work. */
-ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool spare_recent_snapshots);
-ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats); /* 0 for none. */
+ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
+/* The horizon that age and size call for, or 0 unless raising it now is worth the work. */
+ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
 /* upkeep.c */
 

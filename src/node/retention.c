@@ -23,7 +23,14 @@ ny_retention ny_retention_of_catalog(void) {
 void ny_history_clock_start(ny_node *node) {
     uint64_t now = ny_os_monotonic_micros(node->os);
     ny_timestamp snapshot = ny_node_snapshot(node);
-    node->history_clock = (ny_history_clock){ny_os_wall_micros(node->os), now, now, snapshot, snapshot};
+    node->history_clock = (ny_history_clock){
+        .opened_wall_micros = ny_os_wall_micros(node->os),
+        .last_used_wall_micros = ny_timestamp_micros(snapshot),
+        .opened_micros = now,
+        .sampled_micros = now,
+        .sampled = snapshot,
+        .settled = snapshot,
+    };
 }
 
 void ny_history_clock_tick_locked(ny_node *node) {
@@ -35,40 +42,42 @@ void ny_history_clock_tick_locked(ny_node *node) {
     clock->sampled = ny_node_snapshot(node);
 }
 
-/* The wall clock, less any jump ahead that it has made while the node was open. */
-static int64_t trusted_micros(const ny_node *node) {
+/* The wall clock, less any jump ahead that it has made while the node was open. A jump before that cannot be told from
+ * time passing, so a short process, unless asked, goes by the time of the last write before it. */
+static int64_t trusted_micros(const ny_node *node, bool is_asked) {
     const ny_history_clock *clock = &node->history_clock;
-    int64_t elapsed = (int64_t)(ny_os_monotonic_micros(node->os) - clock->opened_micros);
     int64_t wall = ny_os_wall_micros(node->os);
-    return NY_PLANTED("expire_by_wall_clock") ? wall : NY_MIN(wall, clock->opened_wall_micros + elapsed);
+    if (NY_PLANTED("expire_by_wall_clock")) return wall;
+    int64_t start = clock->opened_wall_micros;
+    if (!is_asked && !node->has_settled) start = NY_MIN(start, clock->last_used_wall_micros);
+    return NY_MIN(wall, start + (int64_t)(ny_os_monotonic_micros(node->os) - clock->opened_micros));
 }
 
 /* The present stays readable however old the last write is. Background work also spares the snapshots handed out in
  * the last minute, whose scans may not have opened yet. */
-static ny_timestamp highest_horizon(ny_node *node, bool spare_recent_snapshots) {
-    return spare_recent_snapshots ? node->history_clock.settled : ny_node_snapshot(node);
+static ny_timestamp highest_horizon(ny_node *node, bool is_asked) {
+    return is_asked ? ny_node_snapshot(node) : node->history_clock.settled;
 }
 
-ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool spare_recent_snapshots) {
-    ny_timestamp by_age = ny_timestamp_from_micros(trusted_micros(slot->node) - slot->retention.age_micros);
-    return NY_MIN(by_age, highest_horizon(slot->node, spare_recent_snapshots));
+ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked) {
+    ny_timestamp by_age = ny_timestamp_from_micros(trusted_micros(slot->node, is_asked) - slot->retention.age_micros);
+    return NY_MIN(by_age, highest_horizon(slot->node, is_asked));
 }
 
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats) {
-    bool spare_recent_snapshots = !slot->wants_compaction;
     ny_timestamp due = 0;
     if (slot->wants_compaction) {
         due = slot->compact_horizon;
     } else if (stats->oldest_history != NY_TIMESTAMP_MAX) {
         /* In steps of a sixteenth of the age, since each costs a flush. */
-        ny_timestamp by_age = ny_horizon_by_age_locked(slot, spare_recent_snapshots);
+        ny_timestamp by_age = ny_horizon_by_age_locked(slot, false);
         int64_t step_micros = slot->retention.age_micros / 16;
         bool is_a_step = ny_timestamp_micros(by_age) - ny_timestamp_micros(stats->horizon) > step_micros;
         if (is_a_step && by_age > stats->oldest_history && !slot->has_expired_at_close) due = by_age;
     }
     if (stats->history_bytes > slot->retention.bytes_max) {
         ny_timestamp by_cap = ny_tablet_horizon_for_cap(ny_replica_tablet(slot->replica), slot->retention.bytes_max);
-        due = NY_MAX(due, NY_MIN(by_cap, highest_horizon(slot->node, spare_recent_snapshots)));
+        due = NY_MAX(due, NY_MIN(by_cap, highest_horizon(slot->node, slot->wants_compaction)));
     }
     return due > stats->horizon ? due : 0;
 }

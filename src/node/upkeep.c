@@ -13,8 +13,9 @@ enum {
     /* A tail below both is cheaper to replay at every start than to keep in a file of its own. */
     TAIL_BYTES_MAX = 256 << 10,
     TAIL_ENTRIES_MAX = 256,
-    TAILS_BYTES_MAX = 2 << 20, /* Of all tablets, at close. */
-    OVERLAP_OVERDUE = 12,      /* Beyond this, merges take turns with flushes and so slow the writers. */
+    TAILS_BYTES_MAX = 768 << 10, /* Of all tablets, at close: little enough for the log to move to a small file. */
+    ENTRY_OVERHEAD_BYTES = 64,
+    OVERLAP_OVERDUE = 12, /* Beyond this, merges take turns with flushes and so slow the writers. */
 };
 
 /* The reasons to take a step, least urgent first. */
@@ -131,7 +132,7 @@ static bool has_own_reason_to_flush(candidate *tablet, const ny_wal_groups *hold
     if (tablet->stats.flushed.index < slot->flush_through || holds_log(holders, slot)) return true;
     if (!node->is_closing && now < slot->dirty_since + SETTLE_MICROS) return false;
     ny_wal_group_state tail = ny_wal_get_group(node->env.wal, ny_replica_raft_id(slot->replica));
-    tablet->tail_bytes = tail.payload_bytes;
+    tablet->tail_bytes = tail.payload_bytes + tail.entry_count * ENTRY_OVERHEAD_BYTES;
     return tail.payload_bytes > TAIL_BYTES_MAX || tail.entry_count > TAIL_ENTRIES_MAX;
 }
 
@@ -291,7 +292,7 @@ static void ask_for_maintenance(ny_slot *slot, bool compact) {
     slot->flush_through = NY_MAX(slot->flush_through, stats.applied.index);
     if (!compact) return;
     slot->wants_compaction = true;
-    slot->compact_horizon = ny_horizon_by_age_locked(slot, false);
+    slot->compact_horizon = ny_horizon_by_age_locked(slot, true);
 }
 
 /* The slot is looked up afresh after each wait, so that a drop need not wait for this. */

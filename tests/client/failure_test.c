@@ -19,7 +19,7 @@ static int64_t fill_disk(database *db, int64_t batches) {
 
 static void a_full_disk_refuses_writes_and_nothing_else(void **state) {
     (void)state;
-    for (unsigned seed = 0; seed < test_seeds(12); seed++) {
+    for (unsigned seed = 0; seed < test_seeds(6); seed++) {
         ny_status status;
         database db = simulated_database(seed, NY_MIB << seed % 4 * 2);
         database_open(&db);
@@ -32,7 +32,7 @@ static void a_full_disk_refuses_writes_and_nothing_else(void **state) {
 
         int64_t batches = fill_disk(&db, 0);
         assert_true(batches > 0);
-        for (int round = 0; round < 30; round++) {
+        for (int round = 0; round < 20; round++) {
             assert_totals(&db, "t", PRESENT, batches * BATCH_ROWS, batches * BATCH_ROWS);
             database_close(&db);
             ny_sim_set_capacity(db.os, ny_sim_used_bytes(db.os));

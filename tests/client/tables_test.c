@@ -259,6 +259,18 @@ static void short_processes_flush_and_merge_as_they_close(void **state) {
     assert_int_equal(ny_sim_used_bytes(db->os), used_bytes);
 }
 
+static void many_small_tails_do_not_hold_a_large_log_at_close(void **state) {
+    database *db = *state;
+    db->memory_limit_bytes = 1024 * NY_MIB;
+    database_open(db);
+    create_table(db, "cold", 16);
+    create_table(db, "t", 1);
+    write_rows(db, "cold", (rows){NY_OP_INSERT, 0, 16000, 1, 100, 0});
+    write_rows(db, "t", (rows){NY_OP_INSERT, 0, 5000, 1, 1000, 0});
+    database_close(db);
+    assert_in_range(measure_folder(db, "log").size_bytes, 1, 2 * NY_MIB);
+}
+
 static void an_idle_tail_is_flushed_by_age(void **state) {
     database *db = *state;
     create_table(db, "t", 1);
@@ -290,6 +302,7 @@ int main(void) {
         TEST(names_and_notes_are_kept_in_order),
         TEST(many_small_processes_leave_few_files_and_a_small_log),
         TEST(short_processes_flush_and_merge_as_they_close),
+        TEST(many_small_tails_do_not_hold_a_large_log_at_close),
         TEST(an_idle_tail_is_flushed_by_age),
         TEST(rewriting_a_few_rows_does_not_grow_the_log_for_ever),
     };

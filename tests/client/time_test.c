@@ -89,18 +89,20 @@ static void history_lasts_a_week_and_then_a_writing_process_removes_it(void **st
     assert_ok(try_maintain(&db, "t", true, &status));
     assert_true(table_stats(&db, "t").history_bytes > 0);
 
-    for (int days = 6; days <= 12; days += 6) {
+    /* A clock that is wrong for one process does no harm. */
+    static const int64_t jump_days[] = {6, 0, 400, -400, 6};
+    for (size_t i = 0; i < NY_COUNT(jump_days); i++) {
         database_close(&db);
-        ny_sim_jump_wall_clock(db.os, 6 * DAY);
+        ny_sim_jump_wall_clock(db.os, jump_days[i] * DAY);
         database_open(&db);
         database_open(&db); /* Only reading expires nothing. */
         assert_totals(&db, "t", AS_OF(first), 2000, 2000);
-        write_rows(&db, "t", (rows){NY_OP_INSERT, -days, 1, 0, 0, 0});
+        write_rows(&db, "t", (rows){NY_OP_INSERT, -1 - (int64_t)i, 1, 0, 0, 0});
     }
     database_open(&db);
     assert_expired(&db, first);
     assert_int_equal(table_stats(&db, "t").history_bytes, 0);
-    assert_totals(&db, "t", PRESENT, 2002, 4000);
+    assert_totals(&db, "t", PRESENT, 2005, 4000);
     database_free(&db);
 }
 
