@@ -102,7 +102,7 @@ static ny_code start_segment(ny_wal *wal, ny_wal_segment *segment, uint64_t numb
 static void activate(ny_wal *wal, ny_wal_segment *segment, uint64_t start_frame) {
     wal->next_frame = start_frame + 1;
     wal->synced_size_bytes = segment->size_bytes;
-    wal->is_open_ended = false;
+    wal->is_open_ended = segment->number > 1; /* Only a frame in here proves that the seal was written. */
     ny_mutex_lock(&wal->mutex);
     NY_PUSH(wal->segments, segment);
     ny_mutex_unlock(&wal->mutex);

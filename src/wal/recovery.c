@@ -176,9 +176,7 @@ static ny_code check_segment_end(const scanner *scan, const ny_frame_header *new
                                  ny_status *status) {
     const ny_wal_segment *segment = scan->segment;
     bool is_last = segment->number == newest->segment;
-    if (scan->sealed && is_last)
-        return ny_fail(status, NY_CORRUPTION, "the log file that follows %s is missing", segment->path);
-    if (scan->sealed) return NY_OK;
+    if (scan->sealed) return is_last ? damage(scan, "a frame after the seal", segment->used_bytes, status) : NY_OK;
     /* A new segment's start frame is written just before the old one's seal, which precedes it in number. */
     *next_is_unused = newest->kind == NY_FRAME_START && segment->number + 1 == newest->segment;
     uint64_t first_unsynced = *next_is_unused ? newest->number - 1 : newest->number;
@@ -262,7 +260,9 @@ ny_code ny_wal_recover(ny_wal *wal, bool may_be_new, ny_wal_segments *stale, ny_
     ny_wal_segment *last = ny_wal_active(wal);
     ny_frame_header newest = {0};
     code = find_newest_header(&scan, last, &newest, status);
-    if (code == NY_OK) {
+    if (code == NY_OK && newest.kind == NY_FRAME_SEAL) {
+        code = report_missing(wal, last->number + 1, report, context, status);
+    } else if (code == NY_OK) {
         wal->first_segment = newest.first_segment;
         set_aside_old_segments(wal, stale);
         code = replay(&scan, &newest, stale, report, context, status);

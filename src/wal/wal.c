@@ -44,7 +44,11 @@ static ny_code resume(ny_wal *wal, ny_wal_segments *stale, ny_status *status) {
     if (!wal->is_open_ended && !wal->tail.torn && stale->count == 0) return NY_OK;
     ny_code code = ny_wal_settle(wal, status);
     if (code != NY_OK) return code;
+    /* A segment that was begun but never used must not come back after the one before it has grown. */
+    bool had_stale = stale->count > 0;
     while (stale->count > 0) ny_wal_recycle(wal, stale->items[--stale->count]);
+    if (had_stale) code = ny_dir_sync(wal->os, wal->path, status);
+    if (code != NY_OK) return code;
     ny_wal_end_tail(wal);
     return ny_wal_check(wal, status);
 }

@@ -88,8 +88,8 @@ ny_code ny_wal_settle(ny_wal *wal, ny_status *status) {
     if (code != NY_OK || !tail.pending) return code;
     wal->tail = (ny_wal_tail){0};
     uint64_t size = active_size(wal);
-    if (!NY_PLANTED("log_trusts_unsynced_tail"))
-        code = tail.segment ? rewrite_tail(&tail, status) : ny_dir_sync(wal->os, wal->path, status);
+    if (tail.segment && !NY_PLANTED("log_trusts_unsynced_tail")) code = rewrite_tail(&tail, status);
+    if (code == NY_OK) code = ny_dir_sync(wal->os, wal->path, status);
     if (code != NY_OK) {
         ny_wal_fail(wal, status);
         return code;
