@@ -7,20 +7,28 @@
 
 enum { NY_SCAN_ROWS_MAX = 2 * NY_BLOCK_ROWS };
 
-/* Copied when the scan opens. Rows come in no particular order. */
+/* Copied when the scan opens. */
 typedef struct {
     ny_timestamp snapshot;
     const uint32_t *column_ids; /* The projection. With none, only rows are counted. */
     uint32_t column_count;
     const ny_predicate *predicates; /* ANDed, and exact. Their columns need not be projected. */
     uint32_t predicate_count;
-    bool allow_dictionaries; /* String vectors may come as codes. */
+    bool allow_dictionaries;      /* String vectors may come as codes. */
+    ny_slice start_key, stop_key; /* Encoded, inclusive and exclusive; exact. Empty is unbounded. */
+    bool ordered;                 /* By key, within a tablet. One reader then does all the work. */
+    /* A diff scan is ordered, and gives each key that changed in [diff_start, snapshot) once, as of the snapshot. A key
+     * that lost its row comes with the cells that it had at diff_start. */
+    bool is_diff;
+    ny_timestamp diff_start;
 } ny_scan_spec;
 
 /* Borrowed from a reader until its next call. A count of 0 is the end. */
 typedef struct {
     uint32_t count; /* At most NY_SCAN_ROWS_MAX. */
     const ny_vector *columns;
+    const ny_vector *keys;       /* Of an ordered scan: encoded, whether or not they are projected. */
+    const ny_vector *is_deleted; /* Of a diff scan: NY_I8. */
 } ny_rows;
 
 typedef struct {

@@ -75,7 +75,7 @@ ny_code ny_key_index_pin(const ny_tablet_file *file, uint32_t row_count, ny_key_
 }
 
 /* Clamping is cheaper than checking every offset at every pin. */
-static ny_slice first_key(const ny_key_index *index, uint32_t block) {
+ny_slice ny_key_index_first_key(const ny_key_index *index, uint32_t block) {
     size_t end = NY_MIN(index->offsets[block + 1], index->keys.size);
     size_t start = NY_MIN(index->offsets[block], end);
     return (ny_slice){index->keys.data + start, end - start};
@@ -83,11 +83,12 @@ static ny_slice first_key(const ny_key_index *index, uint32_t block) {
 
 uint32_t ny_key_index_block(const ny_key_index *index, ny_slice key, uint32_t from) {
     uint32_t step = 1; /* Gallop: the keys of a sorted batch lie near each other. */
-    while (step < index->block_count - from && ny_key_compare(first_key(index, from + step), key) <= 0) {
+    while (step < index->block_count - from && ny_key_compare(ny_key_index_first_key(index, from + step), key) <= 0) {
         from += step;
         step *= 2;
     }
     for (step /= 2; step; step /= 2)
-        if (step < index->block_count - from && ny_key_compare(first_key(index, from + step), key) <= 0) from += step;
+        if (step < index->block_count - from && ny_key_compare(ny_key_index_first_key(index, from + step), key) <= 0)
+            from += step;
     return from;
 }

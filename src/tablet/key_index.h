@@ -40,5 +40,6 @@ typedef struct {
 } ny_key_index;
 NY_MUST_USE ny_code ny_key_index_pin(const ny_tablet_file *file, uint32_t row_count, ny_key_index *out,
                                      ny_status *status);
+ny_slice ny_key_index_first_key(const ny_key_index *index, uint32_t block);
 /* The last block that starts at or before `key`, known to be `from` or later. */
 uint32_t ny_key_index_block(const ny_key_index *index, ny_slice key, uint32_t from);

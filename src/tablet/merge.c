@@ -1,6 +1,6 @@
 /* Merges rowsets by key. The keys stream by, and each time enough rows for a rowset have passed, those are rewritten.
  */
-#include "column/key.h"
+#include "tablet/key_cells.h"
 #include "tablet/rewrite.h"
 #include "tablet/sort.h"
 
@@ -21,8 +21,7 @@ typedef struct {
     const ny_schema *schema;
     merge_input inputs[NY_MERGE_INPUTS_MAX];
     uint32_t input_count;
-    ny_vector *key_cells;
-    const ny_vector **key_columns;
+    ny_key_cells key_cells;
     ny_buffer turns; /* The input that gave each gathered row. */
     ny_vector keys;  /* Of the gathered rows. */
 } merger;
@@ -106,15 +105,16 @@ static ny_code load_keys(merger *m, merge_input *in, ny_status *status) {
     uint32_t block = in->next / NY_BLOCK_ROWS;
     for (uint32_t c = 0; c < m->schema->key_count; c++) {
         ny_cursor *cursor;
-        ny_vector_clear(&m->key_cells[c]);
+        ny_vector_clear(&m->key_cells.columns[c]);
         ny_code code =
-            ny_rowset_open_column(rowset, m->schema->columns[c].id, m->key_cells[c].physical, &cursor, status);
+            ny_rowset_open_column(rowset, m->schema->columns[c].id, m->key_cells.columns[c].physical, &cursor, status);
         if (code == NY_OK)
-            code = ny_cursor_read(cursor, block, NULL, rows_in_block(rowset, block), false, &m->key_cells[c], status);
+            code = ny_cursor_read(cursor, block, NULL, rows_in_block(rowset, block), false, &m->key_cells.columns[c],
+                                  status);
         ny_cursor_close(cursor);
         if (code != NY_OK) return code;
     }
-    ny_keys_encode(m->key_columns, m->schema->key_count, &in->keys);
+    ny_key_cells_encode(&m->key_cells, &in->keys);
     return NY_OK;
 }
 
@@ -184,12 +184,7 @@ static ny_code merge_inputs(merger *m, ny_status *status) {
 
 ny_code ny_job_merge(ny_tablet_job *job, ny_status *status) {
     merger m = {.job = job, .schema = job->manifest->schema, .input_count = job->plan.count, .keys.physical = NY_BYTES};
-    m.key_cells = NY_NEW_ARRAY(ny_vector, m.schema->key_count);
-    m.key_columns = NY_NEW_ARRAY(const ny_vector *, m.schema->key_count);
-    for (uint32_t c = 0; c < m.schema->key_count; c++) {
-        m.key_cells[c].physical = ny_type_physical(m.schema->columns[c].type);
-        m.key_columns[c] = &m.key_cells[c];
-    }
+    ny_key_cells_init(&m.key_cells, m.schema);
     for (uint32_t i = 0; i < m.input_count; i++) {
         const ny_rowset_facts *facts = &job->plan.rowsets[i]->facts;
         const ny_part *part = ny_view_find_rowset(job->view, facts->id);
@@ -201,9 +196,7 @@ ny_code ny_job_merge(ny_tablet_job *job, ny_status *status) {
         free(m.inputs[i].weights);
         ny_vector_free(&m.inputs[i].keys);
     }
-    for (uint32_t c = 0; c < m.schema->key_count; c++) ny_vector_free(&m.key_cells[c]);
-    free(m.key_cells);
-    free((void *)m.key_columns);
+    ny_key_cells_free(&m.key_cells);
     ny_buffer_free(&m.turns);
     ny_vector_free(&m.keys);
     return code;

@@ -1,9 +1,18 @@
 /* Opens a scan: pins the view, and cuts the parts that can match into morsels. */
 #include "tablet/scan.h"
 
+#include "tablet/sort.h"
 #include "tablet/state.h"
 
 enum { MORSEL_ROWS = 64 * NY_BLOCK_ROWS };
+
+static void narrow(ny_scan *scan, ny_buffer *bound, ny_slice given, int side) {
+    if (given.size == 0 || (bound->size && ny_slice_compare(given, ny_buffer_slice(bound)) * (int64_t)side <= 0))
+        return;
+    bound->size = 0;
+    ny_put_bytes(bound, given.data, given.size);
+    scan->checks_keys = true;
+}
 
 static ny_code resolve(ny_scan *scan, const ny_scan_spec *spec, ny_status *status) {
     const ny_schema *schema = scan->view->schema;
@@ -21,6 +30,11 @@ static ny_code resolve(ny_scan *scan, const ny_scan_spec *spec, ny_status *statu
     for (uint32_t c = 0; c < schema->key_count; c++) key_ids[c] = schema->columns[c].id;
     ny_conjunction_key_bounds(&scan->conjunction, schema, key_ids, schema->key_count, &scan->start_key, &scan->stop_key,
                               &scan->is_point);
+    narrow(scan, &scan->start_key, spec->start_key, 1);
+    narrow(scan, &scan->stop_key, spec->stop_key, -1);
+    /* Clients that derive bounds from an equality on the whole key send just those that it implies. */
+    scan->is_point &= !scan->checks_keys;
+    scan->conjunction.matches_nothing = !ny_scan_key_in_bounds(scan, ny_buffer_slice(&scan->start_key));
     return NY_OK;
 }
 
@@ -31,7 +45,12 @@ static bool rowset_may_match(const ny_scan *scan, const ny_rowset_facts *facts) 
            (scan->stop_key.size == 0 || ny_slice_compare(facts->first_key, ny_buffer_slice(&scan->stop_key)) < 0);
 }
 
-static void add_morsels(ny_scan *scan, const ny_part *part) {
+bool ny_scan_key_in_bounds(const ny_scan *scan, ny_slice key) {
+    return ny_key_compare(key, ny_buffer_slice(&scan->start_key)) >= 0 &&
+           (scan->stop_key.size == 0 || ny_key_compare(key, ny_buffer_slice(&scan->stop_key)) < 0);
+}
+
+ny_morsel ny_scan_rows_of(const ny_scan *scan, const ny_part *part) {
     uint32_t first = 0, end = 0;
     if (part->memtable) {
         ny_rwlock_read(&scan->home->rows_lock);
@@ -41,7 +60,15 @@ static void add_morsels(ny_scan *scan, const ny_part *part) {
     } else if (rowset_may_match(scan, &part->rowset->facts)) {
         end = part->rowset->facts.row_count;
     }
-    scan->row_bound += end - first;
+    return (ny_morsel){part, first, end};
+}
+
+static void add_morsels(ny_scan *scan, const ny_part *part) {
+    ny_morsel all = ny_scan_rows_of(scan, part);
+    uint32_t first = all.first, end = all.end;
+    /* A diff scan also gives rows that the snapshot no longer sees. */
+    scan->row_bound += !scan->is_diff ? end - first : part->rowset ? part->rowset->facts.row_count : end;
+    if (scan->ordered) return;
     while (first < end) {
         uint32_t cut = scan->is_point ? end : NY_MIN(end, (first / MORSEL_ROWS + 1) * MORSEL_ROWS);
         NY_PUSH(scan->morsels, (ny_morsel){part, first, cut});
@@ -58,7 +85,10 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     scan->view = ny_tablet_pin_view(tablet, &horizon);
     scan->snapshot = NY_MIN(spec->snapshot, NY_TIMESTAMP_MAX);
     scan->allow_dictionaries = spec->allow_dictionaries;
-    ny_code code = scan->snapshot < horizon
+    scan->ordered = spec->ordered || spec->is_diff;
+    scan->is_diff = spec->is_diff;
+    scan->diff_start = spec->is_diff ? NY_MIN(spec->diff_start, scan->snapshot) : scan->snapshot;
+    ny_code code = scan->diff_start < horizon
                        ? ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept")
                        : resolve(scan, spec, status);
     if (code != NY_OK) {
@@ -68,9 +98,26 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     /* Oldest first, so that rows that were loaded in order tend to come back in it. */
     for (size_t i = scan->view->parts.count; i-- > 0 && !scan->conjunction.matches_nothing;)
         add_morsels(scan, &scan->view->parts.items[i]);
-    if (scan->is_point) scan->row_bound = NY_MIN(scan->row_bound, 1);
+    if (scan->is_point) scan->row_bound = scan->is_diff || scan->row_bound;
     *out = scan;
     return NY_OK;
+}
+
+ny_scan *ny_scan_derive(const ny_scan *scan, ny_timestamp snapshot, const ny_column **projection,
+                        uint32_t projection_count, ny_conjunction conjunction) {
+    ny_scan *derived = NY_NEW(ny_scan);
+    derived->home = scan->home;
+    ny_refs_take(&scan->home->refs);
+    derived->view = ny_view_retain(scan->view);
+    derived->snapshot = snapshot;
+    derived->projection = projection;
+    derived->projection_count = projection_count;
+    derived->conjunction = conjunction;
+    ny_put_bytes(&derived->start_key, scan->start_key.data, scan->start_key.size);
+    ny_put_bytes(&derived->stop_key, scan->stop_key.data, scan->stop_key.size);
+    derived->checks_keys = scan->checks_keys;
+    derived->is_point = scan->is_point;
+    return derived;
 }
 
 uint64_t ny_scan_row_bound(const ny_scan *scan) {

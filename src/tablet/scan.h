@@ -18,11 +18,24 @@ struct ny_scan {
     const ny_column **projection;
     uint32_t projection_count;
     ny_conjunction conjunction;
-    ny_buffer start_key, stop_key; /* Implied by the predicates, so they only save work. */
+    ny_buffer start_key, stop_key; /* Those that were given, narrowed by what the predicates imply. */
+    bool checks_keys;              /* The predicates alone would let rows outside them through. */
     bool is_point;
+    bool ordered, is_diff;
+    ny_timestamp diff_start;
     NY_ARRAY(ny_morsel) morsels;
     uint64_t row_bound;
 
     atomic_size_t next_morsel;
     _Atomic uint64_t blocks_read, blocks_pruned, rows_returned;
 };
+
+/* The rows of a part that can match, found without I/O. */
+ny_morsel ny_scan_rows_of(const ny_scan *scan, const ny_part *part);
+bool ny_scan_key_in_bounds(const ny_scan *scan, ny_slice key);
+/* An unordered scan of the same view and keys that has no morsels of its own. The original outlives it. */
+ny_scan *ny_scan_derive(const ny_scan *scan, ny_timestamp snapshot, const ny_column **projection,
+                        uint32_t projection_count, ny_conjunction conjunction);
+/* Gives a derived scan's reader its next rows. `only`, unless NULL, has a bit for each row of the part, in whole
+ * blocks, and leaves out those that are clear. */
+void ny_scan_reader_aim(ny_scan_reader *reader, ny_morsel morsel, const uint64_t *only);

@@ -2,8 +2,9 @@
  */
 #include "base/hash.h"
 #include "tablet/column_reader.h"
+#include "tablet/key_cells.h"
 #include "tablet/key_index.h"
-#include "tablet/scan.h"
+#include "tablet/ordered.h"
 
 enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20 };
 
@@ -15,18 +16,22 @@ typedef struct {
 
 struct ny_scan_reader {
     ny_scan *scan;
+    ny_ordered_reader *ordered; /* If set, it does the work, and the rest is unused. */
     ny_scan_scratch scratch;
     ny_column_reader *columns; /* Each column that is read, once. */
     uint32_t column_count;
     ny_column_reader **projected;
     ny_vector *results;
-    filter *filters; /* Most selective first. */
+    filter *filters;                /* Most selective first. */
+    ny_column_reader **key_readers; /* These two if the scan checks keys. */
+    ny_key_cells key_cells;
     ny_column_reader born, died;
     ny_predicate born_before, died_since;
 
     const ny_part *part;
     uint32_t part_first, part_end; /* The part's rows that the key bounds leave. */
     ny_morsel morsel;              /* What is left of it. */
+    const uint64_t *only;
     ny_selection rows;
     bool rows_are_waiting; /* Selected, but they did not fit into the last result. */
     ny_scan_counts counts;
@@ -47,8 +52,13 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
     const ny_schema *schema = scan->view->schema;
     ny_scan_reader *reader = NY_NEW(ny_scan_reader);
     reader->scan = scan;
+    if (scan->ordered) {
+        reader->ordered = ny_ordered_reader_open(scan);
+        return reader;
+    }
+    uint32_t key_count = scan->checks_keys ? schema->key_count : 0;
     ny_scan_scratch_init(&reader->scratch, scan->home, scan->snapshot);
-    reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count);
+    reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count + key_count);
     reader->projected = NY_NEW_ARRAY(ny_column_reader *, scan->projection_count);
     reader->results = NY_NEW_ARRAY(ny_vector, scan->projection_count);
     reader->filters = NY_NEW_ARRAY(filter, scan->conjunction.count);
@@ -62,6 +72,12 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
         const ny_column *column = &schema->columns[ny_schema_find_id(schema, predicate->column_id)];
         reader->filters[i] = (filter){predicate, reader_for(reader, by_index, column), 0.5F};
     }
+    if (key_count) {
+        ny_key_cells_init(&reader->key_cells, schema);
+        reader->key_readers = NY_NEW_ARRAY(ny_column_reader *, key_count);
+        for (uint32_t c = 0; c < key_count; c++)
+            reader->key_readers[c] = reader_for(reader, by_index, &schema->columns[c]);
+    }
     free((void *)by_index);
     reader->born = (ny_column_reader){.scratch = &reader->scratch, .column_id = NY_BORN_ID, .physical = NY_I64};
     reader->died = (ny_column_reader){.scratch = &reader->scratch, .column_id = NY_DIED_ID, .physical = NY_I64};
@@ -72,6 +88,13 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
 
 void ny_scan_reader_close(ny_scan_reader *reader) {
     if (!reader) return;
+    if (reader->ordered) {
+        ny_ordered_reader_close(reader->ordered);
+        free(reader);
+        return;
+    }
+    ny_key_cells_free(&reader->key_cells);
+    free((void *)reader->key_readers);
     for (uint32_t i = 0; i < reader->column_count; i++) ny_column_reader_leave(&reader->columns[i]);
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) ny_vector_free(&reader->results[i]);
     ny_column_reader_leave(&reader->born);
@@ -159,8 +182,36 @@ static ny_code apply_lifetimes(ny_scan_reader *reader, ny_status *status) {
     return code != NY_OK ? code : ny_column_reader_drop_dead(&reader->died, &reader->rows, status);
 }
 
+/* In a rowset with a key index, only the blocks at the two ends can stray. */
+static bool may_stray(const ny_scan_reader *reader) {
+    const ny_part *part = reader->part;
+    uint32_t first = reader->rows.block * NY_BLOCK_ROWS;
+    return part->memtable || part->rowset->facts.is_history || first == reader->part_first ||
+           first + NY_BLOCK_ROWS == reader->part_end;
+}
+
+static ny_code apply_key_bounds(ny_scan_reader *reader, ny_status *status) {
+    ny_selection *rows = &reader->rows;
+    rows->count = ny_bitmap_positions(rows->mask, rows->block_rows, rows->offsets);
+    if (rows->count == 0) return NY_OK;
+    ny_key_cells *cells = &reader->key_cells;
+    for (uint32_t c = 0; c < cells->count; c++) {
+        ny_vector_clear(&cells->columns[c]);
+        ny_code code = need_column(reader, reader->key_readers[c], status);
+        if (code == NY_OK)
+            code = ny_column_reader_read(reader->key_readers[c], rows, false, &cells->columns[c], status);
+        if (code != NY_OK) return code;
+    }
+    ny_key_cells_encode(cells, &cells->keys);
+    for (uint32_t i = 0; i < rows->count; i++)
+        if (!ny_scan_key_in_bounds(reader->scan, ny_vector_bytes(&cells->keys, i)))
+            ny_bit_clear(rows->mask, rows->offsets[i]);
+    return NY_OK;
+}
+
 static ny_code is_ruled_out(ny_scan_reader *reader, uint32_t block, bool *ruled_out, ny_status *status) {
     *ruled_out = block < reader->part_first / NY_BLOCK_ROWS || block * NY_BLOCK_ROWS >= reader->part_end;
+    if (reader->only) *ruled_out |= ny_mask_is_empty(reader->only + (size_t)block * NY_BLOCK_WORDS);
     for (uint32_t i = 0; i < reader->scan->conjunction.count && !*ruled_out; i++) {
         const filter *f = &reader->filters[i];
         ny_code code = need_column(reader, f->column, status);
@@ -182,12 +233,14 @@ static ny_code select_next_block(ny_scan_reader *reader, ny_status *status) {
     *(ruled_out ? &reader->counts.blocks_pruned : &reader->counts.blocks_read) += 1;
     if (ruled_out) return NY_OK;
 
-    memset(rows->mask, 0xff, sizeof rows->mask);
+    if (reader->only) memcpy(rows->mask, reader->only + (size_t)rows->block * NY_BLOCK_WORDS, sizeof rows->mask);
+    else memset(rows->mask, 0xff, sizeof rows->mask);
     ny_bitmap_fill(rows->mask, 0, offset, false);
     ny_bitmap_fill(rows->mask, rows->block_rows, NY_BLOCK_ROWS - rows->block_rows, false);
     code = apply_predicates(reader, status);
     if (code != NY_OK || ny_mask_is_empty(rows->mask)) return code;
     code = apply_lifetimes(reader, status);
+    if (code == NY_OK && reader->scan->checks_keys && may_stray(reader)) code = apply_key_bounds(reader, status);
     if (code != NY_OK) return code;
     rows->has_ranks = false;
     rows->count = reader->scan->projection_count ? ny_bitmap_positions(rows->mask, rows->block_rows, rows->offsets)
@@ -237,7 +290,13 @@ static ny_code fill_results(ny_scan_reader *reader, uint32_t *count, ny_status *
     return code;
 }
 
+void ny_scan_reader_aim(ny_scan_reader *reader, ny_morsel morsel, const uint64_t *only) {
+    reader->morsel = morsel;
+    reader->only = only;
+}
+
 ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+    if (reader->ordered) return ny_ordered_reader_next(reader->ordered, rows, status);
     ny_scan *scan = reader->scan;
     for (uint32_t i = 0; i < scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
     *rows = (ny_rows){.columns = reader->results};

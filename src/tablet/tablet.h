@@ -72,6 +72,17 @@ ny_timestamp ny_tablet_horizon_for_cap(ny_tablet *tablet, uint64_t bytes_max);
 NY_MUST_USE ny_code ny_tablet_column_stats(ny_tablet *tablet, uint32_t column_id, ny_column_stats *out,
                                            ny_status *status);
 
+/* Cuts the keys from `start` to `stop` (encoded; empty is unbounded) into pieces of about `target_bytes`, counting the
+ * given columns, or all if there are none. There is at least one piece. May read key indexes. */
+typedef struct {
+    ny_vector cuts;           /* Full keys, ascending, strictly between the bounds. */
+    NY_ARRAY(uint64_t) sizes; /* One more than the cuts. */
+} ny_key_splits;
+NY_MUST_USE ny_code ny_tablet_split(ny_tablet *tablet, ny_slice start, ny_slice stop, uint64_t target_bytes,
+                                    const uint32_t *column_ids, uint32_t column_count, ny_key_splits *out,
+                                    ny_status *status);
+void ny_key_splits_free(ny_key_splits *splits); /* Also after a failure. */
+
 /* One job runs at a time: begin (writer, no I/O), run (any thread, while writes and scans go on), finish (writer). */
 typedef struct ny_tablet_job ny_tablet_job;
 /* Saves all that is applied, with `owner_state` as of then. After a failed flush the next one repeats that flush, so

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "column/key.h"
 #include "testing.h"
 
 /* The first seven can be keys. */
@@ -72,6 +73,13 @@ void model_init(model *m, uint64_t seed, uint32_t key_count) {
     for (uint32_t k = 0; k < key_count; k++)
         for (uint32_t c = key_columns, rest = k; c-- > 0; rest /= radix)
             m->keys[k].cells[c] = nth_value(m, columns[c].type, c ? rest % radix : rest);
+    ny_buffer key = {0};
+    for (uint32_t k = 0; k < key_count; k++, key.size = 0) {
+        for (uint32_t c = 0; c < key_columns; c++)
+            ny_key_append_value(&key, ny_type_physical(columns[c].type), m->keys[k].cells[c], c + 1 == key_columns);
+        m->keys[k].encoded = (ny_slice){ny_arena_copy(&m->arena, key.data, key.size), key.size};
+    }
+    ny_buffer_free(&key);
 }
 
 void model_free(model *m) {
@@ -117,17 +125,21 @@ bool model_cell(const model *m, uint32_t key, ny_timestamp snapshot, const ny_co
 static void add_version(model *m, model_key *key, ny_timestamp timestamp, const ny_batch *batch, uint32_t row) {
     const model_version *old = version_at(key, NY_TIMESTAMP_MAX);
     ny_value *cells = ny_arena_alloc(&m->arena, m->next_column_id * sizeof *cells);
+    uint32_t patched_ids = 0, patched_count = 0;
     for (uint32_t c = 0; c < m->schema->column_count; c++) {
         const ny_column *column = &m->schema->columns[c];
-        ny_physical physical = ny_type_physical(column->type);
         ny_value value = old ? cell_of(old, column) : ny_column_write_default(column);
-        for (uint32_t i = 0; i < batch->column_count; i++)
-            if (batch->columns[i].id == column->id && ny_batch_sets(&batch->columns[i], row) &&
-                !(old && column->immutable))
-                value = ny_vector_get(&batch->columns[i].values, row);
-        cells[column->id] = ny_value_copy(physical, value, &m->arena);
+        for (uint32_t i = 0; i < batch->column_count; i++) {
+            const ny_batch_column *given = &batch->columns[i];
+            if (given->id != column->id || !ny_batch_sets(given, row) || (old && column->immutable)) continue;
+            value = ny_vector_get(&given->values, row);
+            patched_count++;
+            if (c >= m->schema->key_count) patched_ids |= 1U << column->id;
+        }
+        cells[column->id] = ny_value_copy(ny_type_physical(column->type), value, &m->arena);
     }
-    NY_PUSH(key->versions, (model_version){timestamp, cells, m->next_column_id});
+    if (!old || (patched_ids && patched_count == m->schema->column_count)) patched_ids = UINT32_MAX;
+    NY_PUSH(key->versions, (model_version){timestamp, cells, patched_ids, m->next_column_id});
 }
 
 static int32_t immutable_column_set(const model *m, const ny_batch *batch, uint32_t row) {
@@ -229,10 +241,17 @@ static ny_predicate random_predicate(model *m) {
     return predicate;
 }
 
-ny_scan_spec model_scan(model *m, ny_timestamp snapshot) {
+ny_scan_spec model_scan(model *m, ny_timestamp horizon, ny_timestamp snapshot) {
     uint32_t *ids = ny_arena_alloc(&m->arena, MODEL_COLUMN_IDS * sizeof *ids);
     ny_predicate *predicates = ny_arena_alloc(&m->arena, (MODEL_KEY_COLUMNS_MAX + 2) * sizeof *predicates);
-    ny_scan_spec spec = {snapshot, ids, 0, predicates, 0, below(m, 2)};
+    ny_scan_spec spec = {.snapshot = snapshot, .column_ids = ids, .predicates = predicates};
+    spec.allow_dictionaries = below(m, 2);
+    if (below(m, 4) == 0) spec.start_key = m->keys[below(m, m->key_count)].encoded;
+    if (below(m, 4) == 0) spec.stop_key = m->keys[below(m, m->key_count)].encoded;
+    spec.ordered = below(m, 2);
+    spec.is_diff = spec.ordered && below(m, 2);
+    uint32_t reach = below(m, 2) ? 5 : 1000;
+    spec.diff_start = snapshot - below(m, (uint32_t)NY_MIN(snapshot - horizon + 1, reach));
     bool every_column = below(m, 2);
     for (uint32_t c = m->schema->column_count; c-- > 0;)
         if (every_column || below(m, 2)) ids[spec.column_count++] = m->schema->columns[c].id;
@@ -272,17 +291,35 @@ static const ny_column *column_by_id(const model *m, uint32_t id) {
     return &m->schema->columns[ny_schema_find_id(m->schema, id)];
 }
 
+/* The version that a scan gives for a key, if any. */
+static const model_version *version_for(const model *m, const model_key *key, const ny_scan_spec *spec,
+                                        bool *is_deleted) {
+    if (ny_slice_compare(key->encoded, spec->start_key) < 0) return NULL;
+    if (spec->stop_key.size && ny_slice_compare(key->encoded, spec->stop_key) >= 0) return NULL;
+    const model_version *version = version_at(key, spec->snapshot);
+    *is_deleted = !version;
+    if (!spec->is_diff) return version;
+    if (!version) return version_at(key, spec->diff_start);
+    uint32_t patched_ids = 0;
+    for (const model_version *v = key->versions.items; v <= version; v++)
+        if (v->timestamp >= spec->diff_start) patched_ids |= v->patched_ids;
+    for (uint32_t c = 0; c < m->schema->column_count; c++)
+        if (patched_ids >> m->schema->columns[c].id & 1) return version;
+    return NULL;
+}
+
 model_digest model_expect(const model *m, const ny_scan_spec *spec) {
     model_digest digest = {0};
     for (uint32_t k = 0; k < m->key_count; k++) {
-        const model_version *version = version_at(&m->keys[k], spec->snapshot);
+        bool is_deleted = false;
+        const model_version *version = version_for(m, &m->keys[k], spec, &is_deleted);
         bool matches = version;
         for (uint32_t i = 0; i < spec->predicate_count && matches; i++) {
             const ny_column *column = column_by_id(m, spec->predicates[i].column_id);
             matches = passes(&spec->predicates[i], ny_type_physical(column->type), cell_of(version, column));
         }
         if (!matches) continue;
-        uint64_t hash = 0;
+        uint64_t hash = spec->ordered ? ny_checksum(m->keys[k].encoded, 2 * digest.count + is_deleted) : 0;
         for (uint32_t i = 0; i < spec->column_count; i++) {
             const ny_column *column = column_by_id(m, spec->column_ids[i]);
             hash = mix(hash, ny_type_physical(column->type), cell_of(version, column));
@@ -296,7 +333,9 @@ model_digest model_expect(const model *m, const ny_scan_spec *spec) {
 void model_digest_rows(model_digest *digest, const ny_rows *rows, uint32_t column_count) {
     for (uint32_t c = 0; c < column_count; c++) NY_ASSERT(rows->columns[c].count == rows->count);
     for (uint32_t row = 0; row < rows->count; row++) {
-        uint64_t hash = 0;
+        bool is_deleted = rows->is_deleted && ny_vector_get(rows->is_deleted, row).integer;
+        uint64_t hash =
+            rows->keys ? ny_checksum(ny_vector_bytes(rows->keys, row), 2 * (digest->count + row) + is_deleted) : 0;
         for (uint32_t c = 0; c < column_count; c++)
             hash = mix(hash, rows->columns[c].physical, ny_vector_get(&rows->columns[c], row));
         digest->sum += hash;

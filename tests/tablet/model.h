@@ -9,11 +9,13 @@ enum { MODEL_COLUMN_IDS = 24, MODEL_KEY_COLUMNS_MAX = 3 };
 typedef struct {
     ny_timestamp timestamp;
     const ny_value *cells; /* By column id; NULL for a deleted row. */
+    uint32_t patched_ids;  /* A bit for each column that an update set; all of them for a new row. */
     uint32_t id_end;       /* Later columns read their default. */
 } model_version;
 
 typedef struct {
     ny_value cells[MODEL_KEY_COLUMNS_MAX];
+    ny_slice encoded;
     NY_ARRAY(model_version) versions;
 } model_key;
 
@@ -35,9 +37,9 @@ void model_alter(model *m); /* Adds, drops or changes a column. */
 void model_write(model *m, ny_timestamp timestamp, ny_buffer *batch, ny_row_errors *errors, ny_write_counts *counts);
 
 /* A random scan under the current schema. Its arrays live in the model's arena. */
-ny_scan_spec model_scan(model *m, ny_timestamp snapshot);
+ny_scan_spec model_scan(model *m, ny_timestamp horizon, ny_timestamp snapshot);
 
-/* Rows are compared as multisets, by a sum of hashes. */
+/* Rows are compared by a sum of hashes, which for an ordered scan cover each row's place too. */
 typedef struct {
     uint64_t count, sum;
 } model_digest;

@@ -84,7 +84,7 @@ static void write_batch(run *r) {
 
 static open_scan start_scan(run *r, ny_timestamp snapshot) {
     ny_status status;
-    ny_scan_spec spec = model_scan(&r->model, snapshot);
+    ny_scan_spec spec = model_scan(&r->model, r->horizon, snapshot);
     open_scan started = {.column_count = spec.column_count, .expected = model_expect(&r->model, &spec)};
     assert_ok(ny_scan_open(r->tablet, &spec, &started.scan, &status));
     check(r, ny_scan_row_bound(started.scan) >= started.expected.count);

@@ -161,6 +161,30 @@ static void the_byte_cap_gives_up_the_oldest_history(void **state) {
     destroy(f);
 }
 
+static void splits_follow_the_data(void **state) {
+    (void)state;
+    fixture *f = create(false);
+    for (int64_t batch = 0; batch < 40; batch++) {
+        write_rows(f, NY_OP_INSERT, batch * BATCH_ROWS, NULL, BATCH_ROWS, 4);
+        if (batch % 4 == 3) flush_and_tend(f);
+    }
+    uint64_t disk_bytes = ny_tablet_get_stats(f->tablet).disk_bytes;
+    const uint8_t middle[] = {0x80, 0, 0, 0, 0, 0, 20000 >> 8, 20000 & 0xff};
+    ny_slice start = {middle, sizeof middle};
+    ny_key_splits splits;
+    ny_status status;
+    assert_ok(ny_tablet_split(f->tablet, start, (ny_slice){0}, disk_bytes / 11, NULL, 0, &splits, &status));
+    assert_int_equal(splits.cuts.count, 4);
+    assert_int_equal(splits.sizes.count, 5);
+    for (uint32_t i = 0; i < splits.cuts.count; i++) {
+        assert_true(
+            ny_slice_compare(ny_vector_bytes(&splits.cuts, i), i ? ny_vector_bytes(&splits.cuts, i - 1) : start) > 0);
+        assert_in_range(splits.sizes.items[i], disk_bytes / 11, disk_bytes / 8);
+    }
+    ny_key_splits_free(&splits);
+    destroy(f);
+}
+
 static size_t write_with_id(fixture *f, ny_op op, int64_t automatic_id) {
     ny_batch_column columns[] = {{.id = 0, .values.physical = NY_I64}, {.id = 1, .values.physical = NY_I64}};
     ny_vector_append_value(&columns[0].values, (ny_value){.integer = 7});
@@ -193,6 +217,7 @@ int main(void) {
         cmocka_unit_test(tiny_flushes_leave_few_files),
         cmocka_unit_test(strings_that_grow_split_their_rowset),
         cmocka_unit_test(the_byte_cap_gives_up_the_oldest_history),
+        cmocka_unit_test(splits_follow_the_data),
         cmocka_unit_test(automatic_ids_follow_upserts_and_survive_a_restart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

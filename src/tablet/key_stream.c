@@ -1,0 +1,138 @@
+#include "tablet/key_stream.h"
+
+#include "column/key.h"
+#include "tablet/sort.h"
+
+enum { CHUNK_ROWS = 4 * NY_BLOCK_ROWS, FRUGAL_CHUNK_ROWS = 128 };
+
+void ny_keyed_rows_init(ny_keyed_rows *rows, const ny_scan *scan) {
+    *rows = (ny_keyed_rows){scan->projection_count, NY_NEW_ARRAY(ny_vector, scan->projection_count),
+                            .keys.physical = NY_BYTES};
+    for (uint32_t c = 0; c < rows->column_count; c++)
+        rows->columns[c].physical = ny_type_physical(scan->projection[c]->type);
+}
+
+void ny_keyed_rows_clear(ny_keyed_rows *rows) {
+    for (uint32_t c = 0; c < rows->column_count; c++) ny_vector_clear(&rows->columns[c]);
+    ny_vector_clear(&rows->keys);
+    rows->order.count = rows->next = 0;
+}
+
+void ny_keyed_rows_sort(ny_keyed_rows *rows) {
+    NY_RESERVE(rows->order, rows->keys.count);
+    rows->order.count = rows->keys.count;
+    for (uint32_t i = 0; i < rows->keys.count; i++) rows->order.items[i] = i;
+    ny_sort_by_key(&rows->keys, rows->order.items, rows->keys.count);
+}
+
+void ny_keyed_rows_free(ny_keyed_rows *rows) {
+    for (uint32_t c = 0; c < rows->column_count; c++) ny_vector_free(&rows->columns[c]);
+    ny_vector_free(&rows->keys);
+    free(rows->columns);
+    free(rows->order.items);
+    *rows = (ny_keyed_rows){.keys.physical = NY_BYTES};
+}
+
+static size_t bitmap_bytes(const ny_key_stream *stream) {
+    return (stream->rest.end / NY_BLOCK_ROWS + 1) * sizeof(uint64_t) * NY_BLOCK_WORDS;
+}
+
+/* The keys are copied a block at a time, so that the writer never waits for the sort. */
+static void sort_memtable(ny_key_stream *stream) {
+    const ny_memtable *memtable = stream->rest.part->memtable;
+    ny_keyed_rows sorted = {.keys.physical = NY_BYTES};
+    NY_ARRAY(uint32_t) rows = {0};
+    for (uint32_t row = stream->rest.first; row < stream->rest.end;) {
+        size_t before = rows.count;
+        ny_rwlock_read(&stream->scan->home->rows_lock);
+        for (uint32_t end = NY_MIN(row + NY_BLOCK_ROWS, stream->rest.end); row < end; row++)
+            if ((!stream->chosen || ny_bit(stream->chosen, row)) &&
+                ny_scan_key_in_bounds(stream->scan, ny_vector_bytes(&memtable->keys, row)))
+                NY_PUSH(rows, row);
+        if (rows.count > before)
+            ny_vector_append_rows(&sorted.keys, &memtable->keys, rows.items + before, (uint32_t)(rows.count - before));
+        ny_rwlock_unlock(&stream->scan->home->rows_lock);
+    }
+    ny_keyed_rows_sort(&sorted);
+    for (size_t i = rows.count; i-- > 0;) NY_PUSH(stream->shuffled, rows.items[sorted.order.items[i]]);
+    ny_keyed_rows_free(&sorted);
+    free(rows.items);
+}
+
+static ny_code start(ny_key_stream *stream, ny_status *status) {
+    const ny_scan *scan = stream->scan;
+    const ny_part *part = stream->rest.part;
+    stream->has_started = true;
+    ny_keyed_rows_init(&stream->chunk, scan);
+    ny_code code = NY_OK;
+    if (stream->choice != NY_ALL_ROWS) stream->chosen = ny_alloc_zeroed(bitmap_bytes(stream));
+    if (stream->choice == NY_WRITTEN_ROWS)
+        code = ny_window_mark_written(stream->window, scan->home, scan->view->schema, part, stream->rest.end,
+                                      stream->chosen, status);
+    if (stream->choice == NY_ENDED_ROWS)
+        code = ny_window_mark_ended(stream->window, scan->home, part, stream->rest.end, stream->chosen, status);
+    if (code != NY_OK || !part->memtable) return code;
+    sort_memtable(stream);
+    if (!stream->chosen) stream->chosen = ny_alloc(bitmap_bytes(stream));
+    return NY_OK;
+}
+
+/* Points the reader at the rows that come next by key. False if there are none. */
+static bool aim(ny_key_stream *stream, uint32_t row_count) {
+    ny_morsel morsel = stream->rest;
+    if (morsel.part->memtable) {
+        morsel.first = morsel.end;
+        morsel.end = 0;
+        memset(stream->chosen, 0, bitmap_bytes(stream));
+        for (; row_count && stream->shuffled.count; row_count--) {
+            uint32_t row = stream->shuffled.items[--stream->shuffled.count];
+            ny_bit_set(stream->chosen, row);
+            morsel.first = NY_MIN(morsel.first, row);
+            morsel.end = NY_MAX(morsel.end, row + 1);
+        }
+    } else {
+        stream->rest.first = morsel.end = NY_MIN(morsel.end, morsel.first + row_count);
+    }
+    if (morsel.first >= morsel.end) return false;
+    if (!stream->reader) stream->reader = ny_scan_reader_open(stream->scan);
+    ny_scan_reader_aim(stream->reader, morsel, stream->chosen);
+    return true;
+}
+
+static ny_code read_morsel(ny_key_stream *stream, ny_status *status) {
+    for (;;) {
+        ny_rows rows;
+        ny_code code = ny_scan_reader_next(stream->reader, &rows, status);
+        if (code != NY_OK || rows.count == 0) return code;
+        for (uint32_t c = 0; c < stream->chunk.column_count; c++)
+            ny_vector_append_range(&stream->chunk.columns[c], &rows.columns[c], 0, rows.count);
+    }
+}
+
+ny_code ny_key_stream_fill(ny_key_stream *stream, bool frugal, ny_status *status) {
+    ny_code code = stream->has_started ? NY_OK : start(stream, status);
+    ny_keyed_rows *chunk = &stream->chunk;
+    ny_keyed_rows_clear(chunk);
+    while (code == NY_OK && chunk->columns[0].count == 0 && aim(stream, frugal ? FRUGAL_CHUNK_ROWS : CHUNK_ROWS))
+        code = read_morsel(stream, status);
+    if (frugal) {
+        ny_scan_reader_close(stream->reader);
+        stream->reader = NULL;
+    }
+    if (code != NY_OK || chunk->columns[0].count == 0) return code;
+    uint32_t key_count = stream->scan->view->schema->key_count;
+    const ny_vector **key_columns = NY_NEW_ARRAY(const ny_vector *, key_count);
+    for (uint32_t c = 0; c < key_count; c++) key_columns[c] = &chunk->columns[c];
+    ny_keys_encode(key_columns, key_count, &chunk->keys);
+    free((void *)key_columns);
+    ny_keyed_rows_sort(chunk);
+    return NY_OK;
+}
+
+void ny_key_stream_free(ny_key_stream *stream) {
+    ny_scan_reader_close(stream->reader);
+    ny_keyed_rows_free(&stream->chunk);
+    free(stream->chosen);
+    free(stream->shuffled.items);
+    *stream = (ny_key_stream){0};
+}

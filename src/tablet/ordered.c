@@ -1,0 +1,221 @@
+/* A diff scan merges two kinds of stream: the rows of the snapshot that were written in the window, and the rows of the
+ * window's start that ended in it. An ended row stands for a delete unless its key comes in the first kind too. Its
+ * predicates wait until then, or a row that they hide would look deleted. */
+#include "tablet/ordered.h"
+
+#include "encoding/filter.h"
+#include "tablet/key_stream.h"
+#include "tablet/sort.h"
+
+enum { ROOMY_STREAMS_MAX = 24 };
+
+struct ny_ordered_reader {
+    ny_scan *scan;
+    NY_ARRAY(const ny_column *) columns; /* The key, the projection and a diff scan's predicate columns, each once. */
+    uint32_t *projected, *filtered;      /* Where among those each projected and each predicate's column is. */
+    ny_scan *present, *past;
+    NY_ARRAY(ny_key_stream) streams; /* By the least key that they can give. */
+    size_t started_count;
+    NY_ARRAY(ny_key_stream *) active;
+
+    ny_keyed_rows batch; /* All rows up to some key that have not been returned. */
+    ny_vector batch_ended;
+    ny_vector *results, keys, is_deleted;
+};
+
+static uint32_t place_of(ny_ordered_reader *reader, const ny_column *column) {
+    for (uint32_t i = 0; i < reader->columns.count; i++)
+        if (reader->columns.items[i] == column) return i;
+    NY_PUSH(reader->columns, column);
+    return (uint32_t)reader->columns.count - 1;
+}
+
+static void choose_columns(ny_ordered_reader *reader) {
+    const ny_scan *scan = reader->scan;
+    const ny_schema *schema = scan->view->schema;
+    reader->projected = NY_NEW_ARRAY(uint32_t, scan->projection_count);
+    reader->filtered = NY_NEW_ARRAY(uint32_t, scan->conjunction.count);
+    reader->results = NY_NEW_ARRAY(ny_vector, scan->projection_count);
+    for (uint32_t c = 0; c < schema->key_count; c++) NY_PUSH(reader->columns, &schema->columns[c]);
+    for (uint32_t i = 0; i < scan->projection_count; i++) {
+        reader->projected[i] = place_of(reader, scan->projection[i]);
+        reader->results[i].physical = ny_type_physical(scan->projection[i]->type);
+    }
+    for (uint32_t i = 0; i < scan->conjunction.count && scan->is_diff; i++)
+        reader->filtered[i] =
+            place_of(reader, &schema->columns[ny_schema_find_id(schema, scan->conjunction.items[i].column_id)]);
+}
+
+static ny_slice least_key(const ny_key_stream *stream) {
+    const ny_rowset *rowset = stream->rest.part->rowset;
+    return rowset ? rowset->facts.first_key : (ny_slice){0};
+}
+
+static int by_least_key(const void *a, const void *b) {
+    return ny_slice_compare(least_key(a), least_key(b));
+}
+
+static void add_streams(ny_ordered_reader *reader, ny_scan *derived, ny_row_choice choice) {
+    const ny_scan *scan = reader->scan;
+    for (size_t i = 0; i < scan->view->parts.count; i++) {
+        ny_morsel rows = ny_scan_rows_of(derived, &scan->view->parts.items[i]);
+        if (rows.first < rows.end)
+            NY_PUSH(reader->streams,
+                    (ny_key_stream){
+                        .scan = derived, .rest = rows, .choice = choice, .window = {scan->diff_start, scan->snapshot}});
+    }
+}
+
+ny_ordered_reader *ny_ordered_reader_open(ny_scan *scan) {
+    ny_ordered_reader *reader = NY_NEW(ny_ordered_reader);
+    reader->scan = scan;
+    reader->keys.physical = NY_BYTES;
+    reader->batch_ended.physical = reader->is_deleted.physical = NY_I8;
+    choose_columns(reader);
+    uint32_t count = (uint32_t)reader->columns.count;
+    reader->present = ny_scan_derive(scan, scan->snapshot, reader->columns.items, count,
+                                     scan->is_diff ? (ny_conjunction){0} : scan->conjunction);
+    if (scan->is_diff)
+        reader->past = ny_scan_derive(scan, scan->diff_start, reader->columns.items, count, (ny_conjunction){0});
+    ny_keyed_rows_init(&reader->batch, reader->present);
+    if (scan->conjunction.matches_nothing || atomic_fetch_add(&scan->next_morsel, 1) > 0) return reader;
+    add_streams(reader, reader->present, scan->is_diff ? NY_WRITTEN_ROWS : NY_ALL_ROWS);
+    if (scan->is_diff) add_streams(reader, reader->past, NY_ENDED_ROWS);
+    if (reader->streams.count) qsort(reader->streams.items, reader->streams.count, sizeof(ny_key_stream), by_least_key);
+    return reader;
+}
+
+void ny_ordered_reader_close(ny_ordered_reader *reader) {
+    for (size_t i = 0; i < reader->streams.count; i++) ny_key_stream_free(&reader->streams.items[i]);
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) ny_vector_free(&reader->results[i]);
+    ny_scan_close(reader->present);
+    ny_scan_close(reader->past);
+    ny_keyed_rows_free(&reader->batch);
+    ny_vector_free(&reader->batch_ended);
+    ny_vector_free(&reader->keys);
+    ny_vector_free(&reader->is_deleted);
+    free(reader->streams.items);
+    free((void *)reader->active.items);
+    free((void *)reader->columns.items);
+    free(reader->projected);
+    free(reader->filtered);
+    free(reader->results);
+    free(reader);
+}
+
+static ny_slice key_in_order(const ny_keyed_rows *rows, size_t at) {
+    return ny_vector_bytes(&rows->keys, rows->order.items[at]);
+}
+
+/* Refills the active streams from `first` on, drops those that end, and lowers the frontier to the others' last keys.
+ */
+static ny_code refill(ny_ordered_reader *reader, size_t first, ny_slice *frontier, ny_status *status) {
+    size_t kept = first;
+    for (size_t i = first; i < reader->active.count; i++) {
+        ny_key_stream *stream = reader->active.items[i];
+        const ny_keyed_rows *chunk = &stream->chunk;
+        if (chunk->next == chunk->order.count) {
+            ny_code code = ny_key_stream_fill(stream, kept >= ROOMY_STREAMS_MAX, status);
+            if (code != NY_OK) return code;
+        }
+        if (chunk->order.count == 0) {
+            ny_key_stream_free(stream);
+            continue;
+        }
+        ny_slice last = key_in_order(chunk, chunk->order.count - 1);
+        if (kept == 0 || ny_key_compare(last, *frontier) < 0) *frontier = last;
+        reader->active.items[kept++] = stream;
+    }
+    reader->active.count = kept;
+    return NY_OK;
+}
+
+static void take_rows(ny_ordered_reader *reader, ny_key_stream *stream, ny_slice frontier) {
+    ny_keyed_rows *chunk = &stream->chunk;
+    size_t end = chunk->next;
+    for (size_t high = chunk->order.count; end < high;) {
+        size_t middle = (end + high) / 2;
+        if (ny_key_compare(key_in_order(chunk, middle), frontier) <= 0) end = middle + 1;
+        else high = middle;
+    }
+    const uint32_t *rows = chunk->order.items + chunk->next;
+    uint32_t count = (uint32_t)(end - chunk->next);
+    if (count == 0) return;
+    for (uint32_t c = 0; c < chunk->column_count; c++)
+        ny_vector_append_rows(&reader->batch.columns[c], &chunk->columns[c], rows, count);
+    ny_vector_append_rows(&reader->batch.keys, &chunk->keys, rows, count);
+    ny_vector_append_repeated(&reader->batch_ended, (ny_value){.integer = stream->choice == NY_ENDED_ROWS}, count);
+    chunk->next = end;
+}
+
+static void keep_net_changes(ny_ordered_reader *reader) {
+    ny_keyed_rows *batch = &reader->batch;
+    const ny_conjunction *conjunction = &reader->scan->conjunction;
+    uint32_t count = batch->keys.count;
+    uint64_t *matches = NY_NEW_ARRAY(uint64_t, (count / NY_BLOCK_ROWS + 1) * NY_BLOCK_WORDS);
+    ny_bitmap_fill(matches, 0, count, true);
+    for (uint32_t i = 0; i < conjunction->count; i++)
+        for (uint32_t first = 0; first < count; first += NY_BLOCK_ROWS)
+            ny_filter_vector(&batch->columns[reader->filtered[i]], first, NY_MIN(count - first, NY_BLOCK_ROWS),
+                             &conjunction->items[i], matches + first / 64);
+    const int8_t *ended = reader->batch_ended.values;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = batch->order.items[i];
+        if (i + 1 < count && ny_slice_equal(key_in_order(batch, i), key_in_order(batch, i + 1))) {
+            i++;
+            if (ended[row]) row = batch->order.items[i];
+        }
+        if (ny_bit(matches, row)) batch->order.items[kept++] = row;
+    }
+    batch->order.count = kept;
+    free(matches);
+}
+
+/* Gathers every row up to the least of the streams' last keys: no stream can give a lower key later. */
+static ny_code gather_batch(ny_ordered_reader *reader, ny_status *status) {
+    ny_slice frontier = {0};
+    ny_code code = refill(reader, 0, &frontier, status);
+    while (code == NY_OK && reader->started_count < reader->streams.count) {
+        ny_key_stream *stream = &reader->streams.items[reader->started_count];
+        if (reader->active.count && ny_key_compare(least_key(stream), frontier) > 0) break;
+        reader->started_count++;
+        NY_PUSH(reader->active, stream);
+        code = refill(reader, reader->active.count - 1, &frontier, status);
+    }
+    if (code != NY_OK) return code;
+    ny_keyed_rows_clear(&reader->batch);
+    ny_vector_clear(&reader->batch_ended);
+    for (size_t i = 0; i < reader->active.count; i++) take_rows(reader, reader->active.items[i], frontier);
+    ny_keyed_rows_sort(&reader->batch);
+    if (reader->scan->is_diff) keep_net_changes(reader);
+    return NY_OK;
+}
+
+static void pick(ny_vector *out, const ny_vector *from, const uint32_t *rows, uint32_t count) {
+    ny_vector_clear(out);
+    if (count) ny_vector_append_rows(out, from, rows, count);
+}
+
+ny_code ny_ordered_reader_next(ny_ordered_reader *reader, ny_rows *rows, ny_status *status) {
+    ny_scan *scan = reader->scan;
+    ny_keyed_rows *batch = &reader->batch;
+    *rows = (ny_rows){
+        .columns = reader->results, .keys = &reader->keys, .is_deleted = scan->is_diff ? &reader->is_deleted : NULL};
+    while (batch->next == batch->order.count) {
+        ny_code code = gather_batch(reader, status);
+        if (code != NY_OK) return code;
+        if (reader->active.count == 0) break;
+    }
+    rows->count = (uint32_t)NY_MIN(batch->order.count - batch->next, NY_SCAN_ROWS_MAX);
+    const uint32_t *picks = batch->order.items + batch->next;
+    for (uint32_t i = 0; i < scan->projection_count; i++)
+        pick(&reader->results[i], &batch->columns[reader->projected[i]], picks, rows->count);
+    pick(&reader->keys, &batch->keys, picks, rows->count);
+    pick(&reader->is_deleted, &reader->batch_ended, picks, rows->count);
+    batch->next += rows->count;
+    scan->blocks_read = reader->present->blocks_read;
+    scan->blocks_pruned = reader->present->blocks_pruned;
+    scan->rows_returned += rows->count;
+    return NY_OK;
+}
