@@ -33,8 +33,7 @@ def nulls(*columns):
 
 
 def facts(db, select, table="t", *arguments):
-    """One row. The columns are numbered, as JSON needs distinct names."""
-    (row,) = db.rows(f"select * from (select {select} from {table}) as facts(a,b,c,d,e,f,g,h,i,j,k,l)", *arguments)
+    (row,) = db.rows(f"select {select} from {table}", *arguments)
     return row
 
 

@@ -128,11 +128,11 @@ static ny_code plan_new_table(plan *self, ny_status *status) {
         auto_id = key.count == 0;
     }
     for (size_t i = 0; code == NY_OK && i < key.count; i++) code = add_key_column(self, key.items[i], status);
-    if (auto_id)
-        NY_PUSH(self->columns, (ny_column){.id = (uint32_t)self->columns.count,
-                                           .name = NY_AUTO_INCREMENTING_NAME,
-                                           .type = {.kind = NY_INT64},
-                                           .auto_incrementing = true});
+    ny_column id = {.id = (uint32_t)self->columns.count,
+                    .name = NY_AUTO_INCREMENTING_NAME,
+                    .type = {.kind = NY_INT64},
+                    .auto_incrementing = true};
+    if (auto_id) NY_PUSH(self->columns, id);
     self->key_count = (uint32_t)self->columns.count;
     if (code == NY_OK) add_unplanned_columns(self);
     return code;

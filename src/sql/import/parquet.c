@@ -231,6 +231,8 @@ static void put_expression(ny_buffer *sql, const parquet_column *column, uint32_
     } else if (round && !holds_bytes(target) && target.kind != NY_BOOL && target.kind != NY_DATE) {
         ny_put_text(sql, "coalesce(CAST(");
         put_cast(sql, "TRY_CAST", text, target);
+        if (target.kind == NY_UNIXTIME_MICROS) /* This cast cuts. */
+            ny_put_format(sql, " + to_microseconds(CAST(regexp_matches(%s, '[.][0-9]{6}[5-9]') AS INT))", text);
         ny_put_format(sql, " AS VARCHAR), %s)", text);
     } else {
         ny_put_text(sql, text);
