@@ -1,7 +1,7 @@
 #include "encoding/block.h"
 
 #include "encoding/alp.h"
-#include "encoding/text.h"
+#include "encoding/strings.h"
 
 static void parse_dictionary(ny_reader *reader, uint32_t count, ny_codebook *codebook) {
     ny_vector *entries = &codebook->dictionary.entries;
@@ -47,7 +47,7 @@ static ny_int128 read_constant(ny_reader *reader, ny_physical physical) {
 static bool parse_body(ny_reader *reader, const ny_codebook *codebook, ny_block *block) {
     ny_physical physical = codebook->physical;
     if (block->encoding == NY_BLOCK_DICTIONARY) return parse_codes(reader, codebook, block);
-    if (physical == NY_BYTES) return ny_text_parse(reader, codebook, block);
+    if (physical == NY_BYTES) return ny_strings_parse(reader, codebook, block);
     switch (block->encoding) {
     case NY_BLOCK_PLAIN: block->data = ny_read_padded(reader, block->count * ny_physical_width(physical)); return true;
     case NY_BLOCK_CONSTANT:

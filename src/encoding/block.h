@@ -40,7 +40,11 @@ typedef struct {
     union {
         ny_frame frame;
         ny_plane codes;
-        ny_plane ends; /* Where each string stops: in `data`, or in what LZ4 or zstd makes of it. */
+        struct {
+            ny_plane ends; /* Where each string stops: in `data`, or in what LZ4 or zstd makes of it. */
+            const uint64_t *signposts;
+            uint32_t signpost_count, prefix_bytes;
+        };
     };
     const uint64_t *validity; /* NULL when no row is. */
     const uint8_t *data;      /* Plain cells, strings or exceptions. */

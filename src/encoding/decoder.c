@@ -3,7 +3,7 @@
 #include <zstd.h>
 
 #include "encoding/alp.h"
-#include "encoding/text.h"
+#include "encoding/strings.h"
 
 void ny_decoder_free(ny_decoder *decoder) {
     for (size_t i = 0; i < NY_COUNT(decoder->tests); i++) free(decoder->tests[i].set);
@@ -75,14 +75,14 @@ static ny_code read_deflated(ny_decoder *decoder, const ny_block *block, ny_sele
                              ny_status *status) {
     if (decoder->inflated_block != block) {
         decoder->inflated_block = NULL;
-        if (!ny_text_inflate(block, &decoder->zstd, &decoder->inflated))
+        if (!ny_strings_inflate(block, &decoder->zstd, &decoder->inflated))
             return ny_fail(status, NY_CORRUPTION, "damaged: malformed compressed strings");
         decoder->inflated_block = block;
     }
     ny_block plain = *block;
     plain.encoding = NY_BLOCK_PLAIN;
     plain.data = decoder->inflated.data;
-    ny_text_decode_rows(&plain, decoder->codebook, rows, out);
+    ny_strings_read(&plain, decoder->codebook, rows, out);
     return NY_OK;
 }
 
@@ -97,9 +97,9 @@ static ny_code read_strings(ny_decoder *decoder, const ny_block *block, ny_selec
         return NY_OK;
     }
     if (out->dictionary) ny_vector_flatten(out);
-    if (ny_text_is_deflated(block)) return read_deflated(decoder, block, rows, out, status);
+    if (ny_strings_is_deflated(block)) return read_deflated(decoder, block, rows, out, status);
     if (is_coded) read_coded_strings(block, codebook, rows, out);
-    else ny_text_decode_rows(block, codebook, rows, out);
+    else ny_strings_read(block, codebook, rows, out);
     return NY_OK;
 }
 

@@ -2,7 +2,7 @@
 
 #include "encoding/dictionary.h"
 #include "encoding/numbers.h"
-#include "encoding/text.h"
+#include "encoding/strings.h"
 
 enum {
     DICTIONARY_BYTES_MAX = 2 << 20, /* Every cursor on the stream pins it. */
@@ -15,7 +15,7 @@ struct ny_encoder {
     ny_stream_hints hints;
     uint32_t distinct_estimate;
     ny_coded_stream coded; /* Empty without a dictionary. */
-    ny_text_encoder text;
+    ny_strings_encoder text;
 };
 
 static ny_vector view_of_block(const ny_vector *values, uint32_t block) {
@@ -70,13 +70,13 @@ ny_encoder *ny_encoder_create(const ny_vector *values, ny_stream_hints hints) {
     encoder->hints = hints;
     encoder->distinct_estimate = ny_distinct_estimate(values);
     try_dictionary(encoder);
-    if (values->physical == NY_BYTES && !encoder->coded.codes) ny_text_encoder_init(&encoder->text, values, hints);
+    if (values->physical == NY_BYTES && !encoder->coded.codes) ny_strings_encoder_init(&encoder->text, values, hints);
     return encoder;
 }
 
 void ny_encoder_free(ny_encoder *encoder) {
     ny_coded_stream_free(&encoder->coded);
-    ny_text_encoder_free(&encoder->text);
+    ny_strings_encoder_free(&encoder->text);
     free(encoder);
 }
 
@@ -118,29 +118,20 @@ static void put_codes(const ny_encoder *encoder, uint32_t block, const ny_vector
     zone->max = ny_vector_get(&encoder->coded.entries, max);
 }
 
-/* The first eight bytes as a number that orders as they do. */
-static uint64_t prefix_of(ny_slice string) {
-    uint64_t prefix = 0;
-    if (string.size >= sizeof prefix) memcpy(&prefix, string.data, sizeof prefix);
-    else
-        for (size_t i = 0; i < string.size; i++) prefix |= (uint64_t)string.data[i] << 8 * i;
-    return __builtin_bswap64(prefix);
-}
-
 static void find_string_bounds(const ny_vector *strings, ny_zone *zone) {
-    uint64_t min_prefix = 0, max_prefix = 0;
+    uint64_t min_head = 0, max_head = 0;
     bool is_first = true;
     for (uint32_t row = 0; row < strings->count; row++) {
         if (ny_vector_is_null(strings, row)) continue;
         ny_slice string = ny_vector_bytes(strings, row);
-        uint64_t prefix = prefix_of(string);
-        if (is_first || (prefix <= min_prefix && ny_slice_compare(string, zone->min.bytes) < 0)) {
+        uint64_t head = ny_string_head(string, 0);
+        if (is_first || (head <= min_head && ny_slice_compare(string, zone->min.bytes) < 0)) {
             zone->min.bytes = string;
-            min_prefix = prefix;
+            min_head = head;
         }
-        if (is_first || (prefix >= max_prefix && ny_slice_compare(string, zone->max.bytes) > 0)) {
+        if (is_first || (head >= max_head && ny_slice_compare(string, zone->max.bytes) > 0)) {
             zone->max.bytes = string;
-            max_prefix = prefix;
+            max_head = head;
         }
         is_first = false;
     }
@@ -179,7 +170,7 @@ ny_block_summary ny_encoder_put_block(ny_encoder *encoder, uint32_t block, ny_bu
         put_codes(encoder, block, &cells, &summary.zone, out);
     } else if (cells.physical == NY_BYTES) {
         find_string_bounds(&cells, &summary.zone);
-        encoding = ny_text_put(&encoder->text, &cells, out);
+        encoding = ny_strings_put(&encoder->text, &cells, out);
     } else {
         encoding = ny_numbers_put(&cells, encoder->hints, &summary.zone, out);
     }

@@ -79,10 +79,16 @@ ny_frame ny_frame_constant(ny_int128 value, uint32_t count) {
 
 void ny_frame_read(const ny_frame *frame, ny_selection rows, size_t cell_bytes, void *cells) {
     bool is_narrow = ny_frame_is_narrow(frame);
-    if (cell_bytes == sizeof(uint32_t) && frame->step == 1 && frame->low.layout == NY_PLANE_PACKED) {
+    bool is_simple = is_narrow && frame->low.layout == NY_PLANE_PACKED && frame->low.base == 0;
+    if (is_simple && cell_bytes == sizeof(uint32_t) && frame->step == 1) {
         ny_plane shifted = frame->low;
-        shifted.base += (uint32_t)frame->base;
+        shifted.base = (uint32_t)frame->base;
         ny_plane_read(&shifted, rows, cells);
+        return;
+    }
+    if (is_simple && cell_bytes == sizeof(uint64_t) && frame->step <= UINT32_MAX && !rows.offsets) {
+        ny_kernels()->unpack_wide(frame->low.words, frame->low.width, rows.count, (uint64_t)frame->base,
+                                  (uint32_t)frame->step, cells);
         return;
     }
     uint32_t low[NY_BLOCK_ROWS], high[NY_BLOCK_ROWS];

@@ -17,8 +17,10 @@ typedef struct ny_fsst_encoder ny_fsst_encoder;
 ny_fsst_encoder *ny_fsst_train(const uint8_t *text, const uint32_t *offsets, uint32_t count);
 void ny_fsst_encoder_free(ny_fsst_encoder *encoder); /* Accepts NULL. */
 void ny_fsst_put_table(const ny_fsst_encoder *encoder, ny_buffer *out);
-/* Takes strings as ny_fsst_train does, and notes where the codes of each end. `codes` has room for twice the text
- * and one byte. */
+static inline size_t ny_fsst_room(size_t text_bytes) {
+    return 2 * text_bytes + 16;
+}
+/* Takes strings as ny_fsst_train does, and notes where the codes of each end. `codes` has ny_fsst_room bytes. */
 void ny_fsst_compress(const ny_fsst_encoder *encoder, const uint8_t *text, const uint32_t *offsets, uint32_t count,
                       uint8_t *codes, uint32_t *ends);
 

@@ -12,6 +12,15 @@ ny_symbol_table ny_symbol_table_parse(ny_reader *reader) {
     return table;
 }
 
+/* Whether eight codes follow, none of them an escape. */
+static inline bool starts_plain_group(const uint8_t *codes, size_t left) {
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t eight;
+    if (left < sizeof eight) return false;
+    memcpy(&eight, codes, sizeof eight);
+    return !((~eight - ones) & eight & 0x80 * ones);
+}
+
 size_t ny_fsst_measure(ny_symbol_table table, const uint8_t *codes, const uint32_t *ends, uint32_t count) {
     for (size_t row = 0, start = 0; row < count; start = ends[row++]) {
         size_t at = ends[row];
@@ -19,26 +28,25 @@ size_t ny_fsst_measure(ny_symbol_table table, const uint8_t *codes, const uint32
         if ((ends[row] - at) % 2) return SIZE_MAX;
     }
     size_t size = 0;
-    for (size_t at = 0, end = ends[count - 1]; at < end; at++) {
-        size += table.sizes[codes[at]];
-        if (__builtin_expect(codes[at] == NY_FSST_ESCAPE, 0)) at++;
+    for (size_t at = 0, end = ends[count - 1]; at < end;) {
+        if (starts_plain_group(codes + at, end - at)) {
+#pragma GCC unroll 8
+            for (size_t i = 0; i < 8; i++) size += table.sizes[codes[at + i]];
+            at += 8;
+        } else {
+            size += table.sizes[codes[at]];
+            at += codes[at] == NY_FSST_ESCAPE ? 2 : 1;
+        }
     }
     return size;
 }
 
-static inline bool has_escape(uint64_t eight_codes) {
-    const uint64_t ones = 0x0101010101010101U;
-    return (~eight_codes - ones) & eight_codes & 0x80 * ones;
-}
-
 /* Decodes without regard to where strings end, which a branch could not predict, and notes where each code's output
  * starts. */
-static void decode_chunk(ny_symbol_table table, const uint8_t *codes, size_t code_count, uint8_t *text, size_t size,
-                         uint32_t *starts) {
+static void decode_chunk(ny_symbol_table table, const uint8_t *codes, size_t code_count, uint8_t *restrict text,
+                         size_t size, uint32_t *restrict starts) {
     for (size_t at = 0; at < code_count;) {
-        uint64_t eight = UINT64_MAX;
-        if (at + 8 <= code_count) memcpy(&eight, codes + at, sizeof eight);
-        if (has_escape(eight)) {
+        if (!starts_plain_group(codes + at, code_count - at)) {
             size_t taken = codes[at] == NY_FSST_ESCAPE ? 2 : 1;
             starts[at] = (uint32_t)size;
             size += ny_fsst_decode_one(table, (ny_slice){codes + at, taken}, text + size);

@@ -4,6 +4,10 @@ enum {
     SYMBOLS_MAX = 255,
     LONG_BUCKET_BITS = 11,
     ROUND_COUNT = 6,
+    LANE_COUNT = 4,
+    /* A match has 16 bits: the code, the size of its symbol, and the bytes it takes to write. */
+    MATCH_SIZE_SHIFT = 8,
+    MATCH_COST_SHIFT = 12,
     /* While training, an escaped byte b counts as unit 256 + b. */
     UNIT_COUNT = 512,
 };
@@ -13,10 +17,9 @@ typedef struct {
     uint32_t size, gain;
 } symbol;
 
-/* A match is code | size << 8. */
 typedef struct {
-    uint64_t bytes, mask;
-    uint32_t match;
+    uint64_t bytes;
+    uint32_t match, spare_bits; /* Of the 64 that `bytes` has. */
 } long_symbol;
 
 struct ny_fsst_encoder {
@@ -31,6 +34,14 @@ static inline size_t bucket_of(uint64_t bytes) {
     return ((uint32_t)bytes * (0x9e3779b1U << 8)) >> (32 - LONG_BUCKET_BITS);
 }
 
+static inline uint16_t match_of(size_t code, uint32_t size) {
+    return (uint16_t)(code | size << MATCH_SIZE_SHIFT | (code == NY_FSST_ESCAPE ? 2U : 1U) << MATCH_COST_SHIFT);
+}
+
+static inline uint32_t size_of_match(uint32_t match) {
+    return match >> MATCH_SIZE_SHIFT & 15;
+}
+
 static inline uint32_t pick(bool condition, uint32_t if_true, uint32_t if_false) {
     return if_false ^ ((if_true ^ if_false) & -(uint32_t)condition); /* No branch could predict these. */
 }
@@ -40,32 +51,30 @@ static inline uint32_t longest_match(const ny_fsst_encoder *encoder, const uint8
     memcpy(&bytes, text, sizeof bytes);
     const long_symbol *candidate = &encoder->longs[bucket_of(bytes)];
     uint32_t match = pick(left > 1, encoder->shorts[(uint16_t)bytes], encoder->singles[(uint8_t)bytes]);
-    return pick(((bytes & candidate->mask) == candidate->bytes) & (candidate->match >> 8 <= left), candidate->match,
-                match);
-}
-
-static uint64_t mask_of_size(uint32_t size) {
-    return UINT64_MAX >> (64 - 8 * size);
+    bool is_there =
+        ((bytes ^ candidate->bytes) << candidate->spare_bits == 0) & (size_of_match(candidate->match) <= left);
+    return pick(is_there, candidate->match, match);
 }
 
 /* Makes the table of the first candidates that fit. */
 static void adopt(ny_fsst_encoder *encoder, const symbol *candidates, size_t count) {
     encoder->symbol_count = 0;
-    for (size_t i = 0; i < NY_COUNT(encoder->longs); i++) encoder->longs[i] = (long_symbol){.bytes = 1};
-    for (size_t i = 0; i < NY_COUNT(encoder->singles); i++) encoder->singles[i] = NY_FSST_ESCAPE | 1 << 8;
+    /* An empty bucket holds bytes that belong in another, and so matches nothing. */
+    for (size_t i = 0; i < NY_COUNT(encoder->longs); i++) encoder->longs[i] = (long_symbol){.bytes = i == bucket_of(0)};
+    for (size_t i = 0; i < NY_COUNT(encoder->singles); i++) encoder->singles[i] = match_of(NY_FSST_ESCAPE, 1);
     for (size_t i = 0; i < count && encoder->symbol_count < SYMBOLS_MAX; i++) {
         symbol chosen = candidates[i];
-        uint32_t match = encoder->symbol_count | chosen.size << 8;
+        uint16_t match = match_of(encoder->symbol_count, chosen.size);
         long_symbol *bucket = &encoder->longs[bucket_of(chosen.bytes)];
-        if (chosen.size > 2 && bucket->mask) continue;
-        if (chosen.size > 2) *bucket = (long_symbol){chosen.bytes, mask_of_size(chosen.size), match};
-        if (chosen.size == 1) encoder->singles[chosen.bytes] = (uint16_t)match;
+        if (chosen.size > 2 && bucket->match) continue;
+        if (chosen.size > 2) *bucket = (long_symbol){chosen.bytes, match, 64 - 8 * chosen.size};
+        if (chosen.size == 1) encoder->singles[chosen.bytes] = match;
         encoder->symbols[encoder->symbol_count++] = chosen;
     }
     for (size_t second = 0; second < 256; second++)
         memcpy(encoder->shorts + second * 256, encoder->singles, sizeof encoder->singles);
     for (uint32_t code = 0; code < encoder->symbol_count; code++)
-        if (encoder->symbols[code].size == 2) encoder->shorts[encoder->symbols[code].bytes] = (uint16_t)(code | 2 << 8);
+        if (encoder->symbols[code].size == 2) encoder->shorts[encoder->symbols[code].bytes] = match_of(code, 2);
 }
 
 /* How often the current table uses each unit, and each unit after another. */
@@ -86,7 +95,7 @@ static void count_string(const ny_fsst_encoder *encoder, const uint8_t *text, si
     uint32_t previous = 0;
     for (size_t at = 0; at < size;) {
         uint32_t match = longest_match(encoder, text + at, size - at), as_byte = 256U + text[at];
-        uint32_t unit = match >> 8 == 1 ? as_byte : match & 0xff;
+        uint32_t unit = size_of_match(match) == 1 ? as_byte : match & 0xff;
         counts->uses[unit]++;
         if (at > 0) count_pair(counts, previous, unit);
         if (unit != as_byte) { /* A symbol may do better by growing just one byte. */
@@ -94,7 +103,7 @@ static void count_string(const ny_fsst_encoder *encoder, const uint8_t *text, si
             if (at > 0) count_pair(counts, previous, as_byte);
         }
         previous = unit;
-        at += match >> 8;
+        at += size_of_match(match);
     }
 }
 
@@ -179,17 +188,45 @@ void ny_fsst_put_table(const ny_fsst_encoder *encoder, ny_buffer *out) {
         ny_put_u8(out, code < encoder->symbol_count ? (uint8_t)encoder->symbols[code].size : 1);
 }
 
+/* Some neighbouring strings on their way to codes. */
+typedef struct {
+    size_t row, end_row, at, size;
+} lane;
+
+/* Writes one code, or none for an empty string, and has no branch. */
+static inline __attribute__((always_inline)) void advance(const ny_fsst_encoder *encoder, const uint8_t *text,
+                                                          const uint32_t *offsets, lane *next, uint8_t *restrict codes,
+                                                          uint32_t *restrict ends) {
+    size_t left = offsets[next->row + 1] - next->at;
+    uint32_t match = longest_match(encoder, text + next->at, left) & -(uint32_t)(left > 0);
+    memcpy(codes + next->size, &(uint16_t){(uint16_t)((match & 0xff) | (uint32_t)text[next->at] << 8)}, 2);
+    next->size += match >> MATCH_COST_SHIFT;
+    next->at += size_of_match(match);
+    ends[next->row] = (uint32_t)next->size;
+    next->row += size_of_match(match) == left;
+}
+
+/* Each match waits for the one before it, so several lanes take turns, each with its own part of `codes`. */
 void ny_fsst_compress(const ny_fsst_encoder *encoder, const uint8_t *text, const uint32_t *offsets, uint32_t count,
                       uint8_t *codes, uint32_t *ends) {
-    size_t size = 0;
-    for (size_t row = 0; row < count; row++) {
-        for (size_t at = offsets[row], end = offsets[row + 1]; at < end;) {
-            uint32_t match = longest_match(encoder, text + at, end - at);
-            codes[size] = (uint8_t)match;
-            codes[size + 1] = text[at];
-            size += 1 + (size_t)((uint8_t)match == NY_FSST_ESCAPE);
-            at += match >> 8;
-        }
-        ends[row] = (uint32_t)size;
+    lane starts[LANE_COUNT], lanes[LANE_COUNT];
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        size_t row = i * count / LANE_COUNT;
+        lanes[i] = starts[i] = (lane){row, (i + 1) * count / LANE_COUNT, offsets[row], 2 * (offsets[row] + i)};
+    }
+    for (size_t safe_steps = 1; safe_steps;) {
+        safe_steps = SIZE_MAX;
+        for (size_t i = 0; i < LANE_COUNT; i++)
+            safe_steps = NY_MIN(safe_steps, (offsets[lanes[i].end_row] - lanes[i].at) / NY_FSST_SYMBOL_BYTES);
+        for (size_t step = 0; step < safe_steps; step++)
+#pragma GCC unroll 4
+            for (size_t i = 0; i < LANE_COUNT; i++) advance(encoder, text, offsets, &lanes[i], codes, ends);
+    }
+    for (size_t i = 0, size = 0; i < LANE_COUNT; i++) {
+        lane last = lanes[i];
+        while (last.row < last.end_row) advance(encoder, text, offsets, &last, codes, ends);
+        memmove(codes + size, codes + starts[i].size, last.size - starts[i].size);
+        for (size_t row = starts[i].row; row < last.end_row; row++) ends[row] -= (uint32_t)(starts[i].size - size);
+        size += last.size - starts[i].size;
     }
 }

@@ -11,6 +11,7 @@
 enum {
     NY_LANES = 8,
     NY_DELTA_GROUP = 32,
+    NY_SELECT_SLACK = 2 * NY_LANES,
     NY_ENCODED_SLACK_BYTES = 320, /* Kernels may read this far past encoded bytes. */
 };
 
@@ -35,10 +36,14 @@ typedef struct {
     void (*scale)(const double *values, uint32_t count, double factor, ny_physical physical, int64_t *integers,
                   uint8_t *exact);
 
-    /* These three write whole groups: of NY_LANES, or of NY_DELTA_GROUP for `accumulate`. `first` starts a group. */
+    /* These four write whole groups: of NY_LANES, or of NY_DELTA_GROUP for `accumulate`. `first` starts a group. */
     void (*unpack)(const uint32_t *words, unsigned width, uint32_t first, uint32_t count, uint32_t base, uint32_t *out);
+    void (*unpack_wide)(const uint32_t *words, unsigned width, uint32_t count, uint64_t base, uint32_t step,
+                        uint64_t *out);
     void (*accumulate)(uint32_t *deltas, uint32_t count, const uint32_t *anchors);
     void (*expand)(const uint32_t *runs, const uint64_t *starts, uint32_t count, uint32_t *out);
+    /* Writes numbers[offsets[i]]. The offsets ascend, with few gaps; NY_SELECT_SLACK more numbers may be read. */
+    void (*select)(const uint32_t *numbers, const uint16_t *offsets, uint32_t count, uint32_t *out);
     /* Writes base + step * (high << 32 | low) as cells of 1, 2, 4 or 8 bytes. `high` may be NULL. */
     void (*widen)(const uint32_t *low, const uint32_t *high, uint32_t count, uint64_t base, uint64_t step,
                   size_t cell_bytes, void *cells);

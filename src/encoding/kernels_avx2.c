@@ -52,6 +52,36 @@ static void unpack(const uint32_t *words, unsigned width, uint32_t first, uint32
         store(out + at, _mm256_add_epi32(unpacker_next(&from), splat(base)));
 }
 
+static void unpack_wide(const uint32_t *words, unsigned width, uint32_t count, uint64_t base, uint32_t step,
+                        uint64_t *out) {
+    unpacker from = unpacker_at(words, width, 0);
+    __m256i bases = _mm256_set1_epi64x((long long)base), steps = splat(step);
+    for (size_t at = 0; at < count; at += NY_LANES) {
+        /* The multiplication takes the even lanes, so the first four fields go there and the others beside them. */
+        __m256i fields = _mm256_permutevar8x32_epi32(unpacker_next(&from), _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        store(out + at, _mm256_add_epi64(bases, _mm256_mul_epu32(fields, steps)));
+        store(out + at + 4, _mm256_add_epi64(bases, _mm256_mul_epu32(_mm256_srli_epi64(fields, 32), steps)));
+    }
+}
+
+/* Eight offsets that lie within two vectors are picked from those by permutation. */
+static void select_dense(const uint32_t *numbers, const uint16_t *offsets, uint32_t count, uint32_t *out) {
+    size_t at = 0;
+    for (; at + NY_LANES <= count; at += NY_LANES) {
+        uint32_t first = offsets[at];
+        if (offsets[at + NY_LANES - 1] - first >= NY_SELECT_SLACK) {
+            for (size_t i = at; i < at + NY_LANES; i++) out[i] = numbers[offsets[i]];
+            continue;
+        }
+        __m256i picks =
+            _mm256_sub_epi32(_mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)(offsets + at))), splat(first));
+        __m256i near = _mm256_permutevar8x32_epi32(load(numbers + first), picks);
+        __m256i far = _mm256_permutevar8x32_epi32(load(numbers + first + NY_LANES), picks);
+        store(out + at, _mm256_blendv_epi8(near, far, _mm256_cmpgt_epi32(picks, splat(NY_LANES - 1))));
+    }
+    for (; at < count; at++) out[at] = numbers[offsets[at]];
+}
+
 static void accumulate(uint32_t *deltas, uint32_t count, const uint32_t *anchors) {
     for (size_t group = 0; group < count; group += NY_DELTA_GROUP) {
         __m256i before = splat(anchors[group / NY_DELTA_GROUP]);
@@ -68,18 +98,20 @@ static void accumulate(uint32_t *deltas, uint32_t count, const uint32_t *anchors
     }
 }
 
-/* Byte i of the result counts the set bits of `byte` up to bit i. */
-static inline uint64_t running_counts(uint64_t byte) {
-    const uint64_t ones = 0x0101010101010101U;
-    uint64_t spread = ((byte * ones & 0x8040201008040201U) + 0x7f * ones) >> 7 & ones;
-    return spread * ones;
-}
+/* Byte i of entry b counts the bits of b from 1 to i: how many runs lane i is past lane 0. */
+#define COUNTS(b)                                                                                                      \
+    ((((((b)&0xfeU) * 0x0101010101010101U & 0x8040201008040201U) + 0x7f7f7f7f7f7f7f7fU) >> 7 & 0x0101010101010101U) *  \
+     0x0101010101010101U)
+#define COUNTS_4(b) COUNTS(b), COUNTS((b) + 1), COUNTS((b) + 2), COUNTS((b) + 3)
+#define COUNTS_16(b) COUNTS_4(b), COUNTS_4((b) + 4), COUNTS_4((b) + 8), COUNTS_4((b) + 12)
+#define COUNTS_64(b) COUNTS_16(b), COUNTS_16((b) + 16), COUNTS_16((b) + 32), COUNTS_16((b) + 48)
+static const uint64_t runs_passed[256] = {COUNTS_64(0), COUNTS_64(64), COUNTS_64(128), COUNTS_64(192)};
 
 static void expand(const uint32_t *runs, const uint64_t *starts, uint32_t count, uint32_t *out) {
     size_t seen = 0;
     for (size_t at = 0; at < count; at += NY_LANES) {
         unsigned byte = ((const uint8_t *)starts)[at / 8];
-        __m256i picks = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)running_counts(byte & 0xfe)));
+        __m256i picks = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)runs_passed[byte]));
         store(out + at, _mm256_permutevar8x32_epi32(load(runs + (seen + (byte & 1) - 1)), picks));
         seen += (size_t)__builtin_popcount(byte);
     }
@@ -113,6 +145,8 @@ static void filter_packed(const uint32_t *words, unsigned width, uint32_t count,
 const ny_kernel_set ny_kernels_avx2 = {
     .name = "avx2",
     .unpack = unpack,
+    .unpack_wide = unpack_wide,
+    .select = select_dense,
     .accumulate = accumulate,
     .expand = expand,
     .filter_packed = filter_packed,

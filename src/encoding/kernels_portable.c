@@ -23,6 +23,17 @@ static void unpack(const uint32_t *restrict words, unsigned width, uint32_t firs
     }
 }
 
+static void unpack_wide(const uint32_t *words, unsigned width, uint32_t count, uint64_t base, uint32_t step,
+                        uint64_t *out) {
+    uint32_t fields[NY_BLOCK_ROWS];
+    unpack(words, width, 0, count, 0, fields);
+    widen_to_64(fields, NULL, count, base, step, out);
+}
+
+static void select_dense(const uint32_t *numbers, const uint16_t *offsets, uint32_t count, uint32_t *out) {
+    for (size_t i = 0; i < count; i++) out[i] = numbers[offsets[i]];
+}
+
 static void accumulate(uint32_t *deltas, uint32_t count, const uint32_t *anchors) {
     for (size_t at = 0; at < count; at += NY_DELTA_GROUP) {
         uint32_t sum = anchors[at / NY_DELTA_GROUP];
@@ -51,6 +62,8 @@ static void filter_packed(const uint32_t *words, unsigned width, uint32_t count,
 const ny_kernel_set ny_kernels_portable = {
     .name = "portable",
     .unpack = unpack,
+    .unpack_wide = unpack_wide,
+    .select = select_dense,
     .accumulate = accumulate,
     .expand = expand,
     .filter_packed = filter_packed,

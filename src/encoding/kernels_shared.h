@@ -98,6 +98,8 @@ static inline void widen_to_64(const uint32_t *restrict low, const uint32_t *res
         for (size_t i = 0; i < count; i++) cells[i] = base + step * ((uint64_t)high[i] << 32 | low[i]);
     else if (step == 1)
         for (size_t i = 0; i < count; i++) cells[i] = base + low[i];
+    else if (step <= UINT32_MAX)
+        for (size_t i = 0; i < count; i++) cells[i] = base + (uint64_t)(uint32_t)step * low[i];
     else
         for (size_t i = 0; i < count; i++) cells[i] = base + step * low[i];
 }

@@ -189,6 +189,16 @@ static bool is_sparse(const ny_plane *plane, uint32_t count, uint32_t extent) {
     return count * rows_per_fetch[plane->layout] <= extent;
 }
 
+static void decode_and_select(const ny_plane *plane, ny_selection rows, uint32_t extent, uint32_t *out) {
+    uint32_t all[NY_BLOCK_ROWS + NY_SELECT_SLACK];
+    decode(plane, extent, all);
+    if (!rows.offsets) memcpy(out, all, rows.count * sizeof *out);
+    else if (3 * rows.count > 2 * extent) ny_kernels()->select(all, rows.offsets, rows.count, out);
+    else
+#pragma GCC unroll 4
+        for (size_t i = 0; i < rows.count; i++) out[i] = all[rows.offsets[i]];
+}
+
 void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out) {
     if (rows.count == 0) return;
     uint32_t extent = ny_selection_row(rows, rows.count - 1) + 1;
@@ -196,9 +206,7 @@ void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out) {
     if (!rows.offsets && (plane->layout != NY_PLANE_DELTA || extent % NY_DELTA_GROUP == 0)) {
         decode(plane, extent, out);
     } else if (!rows.offsets || !is_sparse(plane, rows.count, extent)) {
-        uint32_t all[NY_BLOCK_ROWS];
-        decode(plane, extent, all);
-        for (size_t i = 0; i < rows.count; i++) out[i] = all[ny_selection_row(rows, i)];
+        decode_and_select(plane, rows, extent, out);
     } else if (plane->layout == NY_PLANE_PACKED) {
         const ny_plane packed = *plane; /* A copy, which writes to `out` cannot alias. */
         for (size_t i = 0; i < rows.count; i++) out[i] = field_at(&packed, rows.offsets[i]);

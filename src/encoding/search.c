@@ -3,6 +3,7 @@
 
 #include "encoding/alp.h"
 #include "encoding/filter.h"
+#include "encoding/strings.h"
 
 static ny_code read_scratch(ny_decoder *decoder, const ny_block *block, ny_selection rows, ny_status *status) {
     decoder->scratch.physical = decoder->codebook->physical;
@@ -111,6 +112,10 @@ static bool is_integer_frame(const ny_block *block, ny_physical physical) {
            ny_physical_is_integer(physical);
 }
 
+static bool is_open_text(const ny_block *block, ny_physical physical) {
+    return physical == NY_BYTES && (block->encoding == NY_BLOCK_PLAIN || block->encoding == NY_BLOCK_FSST);
+}
+
 static ny_vector view_of_plain(const ny_block *block, ny_physical physical) {
     return (ny_vector){.physical = physical, .count = block->count, .values = (void *)block->data};
 }
@@ -128,6 +133,8 @@ ny_code ny_decoder_filter(ny_decoder *decoder, const ny_block *block, const ny_p
         ny_frame_filter(&block->frame, low, high, mask);
     } else if (is_range && block->encoding == NY_BLOCK_ALP && ny_frame_is_narrow(&block->frame)) {
         ny_alp_filter(block, physical, predicate, mask);
+    } else if (is_open_text(block, physical) && ny_predicate_is_equality(predicate, physical)) {
+        ny_strings_filter_equal(block, decoder->codebook, predicate->lower.value.bytes, mask);
     } else if (block->encoding == NY_BLOCK_PLAIN && physical != NY_BYTES) {
         ny_vector cells = view_of_plain(block, physical);
         ny_filter_vector(&cells, 0, cells.count, predicate, mask);
@@ -135,47 +142,6 @@ ny_code ny_decoder_filter(ny_decoder *decoder, const ny_block *block, const ny_p
         return filter_decoded(decoder, block, predicate, mask, status);
     }
     return NY_OK;
-}
-
-/* Compares without decoding more of the string than it takes to find a difference. */
-static int compare_symbols(ny_symbol_table table, ny_slice codes, ny_slice string) {
-    size_t matched = 0;
-    for (size_t at = 0; at < codes.size; at++) {
-        uint8_t code = codes.data[at];
-        uint64_t symbol = code == NY_FSST_ESCAPE ? codes.data[++at] : table.symbols[code], other = 0;
-        size_t size = table.sizes[code], left = string.size - matched, common = NY_MIN(size, left);
-        if (left == 0) return 1;
-        if (left >= sizeof other) memcpy(&other, string.data + matched, sizeof other);
-        else
-            for (size_t i = 0; i < common; i++) other |= (uint64_t)string.data[matched + i] << 8 * i;
-        if ((symbol ^ other) << (64 - 8 * common)) return __builtin_bswap64(symbol) < __builtin_bswap64(other) ? -1 : 1;
-        if (size > left) return 1;
-        matched += size;
-    }
-    return matched < string.size ? -1 : 0;
-}
-
-static int compare_text(const ny_codebook *codebook, const ny_block *block, uint32_t row, ny_slice string) {
-    uint32_t start = row ? ny_plane_get(&block->ends, row - 1) : 0;
-    ny_slice stored = {block->data + start, ny_plane_get(&block->ends, row) - start};
-    return block->encoding == NY_BLOCK_FSST ? compare_symbols(codebook->symbols, stored, string)
-                                            : ny_slice_compare(stored, string);
-}
-
-static ny_span find_text(const ny_codebook *codebook, const ny_block *block, ny_span rows, ny_slice string) {
-    uint32_t first = rows.first;
-    for (uint32_t end = rows.end; first < end;) {
-        uint32_t middle = (first + end) / 2;
-        if (compare_text(codebook, block, middle, string) < 0) first = middle + 1;
-        else end = middle;
-    }
-    uint32_t end = first;
-    for (uint32_t stride = 1; stride;) {
-        bool is_equal = end + stride <= rows.end && compare_text(codebook, block, end + stride - 1, string) == 0;
-        end += is_equal ? stride : 0;
-        stride = is_equal ? stride * 2 : stride / 2;
-    }
-    return (ny_span){first, end};
 }
 
 static ny_span find_coded(const ny_vector *entries, const ny_block *block, ny_span rows, ny_value value) {
@@ -193,8 +159,8 @@ ny_code ny_decoder_narrow(ny_decoder *decoder, const ny_block *block, ny_value v
         *rows = ny_frame_find(&block->frame, *rows, value.integer);
     } else if (block->encoding == NY_BLOCK_DICTIONARY && physical != NY_F32 && physical != NY_F64) {
         *rows = find_coded(&codebook->dictionary.entries, block, *rows, value);
-    } else if (physical == NY_BYTES && (block->encoding == NY_BLOCK_PLAIN || block->encoding == NY_BLOCK_FSST)) {
-        *rows = find_text(codebook, block, *rows, value.bytes);
+    } else if (is_open_text(block, physical)) {
+        *rows = ny_strings_find(block, codebook, *rows, value.bytes);
     } else if (block->encoding == NY_BLOCK_PLAIN) {
         ny_vector cells = view_of_plain(block, physical);
         *rows = find_cells(&cells, *rows, value);

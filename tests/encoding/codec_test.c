@@ -26,8 +26,10 @@ static void sorted_streams_are_searched_as_their_values(void **state) {
     for (unsigned seed = 1; seed <= test_seeds(1500); seed++) {
         ny_random random = ny_random_seeded(seed);
         ny_vector values = sample_any_vector(&random, 2500), sorted = sample_sorted(&values);
+        ny_stream_hints hints = sample_hints(&random);
+        hints.searched = seed % 4;
         if (sorted.count) {
-            encoded_stream *stream = encoded_create(&sorted, sample_hints(&random));
+            encoded_stream *stream = encoded_create(&sorted, hints);
             expect_searches_agree(&random, stream, &sorted);
             expect_reads_agree(&random, stream, &sorted);
             encoded_free(stream);

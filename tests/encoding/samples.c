@@ -178,9 +178,11 @@ const ny_predicate *sample_predicate(ny_random *random, const ny_vector *values,
 
 void sample_mask(ny_random *random, uint64_t mask[NY_BLOCK_WORDS]) {
     uint32_t halvings = ny_random_below(random, 12);
+    bool is_inverted = halvings > 3 && ny_random_below(random, 3) == 0;
     for (size_t word = 0; word < NY_BLOCK_WORDS; word++) {
         mask[word] = UINT64_MAX;
         for (uint32_t i = 3; i < halvings; i++) mask[word] &= ny_random_next(random);
+        if (is_inverted) mask[word] = ~mask[word];
     }
 }
 
@@ -195,5 +197,13 @@ void expect_filtered(const ny_vector *values, uint32_t first, uint32_t count, co
         bool is_wanted = i < count && ny_bit(before, i) &&
                          ny_predicate_matches(predicate, values->physical, ny_vector_get(values, first + i));
         NY_ASSERT(ny_bit(after, i) == is_wanted);
+    }
+}
+
+void apply_damage(ny_reader *changes, uint8_t *bytes, size_t size) {
+    while (changes->rest.size >= 4 && size > 0) {
+        uint32_t change = ny_read_u32(changes);
+        size_t at = (change >> 9) % size;
+        bytes[change >> 8 & 1 ? size - 1 - at : at] = (uint8_t)change;
     }
 }

@@ -1,4 +1,4 @@
-#include "encoding/text.h"
+#include "encoding/strings.h"
 
 #include <lz4.h>
 #include <zstd.h>
@@ -7,13 +7,13 @@
 
 enum {
     ZSTD_LEVEL = 1,
-    SYMBOLS_TEXT_MIN = 8 * 1024, /* Less would not pay for the table. */
+    SYMBOLS_TEXT_MIN = 16 * 1024, /* Less would not pay for the table and its training. */
     SAMPLE_BYTES_MAX = 48 * 1024,
     SAMPLE_PIECE_BYTES = 512,
     LONG_STRING_BYTES = 128, /* From this average on, LZ4 and zstd are tried unasked. */
 };
 
-static const uint8_t *pad(ny_text_encoder *encoder, ny_slice text) {
+static const uint8_t *pad(ny_strings_encoder *encoder, ny_slice text) {
     encoder->padded.size = 0;
     ny_put_bytes(&encoder->padded, text.data, text.size);
     memset(ny_buffer_reserve(&encoder->padded, NY_FSST_SYMBOL_BYTES), 0, NY_FSST_SYMBOL_BYTES);
@@ -27,7 +27,7 @@ static ny_slice text_of(const ny_vector *strings) {
 }
 
 /* The result lasts until the next call. It is `text` itself if that is no larger. */
-static ny_slice deflate(ny_text_encoder *encoder, ny_block_encoding encoding, ny_slice text) {
+static ny_slice deflate(ny_strings_encoder *encoder, ny_block_encoding encoding, ny_slice text) {
     uint8_t *out = ny_buffer_reserve(&encoder->compressed, text.size);
     size_t size;
     if (encoding == NY_BLOCK_LZ4) {
@@ -60,7 +60,7 @@ static void take_sample(const ny_vector *strings, size_t wanted_bytes, ny_vector
 }
 
 /* Trains the symbols and returns the share of the text's size that they leave, the table included. */
-static double try_symbols(ny_text_encoder *encoder, const ny_vector *strings) {
+static double try_symbols(ny_strings_encoder *encoder, const ny_vector *strings) {
     size_t text_bytes = text_of(strings).size;
     ny_vector sample = {.physical = NY_BYTES};
     take_sample(strings, NY_MIN(NY_MAX(text_bytes / 16, SYMBOLS_TEXT_MIN), SAMPLE_BYTES_MAX), &sample);
@@ -69,20 +69,20 @@ static double try_symbols(ny_text_encoder *encoder, const ny_vector *strings) {
     uint32_t *ends = NY_NEW_ARRAY(uint32_t, sample.count);
     encoder->symbols = ny_fsst_train(padded, sample.values, sample.count);
     ny_fsst_compress(encoder->symbols, padded, sample.values, sample.count,
-                     ny_buffer_reserve(&encoder->compressed, 2 * text.size + 1), ends);
+                     ny_buffer_reserve(&encoder->compressed, ny_fsst_room(text.size)), ends);
     double share = ends[sample.count - 1] / (double)text.size + 256.0 * (NY_FSST_SYMBOL_BYTES + 1) / (double)text_bytes;
     free(ends);
     ny_vector_free(&sample);
     return share;
 }
 
-static double try_deflating(ny_text_encoder *encoder, ny_block_encoding encoding, ny_slice text) {
+static double try_deflating(ny_strings_encoder *encoder, ny_block_encoding encoding, ny_slice text) {
     size_t size = NY_MIN(text.size, 2 * (size_t)SAMPLE_BYTES_MAX);
     return (double)deflate(encoder, encoding, (ny_slice){text.data + (text.size - size) / 2, size}).size / (double)size;
 }
 
 /* Each encoding is slower to read than the one before it, and must save a good part of what that one leaves. */
-static ny_block_encoding choose(ny_text_encoder *encoder, const ny_vector *strings, ny_stream_hints hints) {
+static ny_block_encoding choose(ny_strings_encoder *encoder, const ny_vector *strings, ny_stream_hints hints) {
     ny_slice text = text_of(strings);
     bool may_deflate = !hints.searched && hints.compression != NY_COMPRESSION_NONE;
     if (may_deflate && hints.compression != NY_COMPRESSION_DEFAULT)
@@ -101,25 +101,43 @@ static ny_block_encoding choose(ny_text_encoder *encoder, const ny_vector *strin
     return best;
 }
 
-void ny_text_encoder_init(ny_text_encoder *encoder, const ny_vector *strings, ny_stream_hints hints) {
-    *encoder = (ny_text_encoder){.favour = hints.searched ? NY_FAVOUR_FETCH : NY_FAVOUR_BALANCE};
+void ny_strings_encoder_init(ny_strings_encoder *encoder, const ny_vector *strings, ny_stream_hints hints) {
+    *encoder = (ny_strings_encoder){.is_searched = hints.searched};
     encoder->encoding = choose(encoder, strings, hints);
 }
 
-void ny_text_encoder_free(ny_text_encoder *encoder) {
+void ny_strings_encoder_free(ny_strings_encoder *encoder) {
     ny_fsst_encoder_free(encoder->symbols);
     ZSTD_freeCCtx(encoder->zstd);
     ny_buffer_free(&encoder->padded);
     ny_buffer_free(&encoder->compressed);
 }
 
-ny_block_encoding ny_text_put(ny_text_encoder *encoder, const ny_vector *strings, ny_buffer *out) {
+static bool ascends(const ny_vector *strings) {
+    for (uint32_t row = 1; row < strings->count; row++)
+        if (ny_slice_compare(ny_vector_bytes(strings, row - 1), ny_vector_bytes(strings, row)) > 0) return false;
+    return true;
+}
+
+static void put_signposts(const ny_vector *strings, ny_buffer *out) {
+    ny_slice first = ny_vector_bytes(strings, 0), last = ny_vector_bytes(strings, strings->count - 1);
+    uint32_t shared = 0;
+    while (shared < NY_MIN(first.size, last.size) && first.data[shared] == last.data[shared]) shared++;
+    ny_put_u32(out, (strings->count - 1) / NY_SIGNPOST_ROWS + 1);
+    ny_put_u32(out, shared);
+    for (uint32_t row = 0; row < strings->count; row += NY_SIGNPOST_ROWS)
+        ny_put_u64(out, ny_string_head(ny_vector_bytes(strings, row), shared));
+    ny_put_bytes(out, first.data, shared);
+    ny_put_padding(out, 8);
+}
+
+ny_block_encoding ny_strings_put(ny_strings_encoder *encoder, const ny_vector *strings, ny_buffer *out) {
     uint32_t offsets[NY_BLOCK_ROWS + 1], code_ends[NY_BLOCK_ROWS];
     const uint32_t *source = strings->values, *ends = offsets + 1;
     for (size_t i = 0; i <= strings->count; i++) offsets[i] = source[i] - source[0];
     ny_slice text = text_of(strings), stored = text;
     if (encoder->encoding == NY_BLOCK_FSST) {
-        uint8_t *codes = ny_buffer_reserve(&encoder->compressed, 2 * text.size + 1);
+        uint8_t *codes = ny_buffer_reserve(&encoder->compressed, ny_fsst_room(text.size));
         ny_fsst_compress(encoder->symbols, pad(encoder, text), offsets, strings->count, codes, code_ends);
         if (code_ends[strings->count - 1] < text.size) {
             stored = (ny_slice){codes, code_ends[strings->count - 1]};
@@ -128,7 +146,9 @@ ny_block_encoding ny_text_put(ny_text_encoder *encoder, const ny_vector *strings
     } else if (encoder->encoding != NY_BLOCK_PLAIN && text.size) {
         stored = deflate(encoder, encoder->encoding, text);
     }
-    ny_plane_put(ends, strings->count, encoder->favour, out);
+    ny_plane_put(ends, strings->count, encoder->is_searched ? NY_FAVOUR_FETCH : NY_FAVOUR_BALANCE, out);
+    if (encoder->is_searched && strings->count > 2 * NY_SIGNPOST_ROWS && ascends(strings)) put_signposts(strings, out);
+    else ny_put_u64(out, 0);
     ny_put_u32(out, (uint32_t)text.size);
     ny_put_sized(out, stored);
     ny_put_padding(out, 8);

@@ -1,12 +1,16 @@
-#include "encoding/text.h"
+#include "encoding/strings.h"
 
 #include <lz4.h>
 #include <zstd.h>
 
 enum { SHORT_COPY_BYTES = 32 };
 
-bool ny_text_parse(ny_reader *reader, const ny_codebook *codebook, ny_block *block) {
+bool ny_strings_parse(ny_reader *reader, const ny_codebook *codebook, ny_block *block) {
     block->ends = ny_plane_parse(reader, block->count);
+    block->signpost_count = ny_read_u32(reader);
+    block->prefix_bytes = ny_read_u32(reader);
+    block->signposts = ny_read_padded(reader, block->signpost_count * sizeof(uint64_t) + block->prefix_bytes);
+    if (block->signpost_count > NY_BLOCK_ROWS / NY_SIGNPOST_ROWS) return false;
     block->text_bytes = ny_read_u32(reader);
     block->data_bytes = ny_read_u32(reader);
     block->data = ny_read_padded(reader, block->data_bytes);
@@ -17,14 +21,14 @@ bool ny_text_parse(ny_reader *reader, const ny_codebook *codebook, ny_block *blo
     ny_plane_read(&block->ends, (ny_selection){NULL, block->count}, ends);
     for (size_t i = 1; i < block->count; i++) descents += ends[i] < ends[i - 1];
     uint32_t last = ends[block->count - 1];
-    if (descents || last != (ny_text_is_deflated(block) ? block->text_bytes : block->data_bytes)) return false;
+    if (descents || last != (ny_strings_is_deflated(block) ? block->text_bytes : block->data_bytes)) return false;
     if (block->encoding == NY_BLOCK_FSST)
         return codebook->kind == NY_CODEBOOK_SYMBOLS &&
                ny_fsst_measure(codebook->symbols, block->data, ends, block->count) == block->text_bytes;
-    return ny_text_is_deflated(block) || (block->encoding == NY_BLOCK_PLAIN && last == block->text_bytes);
+    return ny_strings_is_deflated(block) || (block->encoding == NY_BLOCK_PLAIN && last == block->text_bytes);
 }
 
-bool ny_text_inflate(const ny_block *block, ZSTD_DCtx **zstd, ny_buffer *text) {
+bool ny_strings_inflate(const ny_block *block, ZSTD_DCtx **zstd, ny_buffer *text) {
     /* A false size must not take memory that the input could never fill. */
     size_t expansion_max = block->encoding == NY_BLOCK_LZ4 ? 256 : 32 * NY_KIB;
     if (block->text_bytes > block->data_bytes * expansion_max) return false;
@@ -90,7 +94,7 @@ static void read_symbols(const ny_block *block, ny_symbol_table table, const uin
     }
 }
 
-void ny_text_decode_rows(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
+void ny_strings_read(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
     if (!rows.offsets) {
         read_leading(block, codebook, rows.count, out);
         return;

@@ -1,0 +1,167 @@
+/* Each kernel against a plain loop or its inverse, and the fastest set against the portable one. */
+#include "testing.h"
+
+#include "base/random.h"
+#include "encoding/kernels.h"
+#include "encoding/simd.h"
+#include "samples.h"
+
+typedef struct {
+    ny_random random;
+    const ny_kernel_set *kernels;
+    uint32_t count, base;
+    unsigned width;
+    uint32_t numbers[NY_BLOCK_ROWS + NY_SELECT_SLACK], out[NY_BLOCK_ROWS];
+    uint32_t words[NY_BLOCK_ROWS + NY_ENCODED_SLACK_BYTES / sizeof(uint32_t)];
+} trial;
+
+static void for_every_width(void (*check)(trial *)) {
+    static const uint32_t counts[] = {1, 7, 8, 9, 31, 32, 33, 63, 64, 65, 255, 257, 1000, 1023, 1024};
+    const ny_kernel_set *sets[] = {&ny_kernels_portable, ny_kernels_fastest()};
+    for (unsigned width = 0; width <= 32; width++)
+        for (size_t i = 0; i < NY_COUNT(counts) * NY_COUNT(sets); i++) {
+            trial test = {.random = ny_random_seeded(width * 100UL + i / 2),
+                          .kernels = sets[i % 2],
+                          .count = counts[i / 2],
+                          .width = width};
+            test.base = (uint32_t)ny_random_next(&test.random);
+            for (size_t row = 0; row < test.count; row++)
+                test.numbers[row] = test.base + ((uint32_t)ny_random_next(&test.random) & ny_width_mask(width));
+            memset(test.words, 0xff, sizeof test.words);
+            test.kernels->pack(test.numbers, test.count, test.base, width, test.words);
+            check(&test);
+        }
+}
+
+static void check_unpack(trial *test) {
+    assert_int_equal(test->words[ny_packed_bytes(test->count, test->width) / sizeof(uint32_t)], UINT32_MAX);
+    for (uint32_t row = 0; row < test->count; row++)
+        assert_int_equal(test->base + ny_packed_get(test->words, test->width, row), test->numbers[row]);
+    for (uint32_t first = 0; first < test->count; first += 13 * NY_LANES) {
+        test->kernels->unpack(test->words, test->width, first, test->count - first, test->base, test->out);
+        assert_memory_equal(test->out, test->numbers + first, (test->count - first) * sizeof(uint32_t));
+    }
+}
+
+static void check_unpack_wide(trial *test) {
+    uint64_t base = ny_random_next(&test->random), step = (uint32_t)ny_random_next(&test->random), cells[NY_BLOCK_ROWS];
+    test->kernels->unpack_wide(test->words, test->width, test->count, base, (uint32_t)step, cells);
+    for (size_t row = 0; row < test->count; row++)
+        assert_int_equal(cells[row], base + step * (test->numbers[row] - test->base));
+}
+
+static void check_select(trial *test) {
+    uint64_t mask[NY_BLOCK_WORDS];
+    uint16_t offsets[NY_BLOCK_ROWS];
+    sample_mask(&test->random, mask);
+    uint32_t count = ny_bitmap_positions(mask, test->count, offsets);
+    test->kernels->select(test->numbers, offsets, count, test->out);
+    for (size_t i = 0; i < count; i++) assert_int_equal(test->out[i], test->numbers[offsets[i]]);
+}
+
+static void check_filter_packed(trial *test) {
+    uint32_t low = test->numbers[ny_random_below(&test->random, test->count)];
+    uint32_t span = test->numbers[ny_random_below(&test->random, test->count)] - low;
+    uint64_t before[NY_BLOCK_WORDS], after[NY_BLOCK_WORDS];
+    sample_mask(&test->random, before);
+    memcpy(after, before, sizeof after);
+    test->kernels->filter_packed(test->words, test->width, test->count, low - test->base, span, after);
+    for (size_t row = 0; row < test->count; row++)
+        assert_int_equal(ny_bit(after, row), ny_bit(before, row) && test->numbers[row] - low <= span);
+}
+
+static void check_accumulate(trial *test) {
+    uint32_t anchors[NY_BLOCK_ROWS / NY_DELTA_GROUP], sum = 0;
+    for (size_t i = 0; i < NY_COUNT(anchors); i++) anchors[i] = (uint32_t)ny_random_next(&test->random);
+    memcpy(test->out, test->numbers, sizeof test->out);
+    test->kernels->accumulate(test->out, test->count, anchors);
+    for (size_t row = 0; row < test->count; row++) {
+        sum = (row % NY_DELTA_GROUP ? sum : anchors[row / NY_DELTA_GROUP]) + test->numbers[row];
+        assert_int_equal(test->out[row], sum);
+    }
+}
+
+static void check_expand(trial *test) {
+    uint64_t starts[NY_BLOCK_WORDS];
+    sample_mask(&test->random, starts);
+    ny_bit_set(starts, 0);
+    test->kernels->expand(test->numbers, starts, test->count, test->out);
+    for (size_t row = 0; row < test->count; row++)
+        assert_int_equal(test->out[row], test->numbers[ny_bitmap_count(starts, row + 1) - 1]);
+}
+
+static void check_widen(trial *test) {
+    uint64_t base = ny_random_next(&test->random), step = test->width % 3 ? 1 : ny_random_next(&test->random),
+             cells[NY_BLOCK_ROWS];
+    const uint32_t *high = test->width % 2 ? test->words : NULL;
+    for (size_t size = 1; size <= 8; size *= 2) {
+        test->kernels->widen(test->numbers, high, test->count, base, step, size, cells);
+        for (size_t row = 0; row < test->count; row++) {
+            uint64_t wanted = base + step * ((uint64_t)(high ? high[row] : 0) << 32 | test->numbers[row]);
+            assert_memory_equal((const uint8_t *)cells + row * size, &wanted, size);
+        }
+    }
+}
+
+static void integer_kernels_match_plain_loops(void **state) {
+    (void)state;
+    for_every_width(check_unpack);
+    for_every_width(check_unpack_wide);
+    for_every_width(check_select);
+    for_every_width(check_filter_packed);
+    for_every_width(check_accumulate);
+    for_every_width(check_expand);
+    for_every_width(check_widen);
+}
+
+typedef struct {
+    int64_t min, max, integers[NY_BLOCK_ROWS];
+    uint64_t cells[NY_BLOCK_ROWS], masks[8][NY_BLOCK_WORDS];
+    uint8_t exact[NY_BLOCK_ROWS];
+    ny_profile profile;
+} results;
+
+static void run_the_rest(const ny_kernel_set *kernels, uint64_t seed, results *out) {
+    ny_random random = ny_random_seeded(seed);
+    ny_vector values = sample_vector(&random, NY_F64, (sample_shape)(seed % SHAPE_COUNT), NY_BLOCK_ROWS, 0);
+    uint32_t count = 1 + ny_random_below(&random, NY_BLOCK_ROWS), codes[NY_BLOCK_ROWS],
+             set_size = 1 + ny_random_below(&random, 64);
+    ny_physical physical = seed % 2 ? NY_F32 : NY_F64;
+    memset(out, 0, sizeof *out);
+    memset(out->masks, 0xff, sizeof out->masks);
+    kernels->scale(values.values, count, 100, physical, out->integers, out->exact);
+    kernels->unscale(out->integers, count, 100, physical, out->cells);
+    kernels->bounds(out->integers, count, &out->min, &out->max);
+    out->profile = kernels->profile(values.values, count);
+    for (size_t i = 0; i < NY_BLOCK_ROWS; i++) codes[i] = ny_random_below(&random, set_size);
+    kernels->filter_set(codes, count, &(uint64_t){ny_random_next(&random)}, set_size, out->masks[0]);
+    kernels->filter_floats(values.values, physical, count, (ny_float_range){0, 500, seed % 3}, out->masks[1]);
+    for (size_t i = 0; i < 4; i++) kernels->filter_integers(out->integers, 1UL << i, count, -7, 100, out->masks[2 + i]);
+    ny_vector_free(&values);
+}
+
+static void the_fastest_kernels_match_the_portable_ones(void **state) {
+    (void)state;
+    if (ny_kernels_fastest() == &ny_kernels_portable) skip();
+    for (unsigned seed = 1; seed <= test_seeds(500); seed++) {
+        results portable, fastest;
+        run_the_rest(&ny_kernels_portable, seed, &portable);
+        run_the_rest(ny_kernels_fastest(), seed, &fastest);
+        assert_memory_equal(&portable, &fastest, sizeof portable);
+    }
+}
+
+static void the_environment_can_force_the_portable_kernels(void **state) {
+    (void)state;
+    assert_int_equal(setenv("NYALA_SIMD", "off", 1), 0); /* No test before this one lets the process choose. */
+    assert_string_equal(ny_simd_name(), "portable");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(integer_kernels_match_plain_loops),
+        cmocka_unit_test(the_fastest_kernels_match_the_portable_ones),
+        cmocka_unit_test(the_environment_can_force_the_portable_kernels),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
