@@ -11,7 +11,7 @@ static inline void widen(ny_text_extent *extent, const ny_text_number *number) {
     int32_t whole_digits = number->digit_count ? number->digit_count + number->exponent : 0;
     extent->whole_digits = NY_MAX(extent->whole_digits, whole_digits);
     extent->scale = NY_MAX(extent->scale, -number->exponent);
-    if (number->digit_count <= DBL_DIG && abs(number->exponent) < 4) return;
+    if (number->digit_count <= DBL_DIG && number->exponent < 4 && number->exponent > DBL_MIN_10_EXP) return;
     ny_int128 whole;
     if (whole_digits > 18 && (ny_text_number_scaled(number, 0, &whole) != NY_NUMBER_FITS || whole != (int64_t)whole))
         extent->exceeds_int64 = true;

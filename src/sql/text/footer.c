@@ -31,7 +31,7 @@ static bool opens_notes(const ny_text_record *record, bool has_row_width, bool f
     if (has_note_opening(first)) return !has_row_width || follows_blank || ny_text_contains(first, ':');
     if (follows_blank)
         return ny_text_contains(first, ' ') &&
-               (ny_text_is_letter(first.data[first.size - 1]) || !ny_text_is_digit(first.data[0]));
+               (!ny_text_is_digit(first.data[0]) || ny_text_is_letter(first.data[first.size - 1]));
     if (record->count > 1 || first.size == 0) return false;
     return first.data[0] == '*' || ny_text_starts_with(first, "---") || memmem(first.data, first.size, ": ", 2) ||
            memmem(first.data, first.size, " row", 4);

@@ -13,7 +13,7 @@ typedef enum { HOLDS_NOTHING, HOLDS_BOOLS, HOLDS_NUMBERS, HOLDS_MOMENTS, HOLDS_T
 typedef struct {
     content holds;
     ny_text_extent extent;
-    bool has_specials, has_negative_zero, has_time;
+    bool has_specials, has_negative_zero, has_exponents, has_time;
     const char *unit;
 } verdict;
 
@@ -62,6 +62,7 @@ static content judge_numbers(ny_text_source source, verdict *all) {
     merge_extent(&all->extent, extent);
     all->has_specials |= numbers->specials.count > 0;
     all->has_negative_zero |= numbers->negative_zeros.count > 0;
+    all->has_exponents |= (numbers->traits & NY_NUMBER_EXPONENT) != 0;
     if (numbers->unit) all->unit = numbers->unit;
     return HOLDS_NUMBERS;
 }
@@ -96,7 +97,8 @@ static ny_type number_type(const verdict *all, bool is_key) {
     bool needs_real = all->has_specials || (all->has_negative_zero && extent.scale > 0);
     if (!needs_real && extent.scale == 0 && !extent.exceeds_int64) return (ny_type){.kind = NY_INT64};
     int32_t spare = NY_NUMBER_DIGITS_MAX - extent.whole_digits - extent.scale;
-    if (!is_key && !extent.exceeds_double && (needs_real || spare < 0 || extent.scale > MEASURED_SCALE_MAX))
+    bool comes_from_floats = extent.scale > (all->has_exponents ? SCALE_MIN : MEASURED_SCALE_MAX);
+    if (!is_key && !extent.exceeds_double && (needs_real || spare < 0 || comes_from_floats))
         return (ny_type){.kind = NY_DOUBLE};
     if (all->has_specials || spare < 0) return (ny_type){.kind = NY_STRING};
     int32_t wanted = extent.scale ? NY_MAX(SCALE_MIN - extent.scale, SPARE_SCALE) : 0;

@@ -185,25 +185,27 @@ static const ny_text_sampled *find_by_names(const table *shape, const ny_text_sa
     return best;
 }
 
+/* Short like kg, or with a sign in it like km/h and (years). */
+static bool looks_like_unit(ny_slice text) {
+    size_t letters = 0;
+    for (size_t i = 0; i < text.size; i++) letters += ny_text_is_letter(text.data[i]) || text.data[i] == ' ';
+    return text.size <= 3 || letters < text.size;
+}
+
+/* A row with text where the data has text may be data with odd values, so its units must be plain to see. */
 static bool is_units_row(const table *shape, const ny_text_sampled *row) {
-    if (row + 1 >= shape->rows + shape->row_count || row->follows_blank || row->record.count > shape->width)
+    if (row + 1 >= shape->rows + shape->row_count || row->follows_blank || row->record.count > shape->width ||
+        shape->width == 1 || shape->typed_count == 0)
         return false;
-    uint32_t over_words = 0, units = 0, bracketed = 0;
-    bool units_differ = false;
-    ny_slice previous = {0};
+    uint32_t over_words = 0, plain_units = 0;
     for (uint32_t field = 0; field < shape->width; field++) {
         ny_slice text = cell_text(row, field);
-        if (text.size == 0) continue;
-        cell_class class = classify(text);
-        if (class > CELL_WORD || text.size > UNIT_BYTES_MAX) return false;
+        if (text.size == 0 || ny_text_is_word(text, "-")) continue;
+        if (classify(text) != CELL_WORD || text.size > UNIT_BYTES_MAX || recurs_below(shape, row, field)) return false;
         if (shape->classes[field] <= CELL_WORD) over_words++;
-        if (shape->classes[field] <= CELL_WORD || class == CELL_MARKER) continue;
-        if (recurs_below(shape, row, field)) return false;
-        units_differ |= units++ && !ny_slice_equal(text, previous);
-        bracketed += text.data[0] == '[' || text.data[0] == '(';
-        previous = text;
+        else plain_units += looks_like_unit(text);
     }
-    return shape->typed_count && (over_words == 0 || (units == shape->typed_count && (units_differ || bracketed)));
+    return over_words == 0 || (plain_units >= 2 && plain_units == shape->typed_count);
 }
 
 static bool needs_groups(const ny_text_sampled *names) {

@@ -116,6 +116,20 @@ static bool take_literal(parser *json) {
     return take_digits(json) || expected(json, "a digit");
 }
 
+/* Drops the spaces between the tokens of valid JSON, so that a value is the same however its file was indented. */
+static ny_slice compact(ny_slice text, ny_arena *arena) {
+    uint8_t *bytes = ny_arena_alloc(arena, text.size);
+    size_t size = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        in_string ^= byte == '"';
+        if (in_string || byte > ' ') bytes[size++] = byte;
+        if (byte == '\\') bytes[size++] = text.data[++i];
+    }
+    return (ny_slice){bytes, size};
+}
+
 static bool take_container(parser *json, bool is_object, int depth);
 
 static bool take_value(parser *json, int depth, ny_text_cell *out) {
@@ -131,6 +145,7 @@ static bool take_value(parser *json, int depth, ny_text_cell *out) {
         if (kind == NY_CELL_NESTED ? !take_container(json, *text.data == '{', depth + 1) : !take_literal(json))
             return false;
         text.size = (size_t)(json->at - text.data);
+        if (kind == NY_CELL_NESTED && depth == 0) text = compact(text, json->arena);
     }
     *out = (ny_text_cell){text.data, (uint32_t)text.size, kind};
     return true;

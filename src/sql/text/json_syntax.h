@@ -17,5 +17,5 @@ typedef struct {
 } ny_text_object;
 
 /* Reads the object at the start of `text`, which is followed by 8 line feeds, as a stream's window is. NaN and Infinity
- * count as numbers. Keys and values lie in the text or, if they had escapes, in `arena`. */
+ * count as numbers. Keys and values lie in the text or, if they were rewritten, in `arena`. */
 bool ny_text_parse_object(ny_slice text, ny_arena *arena, ny_text_object *object);

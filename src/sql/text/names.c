@@ -70,9 +70,10 @@ static void number_duplicates(ny_text_file *file) {
         uint32_t number = count_named(file, i, column->name);
         if (number == 0) continue;
         const char *name = NULL;
-        for (number++; !name || count_named(file, file->columns.count, name); number += NY_COLUMNS_MAX) {
-            char suffix[16];
-            (void)snprintf(suffix, sizeof suffix, "_%u", number);
+        for (uint32_t attempt = 1; !name || count_named(file, file->columns.count, name); attempt++) {
+            char suffix[32];
+            if (attempt == 1) (void)snprintf(suffix, sizeof suffix, "_%u", number + 1);
+            else (void)snprintf(suffix, sizeof suffix, "_%u_%u", number + 1, attempt);
             name = keep_name(file, ny_slice_of(column->name), suffix);
         }
         ny_text_notes_add(&file->notes, "column %u repeats the name %s and is called %s", file->columns.items[i] + 1,

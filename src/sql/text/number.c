@@ -157,9 +157,7 @@ static bool parse_special(ny_slice text, ny_text_number *number) {
     return !number->unit;
 }
 
-bool ny_text_parse_number(ny_slice text, char mark, ny_text_number *out) {
-    if (text.size == 0) return false;
-    if (parse_plain(text, mark, out)) return true;
+static bool parse_any(ny_slice text, char mark, ny_text_number *out) {
     *out = (ny_text_number){0};
     bool has_plus = !ny_text_is_letter(text.data[0]) && take_decoration(&text, out);
     if (text.size == 0) return false;
@@ -179,6 +177,24 @@ bool ny_text_parse_number(ny_slice text, char mark, ny_text_number *out) {
         out->traits |= NY_NUMBER_LIKE_PHONE;
     }
     return whole + fraction > 0 && take_exponent(&text, out) && text.size == 0;
+}
+
+/* East Asian keyboards type full-width digits, and web pages pad with no-break spaces. */
+static bool parse_folded(ny_slice text, char mark, ny_text_number *out) {
+    uint8_t folded[64];
+    size_t size = 0, written_size = text.size;
+    while (ny_text_take(&text, NY_TEXT_NO_BREAK_SPACE) || take_suffix(&text, NY_TEXT_NO_BREAK_SPACE)) continue;
+    for (; text.size && size < sizeof folded; text = ny_text_after(text, 1)) {
+        bool is_wide = text.size >= 3 && ny_text_take(&text, "\xEF\xBC");
+        folded[size++] = is_wide ? text.data[0] - 0x60 : text.data[0];
+    }
+    return text.size == 0 && size > 0 && size < written_size && parse_any((ny_slice){folded, size}, mark, out);
+}
+
+bool ny_text_parse_number(ny_slice text, char mark, ny_text_number *out) {
+    if (text.size == 0) return false;
+    if (parse_plain(text, mark, out) || parse_any(text, mark, out)) return true;
+    return (text.data[0] | text.data[text.size - 1]) >= 0x80 && parse_folded(text, mark, out);
 }
 
 ny_number_fit ny_text_number_scaled(const ny_text_number *number, int32_t scale, ny_int128 *out) {
@@ -224,7 +240,7 @@ static double nearest_real(const ny_text_number *number, bool is_float) {
 }
 
 /* Whether `value`, printed to as many digits as the number has, gives the number's digits. */
-static bool prints_back(ny_text_number number, double value) {
+static bool prints_back(ny_text_number number, bool is_float, double value) {
     int binary_exponent;
     double fraction = frexp(value, &binary_exponent);
     int32_t scale = -number.exponent, shift = DBL_MANT_DIG - binary_exponent - scale;
@@ -240,10 +256,9 @@ static bool prints_back(ny_text_number number, double value) {
     ny_uint128 printed = 0;
     for (const char *at = text; *at != 'e'; at++)
         if (ny_text_is_digit((uint8_t)*at)) printed = printed * 10 + (unsigned)(*at - '0');
-    /* Values lie twice as far apart above a power of two, so its shortest spelling may be the next one up. */
-    bool is_shortest =
-        fraction == 0.5 && value >= 1e-320 && printed + 1 == number.digits && number.digit_count <= DBL_DECIMAL_DIG;
-    return printed == number.digits || is_shortest;
+    if (printed == number.digits) return true;
+    /* Values lie twice as far apart above a power of two, so its shortest spelling may not be the nearest. */
+    return printed + 1 == number.digits && (is_float ? strtof(text, NULL) : strtod(text, NULL)) != value;
 }
 
 ny_number_fit ny_text_number_real(const ny_text_number *number, bool is_float, double *out) {
@@ -254,7 +269,8 @@ ny_number_fit ny_text_number_real(const ny_text_number *number, bool is_float, d
         bool is_safe = is_float ? number->digit_count <= FLT_DIG && value >= FLT_MIN
                                 : number->digit_count <= DBL_DIG && value >= DBL_MIN;
         if (isinf(value)) fit = NY_NUMBER_OUT_OF_RANGE;
-        else if (value == 0 || number->traits & NY_NUMBER_TRUNCATED || (!is_safe && !prints_back(*number, value)))
+        else if (value == 0 || number->traits & NY_NUMBER_TRUNCATED ||
+                 (!is_safe && !prints_back(*number, is_float, value)))
             fit = NY_NUMBER_TOO_PRECISE;
     }
     *out = number->negative ? -value : value;

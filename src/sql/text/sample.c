@@ -107,6 +107,7 @@ static double clean_share(const ny_text_record *record) {
 
 /* From 0, when the delimiter makes no table, to 1, when all rows are clean and equally wide. */
 static double score(const ny_text_sample *sample) {
+    if (sample->rows.count == 0) return 1; /* There is nothing but this delimiter. */
     if (sample->usual_count == 1) return 0;
     double agreeing = 0, weight = 0;
     size_t seen = 0, usual = 0, divided = 0, undivided = 0, undivided_at_end = 0;
