@@ -138,6 +138,7 @@ static ny_code merge_column_stats(ny_node *node, const ny_table *table, void *co
         all->has_range = one.has_range && (is_first || all->has_range);
         all->min = is_first ? one.min : NY_MIN(all->min, one.min);
         all->max = is_first ? one.max : NY_MAX(all->max, one.max);
+        all->longest_cell = NY_MAX(all->longest_cell, one.longest_cell);
         all->distinct_estimate = adds_up ? all->distinct_estimate + one.distinct_estimate
                                          : NY_MAX(all->distinct_estimate, one.distinct_estimate);
         is_first = false;

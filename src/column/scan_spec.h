@@ -30,7 +30,8 @@ typedef struct {
 /* Bounds on a column's values, for query planners. They hold for every cell that any snapshot so far can see. */
 typedef struct {
     bool never_null;
-    bool has_range; /* Of integers, or of the sizes of NY_BYTES cells; floats have none. */
+    bool has_range; /* Of integers, or of the first bytes of strings (0 if empty); floats have none. */
     ny_int128 min, max;
+    uint32_t longest_cell;      /* Of strings, if has_range. */
     uint64_t distinct_estimate; /* 0 when unknown. */
 } ny_column_stats;

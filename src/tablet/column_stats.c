@@ -12,6 +12,7 @@ typedef struct {
 
 static void add_range(survey *s, const ny_value_range *range) {
     s->range.has_nulls |= range->has_nulls;
+    s->range.longest_cell = NY_MAX(s->range.longest_cell, range->longest_cell);
     if (range->has_bounds) ny_range_widen(&s->range, range->min, range->max);
 }
 
@@ -22,8 +23,11 @@ static void add_read_default(survey *s) {
 static void add_stream(survey *s, const ny_cursor *cursor) {
     const ny_stream_info *info = ny_cursor_info(cursor);
     s->range.has_nulls |= info->zone.has_nulls;
-    if (s->physical == NY_BYTES) ny_range_widen(&s->range, 0, info->longest_cell);
-    else if (info->zone.has_values && ny_physical_is_integer(s->physical))
+    if (!info->zone.has_values) return;
+    if (s->physical == NY_BYTES)
+        ny_range_add_strings(&s->range, ny_first_byte(info->zone.min.bytes),
+                             info->zone.has_max ? ny_first_byte(info->zone.max.bytes) : UINT8_MAX, info->longest_cell);
+    else if (ny_physical_is_integer(s->physical))
         ny_range_widen(&s->range, info->zone.min.integer, info->zone.max.integer);
 }
 
@@ -78,7 +82,8 @@ static ny_column_stats summarize(const survey *s) {
     uint64_t distinct = NY_MAX(s->shared_values, s->own_values);
     ny_uint128 span = (ny_uint128)range->max - (ny_uint128)range->min;
     if (range->has_bounds && s->physical != NY_BYTES && span < distinct) distinct = (uint64_t)span + 1;
-    return (ny_column_stats){!range->has_nulls, range->has_bounds, range->min, range->max, distinct};
+    return (ny_column_stats){!range->has_nulls, range->has_bounds,   range->min,
+                             range->max,        range->longest_cell, distinct};
 }
 
 ny_code ny_tablet_column_stats(ny_tablet *tablet, uint32_t column_id, ny_column_stats *out, ny_status *status) {

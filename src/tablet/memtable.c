@@ -111,11 +111,18 @@ void ny_memtable_build_index(ny_memtable *memtable) {
         ny_range_widen(range, min, max);                                                                               \
     } while (0)
 
-static uint32_t longest_cell(const ny_vector *strings, uint32_t first) {
+/* Only the first bytes of one-byte codes are worth knowing. */
+static void widen_by_strings(ny_value_range *range, const ny_vector *strings, uint32_t first) {
     const uint32_t *offsets = strings->values;
     uint32_t longest = 0;
     for (uint32_t row = first; row < strings->count; row++) longest = NY_MAX(longest, offsets[row + 1] - offsets[row]);
-    return longest;
+    uint8_t min = longest > 1 ? 0 : UINT8_MAX, max = longest > 1 ? UINT8_MAX : 0;
+    for (uint32_t row = first; longest <= 1 && row < strings->count; row++) {
+        uint8_t code = ny_first_byte(ny_vector_bytes(strings, row));
+        min = NY_MIN(min, code);
+        max = NY_MAX(max, code);
+    }
+    ny_range_add_strings(range, min, max, longest);
 }
 
 static void widen_by_rows(ny_value_range *range, const ny_vector *source, uint32_t first) {
@@ -130,7 +137,7 @@ static void widen_by_rows(ny_value_range *range, const ny_vector *source, uint32
     case NY_I32: WIDEN_BY_CELLS(int32_t); break;
     case NY_I64: WIDEN_BY_CELLS(int64_t); break;
     case NY_I128: WIDEN_BY_CELLS(ny_int128); break;
-    case NY_BYTES: ny_range_widen(range, 0, longest_cell(vector, first)); break;
+    case NY_BYTES: widen_by_strings(range, vector, first); break;
     default: break;
     }
 }

@@ -124,10 +124,11 @@ static void check_stats(run *r) {
         ny_value cell;
         if (!model_cell(&r->model, key, snapshot, column, &cell)) continue;
         ny_physical physical = ny_type_physical(column->type);
-        if (cell.is_null) check(r, !stats.never_null);
-        else if (physical == NY_BYTES) check(r, stats.has_range && cell.bytes.size <= stats.max);
-        else if (ny_physical_is_integer(physical))
-            check(r, stats.has_range && stats.min <= cell.integer && cell.integer <= stats.max);
+        check(r, !(cell.is_null && stats.never_null));
+        if (cell.is_null || physical == NY_F32 || physical == NY_F64) continue;
+        ny_int128 value = physical != NY_BYTES ? cell.integer : cell.bytes.size ? cell.bytes.data[0] : 0;
+        check(r, stats.has_range && stats.min <= value && value <= stats.max);
+        check(r, physical != NY_BYTES || cell.bytes.size <= stats.longest_cell);
     }
 }
 

@@ -47,6 +47,15 @@ void AddColumns(const ny_schema &schema, bool strings_as_blobs, CreateTableInfo 
     }
 }
 
+/* With these DuckDB groups and sorts short strings as integers, and one-letter codes without hashing. */
+void SetStringBounds(BaseStatistics &statistics, const ny_column_stats &known) {
+    StringStats::SetMaxStringLength(statistics, known.longest_cell);
+    if (known.longest_cell != 1 || known.max > INT8_MAX) return;
+    const char min = static_cast<char>(known.min), max = static_cast<char>(known.max);
+    StringStats::SetMin(statistics, string_t(&min, min != 0), StringStatsType::TRUNCATED_STATS);
+    StringStats::SetMax(statistics, string_t(&max, 1), StringStatsType::TRUNCATED_STATS);
+}
+
 class DatabaseEntry final : public SchemaCatalogEntry {
   public:
     DatabaseEntry(Catalog &owner, CreateSchemaInfo &info, Tables &all) : SchemaCatalogEntry(owner, info), tables(all) {
@@ -369,7 +378,7 @@ unique_ptr<BaseStatistics> TableEntry::GetStatistics(ClientContext &, column_t c
     result.SetDistinctCount(is_whole_key ? rows : std::min<idx_t>(known.distinct_estimate, rows));
     ny_physical physical = ny_type_physical(stored->type);
     if (known.has_range && physical == NY_BYTES) {
-        StringStats::SetMaxStringLength(result, static_cast<uint32_t>(known.max));
+        SetStringBounds(result, known);
     } else if (known.has_range && ny_physical_is_integer(physical)) {
         NumericStats::SetMin(result, IntegerValue(seen_as, known.min));
         NumericStats::SetMax(result, IntegerValue(seen_as, known.max));
