@@ -2,12 +2,14 @@
 #include "testing.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/random.h"
 #include "column/format.h"
 #include "sql/text/iso.h"
+#include "sql/text/number.h"
 #include "sql/text/zone.h"
 #include "sql/text_fixture.h"
 
@@ -256,7 +258,8 @@ static void iso_text_allows_no_other_spelling(void **state) {
 static ny_value random_value(ny_type type, ny_random *random) {
     uint64_t bits = ny_random_next(random);
     ny_value value = {.integer = (int64_t)bits};
-    if (type.kind == NY_DATE) value.integer = NY_DATE_MIN + (int64_t)ny_random_below(random, NY_DATE_MAX - NY_DATE_MIN + 1);
+    if (type.kind == NY_DATE)
+        value.integer = NY_DATE_MIN + (int64_t)ny_random_below(random, NY_DATE_MAX - NY_DATE_MIN + 1);
     if (type.kind == NY_UNIXTIME_MICROS) value.integer /= 200;
     if (type.kind == NY_DECIMAL128) value.integer *= (int64_t)ny_random_next(random);
     if (type.kind == NY_DOUBLE && (bits % 2 || isnan(value.f64))) value.f64 = (double)(bits >> 8) / 3e13;
@@ -281,6 +284,22 @@ static void printed_values_read_back(void **state) {
         if (!ny_value_identical(ny_type_physical(type), value, read)) fail_msg("%s", ny_buffer_text(&text));
     }
     ny_buffer_free(&text);
+}
+
+static void reals_agree_with_the_c_library(void **state) {
+    (void)state;
+    ny_random random = ny_random_seeded(1);
+    for (unsigned i = 0; i < test_seeds(200000); i++) {
+        char text[48];
+        unsigned long long digits = ny_random_next(&random) >> ny_random_below(&random, 64);
+        (void)snprintf(text, sizeof text, "%llue%d", digits, (int)ny_random_below(&random, 45) - 35);
+        ny_text_number number;
+        double real, single;
+        assert_true(ny_text_parse_number(ny_slice_of(text), '.', &number));
+        ny_text_number_real(&number, false, &real);
+        ny_text_number_real(&number, true, &single);
+        if (real != strtod(text, NULL) || single != strtof(text, NULL)) fail_msg("%s", text);
+    }
 }
 
 static void zones_agree_with_the_c_library(void **state) {
@@ -321,6 +340,7 @@ int main(void) {
         cmocka_unit_test(keys_are_never_null_and_rewinding_unbinds),
         cmocka_unit_test(iso_text_allows_no_other_spelling),
         cmocka_unit_test(printed_values_read_back),
+        cmocka_unit_test(reals_agree_with_the_c_library),
         cmocka_unit_test(zones_agree_with_the_c_library),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -115,7 +115,28 @@ static bool set_days_by_order(ny_text_moment *moment, digit_run first, digit_run
            days[NY_ORDER_YMD] != NY_TEXT_NO_DAY;
 }
 
+/* Nearly every date starts like 2026-01-31. */
+static bool is_standard_date(ny_slice text) {
+    if (text.size < 10) return false;
+    bool is_standard = text.data[4] == '-' && text.data[7] == '-';
+    for (size_t i = 0; i < 4; i++) is_standard &= ny_text_is_digit(text.data[i]);
+    for (size_t i = 0; i < 2; i++)
+        is_standard &= ny_text_is_digit(text.data[5 + i]) && ny_text_is_digit(text.data[8 + i]);
+    return is_standard;
+}
+
+static int32_t two_digits(const uint8_t *at) {
+    return (at[0] - '0') * 10 + at[1] - '0';
+}
+
 static bool take_date(ny_slice *text, bool allow_compact, ny_text_moment *moment) {
+    if (is_standard_date(*text)) {
+        const uint8_t *at = text->data;
+        *text = ny_text_after(*text, 10);
+        moment->is_iso = true;
+        return set_day(moment, two_digits(at) * 100 + two_digits(at + 2), two_digits(at + 5),
+                       (digit_run){two_digits(at + 8), 2});
+    }
     bool starts_with_digit = ny_text_is_digit(text->data[0]);
     if (!starts_with_digit) skip_weekday(text);
     digit_run first = take_digits(text, 9);

@@ -8,6 +8,8 @@
 
 enum { EXPONENT_MAX = 1 << 28 }; /* Beyond any cell's length and any type's range; sums of two do not overflow. */
 
+enum { FIVES_IN_64_BITS = 27 };
+
 ny_uint128 ny_text_power_of_ten(int32_t exponent) {
     static const uint64_t powers[] = {1U,
                                       10U,
@@ -33,11 +35,11 @@ ny_uint128 ny_text_power_of_ten(int32_t exponent) {
     return exponent <= 19 ? powers[exponent] : (ny_uint128)powers[19] * powers[exponent - 19];
 }
 
-/* Nearly every number: an optional minus and up to 18 digits, with at most a decimal mark between them. */
+/* Nearly every number: an optional minus and up to 19 digits, with at most a decimal mark between them. */
 static bool parse_plain(ny_slice text, char mark, ny_text_number *out) {
     bool negative = text.data[0] == '-';
     const uint8_t *first = text.data + negative, *end = text.data + text.size, *at = first;
-    if (end - first > 18) return false;
+
     uint64_t digits = 0;
     for (; at < end && ny_text_is_digit(*at); at++) digits = digits * 10 + (*at - '0');
     int32_t whole = (int32_t)(at - first), scale = 0;
@@ -53,7 +55,8 @@ static bool parse_plain(ny_slice text, char mark, ny_text_number *out) {
     }
     int32_t count = whole + scale;
     if (*first == '0')
-        while (count && digits < ny_text_power_of_ten(count - 1)) count--;
+        for (at = first; at < end && !(*at > '0' && *at <= '9'); at++) count -= *at == '0';
+    if (count > 19) return false; /* `digits` has wrapped around. */
     *out = (ny_text_number){digits, -scale, count, traits, .negative = negative};
     return true;
 }
@@ -217,6 +220,16 @@ ny_number_fit ny_text_number_scaled(const ny_text_number *number, int32_t scale,
     return is_exact ? NY_NUMBER_FITS : NY_NUMBER_TOO_PRECISE;
 }
 
+/* Divides exactly to 63 bits or more and keeps a trace of the remainder, so that the conversion rounds correctly. */
+static double nearest_quotient(uint64_t digits, int32_t scale, bool is_float) {
+    uint64_t divisor = (uint64_t)(ny_text_power_of_ten(scale) >> scale);
+    int shift = __builtin_clzll(digits) + 63 - __builtin_clzll(divisor);
+    ny_uint128 dividend = (ny_uint128)digits << shift;
+    uint64_t quotient = (uint64_t)(dividend / divisor);
+    quotient |= (ny_uint128)quotient * divisor != dividend;
+    return ldexp(is_float ? (float)quotient : (double)quotient, -shift - scale);
+}
+
 static double nearest_real(const ny_text_number *number, bool is_float) {
     int32_t exponent = number->exponent;
     /* When both operands are exact, one operation rounds correctly. */
@@ -225,6 +238,8 @@ static double nearest_real(const ny_text_number *number, bool is_float) {
         double value = exponent < 0 ? digits / power : digits * power;
         return is_float ? (float)value : value;
     }
+    if (number->digits >> 64 == 0 && exponent <= 0 && -exponent <= FIVES_IN_64_BITS)
+        return nearest_quotient((uint64_t)number->digits, -exponent, is_float);
     char text[64], *at = text + sizeof text; /* Written backwards, and without a mark, which the locale would affect. */
     bool is_truncated = number->traits & NY_NUMBER_TRUNCATED;
     exponent -= is_truncated;
@@ -244,7 +259,7 @@ static bool prints_back(ny_text_number number, bool is_float, double value) {
     int binary_exponent;
     double fraction = frexp(value, &binary_exponent);
     int32_t scale = -number.exponent, shift = DBL_MANT_DIG - binary_exponent - scale;
-    if (scale >= 0 && scale <= 27 && shift > 0 && shift < 64 && number.digits >> 63 == 0) {
+    if (scale >= 0 && scale <= FIVES_IN_64_BITS && shift > 0 && shift < 64 && number.digits >> 63 == 0) {
         /* In units of 2^-shift of the last digit, both are whole numbers. */
         ny_uint128 held = (uint64_t)ldexp(fraction, DBL_MANT_DIG) * (ny_text_power_of_ten(scale) >> scale);
         ny_uint128 written = number.digits << shift;
