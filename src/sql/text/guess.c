@@ -107,7 +107,7 @@ static ny_type number_type(const verdict *all, bool is_key) {
 }
 
 ny_type ny_text_guess_type(const ny_text_source *sources, uint32_t count, bool is_key) {
-    verdict all = {HOLDS_NOTHING};
+    verdict all = {.holds = HOLDS_NOTHING};
     for (uint32_t i = 0; i < count; i++) {
         content holds = judge_source(sources[i], &all);
         if (all.holds == HOLDS_NOTHING) all.holds = holds;
