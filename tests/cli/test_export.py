@@ -95,7 +95,7 @@ def test_automatic_ids_survive(db, tmp_path, name):
     assert counts(load(db, "t", tmp_path / name, "--mode", "sync")) == {"unchanged": 2}
     assert key(load(db, "copied", tmp_path / name)) == ["auto_incrementing_id"]
     load_text(db, "copied", "v\n9\n")
-    assert db.rows("select * from copied order by 1") == [(2, 7), (3, 5), (4, 9)]
+    assert db.rows("select auto_incrementing_id, v from copied order by 1") == [(2, 7), (3, 5), (4, 9)]
 
 
 @pytest.fixture

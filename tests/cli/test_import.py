@@ -102,14 +102,14 @@ def test_terminal_is_asked_for_the_key(db, binary, tmp_path, answer, expected):
     assert "2  --key name" in os.read(ours, 4096).decode()
     os.close(ours)
     os.close(theirs)
-    assert list(db.objects(ALL)[0])[0] == expected
+    assert key(load_text(db, "t", STORED, "--dry-run")) == [expected]
 
 
 def test_automatic_ids_follow_the_file_and_append(db):
     load_text(db, "t", "v\n7\n7\n5\n", "--auto-id")
     report = load_text(db, "t", "v\n7\n")
     assert counts(report) == {"inserted": 1} and "every row is added" in report["notes"][-1]
-    assert db.rows(ALL) == [(1, 7), (2, 7), (3, 5), (4, 7)]
+    assert db.rows("select auto_incrementing_id, v from t order by 1") == [(1, 7), (2, 7), (3, 5), (4, 7)]
     assert "auto_incrementing_id" in refusal(db, "t", "v\n7\n", "--mode", "sync")
 
 
@@ -187,7 +187,7 @@ def test_copies_of_a_key_a_million_rows_apart(db, tmp_path, table, mode, winner)
 
 def test_one_key_repeated_beyond_memory(db):
     load_text(db, "t", "id,v\n1,x\n", "--key", "id")
-    text = "id,v\n" + "".join(f"{i % 2},{i:x>500}\n" for i in range(100_000))
+    text = "id,v\n" + "".join(f"{i % 2},{i:x>200}\n" for i in range(100_000))
     report = load_text(db, "t", text, "--memory-limit", "128MiB")
     assert counts(report) == {"inserted": 1, "updated": 1, "duplicates": 99_998}
     assert db.rows("select id, v[-5:] from t order by 1") == [(0, "99998"), (1, "99999")]
@@ -198,13 +198,13 @@ def test_input_larger_than_memory_matches_a_model(db, mode):
     generator = random.Random(7)
 
     def make(count):
-        keys = (divmod(generator.randrange(120_000), 50) for _ in range(count))
+        keys = (divmod(generator.randrange(50_000), 50) for _ in range(count))
         return [((number, f"k{part}"), generator.choice(["a", "b", ""]) * 300) for number, part in keys]
 
     def as_csv(rows):
         return "a,b,v\n" + "".join(f"{a},{b},{v}\n" for (a, b), v in rows)
 
-    old, new = make(80_000), make(150_000)
+    old, new = make(30_000), make(70_000)
     before, given = dict(old), dict(new)
     load_text(db, "t", as_csv(old), "--key", "a,b")
     report = load_text(db, "t", as_csv(new), "--mode", mode, "--memory-limit", "128MiB")

@@ -132,7 +132,7 @@ def test_castle_solutions(db, shared_data):
     answer = f'"{list(types(report))[-1]}"'
     select = f'count(*) filter ({answer} like e\'%\\n%\'), max(strlen({answer})), sum("Castle 1"), sum("Castle 10")'
     assert facts(db, select) == (32, 5559, 2536, 10959)
-    assert facts(db, "count(*)", "(select distinct * exclude (auto_incrementing_id) from t)") == (899,)
+    assert facts(db, "count(*)", "(select distinct * from t)") == (899,)
 
 
 def test_planes(db, shared_data):
@@ -146,7 +146,7 @@ def test_csv_spectrum(db, shared_data, name):
     expected = json.loads((shared_data / f"csv-spectrum/json/{name}.json").read_text())
     if name == "location_coordinates":  # Wrong at its source.
         expected = [{**expected, "Contact Phone Number": "2095257564"}]
-    assert db.objects("select * exclude (auto_incrementing_id) from t order by auto_incrementing_id") == expected
+    assert db.objects("select * from t order by auto_incrementing_id") == expected
 
 
 PARQUET = {

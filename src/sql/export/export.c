@@ -65,7 +65,11 @@ static void on_engine_progress(void *context, double fraction) {
 }
 
 static void put_sorted_query(ny_buffer *sql, const export_job *job) {
-    ny_put_text(sql, "SELECT * FROM ");
+    for (uint32_t i = 0; i < job->table->schema->column_count; i++) { /* A star would hide an automatic id. */
+        ny_put_text(sql, i ? ", " : "SELECT ");
+        ny_sql_put_name(sql, job->table->schema->columns[i].name);
+    }
+    ny_put_text(sql, " FROM ");
     ny_sql_put_table_at(sql, job->table->name, job->snapshot);
     for (uint32_t i = 0; i < job->table->schema->key_count; i++)
         ny_put_format(sql, "%s%u", i ? ", " : " ORDER BY ", i + 1);
@@ -103,8 +107,6 @@ static ny_code export_text(export_job *job, ny_status *status) {
     ny_table_stats stats;
     ny_code code = ny_client_table_stats(job->client, job->table, &stats, status);
     if (code == NY_OK) code = ny_engine_query(job->engine, ny_buffer_text(&sql), 0, &result, status);
-    if (code == NY_OK && ny_result_column_count(result) != job->table->schema->column_count)
-        code = ny_fail(status, NY_ILLEGAL_STATE, "the table was altered during the export");
     if (code == NY_OK) code = write_records(job, result, stats.live_rows, status);
     ny_result_close(result);
     ny_buffer_free(&sql);

@@ -3,21 +3,18 @@
 #include <math.h>
 
 #include "column/format.h"
+#include "sql/json_text.h"
 #include "sql/text/words.h"
 
-/* Import trims bare text, takes markers such as NA for NULL, and guesses the delimiter. */
-static bool needs_quotes(ny_slice text) {
-    if (text.size == 0 || ny_text_is_marker(text)) return true;
-    uint8_t first = text.data[0], last = text.data[text.size - 1];
-    if (!ny_text_is_letter(first) || last == ' ' || last >= 0x80) return true;
+static bool could_split_or_shrink(ny_slice text) {
     static const bool special[256] = {['"'] = true, [','] = true, [';'] = true, ['|'] = true};
     for (size_t i = 0; i < text.size; i++)
         if (text.data[i] < ' ' || special[text.data[i]]) return true;
-    return false;
+    return text.size == 0 || text.data[0] == ' ' || text.data[text.size - 1] == ' ';
 }
 
-void ny_records_put_csv_text(ny_buffer *out, ny_slice text) {
-    if (!needs_quotes(text)) {
+static void put_csv_field(ny_buffer *out, ny_slice text, bool in_quotes) {
+    if (!in_quotes) {
         ny_put_bytes(out, text.data, text.size);
         return;
     }
@@ -31,16 +28,10 @@ void ny_records_put_csv_text(ny_buffer *out, ny_slice text) {
     out->size = (size_t)(end - out->data);
 }
 
-static void put_json_text(ny_buffer *out, ny_slice text) {
-    ny_put_u8(out, '"');
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = text.data[i];
-        if (byte == '\n') ny_put_text(out, "\\n");
-        else if (byte < ' ') ny_put_format(out, "\\u%04x", byte);
-        else if (byte == '"' || byte == '\\') ny_put_u16(out, (uint16_t)('\\' | byte << 8));
-        else ny_put_u8(out, byte);
-    }
-    ny_put_u8(out, '"');
+/* Bare text could also be taken for NULL, a number, a comment or a byte order mark. */
+void ny_records_put_csv_text(ny_buffer *out, ny_slice text) {
+    put_csv_field(out, text,
+                  could_split_or_shrink(text) || !ny_text_is_letter(text.data[0]) || ny_text_is_marker(text));
 }
 
 /* A timestamp says that it is UTC, so that no reader takes it for local time. */
@@ -80,11 +71,11 @@ static void put_json_row(ny_buffer *out, const ny_schema *schema, const ny_vecto
         ny_type type = schema->columns[i].type;
         ny_value value = ny_vector_get(&columns[i], row);
         ny_put_u8(out, i == 0 ? '{' : ',');
-        put_json_text(out, ny_slice_of(schema->columns[i].name));
+        ny_put_json_string(out, ny_slice_of(schema->columns[i].name));
         ny_put_u8(out, ':');
         if (value.is_null) ny_put_text(out, "null");
         else if (is_json_literal(type, value)) ny_put_value(out, type, value);
-        else put_text(out, type, value, put_json_text, scratch);
+        else put_text(out, type, value, ny_put_json_string, scratch);
     }
     ny_put_text(out, "}\n");
 }
@@ -95,7 +86,8 @@ static uint8_t delimiter_of(ny_export_format format) {
 
 void ny_records_put_header(ny_buffer *out, ny_export_format format, const ny_schema *schema) {
     for (uint32_t i = 0; format != NY_EXPORT_JSONL && i < schema->column_count; i++) {
-        ny_records_put_csv_text(out, ny_slice_of(schema->columns[i].name));
+        ny_slice name = ny_slice_of(schema->columns[i].name);
+        put_csv_field(out, name, could_split_or_shrink(name));
         ny_put_u8(out, i + 1 < schema->column_count ? delimiter_of(format) : '\n');
     }
 }

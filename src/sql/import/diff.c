@@ -290,9 +290,9 @@ static ny_code scan_table(reading *self, ny_status *status) {
 
 ny_code ny_job_diff(ny_import_job *job, ny_changes *changes, ny_status *status) {
     reading self = {join_create(job, changes, 0), {.columns = job->cells.items, .column_count = job->key_count}};
-    job->activity = "Reading";
-    ny_code code = ny_job_feed(job, NY_FEED_FIRST, !job->table, take_input, &self, status);
     bool compares = job->table && !job->makes_ids;
+    job->activity = "Reading";
+    ny_code code = ny_job_feed(job, NY_FEED_FIRST, !compares, take_input, &self, status);
     if (code == NY_OK && compares && job->options->mode == NY_IMPORT_SYNC && job->report->rejected > 0)
         code = ny_job_feed(job, NY_FEED_KEYS, false, take_input, &self, status);
     job->activity = "Comparing";
