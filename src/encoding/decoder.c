@@ -1,15 +1,12 @@
 #include "encoding/decoder.h"
 
-#include <zstd.h>
-
 #include "encoding/alp.h"
 #include "encoding/strings.h"
 
 void ny_decoder_free(ny_decoder *decoder) {
     for (size_t i = 0; i < NY_COUNT(decoder->tests); i++) free(decoder->tests[i].set);
     ny_vector_free(&decoder->scratch);
-    ny_buffer_free(&decoder->inflated);
-    if (decoder->zstd) ZSTD_freeDCtx(decoder->zstd);
+    ny_inflater_free(&decoder->inflater);
 }
 
 #define GATHER(width, cells, indexes, count, out)                                                                      \
@@ -71,21 +68,6 @@ static void read_coded_strings(const ny_block *block, const ny_codebook *codeboo
     }
 }
 
-static ny_code read_deflated(ny_decoder *decoder, const ny_block *block, ny_selection rows, ny_vector *out,
-                             ny_status *status) {
-    if (decoder->inflated_block != block) {
-        decoder->inflated_block = NULL;
-        if (!ny_strings_inflate(block, &decoder->zstd, &decoder->inflated))
-            return ny_fail(status, NY_CORRUPTION, "damaged: malformed compressed strings");
-        decoder->inflated_block = block;
-    }
-    ny_block plain = *block;
-    plain.encoding = NY_BLOCK_PLAIN;
-    plain.data = decoder->inflated.data;
-    ny_strings_read(&plain, decoder->codebook, rows, out);
-    return NY_OK;
-}
-
 static ny_code read_strings(ny_decoder *decoder, const ny_block *block, ny_selection rows, bool allow_dictionary,
                             ny_vector *out, ny_status *status) {
     const ny_codebook *codebook = decoder->codebook;
@@ -97,7 +79,12 @@ static ny_code read_strings(ny_decoder *decoder, const ny_block *block, ny_selec
         return NY_OK;
     }
     if (out->dictionary) ny_vector_flatten(out);
-    if (ny_strings_is_deflated(block)) return read_deflated(decoder, block, rows, out, status);
+    ny_block inflated;
+    if (ny_strings_is_deflated(block)) {
+        if (!ny_strings_inflate(&decoder->inflater, block, rows, &inflated))
+            return ny_fail(status, NY_CORRUPTION, "damaged: malformed compressed strings");
+        block = &inflated;
+    }
     if (is_coded) read_coded_strings(block, codebook, rows, out);
     else ny_strings_read(block, codebook, rows, out);
     return NY_OK;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "column/predicate.h"
-#include "encoding/block.h"
+#include "encoding/strings.h"
 
 /* The dictionary codes that a predicate accepts. */
 typedef struct {
@@ -17,15 +17,13 @@ typedef struct {
     const ny_codebook *codebook;
     ny_code_test tests[2]; /* A column has at most two predicates in normal form. */
     ny_vector scratch;
-    const ny_block *inflated_block;
-    ny_buffer inflated;
-    struct ZSTD_DCtx_s *zstd;
+    ny_inflater inflater;
 } ny_decoder;
 
 void ny_decoder_free(ny_decoder *decoder);
 /* Must be called when a block that it was given goes away, since another may take its address. */
 static inline void ny_decoder_forget_blocks(ny_decoder *decoder) {
-    decoder->inflated_block = NULL;
+    decoder->inflater.block = NULL;
 }
 
 /* These are ny_cursor_read, ny_cursor_filter and ny_cursor_narrow without the file. */

@@ -6,7 +6,12 @@
 #include "base/random.h"
 #include "encoding/block.h"
 
-enum { INLINE_BYTES = 24, SLOTS_MIN = 256 };
+enum {
+    INLINE_BYTES = 24,
+    SLOTS_MIN = 256,
+    PROBES_MAX = 64, /* Only values made to collide need more. They get no dictionary, rather than quadratic time. */
+    NO_CODE = NY_DICTIONARY_ENTRIES_MAX + 1,
+};
 
 /* A cell of up to INLINE_BYTES, padded with zeros; for a longer one, its hash. */
 typedef struct {
@@ -91,7 +96,8 @@ static uint32_t add(table *seen, key cell) {
 }
 
 static inline __attribute__((always_inline)) uint32_t code_of(table *seen, key cell) {
-    for (size_t slot = first_slot(seen, cell); seen->slots[slot]; slot = next_slot(seen, slot)) {
+    for (size_t slot = first_slot(seen, cell), probes = 0; seen->slots[slot]; slot = next_slot(seen, slot)) {
+        if (++probes > PROBES_MAX) return NO_CODE;
         uint32_t code = seen->slots[slot] - 1;
         const key *other = &seen->keys.items[code];
         if ((cell.words[0] ^ other->words[0]) | (cell.words[1] ^ other->words[1]) | (cell.words[2] ^ other->words[2]) |
@@ -121,8 +127,9 @@ uint32_t ny_distinct_estimate(const ny_vector *values) {
     for (uint32_t i = 0; i < sample_count; i++) {
         uint32_t row = takes_all ? i : ny_random_below(&random, values->count);
         if (ny_vector_is_null(values, row)) continue;
-        meetings[code_of(&seen,
-                         values->physical == NY_BYTES ? key_of_string(values, row) : key_of_number(values, row))]++;
+        uint32_t code =
+            code_of(&seen, values->physical == NY_BYTES ? key_of_string(values, row) : key_of_number(values, row));
+        if (code < sample_count) meetings[code]++;
     }
     uint64_t estimate = seen.keys.count, once = 0, twice = 0;
     for (size_t code = 0; code < seen.keys.count; code++) {
@@ -153,8 +160,9 @@ static bool code_strings(table *seen, uint32_t entries_max, size_t bytes_left, u
         uint32_t code = code_of(seen, cell);
         codes[row] = (uint16_t)code;
         if (code < known) continue;
-        if (++known > entries_max || cell.size > NY_MIN(bytes_left, NY_DICTIONARY_ENTRY_BYTES_MAX)) return false;
+        if (code >= entries_max || cell.size > NY_MIN(bytes_left, NY_DICTIONARY_ENTRY_BYTES_MAX)) return false;
         bytes_left -= cell.size;
+        known++;
     }
     return true;
 }

@@ -6,9 +6,17 @@
 #include "encoding/block.h"
 #include "encoding/hints.h"
 
-struct ZSTD_DCtx_s;
+enum {
+    NY_SIGNPOST_ROWS = 16,
+    NY_DEFLATED_PIECE_BYTES = 128 * 1024, /* LZ4 and zstd take the text in pieces, so that one row costs little. */
+};
 
-enum { NY_SIGNPOST_ROWS = 16 };
+/* The text of the last deflated block that was read, as far as it was needed. All zeros is empty. */
+typedef struct {
+    const ny_block *block;
+    ny_buffer text, is_piece_done;
+    struct ZSTD_DCtx_s *zstd;
+} ny_inflater;
 
 typedef struct {
     ny_block_encoding encoding;
@@ -37,8 +45,9 @@ bool ny_strings_parse(ny_reader *reader, const ny_codebook *codebook, ny_block *
 static inline bool ny_strings_is_deflated(const ny_block *block) {
     return block->encoding == NY_BLOCK_LZ4 || block->encoding == NY_BLOCK_ZSTD;
 }
-/* Replaces what `text` holds by the strings of a deflated block, and slack. Returns false if they are malformed. */
-bool ny_strings_inflate(const ny_block *block, struct ZSTD_DCtx_s **zstd, ny_buffer *text);
+/* Makes *plain a plain block in which `rows` of a deflated one can be read. Returns false if they are malformed. */
+bool ny_strings_inflate(ny_inflater *inflater, const ny_block *block, ny_selection rows, ny_block *plain);
+void ny_inflater_free(ny_inflater *inflater);
 /* Writes the cells of `rows` after the end of `out`, without counting them. The block is plain or FSST. */
 void ny_strings_read(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out);
 /* For these too. They compare the stored strings without decoding them. */

@@ -28,23 +28,62 @@ bool ny_strings_parse(ny_reader *reader, const ny_codebook *codebook, ny_block *
     return ny_strings_is_deflated(block) || (block->encoding == NY_BLOCK_PLAIN && last == block->text_bytes);
 }
 
-bool ny_strings_inflate(const ny_block *block, ZSTD_DCtx **zstd, ny_buffer *text) {
-    /* A false size must not take memory that the input could never fill. */
-    size_t expansion_max = block->encoding == NY_BLOCK_LZ4 ? 256 : 32 * NY_KIB;
-    if (block->text_bytes > block->data_bytes * expansion_max) return false;
-    uint8_t *out = ny_buffer_reserve(text, (size_t)block->text_bytes + SHORT_COPY_BYTES);
-    if (block->encoding == NY_BLOCK_LZ4)
-        return LZ4_decompress_safe((const char *)block->data, (char *)out, (int)block->data_bytes,
-                                   (int)block->text_bytes) == (int)block->text_bytes;
-    if (!*zstd) *zstd = ZSTD_createDCtx();
-    NY_ASSERT(*zstd);
-    return ZSTD_decompressDCtx(*zstd, out, block->text_bytes, block->data, block->data_bytes) == block->text_bytes;
+static bool inflate_piece(ny_inflater *inflater, ny_slice stored, uint8_t *text, size_t size) {
+    if (stored.size == 0 || stored.size > size) return false;
+    if (stored.size == size) {
+        memcpy(text, stored.data, size);
+        return true;
+    }
+    if (inflater->block->encoding == NY_BLOCK_LZ4)
+        return LZ4_decompress_safe((const char *)stored.data, (char *)text, (int)stored.size, (int)size) == (int)size;
+    if (!inflater->zstd) inflater->zstd = ZSTD_createDCtx();
+    NY_ASSERT(inflater->zstd);
+    return ZSTD_decompressDCtx(inflater->zstd, text, size, stored.data, stored.size) == size;
+}
+
+bool ny_strings_inflate(ny_inflater *inflater, const ny_block *block, ny_selection rows, ny_block *plain) {
+    if (inflater->block != block) {
+        size_t piece_count = block->text_bytes / NY_DEFLATED_PIECE_BYTES + 1;
+        /* A false size must not take memory that the input could never fill. */
+        if (piece_count > block->data_bytes / sizeof(uint32_t)) return false;
+        inflater->block = block;
+        memset(ny_buffer_reserve(&inflater->is_piece_done, piece_count), false, piece_count);
+        (void)ny_buffer_reserve(&inflater->text, (size_t)block->text_bytes + SHORT_COPY_BYTES);
+    }
+    uint32_t first_row = ny_selection_row(rows, 0);
+    size_t start = first_row ? ny_plane_get(&block->ends, first_row - 1) : 0;
+    size_t end = ny_plane_get(&block->ends, ny_selection_row(rows, rows.count - 1));
+    ny_reader pieces = {.rest = {block->data, block->data_bytes}};
+    for (size_t at = 0; at < end; at += NY_DEFLATED_PIECE_BYTES) {
+        ny_slice stored = ny_read_sized(&pieces);
+        size_t size = NY_MIN(block->text_bytes - at, NY_DEFLATED_PIECE_BYTES);
+        uint8_t *is_done = &inflater->is_piece_done.data[at / NY_DEFLATED_PIECE_BYTES];
+        if (*is_done || at + size <= start) continue;
+        if (!inflate_piece(inflater, stored, inflater->text.data + at, size)) return false;
+        *is_done = true;
+    }
+    *plain = *block;
+    plain->encoding = NY_BLOCK_PLAIN;
+    plain->data = inflater->text.data;
+    return true;
+}
+
+void ny_inflater_free(ny_inflater *inflater) {
+    ny_buffer_free(&inflater->text);
+    ny_buffer_free(&inflater->is_piece_done);
+    if (inflater->zstd) ZSTD_freeDCtx(inflater->zstd);
+}
+
+/* No less than `stored_bytes` of the block decode to. */
+static size_t room_for(const ny_block *block, size_t stored_bytes) {
+    return block->encoding == NY_BLOCK_FSST ? NY_MIN(stored_bytes * NY_FSST_SYMBOL_BYTES, block->text_bytes)
+                                            : stored_bytes;
 }
 
 static void read_leading(const ny_block *block, const ny_codebook *codebook, uint32_t count, ny_vector *out) {
     uint32_t ends[NY_BLOCK_ROWS];
     ny_plane_read(&block->ends, (ny_selection){NULL, count}, ends);
-    ny_vector_reserve(out, count, block->encoding == NY_BLOCK_FSST ? block->text_bytes : ends[count - 1]);
+    ny_vector_reserve(out, count, room_for(block, ends[count - 1]));
     uint32_t *offsets = (uint32_t *)out->values + out->count, start = offsets[0];
     if (block->encoding == NY_BLOCK_FSST) {
         ny_fsst_decode(codebook->symbols, block->data, ends, count, out->bytes, offsets);
@@ -100,9 +139,7 @@ void ny_strings_read(const ny_block *block, const ny_codebook *codebook, ny_sele
         return;
     }
     uint32_t starts[NY_BLOCK_ROWS], ends[NY_BLOCK_ROWS];
-    size_t size = locate(&block->ends, rows, starts, ends);
-    if (block->encoding == NY_BLOCK_FSST) size = NY_MIN(size * NY_FSST_SYMBOL_BYTES, block->text_bytes);
-    ny_vector_reserve(out, rows.count, size);
+    ny_vector_reserve(out, rows.count, room_for(block, locate(&block->ends, rows, starts, ends)));
     uint32_t *offsets = (uint32_t *)out->values + out->count, end = offsets[0];
     uint8_t *text = out->bytes;
     if (block->encoding == NY_BLOCK_FSST) {

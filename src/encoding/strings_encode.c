@@ -26,19 +26,30 @@ static ny_slice text_of(const ny_vector *strings) {
     return (ny_slice){size ? strings->bytes + offsets[0] : NULL, size};
 }
 
+/* Returns 0 if the result would be no smaller. */
+static size_t deflate_piece(ny_strings_encoder *encoder, ny_block_encoding encoding, ny_slice piece, uint8_t *out) {
+    if (encoding == NY_BLOCK_LZ4)
+        return (size_t)LZ4_compress_default((const char *)piece.data, (char *)out, (int)piece.size,
+                                            (int)piece.size - 1);
+    if (!encoder->zstd) encoder->zstd = ZSTD_createCCtx();
+    NY_ASSERT(encoder->zstd);
+    size_t size = ZSTD_compressCCtx(encoder->zstd, out, piece.size - 1, piece.data, piece.size, ZSTD_LEVEL);
+    return ZSTD_isError(size) ? 0 : size;
+}
+
 /* The result lasts until the next call. It is `text` itself if that is no larger. */
 static ny_slice deflate(ny_strings_encoder *encoder, ny_block_encoding encoding, ny_slice text) {
-    uint8_t *out = ny_buffer_reserve(&encoder->compressed, text.size);
-    size_t size;
-    if (encoding == NY_BLOCK_LZ4) {
-        size = (size_t)LZ4_compress_default((const char *)text.data, (char *)out, (int)text.size, (int)text.size);
-    } else {
-        if (!encoder->zstd) encoder->zstd = ZSTD_createCCtx();
-        NY_ASSERT(encoder->zstd);
-        size = ZSTD_compressCCtx(encoder->zstd, out, text.size, text.data, text.size, ZSTD_LEVEL);
-        if (ZSTD_isError(size)) size = 0;
+    ny_buffer *out = &encoder->compressed;
+    out->size = 0;
+    for (size_t at = 0; at < text.size; at += NY_DEFLATED_PIECE_BYTES) {
+        ny_slice piece = {text.data + at, NY_MIN(text.size - at, NY_DEFLATED_PIECE_BYTES)};
+        uint8_t *after_size = ny_buffer_reserve(out, sizeof(uint32_t) + piece.size) + sizeof(uint32_t);
+        size_t size = deflate_piece(encoder, encoding, piece, after_size);
+        if (size) ny_put_u32(out, (uint32_t)size);
+        else ny_put_sized(out, piece);
+        out->size += size;
     }
-    return size && size < text.size ? (ny_slice){out, size} : text;
+    return out->size < text.size ? ny_buffer_slice(out) : text;
 }
 
 /* Takes random pieces of the text, each within one string, so that long strings weigh as much as they take up. */
@@ -137,13 +148,14 @@ ny_block_encoding ny_strings_put(ny_strings_encoder *encoder, const ny_vector *s
     for (size_t i = 0; i <= strings->count; i++) offsets[i] = source[i] - source[0];
     ny_slice text = text_of(strings), stored = text;
     if (encoder->encoding == NY_BLOCK_FSST) {
+        encoder->compressed.size = 0;
         uint8_t *codes = ny_buffer_reserve(&encoder->compressed, ny_fsst_room(text.size));
         ny_fsst_compress(encoder->symbols, pad(encoder, text), offsets, strings->count, codes, code_ends);
         if (code_ends[strings->count - 1] < text.size) {
             stored = (ny_slice){codes, code_ends[strings->count - 1]};
             ends = code_ends;
         }
-    } else if (encoder->encoding != NY_BLOCK_PLAIN && text.size) {
+    } else if (encoder->encoding != NY_BLOCK_PLAIN) {
         stored = deflate(encoder, encoder->encoding, text);
     }
     ny_plane_put(ends, strings->count, encoder->is_searched ? NY_FAVOUR_FETCH : NY_FAVOUR_BALANCE, out);

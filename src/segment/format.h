@@ -7,6 +7,7 @@
 #define NY_SEGMENT_MAGIC "NYSG"
 enum {
     NY_SEGMENT_VERSION = 1,
+    NY_PART_BITS = 20, /* A file has fewer parts than these can count. */
     NY_PAGE_BLOCKS_MAX = 64,
 };
 

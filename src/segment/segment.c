@@ -5,7 +5,7 @@
 #include "segment/reader.h"
 #include "segment/stream.h"
 
-enum { PART_BITS = 20, BLOB_ALIGNMENT = 64, TAIL_GUESS_BYTES = 4096 };
+enum { BLOB_ALIGNMENT = 64, TAIL_GUESS_BYTES = 4096 };
 
 /* One allocation. */
 typedef struct {
@@ -98,7 +98,7 @@ static ny_code read_tail(ny_segment *segment, ny_buffer *buffer, ny_slice *tail,
     ny_code code = read_unchecked(segment, file_bytes - size, ny_buffer_reserve(buffer, size), size, status);
     if (code != NY_OK) return code;
     memcpy(&envelope_bytes, buffer->data + size - sizeof envelope_bytes, sizeof envelope_bytes);
-    if (envelope_bytes > NY_MIN(file_bytes - sizeof envelope_bytes, sizeof(ny_part) << PART_BITS))
+    if (envelope_bytes > NY_MIN(file_bytes - sizeof envelope_bytes, sizeof(ny_part) << NY_PART_BITS))
         return damaged(segment, file_bytes - sizeof envelope_bytes, "bad size of the footer", status);
     tail->size = envelope_bytes + sizeof envelope_bytes;
     if (tail->size > size) {
@@ -164,7 +164,7 @@ static ny_code fill_stream(ny_segment *segment, ny_footer *footer, size_t at, ny
     ny_stream *stream;
     ny_code code = ny_stream_load(segment, &footer->parts[at], &stream, status);
     if (code != NY_OK) return code;
-    stream->codebook.dictionary.id = segment->number << PART_BITS | at;
+    stream->codebook.dictionary.id = segment->number << NY_PART_BITS | at;
     (void)ny_cache_fill(ny_cache_memory(segment->cache), &footer->entries[at], &segment->footer, stream,
                         stream->memory_bytes);
     return NY_OK;

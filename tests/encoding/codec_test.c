@@ -146,6 +146,47 @@ static void typical_columns_get_their_encodings(void **state) {
     }
 }
 
+static void values_made_to_collide_get_no_dictionary(void **state) {
+    (void)state;
+    for (uint64_t shift = 0; shift <= 1; shift++) {
+        ny_vector values = {.physical = NY_I128};
+        for (uint64_t row = 0; row < 20000; row++) {
+            uint64_t halves[2] = {row % 1000 * (0xbf58476d1ce4e5b9U + shift), 0 - row % 1000 * 0x9e3779b97f4a7c15U};
+            ny_vector_append_value(&values, ny_value_load(NY_I128, halves));
+        }
+        encoded_stream *stream = encoded_create(&values, (ny_stream_hints){0});
+        assert_int_equal(stream->blocks[0].encoding, shift ? NY_BLOCK_DICTIONARY : NY_BLOCK_PLAIN);
+        encoded_free(stream);
+        ny_vector_free(&values);
+    }
+}
+
+static void one_row_inflates_only_its_own_pieces(void **state) {
+    (void)state;
+    ny_status status;
+    ny_random random = ny_random_seeded(1);
+    ny_vector values = {.physical = NY_BYTES}, out = values;
+    ny_buffer text = {0};
+    for (uint32_t row = 0; row < 200; row++) {
+        text.size = 0; /* Some pieces compress, and some do not. */
+        while (text.size < 5000) ny_put_u64(&text, row < 100 ? row : ny_random_next(&random));
+        ny_vector_append_value(&values, (ny_value){.bytes = ny_buffer_slice(&text)});
+    }
+    for (ny_compression_hint hint = NY_COMPRESSION_LZ4; hint <= NY_COMPRESSION_ZLIB; hint++) {
+        encoded_stream *stream = encoded_create(&values, (ny_stream_hints){.compression = hint});
+        ny_vector_clear(&out);
+        assert_ok(ny_decoder_read(&stream->decoder, stream->blocks, (ny_selection){&(uint16_t){52}, 1}, false, &out,
+                                  &status));
+        expect_same_cell(&out, 0, &values, 52);
+        assert_memory_equal(stream->decoder.inflater.is_piece_done.data, "\0\1\1\0\0\0\0", 8);
+        expect_reads_agree(&random, stream, &values);
+        encoded_free(stream);
+    }
+    ny_buffer_free(&text);
+    ny_vector_free(&values);
+    ny_vector_free(&out);
+}
+
 static void a_later_encoding_is_told_from_damage(void **state) {
     (void)state;
     static const uint64_t bytes[2 + NY_ENCODED_SLACK_BYTES / 8] = {NY_BLOCK_ZSTD + 1};
@@ -161,6 +202,8 @@ int main(void) {
         cmocka_unit_test(sorted_streams_are_searched_as_their_values),
         cmocka_unit_test(plain_vectors_filter_as_their_values),
         cmocka_unit_test(typical_columns_get_their_encodings),
+        cmocka_unit_test(values_made_to_collide_get_no_dictionary),
+        cmocka_unit_test(one_row_inflates_only_its_own_pieces),
         cmocka_unit_test(a_later_encoding_is_told_from_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
