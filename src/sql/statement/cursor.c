@@ -198,14 +198,16 @@ void ny_skip_item(ny_cursor *cursor) {
 
 ny_span ny_take_until(ny_cursor *cursor, const char *what, const char *stops) {
     size_t start = cursor->token.offset;
+    bool needs_more = true;
     while (!ny_at_end(cursor) && nesting(cursor) >= 0 && !ny_at_any(cursor, stops)) {
+        needs_more = ny_at_any(cursor, "+ - / % = <> != < <= > >= || :: AND OR");
         /* The word after these belongs to them, whatever it is. */
         if (ny_accept(cursor, "IS DISTINCT FROM") || ny_accept(cursor, "IS NOT DISTINCT FROM")) continue;
         if (ny_accept(cursor, ".") && !ny_at_name(cursor)) continue;
         ny_skip_item(cursor);
     }
     ny_span span = ny_span_since(cursor, start);
-    if (ny_span_is_empty(span)) ny_expected(cursor, what);
+    if (needs_more) ny_expected(cursor, ny_span_is_empty(span) ? what : "an operand");
     return span;
 }
 

@@ -32,16 +32,27 @@ ny_code ny_run_resolve_uses(ny_run *run) {
     return NY_OK;
 }
 
-void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span) {
+/* DEFAULT is a reserved word in DuckDB, so `default.t` needs quotes there. */
+static void put_quoting_default(const ny_run *run, ny_buffer *sql, ny_span span) {
     const uint8_t *text = run->statement->start.source.bytes.data;
+    for (ny_cursor at = ny_cursor_within(&run->statement->start, span); !ny_at_end(&at); ny_cursor_advance(&at)) {
+        if (!ny_at(&at, NY_DEFAULT_DATABASE " .")) continue;
+        ny_put_bytes(sql, text + span.start, at.token.offset - span.start);
+        ny_sql_put_name(sql, NY_DEFAULT_DATABASE);
+        span.start = at.token.offset + at.token.size;
+    }
+    ny_put_bytes(sql, text + span.start, span.end - span.start);
+}
+
+void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span) {
     for (uint32_t i = 0; i < run->statement->uses.count; i++) {
         ny_span use = run->statement->uses.items[i].span;
         if (use.start < span.start || use.end > span.end) continue;
-        ny_put_bytes(sql, text + span.start, use.start - span.start);
+        put_quoting_default(run, sql, (ny_span){span.start, use.start});
         ny_put_text(sql, run->use_sql[i]);
         span.start = use.end;
     }
-    ny_put_bytes(sql, text + span.start, span.end - span.start);
+    put_quoting_default(run, sql, span);
 }
 
 void ny_run_put_with(const ny_run *run, ny_buffer *sql) {
