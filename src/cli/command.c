@@ -9,11 +9,7 @@
 #include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
-    &ny_sql_command,
-    &ny_import_command,
-    &ny_export_command,
-    &ny_compact_command,
-    &ny_check_command,
+    &ny_sql_command, &ny_import_command, &ny_export_command, &ny_compact_command, &ny_check_command,
 };
 
 enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };

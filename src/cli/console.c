@@ -17,14 +17,16 @@ static void report(const ny_console *console, ny_sql_text statement, const ny_ou
                    uint64_t micros) {
     ny_buffer line = {0};
     if (outcome->summary) ny_put_text(&line, outcome->summary);
-    if (console->times && outcome->rows) ny_put_format(&line, "%" PRIu64 " row%s", row_count, row_count == 1 ? "" : "s");
+    if (console->times && outcome->rows)
+        ny_put_format(&line, "%" PRIu64 " row%s", row_count, row_count == 1 ? "" : "s");
     if (console->times && line.size) ny_put_format(&line, " (%.3f s)", (double)micros / 1e6);
     if (line.size) ny_cli_print_message("", ny_buffer_text(&line));
 
     line.size = 0;
     ny_put_text(&line, "warning: ");
     if (console->names_lines) ny_put_format(&line, "line %" PRIu64 ": ", statement.place.line);
-    for (uint32_t i = 0; i < outcome->warning_count; i++) ny_cli_print_message(ny_buffer_text(&line), outcome->warnings[i]);
+    for (uint32_t i = 0; i < outcome->warning_count; i++)
+        ny_cli_print_message(ny_buffer_text(&line), outcome->warnings[i]);
     ny_buffer_free(&line);
 }
 

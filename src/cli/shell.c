@@ -37,7 +37,8 @@ static const char *prompt(EditLine *editor) {
     el_get(editor, EL_CLIENTDATA, &state);
     const char *database = ny_session_database(state->console->session);
     state->prompt.size = 0;
-    size_t width = ny_put_printable(&state->prompt, ny_slice_of(strcmp(database, NY_DEFAULT_DATABASE) ? database : "nyala"));
+    size_t width =
+        ny_put_printable(&state->prompt, ny_slice_of(strcmp(database, NY_DEFAULT_DATABASE) ? database : "nyala"));
     if (is_pending(state)) {
         state->prompt.size = 0;
         ny_put_format(&state->prompt, "%*s", (int)width, "...");

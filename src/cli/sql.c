@@ -40,7 +40,8 @@ static bool is_missing_or_empty(const char *directory) {
 static ny_code run_ready(ny_console *console, ny_script *script, bool at_end, ny_status *status) {
     ny_code code = NY_OK;
     ny_sql_text statement;
-    while (code == NY_OK && ny_script_next(script, at_end, &statement)) code = ny_console_run(console, statement, status);
+    while (code == NY_OK && ny_script_next(script, at_end, &statement))
+        code = ny_console_run(console, statement, status);
     return code;
 }
 
@@ -71,7 +72,8 @@ static ny_code run_standard_input(ny_console *console, ny_status *status) {
     return code;
 }
 
-static ny_code read_options(const ny_arguments *arguments, sql_command *command, ny_timestamp *as_of, ny_status *status) {
+static ny_code read_options(const ny_arguments *arguments, sql_command *command, ny_timestamp *as_of,
+                            ny_status *status) {
     static const char *const formats[] = {
         [NY_FORMAT_TABLE] = "table", [NY_FORMAT_CSV] = "csv", [NY_FORMAT_JSON] = "json"};
     size_t format = NY_FORMAT_TABLE;
@@ -131,7 +133,8 @@ static const ny_option options[] = {
     {.name = "format", .value = "FORMAT", .help = "table (the default), csv, or json for an array of objects"},
     {.name = "as-of",
      .value = "TIME",
-     .help = "Read the tables as they were at this time, such as 2026-01-31T12:30:00Z. A time without an offset is UTC"},
+     .help =
+         "Read the tables as they were at this time, such as 2026-01-31T12:30:00Z. A time without an offset is UTC"},
     NY_MEMORY_LIMIT_OPTION,
 };
 

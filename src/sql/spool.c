@@ -110,7 +110,8 @@ ny_code ny_spool_read(ny_spool *spool, size_t number, ny_batch *out, ny_status *
     spool->lent_columns = NULL;
     ny_code code = stored->memory ? NY_OK : read_back(spool, stored, status);
     if (code != NY_OK) return code;
-    code = ny_batch_decode((ny_slice){stored->memory ? stored->memory : spool->scratch.data, stored->size}, out, status);
+    code =
+        ny_batch_decode((ny_slice){stored->memory ? stored->memory : spool->scratch.data, stored->size}, out, status);
     if (code == NY_OK) spool->lent_columns = out->columns;
     return code;
 }

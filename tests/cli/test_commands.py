@@ -107,9 +107,9 @@ def test_json_is_valid_and_exact(db):
 
 
 def test_json_of_a_query_that_fails_late_does_not_parse(db):
-    query = "select if(i = 999999, error('late'), i) from range(1000000) r(i)"
-    with pytest.raises(json.JSONDecodeError):
-        json.loads(db.sql(query, "--format=json", code=1).stdout)
+    query = "set streaming_buffer_size = '64KiB'; select if(i = 99999, error('late'), i) i from range(100000) r(i)"
+    text = db.sql(query, "--format=json", code=1).stdout
+    assert text.startswith('[\n{"i":0},') and "]" not in text
 
 
 def test_csv_tells_null_from_empty(db):
@@ -180,7 +180,7 @@ def test_a_damaged_file_is_named_and_never_gives_rows(db):
     listing = db.run("check", "--verbose").stdout
     assert listing.splitlines()[-1].startswith("ok: 1 table, ")
 
-    victim = max((path for path in db.path.rglob("*") if "tablet" in str(path.parent.relative_to(db.path))), key=lambda path: path.stat().st_size)
+    victim = max(db.path.glob("tablets/*/*"), key=lambda path: path.stat().st_size)
     assert str(victim) in listing
     sound = victim.read_bytes()
     middle = len(sound) // 2

@@ -78,7 +78,7 @@ def test_describe_and_show(db):
     assert len(ranges) == 4 and ranges[2]["RANGE (day, host)"].startswith("VALUE = (")
     assert hashes[0]["RANGE (day, host)"].endswith("HASH (host) PARTITIONS 2 HASH (n) PARTITIONS 3")
     assert hashes[1]["RANGE (day, host)"].endswith("HASH (host) PARTITIONS 4 HASH (n) PARTITIONS 2")
-    assert [(row["Start Key"], row["#Replicas"]) for row in partitions] == [("", 1), ("00000001", 1)]
+    assert [(row["Start Key"], row["#Replicas"]) for row in partitions] == [("00000000", 1), ("00000001", 1)]
     assert (stats[0]["#Rows"], stats[0]["#Partitions"], stats[0]["Format"]) == (2, 2, "KUDU")
     assert [row["name"] for row in like] == ["log", "ranges", "repeats"]
     assert copied == hashes

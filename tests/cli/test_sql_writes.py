@@ -158,7 +158,7 @@ def test_the_past_can_be_read_wherever_a_table_can(db):
     assert "cannot write" in db.error("delete from t", "--as-of", then)
     assert "FOR SYSTEM_TIME AS OF" in db.error("from t for system_time as of 'yesterday'")
     assert "is NULL" in db.error("from t for system_time as of (null)")
-    assert "future" in db.error("from t for system_time as of '2999-01-01'")
+    assert "ahead of the clock" in db.error("from t for system_time as of '2999-01-01'")
     assert "--as-of: 'noon' is not a time" in db.sql("", "--as-of", "noon", code=2).stderr
 
 

@@ -7,7 +7,8 @@ static void check_span(ny_span span, ny_sql_text text) {
 
 static void check_statement(const ny_statement *statement, ny_sql_text text) {
     const ny_write_clause *write = &statement->write;
-    const ny_span spans[] = {statement->text, statement->create.query, write->with, write->rows, write->query, write->from, write->where};
+    const ny_span spans[] = {
+        statement->text, statement->create.query, write->with, write->rows, write->query, write->from, write->where};
     for (size_t i = 0; i < NY_COUNT(spans); i++) check_span(spans[i], text);
     for (uint32_t i = 0; i < statement->uses.count; i++) {
         check_span(statement->uses.items[i].span, text);
@@ -32,14 +33,70 @@ static void parse(ny_sql_text text) {
 /* Bytes from 0x80 up stand for phrases, so that mutations reach deep into the grammar. */
 static void expand(ny_slice input, ny_buffer *sql) {
     static const char *const phrases[] = {
-        "create table t", "create external table t", "(a int", "primary key", "non unique", "decimal(9,2)", "varchar",
-        "default", "not null", "comment 'c'", "encoding rle", "compression lz4", "block_size 1", "partition by", "hash",
-        "partitions 2", "range", "(partition", "values", "value =", "<=", "stored as kudu", "tblproperties ('a'='b'",
-        "like", "as", "select 1", "alter table t", "add", "drop", "column", "change", "alter", "rename", "to", "set",
-        "owner user", "if not exists", "if exists", "with c as (select 1)", "insert into t", "upsert into t", "(1, 'a')",
-        "update t", "set a = 1", "from", "join", "on", "using", "where", "delete", "t", "t.a",
-        "for system_time as of", "now()", "interval 1 day", "timestamp", "::", "show", "tables", "describe", "explain",
-        "comment on", "database", "partition",
+        "create table t",
+        "create external table t",
+        "(a int",
+        "primary key",
+        "non unique",
+        "decimal(9,2)",
+        "varchar",
+        "default",
+        "not null",
+        "comment 'c'",
+        "encoding rle",
+        "compression lz4",
+        "block_size 1",
+        "partition by",
+        "hash",
+        "partitions 2",
+        "range",
+        "(partition",
+        "values",
+        "value =",
+        "<=",
+        "stored as kudu",
+        "tblproperties ('a'='b'",
+        "like",
+        "as",
+        "select 1",
+        "alter table t",
+        "add",
+        "drop",
+        "column",
+        "change",
+        "alter",
+        "rename",
+        "to",
+        "set",
+        "owner user",
+        "if not exists",
+        "if exists",
+        "with c as (select 1)",
+        "insert into t",
+        "upsert into t",
+        "(1, 'a')",
+        "update t",
+        "set a = 1",
+        "from",
+        "join",
+        "on",
+        "using",
+        "where",
+        "delete",
+        "t",
+        "t.a",
+        "for system_time as of",
+        "now()",
+        "interval 1 day",
+        "timestamp",
+        "::",
+        "show",
+        "tables",
+        "describe",
+        "explain",
+        "comment on",
+        "database",
+        "partition",
     };
     for (size_t i = 0; i < input.size; i++) {
         if (input.data[i] < 0x80) ny_put_u8(sql, input.data[i]);

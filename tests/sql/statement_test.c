@@ -149,9 +149,10 @@ static void past_uses_end_where_their_time_does(void **state) {
 
 static void partitions_take_optional_commas_and_either_direction(void **state) {
     (void)state;
-    ny_statement statement = parse("create table t (a int, b string, primary key (a, b)) partition by range (a, b) ("
-                                   "partition (9, 'z') >= values > (1 + 1, 'a') hash (a) partitions 2, hash partitions 3,"
-                                   "partition value = (0, '')) hash (b) partitions 4");
+    ny_statement statement =
+        parse("create table t (a int, b string, primary key (a, b)) partition by range (a, b) ("
+              "partition (9, 'z') >= values > (1 + 1, 'a') hash (a) partitions 2, hash partitions 3,"
+              "partition value = (0, '')) hash (b) partitions 4");
     const ny_create_clause *create = &statement.create;
     assert_int_equal(create->hashes.count, 1);
     assert_int_equal(create->hashes.items[0].bucket_count, 4);
@@ -179,8 +180,15 @@ static void type_names_are_read_whole(void **state) {
 static void table_arguments_split_at_unquoted_dots(void **state) {
     (void)state;
     static const char *const cases[][3] = {
-        {"flights 2021", "default", "flights 2021"}, {"d.t", "d", "t"}, {"\"a.b\"", "default", "a.b"},
-        {"`d`.\"say \"\"hi\"\"\"", "d", "say \"hi\""}, {"impala::d.t", "d", "t"}, {"a.b.c"}, {""}, {"d."}, {"\"t"},
+        {"flights 2021", "default", "flights 2021"},
+        {"d.t", "d", "t"},
+        {"\"a.b\"", "default", "a.b"},
+        {"`d`.\"say \"\"hi\"\"\"", "d", "say \"hi\""},
+        {"impala::d.t", "d", "t"},
+        {"a.b.c"},
+        {""},
+        {"d."},
+        {"\"t"},
     };
     for (size_t i = 0; i < NY_COUNT(cases); i++) {
         ny_status status;

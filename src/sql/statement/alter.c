@@ -74,7 +74,8 @@ static ny_code plan_range(ny_run *run, step_list *steps) {
         return ny_fail(run->status, NY_INVALID_ARGUMENT, "the table is not partitioned by range");
     ny_name_list columns = {0};
     for (uint32_t i = 0; i < partitioning->range_column_count; i++)
-        *NY_LIST_ADD(run->arena, columns) = schema->columns[ny_schema_find_id(schema, partitioning->range_column_ids[i])].name;
+        *NY_LIST_ADD(run->arena, columns) =
+            schema->columns[ny_schema_find_id(schema, partitioning->range_column_ids[i])].name;
     ny_alter_step step = {.kind = run->statement->alter.kind};
     ny_code code = ny_define_range(run, schema, columns, &run->statement->alter.range, &step.range);
     add_step(run, steps, step);
@@ -93,7 +94,8 @@ static ny_code plan_properties(ny_run *run, step_list *steps) {
         return ny_fail(run->status, NY_NOT_SUPPORTED, "a table cannot be made external; use CREATE EXTERNAL TABLE");
     for (uint32_t i = 0; i < properties.count; i++)
         add_step(run, steps,
-                 (ny_alter_step){.kind = NY_SET_PROPERTY, .name = properties.items[i].key, .text = properties.items[i].value});
+                 (ny_alter_step){
+                     .kind = NY_SET_PROPERTY, .name = properties.items[i].key, .text = properties.items[i].value});
     return NY_OK;
 }
 
@@ -101,8 +103,8 @@ static ny_code find_new_name(ny_run *run, const ny_named_table *table, const cha
     ny_table_name name = run->statement->alter.new_name;
     ny_code code = ny_run_find_database(run, name.database);
     if (code != NY_OK) return code;
-    bool changes_case = ny_namespace_find_table(run->names, name.database, name.table) == table &&
-                        strcmp(table->name, name.table) != 0;
+    bool changes_case =
+        ny_namespace_find_table(run->names, name.database, name.table) == table && strcmp(table->name, name.table) != 0;
     if (!changes_case) return ny_table_name_for_new(run->client, name, run->arena, stored_name, run->status);
     char *respelled = ny_stored_name(table->database, name.table);
     *stored_name = ny_run_format(run, "%s", respelled);
@@ -156,7 +158,8 @@ ny_code ny_run_alter_table(ny_run *run) {
     if (code == NY_OK) code = plan_steps(run, table, &steps);
     if (code != NY_OK) return code;
     if (steps.count) code = ny_client_alter_table(run->client, run->table->name, steps.items, steps.count, run->status);
-    bool was_so = (kind == NY_ADD_RANGE && code == NY_ALREADY_PRESENT) || (kind == NY_DROP_RANGE && code == NY_NOT_FOUND);
+    bool was_so =
+        (kind == NY_ADD_RANGE && code == NY_ALREADY_PRESENT) || (kind == NY_DROP_RANGE && code == NY_NOT_FOUND);
     if (steps.count && !(was_so && statement->conditional)) return code;
     run->outcome.summary = ny_run_format(run, "Table %s needed no change", name);
     return NY_OK;

@@ -20,8 +20,8 @@ static ny_code locate(ny_run *run, ny_constant constant, ny_code code) {
 static ny_code read_string(ny_run *run, const ny_cursor *at, ny_type type, ny_arena *arena, ny_value *out) {
     ny_buffer unquoted = {0};
     ny_token_put_value(&unquoted, at->source.bytes, at->token);
-    ny_value text = {.bytes = {(const uint8_t *)ny_arena_text(arena, ny_buffer_text(&unquoted), unquoted.size),
-                               unquoted.size}};
+    ny_value text = {
+        .bytes = {(const uint8_t *)ny_arena_text(arena, ny_buffer_text(&unquoted), unquoted.size), unquoted.size}};
     ny_buffer_free(&unquoted);
     if (!ny_utf8_is_valid(text.bytes))
         return ny_fail(run->status, NY_INVALID_ARGUMENT, "%s is not UTF-8 text", ny_quote(text.bytes).text);

@@ -129,8 +129,9 @@ static ny_code store_text(const conversion *how, ny_slice text, ny_value *out) {
     out->bytes = text;
     if (how->to.kind != NY_VARCHAR || text.size <= how->to.length || ny_utf8_count(text) <= how->to.length)
         return NY_OK;
-    return ny_fail(how->status, NY_INVALID_ARGUMENT, "%s has %zu characters, too many for %s; cut it with left(text, %u)",
-                   ny_quote(text).text, ny_utf8_count(text), ny_type_name(how->to).text, how->to.length);
+    return ny_fail(how->status, NY_INVALID_ARGUMENT,
+                   "%s has %zu characters, too many for %s; cut it with left(text, %u)", ny_quote(text).text,
+                   ny_utf8_count(text), ny_type_name(how->to).text, how->to.length);
 }
 
 static ny_code convert(conversion *how, ny_value value, ny_value *out) {
@@ -164,7 +165,8 @@ ny_code ny_convert_value(ny_type from, ny_value value, ny_type to, ny_arena *are
     return code;
 }
 
-ny_code ny_convert_cells(ny_type from, const ny_vector *cells, uint32_t first, uint32_t count, ny_type to, ny_vector *out, ny_status *status) {
+ny_code ny_convert_cells(ny_type from, const ny_vector *cells, uint32_t first, uint32_t count, ny_type to,
+                         ny_vector *out, ny_status *status) {
     if (ny_type_equal(from, to)) {
         ny_vector_append_range(out, cells, first, count);
         return NY_OK;
@@ -206,6 +208,6 @@ ny_code ny_convert_number(const char *text, ny_type to, ny_arena *arena, ny_valu
     long double units = strtold(text, NULL) * (long double)power_of_ten(to.scale);
     bool in_range = units > (long double)limits.min && units < (long double)limits.max;
     return ny_fail(status, NY_INVALID_ARGUMENT,
-                   in_range ? "%.60s does not fit %s exactly; round it or CAST it" : "%.60s is out of range for %s", text,
-                   ny_type_name(to).text);
+                   in_range ? "%.60s does not fit %s exactly; round it or CAST it" : "%.60s is out of range for %s",
+                   text, ny_type_name(to).text);
 }

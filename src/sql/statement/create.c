@@ -166,7 +166,8 @@ static ny_code create_defined(creation *create) {
     ny_code code = ny_client_create_table(run->client, &create->spec, run->status);
     if (code != NY_OK || !create->clause->lists_ranges || create->clause->ranges.count) return code;
     /* An empty list of ranges: the catalog starts with an unbounded one. */
-    return ny_client_alter_table(run->client, create->spec.name, &(ny_alter_step){.kind = NY_DROP_RANGE}, 1, run->status);
+    return ny_client_alter_table(run->client, create->spec.name, &(ny_alter_step){.kind = NY_DROP_RANGE}, 1,
+                                 run->status);
 }
 
 static void next_draft_id(void *context, uint8_t bytes[NY_ID_CHARS / 2]) {
@@ -194,7 +195,8 @@ static ny_code create_from_result(creation *create, ny_result *result) {
     const ny_table *draft = NULL;
     ny_code code = inputs_from_result(create, result);
     if (code == NY_OK) code = define_table(create);
-    if (code == NY_OK) code = ny_table_create(&create->spec, (ny_id_source){next_draft_id, &id_count}, 0, &draft, run->status);
+    if (code == NY_OK)
+        code = ny_table_create(&create->spec, (ny_id_source){next_draft_id, &id_count}, 0, &draft, run->status);
     if (code != NY_OK) return code;
 
     ny_sink_column *columns = NY_RUN_ARRAY(run, ny_sink_column, create->input_count);
@@ -271,7 +273,8 @@ static ny_code create_any(ny_run *run, const char *stored_name) {
 ny_code ny_run_create_table(ny_run *run) {
     const char *stored_name = NULL, *name = ny_run_name(run, run->statement->name);
     ny_code code = ny_run_find_database(run, run->statement->name.database);
-    if (code == NY_OK) code = ny_table_name_for_new(run->client, run->statement->name, run->arena, &stored_name, run->status);
+    if (code == NY_OK)
+        code = ny_table_name_for_new(run->client, run->statement->name, run->arena, &stored_name, run->status);
     if (code == NY_ALREADY_PRESENT && run->statement->conditional) {
         run->outcome.summary = ny_run_format(run, "Table %s already exists", name);
         return NY_OK;

@@ -11,8 +11,9 @@ ny_code ny_run_create_database(ny_run *run) {
     const char *name = run->statement->name.database, *comment = run->statement->create.comment;
     if (ny_namespace_find_database(run->names, name)) {
         run->outcome.summary = ny_run_format(run, "Database %s already exists", name);
-        return run->statement->conditional ? NY_OK
-                                           : ny_fail(run->status, NY_ALREADY_PRESENT, "database %s already exists", name);
+        return run->statement->conditional
+                   ? NY_OK
+                   : ny_fail(run->status, NY_ALREADY_PRESENT, "database %s already exists", name);
     }
     ny_code code = ny_database_name_check(name, run->status);
     if (code != NY_OK) return code;
@@ -47,7 +48,8 @@ static ny_code drop_tables_of(ny_run *run, const char *database) {
         if (strcasecmp(table->database, database) != 0) continue;
         if (!run->statement->cascade)
             return ny_fail(run->status, NY_ILLEGAL_STATE,
-                           "database %s has tables, such as %s; add CASCADE to drop them with it", database, table->name);
+                           "database %s has tables, such as %s; add CASCADE to drop them with it", database,
+                           table->name);
         code = drop_table(run, table);
     }
     return code;

@@ -126,7 +126,8 @@ static void put_range(ny_buffer *sql, const ny_table *table, const ny_range *ran
         ny_put_text(sql, "VALUES");
         put_bound(sql, table, " < ", range->stop, "");
     }
-    if (!ny_hash_schema_equal(range->hash, table->partitioning.hash)) ny_ddl_put_hashes(sql, table->schema, range->hash, "");
+    if (!ny_hash_schema_equal(range->hash, table->partitioning.hash))
+        ny_ddl_put_hashes(sql, table->schema, range->hash, "");
 }
 
 static void put_partitioning(ny_buffer *sql, const ny_table *table) {

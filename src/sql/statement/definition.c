@@ -19,7 +19,8 @@ ny_code ny_define_default(ny_run *run, const ny_column_clause *clause, ny_column
 ny_code ny_define_new_name(ny_run *run, const ny_column *columns, uint32_t column_count, const char *name) {
     int taken = ny_column_name_find(columns, column_count, name);
     if (taken < 0) return NY_OK;
-    return ny_fail(run->status, NY_ALREADY_PRESENT, "there is already a column %s", ny_quote_text(columns[taken].name).text);
+    return ny_fail(run->status, NY_ALREADY_PRESENT, "there is already a column %s",
+                   ny_quote_text(columns[taken].name).text);
 }
 
 ny_code ny_define_partition_columns(ny_run *run, const ny_schema *schema, ny_name_list names, ny_name_list *out) {
@@ -32,7 +33,8 @@ ny_code ny_define_partition_columns(ny_run *run, const ny_schema *schema, ny_nam
             if (code != NY_OK) return code;
         }
         if (index >= schema->key_count)
-            return ny_fail(run->status, NY_INVALID_ARGUMENT, "only key columns can partition a table, and %s is not one",
+            return ny_fail(run->status, NY_INVALID_ARGUMENT,
+                           "only key columns can partition a table, and %s is not one",
                            ny_quote_text(names.items[i]).text);
         *NY_LIST_ADD(run->arena, *out) = schema->columns[index].name;
     }
@@ -68,7 +70,8 @@ static ny_code define_bound(ny_run *run, const ny_schema *schema, ny_name_list c
     ny_value *values = NY_RUN_ARRAY(run, ny_value, columns.count);
     out->values = values;
     for (uint32_t i = 0; i < columns.count; i++) {
-        const ny_column *column = &schema->columns[ny_column_name_find(schema->columns, schema->key_count, columns.items[i])];
+        const ny_column *column =
+            &schema->columns[ny_column_name_find(schema->columns, schema->key_count, columns.items[i])];
         ny_code code = ny_constant_evaluate(run, clause->values.items[i], column, &values[i]);
         if (code != NY_OK) return code;
         if (values[i].is_null) return refuse_bound(run, clause->values.items[i], "cannot be NULL");

@@ -55,9 +55,11 @@ ny_code ny_external_apply(ny_run *run, ny_properties properties, ny_external *ex
 
 ny_code ny_external_save(ny_run *run, const char *stored_name, ny_external external) {
     if (strchr(external.target, '\n'))
-        return ny_fail(run->status, NY_INVALID_ARGUMENT, "an external table's target cannot have a line break in its name");
+        return ny_fail(run->status, NY_INVALID_ARGUMENT,
+                       "an external table's target cannot have a line break in its name");
     ny_code code = ny_utf8_check("a table name", stored_name, NY_NAME_BYTES_MAX, run->status);
     if (code != NY_OK) return code;
     return ny_client_put_note(run->client, ny_run_format(run, NY_NOTE_EXTERNAL "%s", stored_name),
-                              ny_run_format(run, "%s%s", external.target, external.purges ? "\npurge" : ""), run->status);
+                              ny_run_format(run, "%s%s", external.target, external.purges ? "\npurge" : ""),
+                              run->status);
 }

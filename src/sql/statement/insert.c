@@ -20,7 +20,8 @@ static ny_code list_inputs(insertion *insert, bool *given) {
     for (uint32_t i = 0; i < (names.count ? names.count : schema->column_count); i++) {
         uint32_t index = i;
         if (names.count) {
-            ny_code code = ny_run_find_column(insert->run, schema->columns, schema->column_count, names.items[i], &index);
+            ny_code code =
+                ny_run_find_column(insert->run, schema->columns, schema->column_count, names.items[i], &index);
             if (code != NY_OK) return code;
         }
         const ny_column *column = &schema->columns[index];

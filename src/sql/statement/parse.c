@@ -158,9 +158,11 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept_any(cursor, "DATABASES SCHEMAS")) {
         statement->kind = NY_SQL_SHOW_DATABASES;
     } else {
-        ny_expected(cursor, "TABLES, DATABASES, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
+        ny_expected(cursor,
+                    "TABLES, DATABASES, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
     }
-    if (ny_accept(cursor, "LIKE") || !ny_at_end(cursor)) statement->pattern = ny_take_string(cursor, "a pattern in quotes");
+    if (ny_accept(cursor, "LIKE") || !ny_at_end(cursor))
+        statement->pattern = ny_take_string(cursor, "a pattern in quotes");
 }
 
 static void parse_copy(ny_cursor *cursor, ny_statement *statement) {

@@ -120,7 +120,8 @@ static void find_target(ny_cursor *cursor, ny_statement *statement, ny_table_use
     ny_cursor from = ny_cursor_within(cursor, write->from);
     for (bool at_item = true; !write->target_in_from && next_joined_table(&from, &at_item, &use);) {
         bool same = same_table(use.name, target.name);
-        write->target_in_from = (same || may_be_alias) && !strcasecmp(use.alias ? use.alias : use.name.table, write->alias);
+        write->target_in_from =
+            (same || may_be_alias) && !strcasecmp(use.alias ? use.alias : use.name.table, write->alias);
         renamed_count += same && !target.alias;
         if (write->target_in_from || same) found = use;
     }

@@ -131,8 +131,8 @@ static ny_code add_rows(ny_sink *sink, const ny_result_column *types, ny_rows ro
         const ny_column *column = &sink->schema->columns[sink->columns[i].index];
         ny_vector *cells = &sink->batch.columns[i].values;
         size_t bytes_before = ny_vector_size_bytes(cells);
-        ny_code code =
-            ny_convert_cells(types[input].type, &rows.columns[input], first, count, column->type, cells, sink->run->status);
+        ny_code code = ny_convert_cells(types[input].type, &rows.columns[input], first, count, column->type, cells,
+                                        sink->run->status);
         if (code != NY_OK) {
             ny_status_prefix(sink->run->status, "row %" PRIu64 ", value for %s",
                              ny_spool_row_count(sink->spool) + cells->count + 1, ny_quote_text(column->name).text);
@@ -201,9 +201,11 @@ static void explain_skipped(ny_sink *sink, ny_row_fault fault) {
     size_t number = ny_spool_locate(sink->spool, skipped->first_row, &row);
     ny_batch batch;
     ny_status unread; /* The rows are written, so losing the example is no reason to fail. */
-    const char *key = ny_spool_read(sink->spool, number, &batch, &unread) == NY_OK ? describe_key(sink, &batch, row) : "";
+    const char *key =
+        ny_spool_read(sink->spool, number, &batch, &unread) == NY_OK ? describe_key(sink, &batch, row) : "";
     if (*key) ny_put_format(&text, ", with %s", key);
-    int column = skipped->first_column_id < 0 ? -1 : ny_schema_find_id(sink->schema, (uint32_t)skipped->first_column_id);
+    int column =
+        skipped->first_column_id < 0 ? -1 : ny_schema_find_id(sink->schema, (uint32_t)skipped->first_column_id);
     if (column >= 0) ny_put_format(&text, ", in column %s", ny_quote_text(sink->schema->columns[column].name).text);
     ny_run_warn(sink->run, ny_run_keep(sink->run, &text));
 }
