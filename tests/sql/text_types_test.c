@@ -168,7 +168,7 @@ static void existing_types_are_strict(void **state) {
          .given = money},
         {"0.1\n0.10000000000000001\n9007199254740993", .rows = "0.1\n0.1", .error = "line 4",
          .given = {.kind = NY_DOUBLE}},
-        {"5.960464477539063e-08\n1e999", .rows = "5.9604644775390625e-08",
+        {"5.960464477539063e-08\n1e999", .rows = "5.960464477539063e-08",
          .error = "line 3, column 'v': '1e999' is out of range", .given = {.kind = NY_DOUBLE}},
         {"0.1\n16777217", .rows = "0.1", .error = "more digits than a FLOAT", .given = {.kind = NY_FLOAT}},
         {"yes\nF\n1\n2", .rows = "true\nfalse\ntrue", .error = "'2' is not true or false", .given = {.kind = NY_BOOL}},

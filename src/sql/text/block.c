@@ -12,8 +12,8 @@ void ny_text_block_start(ny_text_block *block, uint32_t field_count, bool may_wi
     if (may_widen) rows = ROWS_WHILE_WIDENING;
     *block = (ny_text_block){.row_capacity = rows,
                              .field_count = field_count,
-                             .cells = NY_NEW_ARRAY(ny_text_cell, rows * field_count),
-                             .origins = NY_NEW_ARRAY(ny_text_origin, rows)};
+                             .cells = ny_alloc(sizeof(ny_text_cell) * rows * field_count),
+                             .origins = ny_alloc(sizeof(ny_text_origin) * rows)};
 }
 
 void ny_text_block_clear(ny_text_block *block) {

@@ -155,7 +155,8 @@ static bool is_one_column(const ny_text_sample *sample, const ny_text_options *o
 
 void ny_text_sample_take(ny_slice window, bool is_whole, uint64_t line, char delimiter, const ny_text_options *options,
                          ny_text_sample *out) {
-    sample_source from = {window, is_whole, line, ny_alloc(NY_TEXT_FIELDS_MAX * sizeof(ny_text_cell))};
+    sample_source from = {window, is_whole, line,
+                          ny_alloc(NY_MIN(window.size + 1, NY_TEXT_FIELDS_MAX) * sizeof(ny_text_cell))};
     char best = '\n';
     double best_score = 0;
     for (const char *candidate = delimiters; *candidate && !delimiter; candidate++) {

@@ -13,7 +13,7 @@ typedef struct {
 } ny_text_dialect;
 
 typedef struct {
-    ny_text_cell *cells; /* The caller's room for NY_TEXT_FIELDS_MAX. */
+    ny_text_cell *cells; /* The caller's room for NY_TEXT_FIELDS_MAX, or for one more than the text has bytes. */
     uint32_t count;      /* May be more than were stored. */
     ny_slice text;       /* Without the line end. */
     size_t size_bytes;   /* With it. */

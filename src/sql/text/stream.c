@@ -7,7 +7,7 @@
 #include "sql/text/encoding.h"
 #include "sql/text/words.h"
 
-enum { CHUNK_BYTES = 512 << 10, SLACK_BYTES = 8 };
+enum { FIRST_CHUNK_BYTES = 16 << 10, CHUNK_BYTES = 512 << 10, SLACK_BYTES = 8 };
 
 static bool open_converter(ny_text_stream *stream, const char *encoding) {
     if (!*encoding || strchr(encoding, '/')) return false; /* The locale's encoding, and //IGNORE. */
@@ -88,6 +88,7 @@ ny_code ny_text_stream_fill(ny_text_stream *stream, ny_status *status) {
 
     /* Doubling keeps the work linear, though a parser starts a long record again after each fill. */
     size_t wanted = NY_MAX(CHUNK_BYTES, NY_MIN(window->size, NY_TEXT_RECORD_BYTES_MAX - window->size)), got;
+    if (is_start) wanted = FIRST_CHUNK_BYTES; /* All that a small file needs. */
     ny_code code =
         ny_text_input_read(stream->input, ny_buffer_reserve(target, wanted + SLACK_BYTES), wanted, &got, status);
     if (code != NY_OK) return code;
