@@ -7,3 +7,11 @@ target_link_libraries(bench_serve PUBLIC ny_base PkgConfig::jansson)
 
 add_executable(bench_duckdb duckdb_side.c)
 target_link_libraries(bench_duckdb PRIVATE bench_serve duckdb::headers duckdb::tpch)
+
+add_executable(bench_nyala nyala_side.c)
+target_link_libraries(bench_nyala PRIVATE bench_serve ny_sql)
+
+add_executable(bench_upserts upserts.c)
+target_link_libraries(bench_upserts PRIVATE bench_serve ny_client)
+
+add_custom_target(bench_programs DEPENDS nyala bench_duckdb bench_nyala bench_upserts)

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-double bench_seconds(void);     /* On a monotonic clock. */
+double bench_seconds(void);      /* On a monotonic clock. */
 void bench_reply(json_t *reply); /* Takes over the reference. */
 
 /* Runs one statement, and returns bench_rows or bench_error. */
