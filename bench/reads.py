@@ -8,7 +8,7 @@ from statistics import geometric_mean, median
 import tpch
 from figures import Figure, markdown, number
 from programs import BenchmarkError, Row, Session
-from workspace import Workspace, check_answer
+from workspace import Key, Workspace, check_answer
 
 WARM_UP_RUNS = 2
 Q6_RUNS_FACTOR = 3  # Q6 is short and has targets of its own, so it gets more runs.
@@ -37,7 +37,7 @@ def measure_queries(space: Workspace) -> list[Figure]:
     directory, database = space.folder / "nyala", space.folder / "peer.duckdb"
     for table, file in space.parquet(tpch.KEYS).items():
         space.load_nyala(directory, table, file)
-        space.load_duckdb(database, table, file, with_key=False)
+        space.load_duckdb(database, table, file, Key.NONE)
     os.sync()
     times: dict[int, list[float]] = {}
     with space.programs.open_nyala(directory) as nyala, space.programs.open_duckdb(database) as duckdb:
@@ -62,7 +62,7 @@ def measure_q6_after_updates(space: Workspace) -> list[Figure]:
     q6 = tpch.queries(space.programs)[6]
     clean, database = space.folder / "clean", space.folder / "peer.duckdb"
     space.load_nyala(clean, "lineitem", space.lineitem())
-    space.load_duckdb(database, "lineitem", space.lineitem(), with_key=False)
+    space.load_duckdb(database, "lineitem", space.lineitem(), Key.NONE)
     with space.programs.open_duckdb(database) as duckdb:
         before = duckdb.run(q6).rows
         duckdb.run(UPDATE)

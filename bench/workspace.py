@@ -4,10 +4,19 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 import tpch
 from programs import BenchmarkError, Finished, Programs, Row, literal, run_program
+
+
+class Key(Enum):
+    """When DuckDB's table gets its primary key."""
+
+    NONE = auto()
+    BEFORE_ROWS = auto()
+    AFTER_ROWS = auto()
 
 
 @dataclass(frozen=True)
@@ -33,12 +42,15 @@ class Workspace:
             raise BenchmarkError(f"importing {file} did more than insert: {finished.output}")
         return finished
 
-    def load_duckdb(self, database: Path, table: str, file: Path, *, with_key: bool) -> Finished:
+    def load_duckdb(self, database: Path, table: str, file: Path, key: Key) -> Finished:
         source = f"read_parquet({literal(file)})"
-        statements = [f"CREATE TABLE {table} AS FROM {source}"]
-        if with_key:
-            # DuckDB builds a key's index faster after the load than during it.
-            statements.append(f"ALTER TABLE {table} ADD PRIMARY KEY ({tpch.KEYS[table]})")
+        create = f"CREATE TABLE {table} AS FROM {source}"
+        add_key = f"ALTER TABLE {table} ADD PRIMARY KEY ({tpch.KEYS[table]})"
+        statements = {
+            Key.NONE: [create],
+            Key.BEFORE_ROWS: [f"{create} LIMIT 0", add_key, f"INSERT INTO {table} FROM {source}"],
+            Key.AFTER_ROWS: [create, add_key],
+        }[key]
         finished = run_program([self.programs.duckdb, database], "\0".join([*statements, "CHECKPOINT", ""]))
         if any("error" in json.loads(line) for line in finished.output.splitlines()):
             raise BenchmarkError(f"DuckDB could not load {file}: {finished.output}")

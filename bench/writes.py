@@ -12,7 +12,7 @@ from statistics import mean, median
 import tpch
 from figures import Figure, number
 from programs import BenchmarkError, Finished, literal, run_program
-from workspace import Workspace, check_answer
+from workspace import Key, Workspace, check_answer
 
 MIB = 1 << 20
 MEMORY_LIMIT_MIB = 512
@@ -23,15 +23,18 @@ DUCKDB_BATCHES = 20
 
 def measure_import(space: Workspace) -> list[Figure]:
     file = space.lineitem()
-    ours, peer = [], []
+    ours = []
+    peers: dict[Key, list[float]] = {Key.BEFORE_ROWS: [], Key.AFTER_ROWS: []}
     for run in range(space.import_runs):
         folder = space.folder / str(run)
         folder.mkdir()
         ours.append(space.load_nyala(folder / "nyala", "lineitem", file).seconds)
-        peer.append(space.load_duckdb(folder / "peer.duckdb", "lineitem", file, with_key=True).seconds)
+        for key, seconds in peers.items():
+            seconds.append(space.load_duckdb(folder / f"{key.name}.duckdb", "lineitem", file, key).seconds)
         space.check_lineitem(folder / "nyala", file)
         shutil.rmtree(folder)
-    return [Figure("Import of lineitem from Parquet", "s", median(ours), "DuckDB with a key", median(peer), "<", 1)]
+    peer = min(map(median, peers.values()))
+    return [Figure("Import of lineitem from Parquet", "s", median(ours), "DuckDB with a key", peer, "<", 1)]
 
 
 def bytes_under(folder: Path) -> int:
@@ -42,7 +45,7 @@ def measure_size(space: Workspace) -> list[Figure]:
     directory, peer_folder = space.folder / "nyala", space.folder / "peer"
     peer_folder.mkdir()
     space.load_nyala(directory, "lineitem", space.lineitem())
-    space.load_duckdb(peer_folder / "peer.duckdb", "lineitem", space.lineitem(), with_key=False)
+    space.load_duckdb(peer_folder / "peer.duckdb", "lineitem", space.lineitem(), Key.NONE)
     ours, peer = bytes_under(directory), bytes_under(peer_folder)
     rows = space.check_lineitem(directory, space.lineitem())
     return [Figure("lineitem on disk", "bytes/row", ours / rows, "DuckDB without a key", peer / rows, "<=", 1)]
@@ -93,7 +96,7 @@ def upsert_into_nyala(space: Workspace) -> Upserts:
 
 def duckdb_upsert_rate(space: Workspace) -> float:
     database, key = space.folder / "peer.duckdb", tpch.KEYS["lineitem"]
-    space.load_duckdb(database, "lineitem", space.lineitem(), with_key=True)
+    space.load_duckdb(database, "lineitem", space.lineitem(), Key.AFTER_ROWS)
     os.sync()
     batch_count = DUCKDB_WARM_UP_BATCHES + DUCKDB_BATCHES
     source = f"read_parquet({literal(space.lineitem())})"

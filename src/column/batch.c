@@ -8,24 +8,24 @@ enum { ROW_OVERHEAD_BYTES = 24 }; /* A row's timestamp, its key's offset and its
 void ny_row_error_describe(ny_row_error error, const ny_schema *schema, ny_status *status) {
     static const struct {
         ny_code code;
-        const char *text;
         int limit_bytes;
+        const char *text;
     } faults[NY_ROW_FAULT_END] = {
-        [0] = {NY_RUNTIME_ERROR, "unknown row error", 0},
-        [NY_ROW_ALREADY_PRESENT] = {NY_ALREADY_PRESENT, "key already present", 0},
-        [NY_ROW_NOT_FOUND] = {NY_NOT_FOUND, "key not found", 0},
-        [NY_ROW_IMMUTABLE] = {NY_IMMUTABLE, "UPDATE not allowed for immutable column", 0},
-        [NY_ROW_KEY_MISSING] = {NY_INVALID_ARGUMENT, "No value provided for key column", 0},
-        [NY_ROW_REQUIRED_MISSING] = {NY_INVALID_ARGUMENT, "No value provided for required column", 0},
-        [NY_ROW_NULL_IN_NOT_NULL] = {NY_INVALID_ARGUMENT, "NULL value not allowed for non-nullable column", 0},
-        [NY_ROW_NOTHING_UPDATED] = {NY_INVALID_ARGUMENT, "No fields updated", 0},
-        [NY_ROW_DELETE_WITH_VALUE] = {NY_INVALID_ARGUMENT, "DELETE should not have a value for column", 0},
-        [NY_ROW_CELL_TOO_LARGE] = {NY_INVALID_ARGUMENT, "value too large for column", NY_CELL_BYTES_MAX},
-        [NY_ROW_KEY_TOO_LARGE] = {NY_INVALID_ARGUMENT, "encoded primary key too large", NY_KEY_BYTES_MAX},
-        [NY_ROW_TOO_LARGE] = {NY_INVALID_ARGUMENT, "row too large", NY_ROW_BYTES_MAX},
-        [NY_ROW_VALUE_OUT_OF_RANGE] = {NY_INVALID_ARGUMENT, "value out of range for column", 0},
-        [NY_ROW_AUTO_INCREMENT_EXHAUSTED] = {NY_ILLEGAL_STATE, "no value is left for auto-incrementing column", 0},
-        [NY_ROW_NO_PARTITION] = {NY_NOT_FOUND, "no range partition covers the key", 0},
+        [0] = {NY_RUNTIME_ERROR, 0, "unknown row error"},
+        [NY_ROW_ALREADY_PRESENT] = {NY_ALREADY_PRESENT, 0, "key already present"},
+        [NY_ROW_NOT_FOUND] = {NY_NOT_FOUND, 0, "key not found"},
+        [NY_ROW_IMMUTABLE] = {NY_IMMUTABLE, 0, "UPDATE not allowed for immutable column"},
+        [NY_ROW_KEY_MISSING] = {NY_INVALID_ARGUMENT, 0, "No value provided for key column"},
+        [NY_ROW_REQUIRED_MISSING] = {NY_INVALID_ARGUMENT, 0, "No value provided for required column"},
+        [NY_ROW_NULL_IN_NOT_NULL] = {NY_INVALID_ARGUMENT, 0, "NULL value not allowed for non-nullable column"},
+        [NY_ROW_NOTHING_UPDATED] = {NY_INVALID_ARGUMENT, 0, "No fields updated"},
+        [NY_ROW_DELETE_WITH_VALUE] = {NY_INVALID_ARGUMENT, 0, "DELETE should not have a value for column"},
+        [NY_ROW_CELL_TOO_LARGE] = {NY_INVALID_ARGUMENT, NY_CELL_BYTES_MAX, "value too large for column"},
+        [NY_ROW_KEY_TOO_LARGE] = {NY_INVALID_ARGUMENT, NY_KEY_BYTES_MAX, "encoded primary key too large"},
+        [NY_ROW_TOO_LARGE] = {NY_INVALID_ARGUMENT, NY_ROW_BYTES_MAX, "row too large"},
+        [NY_ROW_VALUE_OUT_OF_RANGE] = {NY_INVALID_ARGUMENT, 0, "value out of range for column"},
+        [NY_ROW_AUTO_INCREMENT_EXHAUSTED] = {NY_ILLEGAL_STATE, 0, "no value is left for auto-incrementing column"},
+        [NY_ROW_NO_PARTITION] = {NY_NOT_FOUND, 0, "no range partition covers the key"},
     };
     size_t fault = (size_t)error.fault < NY_COUNT(faults) ? error.fault : 0;
     ny_status_set(status, faults[fault].code, "%s", faults[fault].text);

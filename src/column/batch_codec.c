@@ -2,7 +2,8 @@
 #include "column/batch.h"
 #include "column/gather.h"
 
-enum { FORMAT_VERSION = 1, ALIGNMENT = 8, COLUMN_HEADER_BYTES = 8 };
+enum { FORMAT_VERSION = 1, ALIGNMENT = 8, HEADER_BYTES = 16, COLUMN_HEADER_BYTES = 8 };
+enum { COLUMN_OVERHEAD_BYTES_MAX = 48 }; /* Its header, its first offset, and the padding of its four parts. */
 enum { HAS_SET = 1, HAS_NULLS = 2, KNOWN_FLAGS = 3 };
 
 static size_t padded(size_t size) {
@@ -56,14 +57,14 @@ NY_KERNEL void put_rows(ny_buffer *out, const ny_batch *batch, ny_picks picks) {
 
 /* Close enough that the buffer seldom grows, which would copy all that is in it. */
 static size_t likely_bytes(const ny_batch *batch, uint32_t count) {
-    size_t cells = batch->row_count, frames = 0;
+    size_t cells = batch->row_count, frames = HEADER_BYTES + ALIGNMENT;
     for (uint32_t i = 0; i < batch->column_count; i++) {
         const ny_batch_column *column = &batch->columns[i];
         cells += ny_vector_size_bytes(&column->values);
-        frames += 6 * ALIGNMENT + (size_t)((column->set != NULL) + column->values.has_nulls) * (count / 8);
+        frames += COLUMN_OVERHEAD_BYTES_MAX + (size_t)((column->set != NULL) + column->values.has_nulls) * (count / 8);
     }
     if (count != batch->row_count) cells = (cells / NY_MAX(batch->row_count, 1) + 1) * count * 17 / 16;
-    return cells + frames + 2 * NY_VECTOR_SLACK_BYTES;
+    return cells + frames + NY_VECTOR_SLACK_BYTES;
 }
 
 void ny_batch_encode(const ny_batch *batch, const uint32_t *rows, uint32_t count, ny_buffer *out) {

@@ -87,8 +87,7 @@ uint64_t *ny_vector_track_nulls(ny_vector *vector) {
     return vector->validity;
 }
 
-void ny_vector_append_value(ny_vector *vector, ny_value value) {
-    ny_vector_flatten(vector);
+static void append_value(ny_vector *vector, ny_value value) {
     size_t size = vector->physical == NY_BYTES && !value.is_null ? value.bytes.size : 0;
     ny_vector_reserve(vector, 1, size);
     if (value.is_null || vector->has_nulls) ny_bit_put(ny_vector_track_nulls(vector), vector->count, !value.is_null);
@@ -104,6 +103,11 @@ void ny_vector_append_value(ny_vector *vector, ny_value value) {
     }
 }
 
+void ny_vector_append_value(ny_vector *vector, ny_value value) {
+    ny_vector_flatten(vector);
+    append_value(vector, value);
+}
+
 /* Copies the first `size` bytes until there are `count` of them. */
 static void replicate(uint8_t *bytes, size_t size, size_t count) {
     size_t total = size * count;
@@ -111,13 +115,12 @@ static void replicate(uint8_t *bytes, size_t size, size_t count) {
         memcpy(bytes + filled, bytes, NY_MIN(filled, total - filled));
 }
 
-void ny_vector_append_repeated(ny_vector *vector, ny_value value, uint32_t count) {
+static void append_repeated(ny_vector *vector, ny_value value, uint32_t count) {
     if (count == 0) return;
-    ny_vector_flatten(vector);
     size_t size = vector->physical == NY_BYTES && !value.is_null ? value.bytes.size : 0;
     ny_vector_reserve(vector, count, size * count);
     uint32_t first = vector->count;
-    ny_vector_append_value(vector, value);
+    append_value(vector, value);
     if (vector->has_nulls) ny_bitmap_fill(vector->validity, first, count, !value.is_null);
     if (vector->physical == NY_BYTES) {
         uint32_t *offsets = (uint32_t *)vector->values + first, start = offsets[0];
@@ -128,6 +131,11 @@ void ny_vector_append_repeated(ny_vector *vector, ny_value value, uint32_t count
         replicate((uint8_t *)vector->values + first * width, width, count);
     }
     vector->count = first + count;
+}
+
+void ny_vector_append_repeated(ny_vector *vector, ny_value value, uint32_t count) {
+    ny_vector_flatten(vector);
+    append_repeated(vector, value, count);
 }
 
 static void put_bits(uint64_t *bitmap, size_t at, uint64_t word, size_t count) {
@@ -166,7 +174,7 @@ NY_KERNEL void append_picks(ny_vector *vector, const ny_vector *source, ny_picks
     if (picks.count == 0) return;
     const ny_dictionary *dictionary = source->dictionary;
     if (dictionary && dictionary->entries.count == 0) {
-        ny_vector_append_repeated(vector, (ny_value){.is_null = true}, picks.count);
+        append_repeated(vector, (ny_value){.is_null = true}, picks.count);
         return;
     }
     ny_vector_reserve(vector, picks.count, 0);
@@ -178,10 +186,14 @@ NY_KERNEL void append_picks(ny_vector *vector, const ny_vector *source, ny_picks
     vector->count += picks.count;
 }
 
+static void append_range(ny_vector *vector, const ny_vector *source, uint32_t first, uint32_t count) {
+    append_picks(vector, source, (ny_picks){NY_PICK_RANGE, first, count, NULL});
+}
+
 void ny_vector_append_range(ny_vector *vector, const ny_vector *source, uint32_t first, uint32_t count) {
     NY_ASSERT(first <= source->count && count <= source->count - first);
     ny_vector_flatten(vector);
-    append_picks(vector, source, (ny_picks){NY_PICK_RANGE, first, count, NULL});
+    append_range(vector, source, first, count);
 }
 
 void ny_vector_append_rows(ny_vector *vector, const ny_vector *source, const uint32_t *rows, uint32_t count) {
@@ -198,7 +210,7 @@ void ny_vector_append_selected(ny_vector *vector, const ny_vector *source, uint3
 static void replace_codes(ny_vector *vector) {
     ny_vector flat = {.physical = NY_BYTES};
     if (vector->capacity) ny_vector_reserve(&flat, vector->capacity, 0); /* The owner may count on its room. */
-    ny_vector_append_range(&flat, vector, 0, vector->count);
+    append_range(&flat, vector, 0, vector->count);
     ny_vector_free(vector);
     *vector = flat;
 }
