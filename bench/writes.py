@@ -18,7 +18,9 @@ MIB = 1 << 20
 MEMORY_LIMIT_MIB = 512
 BATCH_ROWS = 1000
 DUCKDB_WARM_UP_BATCHES = 2
-DUCKDB_BATCHES = 20
+DUCKDB_BATCHES_MIN = 3
+DUCKDB_BATCHES_MAX = 20
+DUCKDB_SECONDS_ENOUGH = 15
 
 
 def measure_import(space: Workspace) -> list[Figure]:
@@ -98,7 +100,7 @@ def duckdb_upsert_rate(space: Workspace) -> float:
     database, key = space.folder / "peer.duckdb", tpch.KEYS["lineitem"]
     space.load_duckdb(database, "lineitem", space.lineitem(), Key.AFTER_ROWS)
     os.sync()
-    batch_count = DUCKDB_WARM_UP_BATCHES + DUCKDB_BATCHES
+    batch_count = DUCKDB_WARM_UP_BATCHES + DUCKDB_BATCHES_MAX
     source = f"read_parquet({literal(space.lineitem())})"
     keys = f"SELECT {key} FROM {source} ORDER BY hash({key}) LIMIT {batch_count * BATCH_ROWS}"
     cells = f"SELECT * EXCLUDE ({key}) FROM {source} LIMIT {batch_count * BATCH_ROWS}"
@@ -110,8 +112,11 @@ def duckdb_upsert_rate(space: Workspace) -> float:
             answer = duckdb.run("INSERT OR REPLACE INTO lineitem BY NAME FROM batch")
             if answer.rows != [[str(BATCH_ROWS)]]:
                 raise BenchmarkError(f"DuckDB replaced {answer.rows} rows instead of {BATCH_ROWS}")
-            seconds.append(answer.seconds)
-    return BATCH_ROWS / mean(seconds[DUCKDB_WARM_UP_BATCHES:])
+            if batch >= DUCKDB_WARM_UP_BATCHES:
+                seconds.append(answer.seconds)
+            if len(seconds) >= DUCKDB_BATCHES_MIN and sum(seconds) >= DUCKDB_SECONDS_ENOUGH:
+                break
+    return BATCH_ROWS / mean(seconds)
 
 
 def rocksdb_upsert_rate(space: Workspace, like: Upserts) -> float:

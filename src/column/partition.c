@@ -96,10 +96,14 @@ static bool encode_keys(router *route, const uint32_t *column_ids, uint32_t colu
     return true;
 }
 
+static bool is_unbounded(const ny_range *range) {
+    return range->start.size == 0 && range->stop.size == 0;
+}
+
 static void find_ranges(router *route) {
     const ny_partitioning *partitioning = route->partitioning;
     const ny_range *range = partitioning->range_count ? partitioning->ranges : NULL;
-    bool covers_all = range && range->start.size == 0 && range->stop.size == 0;
+    bool covers_all = range && is_unbounded(range);
     if (covers_all || !range || !encode_keys(route, partitioning->range_column_ids, partitioning->range_column_count)) {
         for (size_t at = 0; at < route->count; at++) route->ranges[at] = covers_all ? range : NULL;
         return;
@@ -129,12 +133,22 @@ NY_KERNEL void add_buckets_of_width(const ny_vector *keys, size_t width, ny_hash
     }
 }
 
+/* Of the keys that were encoded last; 0 if it varies. */
+static size_t key_width(const router *route, uint32_t column_count) {
+    for (uint32_t i = 0; i < column_count; i++)
+        if (route->views.items[i].physical == NY_BYTES) return 0;
+    return ny_vector_bytes(&route->keys, 0).size;
+}
+
 static void add_buckets(const router *route, ny_hash_dimension dimension, const uint16_t *rows, uint32_t count,
                         uint32_t *tablets) {
-    size_t width = dimension.column_count == 1 ? ny_physical_width(route->views.items[0].physical) : 0;
-    if (width == 8) add_buckets_of_width(&route->keys, 8, dimension, rows, count, tablets);
-    else if (width == 4) add_buckets_of_width(&route->keys, 4, dimension, rows, count, tablets);
-    else add_buckets_of_width(&route->keys, 0, dimension, rows, count, tablets);
+    switch (key_width(route, dimension.column_count)) {
+    case 4: add_buckets_of_width(&route->keys, 4, dimension, rows, count, tablets); break;
+    case 8: add_buckets_of_width(&route->keys, 8, dimension, rows, count, tablets); break;
+    case 12: add_buckets_of_width(&route->keys, 12, dimension, rows, count, tablets); break;
+    case 16: add_buckets_of_width(&route->keys, 16, dimension, rows, count, tablets); break;
+    default: add_buckets_of_width(&route->keys, 0, dimension, rows, count, tablets); break;
+    }
 }
 
 /* Routes the rows, from `from` on, whose ranges hash like that row's. */
@@ -160,6 +174,10 @@ static void route_alike(router *route, uint32_t from, uint32_t *tablets) {
 }
 
 void ny_partitioning_route(const ny_partitioning *partitioning, const ny_batch *batch, uint32_t *tablets) {
+    if (partitioning->tablet_count == 1 && is_unbounded(partitioning->ranges)) {
+        if (batch->row_count) memset(tablets, 0, batch->row_count * sizeof *tablets);
+        return;
+    }
     router route = {.partitioning = partitioning, .batch = batch, .keys = {.physical = NY_BYTES}};
     for (; route.first < batch->row_count; route.first += route.count) {
         route.count = NY_MIN(batch->row_count - route.first, (uint32_t)NY_BLOCK_ROWS);
