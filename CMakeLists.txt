@@ -18,3 +18,4 @@ if(NYALA_TESTS)
 endif()
 
 add_subdirectory(bench EXCLUDE_FROM_ALL)
+include(cmake/Packaging.cmake)

@@ -1,0 +1,31 @@
+# Each target installs what it lacks. docs/development.md describes them.
+PREFIX ?= /usr/local
+TEST_STAGES := unit cli asan planted tsan fuzz format python shell rust layers tidy
+
+.PHONY: all demo test test-all soak lint format bench install package clean
+.NOTPARALLEL:
+
+all:
+	@scripts/setup build
+	@scripts/build release nyala
+demo: all
+	@scripts/demo
+test:
+	@scripts/check $(TEST_STAGES)
+test-all:
+	@scripts/check $(TEST_STAGES) unit-long cli-asan package
+soak:
+	@scripts/check soak-unit soak-asan soak-tsan soak-fuzz
+lint:
+	@scripts/check format python shell rust layers tidy
+format:
+	@scripts/format
+bench: all
+	@scripts/setup bench
+	@python3 -B bench/run.py $(ARGS)
+install: all
+	@scripts/install "$(PREFIX)"
+package: all
+	@scripts/package
+clean:
+	rm -rf build

@@ -1,0 +1,43 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by the other scripts, which then run from the root of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+jobs=${NYALA_JOBS:-$(nproc)}
+cache=${NYALA_CACHE_DIR:-$HOME/.cache/nyala}
+venv=$cache/venv-$(sha256sum <scripts/requirements.txt | cut -c1-12)
+crate=src/raft/core/Cargo.toml
+PATH=$PATH:$HOME/.cargo/bin:/usr/local/go/bin
+
+die() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif has sudo; then
+        sudo "$@"
+    else
+        die "this needs root, and there is no sudo: $*"
+    fi
+}
+
+# The folder of a kind of build.
+folder_of() {
+    if [[ $1 == release ]]; then echo build; else echo "build/$1"; fi
+}
+
+c_files() {
+    find src tests bench -name '*.[ch]' -o -name '*.[ch]pp' | sort
+}
+
+# The targets of a kind, `test` or `fuzz`: tests/wal/crash_test.c is wal_crash_test.
+programs_named() {
+    printf '%s\n' tests/*/*_"$1".c | sed -E 's|tests/(.*)/(.*)\.c|\1_\2|'
+}

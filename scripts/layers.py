@@ -1,0 +1,54 @@
+"""Checks that each folder of src/ includes only folders before it in cmake/Layers.cmake."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SOURCE = ROOT / "src"
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+# Libraries that only one folder may use.
+CONFINED = {"duckdb": "sql/duckdb", "uv.h": "os/real"}
+
+
+def read_layers() -> list[str]:
+    found = re.search(r"set\(NYALA_LAYERS\s([^)]*)\)", (ROOT / "cmake/Layers.cmake").read_text())
+    if not found:
+        sys.exit("cmake/Layers.cmake does not set NYALA_LAYERS")
+    return found[1].split()
+
+
+def fault_of(file: Path, included: str, layers: list[str]) -> str | None:
+    layer, target = file.parts[0], included.split("/")[0]
+    if ".." in included.split("/"):
+        return "includes are written from src/"
+    if target in layers and layers.index(target) > layers.index(layer):
+        return f"{layer} may not include {target}, which comes after it"
+    for prefix, folder in CONFINED.items():
+        if included.startswith(prefix) and not file.is_relative_to(folder):
+            return f"only src/{folder} may include it"
+    return None
+
+
+def find_faults(layers: list[str]) -> Iterator[str]:
+    for path in sorted(SOURCE.rglob("*")):
+        if path.suffix not in (".c", ".h", ".cpp", ".hpp"):
+            continue
+        file = path.relative_to(SOURCE)
+        if file.parts[0] not in layers:
+            yield f"src/{file}: its folder is not in NYALA_LAYERS"
+            continue
+        for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+            if (include := INCLUDE.match(line)) and (fault := fault_of(file, include[1], layers)):
+                yield f"src/{file}:{number}: {include[1]}: {fault}"
+
+
+def main() -> int:
+    faults = list(find_faults(read_layers()))
+    print("\n".join(faults) or "Every folder includes only folders before it.")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
