@@ -25,8 +25,15 @@ size_t ny_bitmap_count(const uint64_t *bitmap, size_t bits) {
 
 uint32_t ny_bitmap_positions(const uint64_t *bitmap, uint32_t bits, uint16_t *positions) {
     uint32_t count = 0;
-    for (uint32_t at = 0; at < bits; at += 64)
-        for (uint64_t word = bitmap[at / 64] & low_bits(bits - at); word; word &= word - 1)
-            positions[count++] = (uint16_t)(at + (uint32_t)__builtin_ctzll(word));
+    for (uint32_t at = 0; at < bits; at += 64) {
+        uint64_t word = bitmap[at / 64] & low_bits(bits - at);
+        if (word == UINT64_MAX) {
+            uint16_t *run = positions + count;
+            for (uint16_t i = 0; i < 64; i++) run[i] = (uint16_t)(at + i);
+            count += 64;
+            continue;
+        }
+        for (; word; word &= word - 1) positions[count++] = (uint16_t)(at + (uint32_t)__builtin_ctzll(word));
+    }
     return count;
 }

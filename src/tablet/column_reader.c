@@ -64,10 +64,6 @@ void ny_column_reader_leave(ny_column_reader *reader) {
     *reader = (ny_column_reader){reader->scratch, reader->column_id, reader->physical, reader->absent, .part = NULL};
 }
 
-static bool is_patched(const ny_column_reader *reader) {
-    return reader->has_deltas || reader->patch_files.count;
-}
-
 /* Takes the row out of `open` and notes it if it is there and `applies`. Branch-free: both are as good as random. */
 static inline uint32_t claim(uint64_t *open, uint16_t offset, bool applies, uint16_t *note) {
     uint64_t taken = open[offset / 64] >> (offset % 64) & applies;
@@ -76,19 +72,30 @@ static inline uint32_t claim(uint64_t *open, uint16_t offset, bool applies, uint
     return (uint32_t)taken;
 }
 
+/* Two passes: the first only looks at offsets, and under a selective filter leaves the second little to do. */
 static void overlay_deltas(ny_column_reader *reader, const ny_deltas *deltas, uint32_t block, uint64_t *open) {
     ny_scan_scratch *scratch = reader->scratch;
-    ny_delta_block changes = ny_delta_column_block(ny_deltas_column(deltas, reader->column_id), block);
-    uint32_t picks[NY_BLOCK_ROWS + 1], count = 0;
-    uint16_t *notes = scratch->patched + scratch->patched_count;
+    const ny_delta_column *column = ny_deltas_column(deltas, reader->column_id);
+    ny_delta_block changes = ny_delta_column_block(column, block), next = ny_delta_column_block(column, block + 1);
+    for (uint32_t i = 0; i < NY_MIN(next.count, 256); i += 32) __builtin_prefetch(ny_delta_offsets(next) + i);
+    const uint16_t *offsets = ny_delta_offsets(changes);
     ny_timestamp snapshot = scratch->snapshot;
-    for (uint32_t i = changes.count; i-- > 0;) {
-        picks[count] = i;
-        count += claim(open, changes.items[i].offset, changes.items[i].timestamp < snapshot, &notes[count]);
+    for (uint32_t end = changes.count; end > 0;) {
+        uint32_t picks[NY_BLOCK_ROWS], wanted = 0, count = 0;
+        for (uint32_t first = end - NY_MIN(end, NY_BLOCK_ROWS); end > first;) {
+            picks[wanted] = --end;
+            wanted += ny_bit(open, offsets[end]);
+        }
+        for (uint32_t i = 0; i < wanted; i++) __builtin_prefetch(&changes.items[picks[i]]);
+        uint16_t *notes = scratch->patched + scratch->patched_count;
+        for (uint32_t i = 0; i < wanted; i++) {
+            uint32_t pick = picks[count] = picks[i];
+            count += claim(open, offsets[pick], ny_delta_timestamp(&changes.items[pick]) < snapshot, &notes[count]);
+        }
+        scratch->patched_count += count;
+        if (reader->column_id != NY_DIED_ID)
+            ny_deltas_append_values(changes.items, picks, count, &scratch->patch_values[reader->physical]);
     }
-    scratch->patched_count += count;
-    if (reader->column_id != NY_DIED_ID)
-        ny_deltas_append_values(changes.items, picks, count, &scratch->patch_values[reader->physical]);
 }
 
 static void reverse(uint16_t *items, uint32_t count) {
@@ -112,10 +119,14 @@ static ny_code overlay_entries(ny_column_reader *reader, ny_patch_reader *file, 
     const uint64_t *positions = file->positions.values;
     const ny_timestamp *timestamps = file->timestamps.values;
     uint16_t picks[NY_BLOCK_ROWS + 1], *notes = scratch->patched + scratch->patched_count;
-    uint32_t count = 0;
-    for (uint32_t step = 0; step < end - first; step++) {
-        uint32_t i = undo ? first + step : end - 1 - step;
-        picks[count] = (uint16_t)i;
+    uint32_t wanted = 0, count = 0;
+    for (uint32_t i = first; i < end; i++) {
+        picks[wanted] = (uint16_t)i;
+        wanted += ny_bit(open, positions[i] % NY_BLOCK_ROWS);
+    }
+    if (!undo) reverse(picks, wanted);
+    for (uint32_t at = 0; at < wanted; at++) {
+        uint16_t i = picks[count] = picks[at];
         count +=
             claim(open, positions[i] % NY_BLOCK_ROWS, all_apply || (timestamps[i] >= snapshot) == undo, &notes[count]);
     }
@@ -150,7 +161,7 @@ static ny_code overlay_file(ny_column_reader *reader, ny_patch_reader *file, uin
 static ny_code overlay(ny_column_reader *reader, uint32_t block, uint64_t *open, ny_status *status) {
     ny_scan_scratch *scratch = reader->scratch;
     scratch->patched_count = 0;
-    if (!is_patched(reader)) return NY_OK;
+    if (!ny_column_reader_is_patched(reader)) return NY_OK;
     ny_vector_clear(&scratch->patch_values[reader->physical]);
     if (reader->has_deltas) {
         ny_rwlock_read(&scratch->home->rows_lock);
@@ -165,7 +176,7 @@ static ny_code overlay(ny_column_reader *reader, uint32_t block, uint64_t *open,
 }
 
 bool ny_column_reader_rules_out(const ny_column_reader *reader, uint32_t block, const ny_predicate *predicate) {
-    if (!reader->cursor || is_patched(reader)) return false;
+    if (!reader->cursor || ny_column_reader_is_patched(reader)) return false;
     ny_zone zone = ny_cursor_zone(reader->cursor, block);
     return ny_predicate_judge(predicate, reader->physical, &zone) == NY_MATCHES_NONE;
 }

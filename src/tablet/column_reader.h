@@ -43,6 +43,9 @@ typedef struct {
 NY_MUST_USE ny_code ny_column_reader_enter(ny_column_reader *reader, const ny_part *part, ny_status *status);
 void ny_column_reader_leave(ny_column_reader *reader);
 
+static inline bool ny_column_reader_is_patched(const ny_column_reader *reader) {
+    return reader->has_deltas || reader->patch_files.count;
+}
 bool ny_column_reader_rules_out(const ny_column_reader *reader, uint32_t block, const ny_predicate *predicate);
 NY_MUST_USE ny_code ny_column_reader_filter(ny_column_reader *reader, const ny_predicate *predicate, ny_selection *rows,
                                             ny_status *status);

@@ -72,11 +72,27 @@ static ny_delta_column *writable_column(ny_deltas *deltas, uint32_t id, ny_physi
     return &deltas->columns.items[at];
 }
 
-static const uint8_t *keep_bytes(ny_deltas *deltas, const void *bytes, size_t size) {
+static const uint8_t *keep_cell(ny_deltas *deltas, ny_physical physical, const ny_value *value) {
     size_t before = deltas->arena.total_bytes;
-    const uint8_t *copy = ny_arena_copy(&deltas->arena, bytes, size);
+    uint8_t *cell;
+    if (physical == NY_I128) {
+        cell = ny_arena_copy(&deltas->arena, &value->integer, sizeof value->integer);
+    } else {
+        uint32_t size = (uint32_t)value->bytes.size;
+        cell = ny_arena_alloc(&deltas->arena, sizeof size + size);
+        memcpy(cell, &size, sizeof size);
+        if (size) memcpy(cell + sizeof size, value->bytes.data, size);
+    }
     if (deltas->arena.total_bytes != before) charge(deltas, deltas->arena.total_bytes - before);
-    return copy;
+    return cell;
+}
+
+static void grow_block(ny_deltas *deltas, ny_delta_block *block) {
+    size_t capacity = block->capacity, item_bytes = sizeof(ny_delta) + sizeof(uint16_t);
+    block->items = ny_array_grow(block->items, &capacity, capacity + 1, item_bytes);
+    memmove(block->items + capacity, ny_delta_offsets(*block), block->count * sizeof(uint16_t));
+    charge(deltas, (capacity - block->capacity) * item_bytes);
+    block->capacity = (uint32_t)capacity;
 }
 
 void ny_deltas_patch(ny_deltas *deltas, uint32_t column_id, ny_physical physical, uint32_t row, ny_timestamp timestamp,
@@ -84,21 +100,14 @@ void ny_deltas_patch(ny_deltas *deltas, uint32_t column_id, ny_physical physical
     ny_delta_column *column = writable_column(deltas, column_id, physical);
     if (row / NY_BLOCK_ROWS >= column->blocks.count) EXTEND(deltas, column->blocks, row / NY_BLOCK_ROWS + 1);
     ny_delta_block *block = &column->blocks.items[row / NY_BLOCK_ROWS];
-    if (block->count == block->capacity) {
-        size_t capacity = block->capacity;
-        block->items = ny_array_grow(block->items, &capacity, capacity + 1, sizeof(ny_delta));
-        charge(deltas, (capacity - block->capacity) * sizeof(ny_delta));
-        block->capacity = (uint32_t)capacity;
-    }
+    if (block->count == block->capacity) grow_block(deltas, block);
+    ny_delta_offsets(*block)[block->count] = row % NY_BLOCK_ROWS;
     ny_delta *delta = &block->items[block->count++];
-    *delta = (ny_delta){.timestamp = timestamp, .offset = row % NY_BLOCK_ROWS, .is_null = value.is_null};
+    *delta = (ny_delta){.stamp = timestamp << 1 | value.is_null};
     ny_range_add_value(&column->range, physical, value);
     if (value.is_null) return;
-    if (physical == NY_BYTES) {
-        delta->bytes = keep_bytes(deltas, value.bytes.data, value.bytes.size);
-        delta->size = (uint32_t)value.bytes.size;
-    } else if (physical == NY_I128) {
-        delta->bytes = keep_bytes(deltas, &value.integer, sizeof value.integer);
+    if (physical == NY_BYTES || physical == NY_I128) {
+        delta->bytes = keep_cell(deltas, physical, &value);
     } else if (physical == NY_F32) {
         memcpy(&delta->bits, &value.f32, sizeof value.f32);
     } else if (physical == NY_F64) {
@@ -119,9 +128,10 @@ void ny_deltas_kill(ny_deltas *deltas, uint32_t row, ny_timestamp timestamp) {
 }
 
 ny_value ny_delta_value(const ny_delta *delta, ny_physical physical) {
-    ny_value value = {.is_null = delta->is_null};
-    if (delta->is_null) return value;
-    if (physical == NY_BYTES) value.bytes = (ny_slice){delta->bytes, delta->size};
+    ny_value value = {.is_null = delta->stamp & 1};
+    if (value.is_null) return value;
+    if (physical == NY_BYTES)
+        value.bytes = (ny_slice){delta->bytes + sizeof(uint32_t), *(const uint32_t *)delta->bytes};
     else if (physical == NY_I128) memcpy(&value.integer, delta->bytes, sizeof value.integer);
     else if (physical == NY_F32) memcpy(&value.f32, &delta->bits, sizeof value.f32);
     else if (physical == NY_F64) memcpy(&value.f64, &delta->bits, sizeof value.f64);
@@ -143,11 +153,11 @@ void ny_deltas_append_values(const ny_delta *items, const uint32_t *picks, uint3
     for (uint32_t i = 0; i < count; i++) {
         memcpy(cells + i * width, &items[picks[i]].bits,
                sizeof(uint64_t)); /* The excess lands in the vector's slack. */
-        any_null |= items[picks[i]].is_null;
+        any_null |= items[picks[i]].stamp & 1;
     }
     if (any_null) {
         uint64_t *validity = ny_vector_track_nulls(out);
-        for (uint32_t i = 0; i < count; i++) ny_bit_put(validity, out->count + i, !items[picks[i]].is_null);
+        for (uint32_t i = 0; i < count; i++) ny_bit_put(validity, out->count + i, !(items[picks[i]].stamp & 1));
     }
     out->count += count;
 }

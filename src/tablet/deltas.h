@@ -6,21 +6,25 @@
 #include "tablet/value_range.h"
 
 typedef struct {
-    ny_timestamp timestamp;
+    uint64_t stamp; /* The timestamp, doubled, plus one for NULL. */
     union {
         uint64_t bits;        /* A cell of up to 8 bytes. */
-        const uint8_t *bytes; /* A wider one, in the arena. */
+        const uint8_t *bytes; /* A wider one, in the arena. A string's u32 size goes first. */
     };
-    uint32_t size;
-    uint16_t offset; /* In the block. */
-    bool is_null;
 } ny_delta;
+static inline ny_timestamp ny_delta_timestamp(const ny_delta *delta) {
+    return delta->stamp >> 1;
+}
 
 /* The changes of any one row are in time order. */
 typedef struct {
     ny_delta *items;
     uint32_t count, capacity;
 } ny_delta_block;
+/* Each item's row in the block. They lie together after the items, because a selective scan reads little else. */
+static inline uint16_t *ny_delta_offsets(ny_delta_block block) {
+    return block.items ? (uint16_t *)(block.items + block.capacity) : NULL;
+}
 
 typedef struct {
     uint32_t id;

@@ -30,6 +30,7 @@ static void freeze(ny_tablet *tablet, ny_slice owner_state) {
 
     ny_view *view = ny_view_create(old->schema, old->manifest);
     ny_view_add_new_memtable(view, budget);
+    view->parts.items[0].memtable->expected_bytes = old->parts.items[0].memtable->memory_bytes;
     for (size_t i = 0; i < old->parts.count; i++) {
         ny_part part = old->parts.items[i];
         if (part.memtable && part.memtable->keys.count == 0) continue;
@@ -120,14 +121,14 @@ static void move_column(const ny_tablet_job *job, const ny_move *move, const ny_
     for (size_t b = 0; b < column->blocks.count; b++) {
         for (uint32_t i = 0; i < column->blocks.items[b].count; i++) {
             const ny_delta *delta = &column->blocks.items[b].items[i];
-            uint32_t row = move->new_rows[b * NY_BLOCK_ROWS + delta->offset];
+            uint32_t row = move->new_rows[b * NY_BLOCK_ROWS + ny_delta_offsets(column->blocks.items[b])[i]];
             NY_ASSERT(row != NY_NO_ROW); /* Nothing changes a dead row. */
             size_t output = job->outputs.count - 1;
             while (job->outputs.items[output].first_row > row) output--;
             row -= job->outputs.items[output].first_row;
-            if (column->id == NY_DIED_ID) ny_deltas_kill(targets[output], row, delta->timestamp);
+            if (column->id == NY_DIED_ID) ny_deltas_kill(targets[output], row, ny_delta_timestamp(delta));
             else if (!NY_PLANTED("drop_moved_patches"))
-                ny_deltas_patch(targets[output], column->id, column->physical, row, delta->timestamp,
+                ny_deltas_patch(targets[output], column->id, column->physical, row, ny_delta_timestamp(delta),
                                 ny_delta_value(delta, column->physical));
         }
     }

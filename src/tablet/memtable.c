@@ -39,13 +39,34 @@ void ny_memtable_release(ny_memtable *memtable) {
     free(memtable);
 }
 
+/* Capacity far beyond the cells has never been touched, and so takes no memory. */
+static size_t resident_bytes(const ny_vector *vector) {
+    size_t allocated = ny_vector_memory_bytes(vector), used = ny_vector_size_bytes(vector);
+    return NY_MIN(allocated, used + used / 16 + 4 * NY_KIB);
+}
+
 static void charge_growth(ny_memtable *memtable) {
-    size_t bytes = ny_vector_memory_bytes(&memtable->keys) + ny_vector_memory_bytes(&memtable->born) +
+    size_t bytes = resident_bytes(&memtable->keys) + resident_bytes(&memtable->born) +
                    memtable->slot_count * sizeof(uint64_t) + memtable->earlier.capacity * sizeof(uint32_t);
-    for (uint32_t c = 0; c < memtable->schema->column_count; c++)
-        bytes += ny_vector_memory_bytes(&memtable->columns[c]);
+    for (uint32_t c = 0; c < memtable->schema->column_count; c++) bytes += resident_bytes(&memtable->columns[c]);
     ny_budget_charge(memtable->budget, bytes - memtable->memory_bytes);
     memtable->memory_bytes = bytes;
+}
+
+static void reserve_times(ny_vector *vector, size_t times) {
+    size_t bytes = vector->physical == NY_BYTES ? ny_vector_bytes_end(vector) : 0;
+    ny_vector_reserve(vector, (uint32_t)(vector->count * times), bytes * times);
+}
+
+/* Growing step by step copies the rows again and again into fresh pages, which cost a bulk load a quarter of its time.
+ */
+static void reserve_for_a_steady_load(ny_memtable *memtable) {
+    if (memtable->expected_bytes == 0 || memtable->memory_bytes < memtable->expected_bytes / 32 + NY_MIB) return;
+    size_t times = (memtable->expected_bytes + memtable->expected_bytes / 8) / memtable->memory_bytes;
+    memtable->expected_bytes = 0;
+    for (uint32_t c = 0; c < memtable->schema->column_count; c++) reserve_times(&memtable->columns[c], times);
+    reserve_times(&memtable->keys, times);
+    reserve_times(&memtable->born, times);
 }
 
 static uint64_t *find_slot(const ny_memtable *memtable, ny_slice key, uint32_t hash) {
@@ -166,6 +187,7 @@ static void append_column(ny_vector *vector, const ny_batch_column *column, ny_v
 void ny_memtable_append(ny_memtable *memtable, const ny_schema *schema, const ny_batch_column *const *columns,
                         const ny_vector *keys, const uint32_t *rows, uint32_t count, ny_timestamp born) {
     if (count == 0) return;
+    reserve_for_a_steady_load(memtable);
     uint32_t first = memtable->keys.count;
     for (uint32_t c = 0; c < schema->column_count; c++) {
         append_column(&memtable->columns[c], columns[c], ny_column_write_default(&schema->columns[c]), rows, count);

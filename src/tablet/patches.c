@@ -28,8 +28,8 @@ void ny_patch_list_add_deltas(ny_patch_list *list, const ny_deltas *deltas, uint
     for (uint32_t b = 0; column && b < column->blocks.count; b++) {
         ny_delta_block block = column->blocks.items[b];
         for (uint32_t i = 0; i < block.count; i++)
-            ny_patch_list_push(list, ny_position(rowset_id, b * NY_BLOCK_ROWS + block.items[i].offset),
-                               block.items[i].timestamp);
+            ny_patch_list_push(list, ny_position(rowset_id, b * NY_BLOCK_ROWS + ny_delta_offsets(block)[i]),
+                               ny_delta_timestamp(&block.items[i]));
         if (list->column_id == NY_DIED_ID) continue;
         for (uint32_t i = (uint32_t)every.count; i < block.count; i++) NY_PUSH(every, i);
         ny_deltas_append_values(block.items, every.items, block.count, &list->values);

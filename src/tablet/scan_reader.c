@@ -20,7 +20,7 @@ struct ny_scan_reader {
     uint32_t column_count;
     ny_column_reader **projected;
     ny_vector *results;
-    filter *filters; /* Most selective first. */
+    filter *filters; /* By merit. */
     ny_column_reader born, died;
     ny_predicate born_before, died_since;
 
@@ -123,11 +123,16 @@ static ny_code filter_by(ny_scan_reader *reader, ny_column_reader *column, const
     return code != NY_OK ? code : ny_column_reader_filter(column, predicate, &reader->rows, status);
 }
 
+/* The share of rows that it removes, for its cost. Patches cost by the rows that reach them, so they do best last. */
+static float merit(const filter *f) {
+    return (1 - f->pass_rate) / (ny_column_reader_is_patched(f->column) ? 4.0F : 1.0F);
+}
+
 static void order_filters(ny_scan_reader *reader) {
     for (uint32_t i = 1; i < reader->scan->conjunction.count; i++) {
         filter moved = reader->filters[i];
         uint32_t at = i;
-        for (; at > 0 && reader->filters[at - 1].pass_rate > moved.pass_rate; at--)
+        for (; at > 0 && merit(&reader->filters[at - 1]) < merit(&moved); at--)
             reader->filters[at] = reader->filters[at - 1];
         reader->filters[at] = moved;
     }
