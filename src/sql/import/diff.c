@@ -7,7 +7,7 @@
 #include "sql/import/key_map.h"
 #include "sql/spool.h"
 
-enum { PIECE_COUNT = 64, STEP_ROWS_MAX = 4096 };
+enum { PIECE_COUNT = 64 };
 #define PENDING_BYTES_MAX (8 * NY_MIB)
 
 typedef enum { ROW_LIVE, ROW_SUPERSEDED, ROW_MATCHED } row_state;
@@ -134,8 +134,7 @@ static ny_code hold(join *self, const ny_import_rows *rows, ny_status *status) {
 /* Lists the next live rows from *next on, about a batch's worth. */
 static void list_live_rows(const ny_import_rows *rows, ny_slice states, uint32_t *next, bool with_key_only,
                            row_list *list) {
-    size_t row_bytes = ny_rows_size_bytes(rows) / states.size + 1;
-    size_t count_max = NY_MIN(NY_IMPORT_BATCH_BYTES / row_bytes + 1, STEP_ROWS_MAX);
+    size_t count_max = ny_rows_per_batch(states.size, ny_rows_size_bytes(rows));
     for (list->count = 0; *next < states.size && list->count < count_max; ++*next)
         if (states.data[*next] == ROW_LIVE && (with_key_only || ny_rows_origin(rows, *next) != NY_ORIGIN_KEY_ONLY))
             NY_PUSH(*list, *next);
@@ -251,6 +250,22 @@ static ny_code take_input(void *context, ny_import_rows *rows, ny_status *status
     return add_input(self->join, rows, status);
 }
 
+static ny_code add_scanned(join *self, const ny_rows *read, ny_import_rows *scratch, ny_status *status) {
+    uint32_t width = self->job->stored_count;
+    size_t bytes = 0;
+    for (uint32_t cell = 0; cell < width; cell++) bytes += ny_vector_size_bytes(&read->columns[cell]);
+    ny_code code = NY_OK;
+    for (uint32_t first = 0, count; code == NY_OK && first < read->count; first += count) {
+        count = NY_MIN(read->count - first, ny_rows_per_batch(read->count, bytes));
+        ny_rows_clear(scratch);
+        for (uint32_t cell = 0; cell < width; cell++)
+            ny_vector_append_range(&scratch->vectors[cell], &read->columns[cell], first, count);
+        ny_rows_complete(scratch, width, count);
+        code = add_stored(self, scratch, status);
+    }
+    return code;
+}
+
 static ny_code read_stored(join *self, ny_table_scan *scan, ny_status *status) {
     ny_import_job *job = self->job;
     ny_table_reader *reader = ny_table_reader_open(scan);
@@ -260,13 +275,9 @@ static ny_code read_stored(join *self, ny_table_scan *scan, ny_status *status) {
         ny_rows read;
         code = ny_table_reader_next(reader, &read, status);
         if (code != NY_OK || read.count == 0) break;
-        ny_rows_clear(&rows);
-        for (uint32_t cell = 0; cell < job->stored_count; cell++)
-            ny_vector_append_range(&rows.vectors[cell], &read.columns[cell], 0, read.count);
-        ny_rows_complete(&rows, job->stored_count, read.count);
         done += read.count;
         code = ny_job_advance(job, done, total, status);
-        if (code == NY_OK) code = add_stored(self, &rows, status);
+        if (code == NY_OK) code = add_scanned(self, &read, &rows, status);
     }
     ny_rows_free(&rows);
     ny_table_reader_close(reader);

@@ -9,6 +9,7 @@ typedef struct {
     void *context;
     uint32_t read_width; /* The cells that this pass reads. */
     ny_import_rows rows;
+    size_t input_number;
     int32_t *columns; /* For each cell, the current input's column, or -1. */
     uint8_t *mask;
     uint64_t done_rows;
@@ -93,36 +94,49 @@ static ny_value omitted_cells(feed *self, const ny_text_rows *read, uint32_t row
     return (ny_value){.bytes = {self->mask, omits ? size : 0}};
 }
 
-static void append_origins_and_masks(feed *self, size_t input, const ny_text_rows *read, bool masks_vary) {
+static void append_origins_and_masks(feed *self, const ny_text_rows *read, uint32_t first, uint32_t count,
+                                     bool masks_vary) {
     ny_vector *origins = ny_rows_extra(&self->rows, NY_ROWS_ORIGIN);
-    ny_vector_reserve(origins, read->row_count, 0);
+    ny_vector_reserve(origins, count, 0);
     uint64_t *next = (uint64_t *)origins->values + origins->count;
-    for (uint32_t row = 0; row < read->row_count; row++) next[row] = ny_origin(input, read->lines[row]);
-    origins->count += read->row_count;
+    for (uint32_t i = 0; i < count; i++) next[i] = ny_origin(self->input_number, read->lines[first + i]);
+    origins->count += count;
 
     ny_vector *omitted = ny_rows_extra(&self->rows, NY_ROWS_OMITTED);
-    if (!masks_vary) ny_vector_append_repeated(omitted, omitted_cells(self, read, 0), read->row_count);
-    for (uint32_t row = 0; masks_vary && row < read->row_count; row++)
-        ny_vector_append_value(omitted, omitted_cells(self, read, row));
+    if (!masks_vary) ny_vector_append_repeated(omitted, omitted_cells(self, read, first), count);
+    for (uint32_t i = 0; masks_vary && i < count; i++)
+        ny_vector_append_value(omitted, omitted_cells(self, read, first + i));
 }
 
-static void append_rows(feed *self, size_t input, const ny_text_rows *read) {
+static void append_rows(feed *self, const ny_text_rows *read, uint32_t first, uint32_t count) {
     bool masks_vary = false;
     for (uint32_t cell = 0; cell < self->read_width; cell++) {
         ny_vector *vector = &self->rows.vectors[cell];
         if (self->columns[cell] < 0) {
-            ny_vector_append_repeated(vector, (ny_value){.is_null = true}, read->row_count);
+            ny_vector_append_repeated(vector, (ny_value){.is_null = true}, count);
             continue;
         }
         const ny_text_cells *cells = &read->columns[self->columns[cell]];
-        ny_vector_append_range(vector, &cells->values, 0, read->row_count);
+        ny_vector_append_range(vector, &cells->values, first, count);
         masks_vary |= cells->set != NULL;
-        if (self->pass == NY_FEED_KEYS && cells->values.has_nulls &&
-            ny_bitmap_count(cells->values.validity, read->row_count) < read->row_count)
-            self->job->has_unreadable_keys = true;
+        for (uint32_t i = 0; self->pass == NY_FEED_KEYS && i < count; i++)
+            self->job->has_unreadable_keys |= ny_vector_is_null(&cells->values, first + i);
     }
-    if (self->pass == NY_FEED_KEYS) ny_rows_complete(&self->rows, self->read_width, read->row_count);
-    else append_origins_and_masks(self, input, read, masks_vary);
+    if (self->pass == NY_FEED_KEYS) ny_rows_complete(&self->rows, self->read_width, count);
+    else append_origins_and_masks(self, read, first, count, masks_vary);
+}
+
+static ny_code take_rows(feed *self, const ny_text_rows *read, ny_status *status) {
+    size_t bytes = 0;
+    for (uint32_t cell = 0; read->row_count > 0 && cell < self->read_width; cell++)
+        if (self->columns[cell] >= 0) bytes += ny_vector_size_bytes(&read->columns[self->columns[cell]].values);
+    ny_code code = NY_OK;
+    for (uint32_t first = 0, count; code == NY_OK && first < read->row_count; first += count) {
+        count = NY_MIN(read->row_count - first, ny_rows_per_batch(read->row_count, bytes));
+        append_rows(self, read, first, count);
+        if (ny_rows_size_bytes(&self->rows) >= NY_IMPORT_BATCH_BYTES) code = deliver(self, status);
+    }
+    return code;
 }
 
 static ny_code bind_input(feed *self, ny_input *input, ny_status *status) {
@@ -156,19 +170,18 @@ static void count_lines(ny_text_lines *total, const ny_input *input) {
     total->rejected += lines.rejected;
 }
 
-static ny_code read_input(feed *self, size_t number, ny_status *status) {
+static ny_code read_input(feed *self, ny_status *status) {
     ny_import_job *job = self->job;
-    ny_input *input = &job->inputs[number];
+    ny_input *input = &job->inputs[self->input_number];
     ny_code code = bind_input(self, input, status);
     while (code == NY_OK) {
         ny_text_rows read;
         code = ny_input_read(input, &read, status);
         if (code != NY_OK || read.at_end) break;
         self->done_rows += read.row_count + read.reject_count;
-        if (read.row_count > 0) append_rows(self, number, &read);
         code = take_rejects(self, input, &read, status);
         if (code == NY_OK) code = ny_job_advance(job, self->done_rows, job->input_rows, status);
-        if (code == NY_OK && ny_rows_size_bytes(&self->rows) >= NY_IMPORT_BATCH_BYTES) code = deliver(self, status);
+        if (code == NY_OK) code = take_rows(self, &read, status);
     }
     if (code == NY_OK && self->pass == NY_FEED_FIRST) count_lines(&job->report->lines, input);
     ny_input_rewind(input);
@@ -190,7 +203,7 @@ ny_code ny_job_feed(ny_import_job *job, ny_feed_pass pass, bool as_inserts, ny_f
         .mask = ny_alloc(ny_mask_bytes(width)),
     };
     ny_code code = NY_OK;
-    for (size_t i = 0; code == NY_OK && i < job->input_count; i++) code = read_input(&self, i, status);
+    for (; code == NY_OK && self.input_number < job->input_count; self.input_number++) code = read_input(&self, status);
     if (code == NY_OK) code = deliver(&self, status);
     if (pass == NY_FEED_FIRST) job->report->rows = self.done_rows;
     ny_rows_free(&self.rows);

@@ -8,6 +8,11 @@
 /* Rows go to the table in batches of about this size. */
 #define NY_IMPORT_BATCH_BYTES (2 * NY_MIB)
 
+/* How many of `count` rows, which take `bytes` in all, make about a batch. Readers count rows, which may be huge. */
+static inline uint32_t ny_rows_per_batch(size_t count, size_t bytes) {
+    return (uint32_t)NY_MIN(count, NY_IMPORT_BATCH_BYTES * count / (bytes + 1) + 1);
+}
+
 typedef struct {
     const ny_import_options *options;
     ny_import_report *report;

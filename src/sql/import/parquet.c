@@ -98,20 +98,30 @@ static ny_code read_columns(ny_parquet *parquet, ny_status *status) {
     return NY_OK;
 }
 
-/* The engine reads a decimal of over 38 digits as a DOUBLE. Of a nested one, only the innermost name is known. */
+/* Of a field inside a nested column only the innermost name is known, so every such column that could be it is marked.
+ */
+static void mark_unreadable(ny_parquet *parquet, ny_slice name) {
+    for (uint32_t i = 0; i < parquet->column_count; i++) {
+        parquet_column *column = &parquet->columns[i];
+        if (column->type.kind != NY_DOUBLE || !ny_slice_equal(name, ny_slice_of(column->name))) continue;
+        if (column->form == FORM_UNREADABLE) break;
+        column->form = FORM_UNREADABLE;
+        return;
+    }
+    for (uint32_t i = 0; i < parquet->column_count; i++) {
+        parquet_column *column = &parquet->columns[i];
+        if (column->form == FORM_NESTED && strstr(column->type_name, "DOUBLE")) column->form = FORM_UNREADABLE;
+    }
+}
+
+/* The engine reads a decimal of over 38 digits as a DOUBLE. */
 static ny_code find_wide_decimals(ny_parquet *parquet, ny_status *status) {
-    ny_code code = start_query(parquet, "DISTINCT name", "parquet_schema", ") WHERE precision > 38", status);
+    ny_code code = start_query(parquet, "name", "parquet_schema", ") WHERE precision > 38", status);
     for (ny_rows rows; code == NY_OK;) {
         code = ny_result_next(parquet->result, NY_FETCH_TEXT, &rows, status);
         if (code != NY_OK || rows.count == 0) break;
-        for (uint32_t row = 0; row < rows.count; row++) {
-            for (uint32_t i = 0; i < parquet->column_count; i++) {
-                parquet_column *column = &parquet->columns[i];
-                bool is_named = ny_slice_equal(ny_vector_bytes(&rows.columns[0], row), ny_slice_of(column->name));
-                if ((is_named || column->form == FORM_NESTED) && strstr(column->type_name, "DOUBLE"))
-                    column->form = FORM_UNREADABLE;
-            }
-        }
+        for (uint32_t row = 0; row < rows.count; row++)
+            mark_unreadable(parquet, ny_vector_bytes(&rows.columns[0], row));
     }
     return code;
 }
@@ -130,6 +140,7 @@ ny_code ny_parquet_open(ny_engine *engine, const char *path, bool round, ny_parq
     parquet->round = round;
     parquet->path_literal = make_path_literal(path, &parquet->arena);
     ny_code code = read_columns(parquet, status);
+    if (code != NY_OK && code != NY_ABORTED) ny_status_prefix(status, "cannot read it as Parquet");
     if (code == NY_OK) code = find_wide_decimals(parquet, status);
     if (code == NY_OK) code = read_row_count(parquet, status);
     ny_parquet_rewind(parquet);
@@ -257,9 +268,9 @@ static ny_code start_reading(ny_parquet *parquet, ny_status *status) {
 static const char *describe_fault(ny_parquet *parquet, const parquet_column *column, uint32_t row,
                                   const ny_status *cause) {
     bool is_fine_time = column->form == FORM_NANOSECONDS || column->form == FORM_INT96;
-    char *message =
-        ny_format("row %" PRIu64 ", column %s: %s%s", parquet->lines.items[row], ny_quote_text(column->name).text,
-                  cause->message, is_fine_time ? " (a STRING column, made with --type, would keep nanoseconds)" : "");
+    char *message = ny_format(
+        "row %" PRIu64 ", column %s: %s%s", parquet->lines.items[row], ny_quote_text(column->name).text, cause->message,
+        is_fine_time ? "; --round rounds it, and a column made with --type NAME=string keeps it" : "");
     const char *kept = ny_arena_text(&parquet->batch_arena, message, strlen(message));
     free(message);
     return kept;
