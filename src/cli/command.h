@@ -68,7 +68,7 @@ void ny_command_print_help(const ny_command *command, FILE *stream);
 /* These print the error to stderr and give the exit code. The second adds where to find help. */
 ny_exit ny_cli_failure(const ny_status *status);
 ny_exit ny_cli_usage_failure(const ny_command *command, const ny_status *status);
-/* Prints text that may hold users' bytes to stderr, with control characters other than newlines escaped. */
+/* Prints text that may hold users' bytes to stderr, with control characters other than newlines and tabs escaped. */
 void ny_cli_print_message(const char *prefix, const char *message);
 
 ny_exit ny_cli_main(int word_count, char *const *words);

@@ -44,10 +44,10 @@ size_t ny_put_printable(ny_buffer *out, ny_slice text) {
 
 void ny_put_printable_lines(ny_buffer *out, ny_slice text) {
     for (size_t at = 0; at < text.size;) {
-        const uint8_t *newline = memchr(text.data + at, '\n', text.size - at);
-        size_t end = newline ? (size_t)(newline - text.data) : text.size;
+        size_t end = at;
+        while (end < text.size && text.data[end] != '\n' && text.data[end] != '\t') end++;
         ny_put_printable(out, (ny_slice){text.data + at, end - at});
-        if (newline) ny_put_u8(out, '\n');
+        if (end < text.size) ny_put_u8(out, text.data[end]);
         at = end + 1;
     }
 }

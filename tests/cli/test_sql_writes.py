@@ -28,6 +28,7 @@ FORMS = {
     "update t set v = o.v from t o where o.id = t.id + 1": "1:20 2:30 3:30",
     "with c as (select 2 id) update t set v = 0 where id in (from c)": "1:10 2:0 3:30",
     "with t as (select 1 id) update t set v = 0 where id not in (from t)": "1:10 2:0 3:0",
+    "update default.t set v = default.t.id where DEFAULT.t.id < 3": "1:1 2:2 3:30",
     "delete from t": "",
     "delete t where v > 10": "1:10",
     "delete x from t x join u on x.id = u.id": "2:20",
@@ -70,6 +71,26 @@ def test_counts_and_skipped_rows_are_explained(db):
     ]
 
 
+def test_a_row_that_a_join_matches_twice_is_deleted_once(db):
+    assert db.sql(TABLES + "delete t from t join u using (id)").stderr.endswith("Deleted 2 rows\n")
+
+
+def test_a_typed_literal_takes_the_spellings_that_a_cast_does(db):
+    create = "create table t (a timestamp primary key);"
+    assert db.value(create + "insert into t values (timestamp '2020/01/02 3:04:05'); from t") == "2020-01-02 03:04:05"
+    assert "is not a time like" in db.error("insert into t values ('2020/01/02 3:04:05')")
+
+
+def test_tables_of_one_name_in_two_databases_stay_apart(db):
+    assert db.rows(
+        TABLES
+        + """create database d; create table d.t primary key (id) as select 1 id, 5 v union all select 2, 6;
+        update default.t set v = d.t.v from d.t where d.t.id = default.t.id;
+        delete from default.t where exists (from d.t where d.t.id = default.t.id and d.t.v = 5);
+        select id, v from t order by id"""
+    ) == [(2, 6), (3, 30)]
+
+
 def test_a_key_column_takes_its_default(db):
     create = "create table t (a int default 7, b int, primary key (a, b));"
     assert db.rows(create + "insert into t (b) values (1); select * from t") == [(7, 1)]
@@ -78,7 +99,9 @@ def test_a_key_column_takes_its_default(db):
 def test_a_long_list_of_values(db):
     rows = ", ".join(f"({i}, {f'{i} + 0' if i % 50 == 0 else i}, 'r{i}')" for i in range(20000))
     check = "select count(*) from t where v = id and s = 'r' || id"
-    assert db.value(f"create table t (id int primary key, v int, s string); insert into t values {rows}; {check}") == 20000
+    assert (
+        db.value(f"create table t (id int primary key, v int, s string); insert into t values {rows}; {check}") == 20000
+    )
 
 
 def test_input_larger_than_memory_is_checked_before_the_first_write(db):

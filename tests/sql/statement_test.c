@@ -111,6 +111,7 @@ static void update_and_delete_find_their_table(void **state) {
         {"update t set a = x.a from t x where x.k = t.k + 1", "t", "t", false},
         {"update t set a = 1 from (select * from t) u", "t", "t", false},
         {"update t set a = 1 from u join v on v.a in (1, t), t(3) f", "t", "t", false},
+        {"update t set a = 1 from d.t join u on true", "t", "t", true},
         {"update t x set a = 1 from t x, u", "t", "x", true},
         {"update t x set a = 1 from t", "t", "x", false},
         {"delete t where a", "t", "t", false},
@@ -119,7 +120,8 @@ static void update_and_delete_find_their_table(void **state) {
     };
     for (size_t i = 0; i < NY_COUNT(cases); i++) {
         ny_statement statement = parse(cases[i].sql);
-        if (strcmp(statement.name.table, cases[i].table) != 0 || strcmp(statement.write.alias, cases[i].alias) != 0 ||
+        const char *called = statement.write.alias ? statement.write.alias : statement.name.table;
+        if (strcmp(statement.name.table, cases[i].table) != 0 || strcmp(called, cases[i].alias) != 0 ||
             statement.write.target_in_from != cases[i].in_from || statement.uses.count != cases[i].in_from)
             fail_msg("%s", cases[i].sql);
     }

@@ -44,7 +44,7 @@ ny_code ny_literal_read(ny_run *run, ny_constant constant, bool no_names, ny_are
     ny_type type = constant.column->type;
     ny_cursor at = ny_cursor_within(&run->statement->start, constant.span);
     bool negative = ny_accept(&at, "-");
-    /* The type's name adds nothing here, and DuckDB would drop the offset of a TIMESTAMP literal. */
+    /* The column's own type before a string adds nothing, unless only DuckDB can read the string. */
     bool typed = !negative && ((type.kind == NY_DATE && ny_accept(&at, "DATE")) ||
                                (type.kind == NY_UNIXTIME_MICROS && ny_accept(&at, "TIMESTAMP")));
     ny_token_kind kind = at.token.kind;
@@ -54,8 +54,11 @@ ny_code ny_literal_read(ny_run *run, ny_constant constant, bool no_names, ny_are
     if (kind == NY_TOKEN_NUMBER && ny_type_is_number(type))
         return locate(run, constant, read_number(run, &at, negative, type, arena, constant.value));
     bool in_double_quotes = kind == NY_TOKEN_QUOTED_NAME && at.source.bytes.data[at.token.offset] == '"';
-    if (!negative && (kind == NY_TOKEN_STRING || (no_names && in_double_quotes)))
-        return locate(run, constant, read_string(run, &at, type, arena, constant.value));
+    if (!negative && (kind == NY_TOKEN_STRING || (no_names && in_double_quotes))) {
+        ny_code code = read_string(run, &at, type, arena, constant.value);
+        *is_literal = code == NY_OK;
+        return typed ? NY_OK : locate(run, constant, code);
+    }
     bool bare = !negative && !typed;
     if (bare && ny_at(&at, "NULL")) *constant.value = (ny_value){.is_null = true};
     else if (bare && ny_at(&at, "DEFAULT")) *constant.value = ny_column_write_default(constant.column);

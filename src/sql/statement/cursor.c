@@ -65,6 +65,7 @@ bool ny_at(const ny_cursor *cursor, const char *words) {
 }
 
 bool ny_at_any(const ny_cursor *cursor, const char *words) {
+    if (cursor->token.kind != NY_TOKEN_WORD && cursor->token.kind != NY_TOKEN_SYMBOL) return false;
     while (*words)
         if (at_first_word(cursor, &words)) return true;
     return false;
@@ -198,16 +199,17 @@ void ny_skip_item(ny_cursor *cursor) {
 
 ny_span ny_take_until(ny_cursor *cursor, const char *what, const char *stops) {
     size_t start = cursor->token.offset;
-    bool needs_more = true;
+    ny_cursor last = *cursor;
     while (!ny_at_end(cursor) && nesting(cursor) >= 0 && !ny_at_any(cursor, stops)) {
-        needs_more = ny_at_any(cursor, "+ - / % = <> != < <= > >= || :: AND OR");
+        last.token = cursor->token;
         /* The word after these belongs to them, whatever it is. */
         if (ny_accept(cursor, "IS DISTINCT FROM") || ny_accept(cursor, "IS NOT DISTINCT FROM")) continue;
         if (ny_accept(cursor, ".") && !ny_at_name(cursor)) continue;
         ny_skip_item(cursor);
     }
     ny_span span = ny_span_since(cursor, start);
-    if (needs_more) ny_expected(cursor, ny_span_is_empty(span) ? what : "an operand");
+    if (ny_span_is_empty(span)) ny_expected(cursor, what);
+    else if (ny_at_any(&last, "+ - / % = <> != < <= > >= || :: AND OR")) ny_expected(cursor, "an operand");
     return span;
 }
 

@@ -7,7 +7,7 @@
 
 static ny_code find_assigned(ny_run *run, const ny_assignment *assignment, bool *assigned, uint32_t *index) {
     const ny_schema *schema = run->table->schema;
-    const char *alias = run->statement->write.alias;
+    const char *alias = run->statement->write.alias ? run->statement->write.alias : run->statement->name.table;
     if (assignment->qualifier && strcasecmp(assignment->qualifier, alias) != 0)
         return ny_fail(run->status, NY_INVALID_ARGUMENT, "SET can change only columns of %s, not of %s", alias,
                        assignment->qualifier);
@@ -40,7 +40,8 @@ static ny_code plan_columns(ny_run *run, ny_sink_column *columns) {
 }
 
 static void put_key_column(const ny_run *run, ny_buffer *sql, uint32_t index) {
-    ny_sql_put_name(sql, run->statement->write.alias);
+    if (run->statement->write.alias) ny_sql_put_name(sql, run->statement->write.alias);
+    else ny_sql_put_qualified(sql, run->statement->name, NULL);
     ny_put_text(sql, ".");
     ny_sql_put_name(sql, run->table->schema->columns[index].name);
 }
@@ -49,8 +50,7 @@ static void put_key_column(const ny_run *run, ny_buffer *sql, uint32_t index) {
 static uint32_t put_select_list(const ny_run *run, ny_buffer *sql, const ny_sink_column *columns) {
     const ny_write_clause *write = &run->statement->write;
     uint32_t key_count = run->table->schema->key_count, count = key_count;
-    /* A join can match a row several times. */
-    ny_put_text(sql, ny_span_is_empty(write->from) ? "SELECT " : "SELECT DISTINCT ");
+    ny_put_text(sql, "SELECT ");
     for (uint32_t i = 0; i < key_count; i++) {
         if (i) ny_put_text(sql, ", ");
         put_key_column(run, sql, i);
@@ -70,9 +70,7 @@ static void put_from_and_where(const ny_run *run, ny_buffer *sql) {
     const ny_write_clause *write = &run->statement->write;
     ny_put_text(sql, "\nFROM ");
     if (!write->target_in_from) {
-        ny_sql_put_table_at(sql, run->table->name, run->snapshot);
-        ny_put_text(sql, " AS ");
-        ny_sql_put_name(sql, write->alias);
+        ny_sql_put_qualified(sql, run->statement->name, write->alias);
         if (!ny_span_is_empty(write->from)) ny_put_text(sql, ",\n");
     }
     ny_run_put_span(run, sql, write->from);
@@ -108,7 +106,9 @@ ny_code ny_run_modify(ny_run *run) {
     code = plan_columns(run, columns);
     if (code != NY_OK) return code;
 
-    ny_op op = run->statement->kind == NY_SQL_UPDATE ? NY_OP_UPDATE : NY_OP_DELETE;
+    /* A join can match a row several times, and deleting it again is no fault. */
+    ny_op deletion = ny_span_is_empty(run->statement->write.from) ? NY_OP_DELETE : NY_OP_DELETE_IGNORE;
+    ny_op op = run->statement->kind == NY_SQL_UPDATE ? NY_OP_UPDATE : deletion;
     ny_sink *sink = ny_sink_open(run, run->table->schema, op, columns, column_count);
     code = collect_rows(run, columns, sink);
     if (code == NY_OK) code = ny_sink_write(sink, run->table);

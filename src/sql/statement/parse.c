@@ -151,7 +151,9 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
         statement->name = ny_take_table_name(cursor);
         return;
     }
-    if (ny_accept(cursor, "TABLES")) {
+    if (ny_at(cursor, "ALL TABLES")) {
+        pass_on(cursor, statement, NY_SQL_QUERY);
+    } else if (ny_accept(cursor, "TABLES")) {
         statement->kind = NY_SQL_SHOW_TABLES;
         statement->name.database =
             ny_accept_any(cursor, "IN FROM") ? ny_take_name(cursor, "a database name") : cursor->database;

@@ -112,30 +112,30 @@ static void add_use_in_order(ny_arena *arena, ny_statement *statement, ny_table_
  * FROM has only under another name is a self-join if the statement uses both names, and otherwise the target. */
 static void find_target(ny_cursor *cursor, ny_statement *statement, ny_table_use target) {
     ny_write_clause *write = &statement->write;
-    write->alias = target.alias ? target.alias : target.name.table;
+    const char *called = target.alias ? target.alias : target.name.table;
+    write->alias = target.alias;
     statement->name = target.name;
-    bool may_be_alias = !target.alias && target.name.database == cursor->database;
+    bool may_be_alias = !target.alias && target.name.database == cursor->database; /* Not written `db.t`. */
     ny_table_use use, found = {0};
     unsigned renamed_count = 0;
     ny_cursor from = ny_cursor_within(cursor, write->from);
     for (bool at_item = true; !write->target_in_from && next_joined_table(&from, &at_item, &use);) {
         bool same = same_table(use.name, target.name);
-        write->target_in_from =
-            (same || may_be_alias) && !strcasecmp(use.alias ? use.alias : use.name.table, write->alias);
+        write->target_in_from = (same || may_be_alias) && !strcasecmp(use.alias ? use.alias : use.name.table, called);
         renamed_count += same && !target.alias;
         if (write->target_in_from || same) found = use;
     }
     if (from.failed) *cursor = from;
-    if (!write->target_in_from && renamed_count > 0 && !qualifies_a_column(statement, write->alias)) {
+    if (!write->target_in_from && renamed_count > 0 && !qualifies_a_column(statement, called)) {
         write->target_in_from = true;
         if (renamed_count > 1)
-            ny_refuse(cursor, NY_INVALID_ARGUMENT, "FROM has %s several times; name the alias to change", write->alias);
+            ny_refuse(cursor, NY_INVALID_ARGUMENT, "FROM has %s several times; name the alias to change", called);
     }
     if (!ny_span_is_empty(target.time) || (write->target_in_from && !ny_span_is_empty(found.time)))
         ny_refuse(cursor, NY_INVALID_ARGUMENT, "the table to change cannot be read FOR SYSTEM_TIME AS OF");
     if (!write->target_in_from || cursor->failed) return;
     statement->name = found.name;
-    write->alias = found.alias ? found.alias : found.name.table;
+    write->alias = found.alias;
     add_use_in_order(cursor->arena, statement, found);
 }
 

@@ -11,25 +11,41 @@ static ny_code evaluate_time(ny_run *run, ny_span time, ny_timestamp *snapshot) 
     return NY_OK;
 }
 
+static ny_code put_past_use(ny_run *run, ny_buffer *sql, const ny_table_use *use) {
+    const ny_named_table *table;
+    ny_timestamp snapshot = 0;
+    ny_code code = ny_table_name_find(run->names, use->name, &table, run->status);
+    if (code == NY_OK) code = evaluate_time(run, use->time, &snapshot);
+    if (code != NY_OK) return code;
+    ny_sql_put_table_at(sql, table->stored_name, snapshot);
+    ny_put_text(sql, " AS ");
+    ny_sql_put_name(sql, use->alias ? use->alias : use->name.table);
+    return NY_OK;
+}
+
+void ny_sql_put_qualified(ny_buffer *sql, ny_table_name name, const char *alias) {
+    ny_sql_put_name(sql, name.database);
+    ny_put_text(sql, ".");
+    ny_sql_put_name(sql, name.table);
+    if (!alias) return;
+    ny_put_text(sql, " AS ");
+    ny_sql_put_name(sql, alias);
+}
+
 ny_code ny_run_resolve_uses(ny_run *run) {
     const ny_statement *statement = run->statement;
     run->use_sql = NY_RUN_ARRAY(run, const char *, statement->uses.count);
-    for (uint32_t i = 0; i < statement->uses.count; i++) {
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; code == NY_OK && i < statement->uses.count; i++) {
         const ny_table_use *use = &statement->uses.items[i];
-        const ny_named_table *table;
-        ny_timestamp snapshot = run->snapshot;
-        ny_code code = ny_table_name_find(run->names, use->name, &table, run->status);
-        if (code == NY_OK && !ny_span_is_empty(use->time)) code = evaluate_time(run, use->time, &snapshot);
-        if (code != NY_OK) return code;
         ny_buffer sql = {0};
         ny_put_text(&sql, " ");
-        ny_sql_put_table_at(&sql, table->stored_name, snapshot);
-        ny_put_text(&sql, " AS ");
-        ny_sql_put_name(&sql, use->alias ? use->alias : use->name.table);
+        if (ny_span_is_empty(use->time)) ny_sql_put_qualified(&sql, use->name, use->alias);
+        else code = put_past_use(run, &sql, use);
         ny_put_text(&sql, " ");
         run->use_sql[i] = ny_run_keep(run, &sql);
     }
-    return NY_OK;
+    return code;
 }
 
 /* DEFAULT is a reserved word in DuckDB, so `default.t` needs quotes there. */

@@ -35,6 +35,8 @@ NY_MUST_USE ny_code ny_run_find_column(ny_run *run, const ny_column *columns, ui
                                        uint32_t *index);
 bool ny_schema_has_automatic_id(const ny_schema *schema); /* It is then the last key column. */
 
+/* Appends `db.t`, which no WITH clause can hide, and the alias unless it is NULL. */
+void ny_sql_put_qualified(ny_buffer *sql, ny_table_name name, const char *alias);
 NY_MUST_USE ny_code ny_run_resolve_uses(ny_run *run);
 /* Appends part of the statement as DuckDB must see it. */
 void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span);

@@ -75,7 +75,7 @@ typedef struct {
     ny_span query;
     NY_LIST(ny_assignment) assignments;
     ny_span from, where;
-    const char *alias;   /* What the clauses call the table that is changed. */
+    const char *alias;   /* Of the table that is changed, or NULL. */
     bool target_in_from; /* Then it is among the statement's uses. */
 } ny_write_clause;
 
@@ -116,7 +116,7 @@ typedef struct {
     ny_create_clause create;
     ny_alter_clause alter;
     ny_write_clause write;
-    NY_LIST(ny_table_use) uses; /* The tables that DuckDB cannot read by name, in the order of the text. */
+    NY_LIST(ny_table_use) uses; /* Those read in the past, and the one to change, in the order of the text. */
 } ny_statement;
 
 /* *out borrows the text and `database`, and lives in `arena`. */
