@@ -9,8 +9,36 @@ from importing import counts, key, load, load_text
 
 NAMES = ["out.csv", "out.tsv", "out.jsonl", "out.parquet", "out.csv.gz", "out.parquet.gz"]
 TEXTS = [
-    *["", " ", "NA", "null", "N/A", "-", "007", "1e5", "1,5", "true", " padded ", "\ttab\t", "\u00a0x\u00a0", "\ufeffx"],
-    *['"', 'say "hi"', "a,b;c|d", "two\nlines", "cr\r\nlf\r", "\\N", "\\x41", "# note", "sep=;", "Total", "é☃😀", "=1+1"],
+    *[
+        "",
+        " ",
+        "NA",
+        "null",
+        "N/A",
+        "-",
+        "007",
+        "1e5",
+        "1,5",
+        "true",
+        " padded ",
+        "\ttab\t",
+        "\u00a0x\u00a0",
+        "\ufeffx",
+    ],
+    *[
+        '"',
+        'say "hi"',
+        "a,b;c|d",
+        "two\nlines",
+        "cr\r\nlf\r",
+        "\\N",
+        "\\x41",
+        "# note",
+        "sep=;",
+        "Total",
+        "é☃😀",
+        "=1+1",
+    ],
 ]
 VALUES = {
     "boolean": ["true", "false"],

@@ -121,7 +121,9 @@ def test_type_overrides(db):
 
 
 def test_omitted_is_not_null(db):
-    db.sql("create table t (id int primary key, name string, tier int default 7); insert into t values (1,'x',3), (2,'x',3)")
+    db.sql(
+        "create table t (id int primary key, name string, tier int default 7); insert into t values (1,'x',3), (2,'x',3)"
+    )
     assert counts(load_text(db, "t", "id,name\n1,y\n3,z\n")) == {"inserted": 1, "updated": 1}
     assert counts(load_text(db, "t", "id,tier\n2,\n4,\n")) == {"inserted": 1, "updated": 1}
     assert db.rows(ALL) == [(1, "y", 3), (2, "x", None), (3, "z", 7), (4, None, None)]
@@ -213,7 +215,9 @@ def test_input_larger_than_memory_matches_a_model(db, mode):
     assert report["deleted"] == (len(before.keys() - given.keys()) if mode == "sync" else 0)
     assert report["duplicates"] == len(new) - len(given)
     after = given if mode == "sync" else before | given
-    assert db.rows("select a, b, coalesce(v[1], '') from t order by 1, 2") == sorted((*k, v[:1]) for k, v in after.items())
+    assert db.rows("select a, b, coalesce(v[1], '') from t order by 1, 2") == sorted(
+        (*k, v[:1]) for k, v in after.items()
+    )
 
 
 def test_sign_of_zero_is_a_change_and_nan_is_not(db):

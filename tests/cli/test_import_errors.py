@@ -48,6 +48,18 @@ def test_large_bad_file_leaves_an_empty_table_empty(db, last_line):
     assert db.value("select count(*) from t") == 0
 
 
+def test_damage_late_in_parquet_leaves_an_empty_table_empty(db, other_db, tmp_path):
+    path = write_parquet(other_db, tmp_path / "x.parquet", "select range id, 0 qty from range(1100000)")
+    offset = other_db.value(f"select max(data_page_offset) from parquet_metadata('{path}') where column_id = 0")
+    with open(path, "r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 64)
+    db.sql("create table t (id bigint primary key, qty int)")
+    message = db.run("import", "t", path, code=1).stderr
+    assert "x.parquet" in message and "Nothing was changed" in message
+    assert db.value("select count(*) from t") == 0
+
+
 def test_insert_refuses_present_and_repeated_keys(stock):
     message = refusal(stock, "t", "id,qty\n4,40\n2,21\n", "--mode", "insert")
     assert "line 3" in message and "id = 2" in message and "already present" in message
@@ -161,7 +173,14 @@ def test_flags_and_files_that_do_not_fit(stock, table, text, flags, expected):
 
 @pytest.mark.parametrize(
     "flags",
-    [["--mode", "merge"], ["--type", "qty"], ["--type", "qty=money"], ["--max-rejects", "-1"], ["--delimiter", "ab"], ["-"]],
+    [
+        ["--mode", "merge"],
+        ["--type", "qty"],
+        ["--type", "qty=money"],
+        ["--max-rejects", "-1"],
+        ["--delimiter", "ab"],
+        ["-"],
+    ],
 )
 def test_wrong_usage_touches_nothing(db, flags):
     db.run("import", "t", "-", *flags, code=2)
@@ -179,7 +198,11 @@ def test_parquet_values_are_converted_strictly(stock, other_db, tmp_path):
     message = stock.run("import", "t", path, code=1).stderr
     assert "row 2" in message and "qty" in message and "2.6" in message
     assert counts(load(stock, "t", path, "--mode", "sync", "--max-rejects", 3)) == {"updated": 1, "rejected": 3}
-    assert counts(load(stock, "t", path, "--round", "--max-rejects", 2)) == {"unchanged": 1, "updated": 1, "rejected": 2}
+    assert counts(load(stock, "t", path, "--round", "--max-rejects", 2)) == {
+        "unchanged": 1,
+        "updated": 1,
+        "rejected": 2,
+    }
     assert stock.rows(ALL) == [(1, 11), (2, 3), (3, 30)]
 
 
@@ -212,7 +235,9 @@ def stop_while_loading(binary, db, path, signal_number):
     """Signals an import once its terminal shows that it is writing. Returns its exit code and the terminal's text."""
     ours, theirs = pty.openpty()
     command = [binary, "import", db.path, "t", *[path] * 100, "--key", "id"]
-    with subprocess.Popen(command, stderr=theirs, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        command, stderr=theirs, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         os.close(theirs)
         shown = b""
         while not re.search(rb"Loading \[#[#.]+\] +\d+%", shown):

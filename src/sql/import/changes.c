@@ -185,10 +185,11 @@ ny_code ny_changes_seal(ny_changes *changes, ny_status *status) {
     ny_code code = NY_OK;
     for (int i = 0; code == NY_OK && i < QUEUE_COUNT; i++) code = flush(changes, &changes->queues[i], status);
     if (changes->withheld_deletes > 0)
-        ny_job_note(changes->job,
-                    "no rows were deleted, because a rejected line has no readable key and could belong to any of the "
-                    "%" PRIu64 " that the input seems to lack",
-                    changes->withheld_deletes);
+        ny_job_note(
+            changes->job,
+            "no rows were deleted, because a rejected line has no readable key and could be one of those that the "
+            "input seems to lack (%" PRIu64 ")",
+            changes->withheld_deletes);
     return code;
 }
 

@@ -222,6 +222,10 @@ static bool map_to_next_cell(plan *self, uint32_t target, const ny_input **lacki
         }
         input->columns[column].cell = (int32_t)job->cells.count;
         is_given = true;
+        const char *name = self->columns.items[target].name;
+        if (strcasecmp(input->columns[column].name, name) != 0)
+            ny_job_note(job, "took %s in %s for the column %s", ny_quote_text(input->columns[column].name).text,
+                        input->name, ny_quote_text(name).text);
     }
     return is_given;
 }

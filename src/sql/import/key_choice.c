@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const char *name;
     ny_type type;
+    int position;              /* In the current input. */
     bool has_gaps;             /* A row has no value. */
     NY_ARRAY(uint64_t) hashes; /* Of the current rows. */
 } usable_column;
@@ -74,11 +75,10 @@ static bool stays_unique(const search *self, contender *candidate, uint32_t coun
     return true;
 }
 
-static void examine(search *self, const ny_input *input, const ny_text_rows *rows) {
+static void examine(search *self, const ny_text_rows *rows) {
     for (size_t i = 0; i < self->columns.count; i++) {
         usable_column *column = &self->columns.items[i];
-        if (!column->has_gaps)
-            hash_column(column, &rows->columns[ny_input_find(input, column->name)].values, rows->row_count);
+        if (!column->has_gaps) hash_column(column, &rows->columns[column->position].values, rows->row_count);
     }
     size_t kept = 0, bytes = 0;
     for (size_t i = 0; i < self->contenders.count; i++) {
@@ -105,15 +105,15 @@ static ny_code examine_input(search *self, ny_input *input, ny_status *status) {
     ny_input_rewind(input);
     for (size_t i = 0; code == NY_OK && i < self->columns.count; i++) {
         usable_column *column = &self->columns.items[i];
-        int position = ny_input_find(input, column->name);
-        column->has_gaps |= position < 0;
-        if (!column->has_gaps) code = ny_input_bind(input, (uint32_t)position, column->type, false, status);
+        column->position = ny_input_find(input, column->name);
+        column->has_gaps |= column->position < 0;
+        if (!column->has_gaps) code = ny_input_bind(input, (uint32_t)column->position, column->type, false, status);
     }
     while (code == NY_OK && goes_on(self)) {
         ny_text_rows rows;
         code = ny_input_read(input, &rows, status);
         if (code != NY_OK || rows.at_end) break;
-        if (rows.row_count > 0) examine(self, input, &rows);
+        if (rows.row_count > 0) examine(self, &rows);
         code = ny_job_advance(self->job, self->examined_rows, NY_MIN(self->job->input_rows, EXAMINED_ROWS_MAX), status);
     }
     ny_input_rewind(input);

@@ -1,18 +1,18 @@
 /* The direct path into an empty table: rows are inserted as they are read, and the table itself finds repeated keys.
  * Only if there are any is the input read again, to apply those rows in order. */
-#include <inttypes.h>
-
 #include "sql/import/job.h"
+#include "sql/spool.h"
 
 typedef struct {
     ny_import_job *job;
     ny_writer *writer;
     ny_rows_batch view;
+    ny_spool *undo; /* Deletes of the rows sent, or NULL. */
     uint64_t sent_rows;
     NY_ARRAY(uint64_t) repeats; /* A bit for each row sent, up to the last whose key was present. */
     uint64_t repeat_count;
     ny_row_error refusal; /* The first other error, if its fault is not 0. */
-    uint64_t passed_rows; /* In a later pass. */
+    uint64_t passed_rows; /* In the second pass. */
     bool has_enough;      /* The pass was stopped on purpose. */
 } loader;
 
@@ -35,7 +35,6 @@ static ny_code stop_pass(loader *self, ny_status *status) {
 
 static ny_code run_pass(loader *self, ny_feed_pass pass, ny_feed_sink *sink, ny_status *status) {
     self->writer = ny_writer_open(self->job->client, self->job->table, on_row_error, self);
-    self->passed_rows = 0;
     self->has_enough = false;
     ny_code code = ny_job_feed(self->job, pass, true, sink, self, status);
     code = ny_job_finish_writer(self->job, self->writer, self->has_enough ? NY_OK : code, status);
@@ -44,10 +43,18 @@ static ny_code run_pass(loader *self, ny_feed_pass pass, ny_feed_sink *sink, ny_
     return status->code;
 }
 
+static ny_code remember_keys(loader *self, const ny_import_rows *rows, ny_status *status) {
+    ny_batch deletes = *ny_job_batch(self->job, rows, NY_OP_DELETE_IGNORE, &self->view);
+    deletes.column_count = self->job->key_count;
+    return ny_spool_append(self->undo, &deletes, NULL, deletes.row_count, status);
+}
+
 static ny_code insert_rows(void *context, ny_import_rows *rows, ny_status *status) {
     loader *self = context;
     const ny_import_options *options = self->job->options;
     if (options->mode == NY_IMPORT_INSERT && self->repeat_count > options->max_rejects) return stop_pass(self, status);
+    ny_code code = self->undo ? remember_keys(self, rows, status) : NY_OK;
+    if (code != NY_OK) return code;
     self->sent_rows += ny_rows_count(rows);
     return ny_writer_send(self->writer, ny_job_batch(self->job, rows, NY_OP_INSERT, &self->view), status);
 }
@@ -74,27 +81,21 @@ static ny_code apply_repeats(void *context, ny_import_rows *rows, ny_status *sta
     return code == NY_OK && self->passed_rows == end ? stop_pass(self, status) : code;
 }
 
-static ny_code delete_rows(void *context, ny_import_rows *rows, ny_status *status) {
-    loader *self = context;
-    ny_job_batch(self->job, rows, NY_OP_DELETE_IGNORE, &self->view);
-    self->view.batch.column_count = self->job->key_count;
-    self->passed_rows += ny_rows_count(rows);
-    ny_code code = ny_writer_send(self->writer, &self->view.batch, status);
-    return code == NY_OK && self->passed_rows >= self->sent_rows ? stop_pass(self, status) : code;
-}
-
 /* Afterwards job->written says what is left, which is nothing unless this fails too. */
 static void take_rows_out(loader *self) {
     ny_import_job *job = self->job;
-    job->activity = "Undoing";
     ny_status ignored;
-    (void)run_pass(self, NY_FEED_AGAIN, delete_rows, &ignored);
+    ny_writer *writer = ny_writer_open(job->client, job->table, NULL, NULL);
+    ny_code code = ny_spool_send(self->undo, writer, job->options->interrupted, &ignored);
+    code = ny_job_finish_writer(job, writer, code, &ignored);
     ny_write_counts *counts = &job->written.counts;
-    *counts = (ny_write_counts){.inserted = counts->inserted - NY_MIN(counts->deleted, counts->inserted)};
+    uint64_t left = code == NY_OK ? 0 : counts->inserted - NY_MIN(counts->deleted, counts->inserted);
+    *counts = (ny_write_counts){.inserted = left};
 }
 
 ny_code ny_job_load(ny_import_job *job, bool undo, ny_status *status) {
     loader self = {.job = job};
+    if (undo) self.undo = ny_spool_open(NULL, job->temp_directory, 0);
     job->activity = "Loading";
     ny_code code = run_pass(&self, NY_FEED_FIRST, insert_rows, status);
     job->report->inserted = self.sent_rows - self.repeat_count;
@@ -102,7 +103,9 @@ ny_code ny_job_load(ny_import_job *job, bool undo, ny_status *status) {
         job->activity = "Applying repeated keys";
         code = run_pass(&self, NY_FEED_AGAIN, apply_repeats, status);
     }
-    if (code != NY_OK && code != NY_ABORTED && undo && self.sent_rows > 0) take_rows_out(&self);
+    bool input_is_bad = code != NY_OK && code != NY_ABORTED && status->posix_code == 0;
+    if (undo && input_is_bad) take_rows_out(&self);
+    ny_spool_close(self.undo);
     ny_rows_batch_free(&self.view);
     free(self.repeats.items);
     return code;
