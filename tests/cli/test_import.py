@@ -76,6 +76,11 @@ def test_key_from_any_position_and_names_kept(db):
     assert counts(load_text(db, "t", ' NOTE ,order_no,"A,B"\nx,5,1\nz,5,2\n')) == {"unchanged": 1, "updated": 1}
 
 
+def test_key_positions_are_not_taken_for_names(db):
+    report = load_text(db, "t", "a,b,c\n1,2,x\n3,4,y\n", "--key", "2,1")
+    assert key(report) == ["b", "a"] and counts(report) == {"inserted": 2}
+
+
 def test_file_without_header_loads_twice_although_its_key_moved(db):
     text = "10,20,1\n30,40,2\n"
     assert key(load_text(db, "t", text, "--no-header", "--key", "3")) == ["column3"]
@@ -121,9 +126,8 @@ def test_type_overrides(db):
 
 
 def test_omitted_is_not_null(db):
-    db.sql(
-        "create table t (id int primary key, name string, tier int default 7); insert into t values (1,'x',3), (2,'x',3)"
-    )
+    db.sql("create table t (id int primary key, name string, tier int default 7)")
+    load_text(db, "t", "id,name,tier\n1,x,3\n2,x,3\n")
     assert counts(load_text(db, "t", "id,name\n1,y\n3,z\n")) == {"inserted": 1, "updated": 1}
     assert counts(load_text(db, "t", "id,tier\n2,\n4,\n")) == {"inserted": 1, "updated": 1}
     assert db.rows(ALL) == [(1, "y", 3), (2, "x", None), (3, "z", 7), (4, None, None)]

@@ -39,7 +39,7 @@ static const char *resolve_name(const ny_import_job *job, const char *given) {
 }
 
 static void put_listed(ny_buffer *list, const char *name) {
-    enum { LIST_BYTES_MAX = 400 };
+    enum { LIST_BYTES_MAX = 200 };
     if (list->size < LIST_BYTES_MAX) ny_put_format(list, "%s%s", list->size ? ", " : "", ny_quote_text(name).text);
     else if (list->data[list->size - 1] != '.') ny_put_text(list, ", ...");
 }

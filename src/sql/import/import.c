@@ -57,11 +57,20 @@ static ny_import_names table_column_names(ny_import_job *job) {
     return (ny_import_names){names, count};
 }
 
+/* Without positions, which would make a row of data that holds those numbers look like the header. */
+static ny_import_names key_names(ny_import_job *job) {
+    ny_import_names key = job->options->key;
+    const char **names = ny_arena_alloc(&job->arena, key.count * sizeof(const char *));
+    size_t count = 0;
+    for (size_t i = 0; i < key.count; i++)
+        if (key.items[i][strspn(key.items[i], "0123456789")]) names[count++] = key.items[i];
+    return (ny_import_names){names, count};
+}
+
 static ny_code open_inputs(ny_import_job *job, ny_status *status) {
     const ny_import_options *options = job->options;
-    ny_import_names known = options->columns.count ? options->columns
-                            : job->table           ? table_column_names(job)
-                                                   : options->key;
+    ny_import_names known = options->columns;
+    if (known.count == 0) known = job->table ? table_column_names(job) : key_names(job);
     ny_text_options text = options->text;
     text.known_names = known.items;
     text.known_count = (uint32_t)known.count;
