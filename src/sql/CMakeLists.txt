@@ -7,3 +7,4 @@ target_sources(ny_sql PRIVATE ${adapter})
 target_link_libraries(ny_sql PRIVATE duckdb::headers duckdb::duckdb PUBLIC m)
 # C's `{0}` and designated initializers, in the headers that the adapter shares with the rest.
 set_source_files_properties(${adapter} PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
+target_link_options(ny_sql INTERFACE -Wl,--wrap=malloc_trim -Wl,--undefined=__wrap_malloc_trim) # See duckdb/heap.c.
