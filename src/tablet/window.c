@@ -20,7 +20,7 @@ static void mark_deltas(const marker *m, const ny_deltas *deltas, uint32_t colum
     for (uint32_t b = 0; column && b < column->blocks.count; b++) {
         ny_delta_block block = column->blocks.items[b];
         for (uint32_t i = 0; i < block.count; i++)
-            mark(m, b * NY_BLOCK_ROWS + block.items[i].offset, block.items[i].timestamp);
+            mark(m, b * NY_BLOCK_ROWS + ny_delta_offsets(block)[i], ny_delta_timestamp(&block.items[i]));
     }
     ny_rwlock_unlock(&m->home->rows_lock);
 }

@@ -9,8 +9,36 @@ from importing import counts, key, load, load_text
 
 NAMES = ["out.csv", "out.tsv", "out.jsonl", "out.parquet", "out.csv.gz", "out.parquet.gz"]
 TEXTS = [
-    *["", " ", "NA", "null", "N/A", "-", "007", "1e5", "1,5", "true", " padded ", "\ttab\t", "\u00a0x\u00a0", "\ufeffx"],
-    *['"', 'say "hi"', "a,b;c|d", "two\nlines", "cr\r\nlf\r", "\\N", "\\x41", "# note", "sep=;", "Total", "é☃😀", "=1+1"],
+    *[
+        "",
+        " ",
+        "NA",
+        "null",
+        "N/A",
+        "-",
+        "007",
+        "1e5",
+        "1,5",
+        "true",
+        " padded ",
+        "\ttab\t",
+        "\u00a0x\u00a0",
+        "\ufeffx",
+    ],
+    *[
+        '"',
+        'say "hi"',
+        "a,b;c|d",
+        "two\nlines",
+        "cr\r\nlf\r",
+        "\\N",
+        "\\x41",
+        "# note",
+        "sep=;",
+        "Total",
+        "é☃😀",
+        "=1+1",
+    ],
 ]
 VALUES = {
     "boolean": ["true", "false"],
@@ -95,7 +123,7 @@ def test_automatic_ids_survive(db, tmp_path, name):
     assert counts(load(db, "t", tmp_path / name, "--mode", "sync")) == {"unchanged": 2}
     assert key(load(db, "copied", tmp_path / name)) == ["auto_incrementing_id"]
     load_text(db, "copied", "v\n9\n")
-    assert db.rows("select * from copied order by 1") == [(2, 7), (3, 5), (4, 9)]
+    assert db.rows("select auto_incrementing_id, v from copied order by 1") == [(2, 7), (3, 5), (4, 9)]
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ static const char *resolve_name(const ny_import_job *job, const char *given) {
 }
 
 static void put_listed(ny_buffer *list, const char *name) {
-    enum { LIST_BYTES_MAX = 400 };
+    enum { LIST_BYTES_MAX = 200 };
     if (list->size < LIST_BYTES_MAX) ny_put_format(list, "%s%s", list->size ? ", " : "", ny_quote_text(name).text);
     else if (list->data[list->size - 1] != '.') ny_put_text(list, ", ...");
 }
@@ -222,6 +222,10 @@ static bool map_to_next_cell(plan *self, uint32_t target, const ny_input **lacki
         }
         input->columns[column].cell = (int32_t)job->cells.count;
         is_given = true;
+        const char *name = self->columns.items[target].name;
+        if (strcasecmp(input->columns[column].name, name) != 0)
+            ny_job_note(job, "took %s in %s for the column %s", ny_quote_text(input->columns[column].name).text,
+                        input->name, ny_quote_text(name).text);
     }
     return is_given;
 }

@@ -151,16 +151,20 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
         statement->name = ny_take_table_name(cursor);
         return;
     }
-    if (ny_accept(cursor, "TABLES")) {
+    if (ny_at(cursor, "ALL TABLES")) {
+        pass_on(cursor, statement, NY_SQL_QUERY);
+    } else if (ny_accept(cursor, "TABLES")) {
         statement->kind = NY_SQL_SHOW_TABLES;
         statement->name.database =
             ny_accept_any(cursor, "IN FROM") ? ny_take_name(cursor, "a database name") : cursor->database;
     } else if (ny_accept_any(cursor, "DATABASES SCHEMAS")) {
         statement->kind = NY_SQL_SHOW_DATABASES;
     } else {
-        ny_expected(cursor, "TABLES, DATABASES, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
+        ny_expected(cursor,
+                    "TABLES, DATABASES, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
     }
-    if (ny_accept(cursor, "LIKE") || !ny_at_end(cursor)) statement->pattern = ny_take_string(cursor, "a pattern in quotes");
+    if (ny_accept(cursor, "LIKE") || !ny_at_end(cursor))
+        statement->pattern = ny_take_string(cursor, "a pattern in quotes");
 }
 
 static void parse_copy(ny_cursor *cursor, ny_statement *statement) {
