@@ -52,7 +52,9 @@ class Answer:
 
     @classmethod
     def parse(cls, line: str, sql: str) -> Self:
-        reply = json.loads(line) if line else {"error": "the program ended"}
+        if not line:
+            raise BenchmarkError(f"the program ended\nin: {sql}")
+        reply = json.loads(line)
         if "error" in reply:
             raise BenchmarkError(f"{reply['error']}\nin: {sql}")
         return cls(reply["seconds"], reply["rows"])

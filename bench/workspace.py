@@ -36,7 +36,9 @@ class Workspace:
 
     def load_nyala(self, directory: Path, table: str, file: Path, *options: str) -> Finished:
         key = tpch.KEYS[table]
-        finished = run_program([self.programs.nyala, "import", directory, table, file, "--key", key, "--json", *options])
+        finished = run_program(
+            [self.programs.nyala, "import", directory, table, file, "--key", key, "--json", *options]
+        )
         report = json.loads(finished.output)
         if any(report[count] for count in ("updated", "deleted", "unchanged", "rejected")):
             raise BenchmarkError(f"importing {file} did more than insert: {finished.output}")

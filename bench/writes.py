@@ -17,8 +17,8 @@ from workspace import Key, Workspace, check_answer
 MIB = 1 << 20
 MEMORY_LIMIT_MIB = 512
 BATCH_ROWS = 1000
-DUCKDB_WARM_UP_BATCHES = 2
-DUCKDB_BATCHES_MIN = 3
+DUCKDB_WARM_UP_BATCHES = 1
+DUCKDB_BATCHES_MIN = 2
 DUCKDB_BATCHES_MAX = 20
 DUCKDB_SECONDS_ENOUGH = 15
 
@@ -108,7 +108,9 @@ def duckdb_upsert_rate(space: Workspace) -> float:
     with space.programs.open_duckdb(database) as duckdb:
         duckdb.run(f"CREATE TEMP TABLE drawn AS FROM ({keys}) POSITIONAL JOIN ({cells})")
         for batch in range(batch_count):
-            duckdb.run(f"CREATE OR REPLACE TEMP TABLE batch AS FROM drawn LIMIT {BATCH_ROWS} OFFSET {batch * BATCH_ROWS}")
+            duckdb.run(
+                f"CREATE OR REPLACE TEMP TABLE batch AS FROM drawn LIMIT {BATCH_ROWS} OFFSET {batch * BATCH_ROWS}"
+            )
             answer = duckdb.run("INSERT OR REPLACE INTO lineitem BY NAME FROM batch")
             if answer.rows != [[str(BATCH_ROWS)]]:
                 raise BenchmarkError(f"DuckDB replaced {answer.rows} rows instead of {BATCH_ROWS}")
@@ -130,7 +132,9 @@ def rocksdb_upsert_rate(space: Workspace, like: Upserts) -> float:
         return finished.stdout
 
     db_bench("--benchmarks=fillseq,flush")
-    output = db_bench("--benchmarks=overwrite", "--use_existing_db=1", "--sync=1", "--seed=1", f"--writes={like.writes}")
+    output = db_bench(
+        "--benchmarks=overwrite", "--use_existing_db=1", "--sync=1", "--seed=1", f"--writes={like.writes}"
+    )
     for warning in re.findall(r"^WARNING: (.*)", output, re.MULTILINE):
         print(f"db_bench warns: {warning}")
     result = re.search(r"overwrite\s*:.* (\d+) ops/sec .* (\d+) operations", output)
