@@ -159,6 +159,12 @@ static void an_offset_names_an_instant(void **state) {
     };
     for (size_t i = 0; i < NY_COUNT(filters); i++)
         if (strcmp(engine_run(fixture, "SELECT v FROM t WHERE %s", filters[i]), "0\n") != 0) fail_msg("%s", filters[i]);
+    const char *zoned = "SELECT v FROM t WHERE ts > to_timestamp(1761438600) + INTERVAL 1 MINUTE";
+    assert_string_equal(engine_run(fixture, "%s", zoned), "1\n");
+    assert_null(strstr(engine_run(fixture, "EXPLAIN %s", zoned), "CAST"));
+    engine_run(fixture, "SET TimeZone = 'America/New_York'");
+    assert_string_equal(engine_run(fixture, "%s", zoned), "0\n1\n");
+    engine_run(fixture, "SET TimeZone = 'UTC'");
     assert_string_equal(engine_run(fixture, "SELECT try_cast('x' AS TIMESTAMP), to_timestamp(0)"),
                         "NULL|1970-01-01 00:00:00+00\n");
     assert_refused(fixture, "FROM t WHERE ts = '2025-10-26 02:30:00 Europe/Berlin'", NY_FETCH_TEXT, "TIMESTAMPTZ");
@@ -214,7 +220,7 @@ static void an_endless_query_can_be_interrupted(void **state) {
     assert_string_equal(engine_run(fixture, "SELECT 1"), "1\n");
 }
 
-static void a_file_streams_in_order_in_little_memory(void **state) {
+static void files_stream_in_order_and_queries_spill_in_little_memory(void **state) {
     engine_fixture *fixture = *state;
     enum { ROWS = 1000000 };
     const char *directory = ny_client_temp_directory(fixture->client);
@@ -235,6 +241,8 @@ static void a_file_streams_in_order_in_little_memory(void **state) {
     }
     assert_int_equal(next, ROWS);
     ny_result_close(result);
+    assert_string_equal(engine_run(fixture, "SELECT count(*) FROM (SELECT DISTINCT hash(range) FROM range(4000000))"),
+                        "4000000\n");
     assert_refused(fixture, "SELECT list(range) FROM range(100000000)", NY_FETCH_TEXT, "more memory");
 }
 
@@ -251,7 +259,7 @@ int main(void) {
         engine_test(strings_that_are_not_utf8_can_be_read_as_blobs),
         engine_test(duckdb_cannot_change_or_download_anything),
         engine_test(an_endless_query_can_be_interrupted),
-        engine_test(a_file_streams_in_order_in_little_memory),
+        engine_test(files_stream_in_order_and_queries_spill_in_little_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -143,6 +143,8 @@ static void put_predicate(generator *g, int depth) {
                                         "i8 O 1000",
                                         "i32 O 49.5",
                                         "flag",
+                                        "moment O to_timestamp(# * 90)",
+                                        "moment BETWEEN to_timestamp(# * 9) AND to_timestamp(# * 90)",
                                         "NOT flag",
                                         "(C, id) > (K, #)"};
     static const char *const text_tests[] = {

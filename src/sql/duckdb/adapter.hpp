@@ -123,6 +123,9 @@ class ScanFilters {
     std::list<vector<ny_value>> lists;
 };
 
+/* filters.cpp. Rewrites the plan's filters so that more of them can be pushed into a scan. */
+void DropZoneCasts(ClientContext &context, LogicalGet &, FunctionData *, vector<unique_ptr<Expression>> &filters);
+
 /* values.cpp */
 LogicalType ToDuckType(ny_type type);
 Value IntegerValue(const LogicalType &type, ny_int128 integer);

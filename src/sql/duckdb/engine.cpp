@@ -129,6 +129,14 @@ template <class WORK> ny_code Guarded(ny_result &result, ny_status *status, WORK
     }
 }
 
+/* Each thread holds buffers that cannot spill, so many cores and little memory would fail queries that one could run.
+ */
+idx_t ThreadsFor(size_t memory_bytes) {
+    constexpr size_t BYTES_PER_THREAD = 64 * NY_MIB;
+    return std::clamp<idx_t>(memory_bytes / BYTES_PER_THREAD, 1,
+                             DBConfig::GetSystemMaxThreads(*FileSystem::CreateLocal()));
+}
+
 void Configure(DBConfig &config, Tables &tables) {
     if (string(DuckDB::LibraryVersion()) != DUCKDB_PIN)
         throw FatalException("built for DuckDB %s, but linked with %s", DUCKDB_PIN, DuckDB::LibraryVersion());
@@ -143,6 +151,7 @@ void Configure(DBConfig &config, Tables &tables) {
     config.options.use_temporary_directory = tables.client != nullptr;
     if (tables.client) {
         config.options.maximum_memory = ny_client_query_memory_bytes(tables.client);
+        config.options.maximum_threads = ThreadsFor(config.options.maximum_memory);
         config.options.temporary_directory = ny_client_temp_directory(tables.client);
     }
     UseNyalaCatalog(config, tables);
@@ -165,8 +174,10 @@ void Connect(ny_engine &engine) {
 void ApplySettings(ny_engine &engine) {
     ClientContext &context = *engine.context;
     context.config.enable_progress_bar = engine.progress != nullptr;
-    if (size_t bytes = std::exchange(engine.next_memory_bytes, 0))
+    if (size_t bytes = std::exchange(engine.next_memory_bytes, 0)) {
         engine.connection->Query("SET memory_limit = '" + std::to_string(bytes) + " bytes'")->ThrowIfError();
+        engine.connection->Query("SET threads = " + std::to_string(ThreadsFor(bytes)))->ThrowIfError();
+    }
     if (engine.next_database.empty()) return;
     CatalogSearchEntry database(CATALOG_NAME, Identifier(std::exchange(engine.next_database, "")));
     ClientData::Get(context).catalog_search_path->Set(database, CatalogSetPathType::SET_DIRECTLY);

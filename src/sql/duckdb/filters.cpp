@@ -3,6 +3,7 @@
 #include "sql/duckdb/adapter.hpp"
 
 #include "duckdb/planner/expression/bound_between_expression.hpp"
+#include "duckdb/planner/expression/bound_cast_expression.hpp"
 #include "duckdb/planner/expression/bound_comparison_expression.hpp"
 #include "duckdb/planner/expression/bound_conjunction_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
@@ -86,13 +87,50 @@ bool ReadList(const Expression &expression, bool negated, vector<ny_value> &valu
 }
 
 bool ReadNullTest(const Expression &expression, ny_predicate_kind &kind) {
-    if (expression.GetExpressionType() == ExpressionType::OPERATOR_IS_NULL) kind = NY_IS_NULL;
-    else if (expression.GetExpressionType() == ExpressionType::OPERATOR_IS_NOT_NULL) kind = NY_IS_NOT_NULL;
-    else return false;
+    ExpressionType type = expression.GetExpressionType();
+    if (type != ExpressionType::OPERATOR_IS_NULL && type != ExpressionType::OPERATOR_IS_NOT_NULL) return false;
+    kind = type == ExpressionType::OPERATOR_IS_NULL ? NY_IS_NULL : NY_IS_NOT_NULL;
     return IsColumn(*expression.Cast<BoundOperatorExpression>().GetChildren()[0]);
 }
 
+/* The operand as a TIMESTAMP, if it is a TIMESTAMPTZ constant or a TIMESTAMP column cast to that type. Else NULL. */
+unique_ptr<Expression> WithoutZone(const Expression &operand) {
+    if (operand.GetReturnType() != LogicalType::TIMESTAMP_TZ) return nullptr;
+    if (operand.GetExpressionClass() == ExpressionClass::BOUND_CONSTANT) {
+        const Value &instant = operand.Cast<BoundConstantExpression>().GetValue();
+        if (instant.IsNull()) return nullptr;
+        return make_uniq<BoundConstantExpression>(Value::TIMESTAMP(timestamp_t(instant.GetValueUnsafe<int64_t>())));
+    }
+    if (!BoundCastExpression::IsCast(operand)) return nullptr;
+    const Expression &column = BoundCastExpression::Child(operand.Cast<BoundFunctionExpression>());
+    bool is_column = column.GetExpressionClass() == ExpressionClass::BOUND_COLUMN_REF;
+    return is_column && column.GetReturnType() == LogicalType::TIMESTAMP ? column.Copy() : nullptr;
+}
+
+unique_ptr<Expression> ComparisonWithoutZone(const Expression &filter) {
+    using Between = BoundBetweenExpression;
+    bool is_between = filter.GetExpressionType() == ExpressionType::COMPARE_BETWEEN;
+    if (!is_between && !BoundComparisonExpression::IsComparison(filter)) return nullptr;
+    const auto &test = filter.Cast<BoundFunctionExpression>();
+    vector<unique_ptr<Expression>> operands;
+    for (const auto &operand : test.GetChildren())
+        if (!operands.emplace_back(WithoutZone(*operand))) return nullptr;
+    if (!is_between)
+        return BoundComparisonExpression::Create(test.GetExpressionType(), std::move(operands[0]),
+                                                 std::move(operands[1]));
+    return Between::Create(std::move(operands[0]), std::move(operands[1]), std::move(operands[2]),
+                           Between::LowerInclusive(test), Between::UpperInclusive(test));
+}
+
 } // namespace
+
+/* For `at > now() - INTERVAL 1 DAY` DuckDB casts every cell, which rules out skipping. In UTC that changes nothing. */
+void DropZoneCasts(ClientContext &context, LogicalGet &, FunctionData *, vector<unique_ptr<Expression>> &filters) {
+    Value zone;
+    if (!context.TryGetCurrentSetting("TimeZone", zone) || zone.ToString() != "UTC") return;
+    for (auto &filter : filters)
+        if (auto plain = ComparisonWithoutZone(*filter)) filter = std::move(plain);
+}
 
 void ScanFilters::Add(idx_t position, const ny_column &column, const TableFilter &filter) {
     const Expression &expression = *ExpressionFilter::GetExpressionFilter(filter, SCAN_FUNCTION).expr;

@@ -366,6 +366,7 @@ TableFunction ScanFunction(Tables &tables) {
     };
     function.table_scan_progress = Progress;
     function.projection_pushdown = function.filter_pushdown = function.filter_prune = true;
+    function.pushdown_complex_filter = DropZoneCasts;
     function.pushdown_expression = [](ClientContext &, const LogicalGet &, Expression &) { return true; };
     function.order_preservation_type = OrderPreservationType::NO_ORDER;
     DescribeToPlanner(function);
