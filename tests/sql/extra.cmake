@@ -1,1 +1,1 @@
-target_link_libraries(sql_testing PUBLIC duckdb::tpch PRIVATE duckdb::headers)
+target_link_libraries(sql_testing PUBLIC duckdb::tpch duckdb::headers)

@@ -1,4 +1,4 @@
-/* A query's rows as text, or written to a table. For tests and benchmarks. */
+/* A query's rows as text, or written to a table. */
 #pragma once
 
 #include "sql/duckdb/engine.h"

@@ -1,8 +1,20 @@
+/* TPC-H's 22 queries must give the same rows from Nyala's tables as from DuckDB's own, in the database `duck`. */
 #include <float.h>
 #include <math.h>
 
+#include "duckdb_static_extension.h"
 #include "sql/engine_fixture.h"
-#include "sql/tpch.h"
+
+int32_t duckdb_extension_tpch_describe(duckdb_extension_descriptor *descriptor);
+
+static const struct {
+    const char *name, *key;
+} TABLES[] = {
+    {"region", "r_regionkey"}, {"nation", "n_nationkey"},
+    {"supplier", "s_suppkey"}, {"customer", "c_custkey"},
+    {"part", "p_partkey"},     {"partsupp", "ps_partkey, ps_suppkey"},
+    {"orders", "o_orderkey"},  {"lineitem", "l_orderkey, l_linenumber"},
+};
 
 /* Averages may differ in their last bit, since statistics decide how DuckDB computes them. */
 static bool same_cells(const char *a, const char *b) {
@@ -19,48 +31,58 @@ static bool same_cells(const char *a, const char *b) {
     return *a == *b;
 }
 
-static void compare_queries(engine_fixture *fixture, ny_engine *duckdb) {
-    ny_status status;
-    ny_buffer sql = {0}, wanted = {0};
-    for (int number = 1; number <= TPCH_QUERY_COUNT; number++) {
-        assert_ok(tpch_query(duckdb, number, &sql, &status));
-        assert_ok(query_text(duckdb, ny_buffer_text(&sql), 0, NY_FETCH_TEXT, &wanted, &status));
-        if (wanted.size == 0) fail_msg("query %d finds nothing at this scale, and so shows nothing", number);
-        const char *got = engine_run(fixture, "%s", ny_buffer_text(&sql));
-        if (!same_cells(got, ny_buffer_text(&wanted)))
-            fail_msg("query %d gave\n%.400s\ninstead of\n%.400s", number, got, ny_buffer_text(&wanted));
+static void compare_queries(engine_fixture *fixture) {
+    for (int number = 1; number <= 22; number++) {
+        char *sql = ny_strdup(engine_run(fixture, "SELECT query FROM tpch_queries() WHERE query_nr = %d", number));
+        engine_run(fixture, "USE duck");
+        char *wanted = ny_strdup(engine_run(fixture, "%s", sql));
+        if (!*wanted) fail_msg("query %d finds nothing at this scale, and so shows nothing", number);
+        ny_engine_use_database(fixture->engine, NY_DEFAULT_DATABASE);
+        assert_non_null(strstr(engine_run(fixture, "SELECT current_database()"), "nyala"));
+        const char *got = engine_run(fixture, "%s", sql);
+        if (!same_cells(got, wanted)) fail_msg("query %d gave\n%.400s\ninstead of\n%.400s", number, got, wanted);
+        free(sql);
+        free(wanted);
     }
-    ny_buffer_free(&sql);
-    ny_buffer_free(&wanted);
+}
+
+static void make_tables(engine_fixture *fixture) {
+    engine_run(fixture, "ATTACH ':memory:' AS duck");
+    engine_run(fixture, "CALL dbgen(sf = 0.03, catalog = 'duck', schema = 'main')"); /* lineitem gets two threads. */
+    for (size_t i = 0; i < NY_COUNT(TABLES); i++) {
+        ny_status status;
+        char *sql = ny_format("SELECT %s, * EXCLUDE (%s) FROM duck.%s", TABLES[i].key, TABLES[i].key, TABLES[i].name);
+        ny_table_spec spec = {TABLES[i].name, .key_count = strchr(TABLES[i].key, ',') ? 2 : 1};
+        assert_ok(query_create_table(fixture->engine, sql, fixture->client, spec, &status));
+        free(sql);
+    }
+}
+
+static void change_rows(engine_fixture *fixture) {
+    ny_status status;
+    engine_run(fixture, "UPDATE duck.lineitem SET l_discount = 0.06, l_shipdate = l_shipdate - 400, "
+                        "l_shipmode = 'MAIL' WHERE l_partkey %% 10 = 0");
+    assert_ok(query_write(fixture->engine,
+                          "SELECT l_orderkey, l_linenumber, l_discount, l_shipdate, l_shipmode FROM duck.lineitem "
+                          "WHERE l_partkey % 10 = 0",
+                          fixture->client, "lineitem", NY_OP_UPDATE, &status));
+    assert_ok(query_write(fixture->engine, "SELECT o_orderkey FROM duck.orders WHERE o_custkey % 7 = 0",
+                          fixture->client, "orders", NY_OP_DELETE, &status));
+    engine_run(fixture, "DELETE FROM duck.orders WHERE o_custkey %% 7 = 0");
 }
 
 static void all_queries_agree_with_duckdb(void **state) {
     engine_fixture *fixture = *state;
-    ny_status status;
-    ny_engine *duckdb = NULL;
-    assert_ok(tpch_open_duckdb(":memory:", &duckdb, &status));
-    assert_ok(tpch_generate(duckdb, 0.03, &status)); /* Enough for lineitem to be read by two threads. */
-    assert_ok(tpch_copy(duckdb, fixture->client, &status));
-    compare_queries(fixture, duckdb);
-    for (int i = 0; i < TPCH_TABLE_COUNT; i++) engine_flush(fixture, TPCH_TABLES[i].name, true);
-    compare_queries(fixture, duckdb);
-
-    assert_ok(ny_engine_execute(duckdb,
-                                "UPDATE lineitem SET l_discount = 0.06, l_shipdate = l_shipdate - 400, "
-                                "l_shipmode = 'MAIL' WHERE l_partkey % 10 = 0",
-                                0, &status));
-    assert_ok(query_write(duckdb,
-                          "SELECT l_orderkey, l_linenumber, l_discount, l_shipdate, l_shipmode FROM lineitem "
-                          "WHERE l_partkey % 10 = 0",
-                          fixture->client, "lineitem", NY_OP_UPDATE, &status));
-    assert_ok(query_write(duckdb, "SELECT o_orderkey FROM orders WHERE o_custkey % 7 = 0", fixture->client, "orders",
-                          NY_OP_DELETE, &status));
-    assert_ok(ny_engine_execute(duckdb, "DELETE FROM orders WHERE o_custkey % 7 = 0", 0, &status));
-    compare_queries(fixture, duckdb);
-    ny_engine_close(duckdb);
+    make_tables(fixture);
+    compare_queries(fixture);
+    for (size_t i = 0; i < NY_COUNT(TABLES); i++) engine_flush(fixture, TABLES[i].name, true);
+    compare_queries(fixture);
+    change_rows(fixture);
+    compare_queries(fixture);
 }
 
 int main(void) {
+    duckdb_register_static_extension(duckdb_extension_tpch_describe);
     const struct CMUnitTest tests[] = {engine_test(all_queries_agree_with_duckdb)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
