@@ -61,6 +61,10 @@ static void headers_are_found(void **state) {
         {"units beside a label", "at,t,v\nunit,\u00B0C,m/s\nx,1,2\ny,3,4\n", .rows = "x|1|2\ny|3|4\n"},
         {"odd values are not units", "at,t,v\nw,unknown,pending\nx,1,2\ny,3,4\n", .lines = "2 3 4"},
         {"nor is a word above numbers", "n\nunknown\n1\n2\n", .lines = "2 3 4"},
+        {"nor a full row of words", "a,b\nnone yet,pending\n1,2\n3,4\n", .lines = "2 3 4"},
+        {"nor a row of typing slips", "id,name,qty\n1x,a,y\n2,b,20\n3,c,30\n", .lines = "2 3 4"},
+        {"nor a row with a key", "id,name,qty\nx,a,y\n2,b,20\n3,c,30\n", .lines = "2 3 4",
+         .options = {KNOWN("id", "name", "qty"), .table_exists = true}},
         {"years", "land,2024,2025\nx,1,2\ny,3,4\n", .columns = "land STRING|2024 BIGINT|2025 BIGINT"},
         {"unnamed index", ",a,b\nx,p,q\ny,r,s\n", .columns = "column1 STRING|a STRING|b STRING"},
         {"duplicates", "a,A,a,a_3\n1,2,3,4\n", .columns = "a BIGINT|A_2 BIGINT|a_3_2 BIGINT|a_3 BIGINT"},
@@ -99,6 +103,10 @@ static void footers_are_skipped_only_when_certain(void **state) {
         {"told too many", "a,b\n1,2\n", .error = "--skip-footer 2", .options = {.skip_footer = 2}},
         {"a cut row is none", "name,n\nAnn Lee,1\nBob R", .error = "line 3: 'Bob R' has 1 field"},
         {"a sparse row is none", "name,n\nAnn Lee,1\nBob Ray,\n", .lines = "2 3"},
+        {"nor is one set apart", "name,n\nAnn Lee,1\n\nBob Ray,\n", .lines = "2 4"},
+        {"nor where rows are spaced", "name,n\n\nAnn,1\n\nCy,2\n\nBob de Ray,\n", .lines = "3 5 7"},
+        {"a numbered row is no comment", "id,n\n#1,1\n#2\n", .error = "line 3"},
+        {"the end mark of DOS", "id,name,age\r\n1,Ann,30\r\n2,Bob,41\r\n\x1A", PEOPLE},
         {"a note amid rows is none", "a,b\n1,2\nSource: x\n3,4\n", .lines = "2 4", .error = "line 3"},
     };
     assert_int_equal(text_run_cases(cases, NY_COUNT(cases)), 0);

@@ -18,6 +18,7 @@ static ny_code pass_outer_line(ny_text_file *file, ny_status *status) {
 }
 
 static bool is_blank(const ny_text_record *record, size_t field_count) {
+    if (record->text.size == 1 && record->text.data[0] == 0x1A) return true; /* How DOS ended a file. */
     if (field_count == 1 && record->cells[0].kind == NY_CELL_QUOTED) return false;
     return !record->is_unclosed && ny_text_cell_trimmed(record->cells[0]).size == 0 &&
            ny_text_record_filled(record) == 0;
@@ -25,7 +26,9 @@ static bool is_blank(const ny_text_record *record, size_t field_count) {
 
 static bool is_comment(const ny_text_record *record, const ny_text_layout *layout) {
     if (record->count >= layout->least_cells && record->count <= layout->most_cells) return false;
-    return ny_text_record_is_comment(record) || (record->count == 1 && ny_text_starts_with(record->text, "#"));
+    ny_slice text = record->text; /* #12 may be what is left of a row. */
+    return ny_text_record_is_comment(record) ||
+           (record->count == 1 && ny_text_take(&text, "#") && (text.size == 0 || !ny_text_is_digit(text.data[0])));
 }
 
 /* As when files were joined end to end. With one column, a value could as well equal the name. */

@@ -31,6 +31,7 @@ typedef struct {
     ny_text_sighting totals;
     uint64_t total_line, notes_line; /* 0 unless only a footer has followed. */
     bool follows_blank;
+    bool has_loose_rows; /* Some data had only its first cell, or followed a blank line. */
 } ny_text_footer_watch;
 
 typedef struct {

@@ -25,13 +25,14 @@ static bool has_note_opening(ny_slice text) {
            ny_text_is_one_of(word, openings);
 }
 
-/* A last row that was cut short must not pass for a note, so a note needs a cue. */
-static bool opens_notes(const ny_text_record *record, bool has_row_width, bool follows_blank) {
+/* A last row that is sparse or was cut short must not pass for a note, so a note needs a cue. */
+static bool opens_notes(const ny_text_record *record, bool has_row_width, const ny_text_footer_watch *watch) {
     ny_slice first = ny_text_cell_trimmed(record->cells[0]);
-    if (has_note_opening(first)) return !has_row_width || follows_blank || ny_text_contains(first, ':');
-    if (follows_blank)
-        return ny_text_contains(first, ' ') &&
-               (!ny_text_is_digit(first.data[0]) || ny_text_is_letter(first.data[first.size - 1]));
+    bool stands_apart = watch->follows_blank && !watch->has_loose_rows;
+    if (has_note_opening(first)) return !has_row_width || stands_apart || ny_text_contains(first, ':');
+    size_t spaces = 0;
+    for (size_t i = 0; i < first.size; i++) spaces += first.data[i] == ' ';
+    if (stands_apart && spaces >= 2) return true;
     if (record->count > 1 || first.size == 0) return false;
     return first.data[0] == '*' || ny_text_starts_with(first, "---") || memmem(first.data, first.size, ": ", 2) ||
            memmem(first.data, first.size, " row", 4);
@@ -43,15 +44,18 @@ void ny_text_footer_see(ny_text_file *file, const ny_text_record *record, uint64
     bool is_row = file->fields.count == 1 ||
                   (has_row_width && record->count > 1 && (record->cells[1].size || ny_text_record_filled(record) > 1));
     if (is_row) {
+        bool is_labelled_total = file->fields.count > 1 && is_total(record);
+        watch->has_loose_rows |= watch->follows_blank && !is_labelled_total && line > file->layout.data_line + 1;
         watch->total_line = watch->notes_line = 0;
-        if (file->fields.count == 1 || !is_total(record)) return;
+        if (!is_labelled_total) return;
         ny_text_sight(&watch->totals, line, record->text);
         watch->total_line = line;
         return;
     }
     bool is_prose = ny_text_contains(ny_text_cell_trimmed(record->cells[0]), ' ');
     bool continues = watch->notes_line && line - watch->notes_line < FOOTER_LINES_MAX && is_prose;
-    if (!continues && !opens_notes(record, has_row_width, watch->follows_blank)) {
+    if (!continues && !opens_notes(record, has_row_width, watch)) {
+        watch->has_loose_rows |= has_row_width;
         watch->total_line = watch->notes_line = 0;
     } else if (!watch->notes_line) {
         watch->notes_line = line;

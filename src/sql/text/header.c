@@ -192,20 +192,35 @@ static bool looks_like_unit(ny_slice text) {
     return text.size <= 3 || letters < text.size;
 }
 
-/* A row with text where the data has text may be data with odd values, so its units must be plain to see. */
+/* A row with a key is data, however bad. The names given are the key's, or a table's with the key first. */
+static bool has_key(const table *shape, const ny_text_sampled *row) {
+    ny_text_options key = *shape->options;
+    if (key.table_exists) key.known_count = NY_MIN(key.known_count, 1);
+    for (uint32_t field = 0; field < row->record.count; field++) {
+        ny_slice text = cell_text(row, field);
+        if (text.size == 0 || text.data[0] == '-' || text.data[0] == '(' || text.data[0] == '[') continue;
+        if (ny_text_is_known_name(cell_text(row - 1, field), &key)) return true;
+    }
+    return false;
+}
+
+/* A row that is full, or has text where the data has, may be data with odd values, so its units must be plain.  */
 static bool is_units_row(const table *shape, const ny_text_sampled *row) {
     if (row + 1 >= shape->rows + shape->row_count || row->follows_blank || row->record.count > shape->width ||
-        shape->width == 1 || shape->typed_count == 0)
+        shape->width == 1 || shape->typed_count == 0 || has_key(shape, row))
         return false;
     uint32_t over_words = 0, plain_units = 0;
     for (uint32_t field = 0; field < shape->width; field++) {
         ny_slice text = cell_text(row, field);
         if (text.size == 0 || ny_text_is_word(text, "-")) continue;
-        if (classify(text) != CELL_WORD || text.size > UNIT_BYTES_MAX || recurs_below(shape, row, field)) return false;
+        if (classify(text) != CELL_WORD || ny_text_is_digit(text.data[0]) || text.size > UNIT_BYTES_MAX ||
+            recurs_below(shape, row, field))
+            return false;
         if (shape->classes[field] <= CELL_WORD) over_words++;
         else plain_units += looks_like_unit(text);
     }
-    return over_words == 0 || (plain_units >= 2 && plain_units == shape->typed_count);
+    return (over_words == 0 && row->filled < shape->used_count) ||
+           (plain_units >= 2 && plain_units == shape->typed_count);
 }
 
 static bool needs_groups(const ny_text_sampled *names) {

@@ -25,7 +25,9 @@ char ny_text_settle_mark(const ny_text_file *file, const ny_text_field *field) {
     bool is_json = file->format == NY_TEXT_JSON;
     if (file->options.decimal) return file->options.decimal;
     unsigned own = needed_marks(&field->evidence);
-    if (own) return own == NEEDS_POINT ? '.' : own == NEEDS_COMMA ? ',' : '\0';
+    if (own == NEEDS_POINT) return '.';
+    if (own == NEEDS_COMMA) return ',';
+    if (own) return '\0';
     if (numbers->either_point.count + numbers->either_comma.count == 0) return '.';
     unsigned others = marks_of_file(file);
     uint8_t delimiter = file->layout.dialect.delimiter;

@@ -30,7 +30,8 @@ void ny_text_stream_rewind(ny_text_stream *stream); /* Frees the buffers. */
 void ny_text_stream_free(ny_text_stream *stream);
 
 static inline ny_slice ny_text_stream_rest(const ny_text_stream *stream) {
-    return (ny_slice){stream->window.data ? stream->window.data + stream->at : NULL, stream->window.size - stream->at};
+    if (!stream->window.data) return ny_slice_of("");
+    return (ny_slice){stream->window.data + stream->at, stream->window.size - stream->at};
 }
 static inline bool ny_text_stream_is_done(const ny_text_stream *stream) {
     return stream->ended && stream->at == stream->window.size;
