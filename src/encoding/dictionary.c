@@ -110,6 +110,13 @@ static inline __attribute__((always_inline)) uint32_t code_of(table *seen, key c
     return add(seen, cell);
 }
 
+static table table_for(const ny_vector *values, size_t key_count) {
+    table seen = {.values = values};
+    NY_RESERVE(seen.keys, key_count);
+    resize(&seen, key_count);
+    return seen;
+}
+
 static void table_free(table *seen) {
     free(seen->keys.items);
     free(seen->slots);
@@ -122,8 +129,7 @@ uint32_t ny_distinct_estimate(const ny_vector *values) {
     uint32_t sample_count = takes_all ? values->count : 256 + 4 * (uint32_t)sqrt(values->count);
     uint32_t *meetings = NY_NEW_ARRAY(uint32_t, sample_count);
     ny_random random = ny_random_seeded(values->count);
-    table seen = {.values = values};
-    resize(&seen, sample_count / 2);
+    table seen = table_for(values, sample_count / 2);
     for (uint32_t i = 0; i < sample_count; i++) {
         uint32_t row = takes_all ? i : ny_random_below(&random, values->count);
         if (ny_vector_is_null(values, row)) continue;
@@ -201,8 +207,7 @@ static void sort_entries(const table *seen, ny_coded_stream *out) {
 
 bool ny_dictionary_build(const ny_vector *values, uint32_t entries_max, size_t entry_bytes_total_max,
                          ny_coded_stream *out) {
-    table seen = {.values = values};
-    resize(&seen, 0);
+    table seen = table_for(values, 0);
     *out = (ny_coded_stream){{.physical = values->physical}, ny_alloc(values->count * sizeof *out->codes)};
     entries_max = NY_MIN(entries_max, NY_DICTIONARY_ENTRIES_MAX);
     bool fits = values->physical == NY_BYTES ? code_strings(&seen, entries_max, entry_bytes_total_max, out->codes)

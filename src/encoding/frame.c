@@ -110,7 +110,7 @@ static uint64_t offset_at_most(const ny_frame *frame, ny_int128 value, bool *is_
     ny_uint128 wide_distance = (ny_uint128)value - (ny_uint128)frame->base;
     uint64_t distance = (uint64_t)NY_MIN(wide_distance, UINT64_MAX);
     uint64_t offset = frame->step == 1 ? distance : distance / frame->step;
-    *is_exact = offset * frame->step == wide_distance;
+    *is_exact = (ny_uint128)offset * frame->step == wide_distance;
     return offset;
 }
 

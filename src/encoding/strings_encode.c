@@ -89,7 +89,8 @@ static double try_symbols(ny_strings_encoder *encoder, const ny_vector *strings)
 
 static double try_deflating(ny_strings_encoder *encoder, ny_block_encoding encoding, ny_slice text) {
     size_t size = NY_MIN(text.size, 2 * (size_t)SAMPLE_BYTES_MAX);
-    return (double)deflate(encoder, encoding, (ny_slice){text.data + (text.size - size) / 2, size}).size / (double)size;
+    ny_slice middle = {text.data + (text.size - size) / 2, size};
+    return (double)deflate(encoder, encoding, middle).size / (double)size;
 }
 
 /* Each encoding is slower to read than the one before it, and must save a good part of what that one leaves. */

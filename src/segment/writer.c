@@ -140,9 +140,10 @@ ny_code ny_segment_writer_add_blob(ny_segment_writer *writer, uint64_t id, ny_sl
 ny_code ny_segment_writer_finish(ny_segment_writer *writer, ny_segment_identity *identity, ny_status *status) {
     if (writer->parts.count >> NY_PART_BITS)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a segment cannot hold %zu streams and blobs", writer->parts.count);
+    NY_RESERVE(writer->parts, writer->parts.count);
     ny_part *parts = writer->parts.items;
-    if (parts) qsort(parts, writer->parts.count, sizeof *parts, ny_part_compare);
-    for (size_t i = 1; parts && i < writer->parts.count; i++) NY_ASSERT(ny_part_compare(&parts[i - 1], &parts[i]) != 0);
+    qsort(parts, writer->parts.count, sizeof *parts, ny_part_compare);
+    for (size_t i = 1; i < writer->parts.count; i++) NY_ASSERT(ny_part_compare(&parts[i - 1], &parts[i]) != 0);
     ny_buffer footer = {0};
     ny_envelope_begin(&footer, NY_SEGMENT_MAGIC, NY_SEGMENT_VERSION);
     ny_put_bytes(&footer, parts, writer->parts.count * sizeof *parts);

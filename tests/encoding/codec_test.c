@@ -88,7 +88,7 @@ static ny_value typical_cell(column kind, uint32_t row, ny_random *random, ny_bu
     case ORDER_KEY: return (ny_value){.integer = row / 32 * 32 + row / 4 % 8};
     case CLOCK: return (ny_value){.integer = timestamp + row * 1000000LL + noise % 100};
     case SHUFFLED_CLOCK: return (ny_value){.integer = timestamp + (int64_t)(noise % 1000) * (noise % 1000) * 40961};
-    case POSITION: return (ny_value){.integer = ((int64_t)row / 700 << 32) + row % 700 * 10 + noise % 10};
+    case POSITION: return (ny_value){.integer = ((int64_t)row / 700 << 32) + row % 700 * 10LL + noise % 10};
     case PRICE: return (ny_value){.f64 = noise % 1000 ? noise / 100.0 : -0.0};
     case FLAG: return (ny_value){.bytes = ny_slice_of(words[noise % 4])};
     case COMMENT:
@@ -187,6 +187,34 @@ static void one_row_inflates_only_its_own_pieces(void **state) {
     ny_vector_free(&out);
 }
 
+/* Most changes go where the headers are: the start of the codebook and of the first block. */
+static void damaged_blocks_are_refused_or_safe(void **state) {
+    (void)state;
+    unsigned refused = 0, accepted = 0;
+    for (unsigned seed = 1; seed <= NY_MAX(test_seeds(400), 10); seed++) {
+        ny_random random = ny_random_seeded(seed);
+        ny_vector values =
+            seed % 8 ? sample_any_vector(&random, 400) : sample_vector(&random, NY_BYTES, SHAPE_MULTIPLES, 600, 0);
+        ny_buffer bytes = encode_to_bytes(&values, sample_hints(&random));
+        ny_reader reader = {.rest = ny_buffer_slice(&bytes)};
+        ny_status status;
+        assert_ok(ny_codebook_parse(&reader, values.physical, &(ny_codebook){0}, &status));
+        for (int turn = 0; turn < 40; turn++) {
+            size_t start = turn % 4 ? bytes.size - reader.rest.size : 0;
+            size_t at = (start + ny_random_below(&random, turn % 3 ? 80 : (uint32_t)bytes.size)) % bytes.size;
+            uint8_t change = (uint8_t)(turn % 2 ? 1U << ny_random_below(&random, 8) : ny_random_below(&random, 256));
+            bytes.data[at] ^= change;
+            encoded_stream *stream = encoded_parse(ny_buffer_slice(&bytes), values.physical, values.count);
+            bytes.data[at] ^= change;
+            ++*(stream ? &accepted : &refused);
+            if (stream) use_and_free(&random, stream);
+        }
+        ny_buffer_free(&bytes);
+        ny_vector_free(&values);
+    }
+    assert_true(refused > 0 && accepted > 0);
+}
+
 static void a_later_encoding_is_told_from_damage(void **state) {
     (void)state;
     static const uint64_t bytes[2 + NY_ENCODED_SLACK_BYTES / 8] = {NY_BLOCK_ZSTD + 1};
@@ -204,6 +232,7 @@ int main(void) {
         cmocka_unit_test(typical_columns_get_their_encodings),
         cmocka_unit_test(values_made_to_collide_get_no_dictionary),
         cmocka_unit_test(one_row_inflates_only_its_own_pieces),
+        cmocka_unit_test(damaged_blocks_are_refused_or_safe),
         cmocka_unit_test(a_later_encoding_is_told_from_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -115,3 +115,33 @@ void expect_searches_agree(ny_random *random, encoded_stream *stream, const ny_v
     }
     ny_arena_free(&arena);
 }
+
+static void use_block(ny_random *random, encoded_stream *stream, const ny_block *block, ny_arena *arena) {
+    ny_status status;
+    ny_vector all = {.physical = stream->codebook.physical}, some = all;
+    if (ny_decoder_read(&stream->decoder, block, (ny_selection){NULL, block->count}, false, &all, &status) == NY_OK)
+        for (int turn = 0; turn < 4; turn++) {
+            uint64_t mask[NY_BLOCK_WORDS];
+            uint16_t offsets[NY_BLOCK_ROWS];
+            sample_mask(random, mask);
+            ny_selection rows = {offsets, ny_bitmap_positions(mask, block->count, offsets)};
+            ny_vector_free(&some);
+            NY_ASSERT(ny_decoder_read(&stream->decoder, block, rows, turn % 2, &some, &status) == NY_OK);
+            for (uint32_t i = 0; i < rows.count; i++) expect_same_cell(&some, i, &all, offsets[i]);
+            NY_ASSERT(ny_decoder_filter(&stream->decoder, block, sample_predicate(random, &all, arena), mask,
+                                        &status) == NY_OK);
+            ny_span found = {ny_random_below(random, block->count), block->count};
+            NY_ASSERT(ny_decoder_narrow(&stream->decoder, block, sample_value_near(random, &all, arena), &found,
+                                        &status) == NY_OK);
+            NY_ASSERT(found.first <= found.end && found.end <= block->count);
+        }
+    ny_vector_free(&all);
+    ny_vector_free(&some);
+}
+
+void use_and_free(ny_random *random, encoded_stream *stream) {
+    ny_arena arena = {0};
+    for (size_t i = 0; i < stream->block_count; i++) use_block(random, stream, &stream->blocks[i], &arena);
+    encoded_free(stream);
+    ny_arena_free(&arena);
+}

@@ -22,3 +22,5 @@ void encoded_free(encoded_stream *stream);
 void expect_reads_agree(ny_random *random, encoded_stream *stream, const ny_vector *values);
 void expect_filters_agree(ny_random *random, encoded_stream *stream, const ny_vector *values);
 void expect_searches_agree(ny_random *random, encoded_stream *stream, const ny_vector *values);
+/* For a damaged stream that parsed: its values are unknown, but all ways of reading must agree and stay in bounds. */
+void use_and_free(ny_random *random, encoded_stream *stream);

@@ -200,10 +200,10 @@ void expect_filtered(const ny_vector *values, uint32_t first, uint32_t count, co
     }
 }
 
-void apply_damage(ny_reader *changes, uint8_t *bytes, size_t size) {
-    while (changes->rest.size >= 4 && size > 0) {
-        uint32_t change = ny_read_u32(changes);
+void apply_damage(ny_random *random, ny_reader *changes, uint8_t *bytes, size_t size) {
+    do {
+        uint32_t change = changes->rest.size >= 4 ? ny_read_u32(changes) : (uint32_t)ny_random_next(random);
         size_t at = (change >> 9) % size;
         bytes[change >> 8 & 1 ? size - 1 - at : at] = (uint8_t)change;
-    }
+    } while (changes->rest.size >= 4);
 }

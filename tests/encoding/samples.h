@@ -33,5 +33,5 @@ void expect_same_cell(const ny_vector *found, uint32_t found_row, const ny_vecto
 void expect_filtered(const ny_vector *values, uint32_t first, uint32_t count, const ny_predicate *predicate,
                      const uint64_t before[NY_BLOCK_WORDS], const uint64_t after[NY_BLOCK_WORDS]);
 
-/* Makes a fuzzer's changes to sound bytes, which it would be slow to find by itself. */
-void apply_damage(ny_reader *changes, uint8_t *bytes, size_t size);
+/* Makes a fuzzer's changes to sound bytes, which it would be slow to find by itself. Without any, makes one. */
+void apply_damage(ny_random *random, ny_reader *changes, uint8_t *bytes, size_t size);

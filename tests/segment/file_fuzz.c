@@ -77,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ny_vector streams[STREAM_COUNT] = {sample_any_vector(&random, 4000), sample_any_vector(&random, 50)};
     (void)write_segment(&host, "/s", streams, STREAM_COUNT, sample_hints(&random), ny_slice_of("blob"));
     ny_buffer sound = read_bytes(&host, "/s"), file = read_bytes(&host, "/s");
-    apply_damage(&input, file.data, file.size);
+    apply_damage(&random, &input, file.data, file.size);
     ny_segment *segment = ny_segment_open(host.os, host.cache, "/s", mend_checksums(&sound, &file));
     write_bytes(&host, "/s", ny_buffer_slice(&file));
     use_segment(&random, segment);

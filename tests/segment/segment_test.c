@@ -81,7 +81,7 @@ static void any_file_reads_as_it_was_written(void **state) {
             uint32_t first = owners[i].count > 64 && i % 2 ? 64 : 0;
             streams[i] = ny_vector_view(&owners[i], first, owners[i].count - first);
         }
-        expect_round_trip(&random, seed % 3 * 40 * NY_KIB, streams, NY_COUNT(streams), sample_hints(&random));
+        expect_round_trip(&random, 40 * NY_KIB * (seed % 3), streams, NY_COUNT(streams), sample_hints(&random));
         for (size_t i = 0; i < NY_COUNT(streams); i++) ny_vector_free(&owners[i]);
     }
 }
@@ -193,8 +193,8 @@ static void keys_are_found_across_pages(void **state) {
     ny_status status;
     ny_vector keys[2] = {{.physical = NY_I64}, {.physical = NY_I32}};
     for (int64_t row = 0; row < 200000; row++) {
-        ny_vector_append_value(&keys[0], (ny_value){.integer = row / 5 * (row / 5)});
-        ny_vector_append_value(&keys[1], (ny_value){.integer = row % 5 * 2});
+        ny_vector_append_value(&keys[0], (ny_value){.integer = (ny_int128)(row / 5) * (row / 5)});
+        ny_vector_append_value(&keys[1], (ny_value){.integer = (ny_int128)(row % 5) * 2});
     }
     machine host = machine_create(0);
     ny_segment *segment = ny_segment_open(
