@@ -132,7 +132,8 @@ static ny_code add_columns(ny_import_job *job, ny_status *status) {
 static ny_code check_then_write(ny_import_job *job, ny_status *status) {
     const ny_import_options *options = job->options;
     const ny_import_report *report = job->report;
-    if (job->client) ny_engine_limit_memory(job->engine, ny_client_query_memory_bytes(job->client) - job->memory_bytes);
+    if (job->client) /* The comparison holds up to half its share while the engine still reads. */
+        ny_engine_limit_memory(job->engine, ny_client_query_memory_bytes(job->client) - job->memory_bytes / 2);
     ny_changes *changes = ny_changes_create(job);
     ny_code code = ny_job_diff(job, changes, status);
     if (code == NY_OK && report->deleted > 0 && report->rows == 0 && !options->allow_empty)
