@@ -37,7 +37,7 @@ c_files() {
     find src tests bench -name '*.[ch]' -o -name '*.[ch]pp' | sort
 }
 
-# The targets of a kind, `test` or `fuzz`: tests/wal/crash_test.c is wal_crash_test.
-programs_named() {
-    printf '%s\n' tests/*/*_"$1".c | sed -E 's|tests/(.*)/(.*)\.c|\1_\2|'
+# Reads paths and prints their targets: tests/wal/crash_test.c is wal_crash_test.
+targets_of() {
+    sed -E 's|tests/(.*)/(.*)\.c|\1_\2|'
 }

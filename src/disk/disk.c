@@ -141,12 +141,22 @@ static ny_code load_database(ny_disk *disk, const inventory *found, ny_status *s
     return found->temp ? NY_OK : ny_dir_sync(disk->os, disk->path, status);
 }
 
+static ny_code empty_temp(const ny_disk *disk, ny_status *status) {
+    ny_names names = {0};
+    ny_code code = ny_dir_list(disk->os, disk->temp_path, &names, status);
+    bool is_empty = names.count == 0;
+    ny_names_free(&names);
+    if (code == NY_OK && is_empty) return NY_OK;
+    /* Removing works only on a symbolic link here. Its target may hold someone else's files, so only the link goes. */
+    if (code == NY_OK && ny_path_remove(disk->os, disk->temp_path, status) != NY_OK)
+        return status->posix_code == ENOTEMPTY ? ny_dir_clear(disk->os, disk->temp_path, status) : status->code;
+    return ny_dir_create(disk->os, disk->temp_path, status);
+}
+
 /* Queries can do without it, so a failure is not the caller's concern. */
 static void reset_temp(const ny_disk *disk) {
     ny_status status;
-    if (ny_dir_create(disk->os, disk->temp_path, &status) != NY_OK ||
-        ny_dir_clear(disk->os, disk->temp_path, &status) != NY_OK)
-        ny_log(NY_LOG_WARNING, "%s", status.message);
+    if (empty_temp(disk, &status) != NY_OK) ny_log(NY_LOG_WARNING, "%s", status.message);
 }
 
 static ny_code open_directory(ny_disk *disk, ny_disk_mode mode, ny_status *status) {

@@ -3,8 +3,7 @@
 
 #include "os/backend.h"
 
-static ny_code outcome(int error, const char *verb, const char *path, ny_status *status) {
-    if (error == 0) return NY_OK;
+static void describe(int error, const char *verb, const char *path, ny_status *status) {
     char text[128];
     const char *reason = strerror_r(error, text, sizeof text);
     ny_code code = error == ENOENT ? NY_NOT_FOUND : NY_IO_ERROR;
@@ -12,7 +11,12 @@ static ny_code outcome(int error, const char *verb, const char *path, ny_status 
     if (full) ny_status_set(status, code, "cannot %s %s: the disk is full (%s)", verb, path, reason);
     else ny_status_set(status, code, "cannot %s %s: %s", verb, path, reason);
     status->posix_code = full ? ENOSPC : error;
-    return code;
+}
+
+static ny_code outcome(int error, const char *verb, const char *path, ny_status *status) {
+    if (error == 0) return NY_OK;
+    describe(error, verb, path, status);
+    return error == ENOENT ? NY_NOT_FOUND : NY_IO_ERROR;
 }
 
 ny_code ny_file_open(ny_os *os, const char *path, ny_file_mode mode, ny_file **out, ny_status *status) {
@@ -82,7 +86,7 @@ ny_code ny_path_read_all(ny_os *os, const char *path, size_t size_max, ny_buffer
     ny_file *file = NULL;
     uint64_t size = 0;
     ny_code code = ny_file_open(os, path, NY_FILE_READ, &file, status);
-    if (code != NY_OK) return code;
+    if (!file) return code;
     code = ny_file_size(file, &size, status);
     if (code == NY_OK && size > size_max)
         code = ny_fail(status, NY_CORRUPTION, "%s is damaged: %" PRIu64 " bytes, where at most %zu belong", path, size,

@@ -127,6 +127,24 @@ static void a_second_opener_is_told_who_holds_the_directory(void **state) {
     assert_ok(ny_path_remove(os, path, &status));
 }
 
+static void emptying_temp_follows_no_link(void **state) {
+    (void)state;
+    char path[] = "/tmp/nyala-disk-XXXXXX";
+    assert_true(mkdtemp(path) && chdir(path) == 0);
+    ny_os *os = ny_os_real();
+    ny_status status;
+    put_file(os, "elsewhere", "precious");
+    (void)visit(os, "db", NY_DISK_CREATE);
+    assert_int_equal(symlink("../../elsewhere", "db/temp/link"), 0);
+    (void)visit(os, "db", NY_DISK_OPEN);
+    assert_true(rmdir("db/temp") == 0 && symlink("../elsewhere", "db/temp") == 0);
+    (void)visit(os, "db", NY_DISK_OPEN);
+    assert_int_equal(count_files(os, "db/temp"), 0);
+    assert_int_equal(count_files(os, "elsewhere"), 1);
+    assert_ok(ny_dir_clear(os, path, &status));
+    assert_true(chdir("/") == 0 && rmdir(path) == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(creation_cut_short_at_any_point_is_finished_later),
@@ -134,6 +152,7 @@ int main(void) {
         cmocka_unit_test(a_damaged_or_lost_identity_is_reported),
         cmocka_unit_test(opening_needs_no_space_and_empties_temp),
         cmocka_unit_test(a_second_opener_is_told_who_holds_the_directory),
+        cmocka_unit_test(emptying_temp_follows_no_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -123,11 +123,11 @@ static void a_full_disk_refuses_writes_but_never_fails_one(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(faults_upon_faults_lose_nothing_acknowledged),
         cmocka_unit_test(power_loss_that_drops_unsynced_writes_loses_nothing_acknowledged),
         cmocka_unit_test(power_loss_that_tears_writes_loses_nothing_acknowledged),
         cmocka_unit_test(what_is_read_after_a_kill_survives_a_later_power_loss),
         cmocka_unit_test(an_io_error_loses_nothing_acknowledged),
-        cmocka_unit_test(faults_upon_faults_lose_nothing_acknowledged),
         cmocka_unit_test(a_full_disk_refuses_writes_but_never_fails_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,6 +29,7 @@ static void put_frame(ny_buffer *file, ny_frame_header header, ny_reader *input)
         ny_put_bytes(file, frame.parts.items[i].data, frame.parts.items[i].size);
     ny_frame_free(&frame);
 
+    NY_ASSERT(file->data);
     uint8_t bends = ny_read_u8(input), *bytes = file->data + offset;
     for (unsigned i = 0; i < bends / 64U; i++) {
         uint8_t at = ny_read_u8(input);

@@ -25,6 +25,7 @@ uint64_t ny_sim_blocks_bytes(uint64_t size_bytes) {
 
 void ny_sim_node_resize(ny_sim_node *file, size_t size) {
     size_t before = file->bytes.size;
+    file->differs = true;
     resize_buffer(&file->bytes, size);
     resize_buffer(&file->dirty, sector_count(size));
     mark_dirty(file, before, size);
@@ -33,22 +34,36 @@ void ny_sim_node_resize(ny_sim_node *file, size_t size) {
 void ny_sim_node_write(ny_sim_node *file, size_t offset, ny_slice bytes) {
     if (bytes.size == 0) return;
     if (offset + bytes.size > file->bytes.size) ny_sim_node_resize(file, offset + bytes.size);
+    file->differs = true;
     memcpy(file->bytes.data + offset, bytes.data, bytes.size);
     mark_dirty(file, offset, offset + bytes.size);
 }
 
-void ny_sim_node_forget_dirty(ny_sim_node *file) {
+static void clear_dirty(ny_sim_node *file) {
     if (file->dirty.size) memset(file->dirty.data, 0, file->dirty.size);
+}
+
+void ny_sim_node_forget_dirty(ny_sim_node *file) {
+    clear_dirty(file);
+    file->lost_write = true;
 }
 
 /* Gives the durable file this size, and each dirty sector a chance of `percent` to reach it. */
 static void write_back(ny_sim_node *file, size_t size, ny_random *luck, unsigned percent) {
     resize_buffer(&file->durable_bytes, size);
-    size_t end = NY_MIN(size, file->bytes.size);
-    for (size_t at = 0; at < end; at += SECTOR_BYTES)
-        if (file->dirty.data[at / SECTOR_BYTES] && (percent == 100 || ny_random_below(luck, 100) < percent))
-            memcpy(file->durable_bytes.data + at, file->bytes.data + at, NY_MIN(SECTOR_BYTES, end - at));
-    ny_sim_node_forget_dirty(file);
+    size_t end = NY_MIN(size, file->bytes.size), sectors = sector_count(end);
+    const uint8_t *flags = file->dirty.data;
+    for (size_t first = 0, next = 0; first < sectors; first = next) {
+        const uint8_t *dirty = memchr(flags + first, 1, sectors - first);
+        if (!dirty) break;
+        first = (size_t)(dirty - flags);
+        const uint8_t *clean = percent == 100 ? memchr(dirty, 0, sectors - first) : dirty + 1;
+        next = clean ? (size_t)(clean - flags) : sectors;
+        size_t at = first * SECTOR_BYTES;
+        if (percent == 100 || ny_random_below(luck, 100) < percent)
+            memcpy(file->durable_bytes.data + at, file->bytes.data + at, NY_MIN(next * SECTOR_BYTES, end) - at);
+    }
+    clear_dirty(file);
 }
 
 static ny_sim_entry *find_entry(const ny_sim_entries *entries, ny_slice name) {
@@ -101,11 +116,13 @@ static void clear_unsynced(ny_sim_node *directory) {
 
 void ny_sim_node_sync(ny_sim_node *node) {
     write_back(node, node->bytes.size, NULL, 100);
+    node->differs = node->lost_write;
     for (size_t i = 0; i < node->unsynced.count; i++) apply_relink(&node->durable_entries, &node->unsynced.items[i]);
     clear_unsynced(node);
 }
 
 static void crash_file(ny_sim_node *file, ny_random *luck) {
+    if (!file->differs) return;
     if (luck) {
         static const unsigned percents[] = {0, 50, 95, 100};
         size_t before = file->durable_bytes.size, after = file->bytes.size;
@@ -115,7 +132,8 @@ static void crash_file(ny_sim_node *file, ny_random *luck) {
     }
     ny_sim_node_resize(file, 0);
     ny_sim_node_write(file, 0, ny_buffer_slice(&file->durable_bytes));
-    ny_sim_node_forget_dirty(file);
+    clear_dirty(file);
+    file->differs = file->lost_write = false;
 }
 
 /* Changes survive in any combination, except that those to one name keep their order. */

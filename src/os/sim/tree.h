@@ -23,6 +23,8 @@ struct ny_sim_node {
     const void *locker;
 
     ny_buffer bytes, durable_bytes;
+    bool differs;    /* Those two may not be the same, even if nothing is dirty. */
+    bool lost_write; /* Not even after a sync. */
     ny_buffer dirty; /* A flag for each sector of `bytes`. */
 
     ny_sim_entries entries, durable_entries;
