@@ -142,14 +142,5 @@ static void filter_packed(const uint32_t *words, unsigned width, uint32_t count,
     }
 }
 
-const ny_kernel_set ny_kernels_avx2 = {
-    .name = "avx2",
-    .unpack = unpack,
-    .unpack_wide = unpack_wide,
-    .select = select_dense,
-    .accumulate = accumulate,
-    .expand = expand,
-    .filter_packed = filter_packed,
-    SHARED_KERNELS,
-};
+const ny_kernel_set ny_kernels_avx2 = {.name = "avx2", ALL_KERNELS};
 #endif

@@ -163,6 +163,9 @@ static inline void filter_floats(const void *cells, ny_physical physical, uint32
     }
 }
 
-#define SHARED_KERNELS                                                                                                 \
+/* These, and those that the including file defines. */
+#define ALL_KERNELS                                                                                                    \
     .profile = profile, .bounds = bounds, .pack = pack, .scale = scale, .widen = widen, .unscale = unscale,            \
-    .filter_set = filter_set, .filter_integers = filter_integers, .filter_floats = filter_floats
+    .filter_set = filter_set, .filter_integers = filter_integers, .filter_floats = filter_floats, .unpack = unpack,    \
+    .unpack_wide = unpack_wide, .select = select_dense, .accumulate = accumulate, .expand = expand,                    \
+    .filter_packed = filter_packed
