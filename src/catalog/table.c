@@ -27,12 +27,6 @@ void ny_table_release(const ny_table *table) {
     if (owned && ny_refs_drop(&owned->refs)) destroy(owned);
 }
 
-const char *ny_table_property(const ny_table *table, const char *key) {
-    for (uint32_t i = 0; i < table->property_count; i++)
-        if (strcmp(table->properties[i].key, key) == 0) return table->properties[i].value;
-    return NULL;
-}
-
 ny_id ny_id_from_bytes(const uint8_t bytes[NY_ID_BYTES]) {
     static const char hex[] = "0123456789abcdef";
     ny_id id = {0};

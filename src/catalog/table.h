@@ -37,8 +37,7 @@ typedef struct {
     int64_t created_micros;
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
-void ny_table_release(const ny_table *table);                          /* Accepts NULL. */
-const char *ny_table_property(const ny_table *table, const char *key); /* NULL if unset. */
+void ny_table_release(const ny_table *table); /* Accepts NULL. */
 /* Decodes a range's `start` or `stop` into a value per range column, with strings in `arena` or the table. NULL if that
  * end is unbounded. */
 const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena);

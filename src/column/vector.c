@@ -219,11 +219,6 @@ void ny_vector_flatten(ny_vector *vector) {
     if (vector->dictionary) replace_codes(vector);
 }
 
-void ny_vector_truncate(ny_vector *vector, uint32_t count) {
-    NY_ASSERT(count <= vector->count);
-    vector->count = count;
-}
-
 void ny_vector_clear(ny_vector *vector) {
     if (vector->capacity == 0) *vector = (ny_vector){.physical = vector->physical};
     else if (vector->physical == NY_BYTES) *(uint32_t *)vector->values = 0;

@@ -69,7 +69,6 @@ void ny_vector_append_rows(ny_vector *vector, const ny_vector *source, const uin
 void ny_vector_append_selected(ny_vector *vector, const ny_vector *source, uint32_t first, const uint16_t *offsets,
                                uint32_t count);
 
-void ny_vector_flatten(ny_vector *vector);                  /* Replaces codes by their bytes. */
-void ny_vector_truncate(ny_vector *vector, uint32_t count); /* Keeps the first `count` rows. */
-void ny_vector_clear(ny_vector *vector);                    /* No rows, NULLs or dictionary; keeps owned memory. */
-void ny_vector_free(ny_vector *vector);                     /* Leaves it empty, of the same physical form. */
+void ny_vector_flatten(ny_vector *vector); /* Replaces codes by their bytes. */
+void ny_vector_clear(ny_vector *vector);   /* No rows, NULLs or dictionary; keeps owned memory. */
+void ny_vector_free(ny_vector *vector);    /* Leaves it empty, of the same physical form. */

@@ -202,8 +202,9 @@ static void attributes_and_properties_are_checked(void **state) {
     assert_true(strcmp(table->name, "u") == 0 && strcmp(table->owner, "grace") == 0 && !*table->comment);
     assert_true(table->settings.history_max_age_sec == -1 && table->settings.history_max_bytes == 5000000000 &&
                 table->settings.disable_compaction);
-    assert_string_equal(ny_table_property(table, "team"), "data");
-    assert_null(ny_table_property(table, NY_PROPERTY_HISTORY_AGE));
+    assert_int_equal(table->property_count, 3);
+    assert_string_equal(table->properties[2].key, "team");
+    assert_string_equal(table->properties[2].value, "data");
     assert_int_equal(table->schema->version, 0);
     const struct {
         ny_alter_kind kind;

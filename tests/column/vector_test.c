@@ -79,9 +79,6 @@ static void appends_agree_with_a_list(void **state) {
             if (choice == 0) {
                 ny_vector_clear(&target.vector);
                 target.cells.count = 0;
-            } else if (choice == 1) {
-                target.cells.count = ny_random_below(&random, target.vector.count + 1);
-                ny_vector_truncate(&target.vector, (uint32_t)target.cells.count);
             } else {
                 random_append(&target, forms[choice % (physical == NY_BYTES ? 3 : 2)], source.cells.items, &random);
             }
