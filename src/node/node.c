@@ -168,14 +168,23 @@ static void remove_orphans(ny_node *node, const ny_ids *folders) {
     free(live);
 }
 
+/* A catalog that has logged nothing may be from a process that was killed before it synced the names. */
+static ny_code sync_unused_catalog(const ny_node *node, ny_status *status) {
+    if (ny_wal_get_group(node->env.wal, ny_replica_raft_id(node->catalog_slot->replica)).hard_state.term != 0)
+        return NY_OK;
+    char *path = ny_format("%s/%s", ny_disk_tablets_path(node->disk), catalog_id.text);
+    ny_code code = ny_dir_sync(node->os, path, status);
+    free(path);
+    return code == NY_OK ? ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), status) : code;
+}
+
 /* No other thread knows the node yet, so its mutex is not needed. */
 static ny_code recover(ny_node *node, ny_status *status) {
     ny_ids folders = {0};
     bool is_new = false;
-    /* A process that was killed may have made the catalog's folder without syncing its name. */
-    ny_code code = ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), status);
-    if (code == NY_OK) code = ny_node_list_folders(node, &folders, status);
+    ny_code code = ny_node_list_folders(node, &folders, status);
     if (code == NY_OK) code = ny_node_load_catalog(node, &folders, &is_new, status);
+    if (code == NY_OK && !is_new) code = sync_unused_catalog(node, status);
     for (size_t i = 0; code == NY_OK && i < node->catalog.tables.count; i++)
         code = open_tablets(node, node->catalog.tables.items[i], status);
     if (code == NY_OK) remove_orphans(node, &folders);

@@ -218,8 +218,10 @@ void ny_upkeep_plan_locked(ny_node *node) {
     for (size_t i = 0; i < all.count; i++) choose_step(&all.items[i]);
 
     for (urgency level = OVERDUE_MERGE; level > IDLE; level--) {
-        /* Merges that can wait leave a thread free for a flush. */
-        unsigned running_max = node->plan.job_count - (level == TIDY && !node->is_closing);
+        /* Merges that can wait leave a thread free for a flush. Other steps may queue for one, so that a node with
+         * thousands of tablets does not look at all of them after every step. */
+        size_t running_max = node->plan.job_count + all.count / 16;
+        if (level == TIDY && !node->is_closing) running_max = node->plan.job_count - 1;
         for (size_t i = 0; i < all.count && node->running_count < running_max; i++)
             if (all.items[i].urgency == level) start_step(&all.items[i]);
     }

@@ -101,13 +101,25 @@ static ny_code replay_entry(ny_replica *replica, ny_log_position *position, ny_b
     return code;
 }
 
+/* A process that was killed may have renamed the manifest without syncing it, and then the log still has what it
+ * covers. Only then is a sync needed, so that a start does not pay one for every tablet. */
+static ny_code release_flushed(ny_replica *replica, uint64_t flushed_index, ny_status *status) {
+    ny_replica_env *env = replica->env;
+    ny_wal_group_state log = ny_wal_get_group(env->wal, replica->raft_id);
+    bool must_sync = log.entry_count > 0 && log.first_index <= flushed_index && !env->tablet.read_only;
+    ny_code code = NY_OK;
+    if (must_sync && !NY_PLANTED("trust_unsynced_manifest")) code = ny_dir_sync(env->tablet.os, replica->path, status);
+    if (code == NY_OK) ny_wal_release(env->wal, replica->raft_id, flushed_index);
+    return code;
+}
+
 /* All that a sole voter has logged is committed. A flush that fails here, on a full disk say, only costs memory. */
 static ny_code replay(ny_replica *replica, ny_status *status) {
     ny_replica_env *env = replica->env;
     ny_log_position position = ny_tablet_get_stats(replica->tablet).flushed;
-    ny_wal_release(env->wal, replica->raft_id, position.index);
+    ny_code code = release_flushed(replica, position.index, status);
     ny_wal_group_state log = ny_wal_get_group(env->wal, replica->raft_id);
-    if (log.entry_count == 0) return NY_OK;
+    if (code != NY_OK || log.entry_count == 0) return code;
     if (log.first_index != position.index + 1)
         return ny_fail(status, NY_CORRUPTION,
                        "tablet %s: the manifest ends at entry %" PRIu64 ", but the log starts at entry %" PRIu64,
@@ -116,7 +128,6 @@ static ny_code replay(ny_replica *replica, ny_status *status) {
     ny_budget *budget = env->tablet.budget;
     bool may_flush = !env->tablet.read_only;
     ny_buffer payload = {0};
-    ny_code code = NY_OK;
     for (uint64_t left = log.entry_count - NY_PLANTED("replay_skips_last_entry"); left > 0 && code == NY_OK; left--) {
         code = replay_entry(replica, &position, &payload, status);
         if (code != NY_OK || !may_flush) continue;

@@ -126,15 +126,17 @@ static bool is_orphan(const char *name, const ny_file_list *files) {
     return ours;
 }
 
-/* A process that was killed may have renamed the manifest without syncing it. What follows relies on it: the log before
- * it is let go, and the files that only the previous manifest named are removed. */
+/* A process that was killed may have renamed the manifest without syncing it. So that comes first, before a file that
+ * only the previous manifest named is removed. */
 static ny_code settle_directory(const ny_tablet_home *home, const ny_manifest *manifest, ny_status *status) {
     ny_names names = {0};
     ny_file_list files = ny_manifest_files(manifest);
-    ny_code code = ny_dir_sync(home->env.os, home->path, status);
-    if (code == NY_OK) code = ny_dir_list(home->env.os, home->path, &names, status);
-    for (size_t i = 0; code == NY_OK && i < names.count; i++)
-        if (is_orphan(names.items[i], &files)) code = remove_file(home->env.os, home->path, names.items[i], status);
+    ny_code code = ny_dir_list(home->env.os, home->path, &names, status);
+    for (size_t i = 0, removed = 0; code == NY_OK && i < names.count; i++) {
+        if (!is_orphan(names.items[i], &files)) continue;
+        if (removed++ == 0) code = ny_dir_sync(home->env.os, home->path, status);
+        if (code == NY_OK) code = remove_file(home->env.os, home->path, names.items[i], status);
+    }
     free((void *)files.items);
     ny_names_free(&names);
     return code;

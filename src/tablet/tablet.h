@@ -30,7 +30,8 @@ typedef struct {
  * the manifest (Raft id, membership, WAL directory), which the tablet stores and does not read. */
 NY_MUST_USE ny_code ny_tablet_create(const ny_tablet_env *env, const char *path, const ny_schema *schema,
                                      ny_log_position start, ny_slice owner_state, ny_tablet **out, ny_status *status);
-/* Reads the manifest and removes the files it does not name. Works on a full disk. NY_NOT_FOUND: no manifest. */
+/* Reads the manifest and removes the files it does not name. Works on a full disk. NY_NOT_FOUND: no manifest.
+ * The manifest may not be durable yet: sync `path` before letting go of log entries that it covers. */
 NY_MUST_USE ny_code ny_tablet_open(const ny_tablet_env *env, const char *path, ny_tablet **out, ny_status *status);
 /* Writer; no job is running. Does not flush. Open scans go on to their end. Accepts NULL. */
 void ny_tablet_close(ny_tablet *tablet);

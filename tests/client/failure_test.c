@@ -183,6 +183,21 @@ static void a_read_error_in_apply_fails_the_tablet_until_the_next_start(void **s
     database_free(&db);
 }
 
+static void reading_does_not_sync_every_tablet(void **state) {
+    (void)state;
+    database db = simulated_database(1, 1024 * NY_MIB);
+    database_open(&db);
+    create_table(&db, "t", 40);
+    write_rows(&db, "t", (rows){NY_OP_INSERT, 0, 400, 1, 0, 0});
+    database_close(&db);
+    uint64_t syncs = ny_sim_sync_count(db.os);
+    database_open(&db);
+    assert_totals(&db, "t", PRESENT, 400, 400);
+    database_close(&db);
+    assert_int_equal(ny_sim_sync_count(db.os), syncs);
+    database_free(&db);
+}
+
 static void the_check_reads_everything_and_changes_nothing(void **state) {
     (void)state;
     ny_status status;
@@ -220,6 +235,7 @@ int main(void) {
         cmocka_unit_test(a_restored_file_brings_its_table_back_with_its_log),
         cmocka_unit_test(a_lost_catalog_or_log_is_an_error_and_removes_nothing),
         cmocka_unit_test(a_read_error_in_apply_fails_the_tablet_until_the_next_start),
+        cmocka_unit_test(reading_does_not_sync_every_tablet),
         cmocka_unit_test(the_check_reads_everything_and_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -222,8 +222,30 @@ static void an_io_error_at_every_change_loses_nothing_acknowledged(void **state)
     }
 }
 
+/* The process dies at each change of a flush. The next one lets go of the log, and then the power fails. */
+static void a_flush_that_a_kill_left_unsynced_is_not_trusted(void **state) {
+    (void)state;
+    for (uint64_t change = 1, is_cut = true; is_cut; change++) {
+        ny_status status;
+        database db = simulated_database(change, 64 * NY_MIB);
+        database_open(&db);
+        create_table(&db, "t", 1);
+        write_rows(&db, "t", (rows){NY_OP_INSERT, 0, 2000, 1, TEXT_BYTES, 0});
+        ny_sim_cut_power(db.os, change);
+        is_cut = try_maintain(&db, "t", false, &status) != NY_OK;
+        lose_power(&db, NY_SIM_LOSE_NONE);
+        database_open(&db);
+        database_close(&db);
+        lose_power(&db, NY_SIM_LOSE_ALL);
+        database_open(&db);
+        assert_totals(&db, "t", PRESENT, 2000, 2000);
+        database_free(&db);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_flush_that_a_kill_left_unsynced_is_not_trusted),
         cmocka_unit_test(power_loss_at_every_change_loses_nothing_acknowledged),
         cmocka_unit_test(an_io_error_at_every_change_loses_nothing_acknowledged),
     };
