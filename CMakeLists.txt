@@ -3,6 +3,7 @@ project(nyala VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Protobuf.cmake)
 
 # Each folder of src/ has a CMakeLists.txt that calls nyala_layer().
 foreach(layer IN LISTS NYALA_LAYERS)

@@ -1,0 +1,2 @@
+nyala_layer(rpc USES node catalog column runtime os base)
+target_link_libraries(ny_rpc PUBLIC nyala_messages)

@@ -1,0 +1,54 @@
+/* Calls to Kudu or Nyala servers, pipelined over one connection to each. Any thread may call. Nothing is sent twice:
+ * retrying is for the caller, who knows what is safe. */
+#pragma once
+
+#include "os/address.h"
+#include "os/os.h"
+#include "proto/rpc_header.pb-c.h"
+#include "rpc/error.h"
+#include "rpc/message.h"
+
+typedef struct ny_rpc_client ny_rpc_client;
+typedef struct ny_rpc_peer ny_rpc_peer;
+
+/* `os` is the real one. Logs in as the process's user. Has one thread, from the first call on. */
+ny_rpc_client *ny_rpc_client_create(ny_os *os);
+/* Calls in flight, and any that their callbacks send, fail with NY_ABORTED. Not from a task. Accepts NULL. */
+void ny_rpc_client_free(ny_rpc_client *client);
+
+/* The client's one peer for that address. It connects when a call needs it to, also after a failure. The first time,
+ * a host name is looked up, which may wait: so not on an event loop. */
+NY_MUST_USE ny_code ny_rpc_client_peer(ny_rpc_client *client, const ny_address *address, ny_rpc_peer **out,
+                                       ny_status *status);
+
+/* All borrowed only until ny_rpc_send returns. */
+typedef struct {
+    const char *service, *method;
+    const ProtobufCMessage *message;
+    const ProtobufCMessageDescriptor *reply_type;
+    uint64_t timeout_ms;                      /* Above 0. Connecting counts. */
+    uint64_t features;                        /* Bit n requires the service's feature n. */
+    const Kudu__Rpc__RequestIdPB *request_id; /* Or NULL. */
+} ny_rpc_request;
+
+typedef struct {
+    /* NY_NETWORK_ERROR or NY_TIMED_OUT: the call may have run. NY_SERVICE_UNAVAILABLE: it did not; wait and retry.
+     * NY_NOT_SUPPORTED: the server lacks the method or a feature. NY_NOT_AUTHORIZED: no login. NY_CORRUPTION: the
+     * reply makes no sense. NY_REMOTE_ERROR: any other refusal. */
+    ny_status status;
+    ny_rpc_error error; /* What the server said, if it refused the call. */
+    void *message;      /* Of the reply type, if the status is NY_OK. It may hold an error of the method's own. */
+    const ny_slice *sidecars;
+    size_t sidecar_count;
+    ny_arena arena; /* These two hold the rest. */
+    ny_buffer frame;
+} ny_rpc_reply;
+void ny_rpc_reply_free(ny_rpc_reply *reply); /* Accepts NULL. */
+
+/* Runs once, on the client's event loop and never inside ny_rpc_send. It must not wait, may send, and owns the reply.
+ */
+typedef void ny_rpc_done_fn(void *context, ny_rpc_reply *reply);
+void ny_rpc_send(ny_rpc_peer *peer, const ny_rpc_request *request, ny_rpc_done_fn *done, void *context);
+
+/* Sends and waits, so not from a task. The caller owns the reply, which is never NULL. */
+NY_RETURNS_MEMORY ny_rpc_reply *ny_rpc_call(ny_rpc_peer *peer, const ny_rpc_request *request);
