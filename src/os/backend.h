@@ -54,6 +54,8 @@ struct ny_pool {
     void (*start_timer)(ny_pool *pool, ny_timer *timer, uint64_t deadline_micros);
 };
 
+ny_pool *ny_queue_pool(ny_queue *queue);
+
 struct ny_timer {
     ny_queue *loop;
     ny_task task;

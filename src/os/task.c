@@ -59,6 +59,10 @@ ny_queue *ny_queue_create_loop(ny_os *os, const char *name) {
     return queue;
 }
 
+ny_pool *ny_queue_pool(ny_queue *queue) {
+    return queue->pool;
+}
+
 static void destroy_queue(ny_queue *queue) {
     for (size_t i = 0; i < queue->timers.count; i++) free(queue->timers.items[i]);
     free(queue->timers.items);

@@ -121,6 +121,11 @@ static void free_loop(ny_pool *pool) {
     free(self);
 }
 
+uv_loop_t *ny_real_uv_loop(ny_pool *loop) {
+    NY_ASSERT(loop->post == post); /* The simulator has no sockets. */
+    return &((event_loop *)loop)->uv;
+}
+
 ny_pool *ny_real_create_loop(ny_os *os, const char *name) {
     event_loop *self = NY_NEW(event_loop);
     self->pool = (ny_pool){.os = os,

@@ -6,6 +6,7 @@
 extern const ny_file_methods ny_real_files;
 ny_pool *ny_real_create_pool(ny_os *os, const char *name, unsigned threads_max);
 ny_pool *ny_real_create_loop(ny_os *os, const char *name);
+struct uv_loop_s *ny_real_uv_loop(ny_pool *loop); /* On the loop's own thread. */
 
 enum { NY_REAL_TASKS_PER_TURN = 16, NY_THREAD_NAME_BYTES = 16 };
 

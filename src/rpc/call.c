@@ -1,0 +1,232 @@
+/* A call's life on the server: admission, finding its handler, and its one answer. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "rpc/server_state.h"
+
+enum { CALLS_PER_CONNECTION_MAX = 1024 };
+
+static ny_rpc_server *server_of(const ny_call *call) {
+    return call->connection->port->server;
+}
+
+const void *ny_call_request(const ny_call *call) {
+    return call->request;
+}
+
+ny_arena *ny_call_arena(ny_call *call) {
+    return &call->inbound.arena;
+}
+
+const char *ny_call_user(const ny_call *call) {
+    return call->connection->intake.login.user;
+}
+
+const char *ny_call_local_host(const ny_call *call) {
+    return call->connection->local.host;
+}
+
+const Kudu__Rpc__RequestIdPB *ny_call_request_id(const ny_call *call) {
+    return call->inbound.header->request_id;
+}
+
+uint64_t ny_call_deadline_micros(const ny_call *call) {
+    return call->deadline_micros;
+}
+
+static void end(ny_call *call, const ny_slice *parts, size_t count) {
+    ny_connection *connection = call->connection;
+    ny_rpc_server *server = server_of(call);
+    uint64_t now_micros = ny_os_monotonic_micros(server->os);
+    ny_mutex_lock(&connection->mutex); /* First, because a client that has the answer may use the id again. */
+    LIST_REMOVE(call, link);
+    connection->call_count--;
+    connection->active_micros = now_micros;
+    ny_mutex_unlock(&connection->mutex);
+
+    ny_connection_send(connection, parts, count);
+    ny_inbound_request_free(&call->inbound, &server->inbound);
+    free(call);
+    ny_connection_release(connection);
+
+    ny_mutex_lock(&server->mutex); /* Last, because the server may then be freed. */
+    if (--server->call_count == 0 && server->stopping) ny_condition_wake_all(&server->no_calls);
+    ny_mutex_unlock(&server->mutex);
+}
+
+static void end_with_error(ny_call *call, const Kudu__Rpc__ErrorStatusPB *error) {
+    ny_buffer frame = {0};
+    ny_put_error_frame(&frame, call->id, error);
+    ny_slice part = ny_buffer_slice(&frame);
+    end(call, &part, 1);
+    ny_buffer_free(&frame);
+}
+
+void ny_call_fail(ny_call *call, ny_rpc_error error, const char *format, ...) {
+    char text[sizeof(ny_status)];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    Kudu__Rpc__ErrorStatusPB message = ny_error_message(error, text);
+    end_with_error(call, &message);
+}
+
+void ny_call_reply_with_sidecars(ny_call *call, const ProtobufCMessage *reply, const ny_slice *sidecars, size_t count) {
+    Kudu__Rpc__ResponseHeader header = KUDU__RPC__RESPONSE_HEADER__INIT;
+    header.call_id = call->id;
+    header.n_sidecar_offsets = count;
+    header.sidecar_offsets = ny_arena_alloc(ny_call_arena(call), count * sizeof(uint32_t));
+    ny_slice *parts = ny_arena_alloc(ny_call_arena(call), (count + 1) * sizeof(ny_slice));
+    size_t message_bytes = protobuf_c_message_get_packed_size(reply), body_bytes = message_bytes;
+    for (size_t i = 0; i < count; i++) {
+        header.sidecar_offsets[i] = (uint32_t)body_bytes;
+        body_bytes += sidecars[i].size;
+        parts[i + 1] = sidecars[i];
+    }
+    if (body_bytes > NY_REPLY_BYTES_MAX || count > NY_SIDECARS_MAX) {
+        ny_call_fail(call, NY_RPC_APPLICATION, "the reply has %zu bytes and %zu sidecars; the limits are %d and %d",
+                     body_bytes, count, NY_REPLY_BYTES_MAX, NY_SIDECARS_MAX);
+        return;
+    }
+    ny_buffer head = {0};
+    ny_put_frame(&head, &header.base, reply, body_bytes - message_bytes);
+    parts[0] = ny_buffer_slice(&head);
+    end(call, parts, count + 1);
+    ny_buffer_free(&head);
+}
+
+void ny_call_reply(ny_call *call, const ProtobufCMessage *reply) {
+    ny_call_reply_with_sidecars(call, reply, NULL, 0);
+}
+
+static bool fail_if_pointless(ny_call *call) {
+    ny_rpc_server *server = server_of(call);
+    if (call->connection->lost) end(call, NULL, 0);
+    else if (server->stopping) ny_call_fail(call, NY_RPC_UNAVAILABLE, "the server is stopping");
+    else if (ny_os_monotonic_micros(server->os) > call->deadline_micros && !NY_PLANTED("run_expired_calls"))
+        ny_call_fail(call, NY_RPC_TOO_BUSY, "the call's deadline passed before it could run");
+    else return false;
+    return true;
+}
+
+static void run_on_pool(void *context) {
+    ny_call *call = context;
+    if (!fail_if_pointless(call)) call->next_handler(call->next_context, call);
+}
+
+void ny_call_continue_on(ny_call *call, ny_pool *pool, ny_rpc_handler *handle, void *context) {
+    call->next_handler = handle;
+    call->next_context = context;
+    ny_pool_post(pool, run_on_pool, call);
+}
+
+typedef struct {
+    bool service_exists;
+    uint64_t features;
+    const ny_rpc_service *service;
+    const ny_rpc_method *method;
+} route;
+
+static route find_route(const ny_rpc_port *port, const Kudu__Rpc__RemoteMethodPB *wanted) {
+    route found = {0};
+    for (size_t i = 0; i < port->service_count; i++) {
+        const ny_rpc_service *service = &port->services[i];
+        if (strcmp(service->name, wanted->service_name) != 0) continue;
+        found.service_exists = true;
+        found.features |= service->features;
+        for (size_t j = 0; j < service->method_count && !found.method; j++) {
+            if (strcmp(service->methods[j].name, wanted->method_name) != 0) continue;
+            found.service = service;
+            found.method = &service->methods[j];
+        }
+    }
+    return found;
+}
+
+static bool fail_if_features_are_missing(ny_call *call, uint64_t features) {
+    const Kudu__Rpc__RequestHeader *header = call->inbound.header;
+    Kudu__Rpc__ErrorStatusPB error = ny_error_message(NY_RPC_INVALID_REQUEST, "unsupported feature flags");
+    error.unsupported_feature_flags =
+        ny_arena_alloc(ny_call_arena(call), header->n_required_feature_flags * sizeof(uint32_t));
+    for (size_t i = 0; i < header->n_required_feature_flags; i++) {
+        uint32_t flag = header->required_feature_flags[i];
+        if (flag >= 64 || !(features & NY_RPC_FEATURE(flag)))
+            error.unsupported_feature_flags[error.n_unsupported_feature_flags++] = flag;
+    }
+    if (error.n_unsupported_feature_flags == 0) return false;
+    end_with_error(call, &error);
+    return true;
+}
+
+static void decode_and_run(ny_call *call, const ny_rpc_service *service, const ny_rpc_method *method) {
+    ny_status status;
+    ny_inbound_request *inbound = &call->inbound;
+    if (ny_message_decode(method->request_type, inbound->message, &inbound->arena, &call->request, &status) != NY_OK) {
+        ny_call_fail(call, NY_RPC_INVALID_REQUEST, "%s", status.message);
+        return;
+    }
+    size_t decoded_bytes = sizeof *call + inbound->arena.total_bytes;
+    ny_budget_charge(&server_of(call)->inbound, decoded_bytes);
+    inbound->frame.charged_bytes += decoded_bytes;
+    if (method->on_pool) ny_call_continue_on(call, service->pool, method->handle, service->context);
+    else method->handle(service->context, call);
+}
+
+static void dispatch(ny_call *call) {
+    const Kudu__Rpc__RemoteMethodPB *wanted = call->inbound.header->remote_method;
+    route found = find_route(call->connection->port, wanted);
+    if (!found.service_exists)
+        ny_call_fail(call, NY_RPC_NO_SUCH_SERVICE, "this port has no service %.200s", wanted->service_name);
+    else if (!found.method)
+        ny_call_fail(call, NY_RPC_NO_SUCH_METHOD, "%s has no method %.200s", wanted->service_name, wanted->method_name);
+    else if (!fail_if_features_are_missing(call, found.features)) decode_and_run(call, found.service, found.method);
+}
+
+/* Clients count their ids up, so this rarely has to search. */
+static bool is_in_flight(ny_connection *connection, int32_t id) {
+    if (id > connection->highest_call_id) {
+        connection->highest_call_id = id;
+        return false;
+    }
+    ny_mutex_lock(&connection->mutex);
+    const ny_call *call = LIST_FIRST(&connection->calls);
+    while (call && call->id != id) call = LIST_NEXT(call, link);
+    ny_mutex_unlock(&connection->mutex);
+    return call != NULL;
+}
+
+/* Returns how many calls the connection then has. */
+static size_t enrol(ny_call *call) {
+    ny_connection *connection = call->connection;
+    ny_rpc_server *server = server_of(call);
+    ny_mutex_lock(&server->mutex);
+    server->call_count++;
+    ny_mutex_unlock(&server->mutex);
+    ny_refs_take(&connection->refs);
+    ny_mutex_lock(&connection->mutex);
+    LIST_INSERT_HEAD(&connection->calls, call, link);
+    size_t count = ++connection->call_count;
+    ny_mutex_unlock(&connection->mutex);
+    return count;
+}
+
+ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny_status *status) {
+    int32_t id = request->header->call_id;
+    if (is_in_flight(connection, id)) {
+        ny_inbound_request_free(request, &connection->port->server->inbound);
+        return ny_fail(status, NY_INVALID_ARGUMENT, "call id %d is already in use", id);
+    }
+    uint64_t timeout_micros = (uint64_t)request->header->timeout_millis * 1000;
+    ny_call *call = ny_alloc(sizeof *call);
+    *call =
+        (ny_call){.connection = connection,
+                  .id = id,
+                  .inbound = *request,
+                  .deadline_micros = timeout_micros ? connection->frame_started_micros + timeout_micros : UINT64_MAX};
+    if (enrol(call) > CALLS_PER_CONNECTION_MAX)
+        ny_call_fail(call, NY_RPC_TOO_BUSY, "this connection has %d calls in flight; retry", CALLS_PER_CONNECTION_MAX);
+    else if (call->inbound.frame.dropped) ny_call_fail(call, NY_RPC_TOO_BUSY, "no memory is left for requests; retry");
+    else if (!fail_if_pointless(call)) dispatch(call);
+    return NY_OK;
+}

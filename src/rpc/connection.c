@@ -1,0 +1,206 @@
+/* A server's connection: moving its bytes, and deciding when it has had its time. */
+#include "rpc/allowance.h"
+#include "rpc/server_state.h"
+#include "runtime/log.h"
+
+enum {
+    READS_PER_TURN = 8,
+    BACKLOG_BYTES_MAX = 1 << 20, /* A client that is this far behind with its replies is not read from. */
+    SCARCE_PATIENCE_MS = 2000,   /* The time for a frame when memory is short. */
+    SWEEP_MS_MAX = 500,
+    CLOSING_SWEEP_MS = 10,
+};
+
+void ny_connection_release(ny_connection *self) {
+    if (!ny_refs_drop(&self->refs)) return;
+    ny_mutex_destroy(&self->mutex);
+    free(self);
+}
+
+/* Drops the loop's reference. */
+static void close_connection(ny_connection *self, ny_log_level level, const char *reason) {
+    ny_log(level, "closing the connection from %s: %s", ny_address_format(&self->remote).text, reason);
+    ny_mutex_lock(&self->mutex);
+    self->lost = true;
+    ny_socket_close(self->socket);
+    self->socket = NULL;
+    ny_outbox_clear(&self->outbox);
+    ny_mutex_unlock(&self->mutex);
+    ny_intake_destroy(&self->intake);
+    LIST_REMOVE(self, link);
+    self->loop->server->connection_count--;
+    ny_connection_release(self);
+}
+
+static void update_watch(ny_connection *self) {
+    ny_mutex_lock(&self->mutex);
+    size_t backlog_bytes = self->outbox.held_bytes;
+    ny_mutex_unlock(&self->mutex);
+    ny_socket_watch(self->socket, (backlog_bytes < BACKLOG_BYTES_MAX ? NY_SOCKET_READABLE : 0u) |
+                                      (backlog_bytes > 0 ? NY_SOCKET_WRITABLE : 0u));
+}
+
+static void after_short_send(void *context) {
+    ny_connection *self = context;
+    if (self->socket && self->lost) close_connection(self, NY_LOG_DEBUG, "a reply could not be sent");
+    else if (self->socket) update_watch(self);
+    ny_connection_release(self);
+}
+
+void ny_connection_send(ny_connection *self, const ny_slice *parts, size_t count) {
+    ny_status status;
+    ny_mutex_lock(&self->mutex);
+    bool had_backlog = self->outbox.held_bytes > 0;
+    ny_code code = self->lost ? NY_OK : ny_outbox_send(&self->outbox, self->socket, parts, count, &status);
+    if (code != NY_OK) self->lost = true;
+    bool needs_loop = code != NY_OK || (!had_backlog && self->outbox.held_bytes > 0);
+    ny_mutex_unlock(&self->mutex);
+    if (code == NY_SERVICE_UNAVAILABLE)
+        ny_log(NY_LOG_WARNING, "giving up on %s: %s", ny_address_format(&self->remote).text, status.message);
+    if (!needs_loop) return;
+    ny_refs_take(&self->refs);
+    ny_queue_post(self->loop->queue, after_short_send, self);
+}
+
+static void send_and_free(ny_connection *self, ny_buffer *bytes) {
+    ny_slice part = ny_buffer_slice(bytes);
+    if (part.size > 0) ny_connection_send(self, &part, 1);
+    ny_buffer_free(bytes);
+}
+
+static void say_farewell(ny_connection *self, ny_rpc_error error, const char *reason) {
+    ny_buffer out = {0};
+    ny_intake_put_farewell(&self->intake, error, reason, &out);
+    send_and_free(self, &out);
+}
+
+static ny_code take_input(ny_connection *self, ny_slice input, ny_status *status) {
+    uint64_t now_micros = ny_os_monotonic_micros(self->loop->server->os);
+    while (input.size > 0) {
+        if (!ny_inbox_is_amid_frame(&self->intake.inbox)) self->frame_started_micros = now_micros;
+        ny_inbound_request request;
+        ny_buffer out = {0};
+        ny_code code = ny_intake_feed(&self->intake, &input, &request, &out, status);
+        send_and_free(self, &out);
+        if (code != NY_OK) return code;
+        if (request.header && ny_call_start(self, &request, status) != NY_OK) {
+            say_farewell(self, NY_RPC_FATAL_INVALID_HEADER, status->message);
+            return status->code;
+        }
+    }
+    return NY_OK;
+}
+
+/* Goes on only amid a frame, and not for long, so that the loop's other connections have their turn. */
+static ny_code receive(ny_connection *self, ny_status *status) {
+    ny_inbox *inbox = &self->intake.inbox;
+    for (unsigned i = 0; i < READS_PER_TURN; i++) {
+        ny_inbox_window window =
+            ny_inbox_next_window(inbox, (ny_inbox_window){self->loop->scratch, NY_RPC_SCRATCH_BYTES});
+        size_t received = 0;
+        ny_code code = ny_socket_receive(self->socket, window.data, window.size, &received, status);
+        if (code == NY_OK) code = take_input(self, (ny_slice){window.data, received}, status);
+        if (code != NY_OK) return code;
+        if (received < window.size || inbox->size - inbox->received < NY_RPC_SCRATCH_BYTES / 4) break;
+    }
+    return NY_OK;
+}
+
+static ny_code flush(ny_connection *self, ny_status *status) {
+    ny_mutex_lock(&self->mutex);
+    ny_code code = ny_outbox_flush(&self->outbox, self->socket, status);
+    self->active_micros = ny_os_monotonic_micros(self->loop->server->os);
+    ny_mutex_unlock(&self->mutex);
+    return code;
+}
+
+static void on_events(void *context, unsigned events) {
+    ny_connection *self = context;
+    ny_status status;
+    ny_code code = NY_OK;
+    if (events & NY_SOCKET_BROKEN) code = ny_fail(&status, NY_NETWORK_ERROR, "it was reset");
+    if (code == NY_OK && events & NY_SOCKET_WRITABLE) code = flush(self, &status);
+    if (code == NY_OK && events & NY_SOCKET_READABLE) code = receive(self, &status);
+    if (code == NY_OK) update_watch(self);
+    else close_connection(self, code == NY_NETWORK_ERROR ? NY_LOG_DEBUG : NY_LOG_WARNING, status.message);
+}
+
+static void schedule_sweep(ny_rpc_loop *loop) {
+    const ny_rpc_server_options *options = &loop->server->options;
+    uint64_t shortest_ms = NY_MIN(options->negotiation_timeout_ms, options->idle_timeout_ms);
+    ny_timer_start(loop->sweep, loop->close_by_micros ? CLOSING_SWEEP_MS : NY_MIN(shortest_ms / 4, SWEEP_MS_MAX));
+}
+
+static void adopt(void *context) {
+    ny_connection *self = context;
+    ny_status status;
+    if (LIST_EMPTY(&self->loop->connections)) schedule_sweep(self->loop);
+    LIST_INSERT_HEAD(&self->loop->connections, self, link);
+    if (ny_socket_attach(self->socket, self->loop->queue, on_events, self, &status) == NY_OK) update_watch(self);
+    else close_connection(self, NY_LOG_WARNING, status.message);
+}
+
+void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket) {
+    ny_rpc_server *server = port->server;
+    ny_connection *self = ny_alloc(sizeof *self);
+    uint64_t now_micros = ny_os_monotonic_micros(server->os);
+    *self = (ny_connection){.refs = 1,
+                            .port = port,
+                            .loop = loop,
+                            .local = ny_socket_local_address(socket),
+                            .remote = ny_socket_remote_address(socket),
+                            .opened_micros = now_micros,
+                            .highest_call_id = -1,
+                            .socket = socket,
+                            .outbox = {.os = server->os, .budget = &server->outbound},
+                            .active_micros = now_micros};
+    ny_mutex_init(&self->mutex);
+    ny_intake_init(&self->intake, server->options.frame_bytes_max, &server->inbound);
+    server->connection_count++;
+    ny_queue_post(loop->queue, adopt, self);
+}
+
+static void expel(ny_connection *self, const char *reason) {
+    say_farewell(self, NY_RPC_FATAL_UNKNOWN, reason);
+    close_connection(self, NY_LOG_WARNING, reason);
+}
+
+static void sweep(ny_connection *self, uint64_t now_micros) {
+    ny_rpc_server *server = self->loop->server;
+    ny_mutex_lock(&self->mutex);
+    bool has_backlog = self->outbox.held_bytes > 0;
+    uint64_t stalled_ms = ny_outbox_stalled_micros(&self->outbox, now_micros) / 1000;
+    uint64_t idle_ms = self->call_count > 0 ? 0 : (now_micros - NY_MIN(now_micros, self->active_micros)) / 1000;
+    ny_mutex_unlock(&self->mutex);
+    bool amid_frame = ny_inbox_is_amid_frame(&self->intake.inbox), logged_in = self->intake.login.step == NY_LOGIN_DONE;
+    uint64_t frame_ms = amid_frame ? (now_micros - self->frame_started_micros) / 1000 : 0;
+    uint64_t timeout_ms = server->options.idle_timeout_ms;
+
+    if (self->loop->close_by_micros && (!has_backlog || now_micros > self->loop->close_by_micros))
+        close_connection(self, NY_LOG_DEBUG, "the server is stopping");
+    else if (!logged_in && (now_micros - self->opened_micros) / 1000 > server->options.negotiation_timeout_ms)
+        expel(self, "the negotiation took too long");
+    else if (stalled_ms > timeout_ms || (stalled_ms > SCARCE_PATIENCE_MS && ny_allowance_is_scarce(&server->outbound)))
+        close_connection(self, NY_LOG_WARNING, "it does not read its replies");
+    else if (frame_ms > timeout_ms) expel(self, "a frame took too long to arrive");
+    else if (logged_in && !amid_frame && !has_backlog && idle_ms > timeout_ms)
+        close_connection(self, NY_LOG_DEBUG, "it is idle");
+    else if (frame_ms > SCARCE_PATIENCE_MS && ny_allowance_is_scarce(&server->inbound))
+        ny_inbox_drop_frame(&self->intake.inbox);
+}
+
+void ny_connections_sweep(void *context) {
+    ny_rpc_loop *loop = context;
+    uint64_t now_micros = ny_os_monotonic_micros(loop->server->os);
+    for (ny_connection *next = LIST_FIRST(&loop->connections); next;) {
+        ny_connection *connection = next;
+        next = LIST_NEXT(connection, link);
+        sweep(connection, now_micros);
+    }
+    if (!LIST_EMPTY(&loop->connections)) {
+        schedule_sweep(loop);
+    } else if (loop->close_by_micros) {
+        loop->close_by_micros = 0; /* A firing that is still due must not set the event again. */
+        ny_event_set(&loop->closed);
+    }
+}

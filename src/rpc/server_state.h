@@ -1,0 +1,91 @@
+/* What the server's files share. A connection's loop does all its reading, watching and closing; any thread may write
+ * to it, under its mutex. That is never held while a handler runs. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "os/wait.h"
+#include "rpc/intake.h"
+#include "rpc/outbox.h"
+#include "rpc/server.h"
+
+typedef struct ny_connection ny_connection;
+
+/* Only its own thread touches it. */
+typedef struct {
+    ny_rpc_server *server;
+    ny_queue *queue;
+    ny_timer *sweep; /* Runs while there are connections. */
+    LIST_HEAD(, ny_connection) connections;
+    uint64_t close_by_micros; /* 0 until the server stops. */
+    ny_event closed;
+    uint8_t *scratch;
+} ny_rpc_loop;
+
+enum { NY_RPC_SCRATCH_BYTES = 64 << 10 };
+
+struct ny_rpc_server {
+    ny_os *os;
+    ny_rpc_server_options options;
+    ny_budget inbound, outbound;
+    ny_rpc_loop *loops;
+    unsigned next_loop; /* The first loop's, which does the accepting. */
+    size_t connections_max;
+    atomic_size_t connection_count;
+    atomic_bool stopping;
+
+    ny_mutex mutex; /* Guards the rest. */
+    NY_ARRAY(ny_rpc_port *) ports;
+    size_t call_count;
+    ny_condition no_calls;
+};
+
+struct ny_rpc_port {
+    ny_rpc_server *server;
+    ny_address address;
+    ny_socket *listener;
+    ny_timer *resume;
+    ny_rpc_service *services;
+    size_t service_count;
+};
+
+struct ny_connection {
+    ny_refs refs; /* The loop's while it is open, one for each call, and one for each posted task. */
+    ny_rpc_port *port;
+    ny_rpc_loop *loop;
+    ny_address local, remote;
+
+    /* The loop's. */
+    LIST_ENTRY(ny_connection) link;
+    ny_intake intake;
+    uint64_t opened_micros, frame_started_micros;
+    int32_t highest_call_id;
+
+    ny_mutex mutex;    /* Guards the rest. */
+    ny_socket *socket; /* NULL once closed. Only the loop changes it. */
+    atomic_bool lost;  /* Closed, or about to be: nothing more is sent. */
+    ny_outbox outbox;
+    LIST_HEAD(, ny_call) calls;
+    size_t call_count;
+    uint64_t active_micros;
+};
+
+struct ny_call {
+    ny_connection *connection;
+    LIST_ENTRY(ny_call) link;
+    int32_t id;
+    ny_inbound_request inbound;
+    ProtobufCMessage *request;
+    uint64_t deadline_micros;
+    ny_rpc_handler *next_handler;
+    void *next_context;
+};
+
+/* connection.c */
+void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket);        /* From any thread. */
+void ny_connection_send(ny_connection *connection, const ny_slice *parts, size_t count); /* From any thread. */
+void ny_connection_release(ny_connection *connection);
+void ny_connections_sweep(void *loop); /* Applies the time-outs, and closes connections when the server stops. */
+
+/* call.c. Takes over the request and sees that it is answered. Fails if the connection must end. */
+NY_MUST_USE ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny_status *status);
