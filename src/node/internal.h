@@ -29,6 +29,8 @@ typedef struct ny_slot {
     unsigned user_count; /* Calls and writes that need the replica to stay. */
     bool is_fenced;      /* A drop is under way: new users wait to see how it ends. */
     ny_retention retention;
+    const ny_table *table; /* Borrowed from the catalog. NULL for the catalog's own tablet, and once dropped. */
+    uint32_t number;       /* In that table. */
 
     ny_upkeep_step running;
     ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */

@@ -8,13 +8,26 @@
 
 typedef struct ny_node ny_node;
 
+/* A directory keeps the role with which it was first used. Its catalog stores these numbers. */
+typedef enum {
+    NY_ROLE_BOTH = 0,          /* Holds the catalog and every tablet: embedded, or one server. */
+    NY_ROLE_MASTER = 1,        /* Holds the catalog, which places tablets on tablet servers. See master.h. */
+    NY_ROLE_TABLET_SERVER = 2, /* Holds the tablets placed on it, and copies of their tables' definitions. */
+} ny_role;
+
 /* A `memory_limit_bytes` of 0 sizes the limit from the machine. A damaged tablet does not stop the node from opening:
  * whatever touches it gets the error. */
 NY_MUST_USE ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_limit_bytes, ny_node **out,
                                  ny_status *status);
+/* The same in any role, creating the directory if need be. One that has another role is NY_INVALID_ARGUMENT. */
+NY_MUST_USE ny_code ny_node_open_as(ny_os *os, const char *path, ny_role role, size_t memory_limit_bytes, ny_node **out,
+                                    ny_status *status);
 /* Flushes what would be slow to replay and does overdue upkeep. Writes and scans have ended. Accepts NULL. */
 void ny_node_close(ny_node *node);
 
+ny_role ny_node_role(const ny_node *node);
+ny_id ny_node_server_id(const ny_node *node); /* The directory's UUID. */
+ny_id ny_node_cluster_id(ny_node *node);      /* Empty on a tablet server that has yet to meet a master. */
 size_t ny_node_query_memory_bytes(const ny_node *node);
 size_t ny_node_batch_bytes(const ny_node *node); /* The size to cut batches to, so that several can be in flight. */
 const char *ny_node_temp_directory(const ny_node *node);
@@ -33,6 +46,16 @@ NY_MUST_USE ny_code ny_node_alter_table(ny_node *node, const char *name, const n
 NY_MUST_USE ny_code ny_node_drop_table(ny_node *node, const char *name, ny_status *status);
 NY_MUST_USE ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_status *status);
 void ny_node_list_notes(ny_node *node, const char *prefix, ny_names *keys, ny_names *values);
+
+/* These never wait for a disk, so tasks may call them too. */
+
+typedef NY_ARRAY(const ny_table *) ny_tables;
+void ny_node_get_tables(ny_node *node, ny_tables *by_name); /* Soft-deleted ones too. */
+void ny_tables_free(ny_tables *tables);
+bool ny_node_holds_tablet(const ny_node *node, const ny_table *table, uint32_t tablet);
+/* A tablet that this node holds, by a binary search. The caller releases *table. Else NY_NOT_FOUND. */
+NY_MUST_USE ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, uint32_t *tablet,
+                                        ny_status *status);
 
 /* Tablets are named by a table and a number in it. A call fails with NY_ABORTED, having done nothing, when the table
  * has changed under it: refresh the table and try again. */
