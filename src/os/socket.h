@@ -40,5 +40,5 @@ NY_MUST_USE ny_code ny_socket_attach(ny_socket *socket, ny_queue *loop, ny_socke
 void ny_socket_watch(ny_socket *socket, unsigned events); /* Reports them for as long as they hold. */
 void ny_socket_close(ny_socket *socket);                  /* Anywhere if it is not attached. Accepts NULL. */
 
-size_t ny_raise_open_file_limit(void); /* Returns the new limit. */
+size_t ny_open_file_limit(void); /* ny_os_real has raised it as far as it may. */
 void ny_process_user(char *name, size_t size);

@@ -6,6 +6,8 @@ enum { ACCEPTS_PER_TURN = 64, ACCEPT_PAUSE_MS = 200, CONNECTIONS_MAX = 16384, CL
 
 static ny_rpc_server_options with_defaults(ny_os *os, ny_rpc_server_options options) {
     if (!options.loop_count) options.loop_count = (ny_os_core_count(os) + 3) / 4;
+    /* The tablets' files need descriptors too. */
+    if (!options.connections_max) options.connections_max = NY_MIN(ny_open_file_limit() / 2, CONNECTIONS_MAX);
     if (!options.frame_bytes_max) options.frame_bytes_max = 50 * NY_MIB;
     if (!options.inbound_bytes_max) options.inbound_bytes_max = 256 * NY_MIB;
     if (!options.outbound_bytes_max) options.outbound_bytes_max = 256 * NY_MIB;
@@ -22,8 +24,6 @@ ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *opti
     server->options = with_defaults(os, *options);
     server->inbound.limit_bytes = server->options.inbound_bytes_max;
     server->outbound.limit_bytes = server->options.outbound_bytes_max;
-    size_t descriptors = ny_raise_open_file_limit();
-    server->connections_max = NY_MIN(descriptors / 2, CONNECTIONS_MAX); /* The tablets' files need theirs. */
     ny_mutex_init(&server->mutex);
     ny_condition_init(&server->no_calls, os);
     server->loops = NY_NEW_ARRAY(ny_rpc_loop, server->options.loop_count);
@@ -39,8 +39,8 @@ ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *opti
 
 static ny_code accept_one(ny_rpc_port *port, bool *found, ny_status *status) {
     ny_rpc_server *server = port->server;
-    if (server->connection_count >= server->connections_max)
-        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "%zu connections are open", server->connections_max);
+    if (server->connection_count >= server->options.connections_max)
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "%zu connections are open", server->options.connections_max);
     ny_socket *socket = NULL;
     ny_code code = ny_socket_accept(port->listener, &socket, status);
     *found = socket != NULL;

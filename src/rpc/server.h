@@ -27,6 +27,7 @@ typedef struct {
 /* A zero means the default. */
 typedef struct {
     unsigned loop_count;             /* One for every four cores. */
+    size_t connections_max;          /* Half the limit on open files, and at most 16,384. More clients wait. */
     size_t frame_bytes_max;          /* 50 MiB. */
     size_t inbound_bytes_max;        /* 256 MiB, for all requests that are arriving or running. */
     size_t outbound_bytes_max;       /* 256 MiB, for all replies that clients have not taken yet. */
@@ -37,7 +38,7 @@ typedef struct {
 typedef struct ny_rpc_server ny_rpc_server;
 typedef struct ny_rpc_port ny_rpc_port;
 
-/* `os` is the real one. Raises the process's limit on open files as far as it may. */
+/* `os` is the real one. */
 ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *options);
 
 /* Binds the address; port 0 picks a free one. `share_port` sets SO_REUSEPORT, for a port that whoever started this

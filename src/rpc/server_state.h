@@ -30,7 +30,6 @@ struct ny_rpc_server {
     ny_budget inbound, outbound;
     ny_rpc_loop *loops;
     unsigned next_loop; /* The first loop's, which does the accepting. */
-    size_t connections_max;
     atomic_size_t connection_count;
     atomic_bool stopping;
 

@@ -193,11 +193,10 @@ void ny_socket_close(ny_socket *socket) {
     (void)close(descriptor);
 }
 
-size_t ny_raise_open_file_limit(void) {
+size_t ny_open_file_limit(void) {
     struct rlimit limit = {0};
     NY_ASSERT(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+    return limit.rlim_cur;
 }
 
 void ny_process_user(char *name, size_t size) {
