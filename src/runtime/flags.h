@@ -1,0 +1,39 @@
+/* A server's settings, under Kudu's names and in the syntax of gflags. docs/server.md describes each. */
+#pragma once
+
+#include "base/memory.h"
+#include "base/status.h"
+
+/* The flags that Nyala honours. A LIVE one may change while the server runs, so read it where it is used.
+ * SWITCH(name, default, when), NUMBER(name, default, least, most, when), TEXT(name, default); each ends with help. */
+#define NY_FLAG_LIST(SWITCH, NUMBER, TEXT)                                                                             \
+    TEXT(fs_wal_dir, "", "The directory that holds the log and all data")                                              \
+    TEXT(rpc_bind_addresses, "127.0.0.1", "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
+    TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
+    SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \
+    TEXT(master_addresses, "", "All masters of the cluster; one at most")                                              \
+    TEXT(tserver_master_addrs, "127.0.0.1:7051", "The master that a tablet server reports to")                         \
+    TEXT(server_dump_info_path, "", "A file to write the server's identity and addresses to, once it listens")         \
+    TEXT(server_dump_info_format, "json", "The format of that file: json or pb")                                       \
+    NUMBER(memory_limit_hard_bytes, 0, 0, INT64_MAX, FIXED, "Memory for the whole process; 0 sizes it from RAM")       \
+    NUMBER(flush_threshold_secs, 120, 0, INT32_MAX, LIVE, "Flush a tablet whose oldest unflushed write is this old")   \
+    NUMBER(flush_threshold_mb, 1024, 0, INT32_MAX, LIVE, "Flush a tablet that holds this many MiB, at the latest")     \
+    NUMBER(tablet_history_max_age_sec, 604800, -1, INT32_MAX, LIVE, "History to keep, unless a table says; -1: all")   \
+    NUMBER(scanner_ttl_ms, 60000, 1, INT32_MAX, LIVE, "How long an unused scanner stays open")                         \
+    NUMBER(heartbeat_interval_ms, 1000, 1, INT32_MAX, LIVE, "How often a tablet server reports to the master")         \
+    NUMBER(default_num_replicas, 1, 1, 7, LIVE, "Replicas of a table that does not say")                               \
+    NUMBER(max_num_columns, 300, 1, INT32_MAX, LIVE, "The most columns that clients may give a table")                 \
+    NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
+    NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
+    NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
+    NUMBER(minloglevel, 0, 0, 3, LIVE, "Log from this level up: 0 information, 1 warnings, 2 errors")                  \
+    NUMBER(v, 0, 0, INT32_MAX, LIVE, "Above 0, log details too")
+
+/* Any thread may read the fields. Texts are never NULL and never change once parsed. */
+typedef struct {
+#define NY_SWITCH_FIELD(name, ...) atomic_bool name;
+#define NY_NUMBER_FIELD(name, ...) _Atomic int64_t name;
+#define NY_TEXT_FIELD(name, ...) const char *name;
+    NY_FLAG_LIST(NY_SWITCH_FIELD, NY_NUMBER_FIELD, NY_TEXT_FIELD)
+    struct ny_flag_store *store;
+} ny_flags;

@@ -1,0 +1,52 @@
+/* A running master, tablet server or both: what the handlers of its services share. */
+#pragma once
+
+#include "node/node.h"
+#include "rpc/client.h"
+#include "rpc/server.h"
+#include "runtime/flags.h"
+
+typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_server_role;
+typedef NY_ARRAY(ny_address) ny_addresses;
+
+/* How the cluster knows one role of this process. */
+typedef struct {
+    bool is_played;
+    ny_id uuid;              /* The same at every start, and not that of the other role. */
+    ny_addresses bound;      /* Numeric, with the real ports. */
+    ny_addresses advertised; /* At least one, and never a wildcard. */
+} ny_server_identity;
+
+/* Fixed before the first service starts, so any thread may read it. */
+typedef struct {
+    ny_os *os;
+    ny_flags *flags;
+    ny_node *node;
+    ny_server_identity roles[NY_SERVER_ROLE_COUNT];
+    int64_t instance_seqno; /* Rises with each start. */
+    int64_t started_micros;
+    const char *version;
+    ny_addresses masters; /* Whom a tablet server reports to, if the master is not in this process. */
+
+    ny_pool *workers;     /* A thread for each core: for work that computes or reads, and waits for no other task. */
+    ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
+    ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */
+    ny_rpc_client *peers; /* Likewise. */
+} ny_server;
+
+/* One part of what a role does. server.c lists them, starts them in that order and ends them in the reverse. */
+typedef struct {
+    /* Describes the service in *out, which arrives zeroed; its context is passed to the other two. Leave the name NULL
+     * to take no calls. A start that fails leaves nothing to stop or free. */
+    ny_code (*start)(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status);
+    /* Or NULL. Calls may still arrive, but none may wait for long from now on, since all must end. */
+    void (*stop)(void *context);
+    /* Or NULL. No call, timer or reply from a peer is left, and the node is still open. */
+    void (*free)(void *context);
+} ny_service;
+
+/* These two build in the arena, and borrow from the server. */
+NY_RETURNS_MEMORY Kudu__NodeInstancePB *ny_server_instance(const ny_server *server, ny_server_role role,
+                                                           ny_arena *arena);
+NY_RETURNS_MEMORY Kudu__ServerRegistrationPB *ny_server_registration(const ny_server *server, ny_server_role role,
+                                                                     ny_arena *arena);
