@@ -36,7 +36,9 @@ static void grow(ny_inbox *inbox, size_t known_bytes) {
     ny_inbound_frame *frame = &inbox->frame;
     size_t capacity = NY_PLANTED("trust_frame_size") ? inbox->size : NY_MIN(inbox->size, GROWTH * known_bytes);
     if (inbox->budget) {
-        if (!ny_allowance_take(inbox->budget, capacity - frame->charged_bytes, inbox->size > GREEDY_BYTES)) {
+        /* A frame that is not whole yet may never be, so it must leave room for those that are. */
+        bool greedy = known_bytes < inbox->size || inbox->size > GREEDY_BYTES;
+        if (!ny_allowance_take(inbox->budget, capacity - frame->charged_bytes, greedy)) {
             drop(inbox);
             return;
         }

@@ -47,6 +47,24 @@ static void any_cut_of_a_stream_gives_the_same_requests_in_memory_that_follows_i
     ny_buffer_free(&stream);
 }
 
+static void unfinished_frames_leave_room_for_whole_ones(void **state) {
+    (void)state;
+    ny_budget budget = {.limit_bytes = 4096};
+    ny_inbox inboxes[100];
+    ny_status status;
+    for (size_t i = 0; i < NY_COUNT(inboxes); i++) {
+        bool is_last = i + 1 == NY_COUNT(inboxes), complete = false;
+        uint8_t bytes[4 + 64] = {0, 0, 0, is_last ? 64 : 128};
+        ny_inbound_frame frame = {0};
+        inboxes[i] = (ny_inbox){.frame_bytes_max = NY_KIB, .budget = &budget};
+        assert_ok(ny_inbox_feed(&inboxes[i], &(ny_slice){bytes, sizeof bytes}, &frame, &complete, &status));
+        assert_true(complete == is_last && !frame.dropped);
+        ny_buffer_free(&frame.bytes);
+    }
+    assert_int_equal(budget.used_bytes, 3072 + 64);
+    for (size_t i = 0; i < NY_COUNT(inboxes); i++) ny_inbox_clear(&inboxes[i]);
+}
+
 static void put_field(ny_buffer *out, unsigned number, ny_slice value) {
     ny_put_varint(out, number << 3 | 2);
     ny_put_varint(out, value.size);
@@ -132,6 +150,7 @@ static void statuses_cross_the_wire(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_cut_of_a_stream_gives_the_same_requests_in_memory_that_follows_it),
+        cmocka_unit_test(unfinished_frames_leave_room_for_whole_ones),
         cmocka_unit_test(large_fields_are_borrowed_and_a_later_one_wins),
         cmocka_unit_test(decoding_takes_bounded_memory),
         cmocka_unit_test(statuses_cross_the_wire),

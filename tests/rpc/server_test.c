@@ -235,7 +235,7 @@ static void a_stalled_frame_yields_scarce_memory(void **state) {
     (void)state;
     toy_server *toy = toy_start((ny_rpc_server_options){.frame_bytes_max = NY_MIB, .inbound_bytes_max = 2 * NY_MIB}, 0);
     ny_buffer frame = {0};
-    put_call(&frame, (toy_call){.id = 1, .method = "Ping", .row_bytes = 900 * NY_KIB});
+    put_call(&frame, (toy_call){.id = 1, .method = "Ping", .row_bytes = 700 * NY_KIB});
     int hogs[2];
     for (size_t i = 0; i < NY_COUNT(hogs); i++) {
         hogs[i] = raw_log_in(&toy->address);
