@@ -1,5 +1,6 @@
 /* Streams and messages, without sockets. */
 #include "base/random.h"
+#include "proto/master.pb-c.h"
 #include "rpc/loopback.h"
 #include "rpc/varint.h"
 
@@ -126,7 +127,9 @@ static void decoding_takes_bounded_memory(void **state) {
     assert_non_null(strstr(status.message, "too many fields"));
     assert_int_equal(decode_repeated(list, "7800", 4000000, &status), NY_INVALID_ARGUMENT); /* An unknown field. */
     /* Each repeat of the schema is merged with all those before it. */
-    assert_int_equal(decode_repeated(WRITE_TYPE, "0a00 1206 0a04 1200 1800", 100000, &status), NY_INVALID_ARGUMENT);
+    const ProtobufCMessageDescriptor *create = &kudu__master__create_table_request_pb__descriptor;
+    assert_ok(decode_repeated(create, "0a00 1206 0a04 1200 1800", 10, &status));
+    assert_int_equal(decode_repeated(create, "0a00 1206 0a04 1200 1800", 100000, &status), NY_INVALID_ARGUMENT);
     assert_int_equal(decode_repeated(WRITE_TYPE, "7b", 1000000, &status), NY_INVALID_ARGUMENT); /* Nested groups. */
 }
 
