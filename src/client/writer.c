@@ -44,7 +44,7 @@ static void report(ny_writer *writer, uint64_t first_row, ny_row_error error) {
 
 static void finish_oldest(ny_writer *writer) {
     piece *oldest = writer->oldest;
-    const ny_proposal *outcome = &oldest->write.proposal;
+    const ny_reply *outcome = &oldest->write.proposal.outcome.reply;
     ny_status status;
     if (ny_node_write_wait(&oldest->write, &status) == NY_OK) {
         ny_write_summary *summary = &writer->summary;

@@ -75,9 +75,20 @@ typedef NY_ARRAY(ny_row_error) ny_row_errors;
 /* Kudu's status code and wording, with the column's name. */
 void ny_row_error_describe(ny_row_error error, const ny_schema *schema, ny_status *status);
 
-/* What applied rows did. An upsert counts as the one it turned out to be. */
+/* An operation, with or without IGNORE. */
+typedef enum { NY_INSERTS, NY_UPDATES, NY_DELETES, NY_UPSERTS, NY_OP_KIND_END } ny_op_kind;
+static inline ny_op_kind ny_op_kind_of(ny_op op) {
+    if (op >= NY_OP_INSERT_IGNORE) return (ny_op_kind)(op - NY_OP_INSERT_IGNORE);
+    return op == NY_OP_UPSERT ? NY_UPSERTS : (ny_op_kind)(op - NY_OP_INSERT);
+}
+
+/* What applied rows did. */
 typedef struct {
-    uint64_t inserted, updated, deleted, ignored;
+    uint64_t inserted, updated, deleted, ignored; /* An upsert counts as the one it turned out to be. */
+    /* Of one batch, as Kudu counts: a row that leaves an immutable cell alone both succeeds and ignores an error. */
+    struct {
+        uint32_t succeeded, errors_ignored;
+    } by_kind[NY_OP_KIND_END];
 } ny_write_counts;
 
 /* The edge's check: everything that can be known without the table's rows. Appends bad rows to `errors`, ascending,

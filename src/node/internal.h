@@ -53,6 +53,16 @@ typedef struct {
     ny_timestamp sampled, settled;          /* The latest snapshot as it was at the last two samples. */
 } ny_history_clock;
 
+typedef TAILQ_HEAD(ny_node_writes, ny_node_write) ny_node_writes;
+typedef struct {
+    ny_node_writes waiting; /* For memory, or for a fence to lift. In the order they came. */
+    ny_node_writes held;    /* Logged, and waiting for the clock. */
+    size_t waiting_bytes, in_flight_bytes;
+    bool is_admitting; /* A task that admits the waiting writes is posted or running. */
+    bool is_ticking;
+    ny_timer *timer; /* Made when it is first needed. */
+} ny_admission;
+
 struct ny_node {
     /* Fixed once it is open. */
     ny_os *os;
@@ -67,13 +77,12 @@ struct ny_node {
     ny_mutex ddl_mutex; /* Held through a whole change of the catalog. No task takes it. */
 
     ny_mutex mutex;       /* Guards the rest. */
-    ny_condition changed; /* Of admission, fences and upkeep. */
+    ny_condition changed; /* Of fences and upkeep. */
     ny_catalog catalog;
     _Atomic uint64_t catalog_version;
     NY_ARRAY(ny_slot *) slots; /* In order of their ids. */
 
-    uint64_t next_ticket, serving_ticket; /* Writes are admitted in the order they came. */
-    size_t in_flight_bytes;
+    ny_admission admission;
     size_t bytes_until_plan; /* Upkeep looks again when this much more has been written. */
     bool is_short_of_memory;
 
@@ -119,7 +128,19 @@ NY_MUST_USE ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_
 /* Sends the table's schema to the tablets that lack it. One that cannot log it now gets it when it is next used. */
 void ny_node_catch_up_table(ny_node *node, const ny_table *table);
 
+/* admission.c */
+
+void ny_admission_init(ny_admission *admission);
+/* Calls ny_write_propose or ny_write_refuse, now or later. */
+void ny_admission_enter(ny_node_write *write);
+void ny_admission_leave(ny_node_write *write); /* Gives back its memory and its slot. */
+void ny_admission_wake_locked(ny_node *node);  /* Memory may have been freed, or a fence lifted. */
+void ny_admission_hold(ny_node_write *write);  /* Resumes its proposal at resume_micros. */
+
 /* write.c */
+
+void ny_write_propose(ny_node_write *write); /* It has been admitted, and has its slot unless that was dropped. */
+void ny_write_refuse(ny_node_write *write, const ny_status *why);
 
 /* Logs an entry in the catalog's tablet, past admission, and waits for it. *in_doubt says after a failure that the
  * entry may still be found at the next start. Frees the proposal's body and errors. */

@@ -12,6 +12,7 @@ ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t mem
     ny_mutex_init(&node->ddl_mutex);
     ny_mutex_init(&node->mutex);
     ny_condition_init(&node->changed, os);
+    ny_admission_init(&node->admission);
 
     if (memory_limit_bytes == 0) memory_limit_bytes = NY_MAX(ny_os_memory_bytes(os) / 5 * 3, NY_MEMORY_LIMIT_MIN);
     if (memory_limit_bytes < NY_MEMORY_LIMIT_MIN)

@@ -2,6 +2,8 @@
  * may call, but calls block, so none is for a task. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "catalog/table.h"
 #include "os/wait.h"
 #include "replica/replica.h"
@@ -60,18 +62,36 @@ NY_MUST_USE ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_tab
 /* Tablets are named by a table and a number in it. A call fails with NY_ABORTED, having done nothing, when the table
  * has changed under it: refresh the table and try again. */
 
-typedef struct {
+typedef struct ny_node_write ny_node_write;
+struct ny_node_write {
     /* The caller sets these, and the rest to zero. */
     ny_proposal proposal; /* Its body: a batch that passed ny_batch_check under the table's schema. */
     size_t applied_bytes;
 
+    /* Also these, for the calls in write.h. */
+    void (*done)(ny_node_write *write);
+    void *context;
+    uint64_t give_up_micros;     /* Monotonic: when to stop waiting for memory. 0 for never. */
+    bool waits_for_clocks;       /* It is applied only once its timestamp is past on every clock... */
+    uint64_t clock_error_micros; /* ...if none is further than this from the true time. */
+
+    /* The outcome, besides that in the proposal. */
+    ny_status *failure; /* NULL if there is none. */
+    bool is_refused;    /* It failed before anything was logged. */
+    bool tablet_has_failed;
+
     /* The node's own. */
+    ny_node *node;
+    const ny_table *table;
+    uint32_t tablet;
     struct ny_slot *slot;
+    TAILQ_ENTRY(ny_node_write) link; /* While it waits for memory or for the clock. */
+    uint64_t resume_micros;
     size_t admitted_bytes;
-    ny_status *failure;
+    ny_event *started;
     ny_event finished;
     atomic_bool is_finished;
-} ny_node_write;
+};
 
 /* Waits for memory, then proposes. After a refusal nothing is logged, and the body is still the caller's. */
 NY_MUST_USE ny_code ny_node_write_start(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write,

@@ -82,6 +82,7 @@ void ny_slots_unfence(ny_node *node, const ny_ids *ids) {
     ny_mutex_lock(&node->mutex);
     for (size_t i = 0; i < ids->count; i++) ny_slot_find_locked(node, ids->items[i])->is_fenced = false;
     ny_upkeep_plan_locked(node);
+    ny_admission_wake_locked(node);
     ny_condition_wake_all(&node->changed);
     ny_mutex_unlock(&node->mutex);
 }
@@ -97,6 +98,7 @@ void ny_slots_drop(ny_node *node, const ny_ids *ids) {
     }
     ny_mutex_lock(&node->mutex);
     if (ids->count > 0) ny_upkeep_retry_locked(node);
+    ny_admission_wake_locked(node);
     ny_condition_wake_all(&node->changed);
     ny_mutex_unlock(&node->mutex);
 }

@@ -79,6 +79,7 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
     slot->running = NY_STEP_NONE;
     node->running_count--;
     ny_upkeep_plan_locked(node);
+    ny_admission_wake_locked(node);
     ny_condition_wake_all(&node->changed);
     ny_mutex_unlock(&node->mutex);
 }

@@ -1,95 +1,144 @@
-/* Admission: the one place where load is held back or refused, before the log. */
+/* A write's way from admission to its outcome, and the calls that wait for one. */
+#include "node/write.h"
+
+#include <inttypes.h>
+
 #include "node/internal.h"
 
-typedef enum { GO, WAIT_FOR_APPLY, WAIT_FOR_FLUSH, REFUSE } verdict;
+enum { FUTURE_SECONDS_MAX = 10, FUTURE_MICROS_MAX = FUTURE_SECONDS_MAX * 1000 * 1000 };
 
-/* Memory that open scans pin cannot be waited for, as the writer itself may hold those scans. */
-static verdict judge_full_memtables(const ny_node *node, ny_status *status) {
-    size_t flushable_bytes = 0, stuck_bytes = 0;
-    for (size_t i = 0; i < node->slots.count; i++) {
-        const ny_slot *slot = node->slots.items[i];
-        ny_status ignored;
-        if (ny_replica_health(slot->replica, &ignored) != NY_OK) continue;
-        ny_tablet_stats stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica));
-        if (stats.applied.index == stats.flushed.index) continue;
-        if (ny_slot_cannot_flush_locked(slot)) {
-            stuck_bytes += stats.memory_bytes;
-            *status = *slot->failure;
-        } else {
-            flushable_bytes += stats.memory_bytes;
-        }
-    }
-    if (flushable_bytes > node->plan.memtable_bytes / 4) return WAIT_FOR_FLUSH;
-    if (stuck_bytes <= node->plan.memtable_bytes / 4) return GO;
-    ny_status_prefix(status, "memory is full and cannot be flushed");
-    return REFUSE;
+ny_code ny_node_observe_timestamp(ny_node *node, ny_timestamp timestamp, ny_status *status) {
+    /* The clock's own timestamps are always welcome, even if the wall clock has since gone back. */
+    if (timestamp <= atomic_load(&node->env.clock.latest)) return NY_OK;
+    if (timestamp > ny_timestamp_from_micros(ny_os_wall_micros(node->os) + FUTURE_MICROS_MAX))
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "the propagated timestamp is more than %d seconds ahead of the clock", FUTURE_SECONDS_MAX);
+    ny_clock_observe(&node->env.clock, timestamp);
+    return NY_OK;
 }
 
-/* A batch larger than a budget is admitted alone. */
-static verdict judge(const ny_node *node, size_t bytes, ny_status *status) {
-    size_t in_flight = node->in_flight_bytes;
-    if (in_flight > 0 && in_flight + bytes > node->plan.in_flight_bytes) return WAIT_FOR_APPLY;
-    if (atomic_load(&node->memtables.used_bytes) + in_flight + bytes <= node->plan.memtable_bytes) return GO;
-    return in_flight > 0 ? WAIT_FOR_APPLY : judge_full_memtables(node, status);
-}
-
-static ny_code admit(ny_node *node, size_t bytes, ny_status *status) {
-    ny_mutex_lock(&node->mutex);
-    uint64_t ticket = node->next_ticket++;
-    while (node->serving_ticket != ticket) ny_condition_wait(&node->changed, &node->mutex);
-    node->does_upkeep = true;
-    verdict outcome = GO;
-    while ((outcome = judge(node, bytes, status)) != GO && outcome != REFUSE) {
-        node->is_short_of_memory = outcome == WAIT_FOR_FLUSH;
-        if (node->is_short_of_memory) ny_upkeep_plan_locked(node);
-        ny_condition_wait(&node->changed, &node->mutex);
-    }
-    node->is_short_of_memory = false;
-    if (outcome == GO) node->in_flight_bytes += bytes;
-    if (++node->serving_ticket != node->next_ticket) ny_condition_wake_all(&node->changed);
-    ny_mutex_unlock(&node->mutex);
-    return outcome == GO ? NY_OK : status->code;
-}
-
-static void end_admission(ny_node *node, const ny_node_write *write) {
-    ny_mutex_lock(&node->mutex);
-    node->in_flight_bytes -= write->admitted_bytes;
-    if (write->slot) ny_slot_release_locked(write->slot);
-    node->bytes_until_plan -= NY_MIN(node->bytes_until_plan, write->admitted_bytes);
-    if (node->bytes_until_plan == 0) ny_upkeep_plan_locked(node);
-    if (node->serving_ticket != node->next_ticket) ny_condition_wake_all(&node->changed);
-    ny_mutex_unlock(&node->mutex);
+void ny_write_refuse(ny_node_write *write, const ny_status *why) {
+    ny_event *started = write->started;
+    write->failure = ny_memdup(why, sizeof *why);
+    write->is_refused = true;
+    write->done(write);
+    if (started) ny_event_set(started);
 }
 
 static void on_applied(ny_proposal *proposal) {
     ny_node_write *write = proposal->context;
     /* The failure is the replica's, which may be dropped before the writer looks. */
     if (proposal->failure) write->failure = ny_memdup(proposal->failure, sizeof(ny_status));
-    end_admission(write->slot->node, write);
+    write->tablet_has_failed = proposal->failure != NULL;
+    ny_admission_leave(write);
+    write->done(write);
+}
+
+/* How long it takes until the timestamp is past even on a clock that is as slow as this one may be fast. */
+static uint64_t micros_until_past(const ny_node_write *write, ny_timestamp timestamp) {
+    int64_t past_micros = ny_timestamp_micros(timestamp) + 1 + 2 * (int64_t)write->clock_error_micros;
+    int64_t wall_micros = ny_os_wall_micros(write->node->os);
+    return past_micros > wall_micros ? (uint64_t)(past_micros - wall_micros) : 0;
+}
+
+/* The cap keeps a wall clock that has just gone back from stopping the tablet. */
+static bool hold_for_clocks(ny_proposal *proposal) {
+    ny_node_write *write = proposal->context;
+    uint64_t wait_micros = micros_until_past(write, proposal->timestamp);
+    if (wait_micros == 0) return false;
+    write->resume_micros = ny_os_monotonic_micros(write->node->os) +
+                           NY_MIN(wait_micros, FUTURE_MICROS_MAX + 2 * write->clock_error_micros);
+    ny_admission_hold(write);
+    return true;
+}
+
+static ny_code check_slot(const ny_node_write *write, ny_status *status) {
+    if (!write->slot)
+        return ny_fail(status, NY_ABORTED, "tablet %s was dropped", write->table->tablet_ids[write->tablet].text);
+    ny_code code = ny_replica_health(write->slot->replica, status);
+    /* To callers, "not found" means that there is no such table. */
+    return code == NY_NOT_FOUND ? status->code = NY_CORRUPTION : code;
+}
+
+void ny_write_propose(ny_node_write *write) {
+    ny_status status, ignored;
+    ny_event *started = write->started; /* Once it is proposed, the write may end at any moment. */
+    ny_code code = check_slot(write, &status);
+    if (code == NY_OK) code = ny_slot_catch_up(write->slot, write->table->schema, &status);
+    if (code == NY_OK) code = ny_replica_propose(write->slot->replica, &write->proposal, &status);
+    if (code == NY_OK) {
+        if (started) ny_event_set(started);
+        return;
+    }
+    write->tablet_has_failed = write->slot && ny_replica_health(write->slot->replica, &ignored) != NY_OK;
+    ny_admission_leave(write);
+    ny_write_refuse(write, &status);
+}
+
+static void address(ny_node_write *write, ny_node *node, const ny_table *table, uint32_t tablet) {
+    write->node = node;
+    write->table = table;
+    write->tablet = tablet;
+    write->proposal.kind = NY_ENTRY_WRITE;
+    write->proposal.schema_version = table->schema->version;
+    write->proposal.hold = write->waits_for_clocks ? hold_for_clocks : NULL;
+    write->proposal.done = on_applied;
+    write->proposal.context = write;
+}
+
+bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write) {
+    if (!write->proposal.request) return false;
+    address(write, node, table, tablet);
+    ny_status ignored;
+    ny_mutex_lock(&node->mutex);
+    ny_slot *slot = ny_slot_find_locked(node, table->tablet_ids[tablet]);
+    bool is_usable = slot && !slot->is_fenced && ny_replica_health(slot->replica, &ignored) == NY_OK;
+    if (is_usable) slot->user_count++;
+    ny_mutex_unlock(&node->mutex);
+    if (!is_usable) return false;
+    write->slot = slot;
+    if (ny_replica_join(slot->replica, &write->proposal)) return true;
+    write->slot = NULL;
+    ny_slot_release(slot);
+    return false;
+}
+
+void ny_node_write_submit(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write) {
+    address(write, node, table, tablet);
+    /* Later writes to the tablet wait behind one that is held, so a long wait is better spent by the client. */
+    uint64_t wait_micros = write->waits_for_clocks ? micros_until_past(write, atomic_load(&node->env.clock.latest)) : 0;
+    if (wait_micros > 0 && ny_os_monotonic_micros(node->os) + wait_micros > write->give_up_micros) {
+        ny_status status;
+        ny_status_set(&status, NY_SERVICE_UNAVAILABLE, "COMMIT_WAIT would wait %" PRIu64 " ms for the clock; try again",
+                      wait_micros / 1000);
+        ny_write_refuse(write, &status);
+        return;
+    }
+    ny_admission_enter(write);
+}
+
+void ny_node_write_clear(ny_node_write *write) {
+    ny_buffer_free(&write->proposal.body);
+    free(write->proposal.outcome.reply.errors.items);
+    free(write->failure);
+}
+
+static void wake_waiter(ny_node_write *write) {
     atomic_store(&write->is_finished, true);
     ny_event_set(&write->finished);
 }
 
 ny_code ny_node_write_start(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write,
                             ny_status *status) {
-    write->admitted_bytes = NY_MAX(write->proposal.body.size, write->applied_bytes) + sizeof *write;
-    ny_code code = admit(node, write->admitted_bytes, status);
-    if (code != NY_OK) return code;
-    code = ny_slot_acquire(node, table->tablet_ids[tablet], &write->slot, status);
-    if (code == NY_OK) code = ny_slot_catch_up(write->slot, table->schema, status);
-    if (code == NY_OK) {
-        write->proposal.kind = NY_ENTRY_WRITE;
-        write->proposal.schema_version = table->schema->version;
-        write->proposal.done = on_applied;
-        write->proposal.context = write;
-        ny_event_init(&write->finished, node->os);
-        code = ny_replica_propose(write->slot->replica, &write->proposal, status);
-        if (code == NY_OK) return NY_OK;
-        ny_event_set(&write->finished);
-        ny_event_wait(&write->finished);
-    }
-    end_admission(node, write);
-    return code;
+    ny_event started;
+    ny_event_init(&started, node->os);
+    ny_event_init(&write->finished, node->os);
+    write->started = &started;
+    write->done = wake_waiter;
+    ny_node_write_submit(node, table, tablet, write);
+    ny_event_wait(&started);
+    write->started = NULL;
+    return write->is_refused ? ny_node_write_wait(write, status) : NY_OK;
 }
 
 bool ny_node_write_is_finished(ny_node_write *write) {
@@ -123,6 +172,6 @@ ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal, bool *in_do
         code = status->code;
     }
     ny_buffer_free(&proposal->body);
-    free(proposal->errors.items);
+    free(proposal->outcome.reply.errors.items);
     return code;
 }

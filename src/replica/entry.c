@@ -1,11 +1,43 @@
 #include "replica/entry.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 1, ALIGNMENT = 8 };
 
-ny_entry_head ny_entry_encode_head(ny_entry_kind kind, ny_timestamp timestamp) {
+ny_entry_head ny_entry_encode_head(ny_entry_kind kind, uint32_t flags, ny_timestamp timestamp) {
     ny_entry_head head = {{FORMAT_VERSION, 0, (uint8_t)kind}};
+    memcpy(head.bytes + 4, &flags, sizeof flags);
     memcpy(head.bytes + 8, &timestamp, sizeof timestamp);
     return head;
+}
+
+uint32_t ny_entry_encode_write(const ny_request_id *request, const ny_row_errors *refusals, const ny_batch *batch,
+                               ny_buffer *body) {
+    if (request) {
+        ny_put_bytes(body, &request->client, sizeof request->client);
+        ny_put_u64(body, (uint64_t)request->sequence);
+        ny_put_u64(body, (uint64_t)request->first_incomplete);
+    }
+    if (refusals->count > 0) {
+        ny_row_errors_encode(refusals, body);
+        ny_put_padding(body, ALIGNMENT);
+    }
+    ny_batch_encode(batch, NULL, batch->row_count, body);
+    return (request ? NY_ENTRY_HAS_REQUEST : 0U) | (refusals->count > 0 ? NY_ENTRY_HAS_REFUSALS : 0U);
+}
+
+static ny_code decode_write(ny_slice body, ny_entry *entry, ny_status *status) {
+    ny_reader reader = {.rest = body};
+    if (entry->flags & NY_ENTRY_HAS_REQUEST) {
+        entry->request.client = ny_client_key_read(&reader);
+        entry->request.sequence = (int64_t)ny_read_u64(&reader);
+        entry->request.first_incomplete = (int64_t)ny_read_u64(&reader);
+    }
+    if (entry->flags & NY_ENTRY_HAS_REFUSALS) {
+        ny_row_errors_decode(&reader, &entry->refusals);
+        (void)ny_read_bytes(&reader, (body.size - reader.rest.size) % ALIGNMENT); /* 0 or 4 bytes. */
+    }
+    if (reader.failed || !ny_request_id_is_valid(&entry->request))
+        return ny_fail(status, NY_CORRUPTION, "the write's request id or refused rows are malformed");
+    return ny_batch_decode(reader.rest, &entry->batch, status);
 }
 
 ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status) {
@@ -18,22 +50,21 @@ ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status) {
     if (reader.failed) return ny_fail(status, NY_CORRUPTION, "the entry is shorter than its head");
     if (version != FORMAT_VERSION)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry format %u; this build reads %d", version, FORMAT_VERSION);
-    if (flags != 0) return ny_fail(status, NY_NOT_SUPPORTED, "entry flags %#x are unknown to this build", flags);
+    uint32_t known_flags = kind == NY_ENTRY_WRITE ? NY_ENTRY_HAS_REQUEST | NY_ENTRY_HAS_REFUSALS : 0;
+    if (flags & ~known_flags)
+        return ny_fail(status, NY_NOT_SUPPORTED, "entry flags %#x are unknown to this build", flags);
     if (timestamp >= NY_TIMESTAMP_MAX) return ny_fail(status, NY_CORRUPTION, "the entry's timestamp is out of range");
-    return ny_entry_decode_body((ny_entry_kind)kind, timestamp, reader.rest, out, status);
+    return ny_entry_decode_body((ny_entry_kind)kind, flags, timestamp, reader.rest, out, status);
 }
 
-ny_code ny_entry_decode_body(ny_entry_kind kind, ny_timestamp timestamp, ny_slice body, ny_entry *out,
+ny_code ny_entry_decode_body(ny_entry_kind kind, uint32_t flags, ny_timestamp timestamp, ny_slice body, ny_entry *out,
                              ny_status *status) {
-    *out = (ny_entry){.kind = kind, .timestamp = timestamp};
+    *out = (ny_entry){.kind = kind, .flags = flags, .timestamp = timestamp};
     ny_reader reader = {.rest = body};
     ny_code code = NY_OK;
     switch (kind) {
     case NY_ENTRY_NOOP: break;
-    case NY_ENTRY_WRITE:
-        code = ny_batch_decode(body, &out->batch, status);
-        if (code != NY_OK) out->batch = (ny_batch){0};
-        return code;
+    case NY_ENTRY_WRITE: return decode_write(body, out, status);
     case NY_ENTRY_SCHEMA: code = ny_schema_decode(&reader, &out->schema, status); break;
     case NY_ENTRY_HORIZON: out->horizon = ny_read_u64(&reader); break;
     default: return ny_fail(status, NY_NOT_SUPPORTED, "entry kind %u is unknown to this build", (unsigned)kind);
@@ -45,6 +76,7 @@ ny_code ny_entry_decode_body(ny_entry_kind kind, ny_timestamp timestamp, ny_slic
 
 void ny_entry_free(ny_entry *entry) {
     free(entry->batch.columns);
+    free(entry->refusals.items);
     ny_schema_release(entry->schema);
     *entry = (ny_entry){0};
 }
@@ -75,6 +107,11 @@ static bool schema_can_follow(const ny_schema *next, const ny_schema *schema) {
 
 ny_code ny_entry_check(const ny_entry *entry, ny_timestamp previous, const ny_schema *schema, ny_status *status) {
     if (entry->timestamp <= previous) return ny_fail(status, NY_CORRUPTION, "the entry's timestamp does not rise");
+    for (size_t i = 0; i < entry->refusals.count; i++) {
+        uint32_t row = entry->refusals.items[i].row;
+        if (row >= entry->batch.row_count || entry->batch.ops[row] != NY_OP_SKIP)
+            return ny_fail(status, NY_CORRUPTION, "row %u is listed as refused, but is not skipped", row);
+    }
     if (entry->kind == NY_ENTRY_WRITE) return check_batch(&entry->batch, schema, status);
     if (entry->kind == NY_ENTRY_SCHEMA && !schema_can_follow(entry->schema, schema))
         return ny_fail(status, NY_CORRUPTION, "schema version %u cannot follow version %u", entry->schema->version,

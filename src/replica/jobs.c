@@ -14,9 +14,16 @@ static void finish(ny_replica *replica, ny_tablet_job *job, ny_status *status) {
     ny_replica_fail(replica, status);
 }
 
+static ny_tablet_job *begin_flush(ny_replica *replica) {
+    ny_buffer state = ny_replica_save_state(replica);
+    ny_tablet_job *job = ny_tablet_begin_flush(replica->tablet, ny_buffer_slice(&state));
+    ny_buffer_free(&state);
+    return job;
+}
+
 void ny_replica_flush_now(ny_replica *replica) {
     ny_status status;
-    ny_tablet_job *job = ny_tablet_begin_flush(replica->tablet, ny_buffer_slice(&replica->owner_state));
+    ny_tablet_job *job = begin_flush(replica);
     if (!job) return;
     status.code = ny_tablet_job_run(job, &status);
     finish(replica, job, &status);
@@ -51,7 +58,7 @@ static void begin_job(void *context) {
         return;
     }
     ny_tablet_job *job = replica->job_kind == NY_JOB_FLUSH
-                             ? ny_tablet_begin_flush(replica->tablet, ny_buffer_slice(&replica->owner_state))
+                             ? begin_flush(replica)
                              : ny_tablet_begin_upkeep(replica->tablet, replica->job_kind == NY_JOB_COMPACT);
     set_job(replica, job);
     if (job) ny_pool_post(replica->env->job_threads, run_job, replica);

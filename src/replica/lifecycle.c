@@ -5,8 +5,6 @@
 #include "replica/internal.h"
 #include "runtime/log.h"
 
-enum { OWNER_STATE_VERSION = 1 };
-
 uint64_t ny_replica_founder_id(const char *tablet_id) {
     return ny_hash(ny_slice_of(tablet_id)) | 1;
 }
@@ -19,14 +17,8 @@ static ny_replica *replica_new(ny_replica_env *env, const char *parent, const ch
     replica->queue = ny_queue_create(env->workers);
     ny_mutex_init(&replica->mutex);
     ny_condition_init(&replica->progress, env->tablet.os);
-
-    ny_buffer *state = &replica->owner_state;
-    ny_put_u32(state, OWNER_STATE_VERSION);
-    ny_put_sized(state, ny_slice_of(tablet_id));
-    ny_put_bytes(state, env->wal_uuid.bytes, sizeof env->wal_uuid.bytes);
-    ny_put_u64(state, replica->raft_id);
-    ny_put_u32(state, 1); /* The voters: itself. */
-    ny_put_u64(state, replica->raft_id);
+    replica->replies = ny_replies_create();
+    ny_replica_set_identity(replica, tablet_id);
     return replica;
 }
 
@@ -59,31 +51,21 @@ ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *t
                           ny_replica **out, ny_status *status) {
     *out = NULL;
     ny_replica *replica = replica_new(env, parent, tablet_id);
+    ny_buffer state = ny_replica_save_state(replica);
     /* The manifest stands for entry 1, so no log starts at 0 and a replica added later must copy the tablet. */
     ny_code code = ny_tablet_create(&env->tablet, replica->path, schema, (ny_log_position){.index = 1, .term = 1},
-                                    ny_buffer_slice(&replica->owner_state), &replica->tablet, status);
+                                    ny_buffer_slice(&state), &replica->tablet, status);
+    ny_buffer_free(&state);
     if (code == NY_OK) code = start(replica, status);
     if (code == NY_OK) *out = replica;
     else ny_replica_drop(replica);
     return code;
 }
 
-static ny_code check_owner_state(const ny_replica *replica, ny_status *status) {
-    ny_slice found = ny_tablet_owner_state(replica->tablet);
-    if (ny_slice_equal(found, ny_buffer_slice(&replica->owner_state))) return NY_OK;
-    uint32_t version = ny_read_u32(&(ny_reader){.rest = found});
-    if (version != OWNER_STATE_VERSION)
-        return ny_fail(status, NY_NOT_SUPPORTED, "tablet %s: replica format %u; this build reads %d", replica->path,
-                       version, OWNER_STATE_VERSION);
-    return ny_fail(status, NY_CORRUPTION, "tablet %s: the manifest belongs to another tablet or database",
-                   replica->path);
-}
-
 static ny_code replay_entry(ny_replica *replica, ny_log_position *position, ny_buffer *payload, ny_status *status) {
     ny_wal *wal = replica->env->wal;
     ny_entry entry = {0};
-    ny_row_errors errors = {0};
-    ny_write_counts counts = {0};
+    ny_outcome outcome = {0};
     const ny_schema *schema = ny_tablet_schema(replica->tablet);
     uint64_t index = position->index + 1;
 
@@ -92,11 +74,11 @@ static ny_code replay_entry(ny_replica *replica, ny_log_position *position, ny_b
     if (code == NY_OK) code = ny_entry_check(&entry, position->timestamp, schema, status);
     if (code == NY_OK) {
         *position = (ny_log_position){index, ny_wal_term(wal, replica->raft_id, index), entry.timestamp};
-        code = ny_replica_apply(replica, *position, &entry, &errors, &counts, status);
+        code = ny_replica_apply(replica, *position, &entry, &outcome, status);
     }
     if (code != NY_OK) ny_status_prefix(status, "tablet %s: log entry %" PRIu64, replica->path, index);
     ny_schema_release(schema);
-    free(errors.items);
+    free(outcome.reply.errors.items);
     ny_entry_free(&entry);
     return code;
 }
@@ -146,7 +128,7 @@ ny_replica *ny_replica_open(ny_replica_env *env, const char *parent, const char 
     ny_status status;
     ny_replica *replica = replica_new(env, parent, tablet_id);
     ny_code code = ny_tablet_open(&env->tablet, replica->path, &replica->tablet, &status);
-    if (code == NY_OK) code = check_owner_state(replica, &status);
+    if (code == NY_OK) code = ny_replica_load_state(replica, &status);
     if (code == NY_OK) code = replay(replica, &status);
     if (code == NY_OK) code = start(replica, &status);
     if (code != NY_OK) ny_replica_fail(replica, &status);
@@ -171,7 +153,9 @@ static void replica_free(ny_replica *replica) {
     ny_raft_free(replica->raft);
     ny_condition_destroy(&replica->progress);
     ny_mutex_destroy(&replica->mutex);
-    ny_buffer_free(&replica->owner_state);
+    ny_buffer_free(&replica->identity);
+    ny_replies_free(replica->replies);
+    ny_budget_release(replica->env->tablet.budget, replica->reply_bytes);
     free(replica->failure);
     free(replica->path);
     free(replica);

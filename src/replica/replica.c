@@ -46,33 +46,34 @@ void ny_replica_note_durable(ny_replica_env *env, ny_timestamp timestamp) {
     while (seen < timestamp && !atomic_compare_exchange_weak(&env->durable_timestamp, &seen, timestamp)) continue;
 }
 
-ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny_entry *entry, ny_row_errors *errors,
-                         ny_write_counts *counts, ny_status *status) {
+ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny_entry *entry, ny_outcome *outcome,
+                         ny_status *status) {
+    ny_code code = NY_OK;
+    outcome->reply.timestamp = position.timestamp;
     switch (entry->kind) {
-    case NY_ENTRY_WRITE: return ny_tablet_apply_batch(replica->tablet, position, &entry->batch, errors, counts, status);
+    case NY_ENTRY_WRITE: code = ny_replica_apply_write(replica, position, entry, outcome, status); break;
     case NY_ENTRY_SCHEMA: ny_tablet_apply_schema(replica->tablet, position, entry->schema); break;
     case NY_ENTRY_HORIZON: ny_tablet_apply_horizon(replica->tablet, position, entry->horizon); break;
     case NY_ENTRY_NOOP: ny_tablet_apply_noop(replica->tablet, position); break;
     }
-    return NY_OK;
+    ny_replica_expire_replies(replica, position.timestamp);
+    return code;
 }
 
 static void apply_proposal(ny_replica *replica, ny_proposal *proposal) {
     ny_status status;
     ny_entry entry;
     ny_log_position position = {proposal->index, proposal->term, proposal->timestamp};
-    ny_code code =
-        ny_entry_decode_body(proposal->kind, proposal->timestamp, ny_buffer_slice(&proposal->body), &entry, &status);
-    if (code == NY_OK)
-        code = ny_replica_apply(replica, position, &entry, &proposal->errors, &proposal->counts, &status);
+    ny_code code = ny_entry_decode_body(proposal->kind, proposal->flags, proposal->timestamp,
+                                        ny_buffer_slice(&proposal->body), &entry, &status);
+    if (code == NY_OK) code = ny_replica_apply(replica, position, &entry, &proposal->outcome, &status);
     ny_entry_free(&entry);
     if (code == NY_OK) ny_replica_note_durable(replica->env, proposal->timestamp);
     else proposal->failure = ny_replica_fail(replica, &status);
 }
 
 /* On the apply queue, once for each proposal and in their order, when the log is done with it. */
-static void commit_and_apply(void *context) {
-    ny_proposal *proposal = context;
+static void commit_and_apply(ny_proposal *proposal) {
     ny_replica *replica = proposal->replica;
     ny_mutex_lock(&replica->mutex);
     NY_ASSERT(replica->oldest == proposal);
@@ -95,13 +96,42 @@ static void commit_and_apply(void *context) {
     if (!replica->oldest) replica->newest = NULL;
     ny_condition_wake_all(&replica->progress);
     ny_mutex_unlock(&replica->mutex);
+    ny_replica_answer_retries(proposal);
     proposal->done(proposal);
+}
+
+static void apply_what_is_ready(ny_replica *replica) {
+    for (;;) {
+        ny_mutex_lock(&replica->mutex);
+        ny_proposal *oldest = replica->oldest;
+        ny_mutex_unlock(&replica->mutex);
+        if (!oldest || !oldest->is_logged || oldest->is_held) return;
+        oldest->is_held = oldest->hold && oldest->hold(oldest);
+        if (!oldest->is_held) commit_and_apply(oldest);
+    }
+}
+
+static void note_logged(void *context) {
+    ny_proposal *proposal = context;
+    proposal->is_logged = true;
+    apply_what_is_ready(proposal->replica);
+}
+
+static void end_hold(void *context) {
+    ny_proposal *proposal = context;
+    proposal->is_held = false;
+    proposal->hold = NULL;
+    apply_what_is_ready(proposal->replica);
+}
+
+void ny_replica_resume(ny_proposal *held) {
+    ny_queue_post(held->replica->queue, end_hold, held);
 }
 
 static void on_logged(void *context, const ny_status *failure) {
     ny_proposal *proposal = context;
     if (failure) ny_replica_fail(proposal->replica, failure);
-    ny_queue_post(proposal->replica->queue, commit_and_apply, proposal);
+    ny_queue_post(proposal->replica->queue, note_logged, proposal);
 }
 
 /* Gives the entry that Raft has just appended its timestamp and its payload, and sends it to the log. */
@@ -114,7 +144,7 @@ static void log_newest_entry(ny_replica *replica, ny_proposal *proposal) {
     proposal->term = ready.entries[0].term;
     proposal->ready_number = ready.number;
     proposal->timestamp = ny_clock_now(&replica->env->clock);
-    proposal->head = ny_entry_encode_head(proposal->kind, proposal->timestamp);
+    proposal->head = ny_entry_encode_head(proposal->kind, proposal->flags, proposal->timestamp);
     if (proposal->kind == NY_ENTRY_SCHEMA) {
         replica->schema_version = proposal->schema_version;
         replica->schema_stamp = proposal->timestamp;
@@ -186,14 +216,21 @@ ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status
     if (code != NY_OK) return code;
     code = become_leader(replica, proposal->essential, status);
 
+    uint64_t reserved_bytes = proposal->reserved_bytes;
     ny_mutex_lock(&replica->mutex);
-    if (code == NY_OK) code = check_schema_version(replica, proposal, status);
-    if (code == NY_OK) {
+    ny_repeat repeat = code == NY_OK ? ny_replica_find_repeat_locked(replica, proposal) : NY_REPEAT_NONE;
+    if (code == NY_OK && repeat == NY_REPEAT_NONE) code = check_schema_version(replica, proposal, status);
+    bool is_appended = code == NY_OK && repeat == NY_REPEAT_NONE;
+    if (is_appended) {
         NY_ASSERT(ny_raft_propose(replica->raft));
         log_newest_entry(replica, proposal);
     }
     ny_mutex_unlock(&replica->mutex);
-    if (code != NY_OK) ny_wal_unreserve(wal, proposal->reserved_bytes);
+    if (!is_appended) ny_wal_unreserve(wal, reserved_bytes);
+    if (repeat == NY_REPEAT_ANSWERED) {
+        ny_buffer_free(&proposal->body);
+        proposal->done(proposal);
+    }
     return code;
 }
 

@@ -44,25 +44,36 @@ uint64_t ny_replica_raft_id(const ny_replica *replica);
 /* For statistics and scans. Only once ny_replica_health has passed. */
 ny_tablet *ny_replica_tablet(const ny_replica *replica);
 
+typedef struct {
+    ny_reply reply; /* For a repeated request, the first one's. The caller frees its errors. */
+    bool is_stale;  /* The request is too old to tell whether it is a repeat. It changed nothing, and has no reply. */
+} ny_outcome;
+
 typedef struct ny_proposal ny_proposal;
 struct ny_proposal {
     /* The caller sets these, and the rest to zero. */
     ny_entry_kind kind;
+    uint32_t flags;                      /* Of the entry. */
+    const ny_request_id *request;        /* The one in the body, or NULL. Borrowed until `done`. */
     ny_buffer body;                      /* The replica frees it once the proposal is taken. */
     uint32_t schema_version;             /* Of a write's batch, or of the new schema. */
     bool essential;                      /* May use the log's reserve on a full disk. */
-    void (*done)(ny_proposal *proposal); /* Runs on the apply queue. */
+    void (*done)(ny_proposal *proposal); /* Runs on the apply queue, or at once for a request that is answered. */
+    /* NULL, or asked on the apply queue when the entry is durable and next. If it returns true, this entry and those
+     * after it stay unapplied until ny_replica_resume. */
+    bool (*hold)(ny_proposal *proposal);
     void *context;
 
     /* The outcome. After a failure the entry may or may not be found at the next start. */
     const ny_status *failure; /* NULL, or borrowed from the replica. */
-    ny_timestamp timestamp;
-    ny_row_errors errors; /* The caller frees them. */
-    ny_write_counts counts;
+    ny_outcome outcome;
 
     /* The replica's own. */
     ny_replica *replica;
     ny_proposal *next;
+    ny_proposal *retries; /* Of the same request: they share this one's outcome. */
+    bool is_logged, is_held;
+    ny_timestamp timestamp;
     ny_entry_head head;
     uint64_t index, term, ready_number, reserved_bytes;
 };
@@ -70,6 +81,9 @@ struct ny_proposal {
 /* Takes a proposal, whose `done` will be called, or refuses it with nothing logged: NY_ABORTED says that a write's
  * schema version is not the latest proposed, or that a schema is no newer than that. */
 NY_MUST_USE ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status);
+/* Takes a proposal that repeats a request which is running, answered or stale; it needs no body. False otherwise. */
+bool ny_replica_join(ny_replica *replica, ny_proposal *proposal);
+void ny_replica_resume(ny_proposal *held);
 uint32_t ny_replica_schema_version(ny_replica *replica); /* The latest proposed. */
 /* Blocks until every entry stamped below `snapshot`, and every schema proposed so far, is applied. The caller has seen
  * to it that nothing more will be stamped below the snapshot. */

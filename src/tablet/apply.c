@@ -83,8 +83,17 @@ static void classify_updates(applier *a) {
 }
 
 static void refuse(applier *a, uint32_t row, bool quietly, ny_row_fault fault) {
-    if (quietly) a->counts.ignored++;
-    else a->faults[row] = (uint8_t)fault;
+    if (!quietly) {
+        a->faults[row] = (uint8_t)fault;
+        return;
+    }
+    a->counts.ignored++;
+    a->counts.by_kind[ny_op_kind_of(a->batch->ops[row])].errors_ignored++;
+}
+
+static void succeed(applier *a, uint32_t row, uint64_t *effect_count) {
+    ++*effect_count;
+    a->counts.by_kind[ny_op_kind_of(a->batch->ops[row])].succeeded++;
 }
 
 /* What has become of one key so far in the batch. */
@@ -104,11 +113,14 @@ static void replace_row(applier *a, key_state *key, uint32_t added_by) {
 }
 
 static void update_row(applier *a, key_state *key, uint32_t row, bool skips_immutable) {
-    if (!skips_immutable && a->sets_immutable && ny_bit(a->sets_immutable, row)) {
-        a->faults[row] = NY_ROW_IMMUTABLE;
-        return;
+    if (a->sets_immutable && ny_bit(a->sets_immutable, row)) {
+        if (!skips_immutable) {
+            a->faults[row] = NY_ROW_IMMUTABLE;
+            return;
+        }
+        a->counts.by_kind[ny_op_kind_of(a->batch->ops[row])].errors_ignored++;
     }
-    a->counts.updated++;
+    succeed(a, row, &a->counts.updated);
     if (ny_bit(a->sets_all, row)) replace_row(a, key, row);
     else NY_PUSH(a->patches, (planned_patch){row, key->stored, key->added_by});
 }
@@ -119,7 +131,7 @@ static void play_operation(applier *a, key_state *key, uint32_t row) {
     bool inserts = op == NY_OP_INSERT || op == NY_OP_INSERT_IGNORE;
     if (!key->exists) {
         if (inserts || op == NY_OP_UPSERT || op == NY_OP_UPSERT_IGNORE) {
-            a->counts.inserted++;
+            succeed(a, row, &a->counts.inserted);
             replace_row(a, key, row);
         } else {
             refuse(a, row, ignores, NY_ROW_NOT_FOUND);
@@ -127,7 +139,7 @@ static void play_operation(applier *a, key_state *key, uint32_t row) {
     } else if (inserts) {
         refuse(a, row, ignores, NY_ROW_ALREADY_PRESENT);
     } else if (op == NY_OP_DELETE || op == NY_OP_DELETE_IGNORE) {
-        a->counts.deleted++;
+        succeed(a, row, &a->counts.deleted);
         replace_row(a, key, NY_NO_ROW);
     } else {
         update_row(a, key, row, ignores);
@@ -220,6 +232,10 @@ static void report(const applier *a, ny_row_errors *errors, ny_write_counts *cou
     counts->updated += a->counts.updated;
     counts->deleted += a->counts.deleted;
     counts->ignored += a->counts.ignored;
+    for (size_t kind = 0; kind < NY_OP_KIND_END; kind++) {
+        counts->by_kind[kind].succeeded += a->counts.by_kind[kind].succeeded;
+        counts->by_kind[kind].errors_ignored += a->counts.by_kind[kind].errors_ignored;
+    }
 }
 
 ny_code ny_tablet_apply_batch(ny_tablet *tablet, ny_log_position position, const ny_batch *batch, ny_row_errors *errors,

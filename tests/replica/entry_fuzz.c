@@ -43,19 +43,22 @@ static void try_payload(ny_slice payload, const ny_schema *schema) {
 }
 
 static void put_sound_entry(ny_entry_kind kind, const ny_schema *schema, ny_buffer *out) {
-    ny_entry_head head = ny_entry_encode_head(kind, 1);
+    ny_entry_head head =
+        ny_entry_encode_head(kind, kind == NY_ENTRY_WRITE ? NY_ENTRY_HAS_REQUEST | NY_ENTRY_HAS_REFUSALS : 0, 1);
     ny_put_bytes(out, head.bytes, sizeof head.bytes);
     if (kind == NY_ENTRY_SCHEMA) {
         ny_schema_encode(schema, out);
         return;
     }
-    static const uint8_t ops[] = {NY_OP_INSERT, NY_OP_UPSERT, NY_OP_UPDATE};
+    static const uint8_t ops[] = {NY_OP_INSERT, NY_OP_UPSERT, NY_OP_UPDATE, NY_OP_SKIP};
     ny_batch_column columns[] = {{0, NULL, {.physical = NY_I8}}, {1, NULL, {.physical = NY_BYTES}}};
     for (size_t row = 0; row < NY_COUNT(ops); row++) {
         ny_vector_append_value(&columns[0].values, (ny_value){.integer = 1});
         ny_vector_append_value(&columns[1].values, (ny_value){.is_null = row == 1, .bytes = ny_slice_of("text")});
     }
-    ny_batch_encode(&(ny_batch){0, NY_COUNT(ops), ops, NY_COUNT(columns), columns}, NULL, NY_COUNT(ops), out);
+    ny_row_errors refusals = {&(ny_row_error){3, NY_ROW_KEY_MISSING, 0}, 1, 1};
+    (void)ny_entry_encode_write(&(ny_request_id){.sequence = 1}, &refusals,
+                                &(ny_batch){0, NY_COUNT(ops), ops, NY_COUNT(columns), columns}, out);
     for (size_t i = 0; i < NY_COUNT(columns); i++) ny_vector_free(&columns[i].values);
 }
 

@@ -156,17 +156,22 @@ static void apply_row(model *m, model_key *key, ny_timestamp timestamp, const ny
     bool exists = version_at(key, NY_TIMESTAMP_MAX), ignores = op >= NY_OP_INSERT_IGNORE;
     bool inserts = op == NY_OP_INSERT || op == NY_OP_INSERT_IGNORE,
          upserts = op == NY_OP_UPSERT || op == NY_OP_UPSERT_IGNORE;
+    ny_op_kind kind = ny_op_kind_of(op);
     if (!upserts && exists == inserts) {
+        counts->by_kind[kind].errors_ignored += ignores;
         if (ignores) counts->ignored++;
         else NY_PUSH(*errors, (ny_row_error){row, exists ? NY_ROW_ALREADY_PRESENT : NY_ROW_NOT_FOUND, -1});
     } else if (op == NY_OP_DELETE || op == NY_OP_DELETE_IGNORE) {
         NY_PUSH(key->versions, (model_version){.timestamp = timestamp});
         counts->deleted++;
+        counts->by_kind[kind].succeeded++;
     } else if (exists && !ignores && immutable_column_set(m, batch, row) >= 0) {
         NY_PUSH(*errors, (ny_row_error){row, NY_ROW_IMMUTABLE, immutable_column_set(m, batch, row)});
     } else {
         add_version(m, key, timestamp, batch, row);
         *(exists ? &counts->updated : &counts->inserted) += 1;
+        counts->by_kind[kind].succeeded++;
+        counts->by_kind[kind].errors_ignored += exists && immutable_column_set(m, batch, row) >= 0;
     }
 }
 

@@ -1,0 +1,22 @@
+/* Writes for a server, which no thread waits for. These calls are for tasks, but not for event loops: claiming room in
+ * the log may touch the disk. A write's `done` is called once, on any thread and perhaps before the call returns; the
+ * table is borrowed until then, and the caller then calls ny_node_write_clear. */
+#pragma once
+
+#include "node/node.h"
+
+/* Moves the clock past a timestamp that a client has seen. One too far ahead is NY_INVALID_ARGUMENT. */
+NY_MUST_USE ny_code ny_node_observe_timestamp(ny_node *node, ny_timestamp timestamp, ny_status *status);
+
+/* If write->proposal.request is running, answered or stale, takes the write, which needs no body, and returns true. */
+bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write);
+
+/* Checks a batch and makes it the write's body, as one entry. Bad rows end up among the errors of its outcome. Fails
+ * with NY_NOT_FOUND if a row belongs to another tablet, and else with NY_INVALID_ARGUMENT. */
+NY_MUST_USE ny_code ny_node_write_prepare(const ny_table *table, uint32_t tablet, ny_batch batch, ny_node_write *write,
+                                          ny_status *status);
+
+/* Admits, logs and applies. Overload is refused with NY_SERVICE_UNAVAILABLE, and a changed table with NY_ABORTED. */
+void ny_node_write_submit(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write);
+
+void ny_node_write_clear(ny_node_write *write); /* Frees its body, errors and failure. */
