@@ -21,6 +21,7 @@
     NUMBER(tablet_history_max_age_sec, 604800, -1, INT32_MAX, LIVE, "History to keep, unless a table says; -1: all")   \
     NUMBER(scanner_ttl_ms, 60000, 1, INT32_MAX, LIVE, "How long an unused scanner stays open")                         \
     NUMBER(heartbeat_interval_ms, 1000, 1, INT32_MAX, LIVE, "How often a tablet server reports to the master")         \
+    NUMBER(clock_error_bound_usec, 0, 0, 1000000, LIVE, "How far any server's clock may be off, for COMMIT_WAIT")      \
     NUMBER(default_num_replicas, 1, 1, 7, LIVE, "Replicas of a table that does not say")                               \
     NUMBER(max_num_columns, 300, 1, INT32_MAX, LIVE, "The most columns that clients may give a table")                 \
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \

@@ -1,0 +1,1 @@
+nyala_layer(service USES rpc node catalog column runtime os base)

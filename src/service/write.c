@@ -1,0 +1,183 @@
+/* A request is decoded, checked and proposed on one worker, and answered by the thread that applied it. */
+#include "service/write.h"
+
+#include <inttypes.h>
+
+#include "node/write.h"
+#include "service/write_layouts.h"
+#include "service/write_reply.h"
+
+#define TABLET_ERROR(name) KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__##name
+
+/* A write waits for memory a third of the time it has left, and at most this long, so its client can still retry. */
+enum { PATIENCE_MICROS_MAX = 5 * 1000 * 1000, PATIENCE_SHARE = 3 };
+
+typedef struct {
+    const ny_server *server;
+    ny_write_layouts layouts;
+} write_service;
+
+/* Lives in the call's arena, so answering is the last thing done with it. */
+typedef struct {
+    ny_write_call call;
+    const ny_table *table;
+    uint32_t tablet;
+    ny_request_id id;
+    ny_node_write write;
+} running_write;
+
+static void let_go(running_write *running) {
+    ny_node_write_clear(&running->write);
+    ny_table_release(running->table);
+}
+
+static void answer(running_write *running, const Kudu__Tserver__WriteResponsePB *reply) {
+    let_go(running);
+    running->call.reply(running->call.context, reply);
+}
+
+static void refuse(running_write *running, Kudu__Tserver__TabletServerErrorPB__Code code, const ny_status *status) {
+    Kudu__Tserver__TabletServerErrorPB error = KUDU__TSERVER__TABLET_SERVER_ERROR_PB__INIT;
+    error.code = code;
+    error.status = ny_status_to_wire(status, running->call.arena);
+    Kudu__Tserver__WriteResponsePB reply = KUDU__TSERVER__WRITE_RESPONSE_PB__INIT;
+    reply.error = &error;
+    answer(running, &reply);
+}
+
+static void fail(running_write *running, ny_rpc_error error, const ny_status *status) {
+    let_go(running);
+    running->call.fail(running->call.context, error, status->message);
+}
+
+static void report_failure(running_write *running, ny_status status) {
+    if (running->write.tablet_has_failed) {
+        status.code = NY_ILLEGAL_STATE; /* Sends the client to another replica. */
+        refuse(running, TABLET_ERROR(TABLET_FAILED), &status);
+    } else if (status.code == NY_SERVICE_UNAVAILABLE || status.code == NY_ABORTED) {
+        /* After NY_ABORTED, an alter or a drop has overtaken the write: the retry meets the table as it is now. */
+        fail(running, NY_RPC_TOO_BUSY, &status);
+    } else {
+        refuse(running, TABLET_ERROR(UNKNOWN_ERROR), &status);
+    }
+}
+
+static void on_done(ny_node_write *write) {
+    running_write *running = write->context;
+    if (write->failure) {
+        report_failure(running, *write->failure);
+    } else if (write->proposal.outcome.is_stale) {
+        ny_status status;
+        ny_status_set(&status, NY_INVALID_ARGUMENT, "request %" PRId64 " is stale: its reply is no longer kept",
+                      running->id.sequence);
+        fail(running, NY_RPC_REQUEST_STALE, &status);
+    } else {
+        answer(running,
+               ny_write_reply_to_wire(&write->proposal.outcome.reply, running->table->schema, running->call.arena));
+    }
+}
+
+static ny_code read_request_id(running_write *running, ny_status *status) {
+    const Kudu__Rpc__RequestIdPB *id = running->call.id;
+    if (!id) return NY_OK;
+    running->id =
+        (ny_request_id){ny_client_key_of(ny_field_slice(id->client_id)), id->seq_no, id->first_incomplete_seq_no};
+    running->write.proposal.request = &running->id;
+    if (ny_request_id_is_valid(&running->id)) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "the request id's sequence number %" PRId64 " is out of range",
+                   id->seq_no);
+}
+
+static void set_terms(running_write *running, const ny_server *server) {
+    ny_node_write *write = &running->write;
+    uint64_t now = ny_os_monotonic_micros(server->os), deadline = NY_MAX(running->call.deadline_micros, now);
+    write->give_up_micros = now + 1 + NY_MIN((deadline - now) / PATIENCE_SHARE, PATIENCE_MICROS_MAX);
+    write->waits_for_clocks =
+        running->call.request->external_consistency_mode == KUDU__EXTERNAL_CONSISTENCY_MODE__COMMIT_WAIT;
+    write->clock_error_micros = (uint64_t)server->flags->clock_error_bound_usec;
+    write->done = on_done;
+    write->context = running;
+}
+
+/* Makes the write's body. The columns that it is made from do not outlive this, however long the write waits. */
+static ny_code read_rows(write_service *service, running_write *running,
+                         Kudu__Tserver__TabletServerErrorPB__Code *error, ny_status *status) {
+    const Kudu__Tserver__WriteRequestPB *request = running->call.request;
+    ny_arena scratch = {0};
+    ny_row_layout layout;
+    ny_batch batch;
+    bool is_malformed = false;
+    ny_code code = ny_write_layouts_match(&service->layouts, ny_field_slice(request->schema), running->table->schema,
+                                          &scratch, &layout, &is_malformed, status);
+    if (code == NY_OK) code = ny_row_ops_decode(request->row_operations, &layout, &scratch, &batch, status);
+    if (code == NY_OK) code = ny_node_write_prepare(running->table, running->tablet, batch, &running->write, status);
+    ny_arena_free(&scratch);
+    if (is_malformed) *error = TABLET_ERROR(INVALID_SCHEMA);
+    else if (code != NY_NOT_FOUND) *error = TABLET_ERROR(MISMATCHED_SCHEMA);
+    return code;
+}
+
+static void run_new_request(write_service *service, running_write *running) {
+    const Kudu__Tserver__WriteRequestPB *request = running->call.request;
+    ny_node *node = service->server->node;
+    ny_status status;
+    ny_code code = NY_OK;
+    Kudu__Tserver__TabletServerErrorPB__Code error = TABLET_ERROR(UNKNOWN_ERROR);
+    if (request->has_txn_id) code = ny_fail(&status, NY_NOT_SUPPORTED, "Nyala has no multi-row transactions");
+    else if (request->has_propagated_timestamp)
+        code = ny_node_observe_timestamp(node, request->propagated_timestamp, &status);
+    if (code == NY_OK) code = read_rows(service, running, &error, &status);
+    if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
+    else refuse(running, error, &status);
+}
+
+void ny_write_service_run(void *service, ny_write_call call) {
+    const ny_server *server = ((write_service *)service)->server;
+    running_write *running = ny_arena_alloc(call.arena, sizeof *running);
+    *running = (running_write){.call = call};
+    set_terms(running, server);
+    ny_status status;
+    if (read_request_id(running, &status) != NY_OK) fail(running, NY_RPC_INVALID_REQUEST, &status);
+    else if (ny_node_find_tablet(server->node, ny_field_slice(call.request->tablet_id), &running->table,
+                                 &running->tablet, &status) != NY_OK)
+        refuse(running, TABLET_ERROR(TABLET_NOT_FOUND), &status);
+    else if (!ny_node_write_join(server->node, running->table, running->tablet, &running->write))
+        run_new_request(service, running);
+}
+
+static void reply_to_call(void *call, const Kudu__Tserver__WriteResponsePB *reply) {
+    ny_call_reply(call, &reply->base);
+}
+
+static void fail_call(void *call, ny_rpc_error error, const char *why) {
+    ny_call_fail(call, error, "%s", why);
+}
+
+static void handle_write(void *service, ny_call *call) {
+    ny_write_service_run(service,
+                         (ny_write_call){ny_call_request(call), ny_call_request_id(call), ny_call_deadline_micros(call),
+                                         ny_call_arena(call), reply_to_call, fail_call, call});
+}
+
+static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
+    (void)role, (void)status;
+    static const ny_rpc_method methods[] = {
+        {"Write", &kudu__tserver__write_request_pb__descriptor, handle_write, true}};
+    write_service *service = NY_NEW(write_service);
+    service->server = server;
+    ny_write_layouts_init(&service->layouts);
+    *out = (ny_rpc_service){.name = "kudu.tserver.TabletServerService",
+                            .methods = methods,
+                            .method_count = NY_COUNT(methods),
+                            .context = service,
+                            .pool = server->workers};
+    return NY_OK;
+}
+
+static void free_service(void *context) {
+    write_service *service = context;
+    ny_write_layouts_destroy(&service->layouts);
+    free(service);
+}
+
+const ny_service ny_write_service = {.start = start, .free = free_service};
