@@ -42,9 +42,13 @@ static void update_watch(ny_connection *self) {
 
 static void after_short_send(void *context) {
     ny_connection *self = context;
-    if (self->socket && self->lost) close_connection(self, NY_LOG_DEBUG, "a reply could not be sent");
-    else if (self->socket) update_watch(self);
-    ny_connection_release(self);
+    if (!self->socket) {
+        ny_connection_release(self);
+        return;
+    }
+    NY_ASSERT(!ny_refs_drop(&self->refs)); /* The loop still has its own. */
+    if (self->lost) close_connection(self, NY_LOG_DEBUG, "a reply could not be sent");
+    else update_watch(self);
 }
 
 void ny_connection_send(ny_connection *self, const ny_slice *parts, size_t count) {
