@@ -10,6 +10,12 @@ add_custom_target(notices
     VERBATIM)
 
 install(TARGETS nyala)
+# Kudu's own packages have these names in bin and sbin.
+foreach(name kudu-master kudu-tserver)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
+    file(CREATE_LINK ../../bin/nyala ${PROJECT_BINARY_DIR}/links/${name} SYMBOLIC)
+    install(FILES ${PROJECT_BINARY_DIR}/links/${name} DESTINATION lib/nyala)
+endforeach()
 install(FILES ${notices} README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 

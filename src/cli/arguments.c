@@ -23,6 +23,10 @@ static ny_code parse_option(int word_count, char *const *words, int *at, ny_argu
     const char *word = words[*at];
     size_t size = strcspn(word, "=");
     const ny_option *option = word[1] == '-' ? find_option(out->command, word + 2, size - 2) : NULL;
+    if (!option && out->command->takes_flags) {
+        NY_PUSH(out->flags, word);
+        return NY_OK;
+    }
     if (!option) return ny_fail(status, NY_INVALID_ARGUMENT, "unknown option %.*s", (int)size, word);
     if (!option->repeats && ny_arguments_get(out, option->name))
         return ny_fail(status, NY_INVALID_ARGUMENT, "--%s is given twice", option->name);
@@ -67,6 +71,7 @@ ny_code ny_arguments_parse(const ny_command *command, int word_count, char *cons
 void ny_arguments_free(ny_arguments *arguments) {
     free(arguments->operands.items);
     free(arguments->options.items);
+    free(arguments->flags.items);
 }
 
 const char *ny_arguments_get(const ny_arguments *arguments, const char *option) {

@@ -9,7 +9,7 @@
 #include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
-    &ny_sql_command, &ny_import_command, &ny_export_command, &ny_compact_command, &ny_check_command,
+    &ny_sql_command, &ny_import_command, &ny_export_command, &ny_serve_command, &ny_compact_command, &ny_check_command,
 };
 
 enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };
@@ -105,7 +105,10 @@ static bool asks_for_help(const char *word) {
     return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-static ny_exit dispatch(int word_count, char *const *words) {
+static ny_exit dispatch(const char *program_path, int word_count, char *const *words) {
+    const char *slash = strrchr(program_path, '/'), *program = slash ? slash + 1 : program_path;
+    if (strcmp(program, "kudu-master") == 0) return ny_cli_run_kudu_master(word_count, words);
+    if (strcmp(program, "kudu-tserver") == 0) return ny_cli_run_kudu_tserver(word_count, words);
     if (word_count == 0) {
         print_overview(stderr);
         return NY_EXIT_USAGE;
@@ -117,12 +120,12 @@ static ny_exit dispatch(int word_count, char *const *words) {
     return NY_EXIT_OK;
 }
 
-ny_exit ny_cli_main(int word_count, char *const *words) {
+ny_exit ny_cli_main(const char *program_path, int word_count, char *const *words) {
     /* As errors, a closed pipe and a file size limit let the command close its database. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     ny_interrupt_start();
-    ny_exit result = dispatch(word_count, words);
+    ny_exit result = dispatch(program_path, word_count, words);
     ny_interrupt_stop();
 
     int cause = fflush(stdout) == 0 ? EIO : errno;

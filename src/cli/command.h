@@ -35,6 +35,7 @@ typedef struct {
     const ny_command *command;
     NY_ARRAY(const char *) operands;
     NY_ARRAY(ny_given_option) options; /* In the order given. */
+    NY_ARRAY(const char *) flags;      /* The words that look like options, and are none of the command's. */
     bool wants_help;
 } ny_arguments;
 
@@ -46,10 +47,16 @@ struct ny_command {
     const char *description, *examples; /* Lines that each end in a newline. Help indents the examples. */
     const ny_option *options;
     size_t option_count;
+    bool takes_flags; /* Otherwise an unknown option is an error. */
     ny_exit (*run)(const ny_arguments *arguments);
 };
 
-extern const ny_command ny_sql_command, ny_import_command, ny_export_command, ny_compact_command, ny_check_command;
+extern const ny_command ny_sql_command, ny_import_command, ny_export_command, ny_compact_command, ny_check_command,
+    ny_serve_command;
+
+/* The program under the name kudu-master or kudu-tserver, whose words are all flags. */
+ny_exit ny_cli_run_kudu_master(int word_count, char *const *words);
+ny_exit ny_cli_run_kudu_tserver(int word_count, char *const *words);
 
 /* Borrows the words. The caller frees *out, also after a failure. */
 NY_MUST_USE ny_code ny_arguments_parse(const ny_command *command, int word_count, char *const *words, ny_arguments *out,
@@ -71,4 +78,4 @@ ny_exit ny_cli_usage_failure(const ny_command *command, const ny_status *status)
 /* Prints text that may hold users' bytes to stderr, with control characters other than newlines and tabs escaped. */
 void ny_cli_print_message(const char *prefix, const char *message);
 
-ny_exit ny_cli_main(int word_count, char *const *words);
+ny_exit ny_cli_main(const char *program_path, int word_count, char *const *words);

@@ -4,6 +4,7 @@
 #include "node/catalog_store.h"
 #include "node/memory.h"
 #include "node/node.h"
+#include "node/operator.h"
 
 typedef NY_ARRAY(ny_id) ny_ids;
 /* For qsort and bsearch. */
@@ -13,7 +14,7 @@ static inline int ny_id_order(const void *left, const void *right) {
 
 /* Which history a tablet keeps. */
 typedef struct {
-    int64_t age_micros;
+    int64_t age_micros; /* Negative: as long as the node keeps history by default. */
     uint64_t bytes_max;
     bool may_merge;
 } ny_retention;
@@ -86,6 +87,7 @@ struct ny_node {
     size_t bytes_until_plan; /* Upkeep looks again when this much more has been written. */
     bool is_short_of_memory;
 
+    ny_node_tuning tuning;
     ny_history_clock history_clock;
     unsigned running_count;
     bool does_upkeep; /* A process that only reads, and briefly, changes nothing. */

@@ -2,7 +2,6 @@
 #include "node/internal.h"
 
 #define MICROS_PER_SECOND INT64_C(1000000)
-#define AGE_MICROS_DEFAULT (MICROS_PER_SECOND * 7 * 24 * 3600)
 #define SAMPLE_MICROS (60 * MICROS_PER_SECOND)
 
 ny_retention ny_retention_of_table(const ny_table *table) {
@@ -10,14 +9,14 @@ ny_retention ny_retention_of_table(const ny_table *table) {
     uint32_t tablet_count = NY_MAX(table->partitioning.tablet_count, 1); /* They share the cap evenly. */
     int64_t age_sec = NY_MIN(settings.history_max_age_sec, INT64_MAX / 2 / MICROS_PER_SECOND);
     return (ny_retention){
-        .age_micros = age_sec < 0 ? AGE_MICROS_DEFAULT : age_sec * MICROS_PER_SECOND,
+        .age_micros = age_sec < 0 ? -1 : age_sec * MICROS_PER_SECOND,
         .bytes_max = settings.history_max_bytes < 0 ? UINT64_MAX : (uint64_t)settings.history_max_bytes / tablet_count,
         .may_merge = !settings.disable_compaction,
     };
 }
 
 ny_retention ny_retention_of_catalog(void) {
-    return (ny_retention){.age_micros = AGE_MICROS_DEFAULT, .bytes_max = NY_MIB, .may_merge = true};
+    return (ny_retention){.age_micros = NY_HISTORY_AGE_MICROS_DEFAULT, .bytes_max = NY_MIB, .may_merge = true};
 }
 
 void ny_history_clock_start(ny_node *node) {
@@ -59,8 +58,12 @@ static ny_timestamp highest_horizon(ny_node *node, bool is_asked) {
     return is_asked ? ny_node_snapshot(node) : node->history_clock.settled;
 }
 
+static int64_t age_micros_of(const ny_slot *slot) {
+    return slot->retention.age_micros < 0 ? slot->node->tuning.history_age_micros : slot->retention.age_micros;
+}
+
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked) {
-    ny_timestamp by_age = ny_timestamp_from_micros(trusted_micros(slot->node, is_asked) - slot->retention.age_micros);
+    ny_timestamp by_age = ny_timestamp_from_micros(trusted_micros(slot->node, is_asked) - age_micros_of(slot));
     return NY_MIN(by_age, highest_horizon(slot->node, is_asked));
 }
 
@@ -71,7 +74,7 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
     } else if (stats->oldest_history != NY_TIMESTAMP_MAX) {
         /* In steps of a sixteenth of the age, since each costs a flush. */
         ny_timestamp by_age = ny_horizon_by_age_locked(slot, false);
-        int64_t step_micros = slot->retention.age_micros / 16;
+        int64_t step_micros = age_micros_of(slot) / 16;
         bool is_a_step = ny_timestamp_micros(by_age) - ny_timestamp_micros(stats->horizon) > step_micros;
         if (is_a_step && by_age > stats->oldest_history && !slot->has_expired_at_close) due = by_age;
     }

@@ -124,12 +124,20 @@ static bool holds_log(const ny_wal_groups *holders, const ny_slot *slot) {
     return false;
 }
 
+static bool is_past_tuned_limits(const candidate *tablet, uint64_t now) {
+    const ny_node_tuning *tuning = &tablet->slot->node->tuning;
+    if (tablet->stats.memory_bytes == 0) return false;
+    return tablet->stats.memory_bytes >= tuning->flush_bytes ||
+           now + 1 - tablet->slot->dirty_since >= tuning->flush_age_micros;
+}
+
 /* The reasons to flush that lie in one tablet: its size, its age, a wish, or the log that it holds. */
 static bool has_own_reason_to_flush(candidate *tablet, const ny_wal_groups *holders, uint64_t now) {
     ny_slot *slot = tablet->slot;
     const ny_node *node = slot->node;
     if (slot->dirty_since == 0) slot->dirty_since = now + 1;
     if (tablet->stats.memory_bytes >= node->plan.flush_bytes) return true;
+    if (is_past_tuned_limits(tablet, now)) return true;
     if (tablet->stats.flushed.index < slot->flush_through || holds_log(holders, slot)) return true;
     if (!node->is_closing && now < slot->dirty_since + SETTLE_MICROS) return false;
     ny_wal_group_state tail = ny_wal_get_group(node->env.wal, ny_replica_raft_id(slot->replica));
@@ -268,6 +276,7 @@ static void on_tick(void *context) {
 }
 
 void ny_upkeep_start(ny_node *node) {
+    node->tuning = (ny_node_tuning){UINT64_MAX, UINT64_MAX, NY_HISTORY_AGE_MICROS_DEFAULT};
     ny_history_clock_start(node);
     node->timer_loop = ny_queue_create_loop(node->os, "upkeep");
     node->timer = ny_timer_create(node->timer_loop, on_tick, node);

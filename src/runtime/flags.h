@@ -3,12 +3,17 @@
 
 #include "base/memory.h"
 #include "base/status.h"
+#include "os/os.h"
+
+#define NY_LOOPBACK "127.0.0.1"
 
 /* The flags that Nyala honours. A LIVE one may change while the server runs, so read it where it is used.
  * SWITCH(name, default, when), NUMBER(name, default, least, most, when), TEXT(name, default); each ends with help. */
 #define NY_FLAG_LIST(SWITCH, NUMBER, TEXT)                                                                             \
     TEXT(fs_wal_dir, "", "The directory that holds the log and all data")                                              \
-    TEXT(rpc_bind_addresses, "127.0.0.1", "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
+    TEXT(fs_data_dirs, "", "Created, and checked for Kudu's files, but no data is kept there")                         \
+    TEXT(fs_metadata_dir, "", "Likewise")                                                                              \
+    TEXT(rpc_bind_addresses, NY_LOOPBACK, "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
     TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
     SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \
     TEXT(master_addresses, "", "All masters of the cluster; one at most")                                              \
@@ -24,11 +29,20 @@
     NUMBER(clock_error_bound_usec, 0, 0, 1000000, LIVE, "How far any server's clock may be off, for COMMIT_WAIT")      \
     NUMBER(default_num_replicas, 1, 1, 7, LIVE, "Replicas of a table that does not say")                               \
     NUMBER(max_num_columns, 300, 1, INT32_MAX, LIVE, "The most columns that clients may give a table")                 \
+    NUMBER(table_locations_ttl_ms, 300000, 0, INT32_MAX, LIVE, "How long clients may remember where tablets are")      \
+    TEXT(location_mapping_cmd, "", "A program that prints the location of the host that it is given")                  \
+    SWITCH(master_client_location_assignment_enabled, false, LIVE, "Give locations to clients too")                    \
+    SWITCH(enable_per_range_hash_schemas, true, FIXED, "Offer range-specific hash schemas")                            \
+    SWITCH(master_support_ignore_operations, true, FIXED, "Offer INSERT_IGNORE and its kin")                           \
+    SWITCH(master_support_immutable_column_attribute, true, FIXED, "Offer immutable columns")                          \
+    SWITCH(master_support_auto_incrementing_column, true, FIXED, "Offer auto-incrementing columns")                    \
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
     NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
     NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
     NUMBER(minloglevel, 0, 0, 3, LIVE, "Log from this level up: 0 information, 1 warnings, 2 errors")                  \
-    NUMBER(v, 0, 0, INT32_MAX, LIVE, "Above 0, log details too")
+    NUMBER(v, 0, 0, INT32_MAX, LIVE, "Above 0, log details too")                                                       \
+    SWITCH(help, false, FIXED, "Show this help")                                                                       \
+    SWITCH(version, false, FIXED, "Show the version")
 
 /* Any thread may read the fields. Texts are never NULL and never change once parsed. */
 typedef struct {
@@ -38,3 +52,25 @@ typedef struct {
     NY_FLAG_LIST(NY_SWITCH_FIELD, NY_NUMBER_FIELD, NY_TEXT_FIELD)
     struct ny_flag_store *store;
 } ny_flags;
+
+NY_RETURNS_MEMORY ny_flags *ny_flags_create(void);
+void ny_flags_free(ny_flags *flags); /* Accepts NULL. */
+
+/* Before any other thread knows the flags. Reads a command line, with the files and variables that it names. Kudu's
+ * other flags are only remembered, unless one demands protection that Nyala cannot give: NY_NOT_SUPPORTED. */
+NY_MUST_USE ny_code ny_flags_parse(ny_flags *flags, ny_os *os, size_t word_count, const char *const *words,
+                                   ny_status *status);
+
+/* From any thread. NY_NOT_FOUND for an unknown name, NY_ILLEGAL_STATE for a flag that cannot change now.
+ * *old_value is in the arena. */
+NY_MUST_USE ny_code ny_flags_change(ny_flags *flags, const char *name, const char *value, ny_arena *arena,
+                                    const char **old_value, ny_status *status);
+
+typedef struct {
+    const char *name, *value;
+    const char *help; /* NULL for a flag that has no effect. */
+    bool is_default, is_live;
+} ny_flag_report;
+typedef NY_ARRAY(ny_flag_report) ny_flag_reports;
+/* Appends the flags that are honoured, then those that were given and are not. Their texts are in the arena. */
+void ny_flags_report(ny_flags *flags, ny_arena *arena, ny_flag_reports *out);

@@ -10,7 +10,14 @@
 static const char *const level_names[] = {
     [NY_LOG_ERROR] = "error", [NY_LOG_WARNING] = "warning", [NY_LOG_INFO] = "info", [NY_LOG_DEBUG] = "debug"};
 
+static _Atomic ny_log_level level_set;
+
+void ny_log_set_level(ny_log_level level) {
+    level_set = level;
+}
+
 static bool is_wanted(ny_log_level level) {
+    if (level <= level_set) return true;
     const char *wanted = getenv("NYALA_LOG");
     for (size_t i = level; wanted && i < NY_COUNT(level_names); i++)
         if (strcmp(wanted, level_names[i]) == 0) return true;

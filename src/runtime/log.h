@@ -6,5 +6,8 @@
 
 typedef enum { NY_LOG_ERROR = 1, NY_LOG_WARNING, NY_LOG_INFO, NY_LOG_DEBUG } ny_log_level;
 
+/* For a server, which has nobody to report to: also logs up to `level`, whatever the environment says. */
+void ny_log_set_level(ny_log_level level);
+
 /* Control characters are escaped, so users' text cannot forge a line. */
 void ny_log(ny_log_level level, const char *format, ...) NY_PRINTF(2, 3);

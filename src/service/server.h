@@ -7,10 +7,14 @@
 #include "runtime/flags.h"
 
 typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_server_role;
+enum { NY_MASTER_PORT = 7051, NY_TABLET_SERVER_PORT = 7050 };
 typedef NY_ARRAY(ny_address) ny_addresses;
+typedef struct ny_server ny_server;
 
 /* How the cluster knows one role of this process. */
 typedef struct {
+    ny_server *server;
+    ny_server_role role;
     bool is_played;
     ny_id uuid;              /* The same at every start, and not that of the other role. */
     ny_addresses bound;      /* Numeric, with the real ports. */
@@ -18,7 +22,7 @@ typedef struct {
 } ny_server_identity;
 
 /* Fixed before the first service starts, so any thread may read it. */
-typedef struct {
+struct ny_server {
     ny_os *os;
     ny_flags *flags;
     ny_node *node;
@@ -32,7 +36,7 @@ typedef struct {
     ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
     ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */
     ny_rpc_client *peers; /* Likewise. */
-} ny_server;
+};
 
 /* One part of what a role does. server.c lists them, starts them in that order and ends them in the reverse. */
 typedef struct {
@@ -50,3 +54,18 @@ NY_RETURNS_MEMORY Kudu__NodeInstancePB *ny_server_instance(const ny_server *serv
                                                            ny_arena *arena);
 NY_RETURNS_MEMORY Kudu__ServerRegistrationPB *ny_server_registration(const ny_server *server, ny_server_role role,
                                                                      ny_arena *arena);
+NY_RETURNS_MEMORY Kudu__HostPortPB **ny_addresses_to_wire(const ny_addresses *addresses, ny_arena *arena);
+
+/* Passes the flags that have changed on to the node and the log. */
+void ny_server_apply_flags(const ny_server *server);
+
+/* Each role's addresses, as lists with commas. */
+typedef struct {
+    const char *bind;       /* NULL if the role is not played. */
+    const char *advertised; /* Empty to go by `bind`. */
+} ny_role_addresses;
+
+/* Opens or creates the flags' directory, and returns once calls are answered. Borrows the flags until the stop. */
+NY_MUST_USE ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT],
+                                    ny_server **out, ny_status *status);
+void ny_server_stop(ny_server *server); /* Ends the calls in flight, and closes the directory. */

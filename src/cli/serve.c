@@ -1,0 +1,197 @@
+/* `nyala serve`, and the program under the names of Kudu's two servers. */
+#include "cli/interrupt.h"
+#include "cli/printable.h"
+#include "cli/target.h"
+#include "runtime/log.h"
+#include "service/server.h"
+
+typedef struct {
+    ny_mutex mutex;
+    ny_condition condition;
+} interrupt_wait;
+
+static void wake(void *context) {
+    interrupt_wait *wait = context;
+    ny_mutex_lock(&wait->mutex);
+    ny_condition_wake_all(&wait->condition);
+    ny_mutex_unlock(&wait->mutex);
+}
+
+static void serve_until_interrupted(ny_server *server) {
+    interrupt_wait wait;
+    ny_mutex_init(&wait.mutex);
+    ny_condition_init(&wait.condition, server->os);
+    ny_interrupt_notify(wake, &wait);
+    ny_mutex_lock(&wait.mutex);
+    while (!atomic_load(ny_interrupt_flag())) ny_condition_wait(&wait.condition, &wait.mutex);
+    ny_mutex_unlock(&wait.mutex);
+    ny_interrupt_notify(NULL, NULL);
+    ny_condition_destroy(&wait.condition);
+    ny_mutex_destroy(&wait.mutex);
+
+    ny_log(NY_LOG_INFO, "stopping");
+    ny_server_stop(server);
+    ny_log(NY_LOG_INFO, "stopped");
+}
+
+static ny_code parse_flags(ny_flags *flags, size_t word_count, const char *const *words, ny_status *status) {
+    ny_log_set_level(NY_LOG_WARNING);
+    return ny_flags_parse(flags, ny_os_real(), word_count, words, status);
+}
+
+static void print_flags(const char *program, const char *role) {
+    printf("Usage: %s --fs_wal_dir=DIR [FLAGS]\n\nRuns Nyala as a %s, with Kudu's flags. SIGTERM stops it.\n"
+           "--flagfile, --fromenv, --tryfromenv and --undefok work as they do there. Kudu's other flags have no\n"
+           "effect, except that one which demands authentication or encryption stops the start.\n\n"
+           "Flags, with their defaults (* may change while the server runs):\n",
+           program, role);
+    ny_flags *defaults = ny_flags_create();
+    ny_arena arena = {0};
+    ny_flag_reports all = {0};
+    ny_flags_report(defaults, &arena, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        const ny_flag_report *flag = &all.items[i];
+        printf("  --%s=%s%s\n      %s\n", flag->name, flag->value, flag->is_live ? " *" : "", flag->help);
+    }
+    printf("\nExamples:\n  kudu-master --fs_wal_dir=/data/master\n"
+           "  kudu-tserver --fs_wal_dir=/data/tserver --tserver_master_addrs=127.0.0.1:7051\n");
+    free(all.items);
+    ny_arena_free(&arena);
+    ny_flags_free(defaults);
+}
+
+static ny_code run_role(ny_flags *flags, ny_server_role role, ny_status *status) {
+    ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {0};
+    roles[role] = (ny_role_addresses){flags->rpc_bind_addresses, flags->rpc_advertised_addresses};
+    ny_server *server = NULL;
+    ny_code code = ny_server_start(flags, roles, &server, status);
+    if (code == NY_OK) serve_until_interrupted(server);
+    return code;
+}
+
+/* As with Kudu, a wrong flag exits with 1. */
+static ny_exit run_kudu_program(ny_server_role role, int word_count, char *const *words) {
+    ny_status status;
+    ny_flags *flags = ny_flags_create();
+    ny_code code = parse_flags(flags, (size_t)word_count, (const char *const *)words, &status);
+    if (flags->help && role == NY_MASTER_ROLE) print_flags("kudu-master", "master");
+    else if (flags->help) print_flags("kudu-tserver", "tablet server");
+    else if (flags->version) printf("nyala %s\n", NY_VERSION);
+    else if (code == NY_OK) code = run_role(flags, role, &status);
+    ny_flags_free(flags);
+    return code == NY_OK ? NY_EXIT_OK : ny_cli_failure(&status);
+}
+
+ny_exit ny_cli_run_kudu_master(int word_count, char *const *words) {
+    return run_kudu_program(NY_MASTER_ROLE, word_count, words);
+}
+
+ny_exit ny_cli_run_kudu_tserver(int word_count, char *const *words) {
+    return run_kudu_program(NY_TABLET_SERVER_ROLE, word_count, words);
+}
+
+static ny_code read_flags(const ny_arguments *arguments, ny_flags *flags, ny_status *status) {
+    const char *directory = arguments->operands.items[0];
+    if (!directory[0] || strstr(directory, "://"))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "give the directory to serve, not '%s'", directory);
+    ny_client_options options;
+    ny_code code = ny_cli_target_options(arguments, &options, status);
+    if (code == NY_OK) code = parse_flags(flags, arguments->flags.count, arguments->flags.items, status);
+    if (code != NY_OK) return code;
+    if (flags->fs_wal_dir[0] && strcmp(flags->fs_wal_dir, directory) != 0)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir=%s is not the directory to serve", flags->fs_wal_dir);
+    if (strcmp(flags->rpc_bind_addresses, NY_LOOPBACK) != 0 || flags->rpc_advertised_addresses[0])
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "--rpc_bind_addresses and --rpc_advertised_addresses are for a server of one role; use --host, "
+                       "--master-port, --tserver-port and --advertise");
+    flags->fs_wal_dir = directory;
+    if (options.memory_limit_bytes != 0) flags->memory_limit_hard_bytes = (int64_t)options.memory_limit_bytes;
+    return NY_OK;
+}
+
+/* An IPv6 address gets its brackets. *out stays as it is if the option was not given. */
+static ny_code read_host(const ny_arguments *arguments, const char *option, char **out, ny_status *status) {
+    const char *host = ny_arguments_get(arguments, option);
+    if (!host) return NY_OK;
+    const char *colon = strchr(host, ':');
+    if (!host[0] || strpbrk(host, "[],") || (colon && !strchr(colon + 1, ':')))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be one name or address without a port, not '%s'", option,
+                       host);
+    *out = ny_format(colon ? "[%s]" : "%s", host);
+    return NY_OK;
+}
+
+static ny_code read_address(const ny_arguments *arguments, const char *option, const char *host, char **out,
+                            ny_status *status) {
+    const char *port = ny_arguments_get(arguments, option);
+    if (port && (!port[0] || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be from 0 to 65535, not '%s'", option, port);
+    *out = ny_format("%s%s%s", host ? host : NY_LOOPBACK, port ? ":" : "", port ? port : "");
+    return NY_OK;
+}
+
+static ny_exit serve_both_roles(ny_flags *flags, const char *master, const char *tablet_server,
+                                const char *advertised) {
+    ny_role_addresses roles[] = {
+        [NY_MASTER_ROLE] = {master, advertised}, [NY_TABLET_SERVER_ROLE] = {tablet_server, advertised}};
+    ny_status status;
+    ny_server *server = NULL;
+    if (ny_server_start(flags, roles, &server, &status) != NY_OK) return ny_cli_failure(&status);
+    ny_buffer directory = {0};
+    ny_put_printable(&directory, ny_slice_of(flags->fs_wal_dir));
+    printf("Serving %s at kudu://%s\n", ny_buffer_text(&directory),
+           ny_address_format(&server->roles[NY_MASTER_ROLE].advertised.items[0]).text);
+    (void)fflush(stdout);
+    ny_buffer_free(&directory);
+    serve_until_interrupted(server);
+    return NY_EXIT_OK;
+}
+
+static ny_exit run(const ny_arguments *arguments) {
+    ny_status status;
+    ny_flags *flags = ny_flags_create();
+    char *host = NULL, *advertised = NULL, *master = NULL, *tablet_server = NULL;
+    ny_code code = read_flags(arguments, flags, &status);
+    if (code == NY_OK) code = read_host(arguments, "host", &host, &status);
+    if (code == NY_OK) code = read_host(arguments, "advertise", &advertised, &status);
+    if (code == NY_OK) code = read_address(arguments, "master-port", host, &master, &status);
+    if (code == NY_OK) code = read_address(arguments, "tserver-port", host, &tablet_server, &status);
+    ny_exit result = code == NY_OK ? serve_both_roles(flags, master, tablet_server, advertised ? advertised : "")
+                                   : ny_cli_usage_failure(arguments->command, &status);
+    free(tablet_server);
+    free(master);
+    free(advertised);
+    free(host);
+    ny_flags_free(flags);
+    return result;
+}
+
+static const ny_option options[] = {
+    {.name = "host",
+     .value = "ADDRESS",
+     .help = "Where to listen (default " NY_LOOPBACK "). Whoever can reach it can read and change everything"},
+    {.name = "master-port",
+     .value = "PORT",
+     .help = "The port that clients are given (default 7051; 0 picks a free one)"},
+    {.name = "tserver-port", .value = "PORT", .help = "The port that carries rows (default 7050; 0 picks a free one)"},
+    {.name = "advertise", .value = "HOST", .help = "The name by which clients reach this machine, if not --host"},
+    NY_MEMORY_LIMIT_OPTION,
+};
+
+const ny_command ny_serve_command = {
+    .name = "serve",
+    .operands = "DIR",
+    .operands_min = 1,
+    .operands_max = 1,
+    .summary = "Serve a database to Kudu's clients and tools",
+    .description = "Runs a Kudu master and tablet server in one process, until Ctrl-C or SIGTERM. Creates DIR if it\n"
+                   "is missing. Kudu's flags are taken too, as --name=value; 'kudu-master --help' lists them.\n",
+    .examples = "nyala serve db\n"
+                "nyala serve db --master-port 17051 --tserver-port 17050 --memory-limit 4GiB\n"
+                "nyala serve db --flush_threshold_secs=10 --flagfile=server.flags\n"
+                "kudu table list 127.0.0.1:7051\n",
+    .options = options,
+    .option_count = NY_COUNT(options),
+    .takes_flags = true,
+    .run = run,
+};

@@ -1,0 +1,16 @@
+/* What the operator of a server may set and see, beyond tables. These never wait for a disk. */
+#pragma once
+
+#include "node/node.h"
+
+#define NY_HISTORY_AGE_MICROS_DEFAULT (INT64_C(1000000) * 7 * 24 * 3600)
+
+typedef struct {
+    /* A tablet is flushed when its unflushed changes reach either. Its share of memory may call for it sooner. */
+    uint64_t flush_bytes, flush_age_micros;
+    int64_t history_age_micros; /* For tables that do not say. */
+} ny_node_tuning;
+/* Takes effect within a second. From then on the node does upkeep even if it is only read. */
+void ny_node_tune(ny_node *node, const ny_node_tuning *tuning);
+
+uint64_t ny_node_tablet_term(ny_node *node, ny_id tablet); /* Raft's; 0 before the tablet's first entry. */

@@ -1,0 +1,237 @@
+/* Starts and stops a server. */
+#include "service/server.h"
+
+#include "disk/served.h"
+#include "node/operator.h"
+#include "runtime/log.h"
+#include "service/generic.h"
+#include "service/startup.h"
+
+enum { WAITER_COUNT = 2 };
+
+static const struct {
+    const char *name;
+    uint16_t default_port;
+} role_facts[] = {
+    [NY_MASTER_ROLE] = {"master", NY_MASTER_PORT}, [NY_TABLET_SERVER_ROLE] = {"tablet server", NY_TABLET_SERVER_PORT}};
+
+static const struct {
+    ny_server_role role;
+    const ny_service *service;
+} parts[] = {
+    // clang-format off
+    {NY_MASTER_ROLE, &ny_ping_service},
+    {NY_MASTER_ROLE, &ny_generic_service},
+    {NY_TABLET_SERVER_ROLE, &ny_ping_service},
+    {NY_TABLET_SERVER_ROLE, &ny_generic_service},
+    // clang-format on
+};
+
+typedef struct {
+    const ny_service *service;
+    void *context;
+} started_part;
+
+typedef struct {
+    ny_server shared; /* First, so that the one can be had from the other. */
+    ny_rpc_server *rpc;
+    NY_ARRAY(ny_rpc_port *) ports[NY_SERVER_ROLE_COUNT];
+    NY_ARRAY(ny_rpc_service) services[NY_SERVER_ROLE_COUNT];
+    NY_ARRAY(started_part) started;
+    ny_file *record;
+} running_server;
+
+static void apply_log_level(const ny_flags *flags) {
+    int64_t least = flags->minloglevel;
+    if (least == 0) ny_log_set_level(flags->v > 0 ? NY_LOG_DEBUG : NY_LOG_INFO);
+    else ny_log_set_level(least == 1 ? NY_LOG_WARNING : NY_LOG_ERROR);
+}
+
+void ny_server_apply_flags(const ny_server *server) {
+    static ny_mutex order = PTHREAD_MUTEX_INITIALIZER; /* Whoever applies last has read last. */
+    const ny_flags *flags = server->flags;
+    ny_mutex_lock(&order);
+    int64_t history_sec = flags->tablet_history_max_age_sec;
+    ny_node_tuning tuning = {
+        .flush_bytes = (uint64_t)flags->flush_threshold_mb * NY_MIB,
+        .flush_age_micros = (uint64_t)flags->flush_threshold_secs * 1000000,
+        .history_age_micros = history_sec < 0 ? INT64_MAX / 2 : history_sec * 1000000,
+    };
+    ny_node_tune(server->node, &tuning);
+    apply_log_level(flags);
+    ny_mutex_unlock(&order);
+}
+
+static ny_code check_flags(ny_server *server, ny_status *status) {
+    const ny_flags *flags = server->flags;
+    if (!flags->fs_wal_dir[0]) return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir must name a directory");
+    const char *format = flags->server_dump_info_format;
+    if (strcmp(format, "json") != 0 && strcmp(format, "pb") != 0)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--server_dump_info_format must be json or pb, not '%s'", format);
+
+    bool is_master = server->roles[NY_MASTER_ROLE].is_played;
+    const char *flag = is_master ? "--master_addresses" : "--tserver_master_addrs";
+    const char *list = is_master ? flags->master_addresses : flags->tserver_master_addrs;
+    if (is_master && !list[0]) return NY_OK;
+    ny_code code = ny_addresses_parse(list, NY_MASTER_PORT, flag, &server->masters, status);
+    if (code == NY_OK && server->masters.count > 1)
+        return ny_fail(status, NY_NOT_SUPPORTED, "%s names %zu masters, and Nyala cannot replicate a master yet", flag,
+                       server->masters.count);
+    if (is_master) server->masters.count = 0;
+    return code;
+}
+
+static ny_rpc_server *create_rpc_server(const ny_server *server) {
+    const ny_flags *flags = server->flags;
+    int64_t idle_ms = flags->rpc_default_keepalive_time_ms;
+    size_t queued_bytes = NY_MIN((size_t)flags->memory_limit_hard_bytes / 8, 256 * NY_MIB);
+    ny_rpc_server_options options = {
+        .frame_bytes_max = (size_t)flags->rpc_max_message_size,
+        .inbound_bytes_max = queued_bytes,
+        .outbound_bytes_max = queued_bytes,
+        .negotiation_timeout_ms = (uint64_t)flags->rpc_negotiation_timeout_ms,
+        .idle_timeout_ms = idle_ms < 0 ? UINT32_MAX : (uint64_t)NY_MAX(idle_ms, 1),
+    };
+    return ny_rpc_server_create(server->os, &options);
+}
+
+static ny_code bind_role(running_server *running, ny_server_role role, ny_role_addresses given, ny_status *status) {
+    ny_server_identity *identity = &running->shared.roles[role];
+    ny_addresses *bound = &identity->bound;
+    ny_code code = ny_addresses_parse(given.bind, role_facts[role].default_port, "where to listen", bound, status);
+    for (size_t i = 0; code == NY_OK && i < bound->count; i++) {
+        ny_rpc_port *port = NULL;
+        code =
+            ny_rpc_server_listen(running->rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
+        if (code != NY_OK) break;
+        NY_PUSH(running->ports[role], port);
+        bound->items[i] = *ny_rpc_port_address(port);
+    }
+    if (code == NY_OK) code = ny_startup_advertise(identity, given.advertised, status);
+    if (code != NY_OK) ny_status_prefix(status, "%s", role_facts[role].name);
+    return code;
+}
+
+/* Tools tell servers apart by UUID, so a master has the directory's backwards. */
+static ny_id reversed(ny_id id) {
+    ny_id result = {0};
+    for (size_t i = 0; i < NY_ID_CHARS; i++) result.text[i] = id.text[NY_ID_CHARS - 1 - i];
+    return result;
+}
+
+static ny_code open_node(ny_server *server, ny_status *status) {
+    ny_code code = ny_node_open(server->os, server->flags->fs_wal_dir, true,
+                                (size_t)server->flags->memory_limit_hard_bytes, &server->node, status);
+    if (code != NY_OK) return code;
+    server->roles[NY_TABLET_SERVER_ROLE].uuid = ny_node_server_id(server->node);
+    server->roles[NY_MASTER_ROLE].uuid = reversed(ny_node_server_id(server->node));
+    ny_server_apply_flags(server);
+    return NY_OK;
+}
+
+/* A server on a full disk is still of use, if only to drop a table, so it goes on without the record. */
+static void announce(running_server *running) {
+    ny_server *server = &running->shared;
+    const ny_server_identity *master = &server->roles[NY_MASTER_ROLE];
+    ny_address address = master->is_played ? ny_startup_local_address(master) : (ny_address){0};
+    ny_status status;
+    if (ny_served_announce(server->os, server->flags->fs_wal_dir, master->is_played ? &address : NULL,
+                           &server->instance_seqno, &running->record, &status) != NY_OK)
+        ny_log(NY_LOG_WARNING, "commands that are given the directory will not find this server: %s", status.message);
+}
+
+static ny_code start_services(running_server *running, ny_status *status) {
+    ny_server *server = &running->shared;
+    server->workers = ny_pool_create(server->os, "worker", ny_os_core_count(server->os));
+    server->waiters = ny_pool_create(server->os, "waiter", WAITER_COUNT);
+    server->timer_loop = ny_queue_create_loop(server->os, "timers");
+    server->peers = ny_rpc_client_create(server->os);
+    for (size_t i = 0; i < NY_COUNT(parts); i++) {
+        if (!server->roles[parts[i].role].is_played) continue;
+        ny_rpc_service service = {0};
+        ny_code code = parts[i].service->start(server, parts[i].role, &service, status);
+        if (code != NY_OK) return code;
+        NY_PUSH(running->started, (started_part){parts[i].service, service.context});
+        if (service.name) NY_PUSH(running->services[parts[i].role], service);
+    }
+    return NY_OK;
+}
+
+static void serve_role(const running_server *running, ny_server_role role) {
+    const ny_server_identity *identity = &running->shared.roles[role];
+    for (size_t i = 0; i < running->ports[role].count; i++) {
+        ny_rpc_port_serve(running->ports[role].items[i], running->services[role].items, running->services[role].count);
+        const char *host = identity->bound.items[i].host;
+        ny_address_text address = ny_address_format(&identity->bound.items[i]);
+        ny_log(NY_LOG_INFO, "%s %s listens on %s", role_facts[role].name, identity->uuid.text, address.text);
+        if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
+            ny_log(NY_LOG_WARNING, "whoever can reach %s can read and change everything", address.text);
+    }
+}
+
+/* Ports are bound first, so that a start that fails for one leaves no directory behind. */
+static ny_code start(running_server *running, const ny_role_addresses *roles, ny_status *status) {
+    ny_server *server = &running->shared;
+    ny_code code = check_flags(server, status);
+    if (code == NY_OK) code = ny_startup_check_directories(server->os, server->flags, status);
+    if (code != NY_OK) return code;
+    running->rpc = create_rpc_server(server);
+    for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
+        if (roles[role].bind) code = bind_role(running, role, roles[role], status);
+    if (code == NY_OK) code = open_node(server, status);
+    if (code != NY_OK) return code;
+
+    ny_log(NY_LOG_INFO, "%s has opened %s", server->version, server->flags->fs_wal_dir);
+    ny_startup_log_ignored_flags(server->flags);
+    announce(running);
+    code = ny_startup_create_spare_directories(server->os, server->flags, status);
+    if (code == NY_OK) code = start_services(running, status);
+    if (code != NY_OK) return code;
+    for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);
+    return ny_startup_dump_info(server, roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE, status);
+}
+
+ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT], ny_server **out,
+                        ny_status *status) {
+    running_server *running = NY_NEW(running_server);
+    ny_server *server = &running->shared;
+    server->os = ny_os_real();
+    server->flags = flags;
+    server->started_micros = ny_os_wall_micros(server->os);
+    server->version = "nyala " NY_VERSION;
+    for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++)
+        server->roles[role] =
+            (ny_server_identity){.server = server, .role = role, .is_played = roles[role].bind != NULL};
+    apply_log_level(flags);
+
+    ny_code code = start(running, roles, status);
+    if (code != NY_OK) ny_server_stop(server);
+    *out = code == NY_OK ? server : NULL;
+    return code;
+}
+
+void ny_server_stop(ny_server *server) {
+    running_server *running = (running_server *)server;
+    const started_part *started = running->started.items;
+    ny_file_close(running->record);
+    for (size_t i = running->started.count; i-- > 0;)
+        if (started[i].service->stop) started[i].service->stop(started[i].context);
+    ny_rpc_server_free(running->rpc);
+    ny_queue_free(server->timer_loop);
+    ny_rpc_client_free(server->peers);
+    ny_pool_free(server->waiters);
+    ny_pool_free(server->workers);
+    for (size_t i = running->started.count; i-- > 0;)
+        if (started[i].service->free) started[i].service->free(started[i].context);
+    ny_node_close(server->node);
+
+    for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) {
+        free(server->roles[role].bound.items);
+        free(server->roles[role].advertised.items);
+        free(running->ports[role].items);
+        free(running->services[role].items);
+    }
+    free(server->masters.items);
+    free(running->started.items);
+    free(running);
+}
