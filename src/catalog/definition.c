@@ -96,10 +96,10 @@ static ny_code add_range(ny_draft *draft, const ny_range_spec *spec, ny_code rep
     ny_code code = place_range(draft, spec, &place, status);
     if (code != NY_OK) return code;
     if (place.exists)
-        return ny_fail(status, repeat_code, "range partition %s already exists",
+        return ny_fail(status, repeat_code, "range partition already exists: %s",
                        quote_range(&place, &place.range).text);
     if (place.overlapped)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "range partition %s overlaps %s",
+        return ny_fail(status, NY_INVALID_ARGUMENT, "new range partition conflicts with existing one: %s overlaps %s",
                        quote_range(&place, &place.range).text, quote_range(&place, place.overlapped).text);
     if (draft->ranges.count == NY_TABLE_TABLETS_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d tablets", NY_TABLE_TABLETS_MAX);
@@ -114,9 +114,26 @@ static ny_code drop_range(ny_draft *draft, const ny_range_spec *spec, ny_status 
     ny_code code = place_range(draft, spec, &place, status);
     if (code != NY_OK) return code;
     if (!place.exists)
-        return ny_fail(status, NY_NOT_FOUND, "no range partition is exactly %s",
+        return ny_fail(status, NY_NOT_FOUND, "no range partition to drop: none is exactly %s",
                        quote_range(&place, &place.range).text);
     ARRAY_REMOVE(draft->ranges, place.at);
+    return NY_OK;
+}
+
+static ny_code split_range(ny_draft *draft, const ny_value *values, ny_status *status) {
+    range_place place;
+    ny_code code = place_range(draft, &(ny_range_spec){.lower = {NY_INCLUSIVE, values}}, &place, status);
+    if (code != NY_OK) return code;
+    ny_slice cut = place.range.start;
+    if (cut.size == 0) return ny_fail(status, NY_INVALID_ARGUMENT, "a split row needs a value for a range column");
+    if (!place.overlapped || ny_slice_compare(cut, place.overlapped->start) <= 0)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the split at %s is repeated, or is not strictly inside a range",
+                       quote_range(&place, &place.range).text);
+    if (draft->ranges.count == NY_TABLE_TABLETS_MAX)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d tablets", NY_TABLE_TABLETS_MAX);
+    ny_draft_range below = *place.overlapped;
+    draft->ranges.items[place.at].start = below.stop = cut;
+    ARRAY_INSERT(draft->ranges, place.at, below);
     return NY_OK;
 }
 
@@ -149,12 +166,13 @@ static ny_code draft_partitioning(ny_draft *draft, const ny_table_spec *spec, ny
     ny_code code = resolve_hash(draft, spec->hashes, spec->hash_count, &draft->hash, status);
     if (code == NY_OK)
         code = resolve_columns(draft, spec->range_columns, spec->range_column_count, &draft->range_column_ids, status);
-    if (spec->range_count == 0 || (spec->range_count == 1 && is_whole_table(&spec->ranges[0]))) {
-        NY_PUSH(draft->ranges, (ny_draft_range){.hash = draft->hash});
-        return code;
-    }
-    for (uint32_t i = 0; code == NY_OK && i < spec->range_count; i++)
+    bool is_whole = spec->range_count == 0 ? !spec->may_lack_ranges || spec->range_column_count == 0
+                                           : spec->range_count == 1 && is_whole_table(&spec->ranges[0]);
+    if (is_whole) NY_PUSH(draft->ranges, (ny_draft_range){.hash = draft->hash});
+    for (uint32_t i = 0; code == NY_OK && !is_whole && i < spec->range_count; i++)
         code = add_range(draft, &spec->ranges[i], NY_INVALID_ARGUMENT, status);
+    for (uint32_t i = 0; code == NY_OK && i < spec->split_count; i++)
+        code = split_range(draft, spec->splits[i], status);
     return code;
 }
 
@@ -243,6 +261,7 @@ static ny_draft draft_of(const ny_table *table) {
         .comment = table->comment,
         .replica_count = table->replica_count,
         .created_micros = table->created_micros,
+        .purge_micros = table->purge_micros,
         .next_column_id = table->next_column_id,
         .hash = partitioning->hash,
         .range_column_ids = partitioning->range_column_ids,
@@ -270,6 +289,15 @@ ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32
         code = apply_step(&draft, &steps[i], status);
     }
     if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
+    ny_draft_free(&draft);
+    return code;
+}
+
+ny_code ny_table_assemble(const ny_table *parts, const ny_table **out, ny_status *status) {
+    ny_draft draft = draft_of(parts);
+    draft.server_ids = parts->server_ids;
+    draft.revision = parts->revision;
+    ny_code code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);
     return code;
 }

@@ -18,7 +18,9 @@ typedef struct {
     ny_id id;
     const char *name, *owner, *comment;
     uint32_t replica_count;
-    int64_t created_micros;
+    int64_t created_micros, purge_micros;
+    const ny_id *server_ids; /* One for each tablet, if there is a revision. */
+    uint64_t revision;
     uint32_t schema_version, key_count, next_column_id;
     NY_ARRAY(ny_column) columns;
     ny_hash_schema hash;
@@ -33,7 +35,6 @@ void ny_draft_take_schema(ny_draft *draft, const ny_schema *schema); /* Borrows 
 NY_MUST_USE ny_code ny_draft_finish(const ny_draft *draft, ny_id_source ids, const ny_table **out, ny_status *status);
 void ny_draft_free(ny_draft *draft);
 
-ny_id ny_id_from_bytes(const uint8_t bytes[NY_ID_BYTES]);
 ny_id ny_id_generate(ny_id_source ids);
 
 /* Checks the hash schemas, the range columns and the ranges, once the columns are known to be sound. */

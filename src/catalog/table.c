@@ -37,6 +37,13 @@ ny_id ny_id_from_bytes(const uint8_t bytes[NY_ID_BYTES]) {
     return id;
 }
 
+bool ny_id_parse(ny_slice text, ny_id *out) {
+    *out = (ny_id){0};
+    if (text.size != NY_ID_CHARS) return false;
+    memcpy(out->text, text.data, NY_ID_CHARS);
+    return strspn(out->text, "0123456789abcdef") == NY_ID_CHARS;
+}
+
 ny_id ny_id_generate(ny_id_source ids) {
     uint8_t bytes[NY_ID_BYTES];
     NY_ASSERT(ids.next);
@@ -121,6 +128,9 @@ static void copy_tablet_ids(owned_table *owned, const ny_draft *draft, ny_id_sou
         for (uint32_t at = 0; at < count; at++)
             *next++ = range->tablet_ids ? range->tablet_ids[at] : ny_id_generate(ids);
     }
+    if (draft->revision == 0) return;
+    owned->table.server_ids =
+        ny_arena_copy(&owned->arena, draft->server_ids, owned->table.partitioning.tablet_count * sizeof(ny_id));
 }
 
 static void copy_attributes(owned_table *owned, const ny_draft *draft) {
@@ -133,6 +143,8 @@ static void copy_attributes(owned_table *owned, const ny_draft *draft) {
     table->next_column_id = draft->next_column_id;
     table->replica_count = draft->replica_count;
     table->created_micros = draft->created_micros;
+    table->purge_micros = draft->purge_micros;
+    table->revision = draft->revision;
     ny_property *properties = ny_arena_alloc(arena, draft->properties.count * sizeof *properties);
     for (size_t i = 0; i < draft->properties.count; i++) {
         ny_property property = draft->properties.items[i];

@@ -7,6 +7,11 @@ enum { NY_ID_CHARS = 32 };
 typedef struct {
     char text[NY_ID_CHARS + 1]; /* Lower-case hex, as in Kudu. */
 } ny_id;
+static inline bool ny_id_equal(const ny_id *left, const ny_id *right) {
+    return strcmp(left->text, right->text) == 0;
+}
+ny_id ny_id_from_bytes(const uint8_t bytes[NY_ID_CHARS / 2]);
+NY_MUST_USE bool ny_id_parse(ny_slice text, ny_id *out);
 
 typedef struct {
     const char *key, *value;
@@ -35,6 +40,10 @@ typedef struct {
     uint32_t property_count;
     ny_table_settings settings;
     int64_t created_micros;
+    int64_t purge_micros; /* When a soft-deleted table goes for good; 0 for any other. */
+    /* Only where the master and the tablet servers are apart; else NULL and 0. */
+    const ny_id *server_ids; /* By tablet number. */
+    uint64_t revision;       /* From 1, and rises with every change. */
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table); /* Accepts NULL. */
@@ -75,6 +84,9 @@ typedef struct {
     uint32_t range_column_count;
     const ny_range_spec *ranges; /* With none, there is one unbounded range. */
     uint32_t range_count;
+    bool may_lack_ranges;          /* Then with none, there are no tablets yet. */
+    const ny_value *const *splits; /* Each cuts a range in two, and has values as a bound does. */
+    uint32_t split_count;
     uint32_t replica_count; /* 0 for the default. */
     const ny_property *properties;
     uint32_t property_count;

@@ -2,7 +2,9 @@
 #include "catalog/draft.h"
 #include "column/utf8.h"
 
-enum { FORMAT_VERSION = 1, DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8 };
+/* The second adds the purge time and the servers. It is written only if they are set, so each table has one form. */
+enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2 };
+enum { DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8 };
 
 static unsigned hex_value(char digit) {
     return (unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
@@ -39,7 +41,8 @@ static void put_range(ny_buffer *out, const ny_table *table, const ny_range *ran
 
 void ny_table_encode(const ny_table *table, ny_buffer *out) {
     const ny_partitioning *partitioning = &table->partitioning;
-    ny_put_u8(out, FORMAT_VERSION);
+    bool is_plain = table->purge_micros == 0 && table->revision == 0;
+    ny_put_u8(out, is_plain ? FORMAT_PLAIN : FORMAT_SERVED);
     ny_schema_encode(table->schema, out);
     put_id(out, &table->id);
     ny_put_sized(out, ny_slice_of(table->name));
@@ -57,6 +60,10 @@ void ny_table_encode(const ny_table *table, ny_buffer *out) {
     put_column_ids(out, partitioning->range_column_ids, partitioning->range_column_count);
     ny_put_u32(out, partitioning->range_count);
     for (uint32_t i = 0; i < partitioning->range_count; i++) put_range(out, table, &partitioning->ranges[i]);
+    if (is_plain) return;
+    ny_put_u64(out, (uint64_t)table->purge_micros);
+    ny_put_u64(out, table->revision);
+    for (uint32_t i = 0; table->revision && i < partitioning->tablet_count; i++) put_id(out, &table->server_ids[i]);
 }
 
 static const ny_id *read_ids(ny_reader *reader, ny_arena *arena, size_t count) {
@@ -117,18 +124,30 @@ static void read_draft(ny_reader *reader, ny_draft *draft) {
     }
 }
 
+static void read_served_fields(ny_reader *reader, ny_draft *draft) {
+    draft->purge_micros = (int64_t)ny_read_u64(reader);
+    draft->revision = ny_read_u64(reader);
+    if (draft->purge_micros < 0 || (draft->purge_micros == 0 && draft->revision == 0)) reader->failed = true;
+    if (reader->failed || draft->revision == 0) return;
+    size_t tablet_count = 0;
+    for (size_t i = 0; i < draft->ranges.count; i++)
+        tablet_count += ny_hash_schema_tablet_count(draft->ranges.items[i].hash);
+    draft->server_ids = read_ids(reader, &draft->arena, tablet_count);
+}
+
 ny_code ny_table_decode(ny_slice bytes, const ny_table **out, ny_status *status) {
     *out = NULL;
     ny_reader reader = {.rest = bytes, .failed = bytes.size > NY_TABLE_BYTES_MAX};
     uint8_t format = ny_read_u8(&reader);
-    if (!reader.failed && format != FORMAT_VERSION)
-        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads %d", format, FORMAT_VERSION);
+    if (!reader.failed && format != FORMAT_PLAIN && format != FORMAT_SERVED)
+        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format, FORMAT_SERVED);
     const ny_schema *schema = NULL;
     ny_code code = ny_schema_decode(&reader, &schema, status);
     if (code != NY_OK) return code;
     ny_draft draft = {0};
     ny_draft_take_schema(&draft, schema);
     read_draft(&reader, &draft);
+    if (format == FORMAT_SERVED) read_served_fields(&reader, &draft);
     if (reader.failed || reader.rest.size) code = ny_fail(status, NY_CORRUPTION, "a field is cut short or malformed");
     else code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);

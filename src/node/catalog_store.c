@@ -1,34 +1,37 @@
 #include "node/catalog_store.h"
 
+#include "base/bitmap.h"
 #include "catalog/definition.h"
 
 /* The catalog's tablet stores these numbers. */
-typedef enum { ROW_TABLE = 1, ROW_NOTE = 2 } row_kind;
+typedef enum { ROW_TABLE = 1, ROW_NOTE = 2, ROW_IDENTITY = 3, ROW_ERRAND = 4 } row_kind;
 enum { KIND_COLUMN, KEY_COLUMN, VALUE_COLUMN, COLUMN_COUNT };
 
 void ny_catalog_free(ny_catalog *catalog) {
-    for (size_t i = 0; i < catalog->tables.count; i++) ny_table_release(catalog->tables.items[i]);
+    ny_tables_free(&catalog->tables);
     for (size_t i = 0; i < catalog->notes.count; i++) {
         free(catalog->notes.items[i].key);
         free(catalog->notes.items[i].value);
     }
-    free(catalog->tables.items);
+    free(catalog->errands.items);
     free(catalog->notes.items);
     *catalog = (ny_catalog){0};
 }
 
-static size_t table_position(const ny_catalog *catalog, const char *name) {
+static size_t table_position(const ny_catalog *catalog, const char *name, const char *id) {
     size_t low = 0, high = catalog->tables.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (strcmp(catalog->tables.items[middle]->name, name) < 0) low = middle + 1;
+        const ny_table *table = catalog->tables.items[middle];
+        int order = strcmp(table->name, name);
+        if (order < 0 || (order == 0 && strcmp(table->id.text, id) < 0)) low = middle + 1;
         else high = middle;
     }
     return low;
 }
 
 const ny_table *ny_catalog_find_name(const ny_catalog *catalog, const char *name) {
-    size_t at = table_position(catalog, name);
+    size_t at = table_position(catalog, name, "");
     if (at == catalog->tables.count || strcmp(catalog->tables.items[at]->name, name) != 0) return NULL;
     return catalog->tables.items[at];
 }
@@ -41,13 +44,13 @@ const ny_table *ny_catalog_find_id(const ny_catalog *catalog, ny_id id) {
 
 void ny_catalog_replace_table(ny_catalog *catalog, const ny_table *before, const ny_table *after) {
     if (before) {
-        size_t at = table_position(catalog, before->name);
+        size_t at = table_position(catalog, before->name, before->id.text);
         ny_table_release(catalog->tables.items[at]);
         catalog->tables.count--;
         for (size_t i = at; i < catalog->tables.count; i++) catalog->tables.items[i] = catalog->tables.items[i + 1];
     }
     if (after) {
-        size_t at = table_position(catalog, after->name);
+        size_t at = table_position(catalog, after->name, after->id.text);
         NY_PUSH(catalog->tables, after);
         for (size_t i = catalog->tables.count - 1; i > at; i--) catalog->tables.items[i] = catalog->tables.items[i - 1];
         catalog->tables.items[at] = ny_table_retain(after);
@@ -70,6 +73,17 @@ void ny_catalog_put_note(ny_catalog *catalog, const char *key, const char *value
     catalog->notes.count++;
 }
 
+void ny_catalog_put_errands(ny_catalog *catalog, const ny_errands *errands) {
+    ny_errands merged = {0};
+    for (size_t i = 0; i < catalog->errands.count; i++)
+        if (!ny_errands_find(errands, &catalog->errands.items[i].tablet_id)) NY_PUSH(merged, catalog->errands.items[i]);
+    for (size_t i = 0; i < errands->count; i++)
+        if (errands->items[i].kind != NY_ERRAND_DONE) NY_PUSH(merged, errands->items[i]);
+    ny_errands_sort(&merged);
+    free(catalog->errands.items);
+    catalog->errands = merged;
+}
+
 const ny_schema *ny_catalog_schema(void) {
     static const ny_column columns[COLUMN_COUNT] = {
         {.id = KIND_COLUMN, .name = "kind", .type = {.kind = NY_INT8}},
@@ -87,17 +101,49 @@ static ny_code load_table(ny_catalog *catalog, ny_slice value, ny_status *status
     const ny_table *table = NULL;
     ny_code code = ny_table_decode(value, &table, status);
     if (code != NY_OK) return code;
-    if (ny_catalog_find_name(catalog, table->name))
-        code = ny_fail(status, NY_CORRUPTION, "two tables are named %s", table->name);
-    else ny_catalog_replace_table(catalog, NULL, table);
+    ny_catalog_replace_table(catalog, NULL, table);
     ny_table_release(table);
-    return code;
+    return NY_OK;
+}
+
+static ny_code load_identity(ny_catalog *catalog, ny_slice value, ny_status *status) {
+    ny_reader reader = {.rest = value};
+    uint8_t role = ny_read_u8(&reader);
+    if (role != NY_ROLE_MASTER && role != NY_ROLE_TABLET_SERVER)
+        return ny_fail(status, NY_NOT_SUPPORTED, "role %d is unknown to this build", role);
+    catalog->role = role;
+    if (reader.rest.size == 0 || ny_id_parse(reader.rest, &catalog->cluster_id)) return NY_OK;
+    return ny_fail(status, NY_CORRUPTION, "the cluster's id is malformed");
+}
+
+static ny_code load_errand(ny_catalog *catalog, ny_slice key, ny_slice value, ny_status *status) {
+    ny_reader reader = {.rest = value};
+    ny_errand errand = {.kind = ny_read_u8(&reader)};
+    if (errand.kind != NY_ERRAND_CREATE && errand.kind != NY_ERRAND_DROP)
+        return ny_fail(status, NY_NOT_SUPPORTED, "errand kind %d is unknown to this build", (int)errand.kind);
+    if (!ny_id_parse(key, &errand.tablet_id) || !ny_id_parse(reader.rest, &errand.server_id))
+        return ny_fail(status, NY_CORRUPTION, "an errand is malformed");
+    NY_PUSH(catalog->errands, errand);
+    return NY_OK;
+}
+
+static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
+    const ny_table *const *tables = catalog->tables.items;
+    for (size_t i = 0; i < catalog->tables.count; i++) {
+        if ((tables[i]->revision == 0) != (catalog->role == NY_ROLE_BOTH))
+            return ny_fail(status, NY_CORRUPTION, "table %s does not suit the directory's role", tables[i]->name);
+        if (i > 0 && catalog->role != NY_ROLE_TABLET_SERVER && strcmp(tables[i - 1]->name, tables[i]->name) == 0)
+            return ny_fail(status, NY_CORRUPTION, "two tables are named %s", tables[i]->name);
+    }
+    return NY_OK;
 }
 
 static ny_code load_row(ny_catalog *catalog, const ny_vector *columns, uint32_t row, ny_status *status) {
     int kind = (int)ny_vector_get(&columns[KIND_COLUMN], row).integer;
     ny_slice key = ny_vector_bytes(&columns[KEY_COLUMN], row), value = ny_vector_bytes(&columns[VALUE_COLUMN], row);
     if (kind == ROW_TABLE) return load_table(catalog, value, status);
+    if (kind == ROW_IDENTITY) return load_identity(catalog, value, status);
+    if (kind == ROW_ERRAND) return load_errand(catalog, key, value, status);
     if (kind != ROW_NOTE) return ny_fail(status, NY_NOT_SUPPORTED, "row kind %d is unknown to this build", kind);
     ny_arena texts = {0};
     ny_catalog_put_note(catalog, ny_arena_text(&texts, key.data, key.size),
@@ -121,20 +167,62 @@ ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp sna
     } while (code == NY_OK && rows.count > 0);
     ny_scan_reader_close(reader);
     ny_scan_close(scan);
-    return code;
+    ny_errands_sort(&catalog->errands);
+    return code == NY_OK ? check_tables(catalog, status) : code;
 }
 
-static ny_code encode_row(row_kind kind, const char *key, const ny_slice *value, ny_buffer *out, ny_status *status) {
+/* A NULL value removes the row. */
+static void edit_row(ny_catalog_edit *edit, row_kind kind, const char *key, const ny_slice *value) {
+    edit->kinds.physical = NY_I8;
+    edit->keys.physical = edit->values.physical = NY_BYTES;
+    ny_vector_append_value(&edit->kinds, (ny_value){.integer = kind});
+    ny_vector_append_value(&edit->keys, (ny_value){.bytes = ny_slice_of(key)});
+    ny_vector_append_value(&edit->values, (ny_value){.bytes = value ? *value : (ny_slice){0}});
+    NY_PUSH(edit->ops, value ? NY_OP_UPSERT : NY_OP_DELETE_IGNORE);
+}
+
+void ny_edit_table(ny_catalog_edit *edit, ny_id id, const ny_table *table) {
+    ny_buffer definition = {0};
+    if (table) ny_table_encode(table, &definition);
+    ny_slice value = ny_buffer_slice(&definition);
+    edit_row(edit, ROW_TABLE, id.text, table ? &value : NULL);
+    ny_buffer_free(&definition);
+}
+
+void ny_edit_note(ny_catalog_edit *edit, const char *key, const char *value) {
+    ny_slice bytes = ny_slice_of(value ? value : "");
+    edit_row(edit, ROW_NOTE, key, value ? &bytes : NULL);
+}
+
+static void edit_number_and_id(ny_catalog_edit *edit, row_kind kind, const char *key, uint8_t number, const ny_id *id) {
+    uint8_t bytes[1 + NY_ID_CHARS] = {number};
+    memcpy(bytes + 1, id->text, NY_ID_CHARS);
+    edit_row(edit, kind, key, &(ny_slice){bytes, 1 + strlen(id->text)});
+}
+
+void ny_edit_errands(ny_catalog_edit *edit, const ny_errands *errands) {
+    for (size_t i = 0; i < errands->count; i++) {
+        const ny_errand *errand = &errands->items[i];
+        if (errand->kind == NY_ERRAND_DONE) edit_row(edit, ROW_ERRAND, errand->tablet_id.text, NULL);
+        else edit_number_and_id(edit, ROW_ERRAND, errand->tablet_id.text, (uint8_t)errand->kind, &errand->server_id);
+    }
+}
+
+void ny_edit_identity(ny_catalog_edit *edit, ny_role role, ny_id cluster_id) {
+    edit_number_and_id(edit, ROW_IDENTITY, "", (uint8_t)role, &cluster_id);
+}
+
+ny_code ny_edit_finish(ny_catalog_edit *edit, ny_buffer *out, ny_status *status) {
+    uint32_t row_count = (uint32_t)edit->ops.count;
+    uint64_t *has_value = NY_NEW_ARRAY(uint64_t, ny_bitmap_words(row_count));
+    for (uint32_t row = 0; row < row_count; row++)
+        if (edit->ops.items[row] == NY_OP_UPSERT) ny_bit_set(has_value, row);
     ny_batch_column columns[COLUMN_COUNT] = {
-        {.id = KIND_COLUMN, .values = {.physical = NY_I8}},
-        {.id = KEY_COLUMN, .values = {.physical = NY_BYTES}},
-        {.id = VALUE_COLUMN, .values = {.physical = NY_BYTES}},
+        {.id = KIND_COLUMN, .values = edit->kinds},
+        {.id = KEY_COLUMN, .values = edit->keys},
+        {.id = VALUE_COLUMN, .values = edit->values, .set = has_value},
     };
-    ny_vector_append_value(&columns[KIND_COLUMN].values, (ny_value){.integer = kind});
-    ny_vector_append_value(&columns[KEY_COLUMN].values, (ny_value){.bytes = ny_slice_of(key)});
-    if (value) ny_vector_append_value(&columns[VALUE_COLUMN].values, (ny_value){.bytes = *value});
-    uint8_t op = value ? NY_OP_UPSERT : NY_OP_DELETE_IGNORE;
-    ny_batch batch = {.row_count = 1, .ops = &op, .column_count = value ? COLUMN_COUNT : 2, .columns = columns};
+    ny_batch batch = {.row_count = row_count, .ops = edit->ops.items, .column_count = COLUMN_COUNT, .columns = columns};
 
     const ny_schema *schema = ny_catalog_schema();
     ny_row_errors errors = {0};
@@ -144,23 +232,12 @@ static ny_code encode_row(row_kind kind, const char *key, const ny_slice *value,
         ny_status_prefix(status, "cannot be stored in the catalog");
         code = status->code;
     }
-    if (code == NY_OK) ny_batch_encode(&batch, NULL, 1, out);
+    if (code == NY_OK) ny_batch_encode(&batch, NULL, row_count, out);
     free(errors.items);
     ny_schema_release(schema);
     for (size_t i = 0; i < COLUMN_COUNT; i++) ny_vector_free(&columns[i].values);
+    free(has_value);
+    free(edit->ops.items);
+    *edit = (ny_catalog_edit){0};
     return code;
-}
-
-ny_code ny_catalog_encode_table(ny_id id, const ny_table *table, ny_buffer *batch, ny_status *status) {
-    ny_buffer definition = {0};
-    if (table) ny_table_encode(table, &definition);
-    ny_slice value = ny_buffer_slice(&definition);
-    ny_code code = encode_row(ROW_TABLE, id.text, table ? &value : NULL, batch, status);
-    ny_buffer_free(&definition);
-    return code;
-}
-
-ny_code ny_catalog_encode_note(const char *key, const char *value, ny_buffer *batch, ny_status *status) {
-    ny_slice bytes = ny_slice_of(value ? value : "");
-    return encode_row(ROW_NOTE, key, value ? &bytes : NULL, batch, status);
 }

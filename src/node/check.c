@@ -76,9 +76,11 @@ static void check_tables(checker *check) {
         const ny_table *table = catalog->tables.items[i];
         check->table = table->name;
         check->summary->table_count++;
-        check->summary->tablet_count += table->partitioning.tablet_count;
-        for (uint32_t j = 0; j < table->partitioning.tablet_count; j++)
+        for (uint32_t j = 0; j < table->partitioning.tablet_count; j++) {
+            if (!ny_node_holds_tablet(check->node, table, j)) continue;
+            check->summary->tablet_count++;
             check_tablet(check, table, table->tablet_ids[j]);
+        }
     }
 }
 

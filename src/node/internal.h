@@ -1,6 +1,7 @@
 /* What the files of this folder share. Locks are taken in this order: ddl_mutex, mutex, then a replica's. */
 #pragma once
 
+#include "catalog/definition.h"
 #include "node/catalog_store.h"
 #include "node/memory.h"
 #include "node/node.h"
@@ -68,6 +69,7 @@ struct ny_node {
     /* Fixed once it is open. */
     ny_os *os;
     ny_disk *disk;
+    ny_id server_id;
     ny_memory_plan plan;
     ny_budget memtables;
     ny_replica_env env;
@@ -109,6 +111,12 @@ NY_MUST_USE ny_code ny_node_list_folders(const ny_node *node, ny_ids *ids, ny_st
 NY_MUST_USE ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new, ny_status *status);
 void ny_node_free(ny_node *node);
 
+/* roles.c */
+
+/* Checks the directory's role, or gives one to a directory that has held nothing. */
+NY_MUST_USE ny_code ny_node_take_role(ny_node *node, ny_role role, ny_status *status);
+ny_tablet_report ny_slot_report_locked(const ny_slot *slot);
+
 /* registry.c. Functions that end in _locked need the node's mutex. */
 
 ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_retention retention);
@@ -125,8 +133,17 @@ void ny_slot_free(ny_slot *slot);
 /* Proposes `schema` to a tablet that has missed it, and does not wait. */
 NY_MUST_USE ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *status);
 
-/* tables.c */
+/* tables.c. Under ddl_mutex the catalog may be read without the node's mutex. */
 
+ny_id_source ny_node_id_source(const ny_node *node);
+/* With ddl_mutex. Either table may be NULL. A master stores the errands with the change; a tablet server obeys them. */
+NY_MUST_USE ny_code ny_node_change_table(ny_node *node, const ny_table *before, const ny_table *after,
+                                         const ny_errands *errands, ny_status *status);
+/* With ddl_mutex. Frees the edit. The caller then changes the catalog in memory. */
+NY_MUST_USE ny_code ny_node_log_edit(ny_node *node, ny_catalog_edit *edit, bool is_essential, ny_status *status);
+/* Appends the tablets of `table` that the node holds and `other` lacks. Either may be NULL. */
+void ny_node_subtract_tablets(const ny_node *node, const ny_table *table, const ny_table *other, ny_ids *out);
+void ny_slots_assign_locked(ny_node *node, const ny_table *table); /* Tells its slots of a table in the catalog. */
 /* Sends the table's schema to the tablets that lack it. One that cannot log it now gets it when it is next used. */
 void ny_node_catch_up_table(ny_node *node, const ny_table *table);
 
@@ -152,6 +169,8 @@ NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal,
 
 ny_retention ny_retention_of_table(const ny_table *table);
 ny_retention ny_retention_of_catalog(void);
+/* The wall clock, less any jump ahead that it has made while the node was open. */
+int64_t ny_node_steady_micros(const ny_node *node);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */

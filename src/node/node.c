@@ -33,6 +33,7 @@ ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t mem
         .read_only = mode == NY_DISK_INSPECT,
     };
     node->env.wal_uuid = ny_disk_uuid(node->disk);
+    node->server_id = ny_id_from_bytes(node->env.wal_uuid.bytes);
     node->env.workers = ny_pool_create(os, "apply", ny_os_core_count(os));
     node->env.job_threads = ny_pool_create(os, "job", node->plan.job_count);
     node->env.flush_bytes = node->plan.flush_bytes;
@@ -80,11 +81,8 @@ ny_code ny_node_list_folders(const ny_node *node, ny_ids *ids, ny_status *status
     ny_names names = {0};
     ny_code code = ny_dir_list(node->os, ny_disk_tablets_path(node->disk), &names, status);
     for (size_t i = 0; code == NY_OK && i < names.count; i++) {
-        const char *name = names.items[i];
-        if (strlen(name) != NY_ID_CHARS || strspn(name, "0123456789abcdef") != NY_ID_CHARS) continue;
         ny_id id;
-        memcpy(id.text, name, sizeof id.text);
-        NY_PUSH(*ids, id);
+        if (ny_id_parse(ny_slice_of(names.items[i]), &id)) NY_PUSH(*ids, id);
     }
     ny_names_free(&names);
     return code;
@@ -133,12 +131,14 @@ ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new,
 
 static ny_code open_tablets(ny_node *node, const ny_table *table, ny_status *status) {
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
+        if (!ny_node_holds_tablet(node, table, i)) continue;
         ny_id id = table->tablet_ids[i];
         if (ny_slot_find_locked(node, id))
             return ny_fail(status, NY_CORRUPTION, "the catalog names tablet %s twice", id.text);
         ny_replica *replica = ny_replica_open(&node->env, ny_disk_tablets_path(node->disk), id.text);
-        ny_slot_add_locked(node, id, replica, ny_retention_of_table(table));
+        ny_slot_add_locked(node, id, replica, (ny_retention){0});
     }
+    ny_slots_assign_locked(node, table);
     return NY_OK;
 }
 
@@ -180,12 +180,13 @@ static ny_code sync_unused_catalog(const ny_node *node, ny_status *status) {
 }
 
 /* No other thread knows the node yet, so its mutex is not needed. */
-static ny_code recover(ny_node *node, ny_status *status) {
+static ny_code recover(ny_node *node, const char *path, ny_role role, ny_status *status) {
     ny_ids folders = {0};
     bool is_new = false;
     ny_code code = ny_node_list_folders(node, &folders, status);
     if (code == NY_OK) code = ny_node_load_catalog(node, &folders, &is_new, status);
     if (code == NY_OK && !is_new) code = sync_unused_catalog(node, status);
+    if (code == NY_OK && (code = ny_node_take_role(node, role, status)) != NY_OK) ny_status_prefix(status, "%s", path);
     for (size_t i = 0; code == NY_OK && i < node->catalog.tables.count; i++)
         code = open_tablets(node, node->catalog.tables.items[i], status);
     if (code == NY_OK) remove_orphans(node, &folders);
@@ -196,11 +197,11 @@ static ny_code recover(ny_node *node, ny_status *status) {
     return code;
 }
 
-ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_limit_bytes, ny_node **out,
-                     ny_status *status) {
+static ny_code open_node(ny_os *os, const char *path, ny_disk_mode mode, ny_role role, size_t memory_limit_bytes,
+                         ny_node **out, ny_status *status) {
     ny_node *node = *out = NULL;
-    ny_code code = ny_node_begin(os, path, create ? NY_DISK_CREATE : NY_DISK_OPEN, memory_limit_bytes, &node, status);
-    if (code == NY_OK) code = recover(node, status);
+    ny_code code = ny_node_begin(os, path, mode, memory_limit_bytes, &node, status);
+    if (code == NY_OK) code = recover(node, path, role, status);
     if (code != NY_OK) {
         ny_node_free(node);
         return code;
@@ -208,6 +209,16 @@ ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_lim
     ny_upkeep_start(node);
     *out = node;
     return NY_OK;
+}
+
+ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_limit_bytes, ny_node **out,
+                     ny_status *status) {
+    return open_node(os, path, create ? NY_DISK_CREATE : NY_DISK_OPEN, NY_ROLE_BOTH, memory_limit_bytes, out, status);
+}
+
+ny_code ny_node_open_as(ny_os *os, const char *path, ny_role role, size_t memory_limit_bytes, ny_node **out,
+                        ny_status *status) {
+    return open_node(os, path, NY_DISK_CREATE, role, memory_limit_bytes, out, status);
 }
 
 void ny_node_close(ny_node *node) {

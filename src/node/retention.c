@@ -52,6 +52,10 @@ static int64_t trusted_micros(const ny_node *node, bool is_asked) {
     return NY_MIN(wall, start + (int64_t)(ny_os_monotonic_micros(node->os) - clock->opened_micros));
 }
 
+int64_t ny_node_steady_micros(const ny_node *node) {
+    return trusted_micros(node, true);
+}
+
 /* The present stays readable however old the last write is. Background work also spares the snapshots handed out in
  * the last minute, whose scans may not have opened yet. */
 static ny_timestamp highest_horizon(ny_node *node, bool is_asked) {

@@ -3,7 +3,7 @@
  * A change takes effect with one row in the catalog's tablet. New tablets are made before that, and old ones removed
  * and altered after it, so a crash leaves only what the next start mends: tablets that no table names, and tablets
  * whose schema is behind. */
-#include "catalog/definition.h"
+#include "column/format.h"
 #include "node/internal.h"
 #include "runtime/log.h"
 
@@ -14,8 +14,40 @@ uint64_t ny_node_catalog_version(ny_node *node) {
 void ny_node_list_tables(ny_node *node, ny_names *sorted) {
     ny_mutex_lock(&node->mutex);
     for (size_t i = 0; i < node->catalog.tables.count; i++)
-        NY_PUSH(*sorted, ny_strdup(node->catalog.tables.items[i]->name));
+        if (node->catalog.tables.items[i]->purge_micros == 0)
+            NY_PUSH(*sorted, ny_strdup(node->catalog.tables.items[i]->name));
     ny_mutex_unlock(&node->mutex);
+}
+
+void ny_node_get_tables(ny_node *node, ny_tables *by_name) {
+    ny_mutex_lock(&node->mutex);
+    for (size_t i = 0; i < node->catalog.tables.count; i++)
+        NY_PUSH(*by_name, ny_table_retain(node->catalog.tables.items[i]));
+    ny_mutex_unlock(&node->mutex);
+}
+
+void ny_tables_free(ny_tables *tables) {
+    for (size_t i = 0; i < tables->count; i++) ny_table_release(tables->items[i]);
+    free(tables->items);
+    *tables = (ny_tables){0};
+}
+
+bool ny_node_holds_tablet(const ny_node *node, const ny_table *table, uint32_t tablet) {
+    return !table->server_ids || ny_id_equal(&table->server_ids[tablet], &node->server_id);
+}
+
+ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, uint32_t *tablet, ny_status *status) {
+    *table = NULL;
+    ny_id wanted = {0};
+    if (id.size == NY_ID_CHARS) memcpy(wanted.text, id.data, NY_ID_CHARS);
+    ny_mutex_lock(&node->mutex);
+    const ny_slot *slot = ny_slot_find_locked(node, wanted);
+    if (slot && slot->table) {
+        *table = ny_table_retain(slot->table);
+        *tablet = slot->number;
+    }
+    ny_mutex_unlock(&node->mutex);
+    return *table ? NY_OK : ny_fail(status, NY_NOT_FOUND, "tablet %s is not on this server", ny_quote(id).text);
 }
 
 ny_code ny_node_find_table(ny_node *node, const char *name, const ny_table **out, ny_status *status) {
@@ -47,12 +79,18 @@ void ny_node_list_notes(ny_node *node, const char *prefix, ny_names *keys, ny_na
     ny_mutex_unlock(&node->mutex);
 }
 
-ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_status *status) {
-    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !value};
+ny_code ny_node_log_edit(ny_node *node, ny_catalog_edit *edit, bool is_essential, ny_status *status) {
+    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = is_essential};
     bool in_doubt = false;
+    ny_code code = ny_edit_finish(edit, &proposal.body, status);
+    return code == NY_OK ? ny_node_log_in_catalog(node, &proposal, &in_doubt, status) : code;
+}
+
+ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_status *status) {
+    ny_catalog_edit edit = {0};
+    ny_edit_note(&edit, key, value);
     ny_mutex_lock(&node->ddl_mutex);
-    ny_code code = ny_catalog_encode_note(key, value, &proposal.body, status);
-    if (code == NY_OK) code = ny_node_log_in_catalog(node, &proposal, &in_doubt, status);
+    ny_code code = ny_node_log_edit(node, &edit, !value, status);
     if (code == NY_OK) {
         ny_mutex_lock(&node->mutex);
         ny_catalog_put_note(&node->catalog, key, value);
@@ -67,42 +105,61 @@ ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_s
 /* One table, before and after. Either may be NULL. */
 typedef struct {
     const ny_table *before, *after;
-    ny_ids added, removed;
+    const ny_errands *errands;
+    ny_ids added, removed;          /* Of those that this node holds. */
     NY_ARRAY(ny_replica *) created; /* Of `added`, in its order. */
 } change;
 
-/* Appends the tablets of `table` that `other` lacks. */
-static void subtract_tablets(const ny_table *table, const ny_table *other, ny_ids *out) {
+void ny_node_subtract_tablets(const ny_node *node, const ny_table *table, const ny_table *other, ny_ids *out) {
     if (!table) return;
     size_t other_count = other ? other->partitioning.tablet_count : 0;
     ny_id *sorted = ny_memdup(other ? other->tablet_ids : NULL, other_count * sizeof(ny_id));
     qsort(sorted, other_count, sizeof(ny_id), ny_id_order);
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
-        if (!bsearch(&table->tablet_ids[i], sorted, other_count, sizeof(ny_id), ny_id_order))
+        if (ny_node_holds_tablet(node, table, i) &&
+            !bsearch(&table->tablet_ids[i], sorted, other_count, sizeof(ny_id), ny_id_order))
             NY_PUSH(*out, table->tablet_ids[i]);
     free(sorted);
 }
 
+/* A tablet server creates only what it is told to. Any other tablet that it should hold once had rows, so it is
+ * opened, and fails for lack of its files. */
 static ny_code create_tablets(ny_node *node, change *step, ny_status *status) {
+    const char *parent = ny_disk_tablets_path(node->disk);
     for (size_t i = 0; i < step->added.count; i++) {
-        ny_replica *replica = NULL;
-        ny_code code = ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), step->added.items[i].text,
-                                         step->after->schema, &replica, status);
+        const ny_id *id = &step->added.items[i];
+        const ny_errand *errand = ny_errands_find(step->errands, id);
+        bool is_new = node->catalog.role == NY_ROLE_BOTH || (errand && errand->kind == NY_ERRAND_CREATE) ||
+                      NY_PLANTED("recreate_lost_tablets");
+        ny_replica *replica = is_new ? NULL : ny_replica_open(&node->env, parent, id->text);
+        ny_code code =
+            is_new ? ny_replica_create(&node->env, parent, id->text, step->after->schema, &replica, status) : NY_OK;
         if (code != NY_OK) return code;
         NY_PUSH(step->created, replica);
     }
     return NY_OK;
 }
 
+void ny_slots_assign_locked(ny_node *node, const ny_table *table) {
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
+        if (!ny_node_holds_tablet(node, table, i)) continue;
+        ny_slot *slot = ny_slot_find_locked(node, table->tablet_ids[i]);
+        slot->retention = ny_retention_of_table(table);
+        slot->table = table;
+        slot->number = i;
+    }
+}
+
 static void publish(ny_node *node, const change *step) {
     ny_mutex_lock(&node->mutex);
     ny_catalog_replace_table(&node->catalog, step->before, step->after);
+    if (node->catalog.role == NY_ROLE_MASTER) ny_catalog_put_errands(&node->catalog, step->errands);
     node->catalog_version++;
     node->does_upkeep = true;
+    for (size_t i = 0; i < step->removed.count; i++) ny_slot_find_locked(node, step->removed.items[i])->table = NULL;
     for (size_t i = 0; i < step->created.count; i++)
         ny_slot_add_locked(node, step->added.items[i], step->created.items[i], (ny_retention){0});
-    for (uint32_t i = 0; step->after && i < step->after->partitioning.tablet_count; i++)
-        ny_slot_find_locked(node, step->after->tablet_ids[i])->retention = ny_retention_of_table(step->after);
+    if (step->after) ny_slots_assign_locked(node, step->after);
     ny_mutex_unlock(&node->mutex);
 }
 
@@ -120,8 +177,10 @@ void ny_node_catch_up_table(ny_node *node, const ny_table *table) {
 /* Doomed tablets are fenced first, so that the catalog's entry is stamped above all that goes with them. */
 static ny_code commit(ny_node *node, change *step, bool *in_doubt, ny_status *status) {
     ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !step->after || step->removed.count > 0};
-    ny_id id = step->after ? step->after->id : step->before->id;
-    ny_code code = ny_catalog_encode_table(id, step->after, &proposal.body, status);
+    ny_catalog_edit edit = {0};
+    ny_edit_table(&edit, step->after ? step->after->id : step->before->id, step->after);
+    if (node->catalog.role == NY_ROLE_MASTER) ny_edit_errands(&edit, step->errands);
+    ny_code code = ny_edit_finish(&edit, &proposal.body, status);
     if (code != NY_OK) return code;
     ny_slots_fence(node, &step->removed);
     code = ny_node_log_in_catalog(node, &proposal, in_doubt, status);
@@ -135,17 +194,20 @@ static ny_code commit(ny_node *node, change *step, bool *in_doubt, ny_status *st
     return NY_OK;
 }
 
-/* With ddl_mutex held, under which the catalog may be read without the node's mutex. */
-static ny_code change_table(ny_node *node, const ny_table *before, const ny_table *after, ny_status *status) {
+ny_code ny_node_change_table(ny_node *node, const ny_table *before, const ny_table *after, const ny_errands *errands,
+                             ny_status *status) {
     const ny_table *namesake = after ? ny_catalog_find_name(&node->catalog, after->name) : NULL;
-    if (namesake && namesake != before)
-        return ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists", after->name);
+    if (namesake && namesake != before && node->catalog.role != NY_ROLE_TABLET_SERVER)
+        return ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists%s", after->name,
+                       namesake->purge_micros ? ", soft-deleted: recall or purge it" : "");
 
-    change step = {.before = before, .after = after};
-    subtract_tablets(after, before, &step.added);
-    subtract_tablets(before, after, &step.removed);
+    change step = {.before = before, .after = after, .errands = errands};
+    ny_node_subtract_tablets(node, after, before, &step.added);
+    ny_node_subtract_tablets(node, before, after, &step.removed);
     bool in_doubt = false;
-    ny_code code = create_tablets(node, &step, status);
+    /* A second try after a failure in doubt must not touch the tablets that the first one left. */
+    ny_code code = ny_replica_health(node->catalog_slot->replica, status);
+    if (code == NY_OK) code = create_tablets(node, &step, status);
     if (code == NY_OK) code = commit(node, &step, &in_doubt, status);
     for (size_t i = 0; code != NY_OK && i < step.created.count; i++) {
         /* The next start may find the change in the log, and then needs the tablets. */
@@ -162,15 +224,18 @@ static void random_id(void *os, uint8_t bytes[NY_ID_CHARS / 2]) {
     ny_os_random_bytes(os, bytes, NY_ID_CHARS / 2);
 }
 
+ny_id_source ny_node_id_source(const ny_node *node) {
+    return (ny_id_source){random_id, node->os};
+}
+
 ny_code ny_node_create_table(ny_node *node, const ny_table_spec *spec, ny_status *status) {
     if (spec->replica_count > 1)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a directory holds one replica of each tablet, not %u",
                        spec->replica_count);
     const ny_table *table = NULL;
     ny_mutex_lock(&node->ddl_mutex);
-    ny_code code =
-        ny_table_create(spec, (ny_id_source){random_id, node->os}, ny_os_wall_micros(node->os), &table, status);
-    if (code == NY_OK) code = change_table(node, NULL, table, status);
+    ny_code code = ny_table_create(spec, ny_node_id_source(node), ny_os_wall_micros(node->os), &table, status);
+    if (code == NY_OK) code = ny_node_change_table(node, NULL, table, &(ny_errands){0}, status);
     ny_mutex_unlock(&node->ddl_mutex);
     ny_table_release(table);
     return code;
@@ -181,9 +246,8 @@ ny_code ny_node_alter_table(ny_node *node, const char *name, const ny_alter_step
     const ny_table *before = NULL, *after = NULL;
     ny_mutex_lock(&node->ddl_mutex);
     ny_code code = ny_node_find_table(node, name, &before, status);
-    if (code == NY_OK)
-        code = ny_table_alter(before, steps, step_count, (ny_id_source){random_id, node->os}, &after, status);
-    if (code == NY_OK) code = change_table(node, before, after, status);
+    if (code == NY_OK) code = ny_table_alter(before, steps, step_count, ny_node_id_source(node), &after, status);
+    if (code == NY_OK) code = ny_node_change_table(node, before, after, &(ny_errands){0}, status);
     ny_mutex_unlock(&node->ddl_mutex);
     ny_table_release(before);
     ny_table_release(after);
@@ -194,7 +258,7 @@ ny_code ny_node_drop_table(ny_node *node, const char *name, ny_status *status) {
     const ny_table *table = NULL;
     ny_mutex_lock(&node->ddl_mutex);
     ny_code code = ny_node_find_table(node, name, &table, status);
-    if (code == NY_OK) code = change_table(node, table, NULL, status);
+    if (code == NY_OK) code = ny_node_change_table(node, table, NULL, &(ny_errands){0}, status);
     ny_mutex_unlock(&node->ddl_mutex);
     ny_table_release(table);
     return code;

@@ -327,6 +327,7 @@ ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_
     uint32_t tablet_count = table->partitioning.tablet_count;
     ny_code code = NY_OK;
     for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++) {
+        if (!ny_node_holds_tablet(node, table, i)) continue;
         ny_slot *slot = NULL;
         code = ny_slot_acquire(node, table->tablet_ids[i], &slot, status);
         if (code != NY_OK) break;
@@ -340,7 +341,7 @@ ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_
     node->does_upkeep = true;
     ny_upkeep_plan_locked(node);
     for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++)
-        code = await_maintenance(node, table->tablet_ids[i], compact, status);
+        if (ny_node_holds_tablet(node, table, i)) code = await_maintenance(node, table->tablet_ids[i], compact, status);
     ny_mutex_unlock(&node->mutex);
     return code;
 }

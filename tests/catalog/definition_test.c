@@ -77,7 +77,7 @@ static void bad_ranges_are_refused(void **state) {
         ny_code code;
         const char *words;
     } cases[] = {
-        {BETWEEN(10, 20), NY_ALREADY_PRESENT, "'10 <= VALUES < 20' already exists"},
+        {BETWEEN(10, 20), NY_ALREADY_PRESENT, "already exists: '10 <= VALUES < 20'"},
         {BETWEEN(19, 25), NY_INVALID_ARGUMENT, "'19 <= VALUES < 25' overlaps '10 <= VALUES < 20'"},
         {BETWEEN(20, 31), NY_INVALID_ARGUMENT, "overlaps '30 <= VALUES < 40'"},
         {{.lower = INCLUSIVE(NULL_VALUE)}, NY_INVALID_ARGUMENT, "'UNBOUNDED' overlaps"},
@@ -96,7 +96,7 @@ static void bad_ranges_are_refused(void **state) {
         assert_step_refused(table, (ny_alter_step){.kind = NY_ADD_RANGE, .range = cases[i].range}, cases[i].code,
                             cases[i].words);
     assert_step_refused(table, (ny_alter_step){.kind = NY_DROP_RANGE, .range = BETWEEN(10, 19)}, NY_NOT_FOUND,
-                        "no range partition is exactly '10 <= VALUES < 19'");
+                        "none is exactly '10 <= VALUES < 19'");
     ny_table_release(table);
 
     ny_table_spec spec = abc_spec(NAMES("b"), 1);
