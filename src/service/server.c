@@ -6,6 +6,7 @@
 #include "runtime/log.h"
 #include "service/generic.h"
 #include "service/startup.h"
+#include "service/write.h"
 
 enum { WAITER_COUNT = 2 };
 
@@ -24,6 +25,7 @@ static const struct {
     {NY_MASTER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
+    {NY_TABLET_SERVER_ROLE, &ny_write_service},
     // clang-format on
 };
 
