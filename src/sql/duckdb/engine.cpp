@@ -124,7 +124,8 @@ template <class WORK> ny_code Guarded(ny_result &result, ny_status *status, WORK
         ErrorData error(exception);
         ny_engine_describe_error(status, CodeFor(error.Type()), error.RawMessage().c_str(),
                                  !result.quotes_rewritten_sql);
-        if (error.Type() == ExceptionType::OUT_OF_MEMORY) ny_status_prefix(status, "the query needs more memory");
+        if (error.Type() == ExceptionType::OUT_OF_MEMORY)
+            ny_status_prefix(status, "this needs more memory; raise --memory-limit");
         return status->code;
     }
 }

@@ -105,6 +105,7 @@ static size_t word_end(ny_slice sql, size_t at) {
 static size_t symbol_end(ny_slice sql, size_t at) {
     static const char *const longest_first[] = {
         "->>", "<=>", "<=", ">=", "<>", "!=", "==", "::", ":=", "=>", "->", "||"};
+    if (!strchr("-<>!=:|", sql.data[at])) return at + 1;
     for (size_t i = 0; i < NY_COUNT(longest_first); i++)
         if (has_at(sql, at, longest_first[i])) return at + strlen(longest_first[i]);
     return at + 1;
