@@ -98,7 +98,8 @@ ny_code ny_define_properties(ny_run *run, ny_properties given, ny_properties *ou
     *replica_count = 0;
     for (uint32_t i = 0; i < given.count; i++) {
         ny_property property = given.items[i];
-        if (ny_properties_get(given, property.key) != property.value) continue;
+        ny_properties later = {given.items + i + 1, given.count - i - 1};
+        if (ny_properties_get(later, property.key)) continue;
         if (strcmp(property.key, NY_PROPERTY_TARGET) == 0)
             return ny_fail(run->status, NY_INVALID_ARGUMENT, "only an external table without columns has '%s'",
                            NY_PROPERTY_TARGET);
