@@ -53,6 +53,14 @@ static char *find_history_path(void) {
     return home && *home ? ny_format("%s/.nyala_history", home) : NULL;
 }
 
+/* While a line is edited, Ctrl-C comes as a key: a signal that fell between two of libedit's reads would go unseen. */
+static unsigned char drop_line(EditLine *editor, int key) {
+    (void)editor;
+    (void)key;
+    atomic_store(ny_interrupt_flag(), true);
+    return CC_NEWLINE;
+}
+
 static bool start_editor(shell *state) {
     HistEvent event;
     state->history = history_init();
@@ -72,6 +80,9 @@ static bool start_editor(shell *state) {
     el_set(state->editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
     el_set(state->editor, EL_BIND, "^I", "ed-insert", NULL);
     el_set(state->editor, EL_BIND, "\\e[3~", "ed-delete-next-char", NULL);
+    el_set(state->editor, EL_SETTY, "-d", "-intr", NULL);
+    el_set(state->editor, EL_ADDFN, "drop-line", "Drop what was typed", drop_line);
+    el_set(state->editor, EL_BIND, "^C", "drop-line", NULL);
     el_source(state->editor, NULL);
     return true;
 }
