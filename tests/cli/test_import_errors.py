@@ -103,6 +103,36 @@ def test_sync_deletes_nothing_when_a_key_is_unreadable(stock, bad_line):
     assert stock.rows(ALL) == [(1, 11), (2, 20), (3, 30), (4, 40)]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("Total", "name,qty,price\na,1,5\nb,2,7\nTotal,3,1\n"),
+        ("Note: fragile", "name,qty,price\na,1,5\nb,2,7\nNote: fragile,,\n"),
+        ("one more, thing here", 'name,qty,price\r\na,1,5\r\nb,2,7\r\n\r\n"one more, thing here",,'),
+        ("# 7", "name,qty,price\na,1,5\n# 7\nb,2,7\n"),
+        ("early", "early,4,4\nname,qty,price\na,1,5\nb,2,7\n"),
+        ("(x)", "name,qty,price\n(x),kg,EUR\na,1,5\nb,2,7\n"),
+        ("name", "name,qty,price\na,1,5\nname,qty,price\nb,2,7\n"),
+    ],
+)
+def test_sync_keeps_the_row_of_a_skipped_line(db, name, text):
+    db.sql(
+        "create table t (name string primary key, qty int, price int);"
+        f"insert into t values ('a', 1, 5), ('b', 2, 7), ('gone', 0, 0), ('{name}', 9, 9)"
+    )
+    report = load_text(db, "t", text, "--mode", "sync")
+    assert counts(report) == {"unchanged": 2, "deleted": 1}
+    assert "neither changed nor deleted (1)" in report["notes"][-1]
+    assert set(db.rows(ALL)) == {("a", 1, 5), ("b", 2, 7), (name, 9, 9)}
+
+
+def test_sync_still_deletes_beside_titles_and_footers(stock):
+    text = "Stock list\n\nid,qty\n1,10\n# counted twice\n2,20\nTotal,30\nSource: the shop\n"
+    assert counts(load_text(stock, "t", text, "--mode", "sync")) == {"unchanged": 2, "deleted": 1}
+    report = load_text(stock, "t", "id,qty\n1,10\n2,20\n", "--mode", "sync", "--skip-footer", 1)
+    assert counts(report) == {"unchanged": 1, "deleted": 1}
+
+
 def test_sync_of_an_empty_file_needs_consent(stock):
     assert "--allow-empty" in refusal(stock, "t", "id,qty\n", "--mode", "sync")
     refusal(stock, "t", "", "--mode", "sync")

@@ -184,6 +184,10 @@ ny_code ny_changes_add_matched(ny_changes *changes, const ny_import_rows *input,
 ny_code ny_changes_seal(ny_changes *changes, ny_status *status) {
     ny_code code = NY_OK;
     for (int i = 0; code == NY_OK && i < QUEUE_COUNT; i++) code = flush(changes, &changes->queues[i], status);
+    if (changes->job->spared_rows > 0)
+        ny_job_note(changes->job,
+                    "stored rows whose key is on a skipped or rejected line were neither changed nor deleted (%" PRIu64 ")",
+                    changes->job->spared_rows);
     if (changes->withheld_deletes > 0)
         ny_job_note(
             changes->job,

@@ -183,7 +183,9 @@ static ny_code add_stored(join *self, const ny_import_rows *rows, ny_status *sta
         uint32_t match = self->found.items[row];
         if (match == NY_NO_ROW) {
             NY_PUSH(self->missing_rows, row);
-        } else if (ny_rows_origin(&self->held, match) != NY_ORIGIN_KEY_ONLY) {
+        } else if (ny_rows_origin(&self->held, match) == NY_ORIGIN_KEY_ONLY) {
+            self->job->spared_rows++;
+        } else {
             self->states.data[match] = ROW_MATCHED;
             NY_PUSH(self->input_rows, match);
             NY_PUSH(self->stored_rows, row);
@@ -304,8 +306,10 @@ ny_code ny_job_diff(ny_import_job *job, ny_changes *changes, ny_status *status) 
     bool compares = job->table && !job->makes_ids;
     job->activity = "Reading";
     ny_code code = ny_job_feed(job, NY_FEED_FIRST, !compares, take_input, &self, status);
-    if (code == NY_OK && compares && job->options->mode == NY_IMPORT_SYNC && job->report->rejected > 0)
+    bool deletes = compares && job->options->mode == NY_IMPORT_SYNC;
+    if (code == NY_OK && deletes && job->report->rejected > 0)
         code = ny_job_feed(job, NY_FEED_KEYS, false, take_input, &self, status);
+    if (code == NY_OK && deletes) code = ny_job_feed(job, NY_FEED_SKIPPED_KEYS, false, take_input, &self, status);
     job->activity = "Comparing";
     if (code == NY_OK && compares) code = scan_table(&self, status);
     job->activity = "Finding changes";

@@ -15,6 +15,10 @@ typedef struct {
     uint64_t done_rows;
 } feed;
 
+static bool reads_only_keys(ny_feed_pass pass) {
+    return pass == NY_FEED_KEYS || pass == NY_FEED_SKIPPED_KEYS;
+}
+
 /* Adds an error for each row that lies in no range partition, where it has none yet. Both lists ascend. */
 static void add_partition_errors(const ny_table *table, const ny_batch *batch, ny_row_errors *errors) {
     uint32_t *tablets = NY_NEW_ARRAY(uint32_t, batch->row_count);
@@ -73,7 +77,7 @@ ny_code ny_job_drop_bad_rows(ny_import_job *job, ny_import_rows *rows, ny_op op,
 
 static ny_code deliver(feed *self, ny_status *status) {
     ny_code code = NY_OK;
-    if (self->pass != NY_FEED_KEYS)
+    if (!reads_only_keys(self->pass))
         code = ny_job_drop_bad_rows(self->job, &self->rows, self->checked_as, self->pass == NY_FEED_AGAIN, status);
     if (code == NY_OK && ny_rows_count(&self->rows) > 0) code = self->sink(self->context, &self->rows, status);
     ny_rows_clear(&self->rows);
@@ -122,7 +126,7 @@ static void append_rows(feed *self, const ny_text_rows *read, uint32_t first, ui
         for (uint32_t i = 0; self->pass == NY_FEED_KEYS && i < count; i++)
             self->job->has_unreadable_keys |= ny_vector_is_null(&cells->values, first + i);
     }
-    if (self->pass == NY_FEED_KEYS) ny_rows_complete(&self->rows, self->read_width, count);
+    if (reads_only_keys(self->pass)) ny_rows_complete(&self->rows, self->read_width, count);
     else append_origins_and_masks(self, read, first, count, masks_vary);
 }
 
@@ -173,7 +177,9 @@ static void count_lines(ny_text_lines *total, const ny_input *input) {
 static ny_code read_input(feed *self, ny_status *status) {
     ny_import_job *job = self->job;
     ny_input *input = &job->inputs[self->input_number];
+    if (self->pass == NY_FEED_SKIPPED_KEYS && !ny_text_has_doubtful_lines(input->file)) return NY_OK;
     ny_code code = bind_input(self, input, status);
+    if (self->pass == NY_FEED_SKIPPED_KEYS) ny_text_select_doubtful_lines(input->file);
     while (code == NY_OK) {
         ny_text_rows read;
         code = ny_input_read(input, &read, status);
@@ -197,7 +203,7 @@ ny_code ny_job_feed(ny_import_job *job, ny_feed_pass pass, bool as_inserts, ny_f
         .checked_as = as_inserts ? NY_OP_INSERT : NY_OP_UPDATE_IGNORE,
         .sink = sink,
         .context = context,
-        .read_width = pass == NY_FEED_KEYS ? job->key_count : width,
+        .read_width = reads_only_keys(pass) ? job->key_count : width,
         .rows = ny_rows_create(job->cells.items, width),
         .columns = NY_NEW_ARRAY(int32_t, width),
         .mask = ny_alloc(ny_mask_bytes(width)),

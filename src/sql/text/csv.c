@@ -2,6 +2,34 @@
 #include "sql/text/file.h"
 #include "sql/text/sample.h"
 
+static void add_row(ny_text_file *file, const ny_text_record *record, ny_text_origin origin) {
+    ny_text_block *block = &file->block;
+    if (record->has_stray_quote) ny_text_sight(&file->csv.stray_quotes, origin.line, origin.text);
+    if (record->count < file->layout.least_cells) ny_text_sight(&file->csv.short_rows, origin.line, origin.text);
+    ny_text_cell *cell = block->cells + ny_text_block_add_row(block, origin);
+    size_t stride = block->row_capacity;
+    uint32_t width = block->field_count, given = NY_MIN(record->count, width);
+    for (uint32_t i = 0; i < given; i++) cell[i * stride] = record->cells[i];
+    for (uint32_t i = given; i < width; i++) cell[i * stride] = (ny_text_cell){.kind = NY_CELL_BARE};
+}
+
+/* Whether only a guess keeps a line above or below the table from being a row. */
+static bool is_doubtful(const ny_text_file *file, ny_text_origin origin) {
+    if (ny_text_trim(origin.text).size == 0 || origin.line == file->layout.names_line) return false;
+    return origin.line < file->layout.data_line ? !file->options.header_line : !file->options.skip_footer;
+}
+
+static void add_line_as_row(ny_text_file *file, ny_text_origin origin) {
+    enum { SPLIT_SLACK_BYTES = 8 };
+    uint8_t *copy = ny_arena_alloc(&file->block.arena, origin.text.size + SPLIT_SLACK_BYTES);
+    memcpy(copy, origin.text.data, origin.text.size);
+    memset(copy + origin.text.size, '\n', SPLIT_SLACK_BYTES);
+    ny_text_record record = {.cells = file->csv.cells};
+    if (ny_text_split((ny_slice){copy, origin.text.size}, NY_SPLIT_AT_END, file->layout.dialect, &file->block.arena,
+                      &record))
+        add_row(file, &record, origin);
+}
+
 /* Lines above and below the table are not split: their quotes may not pair. */
 static ny_code pass_outer_line(ny_text_file *file, ny_status *status) {
     ny_text_stream *stream = &file->stream;
@@ -10,6 +38,10 @@ static ny_code pass_outer_line(ny_text_file *file, ny_status *status) {
     if (code != NY_OK) return code;
     if (ny_text_stream_is_done(stream)) return NY_OK;
     ny_text_stream_skip_line(stream, origin.text);
+    if (is_doubtful(file, origin)) {
+        file->csv.saw_doubtful_lines = true;
+        if (file->selects_doubtful_lines) add_line_as_row(file, origin);
+    }
     bool is_above = origin.line < file->layout.data_line;
     if (is_above && origin.line >= file->layout.header_line) file->block.lines.header++;
     else if (ny_text_trim(origin.text).size == 0) ny_text_block_skip(&file->block, NY_SKIP_BLANK, origin);
@@ -81,15 +113,11 @@ static bool reject_if_malformed(ny_text_file *file, const ny_text_record *record
     return false;
 }
 
-static void add_row(ny_text_file *file, const ny_text_record *record, ny_text_origin origin) {
-    ny_text_block *block = &file->block;
-    if (record->has_stray_quote) ny_text_sight(&file->csv.stray_quotes, origin.line, origin.text);
-    if (record->count < file->layout.least_cells) ny_text_sight(&file->csv.short_rows, origin.line, origin.text);
-    ny_text_cell *cell = block->cells + ny_text_block_add_row(block, origin);
-    size_t stride = block->row_capacity;
-    uint32_t width = block->field_count, given = NY_MIN(record->count, width);
-    for (uint32_t i = 0; i < given; i++) cell[i * stride] = record->cells[i];
-    for (uint32_t i = given; i < width; i++) cell[i * stride] = (ny_text_cell){.kind = NY_CELL_BARE};
+static void skip_doubtful_record(ny_text_file *file, ny_text_skip_reason reason, const ny_text_record *record,
+                                 ny_text_origin origin) {
+    file->csv.saw_doubtful_lines = true;
+    if (file->selects_doubtful_lines) add_row(file, record, origin);
+    else ny_text_block_skip(&file->block, reason, origin);
 }
 
 static void sort_record(ny_text_file *file, const ny_text_record *record, ny_text_origin origin) {
@@ -98,10 +126,10 @@ static void sort_record(ny_text_file *file, const ny_text_record *record, ny_tex
     if (is_empty) {
         ny_text_block_skip(block, record->count == 1 ? NY_SKIP_BLANK : NY_SKIP_SEPARATORS, origin);
     } else if (is_comment(record, &file->layout)) {
-        ny_text_block_skip(block, NY_SKIP_COMMENT, origin);
+        skip_doubtful_record(file, NY_SKIP_COMMENT, record, origin);
     } else if (repeats_header(file, record)) {
-        ny_text_block_skip(block, NY_SKIP_REPEATED_HEADER, origin);
-    } else {
+        skip_doubtful_record(file, NY_SKIP_REPEATED_HEADER, record, origin);
+    } else if (!file->selects_doubtful_lines) {
         if (!file->is_surveyed) ny_text_footer_see(file, record, origin.line);
         if (!reject_if_malformed(file, record, origin)) add_row(file, record, origin);
     }

@@ -90,7 +90,7 @@ static void release_buffers(ny_text_file *file) {
 
 void ny_text_rewind(ny_text_file *file) {
     release_buffers(file);
-    file->in_pass = false;
+    file->in_pass = file->selects_doubtful_lines = false;
     for (size_t i = 0; i < file->fields.count; i++) file->fields.items[i].is_bound = false;
 }
 
@@ -205,6 +205,7 @@ ny_code ny_text_survey(ny_text_file *file, ny_status *status) {
         code = ny_text_name_columns(file, status);
     }
     file->quotes_everything = quotes_everything(file);
+    file->has_doubtful_lines = file->csv.saw_doubtful_lines;
     file->is_surveyed = code == NY_OK;
     ny_text_rewind(file);
     return code;
@@ -228,6 +229,15 @@ ny_code ny_text_read(ny_text_file *file, ny_text_rows *out, ny_status *status) {
                           .rejects = block->rejects.items,
                           .reject_count = (uint32_t)block->rejects.count};
     return NY_OK;
+}
+
+bool ny_text_has_doubtful_lines(const ny_text_file *file) {
+    return file->has_doubtful_lines;
+}
+
+void ny_text_select_doubtful_lines(ny_text_file *file) {
+    NY_ASSERT(file->has_doubtful_lines && !file->in_pass);
+    file->selects_doubtful_lines = true;
 }
 
 ny_text_format ny_text_file_format(const ny_text_file *file) {

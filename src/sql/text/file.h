@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     ny_text_dialect dialect;
     uint64_t header_line, data_line;  /* Equal when there is no header. */
+    uint64_t names_line;              /* Of the header's lines, the one that is neither groups nor units; or 0. */
     uint64_t footer_line;             /* 0 for none. */
     uint32_t least_cells, most_cells; /* In a row. Those beyond the fields must be empty. */
     bool quotes_header;               /* Every cell of it. */
@@ -38,6 +39,7 @@ typedef struct {
     ny_text_cell *cells; /* Of the current record. */
     ny_text_footer_watch footer;
     ny_text_sighting stray_quotes, short_rows;
+    bool saw_doubtful_lines;
 } ny_text_csv_pass;
 
 typedef struct {
@@ -64,8 +66,9 @@ struct ny_text_file {
     uint64_t row_count;
     bool is_surveyed;
     bool quotes_everything; /* So "" is how the file writes NULL. */
+    bool has_doubtful_lines;
 
-    bool in_pass;
+    bool in_pass, selects_doubtful_lines;
     ny_text_block block;
     ny_text_csv_pass csv;
     ny_text_json_pass json;

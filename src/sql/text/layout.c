@@ -95,6 +95,7 @@ static ny_code adopt_header(ny_text_file *file, const ny_text_sample *sample, ny
     }
     const ny_text_sampled *last = header.units ? header.units : header.names;
     layout->header_line = header.groups ? header.groups->line : header.names->line;
+    layout->names_line = header.names->line;
     layout->data_line = last->line + last->record.line_count;
     measure_rows(sample, header.names, layout);
     if (header.is_assumed)

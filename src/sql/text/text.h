@@ -108,6 +108,10 @@ typedef struct {
 NY_MUST_USE ny_code ny_text_read(ny_text_file *file, ny_text_rows *out, ny_status *status);
 /* Makes the next read start from the first row again. No column is bound afterwards. */
 void ny_text_rewind(ny_text_file *file);
+/* Whether the survey only guessed that some line is no row: a title, a comment, a row of units or a footer. */
+bool ny_text_has_doubtful_lines(const ny_text_file *file);
+/* Makes the pass after a rewind read only those lines, as rows. Cells that they lack are empty. */
+void ny_text_select_doubtful_lines(ny_text_file *file);
 
 /* Physical lines by their fate; complete when a read has reached the end. They add up to the lines of the file. */
 typedef struct {
