@@ -32,9 +32,10 @@ char ny_text_settle_mark(const ny_text_file *file, const ny_text_field *field) {
     unsigned others = marks_of_file(file);
     uint8_t delimiter = file->layout.dialect.delimiter;
     if (others == NEEDS_POINT) return '.';
-    /* A file that commas divide hardly has decimal commas, and one that semicolons divide may well. */
+    /* Where commas divide the cells a bare 1.234 has a decimal point, and where semicolons do it may not. Spreadsheets
+     * write "1,234" for either meaning. */
     if (others == NEEDS_COMMA && !is_json && (delimiter != ',' || numbers->either_point.count == 0)) return ',';
-    if (others == 0 && (delimiter == ',' || (delimiter != ';' && numbers->either_comma.count == 0))) return '.';
+    if (others == 0 && delimiter != ';' && numbers->either_comma.count == 0) return '.';
     return '\0';
 }
 
