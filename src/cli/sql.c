@@ -19,7 +19,7 @@ typedef struct {
 static ny_code create_client(void *context, ny_client **out, ny_status *status) {
     sql_command *command = context;
     command->client_options.create = true;
-    ny_code code = ny_client_open(command->target, &command->client_options, &command->client, status);
+    ny_code code = ny_cli_open_client(command->target, &command->client_options, &command->client, status);
     *out = command->client;
     return code;
 }
@@ -116,7 +116,7 @@ static ny_exit run(const ny_arguments *arguments) {
     if (read_options(arguments, &command, &options.as_of, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
     if (!is_missing_or_empty(command.target) &&
-        ny_client_open(command.target, &command.client_options, &command.client, &status) != NY_OK)
+        ny_cli_open_client(command.target, &command.client_options, &command.client, &status) != NY_OK)
         return ny_cli_failure(&status);
 
     options.client = command.client;

@@ -1,5 +1,7 @@
 #include "cli/target.h"
 
+#include "sql/import/import.h"
+
 #define MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB)
 
 ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *out, ny_status *status) {
@@ -15,6 +17,12 @@ ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *
     return code;
 }
 
+ny_code ny_cli_open_client(const char *target, const ny_client_options *options, ny_client **out, ny_status *status) {
+    ny_code code = ny_client_open(target, options, out, status);
+    if (code == NY_OK) ny_import_drop_leftovers(*out); /* This process holds the directory alone. */
+    return code;
+}
+
 ny_exit ny_cli_open_target(const ny_arguments *arguments, bool create, ny_client **out) {
     *out = NULL;
     ny_status status;
@@ -22,6 +30,7 @@ ny_exit ny_cli_open_target(const ny_arguments *arguments, bool create, ny_client
     if (ny_cli_target_options(arguments, &options, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
     options.create = create;
-    if (ny_client_open(arguments->operands.items[0], &options, out, &status) != NY_OK) return ny_cli_failure(&status);
+    if (ny_cli_open_client(arguments->operands.items[0], &options, out, &status) != NY_OK)
+        return ny_cli_failure(&status);
     return NY_EXIT_OK;
 }

@@ -293,8 +293,16 @@ def test_ctrl_c_leaves_no_half_made_table(db, binary, long_input):
     assert tables(db) == []
 
 
-def test_kill_leaves_no_half_made_table_under_its_name(db, binary, long_input):
+def test_kill_leaves_no_half_made_table(db, binary, long_input):
     stop_while_loading(binary, db, long_input, signal.SIGKILL)
-    assert tables(db) == ["t$importing"]
+    tablets = db.path / "tablets"
+    assert len(list(tablets.iterdir())) == 2
+    assert tables(db) == []
+    assert len(list(tablets.iterdir())) == 1
     load_text(db, "t", "id\n1\n", "--key", "id")
     assert tables(db) == ["t"] and db.rows(ALL) == [(1,)]
+
+
+def test_own_table_with_the_working_name_is_kept(db):
+    db.sql('create table "t$importing" (id int primary key)')
+    assert tables(db) == ["t$importing"]

@@ -186,7 +186,8 @@ ny_code ny_changes_seal(ny_changes *changes, ny_status *status) {
     for (int i = 0; code == NY_OK && i < QUEUE_COUNT; i++) code = flush(changes, &changes->queues[i], status);
     if (changes->job->spared_rows > 0)
         ny_job_note(changes->job,
-                    "stored rows whose key is on a skipped or rejected line were neither changed nor deleted (%" PRIu64 ")",
+                    "stored rows whose key is on a skipped or rejected line were neither changed nor deleted (%" PRIu64
+                    ")",
                     changes->job->spared_rows);
     if (changes->withheld_deletes > 0)
         ny_job_note(

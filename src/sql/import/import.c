@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "column/format.h"
+#include "runtime/log.h"
 #include "sql/import/changes.h"
 #include "sql/table_name.h"
 
@@ -99,6 +100,20 @@ static ny_code drop_unfinished_table(ny_client *client, const char *name, ny_sta
         code = ny_client_drop_table(client, name, status);
     ny_table_release(table);
     return code == NY_NOT_FOUND ? NY_OK : code;
+}
+
+void ny_import_drop_leftovers(ny_client *client) {
+    ny_status status;
+    ny_names names = {0};
+    ny_code code = ny_client_list_tables(client, &names, &status);
+    for (size_t i = 0; code == NY_OK && i < names.count; i++) {
+        const char *suffix = strrchr(names.items[i], '$');
+        if (suffix && strcmp(suffix, UNFINISHED_SUFFIX) == 0)
+            code = drop_unfinished_table(client, names.items[i], &status);
+    }
+    if (code != NY_OK)
+        ny_log(NY_LOG_WARNING, "an unfinished import's table is left for the next start: %s", status.message);
+    ny_names_free(&names);
 }
 
 static ny_code reopen_table(ny_import_job *job, const char *name, ny_status *status) {

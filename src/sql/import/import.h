@@ -87,3 +87,6 @@ typedef struct {
 NY_MUST_USE ny_code ny_import_run(ny_client *client, const ny_import_options *options, ny_import_report *report,
                                   ny_status *status);
 void ny_import_report_free(ny_import_report *report);
+
+/* Drops the half-made tables of imports that were killed. Only for a caller that knows that no import is running. */
+void ny_import_drop_leftovers(ny_client *client);

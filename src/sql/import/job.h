@@ -37,7 +37,7 @@ typedef struct {
     const char *activity;
     bool is_surveying;
     bool has_unreadable_keys; /* A rejected line's key is not known. */
-    uint64_t spared_rows; /* Stored rows whose key is only on a rejected or skipped line. */
+    uint64_t spared_rows;     /* Stored rows whose key is only on a rejected or skipped line. */
     bool added_columns;
     ny_write_summary written;
 } ny_import_job;
@@ -67,9 +67,9 @@ NY_MUST_USE ny_code ny_job_choose_key(ny_import_job *job, ny_key_candidate *choi
 /* feed.c: one pass over all inputs. The sink gets good rows, in order, a batch at a time, and may change them. */
 typedef ny_code ny_feed_sink(void *context, ny_import_rows *rows, ny_status *status);
 typedef enum {
-    NY_FEED_FIRST, /* Bad rows are rejected. */
-    NY_FEED_AGAIN, /* The same rows again; bad ones are passed over in silence. */
-    NY_FEED_KEYS,  /* NY_ORIGIN_KEY_ONLY rows, of bad lines too as far as their keys can be read. */
+    NY_FEED_FIRST,        /* Bad rows are rejected. */
+    NY_FEED_AGAIN,        /* The same rows again; bad ones are passed over in silence. */
+    NY_FEED_KEYS,         /* NY_ORIGIN_KEY_ONLY rows, of bad lines too as far as their keys can be read. */
     NY_FEED_SKIPPED_KEYS, /* The same of lines that were guessed to be no rows. One without a readable key is none. */
 } ny_feed_pass;
 /* With `as_inserts`, a row must also give every column that a new row needs. */
