@@ -57,7 +57,7 @@ static ny_code spill(ny_spool *spool, ny_slice bytes, stored_batch *stored, ny_s
     ny_code code = spool->file ? NY_OK : create_file(spool, status);
     if (code == NY_OK) code = ny_file_write(spool->file, spool->file_bytes, bytes, status);
     if (code != NY_OK) {
-        ny_status_prefix(status, "cannot set the input aside before writing it");
+        ny_status_prefix(status, "cannot set rows aside in a temporary file");
         return code;
     }
     stored->offset = spool->file_bytes;

@@ -187,3 +187,15 @@ def test_errors(small, tmp_path):
     with open("/dev/full", "wb") as full:
         assert "No space left" in small.run("export", "t", "-", stdout=full, code=1).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["db"]
+
+
+def test_largest_cells_are_exported_under_the_least_memory(db, tmp_path):
+    cell = "repeat(md5(range::varchar), 32768)"
+    db.sql(
+        f"create table t primary key (id) partition by hash partitions 3 as select range id, {cell} v from range(60)"
+    )
+    path = tmp_path / "out.csv"
+    db.run("export", "t", path, "--memory-limit", "128MiB")
+    with path.open() as lines:
+        assert [line.split(",")[0] for line in lines] == ["id", *map(str, range(60))]
+    assert counts(load(db, "t", path, "--mode", "sync", "--memory-limit", "128MiB")) == {"unchanged": 60}

@@ -1,12 +1,15 @@
-/* The query engine puts the rows in key order, spilling if it must, and writes Parquet. */
+/* The query engine sorts and writes Parquet. Text is sorted here, since the engine holds thousands of rows at a time
+ * however large they are, and there must be a way out for every table. */
 #include "sql/export/export.h"
 
 #include <inttypes.h>
 #include <strings.h>
 
+#include "column/key.h"
 #include "sql/duckdb/engine.h"
 #include "sql/export/output.h"
 #include "sql/export/records.h"
+#include "sql/export/sorter.h"
 #include "sql/table_name.h"
 
 #define WRITE_BYTES (256 * NY_KIB)
@@ -61,7 +64,7 @@ static void show_progress(const export_job *job, const char *activity, double fr
 static void on_engine_progress(void *context, double fraction) {
     export_job *job = context;
     if (is_interrupted(job)) ny_engine_interrupt(job->engine);
-    if (job->row_count == 0) show_progress(job, "Sorting", fraction);
+    show_progress(job, "Sorting", fraction);
 }
 
 static void put_sorted_query(ny_buffer *sql, const export_job *job) {
@@ -75,41 +78,78 @@ static void put_sorted_query(ny_buffer *sql, const export_job *job) {
         ny_put_format(sql, "%s%u", i ? ", " : " ORDER BY ", i + 1);
 }
 
-static ny_code write_records(export_job *job, ny_result *result, uint64_t expected_rows, ny_status *status) {
-    const ny_schema *schema = job->table->schema;
-    ny_buffer text = {0}, scratch = {0};
-    ny_records_put_header(&text, job->options->format, schema);
+typedef struct {
+    export_job *job;
+    ny_sorter *sorter;
+    ny_vector keys;
+    ny_buffer text, scratch;
+    uint64_t read_rows;
+} text_export;
+
+static ny_code add_records(text_export *self, const ny_rows *rows, ny_status *status) {
+    const ny_schema *schema = self->job->table->schema;
+    const ny_vector **key_columns = NY_NEW_ARRAY(const ny_vector *, schema->key_count);
+    for (uint32_t i = 0; i < schema->key_count; i++) key_columns[i] = &rows->columns[i];
+    ny_keys_encode(key_columns, schema->key_count, &self->keys);
+    free((void *)key_columns);
     ny_code code = NY_OK;
-    while (code == NY_OK) {
-        ny_rows rows;
-        code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
-        if (code != NY_OK || rows.count == 0) break;
-        for (uint32_t row = 0; code == NY_OK && row < rows.count; row++) {
-            ny_records_put_row(&text, job->options->format, schema, rows.columns, row, &scratch);
-            if (text.size < WRITE_BYTES) continue;
-            code = ny_output_write(job->output, ny_buffer_slice(&text), status);
-            text.size = 0;
-        }
-        job->row_count += rows.count;
-        show_progress(job, "Writing", (double)job->row_count / (double)NY_MAX(expected_rows, job->row_count));
-        if (is_interrupted(job)) code = ny_fail(status, NY_ABORTED, "interrupted");
+    for (uint32_t row = 0; code == NY_OK && row < rows->count; row++) {
+        ny_records_put_row(&self->text, self->job->options->format, schema, rows->columns, row, &self->scratch);
+        code = ny_sorter_add(self->sorter, ny_vector_bytes(&self->keys, row), ny_buffer_slice(&self->text), status);
+        self->text.size = 0;
     }
-    if (code == NY_OK) code = ny_output_write(job->output, ny_buffer_slice(&text), status);
-    ny_buffer_free(&text);
-    ny_buffer_free(&scratch);
+    self->read_rows += rows->count;
+    return code;
+}
+
+static ny_code read_table(text_export *self, ny_status *status) {
+    const export_job *job = self->job;
+    const ny_schema *schema = job->table->schema;
+    uint32_t *ids = NY_NEW_ARRAY(uint32_t, schema->column_count);
+    for (uint32_t i = 0; i < schema->column_count; i++) ids[i] = schema->columns[i].id;
+    ny_scan_spec spec = {.snapshot = job->snapshot, .column_ids = ids, .column_count = schema->column_count};
+    ny_table_scan *scan = NULL;
+    ny_code code = ny_table_scan_open(job->client, job->table, &spec, &scan, status);
+    free(ids);
+    if (code != NY_OK) return code;
+    ny_table_reader *reader = ny_table_reader_open(scan);
+    for (ny_rows rows; code == NY_OK;) {
+        code = ny_table_reader_next(reader, &rows, status);
+        if (code != NY_OK || rows.count == 0) break;
+        code = is_interrupted(job) ? ny_fail(status, NY_ABORTED, "interrupted") : add_records(self, &rows, status);
+        show_progress(job, "Sorting", (double)self->read_rows / (double)ny_table_scan_row_bound(scan));
+    }
+    ny_table_reader_close(reader);
+    ny_table_scan_close(scan);
+    return code;
+}
+
+static ny_code write_record(void *context, ny_slice key, ny_slice record, ny_status *status) {
+    (void)key;
+    text_export *self = context;
+    ny_put_bytes(&self->text, record.data, record.size);
+    self->job->row_count++;
+    if (self->text.size < WRITE_BYTES) return NY_OK;
+    show_progress(self->job, "Writing", (double)self->job->row_count / (double)self->read_rows);
+    ny_code code = ny_output_write(self->job->output, ny_buffer_slice(&self->text), status);
+    self->text.size = 0;
     return code;
 }
 
 static ny_code export_text(export_job *job, ny_status *status) {
-    ny_buffer sql = {0};
-    put_sorted_query(&sql, job);
-    ny_result *result = NULL;
-    ny_table_stats stats;
-    ny_code code = ny_client_table_stats(job->client, job->table, &stats, status);
-    if (code == NY_OK) code = ny_engine_query(job->engine, ny_buffer_text(&sql), 0, &result, status);
-    if (code == NY_OK) code = write_records(job, result, stats.live_rows, status);
-    ny_result_close(result);
-    ny_buffer_free(&sql);
+    text_export self = {
+        .job = job,
+        .sorter = ny_sorter_open(ny_client_temp_directory(job->client), ny_client_query_memory_bytes(job->client)),
+        .keys.physical = NY_BYTES,
+    };
+    ny_code code = read_table(&self, status);
+    ny_records_put_header(&self.text, job->options->format, job->table->schema);
+    if (code == NY_OK) code = ny_sorter_drain(self.sorter, write_record, &self, job->options->interrupted, status);
+    if (code == NY_OK) code = ny_output_write(job->output, ny_buffer_slice(&self.text), status);
+    ny_sorter_close(self.sorter);
+    ny_vector_free(&self.keys);
+    ny_buffer_free(&self.text);
+    ny_buffer_free(&self.scratch);
     return code;
 }
 
