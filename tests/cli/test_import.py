@@ -295,3 +295,11 @@ def test_parquet_types_lose_nothing(db, other_db, tmp_path):
     assert db.rows("select columns(* exclude id)::varchar from t") == [tuple(column[2] for column in columns.values())]
     assert sum("stored as" in note for note in report["notes"]) == 5
     assert counts(load(db, "t", path)) == {"unchanged": 1}
+
+
+def test_keys_that_are_equal_only_as_numbers_stay_apart(db):
+    report = load_text(db, "t", "section,v\n1.1,1.1\n1.2,1.2\n1.10,1.10\n", "--key", "section")
+    assert counts(report) == {"inserted": 3}
+    assert types(report) == {"section": "STRING", "v": "DECIMAL(38,6)"}
+    for table, keys in {"fixed": "1.10\n1.25\n", "shortest": "1.0\n1.25\n"}.items():
+        assert types(load_text(db, table, "k\n" + keys, "--key", "k")) == {"k": "DECIMAL(38,6)"}

@@ -35,6 +35,13 @@ static void see_oddities(ny_text_number_evidence *numbers, const ny_text_number 
     ny_text_sight(number->unit == numbers->unit ? &numbers->with_unit : &numbers->other_unit, line, text);
 }
 
+static void see_places(ny_text_number_evidence *numbers, int32_t places, uint64_t line, ny_slice text) {
+    if (places <= 0) return;
+    numbers->fewest_places = numbers->fewest_places ? NY_MIN(numbers->fewest_places, places) : places;
+    numbers->most_places = NY_MAX(numbers->most_places, places);
+    if (places > 1 && text.data[text.size - 1] == '0') ny_text_sight(&numbers->trailing_zeros, line, text);
+}
+
 static void see_punctuated(ny_text_number_evidence *numbers, const ny_text_number *number, char mark, bool is_certain,
                            uint64_t line, ny_slice text) {
     widen(mark == '.' ? &numbers->by_point : &numbers->by_comma, number);
@@ -46,6 +53,7 @@ static void see_punctuated(ny_text_number_evidence *numbers, const ny_text_numbe
         return;
     }
     ny_text_sight(mark == '.' ? &numbers->needs_point : &numbers->needs_comma, line, text);
+    if (has_mark && !(number->traits & NY_NUMBER_EXPONENT)) see_places(numbers, -number->exponent, line, text);
     numbers->has_decimal_comma |= mark == ',' && has_mark;
 }
 

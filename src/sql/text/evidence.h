@@ -17,6 +17,8 @@ typedef struct {
     ny_text_sighting needs_point, needs_comma;
     ny_text_sighting either_point, either_comma; /* 1.234 and 1,234 */
     bool has_decimal_comma;
+    ny_text_sighting trailing_zeros;    /* 1.10, but not 1.0 */
+    int32_t fewest_places, most_places; /* Of those with a fraction; 0 until there is one. */
     ny_text_sighting leading_zeros, bare_exponents, phones, specials, negative_zeros, grouped, accounting;
     const char *unit; /* The first. */
     ny_text_sighting with_unit, other_unit;

@@ -13,7 +13,7 @@ typedef enum { HOLDS_NOTHING, HOLDS_BOOLS, HOLDS_NUMBERS, HOLDS_MOMENTS, HOLDS_T
 typedef struct {
     content holds;
     ny_text_extent extent;
-    bool has_specials, has_negative_zero, has_exponents, has_time;
+    bool is_key, has_specials, has_negative_zero, has_exponents, has_time;
     const char *unit;
 } verdict;
 
@@ -44,6 +44,9 @@ static content judge_numbers(ny_text_source source, verdict *all) {
     if (source.file->format == NY_TEXT_CSV && !has_fractions &&
         (numbers->bare_exponents.count == numbers->count || numbers->traits & NY_NUMBER_LIKE_CODE))
         return text_because(source, &numbers->bare_exponents, "looks like a code");
+    /* Sections 1.1 and 1.10 are two rows. No writer of numbers pads only some of them. */
+    if (all->is_key && numbers->trailing_zeros.count && numbers->fewest_places < numbers->most_places)
+        return text_because(source, &numbers->trailing_zeros, "is a key that would lose its last zero as a number");
     if (numbers->phones.count == numbers->count)
         return text_because(source, &numbers->phones, "looks like a phone number");
     if (numbers->specials.count == numbers->count && source.file->format == NY_TEXT_CSV && all->holds == HOLDS_NOTHING)
@@ -92,13 +95,13 @@ static content judge_source(ny_text_source source, verdict *all) {
     return typed == evidence->moments.count ? judge_moments(source, all) : HOLDS_TEXT;
 }
 
-static ny_type number_type(const verdict *all, bool is_key) {
+static ny_type number_type(const verdict *all) {
     ny_text_extent extent = all->extent;
     bool needs_real = all->has_specials || (all->has_negative_zero && extent.scale > 0);
     if (!needs_real && extent.scale == 0 && !extent.exceeds_int64) return (ny_type){.kind = NY_INT64};
     int32_t spare = NY_NUMBER_DIGITS_MAX - extent.whole_digits - extent.scale;
     bool comes_from_floats = extent.scale > (all->has_exponents ? SCALE_MIN : MEASURED_SCALE_MAX);
-    if (!is_key && !extent.exceeds_double && (needs_real || spare < 0 || comes_from_floats))
+    if (!all->is_key && !extent.exceeds_double && (needs_real || spare < 0 || comes_from_floats))
         return (ny_type){.kind = NY_DOUBLE};
     if (all->has_specials || spare < 0) return (ny_type){.kind = NY_STRING};
     int32_t wanted = extent.scale ? NY_MAX(SCALE_MIN - extent.scale, SPARE_SCALE) : 0;
@@ -107,7 +110,7 @@ static ny_type number_type(const verdict *all, bool is_key) {
 }
 
 ny_type ny_text_guess_type(const ny_text_source *sources, uint32_t count, bool is_key) {
-    verdict all = {.holds = HOLDS_NOTHING};
+    verdict all = {.holds = HOLDS_NOTHING, .is_key = is_key};
     for (uint32_t i = 0; i < count; i++) {
         content holds = judge_source(sources[i], &all);
         if (all.holds == HOLDS_NOTHING) all.holds = holds;
@@ -115,7 +118,7 @@ ny_type ny_text_guess_type(const ny_text_source *sources, uint32_t count, bool i
     }
     if (all.holds == HOLDS_MOMENTS) return (ny_type){.kind = all.has_time ? NY_UNIXTIME_MICROS : NY_DATE};
     if (all.holds != HOLDS_NUMBERS) return (ny_type){.kind = all.holds == HOLDS_BOOLS && !is_key ? NY_BOOL : NY_STRING};
-    ny_type type = number_type(&all, is_key);
+    ny_type type = number_type(&all);
     if (type.kind == NY_STRING)
         ny_text_notes_add(&sources->file->notes,
                           "column %s is text, because no type of number holds all its values exactly",
