@@ -79,6 +79,7 @@ static void errors_name_the_place_and_what_was_expected(void **state) {
         {"update t set a = 1 from t x, t y", "FROM has t several times"},
         {"delete form t", "column 8: syntax error: expected FROM, found 'form'"},
         {"delete from t wher a = 1", "expected WHERE or the end of the statement, found 'a'"},
+        {"delete from t were", "expected WHERE after the alias 'were'"},
         {"delete from t where a limit 1", "found 'limit'"},
         {"delete x from t join u using (a)", "x is neither a table nor a table's alias in FROM"},
         {"delete t from t for system_time as of now()", "the table to change cannot be read FOR SYSTEM_TIME"},

@@ -1,6 +1,7 @@
 /* INSERT, UPSERT, UPDATE and DELETE. */
 #include <strings.h>
 
+#include "column/format.h"
 #include "sql/statement/grammar.h"
 
 uint32_t ny_take_row(ny_cursor *cursor, ny_span *values, uint32_t capacity) {
@@ -180,6 +181,10 @@ void ny_parse_delete(ny_cursor *cursor, ny_statement *statement) {
         *cursor = ny_cursor_within(cursor, (ny_span){start, cursor->source.bytes.size});
         ny_expected(cursor, "FROM");
     }
+    if (target.alias && ny_at_end(cursor)) /* An alias that nothing uses is a WHERE gone wrong. */
+        ny_refuse(cursor, NY_INVALID_ARGUMENT,
+                  "expected WHERE after the alias %s; to delete every row, leave the alias out",
+                  ny_quote_text(target.alias).text);
     if (ny_accept(cursor, starts_with_from ? "USING" : "FROM")) take_joins(cursor, &statement->write);
     take_condition(cursor, &statement->write);
     find_target(cursor, statement, target);
