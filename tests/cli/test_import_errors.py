@@ -306,3 +306,9 @@ def test_kill_leaves_no_half_made_table(db, binary, long_input):
 def test_own_table_with_the_working_name_is_kept(db):
     db.sql('create table "t$importing" (id int primary key)')
     assert tables(db) == ["t$importing"]
+
+
+def test_json_that_is_bad_throughout_names_its_first_line(stock):
+    for table in ("t", "new"):
+        shown = refusal(stock, table, "{'id': 1}\n{'id': 2}\n", "--key", "id", "--format", "jsonl")
+        assert "line 1" in shown and "has no column" not in shown

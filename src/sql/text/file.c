@@ -193,6 +193,14 @@ static void note_odd_rows(ny_text_file *file) {
                           ny_text_plural(shorts->count), NY_SIGHTED(*shorts));
 }
 
+/* JSON that is bad throughout has no columns, and the caller would speak only of those. */
+static ny_code fail_at_first_reject(ny_text_file *file, ny_status *status) {
+    ny_text_rewind(file);
+    ny_code code = ny_text_next_block(file, status);
+    if (code != NY_OK || file->block.rejects.count == 0) return code;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "%s", file->block.rejects.items[0].message);
+}
+
 ny_code ny_text_survey(ny_text_file *file, ny_status *status) {
     NY_ASSERT(file->format != NY_TEXT_PARQUET && !file->is_surveyed);
     ny_code code = survey_once(file, status);
@@ -200,6 +208,7 @@ ny_code ny_text_survey(ny_text_file *file, ny_status *status) {
         code = settle_encoding(file, status);
         if (code == NY_OK) code = survey_once(file, status);
     }
+    if (code == NY_OK && file->fields.count == 0 && file->row_count > 0) code = fail_at_first_reject(file, status);
     if (code == NY_OK) {
         note_odd_rows(file);
         code = ny_text_name_columns(file, status);

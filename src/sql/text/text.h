@@ -54,7 +54,8 @@ ny_text_format ny_text_file_format(const ny_text_file *file);
 /* A path to a regular file with the Parquet bytes, also when they came through a pipe or gzipped. Valid until close. */
 const char *ny_text_plain_path(const ny_text_file *file);
 
-/* The first pass: finds the layout and the columns, and looks at every cell. Bad rows do not fail it. */
+/* The first pass: finds the layout and the columns, and looks at every cell. Bad rows do not fail it,
+ * unless they leave it no column. */
 NY_MUST_USE ny_code ny_text_survey(ny_text_file *file, ny_status *status);
 
 typedef struct {
