@@ -9,10 +9,7 @@ static ny_code compact_table(ny_client *client, const ny_table *table, ny_status
     ny_table_stats stats;
     ny_code code = ny_client_compact(client, table, status);
     if (code == NY_OK) code = ny_client_table_stats(client, table, &stats, status);
-    if (code != NY_OK) {
-        ny_status_prefix(status, "table %s", table->name);
-        return code;
-    }
+    if (code != NY_OK) return code;
     ny_buffer name = {0};
     ny_put_printable(&name, ny_slice_of(table->name));
     printf("%s: %" PRIu64 " row%s, %" PRIu64 " bytes\n", ny_buffer_text(&name), stats.live_rows,

@@ -188,6 +188,10 @@ def test_a_damaged_file_is_named_and_never_gives_rows(db):
     report = db.run("check", code=1)
     assert victim.name in report.stderr and "table t" in report.stderr and report.stdout.startswith("FAILED")
     assert victim.name in db.error("select max(s), max(id) from t")
+    manifest = victim.with_name("manifest")
+    kept = manifest.rename(db.path.parent / "kept")
+    assert db.run("compact", code=1).stderr.count("table t") == 1
+    kept.rename(manifest)
 
     victim.write_bytes(sound)
     db.run("check")
