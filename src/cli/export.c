@@ -47,12 +47,15 @@ static ny_exit run(const ny_arguments *arguments) {
     ny_client *client;
     ny_exit opened = ny_cli_open_target(arguments, false, &client);
     if (opened != NY_EXIT_OK) return opened;
-    uint64_t rows;
-    ny_code code = ny_export_run(client, &options, &rows, &status);
+    ny_export_report report;
+    ny_code code = ny_export_run(client, &options, &report, &status);
     ny_progress_clear(&progress);
     ny_client_close(client);
     if (code != NY_OK && status.posix_code == EPIPE) return NY_EXIT_FAILED; /* The reader, such as head, had enough. */
     if (code != NY_OK) return ny_cli_failure(&status);
+    uint64_t rows = report.row_count;
+    if (report.is_unsorted)
+        (void)fputs("note: the rows are not in key order, as sorting them needs a higher --memory-limit\n", stderr);
     if (!to_stdout)
         (void)fprintf(stderr, "Exported %" PRIu64 " row%s to %s\n", rows, rows == 1 ? "" : "s", options.path);
     return NY_EXIT_OK;

@@ -199,3 +199,13 @@ def test_largest_cells_are_exported_under_the_least_memory(db, tmp_path):
     with path.open() as lines:
         assert [line.split(",")[0] for line in lines] == ["id", *map(str, range(60))]
     assert counts(load(db, "t", path, "--mode", "sync", "--memory-limit", "128MiB")) == {"unchanged": 60}
+
+
+def test_parquet_of_rows_too_wide_to_sort_is_written_unsorted(db, tmp_path):
+    db.sql("create table t primary key (id) as select range id, repeat(md5(range::varchar), 32) v from range(50000)")
+    path = tmp_path / "out.parquet"
+    path.write_text("old")
+    path.chmod(0o600)
+    assert "not in key order" in db.run("export", "t", path, "--memory-limit", "128MiB").stderr
+    assert path.stat().st_mode & 0o777 == 0o600 and not list(tmp_path.glob(".nyala-export-*"))
+    assert counts(load(db, "t", path, "--mode", "sync")) == {"unchanged": 50000}

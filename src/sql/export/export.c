@@ -22,6 +22,7 @@ typedef struct {
     ny_timestamp snapshot;
     ny_output *output;
     uint64_t row_count;
+    bool is_unsorted;
 } export_job;
 
 static bool strip_extension(const char *name, size_t *size, const char *extension) {
@@ -67,14 +68,14 @@ static void on_engine_progress(void *context, double fraction) {
     show_progress(job, "Sorting", fraction);
 }
 
-static void put_sorted_query(ny_buffer *sql, const export_job *job) {
+static void put_query(ny_buffer *sql, const export_job *job) {
     for (uint32_t i = 0; i < job->table->schema->column_count; i++) { /* A star would hide an automatic id. */
         ny_put_text(sql, i ? ", " : "SELECT ");
         ny_sql_put_name(sql, job->table->schema->columns[i].name);
     }
     ny_put_text(sql, " FROM ");
     ny_sql_put_table_at(sql, job->table->name, job->snapshot);
-    for (uint32_t i = 0; i < job->table->schema->key_count; i++)
+    for (uint32_t i = 0; !job->is_unsorted && i < job->table->schema->key_count; i++)
         ny_put_format(sql, "%s%u", i ? ", " : " ORDER BY ", i + 1);
 }
 
@@ -156,10 +157,11 @@ static ny_code export_text(export_job *job, ny_status *status) {
 static ny_code write_parquet(export_job *job, const char *path, ny_status *status) {
     ny_buffer sql = {0};
     ny_put_text(&sql, "COPY (");
-    put_sorted_query(&sql, job);
+    put_query(&sql, job);
     ny_put_text(&sql, ") TO ");
     ny_sql_put_string(&sql, ny_slice_of(path));
-    ny_put_text(&sql, " (FORMAT parquet, COMPRESSION snappy, USE_TMP_FILE false, PRESERVE_ORDER true)");
+    ny_put_text(&sql, " (FORMAT parquet, COMPRESSION snappy, USE_TMP_FILE false, ");
+    ny_put_text(&sql, job->is_unsorted ? "ROW_GROUP_SIZE 2048)" : "PRESERVE_ORDER true)");
     ny_result *result = NULL;
     ny_rows rows = {0};
     ny_code code = ny_engine_query(job->engine, ny_buffer_text(&sql), 0, &result, status);
@@ -189,7 +191,7 @@ static ny_code copy_to_output(export_job *job, const char *path, ny_status *stat
     return code;
 }
 
-static ny_code export_parquet(export_job *job, ny_status *status) {
+static ny_code try_parquet(export_job *job, ny_status *status) {
     const char *direct_path = ny_output_direct_path(job->output);
     if (direct_path) return write_parquet(job, direct_path, status);
     uint64_t nonce;
@@ -203,7 +205,21 @@ static ny_code export_parquet(export_job *job, ny_status *status) {
     return code == NY_OK ? removed : code;
 }
 
-ny_code ny_export_run(ny_client *client, const ny_export_options *options, uint64_t *row_count, ny_status *status) {
+/* The engine's sort and its usual row groups each hold 122,880 rows. Without them far wider rows fit. */
+static ny_code export_parquet(export_job *job, ny_status *status) {
+    ny_code code = try_parquet(job, status);
+    if (code != NY_RUNTIME_ERROR) return code;
+    job->is_unsorted = true;
+    if (ny_output_direct_path(job->output)) { /* The engine may have removed the file, and with it its permissions. */
+        ny_output_close(job->output);
+        code = ny_output_open(job->options->path, job->options->gzip, &job->output, status);
+        if (code != NY_OK) return code;
+    }
+    return try_parquet(job, status);
+}
+
+ny_code ny_export_run(ny_client *client, const ny_export_options *options, ny_export_report *report,
+                      ny_status *status) {
     export_job job = {.options = options, .client = client, .engine = ny_engine_open(client)};
     job.snapshot = options->snapshot ? options->snapshot : ny_client_snapshot(client);
     ny_engine_on_progress(job.engine, on_engine_progress, &job);
@@ -217,7 +233,7 @@ ny_code ny_export_run(ny_client *client, const ny_export_options *options, uint6
     if (code == NY_OK) code = ny_output_commit(job.output, status);
     if (code != NY_OK && job.output && ny_output_is_replacing(job.output))
         ny_status_prefix(status, "%s was not written", options->path);
-    *row_count = job.row_count;
+    *report = (ny_export_report){job.row_count, job.is_unsorted};
     ny_output_close(job.output);
     ny_engine_close(job.engine);
     ny_table_release(job.table);

@@ -21,6 +21,11 @@ typedef struct {
 /* Sets `gzip` and `format` by the path's extensions; a name without one means CSV. False for an unknown extension. */
 bool ny_export_read_extension(ny_export_options *options);
 
+typedef struct {
+    uint64_t row_count;
+    bool is_unsorted; /* Parquet only: there was not the memory to put the rows in key order. */
+} ny_export_report;
+
 /* A regular file appears whole and durable or not at all; until then a file of that name stays as it is. */
-NY_MUST_USE ny_code ny_export_run(ny_client *client, const ny_export_options *options, uint64_t *row_count,
+NY_MUST_USE ny_code ny_export_run(ny_client *client, const ny_export_options *options, ny_export_report *report,
                                   ny_status *status);
