@@ -209,3 +209,10 @@ def test_parquet_of_rows_too_wide_to_sort_is_written_unsorted(db, tmp_path):
     assert "not in key order" in db.run("export", "t", path, "--memory-limit", "128MiB").stderr
     assert path.stat().st_mode & 0o777 == 0o600 and not list(tmp_path.glob(".nyala-export-*"))
     assert counts(load(db, "t", path, "--mode", "sync")) == {"unchanged": 50000}
+
+
+def test_an_export_and_a_new_file_make_a_wider_table(db, tmp_path):
+    load_text(db, "t", "id,price,code\n1,10,5\n", "--key", "id")
+    db.run("export", "t", tmp_path / "old.parquet")
+    load(db, "wider", tmp_path / "old.parquet", "-", "--key", "id", stdin="id,price,code\n2,10.5,A5\n")
+    assert db.rows("from wider order by id") == [(1, 10, "5"), (2, 10.5, "A5")]
