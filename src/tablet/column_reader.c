@@ -61,7 +61,11 @@ void ny_column_reader_leave(ny_column_reader *reader) {
     ny_cursor_close(reader->cursor);
     for (size_t i = 0; i < reader->patch_files.count; i++) ny_patch_reader_close(&reader->patch_files.items[i]);
     free(reader->patch_files.items);
-    *reader = (ny_column_reader){reader->scratch, reader->column_id, reader->physical, reader->absent, .part = NULL};
+    reader->patch_files.items = NULL;
+    reader->patch_files.count = reader->patch_files.capacity = 0;
+    reader->part = NULL;
+    reader->memory_cells = NULL;
+    reader->cursor = NULL;
 }
 
 /* Takes the row out of `open` and notes it if it is there and `applies`. Branch-free: both are as good as random. */
@@ -81,7 +85,7 @@ static void overlay_deltas(ny_column_reader *reader, const ny_deltas *deltas, ui
     const uint16_t *offsets = ny_delta_offsets(changes);
     ny_timestamp snapshot = scratch->snapshot;
     for (uint32_t end = changes.count; end > 0;) {
-        uint32_t picks[NY_BLOCK_ROWS], wanted = 0, count = 0;
+        uint32_t *picks = scratch->delta_picks, wanted = 0, count = 0;
         for (uint32_t first = end - NY_MIN(end, NY_BLOCK_ROWS); end > first;) {
             picks[wanted] = --end;
             wanted += ny_bit(open, offsets[end]);
@@ -118,7 +122,7 @@ static ny_code overlay_entries(ny_column_reader *reader, ny_patch_reader *file, 
     if (code != NY_OK) return code;
     const uint64_t *positions = file->positions.values;
     const ny_timestamp *timestamps = file->timestamps.values;
-    uint16_t picks[NY_BLOCK_ROWS + 1], *notes = scratch->patched + scratch->patched_count;
+    uint16_t *picks = scratch->entry_picks, *notes = scratch->patched + scratch->patched_count;
     uint32_t wanted = 0, count = 0;
     for (uint32_t i = first; i < end; i++) {
         picks[wanted] = (uint16_t)i;

@@ -22,6 +22,8 @@ typedef struct {
     uint16_t patched[NY_BLOCK_ROWS + 1]; /* Offsets of the cells that patches replace, in the order of their values. */
     ny_vector patch_values[NY_BYTES + 1];
     ny_vector strings;
+    uint32_t delta_picks[NY_BLOCK_ROWS];
+    uint16_t entry_picks[NY_BLOCK_ROWS];
 } ny_scan_scratch;
 void ny_scan_scratch_init(ny_scan_scratch *scratch, ny_tablet_home *home, ny_timestamp snapshot);
 void ny_scan_scratch_free(ny_scan_scratch *scratch);

@@ -33,7 +33,7 @@ static void charge(ny_deltas *deltas, size_t bytes) {
 
 /* Lengthens an array with zeros. */
 static void *extend(ny_deltas *deltas, void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_size) {
-    if (wanted > *capacity) {
+    if (wanted > *capacity || !items) {
         size_t before = *capacity;
         items = ny_array_grow(items, capacity, wanted, item_size);
         charge(deltas, (*capacity - before) * item_size);

@@ -110,7 +110,7 @@ static void read_files(ny_reader *reader, ny_tablet_home *home, uint64_t number_
 
 static ny_tablet_file *read_file_number(ny_reader *reader, const ny_file_list *files, bool of_rowset) {
     size_t at = ny_file_list_find(files, ny_read_u64(reader));
-    reader->failed |= at == files->count || (files->items[at]->facts.kind == NY_FILE_ROWSET) != of_rowset;
+    reader->failed |= at >= files->count || (files->items[at]->facts.kind == NY_FILE_ROWSET) != of_rowset;
     return reader->failed ? NULL : files->items[at];
 }
 

@@ -87,7 +87,7 @@ static void grow_slots(ny_memtable *memtable) {
     while (slot_count / 8 * 5 < memtable->keys.count) slot_count *= 2;
     if (slot_count == memtable->slot_count) return;
     uint64_t *slots = NY_NEW_ARRAY(uint64_t, slot_count);
-    for (uint32_t i = 0; i < memtable->slot_count; i++) {
+    for (uint32_t i = 0; memtable->slots && i < memtable->slot_count; i++) {
         uint64_t slot = memtable->slots[i];
         if (slot == 0) continue;
         uint32_t at = (uint32_t)(slot >> 32);

@@ -52,6 +52,7 @@ void ny_rowset_detach(ny_rowset *rowset, size_t at) {
 
 ny_attachments ny_rowset_attachments(const ny_rowset *rowset, uint32_t column_id) {
     const ny_attachment *items = rowset->attachments.items;
+    if (!items) return (ny_attachments){0};
     size_t first = 0, end = rowset->attachments.count;
     while (first < end) {
         size_t middle = (first + end) / 2;
@@ -59,7 +60,7 @@ ny_attachments ny_rowset_attachments(const ny_rowset *rowset, uint32_t column_id
         else end = middle;
     }
     while (end < rowset->attachments.count && items[end].column_id == column_id) end++;
-    return (ny_attachments){end > first ? items + first : NULL, end - first};
+    return (ny_attachments){items + first, end - first};
 }
 
 uint64_t ny_rowset_dead_rows(const ny_rowset *rowset) {

@@ -85,6 +85,7 @@ static void errors_name_the_place_and_what_was_expected(void **state) {
         {"delete t from t for system_time as of now()", "the table to change cannot be read FOR SYSTEM_TIME"},
         {"select * from t for system_time as of 5", "column 39: syntax error: expected a time"},
         {"select * from (select 1) for system_time as of now()", "FOR SYSTEM_TIME must follow a table's name"},
+        {"select 1; 'a", "column 11: syntax error: the quote that starts here is never closed"},
         {"select 1; drop table t", "column 11: only one statement can be run at a time"},
         {"select '\xff'", "column 9: SQL must be UTF-8 text, but this is the byte 0xff"},
         {"explain analyze create table t as select 1", "expected a query, found 'create'"},

@@ -23,7 +23,7 @@ static ny_value nth_value(model *m, ny_type type, uint32_t n) {
     switch (type.kind) {
     case NY_BOOL: return (ny_value){.integer = n % 2};
     case NY_INT8: return (ny_value){.integer = (int)(n % 256) - 128};
-    case NY_INT64: return (ny_value){.integer = ((int64_t)n - 50) * 400000000000000};
+    case NY_INT64: return (ny_value){.integer = ((ny_int128)n - 50) * 400000000000000};
     case NY_DECIMAL128: return (ny_value){.integer = ((ny_int128)n - 50) * ((ny_int128)1 << 100)};
     case NY_FLOAT: return (ny_value){.f32 = (float)real};
     case NY_DOUBLE: return (ny_value){.f64 = real};

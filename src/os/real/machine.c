@@ -91,7 +91,7 @@ static void prepare_descriptors(void) {
     /* Were standard output closed, a database file could take its number and receive what is printed. */
     for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++)
         if (fcntl(number, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0) ny_real_give_up("open /dev/null", errno);
-    /* Every segment stays open, and the usual soft limit is only 1,024. */
+    /* Many segments stay open, and the usual soft limit is only 1,024. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
     limit.rlim_cur = limit.rlim_max;

@@ -134,8 +134,7 @@ template <class WORK> ny_code Guarded(ny_result &result, ny_status *status, WORK
  */
 idx_t ThreadsFor(size_t memory_bytes) {
     constexpr size_t BYTES_PER_THREAD = 64 * NY_MIB;
-    return std::clamp<idx_t>(memory_bytes / BYTES_PER_THREAD, 1,
-                             DBConfig::GetSystemMaxThreads(*FileSystem::CreateLocal()));
+    return std::clamp<idx_t>(memory_bytes / BYTES_PER_THREAD, 1, ny_os_core_count(ny_os_real()));
 }
 
 void Configure(DBConfig &config, Tables &tables) {

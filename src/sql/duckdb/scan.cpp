@@ -319,7 +319,7 @@ unique_ptr<FunctionData> BindCall(ClientContext &context, TableFunctionBindInput
 double Progress(ClientContext &, const FunctionData *, const GlobalTableFunctionState *state) {
     const ny_table_scan *scan = state->Cast<Scan>().scan.get();
     ny_scan_counts counts = ny_table_scan_get_counts(scan);
-    double rows_passed = static_cast<double>(counts.blocks_read + counts.blocks_pruned) * NY_BLOCK_ROWS;
+    double rows_passed = static_cast<double>(counts.blocks_read + counts.blocks_pruned) * double{NY_BLOCK_ROWS};
     return std::min(100.0, 100 * rows_passed / static_cast<double>(ny_table_scan_row_bound(scan) + 1));
 }
 

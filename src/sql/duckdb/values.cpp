@@ -119,7 +119,7 @@ LogicalType ToDuckType(ny_type type) {
 
 Value IntegerValue(const LogicalType &type, ny_int128 integer) {
     /* Little-endian, so every narrower width reads the same number from the same address. */
-    return Vector(type, data_ptr_cast(&integer), 1).GetValue(0);
+    return Vector(type, reinterpret_cast<data_ptr_t>(&integer), 1).GetValue(0);
 }
 
 ny_value ToNyalaValue(const Value &value) {

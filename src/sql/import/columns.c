@@ -213,6 +213,7 @@ static bool map_to_next_cell(plan *self, uint32_t target, const ny_input **lacki
     ny_import_job *job = self->job;
     bool is_given = false;
     for (size_t i = 0; i < job->input_count; i++) {
+        NY_ASSERT(job->inputs);
         ny_input *input = &job->inputs[i];
         int column = ny_input_find(input, self->columns.items[target].name);
         if (column < 0 || find_target(self, input, (uint32_t)column) != (int)target ||

@@ -49,7 +49,7 @@ void ny_rows_encode_keys(const ny_import_rows *rows, uint32_t key_count, ny_vect
 
 static void start_batch(ny_rows_batch *view, uint32_t row_count, uint32_t columns_max, ny_op op) {
     view->ops.size = 0;
-    memset(ny_buffer_extend(&view->ops, row_count), op, row_count);
+    memset(ny_buffer_extend(&view->ops, row_count), (int)op, row_count);
     NY_RESERVE(view->columns, columns_max);
     view->batch = (ny_batch){.row_count = row_count, .ops = view->ops.data, .columns = view->columns.items};
 }

@@ -281,8 +281,7 @@ static void check_text(ny_cursor *cursor) {
 
 static void expect_last(ny_cursor *cursor) {
     if (!ny_at_end(cursor)) ny_expected(cursor, "the end of the statement");
-    if (cursor->failed) return;
-    while (cursor->token.kind == NY_TOKEN_END && cursor->token.size)
+    while (!cursor->failed && cursor->token.kind == NY_TOKEN_END && cursor->token.size)
         *cursor = ny_cursor_within(cursor, (ny_span){cursor->token.offset + 1, cursor->source.bytes.size});
     if (!ny_at_end(cursor)) ny_refuse(cursor, NY_INVALID_ARGUMENT, "only one statement can be run at a time");
 }
