@@ -187,3 +187,32 @@ def test_errors(small, tmp_path):
     with open("/dev/full", "wb") as full:
         assert "No space left" in small.run("export", "t", "-", stdout=full, code=1).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["db"]
+
+
+def test_largest_cells_are_exported_under_the_least_memory(db, tmp_path):
+    cell = "repeat(md5(range::varchar), 32768)"
+    db.sql(
+        f"create table t primary key (id) partition by hash partitions 3 as select range id, {cell} v from range(60)"
+    )
+    path = tmp_path / "out.csv"
+    db.run("export", "t", path, "--memory-limit", "128MiB")
+    with path.open() as lines:
+        assert [line.split(",")[0] for line in lines] == ["id", *map(str, range(60))]
+    assert counts(load(db, "t", path, "--mode", "sync", "--memory-limit", "128MiB")) == {"unchanged": 60}
+
+
+def test_parquet_of_rows_too_wide_to_sort_is_written_unsorted(db, tmp_path):
+    db.sql("create table t primary key (id) as select range id, repeat(md5(range::varchar), 32) v from range(50000)")
+    path = tmp_path / "out.parquet"
+    path.write_text("old")
+    path.chmod(0o600)
+    assert "not in key order" in db.run("export", "t", path, "--memory-limit", "128MiB").stderr
+    assert path.stat().st_mode & 0o777 == 0o600 and not list(tmp_path.glob(".nyala-export-*"))
+    assert counts(load(db, "t", path, "--mode", "sync")) == {"unchanged": 50000}
+
+
+def test_an_export_and_a_new_file_make_a_wider_table(db, tmp_path):
+    load_text(db, "t", "id,price,code\n1,10,5\n", "--key", "id")
+    db.run("export", "t", tmp_path / "old.parquet")
+    load(db, "wider", tmp_path / "old.parquet", "-", "--key", "id", stdin="id,price,code\n2,10.5,A5\n")
+    assert db.rows("from wider order by id") == [(1, 10, "5"), (2, 10.5, "A5")]

@@ -90,7 +90,7 @@ static void release_buffers(ny_text_file *file) {
 
 void ny_text_rewind(ny_text_file *file) {
     release_buffers(file);
-    file->in_pass = false;
+    file->in_pass = file->selects_doubtful_lines = false;
     for (size_t i = 0; i < file->fields.count; i++) file->fields.items[i].is_bound = false;
 }
 
@@ -193,6 +193,14 @@ static void note_odd_rows(ny_text_file *file) {
                           ny_text_plural(shorts->count), NY_SIGHTED(*shorts));
 }
 
+/* JSON that is bad throughout has no columns, and the caller would speak only of those. */
+static ny_code fail_at_first_reject(ny_text_file *file, ny_status *status) {
+    ny_text_rewind(file);
+    ny_code code = ny_text_next_block(file, status);
+    if (code != NY_OK || file->block.rejects.count == 0) return code;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "%s", file->block.rejects.items[0].message);
+}
+
 ny_code ny_text_survey(ny_text_file *file, ny_status *status) {
     NY_ASSERT(file->format != NY_TEXT_PARQUET && !file->is_surveyed);
     ny_code code = survey_once(file, status);
@@ -200,11 +208,13 @@ ny_code ny_text_survey(ny_text_file *file, ny_status *status) {
         code = settle_encoding(file, status);
         if (code == NY_OK) code = survey_once(file, status);
     }
+    if (code == NY_OK && file->fields.count == 0 && file->row_count > 0) code = fail_at_first_reject(file, status);
     if (code == NY_OK) {
         note_odd_rows(file);
         code = ny_text_name_columns(file, status);
     }
     file->quotes_everything = quotes_everything(file);
+    file->has_doubtful_lines = file->csv.saw_doubtful_lines;
     file->is_surveyed = code == NY_OK;
     ny_text_rewind(file);
     return code;
@@ -228,6 +238,15 @@ ny_code ny_text_read(ny_text_file *file, ny_text_rows *out, ny_status *status) {
                           .rejects = block->rejects.items,
                           .reject_count = (uint32_t)block->rejects.count};
     return NY_OK;
+}
+
+bool ny_text_has_doubtful_lines(const ny_text_file *file) {
+    return file->has_doubtful_lines;
+}
+
+void ny_text_select_doubtful_lines(ny_text_file *file) {
+    NY_ASSERT(file->has_doubtful_lines && !file->in_pass);
+    file->selects_doubtful_lines = true;
 }
 
 ny_text_format ny_text_file_format(const ny_text_file *file) {

@@ -54,7 +54,8 @@ ny_text_format ny_text_file_format(const ny_text_file *file);
 /* A path to a regular file with the Parquet bytes, also when they came through a pipe or gzipped. Valid until close. */
 const char *ny_text_plain_path(const ny_text_file *file);
 
-/* The first pass: finds the layout and the columns, and looks at every cell. Bad rows do not fail it. */
+/* The first pass: finds the layout and the columns, and looks at every cell. Bad rows do not fail it,
+ * unless they leave it no column. */
 NY_MUST_USE ny_code ny_text_survey(ny_text_file *file, ny_status *status);
 
 typedef struct {
@@ -108,6 +109,10 @@ typedef struct {
 NY_MUST_USE ny_code ny_text_read(ny_text_file *file, ny_text_rows *out, ny_status *status);
 /* Makes the next read start from the first row again. No column is bound afterwards. */
 void ny_text_rewind(ny_text_file *file);
+/* Whether the survey only guessed that some line is no row: a title, a comment, a row of units or a footer. */
+bool ny_text_has_doubtful_lines(const ny_text_file *file);
+/* Makes the pass after a rewind read only those lines, as rows. Cells that they lack are empty. */
+void ny_text_select_doubtful_lines(ny_text_file *file);
 
 /* Physical lines by their fate; complete when a read has reached the end. They add up to the lines of the file. */
 typedef struct {
