@@ -13,7 +13,7 @@ demo: all
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) unit-long cli-asan package
+	@scripts/check $(TEST_STAGES) unit-long cli-asan package kudu-suite
 soak:
 	@scripts/check soak-unit soak-asan soak-tsan soak-fuzz
 lint:

@@ -24,7 +24,7 @@ static ny_code decode_record(ny_slice file, record *out, ny_status *status) {
     uint32_t process_id = ny_read_u32(&reader);
     uint16_t port = ny_read_u16(&reader);
     ny_slice host = ny_read_sized(&reader);
-    if (reader.failed || seqno >= INT64_MAX || host.size >= sizeof out->master.host)
+    if (reader.failed || seqno > INT64_MAX / 2 || host.size >= sizeof out->master.host)
         return ny_fail(status, NY_CORRUPTION, "damaged: a field is out of range");
     *out = (record){.seqno = (int64_t)seqno, .process_id = process_id, .master.port = port};
     if (host.size > 0) memcpy(out->master.host, host.data, host.size);

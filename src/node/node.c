@@ -113,8 +113,10 @@ ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new,
     ny_code code = ny_wal_open(&options, &node->env.wal, status);
     if (code != NY_OK) return code;
 
-    ny_replica *replica = ny_replica_open(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text);
-    code = ny_replica_health(replica, status);
+    ny_replica *replica = NULL; /* A new directory has none to try, and its log should not begin with an error. */
+    if (folders->count > 0 || !is_unused(node, folders))
+        replica = ny_replica_open(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text);
+    code = replica ? ny_replica_health(replica, status) : NY_NOT_FOUND;
     *is_new = code == NY_NOT_FOUND && is_unused(node, folders);
     if (*is_new) {
         ny_replica_close(replica);

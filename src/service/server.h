@@ -21,7 +21,7 @@ typedef struct {
     ny_addresses advertised; /* At least one, and never a wildcard. */
 } ny_server_identity;
 
-/* Fixed before the first service starts, so any thread may read it. */
+/* Any thread may read it. All but the last field are fixed before the first service starts. */
 struct ny_server {
     ny_os *os;
     ny_flags *flags;
@@ -36,6 +36,8 @@ struct ny_server {
     ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
     ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */
     ny_rpc_client *peers; /* Likewise. */
+
+    atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
 };
 
 /* One part of what a role does. server.c lists them, starts them in that order and ends them in the reverse. */
