@@ -11,6 +11,5 @@ typedef struct {
     ny_slice buckets; /* Borrowed, at any alignment. Their number is a power of two. */
 } ny_bloom;
 
-uint32_t ny_bloom_hash(ny_slice cell, uint32_t seed);
 /* Keeps those of `rows` whose cell may be in the filter, in order, and returns how many. NULL is in no filter. */
 uint32_t ny_bloom_select(const ny_bloom *bloom, const ny_vector *cells, uint16_t *rows, uint32_t count);

@@ -23,6 +23,12 @@ typedef struct {
     ny_timestamp diff_start;
 } ny_scan_spec;
 
+/* What a reply's layout needs to know of a projected column. */
+typedef struct {
+    ny_type type;
+    bool nullable;
+} ny_result_column;
+
 /* Borrowed from a reader until its next call. A count of 0 is the end. */
 typedef struct {
     uint32_t count; /* At most NY_SCAN_ROWS_MAX. */

@@ -1,8 +1,7 @@
 /* The blocks of rows that scans return, to and from the wire. */
 #pragma once
 
-#include "column/schema.h"
-#include "column/vector.h"
+#include "column/scan_spec.h"
 #include "proto/tserver.pb-c.h"
 #include "rpc/message.h"
 
@@ -12,17 +11,11 @@ typedef enum {
     NY_LAYOUT_COLUMNS,
 } ny_row_layout;
 
-/* What the layouts need to know of a projected column. */
-typedef struct {
-    ny_type type;
-    bool nullable;
-} ny_result_column;
-
 /* Gathers rows for one reply. */
 typedef struct ny_row_block ny_row_block;
-/* Lives in the arena and borrows `columns`, but needs ny_row_block_free too. It makes room for `expected_bytes`. */
+/* Lives in the arena and borrows `columns`, but needs ny_row_block_free too. */
 NY_RETURNS_MEMORY ny_row_block *ny_row_block_create(ny_row_layout layout, const ny_result_column *columns,
-                                                    uint32_t column_count, size_t expected_bytes, ny_arena *arena);
+                                                    uint32_t column_count, ny_arena *arena);
 void ny_row_block_free(ny_row_block *block);
 /* Takes rows from `first` on, of vectors without dictionaries, until it has `count` more or has reached `bytes_max`.
  * Returns how many it took, which is at least one. */
