@@ -21,20 +21,22 @@ typedef struct {
      * that lost its row comes with the cells that it had at diff_start. */
     bool is_diff;
     ny_timestamp diff_start;
+    bool may_pause; /* A reader that finds no row for long returns without one. */
 } ny_scan_spec;
 
 /* What a reply's layout needs to know of a projected column. */
 typedef struct {
     ny_type type;
     bool nullable;
-} ny_result_column;
+} ny_reply_column;
 
-/* Borrowed from a reader until its next call. A count of 0 is the end. */
+/* Borrowed from a reader until its next call. A count of 0 is the end, unless it has only paused. */
 typedef struct {
     uint32_t count; /* At most NY_SCAN_ROWS_MAX. */
     const ny_vector *columns;
     const ny_vector *keys;       /* Of an ordered scan: encoded, whether or not they are projected. */
     const ny_vector *is_deleted; /* Of a diff scan: NY_I8. */
+    bool is_paused;
 } ny_rows;
 
 typedef struct {

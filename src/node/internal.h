@@ -65,6 +65,23 @@ typedef struct {
     ny_timer *timer; /* Made when it is first needed. */
 } ny_admission;
 
+/* The node's mutex guards all but `bound`. */
+typedef struct {
+    _Atomic ny_timestamp bound; /* Durable: after a restart, stamps begin above it. */
+    ny_read_wait *waits;        /* While there are any, `proposal` is logging `next_bound`. */
+    ny_timestamp next_bound;
+    ny_proposal proposal;
+} ny_safe_time;
+
+typedef struct {
+    ny_budget budget;
+    ny_timer *timer;
+    ny_mutex mutex; /* Guards the rest. No other of the node's locks is held with it. */
+    NY_ARRAY(struct ny_scanner *) places;
+    NY_ARRAY(uint32_t) free_places;
+    bool is_sweeping;
+} ny_scanner_registry;
+
 struct ny_node {
     /* Fixed once it is open. */
     ny_os *os;
@@ -76,6 +93,9 @@ struct ny_node {
     ny_queue *timer_loop;
     ny_timer *timer;
     ny_slot *catalog_slot;
+
+    ny_safe_time safe_time;
+    ny_scanner_registry scanners;
 
     ny_mutex ddl_mutex; /* Held through a whole change of the catalog. No task takes it. */
 
@@ -123,6 +143,8 @@ ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_ret
 ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id);
 /* Fails if the tablet has been dropped (NY_ABORTED) or has failed. */
 NY_MUST_USE ny_code ny_slot_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status);
+/* The same for tasks. A drop under way is NY_SERVICE_UNAVAILABLE, and a tablet that has failed NY_ILLEGAL_STATE. */
+NY_MUST_USE ny_code ny_slot_try_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status);
 void ny_slot_release(ny_slot *slot);
 void ny_slot_release_locked(ny_slot *slot);
 /* Waits until nothing uses the slots and keeps new users out; then either lets them in again or drops the replicas. */
@@ -165,6 +187,21 @@ void ny_write_refuse(ny_node_write *write, const ny_status *why);
  * entry may still be found at the next start. Frees the proposal's body and errors. */
 NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal, bool *in_doubt, ny_status *status);
 
+/* safe_time.c */
+
+enum { NY_FUTURE_MICROS_MAX = 10 * 1000 * 1000 }; /* How far a client's timestamp may be ahead of the wall clock. */
+
+void ny_safe_time_recover(ny_node *node); /* Once the catalog is loaded, and before anything is stamped. */
+void ny_safe_time_finish(ny_node *node);  /* Spares the next start a clock that runs ahead. */
+/* ny_node_secure_snapshot for tasks. After NY_OK without *is_ready, `wait` will be woken: call again with it. */
+NY_MUST_USE ny_code ny_safe_time_secure(ny_node *node, ny_timestamp snapshot, ny_read_wait *wait, bool *is_ready,
+                                        ny_status *status);
+
+/* scanner_registry.c */
+
+void ny_scanners_start(ny_node *node);  /* After upkeep, whose loop it shares... */
+void ny_scanners_finish(ny_node *node); /* ...and after that loop has ended. Closes the scanners that are left. */
+
 /* retention.c */
 
 ny_retention ny_retention_of_table(const ny_table *table);
@@ -174,6 +211,8 @@ int64_t ny_node_steady_micros(const ny_node *node);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
+/* The start of the history that the table's setting promises. More may be left. */
+ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
 /* The horizon that age and size call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 

@@ -192,6 +192,7 @@ static ny_code recover(ny_node *node, const char *path, ny_role role, ny_status 
     for (size_t i = 0; code == NY_OK && i < node->catalog.tables.count; i++)
         code = open_tablets(node, node->catalog.tables.items[i], status);
     if (code == NY_OK) remove_orphans(node, &folders);
+    if (code == NY_OK) ny_safe_time_recover(node);
     /* Only now has the clock seen every timestamp. */
     for (size_t i = 0; code == NY_OK && i < node->catalog.tables.count; i++)
         ny_node_catch_up_table(node, node->catalog.tables.items[i]);
@@ -209,6 +210,7 @@ static ny_code open_node(ny_os *os, const char *path, ny_disk_mode mode, ny_role
         return code;
     }
     ny_upkeep_start(node);
+    ny_scanners_start(node);
     *out = node;
     return NY_OK;
 }
@@ -225,7 +227,9 @@ ny_code ny_node_open_as(ny_os *os, const char *path, ny_role role, size_t memory
 
 void ny_node_close(ny_node *node) {
     if (!node) return;
+    ny_safe_time_finish(node);
     ny_upkeep_finish(node);
+    ny_scanners_finish(node);
     ny_node_free(node);
 }
 

@@ -101,6 +101,18 @@ bool ny_node_write_is_finished(ny_node_write *write);
 NY_MUST_USE ny_code ny_node_write_wait(ny_node_write *write, ny_status *status);
 
 ny_timestamp ny_node_snapshot(ny_node *node); /* Above every acknowledged write, and safe as it is. */
+ny_timestamp ny_node_now(ny_node *node);      /* Above every timestamp given out or observed. */
+/* Moves the clock past a client's timestamp, unless that is over 10 s ahead: NY_INVALID_ARGUMENT. `what` begins the
+ * message. Tasks may call these three. */
+NY_MUST_USE ny_code ny_node_observe(ny_node *node, const char *what, ny_timestamp timestamp, ny_status *status);
+
+/* How a task waits for a snapshot. */
+typedef struct ny_read_wait {
+    ny_replica_waiter waiter; /* The caller sets its `wake` and `context`, and the rest to zero. */
+    ny_status failure;
+    struct ny_read_wait *next;
+} ny_read_wait;
+
 /* Makes sure that nothing is ever stamped below `snapshot` from now on, not even after a restart. */
 NY_MUST_USE ny_code ny_node_secure_snapshot(ny_node *node, ny_timestamp snapshot, ny_status *status);
 /* The snapshot has been secured. */

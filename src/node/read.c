@@ -1,33 +1,5 @@
-/* Safe time, scans and statistics.
- *
- * All groups here have one voter and share one clock, which after a restart begins in the microsecond after the latest
- * durable entry of any of them. So one bound serves them all, and a read up to it needs nothing written. */
+/* Scans and statistics for callers that may wait. */
 #include "node/internal.h"
-
-enum { MICROS_PER_SECOND = 1000000, FUTURE_SECONDS_MAX = 10 };
-
-ny_timestamp ny_node_snapshot(ny_node *node) {
-    return atomic_load(&node->env.durable_timestamp) + 1;
-}
-
-ny_code ny_node_secure_snapshot(ny_node *node, ny_timestamp snapshot, ny_status *status) {
-    int64_t durable_micros = ny_timestamp_micros(atomic_load(&node->env.durable_timestamp));
-    bool is_bounded = snapshot <= ny_timestamp_from_micros(durable_micros + 1);
-    int64_t wall_micros = ny_os_wall_micros(node->os);
-    if (!is_bounded &&
-        snapshot > ny_timestamp_from_micros(wall_micros + (int64_t)FUTURE_SECONDS_MAX * MICROS_PER_SECOND))
-        return ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is more than %d seconds ahead of the clock",
-                       FUTURE_SECONDS_MAX);
-    ny_clock_observe(&node->env.clock, snapshot);
-    if (is_bounded || NY_PLANTED("forget_served_snapshots")) return NY_OK;
-
-    bool in_doubt = false;
-    ny_code code = ny_node_log_in_catalog(node, &(ny_proposal){.kind = NY_ENTRY_NOOP}, &in_doubt, status);
-    if (code != NY_OK)
-        ny_status_prefix(status,
-                         "a snapshot later than the last write must be logged (a read of the present need not)");
-    return code;
-}
 
 ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet, const ny_scan_spec *spec,
                           ny_scan **out, ny_status *status) {

@@ -52,6 +52,19 @@ ny_code ny_slot_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *statu
     return code;
 }
 
+ny_code ny_slot_try_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status) {
+    ny_mutex_lock(&node->mutex);
+    ny_slot *slot = ny_slot_find_locked(node, id);
+    ny_code code = NY_OK;
+    if (!slot) code = ny_fail(status, NY_ABORTED, "tablet %s was dropped", id.text);
+    else if (slot->is_fenced) code = ny_fail(status, NY_SERVICE_UNAVAILABLE, "tablet %s is being dropped", id.text);
+    else if (ny_replica_health(slot->replica, status) != NY_OK) code = status->code = NY_ILLEGAL_STATE;
+    else slot->user_count++;
+    ny_mutex_unlock(&node->mutex);
+    *out = code == NY_OK ? slot : NULL;
+    return code;
+}
+
 void ny_slot_release_locked(ny_slot *slot) {
     if (--slot->user_count == 0 && slot->is_fenced) ny_condition_wake_all(&slot->node->changed);
 }

@@ -71,6 +71,10 @@ ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked) {
     return NY_MIN(by_age, highest_horizon(slot->node, is_asked));
 }
 
+ny_timestamp ny_oldest_promised_locked(const ny_slot *slot) {
+    return ny_timestamp_from_micros(trusted_micros(slot->node, true) - slot->retention.age_micros);
+}
+
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats) {
     ny_timestamp due = 0;
     if (slot->wants_compaction) {

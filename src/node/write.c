@@ -5,18 +5,6 @@
 
 #include "node/internal.h"
 
-enum { FUTURE_SECONDS_MAX = 10, FUTURE_MICROS_MAX = FUTURE_SECONDS_MAX * 1000 * 1000 };
-
-ny_code ny_node_observe_timestamp(ny_node *node, ny_timestamp timestamp, ny_status *status) {
-    /* The clock's own timestamps are always welcome, even if the wall clock has since gone back. */
-    if (timestamp <= atomic_load(&node->env.clock.latest)) return NY_OK;
-    if (timestamp > ny_timestamp_from_micros(ny_os_wall_micros(node->os) + FUTURE_MICROS_MAX))
-        return ny_fail(status, NY_INVALID_ARGUMENT,
-                       "the propagated timestamp is more than %d seconds ahead of the clock", FUTURE_SECONDS_MAX);
-    ny_clock_observe(&node->env.clock, timestamp);
-    return NY_OK;
-}
-
 void ny_write_refuse(ny_node_write *write, const ny_status *why) {
     ny_event *started = write->started;
     write->failure = ny_memdup(why, sizeof *why);
@@ -47,7 +35,7 @@ static bool hold_for_clocks(ny_proposal *proposal) {
     uint64_t wait_micros = micros_until_past(write, proposal->timestamp);
     if (wait_micros == 0) return false;
     write->resume_micros = ny_os_monotonic_micros(write->node->os) +
-                           NY_MIN(wait_micros, FUTURE_MICROS_MAX + 2 * write->clock_error_micros);
+                           NY_MIN(wait_micros, NY_FUTURE_MICROS_MAX + 2 * write->clock_error_micros);
     ny_admission_hold(write);
     return true;
 }

@@ -5,9 +5,6 @@
 
 #include "node/node.h"
 
-/* Moves the clock past a timestamp that a client has seen. One too far ahead is NY_INVALID_ARGUMENT. */
-NY_MUST_USE ny_code ny_node_observe_timestamp(ny_node *node, ny_timestamp timestamp, ny_status *status);
-
 /* If write->proposal.request is running, answered or stale, takes the write, which needs no body, and returns true. */
 bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write);
 

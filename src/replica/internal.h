@@ -23,7 +23,8 @@ struct ny_replica {
     uint32_t schema_version;      /* The latest proposed... */
     ny_timestamp schema_stamp;    /* ...and the timestamp of its entry. */
     ny_proposal *oldest, *newest; /* Proposed and not yet applied. */
-    ny_status *failure;           /* Set once. */
+    ny_replica_waiter *waiters;
+    ny_status *failure; /* Set once. */
     ny_tablet_job *job;
     ny_replies *replies; /* Changed only by the tablet's writer. */
 

@@ -72,6 +72,32 @@ static void apply_proposal(ny_replica *replica, ny_proposal *proposal) {
     else proposal->failure = ny_replica_fail(replica, &status);
 }
 
+static bool has_entry_below(const ny_replica *replica, ny_timestamp bound) {
+    return replica->oldest && replica->oldest->timestamp < bound && !NY_PLANTED("read_too_early");
+}
+
+static ny_replica_waiter *take_ready_waiters(ny_replica *replica) {
+    ny_replica_waiter *ready = NULL;
+    for (ny_replica_waiter **link = &replica->waiters, *waiter; (waiter = *link);) {
+        if (has_entry_below(replica, waiter->bound)) {
+            link = &waiter->next;
+            continue;
+        }
+        *link = waiter->next;
+        waiter->next = ready;
+        ready = waiter;
+    }
+    return ready;
+}
+
+static void wake_waiters(ny_replica_waiter *waiter) {
+    while (waiter) {
+        ny_replica_waiter *next = waiter->next;
+        waiter->wake(waiter->context);
+        waiter = next;
+    }
+}
+
 /* On the apply queue, once for each proposal and in their order, when the log is done with it. */
 static void commit_and_apply(ny_proposal *proposal) {
     ny_replica *replica = proposal->replica;
@@ -94,9 +120,11 @@ static void commit_and_apply(ny_proposal *proposal) {
     if (!proposal->failure) ny_raft_applied(replica->raft, proposal->index);
     replica->oldest = proposal->next;
     if (!replica->oldest) replica->newest = NULL;
+    ny_replica_waiter *ready_waiters = take_ready_waiters(replica);
     ny_condition_wake_all(&replica->progress);
     ny_mutex_unlock(&replica->mutex);
     ny_replica_answer_retries(proposal);
+    wake_waiters(ready_waiters);
     proposal->done(proposal);
 }
 
@@ -237,9 +265,20 @@ ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status
 ny_code ny_replica_await(ny_replica *replica, ny_timestamp snapshot, ny_status *status) {
     ny_mutex_lock(&replica->mutex);
     ny_timestamp bound = NY_MAX(snapshot, replica->schema_stamp + 1);
-    while (!replica->failure && replica->oldest && replica->oldest->timestamp < bound && !NY_PLANTED("read_too_early"))
-        ny_condition_wait(&replica->progress, &replica->mutex);
+    while (!replica->failure && has_entry_below(replica, bound)) ny_condition_wait(&replica->progress, &replica->mutex);
     ny_code code = health_locked(replica, status);
     ny_mutex_unlock(&replica->mutex);
     return code;
+}
+
+bool ny_replica_is_ready(ny_replica *replica, ny_timestamp snapshot, ny_replica_waiter *waiter) {
+    ny_mutex_lock(&replica->mutex);
+    waiter->bound = NY_MAX(snapshot, replica->schema_stamp + 1);
+    bool must_wait = has_entry_below(replica, waiter->bound);
+    if (must_wait) {
+        waiter->next = replica->waiters;
+        replica->waiters = waiter;
+    }
+    ny_mutex_unlock(&replica->mutex);
+    return !must_wait;
 }

@@ -88,6 +88,14 @@ uint32_t ny_replica_schema_version(ny_replica *replica); /* The latest proposed.
 /* Blocks until every entry stamped below `snapshot`, and every schema proposed so far, is applied. The caller has seen
  * to it that nothing more will be stamped below the snapshot. */
 NY_MUST_USE ny_code ny_replica_await(ny_replica *replica, ny_timestamp snapshot, ny_status *status);
+typedef struct ny_replica_waiter {
+    ny_task_fn *wake; /* Runs on the apply queue. */
+    void *context;
+    ny_timestamp bound; /* These two are the replica's own. */
+    struct ny_replica_waiter *next;
+} ny_replica_waiter;
+/* The same for tasks. If it returns false, the waiter is woken once those entries have been applied or have failed. */
+bool ny_replica_is_ready(ny_replica *replica, ny_timestamp snapshot, ny_replica_waiter *waiter);
 
 typedef enum {
     NY_JOB_FLUSH,

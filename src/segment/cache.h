@@ -13,3 +13,6 @@ ny_cache *ny_cache_create(size_t limit_bytes);
 void ny_cache_free(ny_cache *cache); /* Accepts NULL. Every segment is closed. */
 size_t ny_cache_used_bytes(const ny_cache *cache);
 void ny_cache_unpin(ny_cache_entry *entry); /* Accepts NULL. */
+
+/* For an event loop. While set, this thread's reads that miss the cache fail with NY_SERVICE_UNAVAILABLE. */
+void ny_cache_forbid_misses(bool is_forbidden);

@@ -71,7 +71,14 @@ static ny_code open_file(const ny_segment *segment, ny_file **out, ny_status *st
     return code;
 }
 
+static _Thread_local bool are_misses_forbidden;
+
+void ny_cache_forbid_misses(bool is_forbidden) {
+    are_misses_forbidden = is_forbidden;
+}
+
 static ny_code read_unchecked(ny_segment *segment, uint64_t offset, void *bytes, size_t size, ny_status *status) {
+    if (are_misses_forbidden) return ny_fail(status, NY_SERVICE_UNAVAILABLE, "a page is not in the cache");
     ny_file *file = ny_cache_pin(&segment->file);
     if (!file) {
         ny_code code = open_file(segment, &file, status);

@@ -5,6 +5,7 @@
 #include "node/operator.h"
 #include "runtime/log.h"
 #include "service/generic.h"
+#include "service/scan.h"
 #include "service/startup.h"
 #include "service/write.h"
 
@@ -26,6 +27,7 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
+    {NY_TABLET_SERVER_ROLE, &ny_scan_service},
     // clang-format on
 };
 

@@ -125,7 +125,7 @@ static void run_new_request(write_service *service, running_write *running) {
     Kudu__Tserver__TabletServerErrorPB__Code error = TABLET_ERROR(UNKNOWN_ERROR);
     if (request->has_txn_id) code = ny_fail(&status, NY_NOT_SUPPORTED, "Nyala has no multi-row transactions");
     else if (request->has_propagated_timestamp)
-        code = ny_node_observe_timestamp(node, request->propagated_timestamp, &status);
+        code = ny_node_observe(node, "the propagated timestamp", request->propagated_timestamp, &status);
     if (code == NY_OK) code = read_rows(service, running, &error, &status);
     if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
     else refuse(running, error, &status);

@@ -25,6 +25,12 @@ void ny_keyed_rows_sort(ny_keyed_rows *rows) {
     ny_sort_by_key(&rows->keys, rows->order.items, rows->keys.count);
 }
 
+size_t ny_keyed_rows_memory_bytes(const ny_keyed_rows *rows) {
+    size_t bytes = ny_vector_memory_bytes(&rows->keys) + rows->order.capacity * sizeof(uint32_t);
+    for (uint32_t c = 0; c < rows->column_count; c++) bytes += ny_vector_memory_bytes(&rows->columns[c]);
+    return bytes;
+}
+
 void ny_keyed_rows_free(ny_keyed_rows *rows) {
     for (uint32_t c = 0; c < rows->column_count; c++) ny_vector_free(&rows->columns[c]);
     ny_vector_free(&rows->keys);
@@ -127,6 +133,12 @@ ny_code ny_key_stream_fill(ny_key_stream *stream, bool frugal, ny_status *status
     free((void *)key_columns);
     ny_keyed_rows_sort(chunk);
     return NY_OK;
+}
+
+size_t ny_key_stream_memory_bytes(const ny_key_stream *stream) {
+    return ny_keyed_rows_memory_bytes(&stream->chunk) + stream->shuffled.capacity * sizeof(uint32_t) +
+           (stream->chosen ? bitmap_bytes(stream) : 0) +
+           (stream->reader ? ny_scan_reader_memory_bytes(stream->reader) : 0);
 }
 
 void ny_key_stream_free(ny_key_stream *stream) {

@@ -17,6 +17,7 @@ typedef struct {
 void ny_keyed_rows_init(ny_keyed_rows *rows, const ny_scan *scan); /* With the scan's projection. */
 void ny_keyed_rows_clear(ny_keyed_rows *rows);
 void ny_keyed_rows_sort(ny_keyed_rows *rows);
+size_t ny_keyed_rows_memory_bytes(const ny_keyed_rows *rows);
 void ny_keyed_rows_free(ny_keyed_rows *rows);
 
 /* Set the first four fields, and leave the rest zero. */
@@ -36,4 +37,5 @@ typedef struct {
 /* Replaces the chunk, which is then empty only at the end. A `frugal` stream reads few rows and keeps no page pinned.
  */
 NY_MUST_USE ny_code ny_key_stream_fill(ny_key_stream *stream, bool frugal, ny_status *status);
+size_t ny_key_stream_memory_bytes(const ny_key_stream *stream);
 void ny_key_stream_free(ny_key_stream *stream); /* May be called twice. */

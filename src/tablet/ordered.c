@@ -7,7 +7,7 @@
 #include "tablet/key_stream.h"
 #include "tablet/sort.h"
 
-enum { ROOMY_STREAMS_MAX = 24 };
+enum { ROOMY_STREAMS_MAX = 24, PAUSE_AFTER_STREAMS = 2 };
 
 struct ny_ordered_reader {
     ny_scan *scan;
@@ -103,6 +103,14 @@ void ny_ordered_reader_close(ny_ordered_reader *reader) {
     free(reader);
 }
 
+size_t ny_ordered_reader_memory_bytes(const ny_ordered_reader *reader) {
+    size_t bytes = reader->streams.capacity * sizeof(ny_key_stream) + ny_keyed_rows_memory_bytes(&reader->batch) +
+                   ny_vector_memory_bytes(&reader->keys);
+    for (size_t i = 0; i < reader->active.count; i++) bytes += ny_key_stream_memory_bytes(reader->active.items[i]);
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) bytes += ny_vector_memory_bytes(&reader->results[i]);
+    return bytes;
+}
+
 static ny_slice key_in_order(const ny_keyed_rows *rows, size_t at) {
     return ny_vector_bytes(&rows->keys, rows->order.items[at]);
 }
@@ -173,12 +181,15 @@ static void keep_net_changes(ny_ordered_reader *reader) {
 }
 
 /* Gathers every row up to the least of the streams' last keys: no stream can give a lower key later. */
-static ny_code gather_batch(ny_ordered_reader *reader, ny_status *status) {
+static ny_code gather_batch(ny_ordered_reader *reader, bool *is_paused, ny_status *status) {
     ny_slice frontier = {0};
+    unsigned started_now = 0;
     ny_code code = refill(reader, 0, &frontier, status);
     while (code == NY_OK && reader->started_count < reader->streams.count) {
         ny_key_stream *stream = &reader->streams.items[reader->started_count];
         if (reader->active.count && ny_key_compare(least_key(stream), frontier) > 0) break;
+        *is_paused = reader->scan->may_pause && ++started_now > PAUSE_AFTER_STREAMS;
+        if (*is_paused) return NY_OK;
         reader->started_count++;
         NY_PUSH(reader->active, stream);
         code = refill(reader, reader->active.count - 1, &frontier, status);
@@ -203,9 +214,10 @@ ny_code ny_ordered_reader_next(ny_ordered_reader *reader, ny_rows *rows, ny_stat
     *rows = (ny_rows){
         .columns = reader->results, .keys = &reader->keys, .is_deleted = scan->is_diff ? &reader->is_deleted : NULL};
     while (batch->next == batch->order.count) {
-        ny_code code = gather_batch(reader, status);
+        ny_code code = gather_batch(reader, &rows->is_paused, status);
         if (code != NY_OK) return code;
-        if (reader->active.count == 0) break;
+        if (reader->active.count > 0) rows->is_paused = scan->may_pause;
+        if (rows->is_paused || reader->active.count == 0) break;
     }
     rows->count = (uint32_t)NY_MIN(batch->order.count - batch->next, NY_SCAN_ROWS_MAX);
     const uint32_t *picks = batch->order.items + batch->next;

@@ -87,6 +87,7 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     scan->allow_dictionaries = spec->allow_dictionaries;
     scan->ordered = spec->ordered || spec->is_diff;
     scan->is_diff = spec->is_diff;
+    scan->may_pause = spec->may_pause;
     scan->diff_start = spec->is_diff ? NY_MIN(spec->diff_start, scan->snapshot) : scan->snapshot;
     ny_code code = scan->diff_start < horizon
                        ? ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept")
@@ -122,6 +123,15 @@ ny_scan *ny_scan_derive(const ny_scan *scan, ny_timestamp snapshot, const ny_col
 
 uint64_t ny_scan_row_bound(const ny_scan *scan) {
     return scan->row_bound;
+}
+
+bool ny_scan_is_point(const ny_scan *scan) {
+    return scan->is_point || scan->conjunction.matches_nothing;
+}
+
+size_t ny_scan_memory_bytes(const ny_scan *scan) {
+    return scan->arena.total_bytes + scan->morsels.capacity * sizeof(ny_morsel) + scan->start_key.capacity +
+           scan->stop_key.capacity;
 }
 
 ny_scan_counts ny_scan_get_counts(const ny_scan *scan) {

@@ -21,7 +21,7 @@ struct ny_scan {
     ny_buffer start_key, stop_key; /* Those that were given, narrowed by what the predicates imply. */
     bool checks_keys;              /* The predicates alone would let rows outside them through. */
     bool is_point;
-    bool ordered, is_diff;
+    bool ordered, is_diff, may_pause;
     ny_timestamp diff_start;
     NY_ARRAY(ny_morsel) morsels;
     uint64_t row_bound;

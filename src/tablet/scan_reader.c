@@ -6,7 +6,7 @@
 #include "tablet/key_index.h"
 #include "tablet/ordered.h"
 
-enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20 };
+enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20, PAUSE_AFTER_BLOCKS = 256 };
 
 typedef struct {
     const ny_predicate *predicate;
@@ -105,6 +105,13 @@ void ny_scan_reader_close(ny_scan_reader *reader) {
     free(reader->results);
     free(reader->filters);
     free(reader);
+}
+
+size_t ny_scan_reader_memory_bytes(const ny_scan_reader *reader) {
+    if (reader->ordered) return sizeof *reader + ny_ordered_reader_memory_bytes(reader->ordered);
+    size_t bytes = sizeof *reader + reader->column_count * sizeof(ny_column_reader);
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) bytes += ny_vector_memory_bytes(&reader->results[i]);
+    return bytes;
 }
 
 static ny_code bound_by_key(ny_scan_reader *reader, const ny_rowset *rowset, ny_status *status) {
@@ -276,18 +283,21 @@ static bool take_morsel(ny_scan_reader *reader) {
     return true;
 }
 
-static ny_code fill_results(ny_scan_reader *reader, uint32_t *count, ny_status *status) {
+static ny_code fill_results(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
     ny_code code = NY_OK;
     for (size_t string_bytes = 0; code == NY_OK && string_bytes < RESULT_BYTES_ENOUGH;) {
         if (reader->rows_are_waiting) {
-            if (*count + reader->rows.count > NY_SCAN_ROWS_MAX) break;
-            *count += reader->rows.count;
+            if (rows->count + reader->rows.count > NY_SCAN_ROWS_MAX) break;
+            rows->count += reader->rows.count;
             code = read_selected(reader, &string_bytes, status);
         } else if (reader->morsel.first == reader->morsel.end) {
             if (!take_morsel(reader)) break;
         } else if (reader->morsel.part != reader->part) {
-            if (*count) break; /* The results may hold codes of this part's dictionaries. */
+            if (rows->count) break; /* The results may hold codes of this part's dictionaries. */
             code = enter_part(reader, reader->morsel.part, status);
+        } else if (reader->scan->may_pause && reader->counts.blocks_read >= PAUSE_AFTER_BLOCKS) {
+            rows->is_paused = true;
+            break;
         } else {
             code = select_next_block(reader, status);
         }
@@ -305,7 +315,7 @@ ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *st
     ny_scan *scan = reader->scan;
     for (uint32_t i = 0; i < scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
     *rows = (ny_rows){.columns = reader->results};
-    ny_code code = fill_results(reader, &rows->count, status);
+    ny_code code = fill_results(reader, rows, status);
     atomic_fetch_add_explicit(&scan->blocks_read, reader->counts.blocks_read, memory_order_relaxed);
     atomic_fetch_add_explicit(&scan->blocks_pruned, reader->counts.blocks_pruned, memory_order_relaxed);
     atomic_fetch_add_explicit(&scan->rows_returned, rows->count, memory_order_relaxed);

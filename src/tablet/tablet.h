@@ -104,9 +104,12 @@ typedef struct ny_scan ny_scan;
 typedef struct ny_scan_reader ny_scan_reader;
 /* The owner has applied every entry below the snapshot. One below the horizon is NY_INVALID_ARGUMENT. No I/O. */
 NY_MUST_USE ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out, ny_status *status);
-uint64_t ny_scan_row_bound(const ny_scan *scan); /* No more rows than this can come. */
+uint64_t ny_scan_row_bound(const ny_scan *scan);  /* No more rows than this can come. */
+bool ny_scan_is_point(const ny_scan *scan);       /* One key at most can match. */
+size_t ny_scan_memory_bytes(const ny_scan *scan); /* Its own, not what it pins. */
 ny_scan_counts ny_scan_get_counts(const ny_scan *scan);
 void ny_scan_close(ny_scan *scan); /* Accepts NULL. Its readers are closed. */
 ny_scan_reader *ny_scan_reader_open(ny_scan *scan);
 NY_MUST_USE ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status);
+size_t ny_scan_reader_memory_bytes(const ny_scan_reader *reader);
 void ny_scan_reader_close(ny_scan_reader *reader); /* Accepts NULL. */

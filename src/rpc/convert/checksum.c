@@ -18,7 +18,7 @@ static inline uint32_t extend(const crc_table *table, uint32_t crc, const void *
     return crc;
 }
 
-uint64_t ny_rows_checksum(const ny_result_column *columns, const ny_vector *vectors, uint32_t column_count,
+uint64_t ny_rows_checksum(const ny_reply_column *columns, const ny_vector *vectors, uint32_t column_count,
                           uint32_t first, uint32_t count) {
     crc_table table;
     fill_table(&table);

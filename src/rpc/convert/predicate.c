@@ -200,8 +200,9 @@ static bool fits_type(const ny_predicate *predicate, ny_type type) {
     if (type.kind != NY_BOOL) return true;
     for (uint32_t i = 0; predicate->kind == NY_IN_LIST && i < predicate->value_count; i++)
         if (predicate->values[i].integer < 0 || predicate->values[i].integer > 1) return false;
-    return predicate->kind != NY_IN_RANGE || (ny_predicate_is_equality(predicate, NY_I8) &&
-                                              predicate->lower.value.integer >= 0 && predicate->lower.value.integer <= 1);
+    return predicate->kind != NY_IN_RANGE ||
+           (ny_predicate_is_equality(predicate, NY_I8) && predicate->lower.value.integer >= 0 &&
+            predicate->lower.value.integer <= 1);
 }
 
 Kudu__ColumnPredicatePB *ny_predicate_to_wire(const ny_predicate *predicate, const ny_column *column, ny_arena *arena,

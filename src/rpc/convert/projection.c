@@ -57,7 +57,7 @@ ny_code ny_projection_from_wire(Kudu__ColumnSchemaPB *const *columns, size_t cou
     *is_mismatch = false;
     ny_code code = check_form(columns, count, status);
     if (code != NY_OK) return code;
-    *out = (ny_projection){.results = ny_arena_alloc(arena, count * sizeof(ny_result_column)),
+    *out = (ny_projection){.results = ny_arena_alloc(arena, count * sizeof(ny_reply_column)),
                            .result_count = (uint32_t)count,
                            .is_deleted_at = -1,
                            .column_ids = ny_arena_alloc(arena, count * sizeof(uint32_t))};
@@ -66,7 +66,7 @@ ny_code ny_projection_from_wire(Kudu__ColumnSchemaPB *const *columns, size_t cou
     for (size_t i = 0; i < count; i++) {
         if (columns[i]->type == KUDU__DATA_TYPE__IS_DELETED) {
             out->is_deleted_at = (int)i;
-            out->results[i] = (ny_result_column){.type.kind = NY_BOOL};
+            out->results[i] = (ny_reply_column){.type.kind = NY_BOOL};
             continue;
         }
         code = match_column(columns[i], schema, &index, status);
@@ -76,7 +76,7 @@ ny_code ny_projection_from_wire(Kudu__ColumnSchemaPB *const *columns, size_t cou
         if (ny_bit(seen, (size_t)index))
             return ny_fail(status, NY_INVALID_ARGUMENT, "Duplicate column name: %s", ny_quote_text(column->name).text);
         ny_bit_set(seen, (size_t)index);
-        out->results[i] = (ny_result_column){column->type, column->nullable};
+        out->results[i] = (ny_reply_column){column->type, column->nullable};
         out->column_ids[out->column_count++] = column->id;
     }
     return NY_OK;

@@ -9,7 +9,7 @@
 int ny_column_by_wire_name(const ny_schema *schema, ny_slice name, uint32_t guess);
 
 typedef struct {
-    ny_result_column *results; /* One for each column of the request. */
+    ny_reply_column *results; /* One for each column of the request. */
     uint32_t result_count;
     int is_deleted_at;    /* Which of them is the virtual IS_DELETED column, or -1. */
     uint32_t *column_ids; /* Of the others. */

@@ -10,29 +10,28 @@ enum {
 };
 
 struct ny_row_block {
-    ny_arena *arena;
-    ny_row_layout layout;
-    const ny_result_column *columns;
+    ny_block_layout layout;
     uint32_t column_count, row_count;
     size_t row_bytes;  /* Without the contents of strings. */
     size_t null_bytes; /* Of the bitmap that ends each row. */
     size_t size_bytes;
     ny_buffer rows, strings;
     ny_vector *vectors; /* NY_LAYOUT_COLUMNS. */
+    ny_reply_column columns[];
 };
 
-static size_t cell_bytes(ny_row_layout layout, ny_type type) {
+static size_t cell_bytes(ny_block_layout layout, ny_type type) {
     size_t width = ny_physical_width(ny_type_physical(type));
     if (width == 0) return layout == NY_LAYOUT_COLUMNS ? sizeof(uint32_t) : STRING_CELL_BYTES;
     return layout == NY_LAYOUT_PADDED_ROWS && type.kind == NY_UNIXTIME_MICROS ? width + PADDING_BYTES : width;
 }
 
-ny_row_block *ny_row_block_create(ny_row_layout layout, const ny_result_column *columns, uint32_t column_count,
-                                  ny_arena *arena) {
-    ny_row_block *block = ny_arena_alloc(arena, sizeof *block);
-    *block = (ny_row_block){.arena = arena, .layout = layout, .columns = columns, .column_count = column_count};
-    if (layout == NY_LAYOUT_COLUMNS) block->vectors = ny_arena_alloc(arena, column_count * sizeof(ny_vector));
+ny_row_block *ny_row_block_create(ny_block_layout layout, const ny_reply_column *columns, uint32_t column_count) {
+    ny_row_block *block = ny_alloc(sizeof *block + column_count * sizeof *columns);
+    *block = (ny_row_block){.layout = layout, .column_count = column_count};
+    if (layout == NY_LAYOUT_COLUMNS) block->vectors = ny_alloc(column_count * sizeof(ny_vector));
     for (uint32_t c = 0; c < column_count; c++) {
+        block->columns[c] = columns[c];
         block->row_bytes += cell_bytes(layout, columns[c].type);
         if (columns[c].nullable) block->null_bytes = (column_count + 7) / 8;
         if (block->vectors) block->vectors[c] = (ny_vector){.physical = ny_type_physical(columns[c].type)};
@@ -42,9 +41,12 @@ ny_row_block *ny_row_block_create(ny_row_layout layout, const ny_result_column *
 }
 
 void ny_row_block_free(ny_row_block *block) {
+    if (!block) return;
     for (uint32_t c = 0; block->vectors && c < block->column_count; c++) ny_vector_free(&block->vectors[c]);
     ny_buffer_free(&block->rows);
     ny_buffer_free(&block->strings);
+    free(block->vectors);
+    free(block);
 }
 
 size_t ny_row_block_bytes(const ny_row_block *block) {
@@ -87,9 +89,8 @@ static void reserve(ny_row_block *block, const ny_vector *vectors, uint32_t firs
     ny_buffer_reserve(&block->strings, all_strings);
 }
 
-static inline __attribute__((always_inline)) void scatter_width(uint8_t *restrict out, size_t stride,
-                                                                const uint8_t *restrict cells, size_t width,
-                                                                uint32_t count) {
+static inline __attribute__((always_inline)) void
+scatter_width(uint8_t *restrict out, size_t stride, const uint8_t *restrict cells, size_t width, uint32_t count) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) memcpy(out + i * stride, cells + i * width, width);
 }
@@ -189,11 +190,12 @@ static ny_slice validity_of(ny_vector *vector) {
     return (ny_slice){(const uint8_t *)validity, (vector->count + 7) / 8};
 }
 
-static size_t columns_to_wire(ny_row_block *block, Kudu__ColumnarRowBlockPB *wire, ny_slice *sidecars) {
+static size_t columns_to_wire(ny_row_block *block, ny_arena *arena, Kudu__ColumnarRowBlockPB *wire,
+                              ny_slice *sidecars) {
     int32_t count = 0;
     NY_SET_FIELD(wire, num_rows, block->row_count);
     wire->n_columns = block->column_count;
-    wire->columns = ny_message_new_list(block->arena, &kudu__columnar_row_block_pb__column__descriptor, wire->n_columns);
+    wire->columns = ny_message_new_list(arena, &kudu__columnar_row_block_pb__column__descriptor, wire->n_columns);
     for (uint32_t c = 0; c < block->column_count; c++) {
         ny_vector *vector = &block->vectors[c];
         bool is_string = vector->physical == NY_BYTES;
@@ -224,14 +226,15 @@ static size_t rows_to_wire(const ny_row_block *block, Kudu__RowwiseRowBlockPB *w
     return 2;
 }
 
-size_t ny_row_block_to_wire(ny_row_block *block, Kudu__Tserver__ScanResponsePB *reply, const ny_slice **sidecars) {
+size_t ny_row_block_to_wire(ny_row_block *block, ny_arena *arena, Kudu__Tserver__ScanResponsePB *reply,
+                            const ny_slice **sidecars) {
     size_t count_max = 2 + (block->vectors ? SIDECARS_PER_COLUMN * (size_t)block->column_count : 0);
-    ny_slice *list = ny_arena_alloc(block->arena, count_max * sizeof *list);
+    ny_slice *list = ny_arena_alloc(arena, count_max * sizeof *list);
     *sidecars = list;
     if (block->vectors) {
-        reply->columnar_data = ny_message_new(block->arena, &kudu__columnar_row_block_pb__descriptor);
-        return columns_to_wire(block, reply->columnar_data, list);
+        reply->columnar_data = ny_message_new(arena, &kudu__columnar_row_block_pb__descriptor);
+        return columns_to_wire(block, arena, reply->columnar_data, list);
     }
-    reply->data = ny_message_new(block->arena, &kudu__rowwise_row_block_pb__descriptor);
+    reply->data = ny_message_new(arena, &kudu__rowwise_row_block_pb__descriptor);
     return rows_to_wire(block, reply->data, list);
 }

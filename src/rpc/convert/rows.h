@@ -9,24 +9,24 @@ typedef enum {
     NY_LAYOUT_ROWS,
     NY_LAYOUT_PADDED_ROWS, /* Eight zero bytes follow each timestamp. */
     NY_LAYOUT_COLUMNS,
-} ny_row_layout;
+} ny_block_layout;
 
 /* Gathers rows for one reply. */
 typedef struct ny_row_block ny_row_block;
-/* Lives in the arena and borrows `columns`, but needs ny_row_block_free too. */
-NY_RETURNS_MEMORY ny_row_block *ny_row_block_create(ny_row_layout layout, const ny_result_column *columns,
-                                                    uint32_t column_count, ny_arena *arena);
-void ny_row_block_free(ny_row_block *block);
+NY_RETURNS_MEMORY ny_row_block *ny_row_block_create(ny_block_layout layout, const ny_reply_column *columns,
+                                                    uint32_t column_count);
+void ny_row_block_free(ny_row_block *block); /* Accepts NULL. */
 /* Takes rows from `first` on, of vectors without dictionaries, until it has `count` more or has reached `bytes_max`.
  * Returns how many it took, which is at least one. */
 uint32_t ny_row_block_append(ny_row_block *block, const ny_vector *vectors, uint32_t first, uint32_t count,
                              size_t bytes_max);
 size_t ny_row_block_bytes(const ny_row_block *block);
 /* Sets the reply's `data` or `columnar_data`, and returns the number of its sidecars, which the block lends. */
-size_t ny_row_block_to_wire(ny_row_block *block, Kudu__Tserver__ScanResponsePB *reply, const ny_slice **sidecars);
+size_t ny_row_block_to_wire(ny_row_block *block, ny_arena *arena, Kudu__Tserver__ScanResponsePB *reply,
+                            const ny_slice **sidecars);
 
 /* Checks an untrusted columnar block and copies it into `vectors`, one for each column, replacing their contents. They
  * have the columns' physical forms and own their memory. Fails with NY_CORRUPTION. */
 NY_MUST_USE ny_code ny_columns_from_wire(const Kudu__ColumnarRowBlockPB *wire, const ny_slice *sidecars,
-                                         size_t sidecar_count, const ny_result_column *columns, uint32_t column_count,
+                                         size_t sidecar_count, const ny_reply_column *columns, uint32_t column_count,
                                          ny_vector *vectors, uint32_t *row_count, ny_status *status);

@@ -58,7 +58,7 @@ static const char *read_column(const Kudu__ColumnarRowBlockPB__Column *wire, sid
 }
 
 ny_code ny_columns_from_wire(const Kudu__ColumnarRowBlockPB *wire, const ny_slice *sidecars, size_t sidecar_count,
-                             const ny_result_column *columns, uint32_t column_count, ny_vector *vectors,
+                             const ny_reply_column *columns, uint32_t column_count, ny_vector *vectors,
                              uint32_t *row_count, ny_status *status) {
     *row_count = 0;
     for (uint32_t c = 0; c < column_count; c++) ny_vector_clear(&vectors[c]);

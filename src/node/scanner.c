@@ -1,0 +1,219 @@
+/* A tablet's scan, with what clients add to it: Bloom filters, a limit and the IS_DELETED column. */
+#include "node/scanner_state.h"
+
+enum {
+    SCANNER_BYTES = 16 << 10, /* Before it has read anything... */
+    COLUMN_BYTES = 32 << 10,  /* ...and a guess for each column, until it can be measured. */
+    PINNED_MEMTABLES_MAX = 2, /* In memtable budgets. */
+};
+
+static uint32_t place_of(uint32_t column_id, uint32_t *ids, uint32_t *count) {
+    for (uint32_t i = 0; i < *count; i++)
+        if (ids[i] == column_id) return i;
+    ids[*count] = column_id;
+    return (*count)++;
+}
+
+/* Returns the request's spec, widened by the columns that its Bloom filters test. */
+static ny_scan_spec copy_request(ny_scanner *scanner, const ny_scanner_request *request) {
+    ny_arena *arena = &scanner->arena;
+    ny_scan_spec spec = request->spec;
+    uint32_t count = spec.column_count + (request->is_deleted_at >= 0);
+    scanner->facts = (ny_scanner_facts){ny_arena_copy(arena, request->results, count * sizeof(ny_reply_column)), count,
+                                        request->format, .is_point = false};
+    scanner->columns = ny_arena_alloc(arena, count * sizeof(ny_vector));
+    scanner->is_deleted_at = request->is_deleted_at;
+    scanner->all_false.physical = NY_I8;
+    scanner->rows_left = request->limit;
+    spec.may_pause = true;
+    if (request->bloom_count == 0) return spec;
+
+    uint32_t *ids = ny_arena_alloc(arena, (spec.column_count + request->bloom_count) * sizeof *ids);
+    for (uint32_t i = 0; i < spec.column_count; i++) ids[i] = spec.column_ids[i];
+    spec.column_ids = ids;
+    scanner->bloom_count = request->bloom_count;
+    scanner->blooms = ny_arena_copy(arena, request->blooms, request->bloom_count * sizeof(ny_bloom));
+    scanner->bloom_places = ny_arena_alloc(arena, request->bloom_count * sizeof(uint32_t));
+    for (uint32_t i = 0; i < request->bloom_count; i++) {
+        ny_bloom *bloom = &scanner->blooms[i];
+        bloom->buckets.data = ny_arena_copy(arena, bloom->buckets.data, bloom->buckets.size);
+        scanner->bloom_places[i] = place_of(bloom->column_id, ids, &spec.column_count);
+    }
+    scanner->survivors = NY_NEW_ARRAY(ny_vector, count + 1);
+    for (uint32_t c = 0; c < count; c++) scanner->survivors[c].physical = ny_type_physical(request->results[c].type);
+    scanner->survivors[count].physical = NY_BYTES;
+    return spec;
+}
+
+static ny_code open_scan(ny_tablet *tablet, ny_scan_spec *spec, bool reads_latest, ny_scan **out, ny_status *status) {
+    for (;;) {
+        if (reads_latest) spec->snapshot = ny_tablet_get_stats(tablet).applied.timestamp + 1;
+        if (ny_scan_open(tablet, spec, out, status) == NY_OK) return NY_OK;
+        bool has_expired = (spec->is_diff ? spec->diff_start : spec->snapshot) < ny_tablet_get_stats(tablet).horizon;
+        /* The horizon is an entry too, so what is applied now lies above it. */
+        if (!has_expired || !reads_latest) return status->code = has_expired ? NY_INVALID_ARGUMENT : NY_NOT_FOUND;
+    }
+}
+
+static ny_code admit(ny_scanner *scanner, uint32_t column_count, ny_status *status) {
+    ny_node *node = scanner->node;
+    if (atomic_load(&node->memtables.used_bytes) > PINNED_MEMTABLES_MAX * node->memtables.limit_bytes)
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "open scanners hold too many flushed rows in memory");
+    size_t bytes = SCANNER_BYTES + (size_t)column_count * COLUMN_BYTES + scanner->arena.total_bytes +
+                   ny_scan_memory_bytes(scanner->scan);
+    ny_code code = ny_budget_admit(&node->scanners.budget, bytes, status);
+    if (code == NY_OK) scanner->charged_bytes = bytes;
+    return code;
+}
+
+static ny_code open_in(ny_slot *slot, const ny_scanner_request *request, ny_scanner **out, ny_status *status) {
+    ny_scanner *scanner = NY_NEW(ny_scanner);
+    scanner->node = slot->node;
+    ny_scan_spec spec = copy_request(scanner, request);
+    ny_code code = open_scan(ny_replica_tablet(slot->replica), &spec, request->reads_latest, &scanner->scan, status);
+    if (code == NY_OK) {
+        scanner->facts.is_point = ny_scan_is_point(scanner->scan);
+        scanner->is_drained = ny_scan_row_bound(scanner->scan) == 0;
+        /* A read of one key ends with its call, so other clients' idle scanners need not keep it out. */
+        if (request->may_linger || !scanner->facts.is_point) code = admit(scanner, spec.column_count, status);
+    }
+    if (code == NY_OK) *out = scanner;
+    else ny_scanner_close(scanner);
+    return code;
+}
+
+static ny_code check_age(ny_slot *slot, ny_timestamp asked, ny_status *status) {
+    if (asked == NY_TIMESTAMP_MAX) return NY_OK;
+    ny_mutex_lock(&slot->node->mutex);
+    ny_timestamp oldest = ny_oldest_promised_locked(slot);
+    ny_mutex_unlock(&slot->node->mutex);
+    if (asked >= oldest) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept");
+}
+
+ny_code ny_scanner_open(ny_node *node, const ny_table *table, uint32_t tablet, const ny_scanner_request *request,
+                        ny_read_wait *wait, ny_scanner **out, ny_status *status) {
+    *out = NULL;
+    bool is_ready = true;
+    ny_timestamp snapshot = request->reads_latest ? 0 : request->spec.snapshot;
+    ny_code code = request->reads_latest ? NY_OK : ny_safe_time_secure(node, snapshot, wait, &is_ready, status);
+    if (code != NY_OK || !is_ready) return code;
+    ny_slot *slot = NULL;
+    code = ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, status);
+    if (code != NY_OK) return code;
+    code = check_age(slot, request->oldest_asked, status);
+    /* A tablet that cannot log an alter, on a full disk say, still serves the columns that it has. */
+    ny_status catch_up_status;
+    bool is_behind = code == NY_OK && ny_slot_catch_up(slot, table->schema, &catch_up_status) != NY_OK;
+    if (code == NY_OK && ny_replica_is_ready(slot->replica, snapshot, &wait->waiter)) {
+        /* An entry that failed has left the queue too. */
+        if (ny_replica_health(slot->replica, status) != NY_OK) code = status->code = NY_ILLEGAL_STATE;
+        else code = open_in(slot, request, out, status);
+    }
+    if (code == NY_NOT_FOUND && is_behind) ny_status_prefix(status, "%s", catch_up_status.message);
+    ny_slot_release(slot);
+    return code;
+}
+
+void ny_scanner_close(ny_scanner *scanner) {
+    if (!scanner) return;
+    if (scanner->user) ny_scanner_unregister(scanner);
+    ny_scan_reader_close(scanner->reader);
+    ny_scan_close(scanner->scan);
+    for (uint32_t c = 0; scanner->survivors && c <= scanner->facts.column_count; c++)
+        ny_vector_free(&scanner->survivors[c]);
+    ny_vector_free(&scanner->all_false);
+    ny_budget_release(&scanner->node->scanners.budget, scanner->charged_bytes);
+    ny_arena_free(&scanner->arena);
+    free(scanner->survivors);
+    free(scanner->user);
+    free(scanner);
+}
+
+void ny_scanner_count_memory(ny_scanner *scanner) {
+    if (!scanner->reader) return;
+    size_t bytes = SCANNER_BYTES + scanner->arena.total_bytes + ny_scan_memory_bytes(scanner->scan) +
+                   ny_scan_reader_memory_bytes(scanner->reader);
+    for (uint32_t c = 0; scanner->survivors && c <= scanner->facts.column_count; c++)
+        bytes += ny_vector_memory_bytes(&scanner->survivors[c]);
+    ny_budget_charge(&scanner->node->scanners.budget, bytes);
+    ny_budget_release(&scanner->node->scanners.budget, scanner->charged_bytes);
+    scanner->charged_bytes = bytes;
+}
+
+const ny_scanner_facts *ny_scanner_get_facts(const ny_scanner *scanner) {
+    return &scanner->facts;
+}
+
+static const ny_vector *is_deleted_of(ny_scanner *scanner, const ny_rows *read) {
+    if (read->is_deleted) return read->is_deleted;
+    if (scanner->all_false.count == 0) ny_vector_append_repeated(&scanner->all_false, (ny_value){0}, NY_SCAN_ROWS_MAX);
+    return &scanner->all_false;
+}
+
+static void arrange_columns(ny_scanner *scanner, const ny_rows *read) {
+    const ny_vector *next = read->columns;
+    for (uint32_t c = 0; c < scanner->facts.column_count; c++)
+        scanner->columns[c] = (int)c == scanner->is_deleted_at ? *is_deleted_of(scanner, read) : *next++;
+    scanner->rows = (ny_scanner_rows){scanner->columns, read->keys, 0, read->count};
+}
+
+static void apply_blooms(ny_scanner *scanner, const ny_rows *read) {
+    uint16_t kept[NY_SCAN_ROWS_MAX];
+    uint32_t count = read->count, column_count = scanner->facts.column_count;
+    for (uint32_t row = 0; row < count; row++) kept[row] = (uint16_t)row;
+    for (uint32_t i = 0; i < scanner->bloom_count; i++)
+        count = ny_bloom_select(&scanner->blooms[i], &read->columns[scanner->bloom_places[i]], kept, count);
+    scanner->rows.count = count;
+    if (count == 0 || count == read->count) return;
+    for (uint32_t c = 0; c < column_count + (read->keys != NULL); c++) {
+        ny_vector_clear(&scanner->survivors[c]);
+        ny_vector_append_selected(&scanner->survivors[c], c < column_count ? &scanner->columns[c] : read->keys, 0, kept,
+                                  count);
+    }
+    scanner->rows.columns = scanner->survivors;
+    if (read->keys) scanner->rows.keys = &scanner->survivors[column_count];
+}
+
+static ny_code read_more(ny_scanner *scanner, ny_status *status) {
+    if (!scanner->reader) scanner->reader = ny_scan_reader_open(scanner->scan);
+    ny_rows read;
+    ny_code code = ny_scan_reader_next(scanner->reader, &read, status);
+    if (code != NY_OK) return code;
+    /* A key has one row. */
+    scanner->is_drained = read.count == 0 ? !read.is_paused : scanner->facts.is_point;
+    if (read.count == 0) return NY_OK;
+    arrange_columns(scanner, &read);
+    if (scanner->bloom_count) apply_blooms(scanner, &read);
+    scanner->rows.count = (uint32_t)NY_MIN(scanner->rows.count, scanner->rows_left);
+    return NY_OK;
+}
+
+ny_code ny_scanner_peek(ny_scanner *scanner, ny_scanner_rows *rows, ny_status *status) {
+    ny_code code = scanner->rows.count > 0 || ny_scanner_has_ended(scanner) ? NY_OK : read_more(scanner, status);
+    *rows = scanner->rows;
+    return code;
+}
+
+void ny_scanner_advance(ny_scanner *scanner, uint32_t count) {
+    NY_ASSERT(count <= scanner->rows.count);
+    scanner->rows.first += count;
+    scanner->rows.count -= count;
+    scanner->rows_left -= count;
+}
+
+bool ny_scanner_has_ended(const ny_scanner *scanner) {
+    return scanner->rows_left == 0 || (scanner->is_drained && scanner->rows.count == 0);
+}
+
+ny_code ny_node_split_keys(ny_node *node, const ny_table *table, uint32_t tablet, const ny_scan_spec *spec,
+                           uint64_t target_bytes, ny_key_splits *out, ny_status *status) {
+    *out = (ny_key_splits){.cuts.physical = NY_BYTES};
+    ny_slot *slot = NULL;
+    ny_code code = ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, status);
+    if (code != NY_OK) return code;
+    code = ny_tablet_split(ny_replica_tablet(slot->replica), spec->start_key, spec->stop_key, target_bytes,
+                           spec->column_ids, spec->column_count, out, status);
+    ny_slot_release(slot);
+    return code;
+}

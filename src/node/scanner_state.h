@@ -1,0 +1,37 @@
+/* What a scanner and the registry that keeps it share. */
+#pragma once
+
+#include "node/internal.h"
+#include "node/scanner.h"
+
+struct ny_scanner {
+    ny_node *node;
+    ny_arena arena;
+    ny_scanner_facts facts;
+    size_t charged_bytes;
+
+    ny_scan *scan;
+    ny_scan_reader *reader; /* Opened by the first peek. */
+    int is_deleted_at;
+    ny_bloom *blooms;
+    uint32_t *bloom_places; /* Among the columns read: those projected, then any that only filters need. */
+    uint32_t bloom_count;
+    ny_vector *survivors; /* Of the filters: each result column, then the keys. */
+    ny_vector all_false;  /* IS_DELETED, outside a diff scan. */
+
+    ny_vector *columns; /* Views. */
+    ny_scanner_rows rows;
+    uint64_t rows_left; /* Until the limit, counting `rows`. */
+    bool is_drained;
+
+    /* Under the registry's mutex, once it has a user. */
+    char *user;
+    ny_id id;
+    uint32_t place;
+    uint32_t call_number; /* The next that is expected. */
+    uint64_t expires_micros;
+    bool is_parked, is_dismissed;
+};
+
+void ny_scanner_unregister(ny_scanner *scanner);
+void ny_scanner_count_memory(ny_scanner *scanner);

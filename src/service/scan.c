@@ -1,0 +1,295 @@
+/* A read of one key is tried on the event loop, and ends there if its pages are cached. All else runs on a worker. */
+#include "service/scan.h"
+
+#include "rpc/convert/checksum.h"
+#include "rpc/convert/rows.h"
+#include "service/scan_call.h"
+
+enum {
+    BATCH_BYTES_DEFAULT = 1 << 20,
+    BATCH_BYTES_MAX = 8 << 20,
+    BATCH_ROWS_MAX = 1 << 30, /* Rows without columns take no bytes. */
+    BATCH_MICROS_MAX = 500 * 1000,
+    LIGHT_ITEMS_MAX = 300, /* Columns or predicates that the loop can afford to look at. */
+};
+
+ny_tablet_error ny_tablet_error_of(ny_status *status, ny_tablet_error otherwise) {
+    if (status->code == NY_ILLEGAL_STATE) return NY_TABLET_ERROR(TABLET_FAILED);
+    if (status->code != NY_ABORTED) return otherwise;
+    status->code = NY_NOT_FOUND;
+    return NY_TABLET_ERROR(TABLET_NOT_FOUND);
+}
+
+void ny_scan_refuse(ny_call *call, ProtobufCMessage *reply, Kudu__Tserver__TabletServerErrorPB **field,
+                    ny_tablet_error error, const ny_status *status) {
+    if (status->code == NY_SERVICE_UNAVAILABLE && error != NY_TABLET_ERROR(TABLET_NOT_RUNNING)) {
+        ny_call_fail(call, NY_RPC_TOO_BUSY, "%s", status->message);
+    } else if (status->code == NY_NOT_AUTHORIZED) {
+        ny_call_fail(call, NY_RPC_FATAL_UNAUTHORIZED, "%s", status->message);
+    } else {
+        *field = ny_message_new(ny_call_arena(call), &kudu__tserver__tablet_server_error_pb__descriptor);
+        (*field)->code = error;
+        (*field)->status = ny_status_to_wire(status, ny_call_arena(call));
+        ny_call_reply(call, reply);
+    }
+}
+
+static void refuse(const ny_scan_call *scan, ny_tablet_error error, const ny_status *status) {
+    Kudu__Tserver__ScanResponsePB rows = KUDU__TSERVER__SCAN_RESPONSE_PB__INIT;
+    Kudu__Tserver__ChecksumResponsePB sum = KUDU__TSERVER__CHECKSUM_RESPONSE_PB__INIT;
+    if (scan->is_checksum) ny_scan_refuse(scan->call, &sum.base, &sum.error, error, status);
+    else ny_scan_refuse(scan->call, &rows.base, &rows.error, error, status);
+}
+
+/* What one call took from its scanner. */
+typedef struct {
+    ny_row_block *block; /* NULL for a checksum, and for a call that only closes. */
+    int64_t row_count;
+    bool has_last_key, has_more;
+    ny_buffer last_key;
+    ny_id scanner_id;
+} batch;
+
+static void batch_free(batch *taken) {
+    ny_row_block_free(taken->block);
+    ny_buffer_free(&taken->last_key);
+}
+
+static void take_rows(ny_scan_call *scan, ny_scanner *scanner, ny_scanner_rows rows, batch *taken) {
+    const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
+    uint32_t count = rows.count;
+    if (taken->block) count = ny_row_block_append(taken->block, rows.columns, rows.first, count, scan->batch_bytes);
+    else scan->checksum += ny_rows_checksum(facts->columns, rows.columns, facts->column_count, rows.first, count);
+    taken->row_count += count;
+    taken->has_last_key = rows.keys != NULL;
+    if (rows.keys) {
+        ny_slice key = ny_vector_bytes(rows.keys, rows.first + count - 1);
+        taken->last_key.size = 0;
+        ny_put_bytes(&taken->last_key, key.data, key.size);
+    }
+    ny_scanner_advance(scanner, count);
+}
+
+/* The last peek lets a reply say that it is the last, which saves its client a call. */
+static ny_code fill_batch(ny_scan_call *scan, ny_scanner *scanner, batch *taken, ny_status *status) {
+    const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
+    if (!scan->is_checksum)
+        taken->block = ny_row_block_create((ny_block_layout)facts->format, facts->columns, facts->column_count);
+    for (bool is_full = false; scan->batch_bytes > 0 && !ny_scanner_has_ended(scanner);) {
+        ny_scanner_rows rows;
+        ny_code code = ny_scanner_peek(scanner, &rows, status);
+        if (code != NY_OK || is_full) return code;
+        if (rows.count > 0) take_rows(scan, scanner, rows, taken);
+        is_full = (taken->block && ny_row_block_bytes(taken->block) >= scan->batch_bytes) ||
+                  taken->row_count >= BATCH_ROWS_MAX ||
+                  ny_os_monotonic_micros(scan->server->os) - scan->started_micros >= BATCH_MICROS_MAX;
+    }
+    return NY_OK;
+}
+
+static Kudu__Tserver__ResourceMetricsPB measure(const ny_scan_call *scan) {
+    Kudu__Tserver__ResourceMetricsPB metrics = KUDU__TSERVER__RESOURCE_METRICS_PB__INIT;
+    uint64_t now = ny_os_monotonic_micros(scan->server->os);
+    NY_SET_FIELD(&metrics, queue_duration_nanos, (int64_t)(scan->started_micros - scan->arrived_micros) * 1000);
+    NY_SET_FIELD(&metrics, total_duration_nanos, (int64_t)(now - scan->arrived_micros) * 1000);
+    return metrics;
+}
+
+static void reply_with_checksum(const ny_scan_call *scan, const batch *taken) {
+    Kudu__Tserver__ResourceMetricsPB metrics = measure(scan);
+    Kudu__Tserver__ChecksumResponsePB reply = KUDU__TSERVER__CHECKSUM_RESPONSE_PB__INIT;
+    reply.resource_metrics = &metrics;
+    NY_SET_FIELD(&reply, checksum, scan->checksum);
+    NY_SET_FIELD(&reply, rows_checksummed, taken->row_count);
+    NY_SET_FIELD(&reply, has_more_results, taken->has_more);
+    if (taken->has_more) NY_SET_FIELD(&reply, scanner_id, ny_field_text(taken->scanner_id.text));
+    if (scan->has_snapshot) NY_SET_FIELD(&reply, snap_timestamp, scan->snapshot);
+    ny_call_reply(scan->call, &reply.base);
+}
+
+static void reply_with_rows(const ny_scan_call *scan, const batch *taken) {
+    Kudu__Tserver__ResourceMetricsPB metrics = measure(scan);
+    Kudu__Tserver__ScanResponsePB reply = KUDU__TSERVER__SCAN_RESPONSE_PB__INIT;
+    reply.resource_metrics = &metrics;
+    NY_SET_FIELD(&reply, has_more_results, taken->has_more);
+    NY_SET_FIELD(&reply, propagated_timestamp, ny_node_now(scan->server->node));
+    if (taken->has_more) NY_SET_FIELD(&reply, scanner_id, ny_field_text(taken->scanner_id.text));
+    if (taken->has_last_key) NY_SET_FIELD(&reply, last_primary_key, ny_field_bytes(ny_buffer_slice(&taken->last_key)));
+    if (scan->has_snapshot) NY_SET_FIELD(&reply, snap_timestamp, scan->snapshot);
+    const ny_slice *sidecars = NULL;
+    size_t count = taken->block ? ny_row_block_to_wire(taken->block, ny_call_arena(scan->call), &reply, &sidecars) : 0;
+    ny_call_reply_with_sidecars(scan->call, &reply.base, sidecars, count);
+}
+
+static void reply(const ny_scan_call *scan, const batch *taken) {
+    if (scan->is_checksum) reply_with_checksum(scan, taken);
+    else reply_with_rows(scan, taken);
+}
+
+static uint64_t scanner_lifetime_ms(const ny_server *server) {
+    return (uint64_t)server->flags->scanner_ttl_ms;
+}
+
+/* Ends the call, and parks or closes the scanner. After a failure the call is still the caller's. */
+static ny_code serve_batch(ny_scan_call *scan, ny_scanner *scanner, ny_status *status) {
+    batch taken = {0};
+    ny_code code = fill_batch(scan, scanner, &taken, status);
+    taken.has_more = code == NY_OK && !scan->closes && !ny_scanner_has_ended(scanner);
+    if (taken.has_more)
+        taken.scanner_id = ny_scanner_park(scanner, ny_call_user(scan->call), scanner_lifetime_ms(scan->server));
+    else ny_scanner_close(scanner);
+    if (code == NY_OK) reply(scan, &taken);
+    batch_free(&taken);
+    return code;
+}
+
+static void close_scanner(const ny_scan_call *scan) {
+    ny_status status;
+    ny_code code = ny_scanner_dismiss(scan->server->node, scan->scanner_id, ny_call_user(scan->call), &status);
+    if (code == NY_OK || code == NY_NOT_FOUND) reply(scan, &(batch){0});
+    else refuse(scan, NY_TABLET_ERROR(UNKNOWN_ERROR), &status);
+}
+
+static void run_on_worker(void *context, ny_call *call) {
+    ny_scan_call *scan = context;
+    scan->started_micros = ny_os_monotonic_micros(scan->server->os);
+    if (!scan->opening && scan->closes && scan->batch_bytes == 0) {
+        close_scanner(scan);
+        return;
+    }
+    ny_status status;
+    ny_scanner *scanner = NULL;
+    ny_tablet_error error = NY_TABLET_ERROR(UNKNOWN_ERROR);
+    ny_code code = NY_OK;
+    if (scan->opening) {
+        code = ny_scan_call_open(scan, &scanner, &error, &status);
+    } else {
+        code = ny_scanner_resume(scan->server->node, scan->scanner_id, ny_call_user(call), scan->call_number, &scanner,
+                                 &status);
+        error = code == NY_NOT_FOUND ? NY_TABLET_ERROR(SCANNER_EXPIRED) : NY_TABLET_ERROR(INVALID_SCAN_CALL_SEQ_ID);
+    }
+    if (code != NY_OK) refuse(scan, error, &status);
+    else if (scanner && serve_batch(scan, scanner, &status) != NY_OK)
+        refuse(scan, NY_TABLET_ERROR(UNKNOWN_ERROR), &status);
+}
+
+static void move_to_worker(void *context) {
+    ny_scan_call *scan = context;
+    ny_call_continue_on(scan->call, scan->server->workers, run_on_worker, scan);
+}
+
+static bool may_read_one_key(const ny_scan_call *scan) {
+    const Kudu__Tserver__NewScanRequestPB *wire = scan->opening;
+    if (!wire || scan->is_checksum || scan->batch_bytes == 0 || wire->order_mode == KUDU__ORDER_MODE__ORDERED ||
+        wire->n_projected_columns > LIGHT_ITEMS_MAX || wire->n_column_predicates > LIGHT_ITEMS_MAX ||
+        wire->n_deprecated_range_predicates > 0 || wire->start_primary_key.len > NY_KEY_BYTES_MAX ||
+        wire->stop_primary_key.len > NY_KEY_BYTES_MAX)
+        return false;
+    for (size_t i = 0; i < wire->n_column_predicates; i++) {
+        const Kudu__ColumnPredicatePB *predicate = wire->column_predicates[i];
+        if (predicate->predicate_case != KUDU__COLUMN_PREDICATE_PB__PREDICATE_EQUALITY ||
+            predicate->equality->value.len > NY_KEY_BYTES_MAX)
+            return false;
+    }
+    return wire->n_column_predicates > 0 || (wire->has_start_primary_key && wire->has_stop_primary_key);
+}
+
+/* False if a worker must start over, which is also how every failure gets reported. */
+static bool try_on_loop(ny_scan_call *scan) {
+    ny_status status;
+    ny_scanner *scanner = NULL;
+    ny_tablet_error error;
+    if (ny_scan_call_open(scan, &scanner, &error, &status) != NY_OK) return false;
+    if (!scanner) return true;
+    if (!ny_scanner_get_facts(scanner)->is_point) {
+        ny_scanner_close(scanner);
+        return false;
+    }
+    ny_cache_forbid_misses(true);
+    ny_code code = serve_batch(scan, scanner, &status);
+    ny_cache_forbid_misses(false);
+    return code == NY_OK;
+}
+
+static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool has_batch_bytes, size_t batch_bytes) {
+    ny_scan_call *scan = ny_arena_alloc(ny_call_arena(call), sizeof *scan);
+    uint64_t now = ny_os_monotonic_micros(server->os);
+    *scan = (ny_scan_call){
+        .server = server,
+        .call = call,
+        .arrived_micros = now,
+        .started_micros = now,
+        .batch_bytes = has_batch_bytes ? NY_MIN(batch_bytes, BATCH_BYTES_MAX) : BATCH_BYTES_DEFAULT,
+        .wait.waiter = {.wake = move_to_worker, .context = scan},
+    };
+    return scan;
+}
+
+static void begin(ny_scan_call *scan, bool names_scanner) {
+    if (names_scanner == (scan->opening != NULL)) {
+        ny_call_fail(scan->call, NY_RPC_APPLICATION, "a request must either name a scanner or ask for a new one");
+        return;
+    }
+    /* Only the call that opens may ask for nothing: the others must make progress. */
+    if (!scan->opening && !scan->closes) scan->batch_bytes = NY_MAX(scan->batch_bytes, 1);
+    if (!may_read_one_key(scan) || !try_on_loop(scan)) move_to_worker(scan);
+}
+
+static void handle_scan(void *server, ny_call *call) {
+    const Kudu__Tserver__ScanRequestPB *request = ny_call_request(call);
+    ny_scan_call *scan = scan_call_new(server, call, request->has_batch_size_bytes, request->batch_size_bytes);
+    scan->opening = request->new_scan_request;
+    scan->scanner_id = ny_field_slice(request->scanner_id);
+    scan->call_number = request->call_seq_id;
+    scan->closes = request->close_scanner;
+    begin(scan, request->has_scanner_id);
+}
+
+static void handle_checksum(void *server, ny_call *call) {
+    const Kudu__Tserver__ChecksumRequestPB *request = ny_call_request(call);
+    ny_scan_call *scan = scan_call_new(server, call, request->has_batch_size_bytes, request->batch_size_bytes);
+    scan->is_checksum = true;
+    scan->opening = request->new_request;
+    scan->call_number = request->call_seq_id;
+    scan->closes = request->close_scanner;
+    if (request->continue_request) {
+        scan->scanner_id = ny_field_slice(request->continue_request->scanner_id);
+        scan->checksum = request->continue_request->previous_checksum;
+    }
+    begin(scan, request->continue_request != NULL);
+}
+
+static void handle_keep_alive(void *context, ny_call *call) {
+    const ny_server *server = context;
+    const Kudu__Tserver__ScannerKeepAliveRequestPB *request = ny_call_request(call);
+    Kudu__Tserver__ScannerKeepAliveResponsePB response = KUDU__TSERVER__SCANNER_KEEP_ALIVE_RESPONSE_PB__INIT;
+    ny_status status;
+    if (ny_scanner_keep_alive(server->node, ny_field_slice(request->scanner_id), ny_call_user(call),
+                              scanner_lifetime_ms(server), &status) == NY_OK)
+        ny_call_reply(call, &response.base);
+    else ny_scan_refuse(call, &response.base, &response.error, NY_TABLET_ERROR(SCANNER_EXPIRED), &status);
+}
+
+static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
+    (void)role, (void)status;
+    static const ny_rpc_method methods[] = {
+        {"Scan", &kudu__tserver__scan_request_pb__descriptor, handle_scan, false},
+        {"ScannerKeepAlive", &kudu__tserver__scanner_keep_alive_request_pb__descriptor, handle_keep_alive, false},
+        {"Checksum", &kudu__tserver__checksum_request_pb__descriptor, handle_checksum, false},
+        {"SplitKeyRange", &kudu__tserver__split_key_range_request_pb__descriptor, ny_split_key_range, true},
+    };
+    *out = (ny_rpc_service){
+        .name = "kudu.tserver.TabletServerService",
+        .methods = methods,
+        .method_count = NY_COUNT(methods),
+        .features = NY_RPC_FEATURE(KUDU__TSERVER__TABLET_SERVER_FEATURES__COLUMN_PREDICATES) |
+                    NY_RPC_FEATURE(KUDU__TSERVER__TABLET_SERVER_FEATURES__PAD_UNIXTIME_MICROS_TO_16_BYTES) |
+                    NY_RPC_FEATURE(KUDU__TSERVER__TABLET_SERVER_FEATURES__COLUMNAR_LAYOUT_FEATURE) |
+                    NY_RPC_FEATURE(KUDU__TSERVER__TABLET_SERVER_FEATURES__BLOOM_FILTER_PREDICATE_V2),
+        .context = server,
+        .pool = server->workers,
+    };
+    return NY_OK;
+}
+
+const ny_service ny_scan_service = {.start = start};
