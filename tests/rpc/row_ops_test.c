@@ -60,7 +60,8 @@ static void every_truncation_and_bad_offset_is_refused(void **state) {
     for (size_t size = 0; size < rows.size; size++)
         assert_int_equal(decode((ny_slice){rows.data, size}, ny_slice_of("hi"), *state, &batch),
                          size % (rows.size / 2) == 0 ? NY_OK : NY_CORRUPTION);
-    static const uint64_t cells[][2] = {{0, 3}, {1, 2}, {3, 0}, {UINT64_MAX, 2}, {1, UINT64_MAX}, {1ULL << 32, 1}, {0, 1ULL << 32}};
+    static const uint64_t cells[][2] = {{0, 3},          {1, 2},          {3, 0},         {UINT64_MAX, 2},
+                                        {1, UINT64_MAX}, {1ULL << 32, 1}, {0, 1ULL << 32}};
     for (size_t i = 0; i < NY_COUNT(cells); i++) {
         memcpy((uint8_t *)rows.data + rows.size - sizeof cells[i], cells[i], sizeof cells[i]);
         assert_int_equal(decode(rows, ny_slice_of("hi"), *state, &batch), NY_CORRUPTION);
@@ -98,7 +99,8 @@ static void fill_column(ny_random *random, ny_row_column wire, uint32_t count, c
     for (uint32_t row = 0; row < count; row++) {
         ny_bit_put(set, row, ny_random_below(random, 2) >= unset_share);
         bool is_null = ny_random_below(random, 2) < null_share;
-        ny_vector_append_value(&column->values, is_null ? (ny_value){.is_null = true} : random_value(random, wire.physical, noise));
+        ny_vector_append_value(&column->values,
+                               is_null ? (ny_value){.is_null = true} : random_value(random, wire.physical, noise));
     }
 }
 
@@ -106,7 +108,8 @@ static void assert_same_cells(const ny_batch_column *sent, const ny_batch_column
     for (uint32_t row = 0; row < count; row++) {
         assert_int_equal(ny_batch_sets(sent, row), got && ny_batch_sets(got, row));
         if (ny_batch_sets(sent, row))
-            assert_true(ny_value_identical(sent->values.physical, ny_vector_get(&sent->values, row), ny_vector_get(&got->values, row)));
+            assert_true(ny_value_identical(sent->values.physical, ny_vector_get(&sent->values, row),
+                                           ny_vector_get(&got->values, row)));
     }
 }
 
@@ -122,7 +125,8 @@ static void random_batches_make_the_round_trip(void **state) {
         ny_row_layout layout = {wire, 1 + (uint32_t)ny_random_below(&random, COLUMNS_MAX), false};
         ny_batch sent = {0, (uint32_t)ny_random_below(&random, ROWS_MAX), ops, layout.column_count, columns}, got;
         for (uint32_t i = 0; i < layout.column_count; i++) {
-            wire[i] = (ny_row_column){100 - i, (ny_physical)(NY_I8 + ny_random_below(&random, NY_BYTES)), seed % 2 && i % 2};
+            wire[i] =
+                (ny_row_column){100 - i, (ny_physical)(NY_I8 + ny_random_below(&random, NY_BYTES)), seed % 2 && i % 2};
             layout.has_null_bitmap |= wire[i].nullable;
             fill_column(&random, wire[i], sent.row_count, noise, sets[i], &columns[i]);
         }
@@ -145,8 +149,10 @@ static void bounds_make_the_round_trip(void **state) {
     const ny_value unset = {.is_null = true};
     const ny_value values[] = {{.integer = -2}, {.bytes = ny_slice_of("m")}, unset, unset, unset};
     ny_row_ops ops = {0};
-    ny_row_ops_put_bound(&ops, &example_layout, (ny_bound_row){KUDU__ROW_OPERATIONS_PB__TYPE__RANGE_LOWER_BOUND, values});
-    assert_true(ny_slice_equal(ny_buffer_slice(&ops.rows), from_hex("06 03 00 feffffff 0000000000000000 0100000000000000", *state)));
+    ny_row_ops_put_bound(&ops, &example_layout,
+                         (ny_bound_row){KUDU__ROW_OPERATIONS_PB__TYPE__RANGE_LOWER_BOUND, values});
+    assert_true(ny_slice_equal(ny_buffer_slice(&ops.rows),
+                               from_hex("06 03 00 feffffff 0000000000000000 0100000000000000", *state)));
     ny_bound_row *rows = NULL;
     uint32_t count = 0;
     Kudu__RowOperationsPB message = *ny_row_ops_message(&ops, *state);
@@ -154,18 +160,23 @@ static void bounds_make_the_round_trip(void **state) {
     assert_true(count == 1 && rows[0].type == KUDU__ROW_OPERATIONS_PB__TYPE__RANGE_LOWER_BOUND);
     for (size_t i = 0; i < NY_COUNT(values); i++)
         assert_true(ny_value_identical(example_columns[i].physical, rows[0].values[i], values[i]));
-    assert_int_equal(ny_row_ops_decode_bounds(&message, &example_layout, 0, *state, &rows, &count, &status), NY_INVALID_ARGUMENT);
+    assert_int_equal(ny_row_ops_decode_bounds(&message, &example_layout, 0, *state, &rows, &count, &status),
+                     NY_INVALID_ARGUMENT);
     message = message_of(from_hex(EXAMPLE, *state), ny_slice_of("hi")); /* It sets a NULL. */
-    assert_int_equal(ny_row_ops_decode_bounds(&message, &example_layout, 1, *state, &rows, &count, &status), NY_INVALID_ARGUMENT);
+    assert_int_equal(ny_row_ops_decode_bounds(&message, &example_layout, 1, *state, &rows, &count, &status),
+                     NY_INVALID_ARGUMENT);
     ny_row_ops_free(&ops);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(the_example_decodes_and_encodes), TEST(bits_that_mean_nothing_are_ignored),
-        TEST(every_truncation_and_bad_offset_is_refused), TEST(a_small_message_cannot_make_a_huge_batch),
-        TEST(random_batches_make_the_round_trip), TEST(bounds_make_the_round_trip),
+        TEST(the_example_decodes_and_encodes),
+        TEST(bits_that_mean_nothing_are_ignored),
+        TEST(every_truncation_and_bad_offset_is_refused),
+        TEST(a_small_message_cannot_make_a_huge_batch),
+        TEST(random_batches_make_the_round_trip),
+        TEST(bounds_make_the_round_trip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

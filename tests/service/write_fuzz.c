@@ -1,6 +1,16 @@
 /* Whatever Write is sent, it answers once; and what it logged can be replayed, to the same rows. */
 #include "write_rig.h"
 
+#define HI " 0000000000000000 0200000000000000 "
+/* Short inputs reach deep as (offset, byte) edits of sound rows. */
+static const struct {
+    const char *name, *rows;
+} tables[] = {
+    {"notes", "01 07 04 01000000" HI "0d 19 00 01000000 09" HI "02 03 02 01000000 03 01 00 02000000"},
+    {"plain", "05 07 00" HI "01000000" HI "02 05 04" HI "0c 01 00" HI},
+    {"counted", "01 01 05000000 05 03 05000000 feffffffffffff7f 0a 01 05000000 03 03 05000000 0100000000000000"},
+};
+
 static ProtobufCBinaryData read_field(ny_reader *input) {
     size_t size = ny_read_u8(input);
     return ny_field_bytes(ny_read_bytes(input, NY_MIN(size, input->rest.size)));
@@ -17,10 +27,16 @@ static void damage_schema(write_attempt *attempt, ny_reader *input) {
     }
 }
 
-static write_attempt *read_attempt(write_rig *rig, const char *table, ny_reader *input) {
+static write_attempt *read_attempt(write_rig *rig, size_t table, ny_reader *input) {
     uint8_t choices = ny_read_u8(input);
-    write_attempt *attempt = write_attempt_create(rig, table, "", "indirect data, long enough for short strings");
-    attempt->operations.rows = read_field(input);
+    write_attempt *attempt = write_attempt_create(rig, tables[table].name, tables[table].rows,
+                                                  "indirect data, long enough for short strings");
+    ProtobufCBinaryData *rows = &attempt->operations.rows;
+    for (unsigned edits = ny_read_u8(input) % 4; edits > 0; edits--) {
+        size_t at = ny_read_u8(input) % rows->len;
+        rows->data[at] = ny_read_u8(input);
+    }
+    if (choices & 128) *rows = read_field(input);
     if (choices & 1) attempt->operations.indirect_data = read_field(input);
     if (choices & 2) damage_schema(attempt, input);
     if (choices & 4) {
@@ -34,18 +50,19 @@ static write_attempt *read_attempt(write_rig *rig, const char *table, ny_reader 
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static const char *const tables[] = {"notes", "plain", "counted"};
     ny_reader input = {.rest = {data, size}};
     uint8_t choices = ny_read_u8(&input);
-    const char *table = tables[choices / 2 % NY_COUNT(tables)];
+    size_t which = choices / 2 % NY_COUNT(tables);
+    const char *table = tables[which].name;
     write_rig *rig = write_rig_create(1, 16 * NY_MIB);
     write_attempt *attempts[4];
     size_t count = 0;
     while (count < NY_COUNT(attempts) && input.rest.size > 0 && !input.failed)
-        attempts[count++] = write_attempt_start(read_attempt(rig, table, &input));
+        attempts[count++] = write_attempt_start(read_attempt(rig, which, &input));
     for (size_t i = 0; i < count; i++) {
         const Kudu__Tserver__WriteResponsePB *reply = write_attempt_wait(attempts[i])->reply;
-        NY_ASSERT(!reply || !reply->error || reply->error->code != KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__TABLET_FAILED);
+        NY_ASSERT(!reply || !reply->error ||
+                  reply->error->code != KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__TABLET_FAILED);
         for (size_t j = 1; reply && j < reply->n_per_row_errors; j++)
             NY_ASSERT(reply->per_row_errors[j - 1]->row_index < reply->per_row_errors[j]->row_index);
         write_attempt_free(attempts[i]);

@@ -110,7 +110,8 @@ static void every_request_applies_once_across_power_losses(void **state) {
             bool loses_power = ny_random_below(&random, 2);
             if (loses_power) ny_sim_cut_power(os, 1 + ny_random_below(&random, 16));
             bool is_complete = send_window(rig, first, answered);
-            if (ny_random_below(&random, 2) && write_rig_flush(rig, "counted", &status) != NY_OK) assert_true(loses_power);
+            if (ny_random_below(&random, 2) && write_rig_flush(rig, "counted", &status) != NY_OK)
+                assert_true(loses_power);
             if (!loses_power) {
                 assert_true(is_complete);
                 first += WINDOW;

@@ -94,7 +94,8 @@ static void an_alter_or_a_drop_does_not_wait_for_waiting_writes(void **state) {
     write_attempt *overtaken[] = {write_attempt_start(write_attempt_create(rig, "counted", "01 01 05000000", "")),
                                   write_attempt_start(write_attempt_create(rig, "notes", "01 01 00 01000000", ""))};
     assert_ok(ny_node_drop_table(rig->server.node, "counted", &status));
-    assert_ok(ny_node_alter_table(rig->server.node, "notes", &(ny_alter_step){NY_DROP_COLUMN, .name = "s"}, 1, &status));
+    assert_ok(
+        ny_node_alter_table(rig->server.node, "notes", &(ny_alter_step){NY_DROP_COLUMN, .name = "s"}, 1, &status));
     assert_false(blocker->has_ended);
     for (size_t i = 0; i < NY_COUNT(overtaken); i++) {
         assert_int_equal(write_attempt_wait(overtaken[i])->error, NY_RPC_TOO_BUSY);

@@ -14,7 +14,11 @@ static void create_tables(write_rig *rig) {
         {.name = "k", .type = {.kind = NY_INT32}},
         {.name = "s", .type = {.kind = NY_STRING}, .nullable = true},
         {.name = "ts", .type = {.kind = NY_UNIXTIME_MICROS}, .nullable = true},
-        {.name = "im", .type = {.kind = NY_INT8}, .immutable = true, .has_write_default = true, .write_default.integer = 7},
+        {.name = "im",
+         .type = {.kind = NY_INT8},
+         .immutable = true,
+         .has_write_default = true,
+         .write_default.integer = 7},
         {.name = "vc", .type = {.kind = NY_VARCHAR, .length = 10}, .nullable = true},
     };
     static const ny_column plain[] = {
@@ -178,8 +182,8 @@ static void on_reply(void *context, const Kudu__Tserver__WriteResponsePB *reply)
     ny_status status;
     ProtobufCMessage *decoded = NULL;
     ny_message_encode(&reply->base, &attempt->reply_bytes);
-    assert_ok(ny_message_decode(reply->base.descriptor, ny_buffer_slice(&attempt->reply_bytes), &attempt->arena, &decoded,
-                                &status));
+    assert_ok(ny_message_decode(reply->base.descriptor, ny_buffer_slice(&attempt->reply_bytes), &attempt->arena,
+                                &decoded, &status));
     attempt->reply = (Kudu__Tserver__WriteResponsePB *)decoded;
     end(attempt);
 }
@@ -203,8 +207,8 @@ write_attempt *write_attempt_start(write_attempt *attempt) {
     attempt->started_micros = ny_os_monotonic_micros(os);
     ny_write_service_run(attempt->rig->service,
                          (ny_write_call){&attempt->request, attempt->id.client_id.len ? &attempt->id : NULL,
-                                         attempt->started_micros + attempt->timeout_ms * 1000, &attempt->arena, on_reply,
-                                         on_failure, attempt});
+                                         attempt->started_micros + attempt->timeout_ms * 1000, &attempt->arena,
+                                         on_reply, on_failure, attempt});
     return attempt;
 }
 

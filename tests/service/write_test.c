@@ -25,7 +25,8 @@ static void expect_rows(write_attempt *attempt, const char *wanted, const char *
     assert_true(reply->has_timestamp);
     ny_buffer found = {0};
     for (size_t i = 0; i < reply->n_per_row_errors; i++)
-        ny_put_format(&found, "%d:%d ", reply->per_row_errors[i]->row_index, (int)reply->per_row_errors[i]->error->code);
+        ny_put_format(&found, "%d:%d ", reply->per_row_errors[i]->row_index,
+                      (int)reply->per_row_errors[i]->error->code);
     assert_string_equal(ny_buffer_text(&found), wanted);
     if (words && !strstr(reply->per_row_errors[0]->error->message, words))
         fail_msg("%s", reply->per_row_errors[0]->error->message);
@@ -56,17 +57,18 @@ static void operations_apply_in_order_and_are_counted(void **state) {
                                                             "0a 01 00 02000000 05 01 00 03000000"  /* New rows. */
                                                             "05 01 00 01000000"                    /* Only a key. */
                                                             "02 03 00 02000000" STRING("01", "01") /* s = "i". */
-                                                            "0b 03 02 09000000"                    /* Ignored. */
-                                                            "0b 0b 02 01000000 09"                 /* s = NULL. */
-                                                            "0d 19 00 02000000 09" STRING("00", "01") /* vc = "h". */
-                                                            "03 01 00 03000000 0c 01 00 03000000"
-                                                            "01 09 00 03000000 05"));
+                                                     "0b 03 02 09000000"                           /* Ignored. */
+                                                     "0b 0b 02 01000000 09"                        /* s = NULL. */
+                                                     "0d 19 00 02000000 09" STRING("00", "01")     /* vc = "h". */
+                                                     "03 01 00 03000000 0c 01 00 03000000"
+                                                     "01 09 00 03000000 05"));
     assert_string_equal(write_rig_rows(*state, "notes"), "1,NULL,NULL,7,NULL;2,i,NULL,7,h;3,NULL,NULL,5,NULL");
     assert_int_equal(attempt->reply->n_per_row_errors, 0);
     const Kudu__Tserver__ResourceMetricsPB *metrics = attempt->reply->resource_metrics;
-    const int64_t found[] = {metrics->successful_inserts, metrics->insert_ignore_errors, metrics->successful_upserts,
-                             metrics->upsert_ignore_errors, metrics->successful_updates, metrics->update_ignore_errors,
-                             metrics->successful_deletes, metrics->delete_ignore_errors, metrics->upserts_that_inserted};
+    const int64_t found[] = {
+        metrics->successful_inserts,   metrics->insert_ignore_errors, metrics->successful_upserts,
+        metrics->upsert_ignore_errors, metrics->successful_updates,   metrics->update_ignore_errors,
+        metrics->successful_deletes,   metrics->delete_ignore_errors, metrics->upserts_that_inserted};
     assert_memory_equal(found, ((const int64_t[]){2, 1, 3, 1, 2, 2, 1, 1, 1}), sizeof found);
     write_attempt_free(attempt);
     expect_success(notes(state, ""));
@@ -83,8 +85,8 @@ static void rows_fail_alone(void **state) {
         {"notes", "02 01 00 01000000 0b 09 00 01000000 07", "0:4 1:4 ", "No fields updated"},
         {"notes", "03 03 02 01000000", "0:4 ", "DELETE should not have a value for column"},
         {"notes", "01 09 08 05000000 00 01 01 00 06000000", "0:4 ", "NULL value"},
-        {"notes", "01 01 00 01000000 02 01 00 01000000 01 01 00 07000000 03 01 00 08000000 03 00 00", "0:6 1:4 3:1 4:4 ",
-         NULL},
+        {"notes", "01 01 00 01000000 02 01 00 01000000 01 01 00 07000000 03 01 00 08000000 03 00 00",
+         "0:6 1:4 3:1 4:4 ", NULL},
         {"plain", "01 03 00" STRING("00", "01") "01000000 05 01 00" STRING("00", "01") "01 01 00" STRING("01", "01"),
          "1:4 2:4 ", "No value provided for required column"},
     };
@@ -104,7 +106,8 @@ static void rows_fail_alone(void **state) {
 static void bad_requests_fail_whole(void **state) {
     expect_refusal(notes(state, SOUND_ROW "06 01 00 02000000"), ERROR(MISMATCHED_SCHEMA), NY_INVALID_ARGUMENT);
     expect_refusal(notes(state, SOUND_ROW "01 01 00 020000"), ERROR(MISMATCHED_SCHEMA), NY_CORRUPTION);
-    expect_refusal(notes(state, SOUND_ROW "01 03 00 02000000" STRING("01", "02")), ERROR(MISMATCHED_SCHEMA), NY_CORRUPTION);
+    expect_refusal(notes(state, SOUND_ROW "01 03 00 02000000" STRING("01", "02")), ERROR(MISMATCHED_SCHEMA),
+                   NY_CORRUPTION);
     expect_refusal(notes(state, SOUND_ROW "01 01 00 40420f00"), ERROR(UNKNOWN_ERROR), NY_NOT_FOUND);
 
     write_attempt *attempt = notes(state, SOUND_ROW);
@@ -145,11 +148,13 @@ static void stale_schemas_are_matched_by_name(void **state) {
     write_attempt *stale[4];
     for (size_t i = 0; i < NY_COUNT(stale); i++) stale[i] = notes(state, "05 03 00 01000000" STRING("00", "02"));
     expect_success(stale[0]);
-    alter(*state, (ny_alter_step){NY_ADD_COLUMN, .column = {.name = "more", .type = {.kind = NY_INT8}, .nullable = true}});
+    alter(*state,
+          (ny_alter_step){NY_ADD_COLUMN, .column = {.name = "more", .type = {.kind = NY_INT8}, .nullable = true}});
     expect_success(stale[1]);
     alter(*state, (ny_alter_step){NY_DROP_COLUMN, .name = "s"});
     expect_refusal(stale[2], ERROR(MISMATCHED_SCHEMA), NY_INVALID_ARGUMENT);
-    alter(*state, (ny_alter_step){NY_ADD_COLUMN, .column = {.name = "s", .type = {.kind = NY_STRING}, .nullable = true}});
+    alter(*state,
+          (ny_alter_step){NY_ADD_COLUMN, .column = {.name = "s", .type = {.kind = NY_STRING}, .nullable = true}});
     expect_success(stale[3]);
 
     write_attempt *narrow = notes(state, "01 03 02000000 09"); /* No nullable column, so no null bitmap. */
@@ -161,13 +166,16 @@ static void stale_schemas_are_matched_by_name(void **state) {
 
 static void inserts_are_numbered(void **state) {
     write_rig *rig = *state;
-    expect_success(write_attempt_create(rig, "counted", "01 01 05000000 01 01 05000000 05 03 05000000 0900000000000000", ""));
+    expect_success(
+        write_attempt_create(rig, "counted", "01 01 05000000 01 01 05000000 05 03 05000000 0900000000000000", ""));
     write_rig_close(rig);
     write_rig_open(rig);
     expect_success(write_attempt_create(rig, "counted", "01 01 05000000", ""));
-    static const char *const refused[] = {"01 03 05000000 0100000000000000", "05 01 05000000", "05 03 05000000 ffffffffffffffff"};
+    static const char *const refused[] = {"01 03 05000000 0100000000000000", "05 01 05000000",
+                                          "05 03 05000000 ffffffffffffffff"};
     for (size_t i = 0; i < NY_COUNT(refused); i++)
-        expect_refusal(write_attempt_create(rig, "counted", refused[i], ""), ERROR(MISMATCHED_SCHEMA), NY_INVALID_ARGUMENT);
+        expect_refusal(write_attempt_create(rig, "counted", refused[i], ""), ERROR(MISMATCHED_SCHEMA),
+                       NY_INVALID_ARGUMENT);
     assert_string_equal(write_rig_rows(rig, "counted"), "5,1;5,2;5,9;5,10");
 }
 
@@ -210,7 +218,8 @@ static void commit_wait_holds_back_rows_and_reply(void **state) {
     write_attempt_free(held);
     write_attempt_free(later);
 
-    write_attempt *too_long = write_attempt_run(with_commit_wait(from_the_future(state, "01 01 00 02000000", 9 * SECOND)));
+    write_attempt *too_long =
+        write_attempt_run(with_commit_wait(from_the_future(state, "01 01 00 02000000", 9 * SECOND)));
     assert_int_equal(too_long->error, NY_RPC_TOO_BUSY);
     assert_int_equal(write_rig_row_count(rig, "notes"), 1);
     write_attempt_free(too_long);
@@ -240,9 +249,14 @@ static void a_flood_of_errors_keeps_its_codes(void **state) {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(operations_apply_in_order_and_are_counted), TEST(rows_fail_alone), TEST(bad_requests_fail_whole),
-        TEST(stale_schemas_are_matched_by_name), TEST(inserts_are_numbered), TEST(propagated_timestamps_move_the_clock),
-        TEST(commit_wait_holds_back_rows_and_reply), TEST(a_failed_tablet_sends_clients_elsewhere),
+        TEST(operations_apply_in_order_and_are_counted),
+        TEST(rows_fail_alone),
+        TEST(bad_requests_fail_whole),
+        TEST(stale_schemas_are_matched_by_name),
+        TEST(inserts_are_numbered),
+        TEST(propagated_timestamps_move_the_clock),
+        TEST(commit_wait_holds_back_rows_and_reply),
+        TEST(a_failed_tablet_sends_clients_elsewhere),
         TEST(a_flood_of_errors_keeps_its_codes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
