@@ -78,12 +78,8 @@ bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, n
     if (!write->proposal.request) return false;
     address(write, node, table, tablet);
     ny_status ignored;
-    ny_mutex_lock(&node->mutex);
-    ny_slot *slot = ny_slot_find_locked(node, table->tablet_ids[tablet]);
-    bool is_usable = slot && !slot->is_fenced && ny_replica_health(slot->replica, &ignored) == NY_OK;
-    if (is_usable) slot->user_count++;
-    ny_mutex_unlock(&node->mutex);
-    if (!is_usable) return false;
+    ny_slot *slot = NULL;
+    if (ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, &ignored) != NY_OK) return false;
     write->slot = slot;
     if (ny_replica_join(slot->replica, &write->proposal)) return true;
     write->slot = NULL;

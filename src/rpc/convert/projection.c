@@ -40,16 +40,19 @@ static bool has_type(const Kudu__ColumnSchemaPB *wire, ny_type type) {
            (attributes && attributes->precision == type.precision && attributes->scale == type.scale);
 }
 
+ny_code ny_column_check_wire_type(const Kudu__ColumnSchemaPB *wire, const ny_column *column, ny_status *status) {
+    if (has_type(wire, column->type) && (wire->is_nullable != 0) == column->nullable) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "The column %s must have type %s %s", ny_quote_text(column->name).text,
+                   ny_type_name(column->type).text, column->nullable ? "NULL" : "NOT NULL");
+}
+
 static ny_code match_column(const Kudu__ColumnSchemaPB *wire, const ny_schema *schema, int *index, ny_status *status) {
     ny_slice name = ny_field_slice(wire->name);
     *index = ny_column_by_wire_name(schema, name, (uint32_t)(*index + 1));
     if (*index < 0)
         return ny_fail(status, NY_INVALID_ARGUMENT, "Some columns are not present in the current schema: %s",
                        ny_quote(name).text);
-    const ny_column *column = &schema->columns[*index];
-    if (has_type(wire, column->type) && (wire->is_nullable != 0) == column->nullable) return NY_OK;
-    return ny_fail(status, NY_INVALID_ARGUMENT, "The column %s must have type %s %s", ny_quote(name).text,
-                   ny_type_name(column->type).text, column->nullable ? "NULL" : "NOT NULL");
+    return ny_column_check_wire_type(wire, &schema->columns[*index], status);
 }
 
 ny_code ny_projection_from_wire(Kudu__ColumnSchemaPB *const *columns, size_t count, const ny_schema *schema,

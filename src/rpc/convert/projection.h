@@ -7,6 +7,9 @@
 
 /* The index, or -1. The search starts at `guess`, since clients tend to name columns in order. */
 int ny_column_by_wire_name(const ny_schema *schema, ny_slice name, uint32_t guess);
+/* NY_INVALID_ARGUMENT unless the type, its attributes and the nullability are the column's. */
+NY_MUST_USE ny_code ny_column_check_wire_type(const Kudu__ColumnSchemaPB *wire, const ny_column *column,
+                                              ny_status *status);
 
 typedef struct {
     ny_reply_column *results; /* One for each column of the request. */

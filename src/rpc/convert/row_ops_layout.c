@@ -1,7 +1,7 @@
 /* The shape of rows: from our own columns, or from a client's schema. */
 #include "column/format.h"
+#include "rpc/convert/projection.h"
 #include "rpc/convert/row_ops.h"
-#include "rpc/message.h"
 
 static ny_row_column row_column(const ny_column *column) {
     return (ny_row_column){column->id, ny_type_physical(column->type), column->nullable};
@@ -30,23 +30,6 @@ static ny_code check_form(const Kudu__SchemaPB *client, ny_status *status) {
     return NY_OK;
 }
 
-/* Clients seldom reorder columns, so the search begins after the last match. */
-static int find_column(const ny_schema *schema, ny_slice name, uint32_t from) {
-    for (uint32_t i = 0; i < schema->column_count; i++) {
-        uint32_t at = (from + i) % schema->column_count;
-        if (ny_slice_equal(name, ny_slice_of(schema->columns[at].name))) return (int)at;
-    }
-    return -1;
-}
-
-static bool has_type(const Kudu__ColumnSchemaPB *wire, const ny_column *column) {
-    if ((int)wire->type != (int)column->type.kind || (bool)wire->is_nullable != column->nullable) return false;
-    const Kudu__ColumnTypeAttributesPB *given = wire->type_attributes;
-    if (column->type.kind == NY_VARCHAR) return given && given->length == column->type.length;
-    if (!ny_type_is_decimal(column->type)) return true;
-    return given && given->precision == column->type.precision && given->scale == column->type.scale;
-}
-
 static ny_code check_required(const ny_schema *schema, const bool *is_given, ny_status *status) {
     for (uint32_t i = 0; i < schema->column_count; i++) {
         const ny_column *column = &schema->columns[i];
@@ -67,16 +50,15 @@ ny_code ny_row_layout_match(const Kudu__SchemaPB *client, const ny_schema *schem
     int index = -1;
     for (size_t i = 0; i < client->n_columns; i++) {
         ny_slice name = ny_field_slice(client->columns[i]->name);
-        index = find_column(schema, name, (uint32_t)(index + 1));
+        index = ny_column_by_wire_name(schema, name, (uint32_t)(index + 1));
         if (index < 0)
             return ny_fail(status, NY_INVALID_ARGUMENT, "Client provided column %s not present in tablet",
                            ny_quote(name).text);
         *is_malformed = is_given[index];
         if (*is_malformed) return ny_fail(status, NY_INVALID_ARGUMENT, "Duplicate column name %s", ny_quote(name).text);
         const ny_column *column = &schema->columns[index];
-        if (!has_type(client->columns[i], column))
-            return ny_fail(status, NY_INVALID_ARGUMENT, "The column %s must have type %s %s", ny_quote(name).text,
-                           ny_type_name(column->type).text, column->nullable ? "NULL" : "NOT NULL");
+        ny_code code = ny_column_check_wire_type(client->columns[i], column, status);
+        if (code != NY_OK) return code;
         is_given[index] = true;
         columns[i] = row_column(column);
         out->has_null_bitmap |= column->nullable;
