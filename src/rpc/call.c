@@ -26,6 +26,10 @@ const char *ny_call_local_host(const ny_call *call) {
     return call->connection->local.host;
 }
 
+const char *ny_call_remote_host(const ny_call *call) {
+    return call->connection->remote.host;
+}
+
 const Kudu__Rpc__RequestIdPB *ny_call_request_id(const ny_call *call) {
     return call->inbound.header->request_id;
 }

@@ -5,6 +5,8 @@
 #include "node/operator.h"
 #include "runtime/log.h"
 #include "service/generic.h"
+#include "service/heartbeater.h"
+#include "service/master.h"
 #include "service/scan.h"
 #include "service/startup.h"
 #include "service/write.h"
@@ -24,10 +26,12 @@ static const struct {
     // clang-format off
     {NY_MASTER_ROLE, &ny_ping_service},
     {NY_MASTER_ROLE, &ny_generic_service},
+    {NY_MASTER_ROLE, &ny_master_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
+    {NY_TABLET_SERVER_ROLE, &ny_heartbeater_service},
     // clang-format on
 };
 
@@ -124,8 +128,11 @@ static ny_id reversed(ny_id id) {
 }
 
 static ny_code open_node(ny_server *server, ny_status *status) {
-    ny_code code = ny_node_open(server->os, server->flags->fs_wal_dir, true,
-                                (size_t)server->flags->memory_limit_hard_bytes, &server->node, status);
+    ny_role role = !server->roles[NY_MASTER_ROLE].is_played          ? NY_ROLE_TABLET_SERVER
+                   : !server->roles[NY_TABLET_SERVER_ROLE].is_played ? NY_ROLE_MASTER
+                                                                     : NY_ROLE_BOTH;
+    ny_code code = ny_node_open_as(server->os, server->flags->fs_wal_dir, role,
+                                   (size_t)server->flags->memory_limit_hard_bytes, &server->node, status);
     if (code != NY_OK) return code;
     server->roles[NY_TABLET_SERVER_ROLE].uuid = ny_node_server_id(server->node);
     server->roles[NY_MASTER_ROLE].uuid = reversed(ny_node_server_id(server->node));

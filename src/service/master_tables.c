@@ -1,0 +1,105 @@
+/* What the master says about tables. */
+#include "rpc/convert/table.h"
+#include "service/master_state.h"
+
+typedef Kudu__Master__ListTablesResponsePB__TableInfo table_info;
+
+void ny_handle_is_create_done(void *context, ny_call *call) {
+    const ny_master_state *self = context;
+    const Kudu__Master__IsCreateTableDoneRequestPB *request = ny_call_request(call);
+    Kudu__Master__IsCreateTableDoneResponsePB *reply = NY_MASTER_REPLY(call, is_create_table_done);
+    const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
+    if (table) NY_SET_FIELD(reply, done, ny_master_is_created(self->master, table));
+    ny_call_reply(call, &reply->base);
+    ny_table_release(table);
+}
+
+void ny_handle_is_alter_done(void *context, ny_call *call) {
+    const ny_master_state *self = context;
+    const Kudu__Master__IsAlterTableDoneRequestPB *request = ny_call_request(call);
+    Kudu__Master__IsAlterTableDoneResponsePB *reply = NY_MASTER_REPLY(call, is_alter_table_done);
+    const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
+    if (table) {
+        NY_SET_FIELD(reply, schema_version, table->schema->version);
+        NY_SET_FIELD(reply, done, ny_master_is_settled(self->master, table));
+    }
+    ny_call_reply(call, &reply->base);
+    ny_table_release(table);
+}
+
+void ny_handle_table_schema(void *context, ny_call *call) {
+    const ny_master_state *self = context;
+    const Kudu__Master__GetTableSchemaRequestPB *request = ny_call_request(call);
+    Kudu__Master__GetTableSchemaResponsePB *reply = NY_MASTER_REPLY(call, get_table_schema);
+    const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
+    const ny_schema *schema = table ? ny_master_settled_schema(self->master, table) : NULL;
+    if (table) reply = ny_table_to_wire(table, schema, ny_call_arena(call));
+    ny_call_reply(call, &reply->base);
+    ny_schema_release(schema);
+    ny_table_release(table);
+}
+
+void ny_handle_table_statistics(void *context, ny_call *call) {
+    const ny_master_state *self = context;
+    const Kudu__Master__GetTableStatisticsRequestPB *request = ny_call_request(call);
+    Kudu__Master__GetTableStatisticsResponsePB *reply = NY_MASTER_REPLY(call, get_table_statistics);
+    const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
+    uint64_t live_rows = 0, size_bytes = 0;
+    if (table && ny_master_table_size(self->master, table, &live_rows, &size_bytes)) {
+        NY_SET_FIELD(reply, live_row_count, (int64_t)live_rows);
+        NY_SET_FIELD(reply, on_disk_size, (int64_t)size_bytes);
+    }
+    ny_call_reply(call, &reply->base);
+    ny_table_release(table);
+}
+
+static bool is_listed(const Kudu__Master__ListTablesRequestPB *request, const ny_table *table) {
+    bool wants_user_tables = request->n_type_filter == 0;
+    for (size_t i = 0; i < request->n_type_filter && !wants_user_tables; i++)
+        wants_user_tables = request->type_filter[i] == KUDU__TABLE_TYPE_PB__DEFAULT_TABLE;
+    ProtobufCBinaryData part = request->name_filter;
+    return wants_user_tables && (table->purge_micros != 0) == (request->show_soft_deleted != 0) &&
+           (part.len == 0 || memmem(table->name, strlen(table->name), part.data, part.len));
+}
+
+static table_info *describe(const ny_master_state *self, const ny_table *table, bool with_tablets, ny_arena *arena) {
+    table_info *info = ny_message_new(arena, &kudu__master__list_tables_response_pb__table_info__descriptor);
+    uint32_t tablet_count = table->partitioning.tablet_count;
+    info->id = ny_field_text(table->id.text);
+    info->name = ny_field_text(table->name);
+    NY_SET_FIELD(info, num_tablets, (int32_t)tablet_count);
+    NY_SET_FIELD(info, num_replicas, (int32_t)table->replica_count);
+    uint64_t live_rows = 0, size_bytes = 0;
+    if (ny_master_table_size(self->master, table, &live_rows, &size_bytes))
+        NY_SET_FIELD(info, live_row_count, live_rows);
+    if (!with_tablets) return info;
+    info->n_tablet_with_partition = tablet_count;
+    info->tablet_with_partition = ny_message_new_list(
+        arena, &kudu__master__list_tables_response_pb__tablet_with_partition__descriptor, tablet_count);
+    for (uint32_t i = 0; i < tablet_count; i++) {
+        info->tablet_with_partition[i]->tablet_id = (char *)table->tablet_ids[i].text;
+        info->tablet_with_partition[i]->partition = ny_partition_to_wire(table, i, arena);
+    }
+    return info;
+}
+
+static void list_tables(void *context, ny_call *call) {
+    const ny_master_state *self = context;
+    const Kudu__Master__ListTablesRequestPB *request = ny_call_request(call);
+    ny_arena *arena = ny_call_arena(call);
+    ny_tables tables = {0};
+    ny_node_get_tables(self->server->node, &tables);
+    Kudu__Master__ListTablesResponsePB *reply = NY_MASTER_REPLY(call, list_tables);
+    reply->tables = ny_arena_alloc(arena, tables.count * sizeof(void *));
+    for (size_t i = 0; i < tables.count; i++)
+        if (is_listed(request, tables.items[i]))
+            reply->tables[reply->n_tables++] =
+                describe(self, tables.items[i], request->list_tablet_with_partition, arena);
+    ny_call_reply(call, &reply->base);
+    ny_tables_free(&tables);
+}
+
+/* It visits every tablet, which is too much for an event loop. */
+void ny_handle_list_tables(void *context, ny_call *call) {
+    ny_call_continue_on(call, ((const ny_master_state *)context)->server->workers, list_tables, context);
+}
