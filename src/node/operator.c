@@ -10,10 +10,3 @@ void ny_node_tune(ny_node *node, const ny_node_tuning *tuning) {
 uint64_t ny_node_tablet_term(ny_node *node, ny_id tablet) {
     return ny_wal_get_group(node->env.wal, ny_replica_founder_id(tablet.text)).hard_state.term;
 }
-
-ny_id ny_node_server_id(const ny_node *node) {
-    ny_uuid uuid = ny_disk_uuid(node->disk);
-    ny_id id = {0};
-    for (size_t i = 0; i < NY_ID_CHARS; i++) id.text[i] = "0123456789abcdef"[uuid.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
-    return id;
-}
