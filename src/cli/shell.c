@@ -81,7 +81,7 @@ static bool start_editor(shell *state) {
     el_set(state->editor, EL_BIND, "^I", "ed-insert", NULL);
     el_set(state->editor, EL_BIND, "\\e[3~", "ed-delete-next-char", NULL);
     el_set(state->editor, EL_SETTY, "-d", "-intr", NULL);
-    el_set(state->editor, EL_ADDFN, "drop-line", "Drop what was typed", drop_line);
+    el_wset(state->editor, EL_ADDFN, L"drop-line", L"Drop what was typed", drop_line); /* el_set would leak these. */
     el_set(state->editor, EL_BIND, "^C", "drop-line", NULL);
     el_source(state->editor, NULL);
     return true;
