@@ -152,6 +152,7 @@ static void end_held_scan(run *r) {
 static void open_and_replay(run *r) {
     ny_status status;
     assert_ok(ny_tablet_open(&r->env, PATH, &r->tablet, &status));
+    assert_ok(ny_dir_sync(r->env.os, PATH, &status)); /* As an owner must, before it relies on the manifest. */
     for (size_t i = ny_tablet_get_stats(r->tablet).flushed.index; i < r->log.count; i++) apply(r, &r->log.items[i]);
     check(r, ny_tablet_get_stats(r->tablet).live_rows == r->model.live_rows);
 }
