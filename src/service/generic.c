@@ -117,7 +117,7 @@ static void set_flag(void *context, ny_call *call) {
 static void server_clock(void *context, ny_call *call) {
     const ny_server_identity *identity = context;
     Kudu__Server__ServerClockResponsePB reply = KUDU__SERVER__SERVER_CLOCK_RESPONSE_PB__INIT;
-    NY_SET_FIELD(&reply, timestamp, ny_node_snapshot(identity->server->node));
+    NY_SET_FIELD(&reply, timestamp, ny_node_now(identity->server->node));
     ny_call_reply(call, &reply.base);
 }
 

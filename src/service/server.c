@@ -26,9 +26,13 @@ static const struct {
     // clang-format off
     {NY_MASTER_ROLE, &ny_ping_service},
     {NY_MASTER_ROLE, &ny_generic_service},
+    {NY_MASTER_ROLE, &ny_consensus_service},
     {NY_MASTER_ROLE, &ny_master_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
+    {NY_TABLET_SERVER_ROLE, &ny_consensus_service},
+    {NY_TABLET_SERVER_ROLE, &ny_tablet_list_service},
+    {NY_TABLET_SERVER_ROLE, &ny_admin_service},
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
     {NY_TABLET_SERVER_ROLE, &ny_heartbeater_service},
