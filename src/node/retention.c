@@ -72,7 +72,7 @@ ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked) {
 }
 
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot) {
-    return ny_timestamp_from_micros(trusted_micros(slot->node, true) - slot->retention.age_micros);
+    return ny_timestamp_from_micros(trusted_micros(slot->node, true) - age_micros_of(slot));
 }
 
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats) {

@@ -179,6 +179,19 @@ static ny_code read_added_column(alteration *self, const Kudu__ColumnSchemaPB *w
     return ny_column_unify_defaults(&step->column, status);
 }
 
+/* The C++ client does not know the column's type when it alters a default, and sends every integer in 8 bytes and
+ * every decimal in 16. A value that does not fit stays as it is, and so is refused. */
+static ProtobufCBinaryData narrowed(ProtobufCBinaryData cell, ny_type type) {
+    ny_physical physical = ny_type_physical(type);
+    if (physical == NY_BYTES || type.kind == NY_FLOAT || type.kind == NY_DOUBLE) return cell;
+    size_t width = ny_physical_width(physical);
+    if (cell.len <= width || cell.len != (ny_type_is_decimal(type) ? sizeof(ny_int128) : sizeof(int64_t))) return cell;
+    uint8_t sign = cell.data[width - 1] & 0x80 ? 0xff : 0;
+    for (size_t i = width; i < cell.len; i++)
+        if (cell.data[i] != sign) return cell;
+    return (ProtobufCBinaryData){width, cell.data};
+}
+
 static ny_code read_delta(alteration *self, const Kudu__ColumnSchemaDeltaPB *delta, ny_alter_step *step,
                           ny_status *status) {
     step->kind = NY_ALTER_COLUMN;
@@ -192,7 +205,8 @@ static ny_code read_delta(alteration *self, const Kudu__ColumnSchemaDeltaPB *del
     if (code == NY_OK && delta->has_default_value && delta->remove_default)
         code = ny_fail(status, NY_INVALID_ARGUMENT, "a default cannot be both set and removed");
     if (code == NY_OK && delta->has_default_value)
-        code = ny_cell_from_wire(delta->default_value, column->type, &column->write_default, status);
+        code = ny_cell_from_wire(narrowed(delta->default_value, column->type), column->type, &column->write_default,
+                                 status);
     if (delta->has_default_value || delta->remove_default) column->has_write_default = delta->has_default_value;
     if (delta->has_encoding) column->encoding = (ny_encoding_hint)delta->encoding;
     if (delta->has_compression) column->compression = (ny_compression_hint)delta->compression;
