@@ -47,7 +47,7 @@ def table(figures: Sequence[Figure]) -> str:
             f"{number(figure.nyala)} {figure.unit}",
             f"{number(figure.peer)} {figure.unit} ({figure.peer_name})",
             f"{number(figure.ratio)}x",
-            f"{figure.comparison} {figure.target:g}x",
+            f"{figure.comparison} {figure.target:.3g}x",
             "met" if figure.met else "MISSED",
         ]
         for figure in figures

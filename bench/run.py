@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import reads
+import server
 import writes
 from figures import Figure, table
 from programs import BenchmarkError, Programs
@@ -28,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "upserts": writes.measure_upserts,
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
+    "server": server.measure_server,
 }
 SCALE_MIN = 0.01  # Below this, lineitem has too few rows for the batches of upserts.
 
