@@ -1,0 +1,80 @@
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.regex.Pattern;
+
+/** Usage: Interop FOLDER FIRST_SEED LAST_SEED REGEX. Runs the parts whose names match. */
+final class Interop {
+    private static final int SEEDS_FOR_COVERAGE = 10;
+    /** Quick, and with no background work, so that a seed gets the same answers every time. */
+    private static final String[] JUDGE_FLAGS = {"--never_fsync", "--log_preallocate_segments=false",
+                                                 "--enable_maintenance_manager=false"};
+
+    interface Check {
+        void run() throws Exception;
+    }
+
+    private static int passed;
+    private static int failed;
+
+    private Interop() {
+    }
+
+    public static void main(String[] arguments) {
+        Path folder = Path.of(arguments[0]);
+        Map<String, Check> parts = new LinkedHashMap<>();
+        parts.put("cases", () -> cases(folder.resolve("cases")));
+        parts.put("slow-readers", () -> TimeCases.slowReaders(folder.resolve("slow")));
+        parts.put("clock-jump", () -> TimeCases.clockJump(folder.resolve("clock")));
+        parts.put("old-client", () -> oldClient(folder.resolve("old")));
+        parts.put("seeds", () -> seeds(folder, Long.parseLong(arguments[1]), Long.parseLong(arguments[2])));
+        parts.forEach((name, part) -> {
+            if (!Pattern.compile(arguments[3]).matcher(name).find()) return;
+            long start = System.nanoTime();
+            test(name, part);
+            System.out.printf("%s took %.1f s%n", name, (System.nanoTime() - start) / 1e9);
+        });
+        System.out.printf("%d passed, %d failed%n", passed, failed);
+        System.exit(passed > 0 && failed == 0 ? 0 : 1);
+    }
+
+    /** Counts the result, and goes on after a failure. */
+    static void test(String name, Check check) {
+        try {
+            check.run();
+            passed++;
+        } catch (Exception | AssertionError failure) {
+            failed++;
+            System.out.print("FAILED " + name + ": ");
+            failure.printStackTrace(System.out);
+        }
+    }
+
+    private static void cases(Path folder) throws Exception {
+        try (Server server = Server.nyala(folder)) {
+            new Cases(server.start()).run();
+        }
+    }
+
+    /** In a JVM of its own, since the two clients' classes have the same names. */
+    private static void oldClient(Path folder) throws Exception {
+        try (Server server = Server.nyala(folder)) {
+            String java = Path.of(System.getProperty("java.home"), "bin/java").toString();
+            server.start().run(java, "-XX:TieredStopAtLevel=1", "-cp", System.getProperty("old.class.path"),
+                               "OldClient", server.master);
+        }
+    }
+
+    private static void seeds(Path folder, long first, long last) throws Exception {
+        try (Server kudu = Server.kudu(folder.resolve("kudu"), JUDGE_FLAGS);
+             Server nyala = Server.nyala(folder.resolve("nyala"))) {
+            Differential differential = new Differential(kudu.start(), nyala.start());
+            for (long next = first; next <= last; next++) {
+                long seed = next;
+                test("seed " + seed, () -> differential.run(seed));
+                nyala.checkAlive();
+            }
+            if (last - first + 1 >= SEEDS_FOR_COVERAGE) differential.checkCoverage();
+        }
+    }
+}
