@@ -31,6 +31,7 @@ final class Side {
     private final List<Long> times = new ArrayList<>(); // This server's time after each batch.
     private KuduTable table;
     private KuduTable staleTable; // As it was before the last change.
+    private boolean lostLastColumn;
 
     /** What the current step has chosen, for the report of a disagreement. */
     final List<String> choices = new ArrayList<>();
@@ -69,7 +70,10 @@ final class Side {
         while (Values.oneIn(random, 4));
         client.alterTable(table.getName(), options);
         staleTable = table;
-        return describe(random);
+        List<String> definition = describe(random);
+        Schema before = staleTable.getSchema();
+        lostLastColumn |= !table.getSchema().hasColumn(before.getColumnByIndex(before.getColumnCount() - 1).getName());
+        return definition;
     }
 
     List<String> write(Random random) throws Exception {
@@ -143,7 +147,8 @@ final class Side {
     }
 
     List<String> scanDifference(Random random) throws Exception {
-        if (times.isEmpty()) return List.of();
+        // Kudu gives is_deleted the id of a dropped last column, and then applies that column's updates to it.
+        if (times.isEmpty() || lostLastColumn) return List.of();
         int end = note("to batch", random.nextInt(times.size()));
         int start = note("from batch", random.nextInt(end + 1));
         var builder = client.newScannerBuilder(table).diffScan(times.get(start), times.get(end));
