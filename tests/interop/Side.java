@@ -149,8 +149,8 @@ final class Side {
     List<String> scanDifference(Random random) throws Exception {
         // Kudu gives is_deleted the id of a dropped last column, and then applies that column's updates to it.
         if (times.isEmpty() || lostLastColumn) return List.of();
-        int end = note("to batch", random.nextInt(times.size()));
-        int start = note("from batch", random.nextInt(end + 1));
+        int end = note("to batch", Math.max(random.nextInt(times.size()), random.nextInt(times.size())));
+        int start = note("from batch", random.nextInt(Math.max(end, 1)));
         var builder = client.newScannerBuilder(table).diffScan(times.get(start), times.get(end));
         narrow(random, builder,
                table.getSchema().getPrimaryKeyColumns()); // A deleted row has no other cells to test.
