@@ -89,14 +89,18 @@ final class Server implements AutoCloseable {
         }
     }
 
-    /** For Nyala, which ends with status 0 on SIGTERM. */
     void restart() throws IOException, InterruptedException {
+        stop();
+        start();
+    }
+
+    /** For Nyala, which ends with status 0 on SIGTERM. */
+    private void stop() throws IOException, InterruptedException {
         for (Process process : processes) {
             process.destroy();
             awaitSuccess(process, "the server");
         }
         processes.clear();
-        start();
     }
 
     void killAndRestart() throws IOException, InterruptedException {
@@ -107,7 +111,9 @@ final class Server implements AutoCloseable {
 
     /** For Nyala: returns when all rows are flushed and merged. */
     void compact() throws IOException, InterruptedException {
-        run(nyalaProgram(), "compact", "kudu://" + master);
+        stop();
+        run(nyalaProgram(), "compact", folder.resolve("data").toString());
+        start();
     }
 
     void setFlag(String name, String value) throws IOException, InterruptedException {
