@@ -2,15 +2,16 @@
 #include "catalog/draft.h"
 #include "catalog/range.h"
 
-/* `used` has a flag for each key column; `kind` is "hash" or "range". */
-static ny_code check_columns(const ny_schema *schema, const char *kind, const uint32_t *ids, uint32_t count, bool *used,
-                             ny_status *status) {
+/* `used` has a flag for each key column; `kind` is "hash" or "range". Columns that choose a row's tablet cannot be
+ * auto-incrementing, because it is the tablet that numbers the row. */
+static ny_code check_columns(const ny_schema *schema, const char *kind, const uint32_t *ids, uint32_t count,
+                             bool chooses_tablet, bool *used, ny_status *status) {
     for (uint32_t i = 0; i < count; i++) {
         int index = ny_schema_find_id(schema, ids[i]);
         if (index < 0) return ny_fail(status, NY_INVALID_ARGUMENT, "no column has id %u", ids[i]);
         const char *problem = NULL;
         if ((uint32_t)index >= schema->key_count) problem = "is not part of the primary key";
-        else if (schema->columns[index].auto_incrementing) problem = "is auto-incrementing";
+        else if (chooses_tablet && schema->columns[index].auto_incrementing) problem = "is auto-incrementing";
         else if (used[index]) problem = "is used more than once";
         if (problem)
             return ny_fail(status, NY_INVALID_ARGUMENT, "%s partition column %s %s", kind,
@@ -29,7 +30,8 @@ static ny_code check_hash(const ny_schema *schema, ny_hash_schema hash, ny_statu
                            dimension->bucket_count);
         if (dimension->column_count == 0)
             return ny_fail(status, NY_INVALID_ARGUMENT, "hash partitioning needs at least one column");
-        ny_code code = check_columns(schema, "hash", dimension->column_ids, dimension->column_count, used, status);
+        ny_code code =
+            check_columns(schema, "hash", dimension->column_ids, dimension->column_count, true, used, status);
         if (code != NY_OK) return code;
     }
     return NY_OK;
@@ -66,11 +68,18 @@ static ny_code check_ranges(const ny_draft *draft, const ny_schema *schema, ny_r
                    "a table may have at most %d tablets (range partitions times hash buckets)", NY_TABLE_TABLETS_MAX);
 }
 
+static bool has_bounds(const ny_draft *draft) {
+    for (size_t i = 0; i < draft->ranges.count; i++)
+        if (draft->ranges.items[i].start.size > 0 || draft->ranges.items[i].stop.size > 0) return true;
+    return false;
+}
+
 ny_code ny_draft_check_partitioning(const ny_draft *draft, const ny_schema *schema, ny_status *status) {
     bool used[NY_COLUMNS_MAX] = {0};
     ny_code code = check_hash(schema, draft->hash, status);
     if (code == NY_OK)
-        code = check_columns(schema, "range", draft->range_column_ids, draft->range_column_count, used, status);
+        code = check_columns(schema, "range", draft->range_column_ids, draft->range_column_count, has_bounds(draft),
+                             used, status);
     if (code != NY_OK) return code;
     ny_arena arena = {0};
     ny_range_columns key =

@@ -1,5 +1,6 @@
 #include "service/write_reply.h"
 
+#include "rpc/convert/schema.h"
 #include "rpc/message.h"
 
 static Kudu__Tserver__ResourceMetricsPB *metrics_to_wire(const ny_write_counts *counts, ny_arena *arena) {
@@ -16,6 +17,17 @@ static Kudu__Tserver__ResourceMetricsPB *metrics_to_wire(const ny_write_counts *
     return metrics;
 }
 
+/* Applications know the error about an immutable column in Kudu's words. */
+static void describe(ny_row_error error, const ny_schema *schema, ny_status *status) {
+    ny_row_error_describe(error, schema, status);
+    int index = error.fault == NY_ROW_IMMUTABLE ? ny_schema_find_id(schema, (uint32_t)error.column_id) : -1;
+    if (index < 0) return;
+    const ny_column *column = &schema->columns[index];
+    ny_status_set(status, status->code, "UPDATE not allowed for immutable column: %s %s %s IMMUTABLE",
+                  ny_wire_name_label(ny_slice_of(column->name)).text, ny_wire_type_name((int)column->type.kind),
+                  column->nullable ? "NULLABLE" : "NOT NULL");
+}
+
 /* Rows that fail alike share one status. */
 typedef struct {
     Kudu__AppStatusPB *status;
@@ -26,7 +38,7 @@ static Kudu__AppStatusPB *row_status(ny_row_error error, bool is_worded, latest_
                                      ny_arena *arena) {
     if (latest->status && (!is_worded || latest->column_id == error.column_id)) return latest->status;
     ny_status status;
-    ny_row_error_describe(error, schema, &status);
+    describe(error, schema, &status);
     *latest = (latest_status){ny_status_to_wire(&status, arena), error.column_id};
     if (!is_worded) latest->status->message = NULL;
     return latest->status;

@@ -49,7 +49,9 @@ def kudu_environment():
 def kudu(*arguments, code=0):
     """Runs the stock tool and checks its exit code. Returns its output, or with a failure also its errors."""
     command = [kudu_home() / "bin/kudu", *map(str, arguments)]
-    result = subprocess.run(command, env=kudu_environment(), capture_output=True, text=True, timeout=300, check=False)
+    result = subprocess.run(
+        command, env=kudu_environment(), capture_output=True, errors="replace", timeout=300, check=False
+    )
     assert result.returncode == code, f"{arguments} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
     return result.stdout + (result.stderr if code else "")
 

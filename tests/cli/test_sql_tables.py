@@ -292,3 +292,12 @@ def one_table(nyala, tmp_path_factory):
 @pytest.mark.parametrize("statement", REFUSALS)
 def test_refusals_say_why(nyala, one_table, statement):
     assert REFUSALS[statement] in nyala("sql", one_table, statement, code=1).stderr
+
+
+def test_an_automatic_id_is_a_range_column_only_without_bounds(db):
+    table = (
+        "create table t (a int non unique primary key) partition by hash (a) partitions 2, range (auto_incrementing_id)"
+    )
+    assert "is auto-incrementing" in db.error(f"{table} (partition values < 5)")
+    db.sql(f"{table} (partition values); insert into t values (1), (1), (2)")
+    assert db.value("select count(*) from t where auto_incrementing_id > 0") == 3

@@ -2,6 +2,7 @@
 
 #include "column/format.h"
 #include "column/key.h"
+#include "rpc/convert/schema.h"
 
 int ny_column_by_wire_name(const ny_schema *schema, ny_slice name, uint32_t guess) {
     for (uint32_t tried = 0, at = guess; tried < schema->column_count; tried++, at++) {
@@ -51,7 +52,7 @@ static ny_code match_column(const Kudu__ColumnSchemaPB *wire, const ny_schema *s
     *index = ny_column_by_wire_name(schema, name, (uint32_t)(*index + 1));
     if (*index < 0)
         return ny_fail(status, NY_INVALID_ARGUMENT, "Some columns are not present in the current schema: %s",
-                       ny_quote(name).text);
+                       ny_wire_name_label(name).text);
     return ny_column_check_wire_type(wire, &schema->columns[*index], status);
 }
 

@@ -2,6 +2,7 @@
 #include "column/format.h"
 #include "rpc/convert/projection.h"
 #include "rpc/convert/row_ops.h"
+#include "rpc/convert/schema.h"
 
 static ny_row_column row_column(const ny_column *column) {
     return (ny_row_column){column->id, ny_type_physical(column->type), column->nullable};
@@ -52,8 +53,9 @@ ny_code ny_row_layout_match(const Kudu__SchemaPB *client, const ny_schema *schem
         ny_slice name = ny_field_slice(client->columns[i]->name);
         index = ny_column_by_wire_name(schema, name, (uint32_t)(index + 1));
         if (index < 0)
-            return ny_fail(status, NY_INVALID_ARGUMENT, "Client provided column %s not present in tablet",
-                           ny_quote(name).text);
+            return ny_fail(status, NY_INVALID_ARGUMENT, "Client provided column %s %s %s not present in tablet",
+                           ny_wire_name_label(name).text, ny_wire_type_name((int)client->columns[i]->type),
+                           client->columns[i]->is_nullable ? "NULLABLE" : "NOT NULL");
         *is_malformed = is_given[index];
         if (*is_malformed) return ny_fail(status, NY_INVALID_ARGUMENT, "Duplicate column name %s", ny_quote(name).text);
         const ny_column *column = &schema->columns[index];

@@ -1,5 +1,7 @@
 #include "rpc/convert/schema.h"
 
+#include <ctype.h>
+
 #include "column/format.h"
 
 ny_code ny_text_from_wire(ProtobufCBinaryData wire, const char *what, ny_arena *arena, const char **out,
@@ -130,4 +132,18 @@ Kudu__SchemaPB *ny_schema_to_wire(const ny_schema *schema, ny_column_form form, 
     for (uint32_t i = 0; i < schema->column_count; i++)
         wire->columns[i] = ny_column_to_wire(&schema->columns[i], i < schema->key_count, form, arena);
     return wire;
+}
+
+ny_label ny_wire_name_label(ny_slice name) {
+    ny_label label = {0};
+    if (name.size == 0 || name.size >= sizeof label.text) return ny_quote(name);
+    for (size_t i = 0; i < name.size; i++)
+        if (!isalnum(name.data[i]) && name.data[i] != '_') return ny_quote(name);
+    memcpy(label.text, name.data, name.size);
+    return label;
+}
+
+const char *ny_wire_type_name(int kind) {
+    const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value(&kudu__data_type__descriptor, kind);
+    return value ? value->name : "UNKNOWN_DATA";
 }

@@ -2,6 +2,7 @@
  * Failures are NY_INVALID_ARGUMENT. */
 #pragma once
 
+#include "column/format.h"
 #include "column/schema.h"
 #include "proto/common.pb-c.h"
 #include "rpc/message.h"
@@ -29,3 +30,7 @@ typedef enum {
 } ny_column_form;
 Kudu__ColumnSchemaPB *ny_column_to_wire(const ny_column *column, bool is_key, ny_column_form form, ny_arena *arena);
 Kudu__SchemaPB *ny_schema_to_wire(const ny_schema *schema, ny_column_form form, ny_arena *arena); /* Drafts too. */
+
+/* For the errors that applications know from Kudu, and match on. A name is quoted only if it is not a plain word. */
+ny_label ny_wire_name_label(ny_slice name);
+const char *ny_wire_type_name(int kind); /* INT32, not INT. */
