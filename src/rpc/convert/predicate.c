@@ -4,6 +4,7 @@
 
 #include "column/format.h"
 #include "rpc/convert/projection.h"
+#include "rpc/convert/schema.h"
 
 enum { PREDICATES_MAX = 10000, BLOOMS_MAX = 1000, LOG_BUCKET_BYTES = 5, LOG_BLOOM_BYTES_MAX = 31 };
 
@@ -16,12 +17,7 @@ typedef struct {
 } decoder;
 
 static ny_code read_value(const decoder *d, ProtobufCBinaryData wire, ny_value *out) {
-    ny_physical physical = ny_type_physical(d->column->type);
-    if (physical != NY_BYTES && wire.len != ny_physical_width(physical))
-        return ny_fail(d->status, NY_INVALID_ARGUMENT, "a value has %zu bytes, and %s takes %zu", wire.len,
-                       ny_type_name(d->column->type).text, ny_physical_width(physical));
-    *out = physical == NY_BYTES ? (ny_value){.bytes = ny_field_slice(wire)} : ny_value_load(physical, wire.data);
-    return NY_OK;
+    return ny_cell_from_wire(wire, d->column->type, out, d->status);
 }
 
 /* A NULL bound is absent. */
@@ -135,12 +131,8 @@ static bool is_nan(ny_physical physical, ny_value value) {
     return (physical == NY_F32 && isnan(value.f32)) || (physical == NY_F64 && isnan(value.f64));
 }
 
-static ProtobufCBinaryData write_value(ny_physical physical, ny_value value, ny_arena *arena) {
-    if (physical == NY_BYTES)
-        return (ProtobufCBinaryData){value.bytes.size, ny_arena_copy(arena, value.bytes.data, value.bytes.size)};
-    ProtobufCBinaryData cell = {ny_physical_width(physical), ny_arena_alloc(arena, sizeof(ny_int128))};
-    ny_value_store(physical, value, cell.data);
-    return cell;
+static ProtobufCBinaryData write_value(ny_type type, ny_value value, ny_arena *arena) {
+    return ny_cell_to_wire(ny_value_copy(ny_type_physical(type), value, arena), type, arena);
 }
 
 /* Steps to the next value. False if there is none, or if that is NaN. */
@@ -168,7 +160,7 @@ static bool write_range(const ny_predicate *predicate, ny_type type, ny_arena *a
     if (ny_predicate_is_equality(predicate, physical) && !is_nan(physical, lower.value)) {
         out->predicate_case = KUDU__COLUMN_PREDICATE_PB__PREDICATE_EQUALITY;
         out->equality = ny_message_new(arena, &kudu__column_predicate_pb__equality__descriptor);
-        NY_SET_FIELD(out->equality, value, write_value(physical, lower.value, arena));
+        NY_SET_FIELD(out->equality, value, write_value(type, lower.value, arena));
         return true;
     }
     bool has_lower = lower.kind != NY_UNBOUNDED && !is_nan(physical, lower.value) &&
@@ -178,8 +170,8 @@ static bool write_range(const ny_predicate *predicate, ny_type type, ny_arena *a
     if (!has_lower && !has_upper) return false;
     out->predicate_case = KUDU__COLUMN_PREDICATE_PB__PREDICATE_RANGE;
     out->range = ny_message_new(arena, &kudu__column_predicate_pb__range__descriptor);
-    if (has_lower) NY_SET_FIELD(out->range, lower, write_value(physical, lower.value, arena));
-    if (has_upper) NY_SET_FIELD(out->range, upper, write_value(physical, upper.value, arena));
+    if (has_lower) NY_SET_FIELD(out->range, lower, write_value(type, lower.value, arena));
+    if (has_upper) NY_SET_FIELD(out->range, upper, write_value(type, upper.value, arena));
     return true;
 }
 
@@ -191,7 +183,7 @@ static bool write_list(const ny_predicate *predicate, ny_type type, ny_arena *ar
     out->in_list = ny_message_new(arena, &kudu__column_predicate_pb__in_list__descriptor);
     out->in_list->n_values = count;
     out->in_list->values = ny_arena_alloc(arena, count * sizeof(ProtobufCBinaryData));
-    for (uint32_t i = 0; i < count; i++) out->in_list->values[i] = write_value(physical, predicate->values[i], arena);
+    for (uint32_t i = 0; i < count; i++) out->in_list->values[i] = write_value(type, predicate->values[i], arena);
     return true;
 }
 
