@@ -27,7 +27,7 @@ static ny_code check_hints(const ny_column *column, ny_status *status) {
     if (!ny_encoding_name(column->encoding))
         return ny_fail(status, NY_INVALID_ARGUMENT, "unknown encoding number %d", (int)column->encoding);
     if (!encoding_suits(column->encoding, column->type))
-        return ny_fail(status, NY_INVALID_ARGUMENT, "encoding %s is not supported for type %s",
+        return ny_fail(status, NY_NOT_SUPPORTED, "encoding %s is not supported for type %s",
                        ny_encoding_name(column->encoding), ny_type_name(column->type).text);
     if (!ny_compression_name(column->compression))
         return ny_fail(status, NY_INVALID_ARGUMENT, "unknown compression number %d", (int)column->compression);

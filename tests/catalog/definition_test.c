@@ -183,7 +183,7 @@ static void columns_change_by_kudus_rules(void **state) {
     assert_step_refused(
         table,
         (ny_alter_step){.kind = NY_ALTER_COLUMN, .name = "w", .column = {.name = "w", .encoding = NY_ENCODING_RLE}},
-        NY_INVALID_ARGUMENT, "not supported for type STRING");
+        NY_NOT_SUPPORTED, "not supported for type STRING");
     ny_table_release(table);
 }
 

@@ -3,8 +3,9 @@
 static void assert_draft_refused(const ny_column *columns, uint32_t count, uint32_t key_count, const char *words) {
     const ny_schema *schema = NULL;
     ny_status status;
-    assert_refused(ny_schema_create(&(ny_schema){0, key_count, count, columns}, &schema, &status), &status,
-                   NY_INVALID_ARGUMENT, words);
+    ny_code code = strstr(words, "not supported") ? NY_NOT_SUPPORTED : NY_INVALID_ARGUMENT;
+    assert_refused(ny_schema_create(&(ny_schema){0, key_count, count, columns}, &schema, &status), &status, code,
+                   words);
     assert_null(schema);
 }
 

@@ -110,6 +110,8 @@ final class Side {
         for (ColumnSchema column : target.getSchema().getColumns()) {
             boolean required = mayInsert && !column.isNullable() && column.getDefaultValue() == null;
             int percent = deletes ? 1 : required ? 98 : column.isImmutable() && !inserts ? 15 : 60;
+            // A row refused for a missing cell moves Kudu's auto-incrementing counter, and not Nyala's.
+            if (mayInsert && !column.isNullable() && target.getSchema().hasAutoIncrementingColumn()) percent = 100;
             if (column.isKey() || random.nextInt(100) >= percent) continue;
             if (column.isNullable() && Values.oneIn(random, 5)) row.setNull(column.getName());
             else row.addObject(column.getName(), cell(random, column));
