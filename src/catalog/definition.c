@@ -1,4 +1,6 @@
 /* Turns requests into drafts. What holds for every table is checked when the draft is finished. */
+#include <stdlib.h>
+
 #include "catalog/draft.h"
 #include "catalog/range.h"
 
@@ -27,7 +29,7 @@ static void append_column(ny_draft *draft, ny_column column) {
     NY_PUSH(draft->columns, column);
 }
 
-static ny_code resolve_columns(ny_draft *draft, const char *const *names, uint32_t count, const uint32_t **out,
+static ny_code resolve_columns(ny_draft *draft, const char *const *names, uint32_t count, uint32_t **out,
                                ny_status *status) {
     uint32_t *ids = ny_arena_alloc(&draft->arena, count * sizeof *ids);
     for (uint32_t i = 0; i < count; i++) {
@@ -44,14 +46,21 @@ static ny_code resolve_columns(ny_draft *draft, const char *const *names, uint32
     return NY_OK;
 }
 
+static int compare_ids(const void *left, const void *right) {
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
 static ny_code resolve_hash(ny_draft *draft, const ny_hash_spec *specs, uint32_t count, ny_hash_schema *out,
                             ny_status *status) {
     ny_hash_dimension *dimensions = ny_arena_alloc(&draft->arena, count * sizeof *dimensions);
     for (uint32_t i = 0; i < count; i++) {
-        dimensions[i] = (ny_hash_dimension){NULL, specs[i].column_count, specs[i].bucket_count, specs[i].seed};
-        ny_code code =
-            resolve_columns(draft, specs[i].columns, specs[i].column_count, &dimensions[i].column_ids, status);
+        uint32_t *ids = NULL;
+        ny_code code = resolve_columns(draft, specs[i].columns, specs[i].column_count, &ids, status);
         if (code != NY_OK) return code;
+        /* Kudu hashes columns in the key's order, however they were listed, and its C++ client assumes so. */
+        if (specs[i].column_count > 1) qsort(ids, specs[i].column_count, sizeof *ids, compare_ids);
+        dimensions[i] = (ny_hash_dimension){ids, specs[i].column_count, specs[i].bucket_count, specs[i].seed};
     }
     *out = (ny_hash_schema){dimensions, count};
     return NY_OK;
@@ -164,8 +173,9 @@ static bool is_whole_table(const ny_range_spec *range) {
 static ny_code draft_partitioning(ny_draft *draft, const ny_table_spec *spec, ny_status *status) {
     draft->range_column_count = spec->range_column_count;
     ny_code code = resolve_hash(draft, spec->hashes, spec->hash_count, &draft->hash, status);
-    if (code == NY_OK)
-        code = resolve_columns(draft, spec->range_columns, spec->range_column_count, &draft->range_column_ids, status);
+    uint32_t *range_ids = NULL;
+    if (code == NY_OK) code = resolve_columns(draft, spec->range_columns, spec->range_column_count, &range_ids, status);
+    draft->range_column_ids = range_ids;
     bool is_whole = spec->range_count == 0 ? !spec->may_lack_ranges || spec->range_column_count == 0
                                            : spec->range_count == 1 && is_whole_table(&spec->ranges[0]);
     if (is_whole) NY_PUSH(draft->ranges, (ny_draft_range){.hash = draft->hash});

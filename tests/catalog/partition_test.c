@@ -84,7 +84,7 @@ static void assert_bounds(const ny_table *table, uint32_t tablet, const char *st
 static void two_hashes_and_a_range(void **state) {
     (void)state;
     ny_table_spec spec = abc_spec(NAMES("a"), 1);
-    spec.hashes = (ny_hash_spec[]){HASH(2, 0, "a"), HASH(3, 42, "b", "c")};
+    spec.hashes = (ny_hash_spec[]){HASH(2, 0, "a"), HASH(3, 42, "c", "b")}; /* Hashed as b, c. */
     spec.hash_count = 2;
     const ny_table *table = make_table(&spec);
     assert_row(table, 1, STRING(""), STRING(""), "00000001 00000002 80000001");

@@ -144,7 +144,9 @@ final class Schemas {
     String addStep(Random random, Schema current, AlterTableOptions options) {
         ColumnSchema column = Values.pickFrom(random, current.getColumns());
         String name = column.getName();
-        String otherName = "c" + random.nextInt(NAMES);
+        String drawn = "c" + random.nextInt(NAMES);
+        // Kudu refuses to rename a column to its own name, where Nyala does nothing.
+        String otherName = drawn.equals(column.isKey() ? "c1" : name) ? "other" : drawn;
         String step = Values.pick(random, "add", "add", "add", "drop", "drop", "rename", "default", "no default",
                                   "immutable", "encoding", "comment", "add range", "drop range", "table");
         int range = random.nextInt(cuts.size() - 1);
