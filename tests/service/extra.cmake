@@ -1,0 +1,1 @@
+target_link_libraries(${library} ${scope} catalog_testing)
