@@ -23,6 +23,11 @@ static ny_exit run(const ny_arguments *arguments) {
     ny_client_options unused;
     if (ny_cli_target_options(arguments, &unused, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
+    if (ny_target_is_server(arguments->operands.items[0])) {
+        ny_status_set(&status, NY_INVALID_ARGUMENT,
+                      "check reads a directory's files; stop the server and give its directory");
+        return ny_cli_usage_failure(arguments->command, &status);
+    }
     bool verbose = ny_arguments_get(arguments, "verbose") != NULL;
     ny_check_summary found;
     if (ny_node_check(ny_os_real(), arguments->operands.items[0], report, &verbose, &found, &status) != NY_OK)

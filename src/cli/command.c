@@ -32,8 +32,13 @@ static void print_option(const ny_option *option, FILE *stream) {
 }
 
 void ny_command_print_help(const ny_command *command, FILE *stream) {
-    (void)fprintf(stream, "Usage: nyala %s %s [OPTIONS]\n\n%s\nOptions:\n", command->name, command->operands,
+    (void)fprintf(stream, "Usage: nyala %s %s [OPTIONS]\n\n%s\n", command->name, command->operands,
                   command->description);
+    if (strstr(command->operands, "TARGET"))
+        (void)fputs("TARGET is a directory, or the masters of Nyala or Kudu: kudu://HOST[:PORT][,HOST[:PORT]...]. A\n"
+                    "directory that a server holds stands for that server.\n\n",
+                    stream);
+    (void)fputs("Options:\n", stream);
     for (size_t i = 0; i < command->option_count; i++) print_option(&command->options[i], stream);
     print_option(&(ny_option){.name = "help", .help = "Show this help"}, stream);
     (void)fputs("\nExamples:\n", stream);

@@ -101,7 +101,7 @@ static ny_exit import_and_report(const ny_arguments *arguments, const ny_import_
     /* A dry run does not even make the directory. */
     ny_client *client = NULL;
     const char *target = arguments->operands.items[0];
-    if (!options->dry_run || access(target, F_OK) == 0) {
+    if (!options->dry_run || ny_target_is_server(target) || access(target, F_OK) == 0) {
         ny_exit opened = ny_cli_open_target(arguments, true, &client);
         if (opened != NY_EXIT_OK) return opened;
     }

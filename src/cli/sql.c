@@ -115,7 +115,7 @@ static ny_exit run(const ny_arguments *arguments) {
     ny_session_options options = {.create_client = create_client, .on_progress = show_progress, .context = &command};
     if (read_options(arguments, &command, &options.as_of, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
-    if (!is_missing_or_empty(command.target) &&
+    if ((ny_target_is_server(command.target) || !is_missing_or_empty(command.target)) &&
         ny_cli_open_client(command.target, &command.client_options, &command.client, &status) != NY_OK)
         return ny_cli_failure(&status);
 
@@ -144,7 +144,7 @@ const ny_command ny_sql_command = {
     .operands_min = 1,
     .operands_max = 2,
     .summary = "Run SQL: an argument, a script on standard input, or a shell",
-    .description = "Runs SQL on the database in the directory TARGET, which the first CREATE TABLE makes. Queries are\n"
+    .description = "Runs SQL on TARGET: a directory, which the first CREATE TABLE makes, or a server. Queries are\n"
                    "DuckDB's; statements that define and change tables are Impala's. Without SQL, it runs the script\n"
                    "on standard input up to its first error or, on a terminal, starts a shell. Rows go to standard\n"
                    "output; counts, warnings and errors go to standard error.\n",
@@ -152,6 +152,7 @@ const ny_command ny_sql_command = {
                 "nyala sql db \"upsert into users values (1, 'Ada'), (2, 'Grace')\"\n"
                 "nyala sql db \"select * from users order by id\" --format json\n"
                 "nyala sql db \"select count(*) from users\" --as-of 2026-01-31T12:30:00Z\n"
+                "nyala sql kudu://localhost:7051 \"show tables\"\n"
                 "nyala sql db < script.sql\n"
                 "nyala sql db\n",
     .options = options,

@@ -1,15 +1,18 @@
 #include "cli/target.h"
 
+#include "cli/interrupt.h"
 #include "sql/import/import.h"
 
 #define MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB)
 
 ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *out, ny_status *status) {
-    *out = (ny_client_options){0};
+    *out = (ny_client_options){.interrupted = ny_interrupt_flag()};
     const char *target = arguments->operands.items[0];
-    if (!target[0]) return ny_fail(status, NY_INVALID_ARGUMENT, "the target is empty; give a directory");
-    if (strstr(target, "://"))
-        return ny_fail(status, NY_NOT_SUPPORTED, "%s: network targets are not supported yet; give a directory", target);
+    if (!target[0])
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the target is empty; give a directory or kudu://host:port");
+    if (strstr(target, "://") && !ny_target_is_server(target))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "%s: unknown kind of target; give a directory or kudu://host:port",
+                       target);
     ny_code code = ny_arguments_size(arguments, "memory-limit", &out->memory_limit_bytes, status);
     if (code == NY_OK && out->memory_limit_bytes != 0 && out->memory_limit_bytes < MEMORY_LIMIT_MIN_BYTES)
         return ny_fail(status, NY_INVALID_ARGUMENT, "--memory-limit must be at least %zuMiB",
@@ -19,7 +22,7 @@ ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *
 
 ny_code ny_cli_open_client(const char *target, const ny_client_options *options, ny_client **out, ny_status *status) {
     ny_code code = ny_client_open(target, options, out, status);
-    if (code == NY_OK) ny_import_drop_leftovers(*out); /* This process holds the directory alone. */
+    if (code == NY_OK) ny_import_drop_leftovers(*out);
     return code;
 }
 

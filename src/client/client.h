@@ -11,20 +11,27 @@ typedef struct {
     ny_os *os;                 /* NULL for the real one. */
     bool create;               /* Make the database if the directory is missing or empty. */
     size_t memory_limit_bytes; /* For the whole process; 0 sizes it from the machine. */
+    const void *interrupted;   /* NULL, or an atomic_bool: while it is true, nothing waits long for a server. */
 } ny_client_options;
 
-/* `target` is a directory, which this process then holds alone. */
+#define NY_SERVER_SCHEME "kudu://"
+bool ny_target_is_server(const char *target);
+
+/* `target` is kudu://host:port[,host:port...], which lists a cluster's masters, or a directory. This process then holds
+ * the directory alone, unless a server does, to which it connects. */
 NY_MUST_USE ny_code ny_client_open(const char *target, const ny_client_options *options, ny_client **out,
                                    ny_status *status);
 /* Flushes what would be slow to replay, and trims the log. Every writer and scan is closed. Accepts NULL. */
 void ny_client_close(ny_client *client);
+
+bool ny_client_is_shared(const ny_client *client); /* Whether other processes may be using the same tables. */
 
 /* The part of the memory limit that storage leaves to queries and imports. */
 size_t ny_client_query_memory_bytes(const ny_client *client);
 /* For spill files. It exists unless the disk is full, and is emptied at open and at close. */
 const char *ny_client_temp_directory(const ny_client *client);
 
-/* Rises with every change to the catalog. */
+/* Rises with every change to the catalog, and may rise without one. */
 uint64_t ny_client_catalog_version(ny_client *client);
 NY_MUST_USE ny_code ny_client_list_tables(ny_client *client, ny_names *sorted, ny_status *status);
 /* The caller releases *out. NY_NOT_FOUND if there is none of exactly that name. */
@@ -41,10 +48,7 @@ NY_MUST_USE ny_code ny_client_put_note(ny_client *client, const char *key, const
 NY_MUST_USE ny_code ny_client_list_notes(ny_client *client, const char *prefix, ny_names *keys, ny_names *values,
                                          ny_status *status);
 
-typedef struct {
-    uint64_t live_rows, disk_bytes, history_bytes;
-    ny_timestamp horizon;
-} ny_table_stats;
+/* Some servers give only recent figures, without history. */
 NY_MUST_USE ny_code ny_client_table_stats(ny_client *client, const ny_table *table, ny_table_stats *out,
                                           ny_status *status);
 NY_MUST_USE ny_code ny_client_column_stats(ny_client *client, const ny_table *table, uint32_t column_id,
@@ -59,7 +63,9 @@ typedef struct ny_writer ny_writer;
 typedef void ny_row_error_handler(void *context, uint64_t first_row, ny_row_error error);
 typedef struct {
     ny_write_counts counts;
+    bool lumps_upserts; /* The server does not say which upserts inserted, so all count as updates. */
     uint64_t failed_rows;
+    uint64_t doubtful_rows; /* After a failure: sent to a server that did not answer. They are in no other count. */
     ny_timestamp last_timestamp; /* Of the latest write, or 0. */
 } ny_write_summary;
 /* `handler` may be NULL. */

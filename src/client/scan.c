@@ -3,12 +3,14 @@
 
 struct ny_table_scan {
     char *table_name;
+    ny_remote_scan *remote; /* Or else the next two. */
     NY_ARRAY(ny_scan *) tablets;
     atomic_size_t first_open; /* The tablets before this have no work left to hand out. */
 };
 
 struct ny_table_reader {
     ny_table_scan *scan;
+    ny_remote_reader *remote; /* Or else the next two. */
     size_t tablet;
     ny_scan_reader *reader; /* Of that tablet, or NULL. */
 };
@@ -53,23 +55,36 @@ static ny_code open_tablets(ny_node *node, const ny_table *table, void *context,
     return code;
 }
 
+static ny_code open_remote(ny_remote *remote, const ny_table *table, const scan_request *request, ny_status *status) {
+    bool *may_match = NY_NEW_ARRAY(bool, table->partitioning.tablet_count);
+    ny_code code = choose_tablets(table, request->spec, may_match, status);
+    if (code == NY_OK)
+        code = ny_remote_scan_open(remote, table, request->spec, may_match, &request->scan->remote, status);
+    free(may_match);
+    return code;
+}
+
 ny_code ny_table_scan_open(ny_client *client, const ny_table *table, const ny_scan_spec *spec, ny_table_scan **out,
                            ny_status *status) {
     ny_table_scan *scan = NY_NEW(ny_table_scan);
     scan->table_name = ny_strdup(table->name);
-    ny_code code = ny_client_with_table(client, table, open_tablets, &(scan_request){scan, spec}, status);
+    scan_request request = {scan, spec};
+    ny_code code = client->remote ? open_remote(client->remote, table, &request, status)
+                                  : ny_node_with_table(client->node, table, open_tablets, &request, status);
     if (code != NY_OK) ny_table_scan_close(scan);
     *out = code == NY_OK ? scan : NULL;
     return code;
 }
 
 uint64_t ny_table_scan_row_bound(const ny_table_scan *scan) {
+    if (scan->remote) return ny_remote_scan_row_bound(scan->remote);
     uint64_t rows = 0;
     for (size_t i = 0; i < scan->tablets.count; i++) rows += ny_scan_row_bound(scan->tablets.items[i]);
     return rows;
 }
 
 ny_scan_counts ny_table_scan_get_counts(const ny_table_scan *scan) {
+    if (scan->remote) return ny_remote_scan_get_counts(scan->remote);
     ny_scan_counts sum = {0};
     for (size_t i = 0; i < scan->tablets.count; i++) {
         ny_scan_counts counts = ny_scan_get_counts(scan->tablets.items[i]);
@@ -82,6 +97,7 @@ ny_scan_counts ny_table_scan_get_counts(const ny_table_scan *scan) {
 
 void ny_table_scan_close(ny_table_scan *scan) {
     if (!scan) return;
+    ny_remote_scan_close(scan->remote);
     close_tablets(scan);
     free(scan->tablets.items);
     free(scan->table_name);
@@ -91,10 +107,11 @@ void ny_table_scan_close(ny_table_scan *scan) {
 ny_table_reader *ny_table_reader_open(ny_table_scan *scan) {
     ny_table_reader *reader = NY_NEW(ny_table_reader);
     reader->scan = scan;
+    if (scan->remote) reader->remote = ny_remote_reader_open(scan->remote);
     return reader;
 }
 
-ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *status) {
+static ny_code read_local(ny_table_reader *reader, ny_rows *rows, ny_status *status) {
     ny_table_scan *scan = reader->scan;
     for (;;) {
         if (!reader->reader) {
@@ -104,7 +121,6 @@ ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *
             reader->reader = ny_scan_reader_open(scan->tablets.items[reader->tablet]);
         }
         ny_code code = ny_scan_reader_next(reader->reader, rows, status);
-        if (code != NY_OK) ny_status_prefix(status, "table %s", scan->table_name);
         if (code != NY_OK || rows->count > 0) return code;
         ny_scan_reader_close(reader->reader);
         reader->reader = NULL;
@@ -113,8 +129,16 @@ ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *
     }
 }
 
+ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *status) {
+    ny_code code =
+        reader->remote ? ny_remote_reader_next(reader->remote, rows, status) : read_local(reader, rows, status);
+    if (code != NY_OK) ny_status_prefix(status, "table %s", reader->scan->table_name);
+    return code;
+}
+
 void ny_table_reader_close(ny_table_reader *reader) {
     if (!reader) return;
+    ny_remote_reader_close(reader->remote);
     ny_scan_reader_close(reader->reader);
     free(reader);
 }

@@ -1,5 +1,6 @@
-/* Checks a batch, groups its rows by tablet and cuts the groups into pieces, each of which becomes one log entry. The
- * cells are copied once, from the caller's batch into the entry that is logged and then applied. */
+/* Checks a batch, groups its rows by tablet and cuts the groups into pieces, in the same way for a server as for
+ * the node in this process. There each piece becomes one log entry: the cells are copied once, from the caller's batch
+ * into the entry that is logged and then applied. */
 #include "client/internal.h"
 
 /* A piece in flight. */
@@ -13,13 +14,11 @@ typedef struct piece {
 struct ny_writer {
     ny_client *client;
     const ny_table *table;
-    ny_row_error_handler *handler;
-    void *context;
+    ny_write_results results;
 
-    piece *oldest, *newest;
-    uint64_t first_row; /* Of the batch being sent. */
-    ny_write_summary summary;
-    ny_status failure;
+    ny_sender *sender;      /* To a server. */
+    piece *oldest, *newest; /* To the node. */
+    uint64_t first_row;     /* Of the batch being sent. */
 
     /* Of the batch being sent; kept to save allocations. */
     ny_batch batch;
@@ -33,13 +32,10 @@ struct ny_writer {
 
 ny_writer *ny_writer_open(ny_client *client, const ny_table *table, ny_row_error_handler *handler, void *context) {
     ny_writer *writer = NY_NEW(ny_writer);
-    *writer = (ny_writer){.client = client, .table = ny_table_retain(table), .handler = handler, .context = context};
+    *writer = (ny_writer){
+        .client = client, .table = ny_table_retain(table), .results = {.handler = handler, .context = context}};
+    if (client->remote) writer->sender = ny_sender_open(client->remote, table, &writer->results);
     return writer;
-}
-
-static void report(ny_writer *writer, uint64_t first_row, ny_row_error error) {
-    writer->summary.failed_rows++;
-    if (writer->handler) writer->handler(writer->context, first_row, error);
 }
 
 static void finish_oldest(ny_writer *writer) {
@@ -47,7 +43,7 @@ static void finish_oldest(ny_writer *writer) {
     const ny_reply *outcome = &oldest->write.proposal.outcome.reply;
     ny_status status;
     if (ny_node_write_wait(&oldest->write, &status) == NY_OK) {
-        ny_write_summary *summary = &writer->summary;
+        ny_write_summary *summary = &writer->results.summary;
         summary->counts.inserted += outcome->counts.inserted;
         summary->counts.updated += outcome->counts.updated;
         summary->counts.deleted += outcome->counts.deleted;
@@ -56,11 +52,11 @@ static void finish_oldest(ny_writer *writer) {
         for (size_t i = 0; i < outcome->errors.count; i++) {
             ny_row_error error = outcome->errors.items[i];
             error.row = oldest->rows[error.row];
-            report(writer, oldest->first_row, error);
+            ny_write_results_refuse(&writer->results, oldest->first_row, error);
         }
-    } else if (writer->failure.code == NY_OK) {
-        writer->failure = status;
-        ny_status_prefix(&writer->failure, "table %s", writer->table->name);
+    } else if (writer->results.failure.code == NY_OK) {
+        writer->results.failure = status;
+        ny_status_prefix(&writer->results.failure, "table %s", writer->table->name);
     }
     writer->oldest = oldest->next;
     if (!writer->oldest) writer->newest = NULL;
@@ -70,8 +66,13 @@ static void finish_oldest(ny_writer *writer) {
 
 static ny_code send_piece(ny_writer *writer, const ny_table *table, uint32_t tablet, const uint32_t *rows,
                           uint32_t count, size_t applied_bytes, ny_status *status) {
+    if (writer->sender) {
+        if (writer->results.failure.code == NY_OK)
+            ny_sender_add(writer->sender, tablet, &writer->batch, writer->first_row, rows, count);
+        return writer->results.failure.code;
+    }
     while (writer->oldest && ny_node_write_is_finished(&writer->oldest->write)) finish_oldest(writer);
-    if (writer->failure.code != NY_OK) return writer->failure.code;
+    if (writer->results.failure.code != NY_OK) return writer->results.failure.code;
 
     piece *next = ny_alloc(sizeof *next + count * sizeof *rows);
     memset(next, 0, sizeof *next);
@@ -95,7 +96,7 @@ static ny_code send_piece(ny_writer *writer, const ny_table *table, uint32_t tab
 static void refuse_row(ny_writer *writer, ny_row_error error) {
     if (writer->is_settled.items[error.row]) return;
     writer->is_settled.items[error.row] = true;
-    report(writer, writer->first_row, error);
+    ny_write_results_refuse(&writer->results, writer->first_row, error);
 }
 
 static ny_code check_rows(ny_writer *writer, const ny_table *table, ny_status *status) {
@@ -147,9 +148,13 @@ static void measure_rows(ny_writer *writer, const ny_schema *schema) {
     }
 }
 
+static size_t piece_bytes_max(const ny_writer *writer) {
+    return writer->sender ? NY_SENDER_PIECE_BYTES : ny_node_batch_bytes(writer->client->node);
+}
+
 static ny_code send_in_pieces(ny_writer *writer, const ny_table *table, uint32_t tablet, const uint32_t *rows,
                               uint32_t count, ny_status *status) {
-    size_t bytes_max = ny_node_batch_bytes(writer->client->node);
+    size_t bytes_max = piece_bytes_max(writer);
     ny_code code = NY_OK;
     for (uint32_t first = 0, end = 0; first < count && code == NY_OK; first = end) {
         size_t bytes = writer->row_bytes.items[rows[end++]];
@@ -162,6 +167,7 @@ static ny_code send_in_pieces(ny_writer *writer, const ny_table *table, uint32_t
 }
 
 static ny_code send_unsettled(ny_node *node, const ny_table *table, void *context, ny_status *status) {
+    (void)node;
     ny_writer *writer = context;
     writer->batch.schema_version = table->schema->version;
     ny_code code = check_rows(writer, table, status);
@@ -169,7 +175,7 @@ static ny_code send_unsettled(ny_node *node, const ny_table *table, void *contex
     group_rows(writer, &table->partitioning);
 
     size_t bytes = ny_batch_applied_bytes(&writer->batch, table->schema);
-    bool is_large = bytes > ny_node_batch_bytes(node) || writer->batch.row_count > NY_BATCH_ROWS_MAX;
+    bool is_large = bytes > piece_bytes_max(writer) || writer->batch.row_count > NY_BATCH_ROWS_MAX;
     if (is_large) measure_rows(writer, table->schema);
     for (uint32_t tablet = 0, start = 0; tablet < table->partitioning.tablet_count && code == NY_OK; tablet++) {
         const uint32_t *rows = writer->order.items + start;
@@ -180,34 +186,42 @@ static ny_code send_unsettled(ny_node *node, const ny_table *table, void *contex
                    ? send_in_pieces(writer, table, tablet, rows, count, status)
                    : send_piece(writer, table, tablet, rows, count, bytes * count / writer->batch.row_count, status);
     }
-    return writer->failure.code == NY_OK ? code : NY_OK; /* The caller reports an earlier piece's failure. */
+    return writer->results.failure.code == NY_OK ? code : NY_OK; /* The caller reports an earlier piece's failure. */
 }
 
 static ny_code outcome(const ny_writer *writer, ny_status *status) {
-    if (writer->failure.code != NY_OK) *status = writer->failure;
-    return writer->failure.code;
+    if (writer->results.failure.code != NY_OK) *status = writer->results.failure;
+    return writer->results.failure.code;
 }
 
 ny_code ny_writer_send(ny_writer *writer, const ny_batch *batch, ny_status *status) {
-    if (writer->failure.code != NY_OK || batch->row_count == 0) return outcome(writer, status);
+    if (writer->results.failure.code != NY_OK || batch->row_count == 0) return outcome(writer, status);
     writer->batch = *batch;
     NY_RESERVE(writer->is_settled, batch->row_count);
     for (uint32_t row = 0; row < batch->row_count; row++) writer->is_settled.items[row] = batch->ops[row] == NY_OP_SKIP;
-    if (ny_client_with_table(writer->client, writer->table, send_unsettled, writer, status) != NY_OK)
-        writer->failure = *status;
+    ny_code code = writer->sender
+                       ? send_unsettled(NULL, writer->table, writer, status)
+                       : ny_node_with_table(writer->client->node, writer->table, send_unsettled, writer, status);
+    if (code != NY_OK) writer->results.failure = *status;
     writer->first_row += batch->row_count;
     return outcome(writer, status);
 }
 
-ny_code ny_writer_wait(ny_writer *writer, ny_write_summary *summary, ny_status *status) {
+static void finish_all(ny_writer *writer) {
+    if (writer->sender) ny_sender_wait(writer->sender);
     while (writer->oldest) finish_oldest(writer);
-    *summary = writer->summary;
+}
+
+ny_code ny_writer_wait(ny_writer *writer, ny_write_summary *summary, ny_status *status) {
+    finish_all(writer);
+    *summary = writer->results.summary;
     return outcome(writer, status);
 }
 
 void ny_writer_close(ny_writer *writer) {
     if (!writer) return;
-    while (writer->oldest) finish_oldest(writer);
+    finish_all(writer);
+    ny_sender_close(writer->sender);
     ny_table_release(writer->table);
     free(writer->is_settled.items);
     free(writer->tablets.items);

@@ -43,6 +43,11 @@ typedef struct {
     uint64_t blocks_read, blocks_pruned, rows_returned;
 } ny_scan_counts;
 
+typedef struct {
+    uint64_t live_rows, disk_bytes, history_bytes;
+    ny_timestamp horizon;
+} ny_table_stats;
+
 /* Bounds on a column's values, for query planners. They hold for every cell that any snapshot so far can see. */
 typedef struct {
     bool never_null;

@@ -8,6 +8,8 @@
 #include "rpc/error.h"
 #include "rpc/message.h"
 
+enum { NY_MASTER_PORT = 7051, NY_TABLET_SERVER_PORT = 7050 };
+
 typedef struct ny_rpc_client ny_rpc_client;
 typedef struct ny_rpc_peer ny_rpc_peer;
 

@@ -4,6 +4,7 @@
 #include "disk/served.h"
 #include "node/operator.h"
 #include "runtime/log.h"
+#include "service/extras.h"
 #include "service/generic.h"
 #include "service/heartbeater.h"
 #include "service/master.h"
@@ -28,6 +29,8 @@ static const struct {
     {NY_MASTER_ROLE, &ny_generic_service},
     {NY_MASTER_ROLE, &ny_consensus_service},
     {NY_MASTER_ROLE, &ny_master_service},
+    {NY_MASTER_ROLE, &ny_extras_service},
+    {NY_MASTER_ROLE, &ny_maintenance_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_consensus_service},

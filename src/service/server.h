@@ -7,7 +7,6 @@
 #include "runtime/flags.h"
 
 typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_server_role;
-enum { NY_MASTER_PORT = 7051, NY_TABLET_SERVER_PORT = 7050 };
 typedef NY_ARRAY(ny_address) ny_addresses;
 typedef struct ny_server ny_server;
 

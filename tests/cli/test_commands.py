@@ -52,7 +52,7 @@ def test_help_and_version(nyala):
         (["sql", "db", "--format=csv", "--format=json"], "given twice"),
         (["sql", "db", "--memory-limit", "lots"], "such as 512MiB"),
         (["sql", "db", "--memory-limit", "512"], "at least 128MiB"),
-        (["sql", "kudu://example.invalid:7051", "select 1"], "not supported yet"),
+        (["sql", "http://localhost", "select 1"], "give a directory or kudu://host:port"),
         (["check", "db", "--verbose=1"], "takes no value"),
     ],
 )

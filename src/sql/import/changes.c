@@ -204,6 +204,14 @@ static void keep_first_error(void *context, uint64_t first_row, ny_row_error err
     if (!first->fault) *first = error;
 }
 
+/* Columns may have been added since the batch was made, with other ids than were planned for them. */
+static void fit_to_table(const ny_import_job *job, ny_batch *batch) {
+    const ny_schema *schema = job->table->schema;
+    batch->schema_version = schema->version;
+    for (uint32_t i = 0; i < batch->column_count; i++)
+        batch->columns[i].id = schema->columns[ny_schema_find_id(job->schema, batch->columns[i].id)].id;
+}
+
 ny_code ny_changes_write(ny_changes *changes, ny_status *status) {
     ny_import_job *job = changes->job;
     uint64_t done = 0, total = job->report->inserted + job->report->updated + job->report->deleted;
@@ -217,7 +225,7 @@ ny_code ny_changes_write(ny_changes *changes, ny_status *status) {
             ny_batch batch = {0};
             code = ny_job_advance(job, done, total, status);
             if (code == NY_OK) code = ny_spool_read(spool, number, &batch, status);
-            batch.schema_version = job->table->schema->version; /* Columns may have been added since. */
+            fit_to_table(job, &batch);
             if (code == NY_OK) code = ny_writer_send(writer, &batch, status);
             done += batch.row_count;
         }

@@ -103,12 +103,13 @@ static ny_code drop_unfinished_table(ny_client *client, const char *name, ny_sta
 }
 
 void ny_import_drop_leftovers(ny_client *client) {
+    if (ny_client_is_shared(client)) return; /* Nothing tells them from the work of imports that are running. */
     ny_status status;
     ny_names names = {0};
     ny_code code = ny_client_list_tables(client, &names, &status);
     for (size_t i = 0; code == NY_OK && i < names.count; i++) {
         const char *suffix = strrchr(names.items[i], '$');
-        if (suffix && strcmp(suffix, UNFINISHED_SUFFIX) == 0)
+        if (suffix && strncmp(suffix, UNFINISHED_SUFFIX, strlen(UNFINISHED_SUFFIX)) == 0)
             code = drop_unfinished_table(client, names.items[i], &status);
     }
     if (code != NY_OK)
@@ -116,15 +117,30 @@ void ny_import_drop_leftovers(ny_client *client) {
     ny_names_free(&names);
 }
 
+/* Where there are other clients, each import takes a name of its own. */
+static char *choose_working_name(const ny_client *client, const char *stored_name) {
+    size_t size = NY_MIN(strlen(stored_name), NY_NAME_BYTES_MAX - sizeof UNFINISHED_SUFFIX - sizeof "-12345678");
+    while (size > 0 && ((uint8_t)stored_name[size] & 0xc0) == 0x80) size--;
+    if (!ny_client_is_shared(client)) return ny_format("%.*s" UNFINISHED_SUFFIX, (int)size, stored_name);
+    uint32_t tag;
+    ny_os_random_bytes(ny_os_real(), &tag, sizeof tag);
+    return ny_format("%.*s" UNFINISHED_SUFFIX "-%08" PRIx32, (int)size, stored_name, tag);
+}
+
 static ny_code reopen_table(ny_import_job *job, const char *name, ny_status *status) {
     const ny_table *table = NULL;
     ny_code code = ny_client_open_table(job->client, name, &table, status);
     if (code != NY_OK) return code;
+    /* A server does not say which id an added column will get. */
+    uint32_t first_added = job->table ? job->table->schema->column_count : job->schema->column_count;
+    bool as_planned = table->schema->column_count == job->schema->column_count &&
+                      (!job->table || strcmp(job->table->id.text, table->id.text) == 0);
+    for (uint32_t i = 0; as_planned && i < table->schema->column_count; i++) {
+        const ny_column *found = &table->schema->columns[i], *planned = &job->schema->columns[i];
+        as_planned = i < first_added ? found->id == planned->id : strcmp(found->name, planned->name) == 0;
+    }
     ny_table_release(job->table);
     job->table = table;
-    bool as_planned = table->schema->column_count == job->schema->column_count;
-    for (uint32_t i = 0; as_planned && i < table->schema->column_count; i++)
-        as_planned = table->schema->columns[i].id == job->schema->columns[i].id;
     return as_planned ? NY_OK : ny_fail(status, NY_ILLEGAL_STATE, "the table was altered during the import");
 }
 
@@ -181,6 +197,8 @@ static ny_code fill_existing_table(ny_import_job *job, ny_status *status) {
                          ", so every row is added as a new one");
     bool is_large = job->input_rows > CHECKED_CELLS_MAX / job->cells.count;
     bool can_undo = !job->makes_ids && job->schema->column_count == job->table->schema->column_count;
+    /* Undoing deletes by key, which would also take out what other clients have written meanwhile. */
+    if (ny_client_is_shared(job->client)) can_undo = false;
     if (stats.live_rows == 0 && is_large && can_undo && can_load_directly(job) && !options->dry_run)
         return ny_job_load(job, true, status);
     return check_then_write(job, status);
@@ -192,8 +210,7 @@ static ny_code fill_new_table(ny_import_job *job, ny_table_name name, ny_status 
     if (code != NY_OK) return code;
     if (job->options->dry_run) return check_then_write(job, status);
 
-    char *working_name =
-        ny_format("%.*s" UNFINISHED_SUFFIX, (int)(NY_NAME_BYTES_MAX - sizeof UNFINISHED_SUFFIX), stored_name);
+    char *working_name = choose_working_name(job->client, stored_name);
     ny_table_spec spec = {.name = working_name,
                           .comment = UNFINISHED_COMMENT,
                           .columns = job->schema->columns,
@@ -241,7 +258,7 @@ static void say_what_was_written(const ny_import_job *job, ny_status *status) {
     ny_buffer outcome = {0};
     if (job->report->created) {
         ny_put_text(&outcome, "Nothing was changed: the table was not created.");
-    } else if (counts->inserted + counts->updated + counts->deleted > 0) {
+    } else if (counts->inserted + counts->updated + counts->deleted + job->written.doubtful_rows > 0) {
         ny_put_format(&outcome,
                       "Part of the import was written and stays: %" PRIu64 " rows inserted, %" PRIu64
                       " updated, %" PRIu64 " deleted.",

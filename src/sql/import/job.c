@@ -140,6 +140,7 @@ ny_code ny_job_finish_writer(ny_import_job *job, ny_writer *writer, ny_code code
     job->written.counts.inserted += summary.counts.inserted;
     job->written.counts.updated += summary.counts.updated;
     job->written.counts.deleted += summary.counts.deleted;
+    job->written.doubtful_rows += summary.doubtful_rows;
     job->written.failed_rows += summary.failed_rows;
     job->written.last_timestamp = NY_MAX(job->written.last_timestamp, summary.last_timestamp);
     return code == NY_OK ? waited : code;

@@ -1,0 +1,158 @@
+/* Sending, waiting and backing off. */
+#include <inttypes.h>
+
+#include "client/remote/state.h"
+
+enum {
+    TICK_MS = 10,
+    PAUSE_MIN_MS = 10,
+    PAUSE_MAX_MS = 1000,
+    GRACE_MS = 2000, /* After an interrupt: a healthy server still finishes writes, and takes the clean-up. */
+    FORGOTTEN_TIMEOUT_MS = 10 * 1000,
+};
+
+/* Shared by the caller and the event loop. The second of them to finish with it frees it. */
+struct ny_awaited {
+    ny_remote *remote;
+    ny_rpc_reply *reply;
+    atomic_bool is_half_finished;
+};
+
+void ny_remote_wake(ny_remote *remote) {
+    ny_mutex_lock(&remote->mutex);
+    remote->event_count++;
+    ny_condition_wake_all(&remote->changed);
+    ny_mutex_unlock(&remote->mutex);
+}
+
+void ny_remote_on_tick(void *context) {
+    ny_remote *remote = context;
+    ny_mutex_lock(&remote->mutex);
+    remote->is_ticking = false;
+    ny_mutex_unlock(&remote->mutex);
+    ny_remote_wake(remote);
+}
+
+void ny_remote_wait(ny_remote *remote, uint64_t *seen) {
+    ny_mutex_lock(&remote->mutex);
+    while (remote->event_count == *seen) {
+        if (!remote->is_ticking) ny_timer_start(remote->tick, TICK_MS);
+        remote->is_ticking = true;
+        ny_condition_wait(&remote->changed, &remote->mutex);
+    }
+    *seen = remote->event_count;
+    ny_mutex_unlock(&remote->mutex);
+}
+
+void ny_remote_observe(ny_remote *remote, ny_timestamp timestamp) {
+    ny_timestamp known = atomic_load(&remote->latest);
+    while (known < timestamp && timestamp < NY_TIMESTAMP_MAX &&
+           !atomic_compare_exchange_weak(&remote->latest, &known, timestamp)) {
+    }
+}
+
+static uint64_t now_micros(const ny_attempts *attempts) {
+    return ny_os_monotonic_micros(attempts->remote->os);
+}
+
+static bool is_interrupted(const ny_attempts *attempts) {
+    return attempts->remote->interrupted && atomic_load(attempts->remote->interrupted);
+}
+
+ny_attempts ny_attempts_begin(ny_remote *remote, uint64_t timeout_ms) {
+    uint64_t deadline_micros = ny_os_monotonic_micros(remote->os) + timeout_ms * 1000;
+    return (ny_attempts){.remote = remote, .timeout_ms = timeout_ms, .deadline_micros = deadline_micros};
+}
+
+uint64_t ny_attempts_left_ms(const ny_attempts *attempts) {
+    uint64_t now = now_micros(attempts);
+    return (attempts->deadline_micros - NY_MIN(now, attempts->deadline_micros)) / 1000 + 1;
+}
+
+bool ny_attempts_is_due(const ny_attempts *attempts) {
+    return !attempts->in_flight && (now_micros(attempts) >= attempts->retry_micros || is_interrupted(attempts));
+}
+
+static void free_if_second(struct ny_awaited *awaited) {
+    if (!atomic_exchange(&awaited->is_half_finished, true)) return;
+    ny_rpc_reply_free(awaited->reply);
+    free(awaited);
+}
+
+static void on_reply(void *context, ny_rpc_reply *reply) {
+    struct ny_awaited *awaited = context;
+    ny_remote *remote = awaited->remote;
+    awaited->reply = reply;
+    free_if_second(awaited);
+    ny_remote_wake(remote);
+}
+
+void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request) {
+    request.timeout_ms = ny_attempts_left_ms(attempts);
+    attempts->peer = peer;
+    attempts->in_flight = NY_NEW(struct ny_awaited);
+    attempts->in_flight->remote = attempts->remote;
+    ny_rpc_send(peer, &request, on_reply, attempts->in_flight);
+}
+
+void ny_attempts_abandon(ny_attempts *attempts) {
+    if (attempts->in_flight) free_if_second(attempts->in_flight);
+    attempts->in_flight = NULL;
+}
+
+ny_rpc_reply *ny_attempts_take(ny_attempts *attempts) {
+    struct ny_awaited *awaited = attempts->in_flight;
+    if (!awaited) return NULL;
+    ny_rpc_reply *reply = NULL;
+    if (atomic_load(&awaited->is_half_finished)) {
+        reply = awaited->reply;
+        awaited->reply = NULL;
+    } else {
+        if (!is_interrupted(attempts)) return NULL;
+        if (!attempts->abandon_micros) attempts->abandon_micros = now_micros(attempts) + (uint64_t)GRACE_MS * 1000;
+        if (now_micros(attempts) < attempts->abandon_micros) return NULL;
+        reply = NY_NEW(ny_rpc_reply);
+        ny_status_set(&reply->status, NY_ABORTED, "interrupted while waiting for the server, which may still go on");
+    }
+    ny_attempts_abandon(attempts);
+    return reply;
+}
+
+ny_rpc_reply *ny_attempts_await(ny_attempts *attempts) {
+    for (uint64_t seen = 0;; ny_remote_wait(attempts->remote, &seen)) {
+        ny_rpc_reply *reply = ny_attempts_take(attempts);
+        if (reply) return reply;
+    }
+}
+
+ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status) {
+    if (is_interrupted(attempts)) {
+        ny_status_prefix(status, "interrupted while retrying");
+        return status->code = NY_ABORTED;
+    }
+    uint32_t random;
+    ny_os_random_bytes(attempts->remote->os, &random, sizeof random);
+    uint64_t longest_micros = NY_MIN((uint64_t)PAUSE_MIN_MS << NY_MIN(attempts->count, 16U), PAUSE_MAX_MS) * 1000;
+    attempts->retry_micros = now_micros(attempts) + longest_micros / 2 + random % (longest_micros / 2);
+    attempts->count++;
+    if (attempts->retry_micros < attempts->deadline_micros) return NY_OK;
+    if (status->code != NY_TIMED_OUT)
+        ny_status_prefix(status, "gave up after %" PRIu64 " s", attempts->timeout_ms / 1000);
+    return status->code = NY_TIMED_OUT;
+}
+
+ny_code ny_attempts_pause(ny_attempts *attempts, ny_status *status) {
+    ny_code code = ny_attempts_back_off(attempts, status);
+    for (uint64_t seen = 0; code == NY_OK && !ny_attempts_is_due(attempts);) ny_remote_wait(attempts->remote, &seen);
+    return code;
+}
+
+static void discard_reply(void *context, ny_rpc_reply *reply) {
+    (void)context;
+    ny_rpc_reply_free(reply);
+}
+
+void ny_remote_send_and_forget(ny_rpc_peer *peer, ny_rpc_request request) {
+    request.timeout_ms = FORGOTTEN_TIMEOUT_MS;
+    ny_rpc_send(peer, &request, discard_reply, NULL);
+}

@@ -1,0 +1,122 @@
+/* Connecting and leaving. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "client/remote/state.h"
+#include "proto/server_base.pb-c.h"
+
+enum { MASTERS_MAX = 32 };
+
+static ny_code parse_masters(ny_remote *remote, const char *list, ny_status *status) {
+    for (const char *rest = list;; rest++) {
+        size_t size = strcspn(rest, ",");
+        char *text = ny_format("%.*s", (int)NY_MIN(size, NY_KIB), rest);
+        ny_address address;
+        ny_code code = strchr(text, '/') ? ny_fail(status, NY_INVALID_ARGUMENT, "give host:port, without a path")
+                                         : ny_address_parse(text, NY_MASTER_PORT, &address, status);
+        free(text);
+        if (code != NY_OK) return code;
+        if (remote->masters.count == MASTERS_MAX)
+            return ny_fail(status, NY_INVALID_ARGUMENT, "give at most %d masters", MASTERS_MAX);
+        NY_PUSH(remote->masters, address);
+        rest += size;
+        if (!*rest) return NY_OK;
+    }
+}
+
+/* Masters that answer are given time to elect a leader. Addresses where none answers are probably wrong. */
+static ny_code reach_leader(ny_remote *remote, ny_status *status) {
+    ny_attempts attempts = ny_attempts_begin(remote, NY_MASTER_TIMEOUT_MS);
+    for (;;) {
+        ny_code code = ny_master_find_leader(remote, status);
+        if (code != NY_SERVICE_UNAVAILABLE) return code;
+        code = ny_attempts_pause(&attempts, status);
+        if (code != NY_OK) return code;
+    }
+}
+
+static ny_code make_temp_directory(ny_remote *remote, ny_status *status) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent) parent = "/tmp";
+    char *path = ny_format("%s/nyala-XXXXXX", parent);
+    if (mkdtemp(path)) {
+        remote->temp_directory = path;
+        return NY_OK;
+    }
+    ny_status_set(status, NY_IO_ERROR, "cannot make a folder for temporary files in %s: %s; set TMPDIR", parent,
+                  strerror(errno));
+    free(path);
+    return NY_IO_ERROR;
+}
+
+static ny_remote *create(const ny_client_options *options) {
+    ny_remote *remote = NY_NEW(ny_remote);
+    remote->os = ny_os_real();
+    remote->interrupted = options->interrupted;
+    remote->memory_limit_bytes =
+        options->memory_limit_bytes ? options->memory_limit_bytes : ny_os_memory_bytes(remote->os) / 3;
+    remote->rpc = ny_rpc_client_create(remote->os);
+    remote->clock_loop = ny_queue_create_loop(remote->os, "client-clock");
+    remote->tick = ny_timer_create(remote->clock_loop, ny_remote_on_tick, remote);
+    remote->renewal = ny_timer_create(remote->clock_loop, ny_leases_renew, remote);
+    ny_mutex_init(&remote->mutex);
+    ny_condition_init(&remote->changed, remote->os);
+    uint8_t random[NY_ID_CHARS / 2];
+    ny_os_random_bytes(remote->os, random, sizeof random);
+    for (size_t i = 0; i < sizeof random; i++) (void)snprintf(remote->client_id + 2 * i, 3, "%02x", random[i]);
+    return remote;
+}
+
+ny_code ny_remote_open(const char *masters, const ny_client_options *options, ny_remote **out, ny_status *status) {
+    ny_remote *remote = create(options);
+    ny_code code = parse_masters(remote, masters, status);
+    if (code == NY_OK) code = reach_leader(remote, status);
+    if (code != NY_OK) ny_status_prefix(status, "cannot connect to " NY_SERVER_SCHEME "%s", masters);
+    else code = make_temp_directory(remote, status);
+    if (code != NY_OK) ny_remote_close(remote);
+    *out = code == NY_OK ? remote : NULL;
+    return code;
+}
+
+void ny_remote_close(ny_remote *remote) {
+    if (!remote) return;
+    ny_queue_free(remote->clock_loop);
+    ny_rpc_client_free(remote->rpc);
+    ny_status ignored;
+    if (remote->temp_directory && ny_dir_clear(remote->os, remote->temp_directory, &ignored) == NY_OK)
+        ignored.code = ny_path_remove(remote->os, remote->temp_directory, &ignored);
+    for (size_t i = 0; i < NY_LOCATED_TABLES_MAX; i++) free(remote->located[i].places.items);
+    ny_condition_destroy(&remote->changed);
+    ny_mutex_destroy(&remote->mutex);
+    free(remote->open_writes.items);
+    free(remote->masters.items);
+    free(remote->temp_directory);
+    free(remote);
+}
+
+/* The rest is for the program itself, and for writes and scanned rows on their way. */
+size_t ny_remote_query_memory_bytes(const ny_remote *remote) {
+    return (remote->memory_limit_bytes - NY_MIN(remote->memory_limit_bytes / 4, 64 * NY_MIB)) / 5 * 3;
+}
+
+const char *ny_remote_temp_directory(const ny_remote *remote) {
+    return remote->temp_directory;
+}
+
+/* By the master's clock, since this machine's may be far off. A master that cannot be asked fails the next call. */
+ny_timestamp ny_remote_snapshot(ny_remote *remote) {
+    Kudu__Server__ServerClockRequestPB message = KUDU__SERVER__SERVER_CLOCK_REQUEST_PB__INIT;
+    ny_master_call call = {.request = {.service = "kudu.server.GenericService",
+                                       .method = "ServerClock",
+                                       .message = &message.base,
+                                       .reply_type = &kudu__server__server_clock_response_pb__descriptor}};
+    ny_rpc_reply *reply = NULL;
+    ny_status ignored;
+    ny_timestamp now = 0;
+    if (ny_master_ask(remote, call, &reply, &ignored) == NY_OK)
+        now = ((const Kudu__Server__ServerClockResponsePB *)reply->message)->timestamp;
+    ny_rpc_reply_free(reply);
+    ny_remote_observe(remote, now);
+    if (now == 0 || now >= NY_TIMESTAMP_MAX) now = ny_timestamp_from_micros(ny_os_wall_micros(remote->os));
+    return NY_MAX(now, atomic_load(&remote->latest)) + 1;
+}

@@ -1,0 +1,127 @@
+/* What the files of this folder share. The event loops only hand over replies and keep scanners alive; all else,
+ * retries included, is done by the callers' threads, which may therefore wait for a master or a name lookup. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "catalog/definition.h"
+#include "client/remote/remote.h"
+#include "os/wait.h"
+#include "proto/master.pb-c.h"
+#include "proto/tserver.pb-c.h"
+#include "rpc/client.h"
+#include "rpc/server.h"
+
+#define NY_MASTER_SERVICE "kudu.master.MasterService"
+#define NY_TABLET_SERVICE "kudu.tserver.TabletServerService"
+
+enum { NY_MASTER_TIMEOUT_MS = 30 * 1000, NY_TABLET_TIMEOUT_MS = 180 * 1000, NY_LOCATED_TABLES_MAX = 64 };
+
+typedef struct {
+    ny_id tablet_id;
+    ny_address leader; /* Port 0 if it has none. */
+} ny_tablet_place;
+
+typedef struct {
+    ny_id table_id;
+    NY_ARRAY(ny_tablet_place) places; /* By id. */
+} ny_table_places;
+
+/* A scanner that a server holds for us. */
+typedef struct ny_scanner_lease {
+    LIST_ENTRY(ny_scanner_lease) link;
+    ny_rpc_peer *peer; /* NULL while there is none. */
+    ny_buffer id;
+} ny_scanner_lease;
+
+struct ny_remote {
+    ny_os *os;
+    const atomic_bool *interrupted; /* Or NULL. */
+    size_t memory_limit_bytes;
+    char *temp_directory;
+    NY_ARRAY(ny_address) masters;
+    ny_rpc_client *rpc;
+    ny_queue *clock_loop;
+    ny_timer *tick, *renewal;
+    char client_id[NY_ID_CHARS + 1];
+
+    ny_rpc_peer *_Atomic leader; /* NULL when it must be found again. */
+    _Atomic ny_timestamp latest; /* The highest that a server has sent. */
+    atomic_uint_fast64_t catalog_version;
+
+    ny_mutex mutex; /* For the rest. */
+    ny_condition changed;
+    uint64_t event_count; /* Of replies and ticks. */
+    bool is_ticking, is_renewing;
+    int64_t next_write_number;
+    NY_ARRAY(int64_t) open_writes; /* Ascending. */
+    ny_table_places located[NY_LOCATED_TABLES_MAX];
+    unsigned located_count; /* Ever. The oldest makes room. */
+    LIST_HEAD(, ny_scanner_lease) leases;
+};
+
+/* Waits for a reply or a few milliseconds, unless one of them has come since the last wait with this `seen`. */
+void ny_remote_wait(ny_remote *remote, uint64_t *seen);
+void ny_remote_wake(ny_remote *remote);
+void ny_remote_on_tick(void *remote);
+void ny_remote_observe(ny_remote *remote, ny_timestamp timestamp);
+
+/* The attempts at one call, of which one at most is in flight. One thread at a time. */
+typedef struct {
+    ny_remote *remote;
+    uint64_t timeout_ms, deadline_micros, retry_micros, abandon_micros;
+    unsigned count;    /* Of those that failed. */
+    ny_rpc_peer *peer; /* Of the latest. */
+    struct ny_awaited *in_flight;
+} ny_attempts;
+ny_attempts ny_attempts_begin(ny_remote *remote, uint64_t timeout_ms);
+uint64_t ny_attempts_left_ms(const ny_attempts *attempts); /* Above 0. */
+bool ny_attempts_is_due(const ny_attempts *attempts);      /* None is in flight, and any pause is over. */
+void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request); /* With the time left. */
+/* The reply, which the caller owns, or NULL if there is none yet. Soon after an interrupt it is NY_ABORTED. */
+ny_rpc_reply *ny_attempts_take(ny_attempts *attempts);
+NY_RETURNS_MEMORY ny_rpc_reply *ny_attempts_await(ny_attempts *attempts);
+void ny_attempts_abandon(ny_attempts *attempts);
+/* Given why an attempt failed, starts a pause; or fails, keeping that cause, if time is up or after an interrupt. */
+NY_MUST_USE ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status);
+NY_MUST_USE ny_code ny_attempts_pause(ny_attempts *attempts, ny_status *status); /* The same, and waits it out. */
+void ny_remote_send_and_forget(ny_rpc_peer *peer, ny_rpc_request request);
+
+/* Whether a call that failed so may succeed later. */
+static inline bool ny_code_is_passing(ny_code code) {
+    return code == NY_NETWORK_ERROR || code == NY_TIMED_OUT || code == NY_SERVICE_UNAVAILABLE;
+}
+
+/* A call to the leader master. The service defaults to Kudu's master service, and the time to NY_MASTER_TIMEOUT_MS. */
+typedef struct {
+    ny_rpc_request request;
+    bool is_change; /* It must not run twice, so it is not sent again when its outcome is unknown. */
+} ny_master_call;
+/* Retries. An `error` in the reply is a failure too. On success the caller owns *out, unless `out` is NULL. */
+NY_MUST_USE ny_code ny_master_ask(ny_remote *remote, ny_master_call call, ny_rpc_reply **out, ny_status *status);
+/* Asks all masters at once. NY_SERVICE_UNAVAILABLE: some answered, but none leads. */
+NY_MUST_USE ny_code ny_master_find_leader(ny_remote *remote, ny_status *status);
+Kudu__Master__TableIdentifierPB ny_master_table_id(const ny_id *id); /* Borrows. */
+
+/* Fetches and remembers where a table's tablets are. The caller owns the reply, unless `out` is NULL. */
+NY_MUST_USE ny_code ny_locations_fetch(ny_remote *remote, const ny_id *table_id, uint64_t timeout_ms,
+                                       ny_rpc_reply **out, ny_status *status);
+/* The leader for the next attempt; if it is doubted, by asking the master. NY_NOT_FOUND: its range is gone. */
+NY_MUST_USE ny_code ny_locations_find_leader(const ny_attempts *attempts, const ny_table *table, uint32_t tablet,
+                                             bool is_doubted, ny_rpc_peer **out, ny_status *status);
+
+typedef enum { NY_TABLET_ANSWERED, NY_TABLET_BUSY, NY_TABLET_ELSEWHERE, NY_TABLET_REFUSED } ny_tablet_verdict;
+/* `error` is that of the reply's message, if it has both. Sets the status unless the tablet answered. */
+ny_tablet_verdict ny_tablet_judge(const ny_table *table, const ny_rpc_reply *reply,
+                                  const Kudu__Tserver__TabletServerErrorPB *error, ny_status *status);
+
+/* While a lease is held, its scanner is kept alive. */
+void ny_lease_hold(ny_remote *remote, ny_scanner_lease *lease, ny_rpc_peer *peer, ny_slice id);
+void ny_lease_drop(ny_remote *remote, ny_scanner_lease *lease); /* Fine if it is not held. */
+void ny_leases_renew(void *remote);
+
+#define NY_ROW_BOUND_UNKNOWN ((uint64_t)1 << 48)
+/* Waits until the snapshot is safe and bounds the rows that it holds, if the server can. */
+NY_MUST_USE ny_code ny_remote_row_bound(ny_remote *remote, const ny_table *table, ny_timestamp snapshot,
+                                        uint64_t *bound, ny_status *status);
+NY_MUST_USE ny_code ny_remote_count_rows(ny_remote *remote, const ny_table *table, uint64_t *count, ny_status *status);

@@ -1,0 +1,195 @@
+/* A few tablets are read at once, each a reply ahead of the consumer. Those after them are opened without reading, so
+ * that they hold on to the snapshot however long the consumer takes. */
+#include "client/remote/streams.h"
+
+enum { READING_MAX = 4, OPEN_MAX = 32, BATCH_BYTES = 1 << 20 };
+
+typedef struct stream {
+    TAILQ_ENTRY(stream) link;
+    uint32_t tablet;
+    ny_scanner_lease lease;
+    uint32_t call_number;
+    bool is_reading;    /* Else it only opens. */
+    bool is_calling;    /* `attempts` has begun. */
+    bool has_delivered; /* So it cannot start again. */
+    bool doubts_leader, is_finished;
+    ny_attempts attempts;
+} stream;
+
+struct ny_streams {
+    ny_remote *remote;
+    const ny_table *table;
+    Kudu__Tserver__NewScanRequestPB *request;
+    atomic_bool is_driven; /* A thread is using the rest. */
+    NY_ARRAY(uint32_t) tablets;
+    size_t opened_count, finished_count;
+    TAILQ_HEAD(, stream) open;
+    ny_status failure;
+};
+
+ny_streams *ny_streams_open(ny_remote *remote, const ny_table *table, const bool *may_match,
+                            Kudu__Tserver__NewScanRequestPB *request) {
+    ny_streams *streams = NY_NEW(ny_streams);
+    streams->remote = remote;
+    streams->table = table;
+    streams->request = request;
+    TAILQ_INIT(&streams->open);
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
+        if (may_match[i]) NY_PUSH(streams->tablets, i);
+    return streams;
+}
+
+static ny_rpc_request scan_request(const Kudu__Tserver__ScanRequestPB *message) {
+    return (ny_rpc_request){.service = NY_TABLET_SERVICE,
+                            .method = "Scan",
+                            .message = &message->base,
+                            .reply_type = &kudu__tserver__scan_response_pb__descriptor,
+                            .features = NY_RPC_FEATURE(KUDU__TSERVER__TABLET_SERVER_FEATURES__COLUMN_PREDICATES) |
+                                        NY_RPC_FEATURE(KUDU__TSERVER__TABLET_SERVER_FEATURES__COLUMNAR_LAYOUT_FEATURE)};
+}
+
+static void close_scanner(ny_remote *remote, stream *one) {
+    if (!one->lease.peer) return;
+    Kudu__Tserver__ScanRequestPB message = KUDU__TSERVER__SCAN_REQUEST_PB__INIT;
+    NY_SET_FIELD(&message, scanner_id, ny_field_bytes(ny_buffer_slice(&one->lease.id)));
+    NY_SET_FIELD(&message, close_scanner, true);
+    NY_SET_FIELD(&message, batch_size_bytes, 0);
+    ny_remote_send_and_forget(one->lease.peer, scan_request(&message));
+    ny_lease_drop(remote, &one->lease);
+}
+
+static void remove_stream(ny_streams *streams, stream *one) {
+    ny_attempts_abandon(&one->attempts);
+    close_scanner(streams->remote, one);
+    TAILQ_REMOVE(&streams->open, one, link);
+    streams->finished_count++;
+    free(one);
+}
+
+void ny_streams_close(ny_streams *streams) {
+    if (!streams) return;
+    for (stream *one = TAILQ_FIRST(&streams->open), *next; one; one = next) {
+        next = TAILQ_NEXT(one, link);
+        remove_stream(streams, one);
+    }
+    free(streams->tablets.items);
+    free(streams);
+}
+
+static ny_code send_call(ny_streams *streams, stream *one, ny_status *status) {
+    Kudu__Tserver__ScanRequestPB message = KUDU__TSERVER__SCAN_REQUEST_PB__INIT;
+    NY_SET_FIELD(&message, batch_size_bytes, one->is_reading ? BATCH_BYTES : 0);
+    NY_SET_FIELD(&message, call_seq_id, one->call_number);
+    ny_rpc_peer *peer = one->lease.peer;
+    if (peer) {
+        NY_SET_FIELD(&message, scanner_id, ny_field_bytes(ny_buffer_slice(&one->lease.id)));
+    } else {
+        ny_code code =
+            ny_locations_find_leader(&one->attempts, streams->table, one->tablet, one->doubts_leader, &peer, status);
+        if (code != NY_OK) return ny_code_is_passing(code) ? ny_attempts_back_off(&one->attempts, status) : code;
+        streams->request->tablet_id = ny_field_text(streams->table->tablet_ids[one->tablet].text);
+        message.new_scan_request = streams->request;
+    }
+    ny_attempts_send(&one->attempts, peer, scan_request(&message));
+    return NY_OK;
+}
+
+static ny_code send_if_due(ny_streams *streams, stream *one, ny_status *status) {
+    if (one->is_finished) return NY_OK;
+    if (!one->is_calling) {
+        if (one->lease.peer && !one->is_reading) return NY_OK;
+        one->attempts = ny_attempts_begin(streams->remote, NY_TABLET_TIMEOUT_MS);
+        one->is_calling = true;
+    }
+    return ny_attempts_is_due(&one->attempts) ? send_call(streams, one, status) : NY_OK;
+}
+
+static bool lost_its_scanner(const Kudu__Tserver__ScanResponsePB *wire) {
+    return wire && wire->error &&
+           (wire->error->code == KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__SCANNER_EXPIRED ||
+            wire->error->code == KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__INVALID_SCAN_CALL_SEQ_ID);
+}
+
+/* A call that is repeated keeps its number, so a server that has moved on refuses it: rows are never skipped. */
+static ny_code recover(ny_streams *streams, stream *one, ny_tablet_verdict verdict, bool is_lost, ny_status *status) {
+    if (is_lost && one->has_delivered) {
+        ny_status_prefix(status, "the server lost the scan part of the way through; run it again");
+        return status->code = NY_NETWORK_ERROR;
+    }
+    if (verdict == NY_TABLET_REFUSED && !is_lost) return status->code;
+    one->doubts_leader = verdict == NY_TABLET_ELSEWHERE;
+    if (!one->has_delivered && verdict != NY_TABLET_BUSY) {
+        close_scanner(streams->remote, one);
+        one->call_number = 0;
+    }
+    return ny_attempts_back_off(&one->attempts, status);
+}
+
+static ny_code take_reply(ny_streams *streams, stream *one, const ny_rpc_reply *reply, bool *has_rows,
+                          ny_status *status) {
+    const Kudu__Tserver__ScanResponsePB *wire = reply->message;
+    ny_tablet_verdict verdict = ny_tablet_judge(streams->table, reply, wire ? wire->error : NULL, status);
+    if (verdict != NY_TABLET_ANSWERED || !wire) return recover(streams, one, verdict, lost_its_scanner(wire), status);
+    if (wire->data && wire->data->num_rows != 0)
+        return ny_fail(status, NY_CORRUPTION, "the server sent rows where columns were asked for");
+    one->is_calling = false;
+    one->call_number++;
+    one->is_finished = !wire->has_more_results;
+    if (one->is_finished) {
+        ny_lease_drop(streams->remote, &one->lease);
+    } else if (!one->lease.peer) {
+        if (wire->scanner_id.len == 0) return ny_fail(status, NY_CORRUPTION, "the server did not name its scanner");
+        ny_lease_hold(streams->remote, &one->lease, one->attempts.peer, ny_field_slice(wire->scanner_id));
+    }
+    *has_rows = wire->columnar_data && wire->columnar_data->num_rows != 0;
+    one->has_delivered |= *has_rows;
+    return NY_OK;
+}
+
+static ny_code tend(ny_streams *streams, stream *one, ny_rpc_reply **out, ny_status *status) {
+    ny_rpc_reply *reply = *out ? NULL : ny_attempts_take(&one->attempts);
+    bool has_rows = false;
+    ny_code code = reply ? take_reply(streams, one, reply, &has_rows, status) : NY_OK;
+    if (has_rows) *out = reply;
+    else ny_rpc_reply_free(reply);
+    return code == NY_OK ? send_if_due(streams, one, status) : code;
+}
+
+/* Takes at most one reply with rows. */
+static ny_code tend_all(ny_streams *streams, ny_rpc_reply **out, ny_status *status) {
+    while (streams->opened_count < NY_MIN(streams->tablets.count, streams->finished_count + OPEN_MAX)) {
+        stream *one = NY_NEW(stream);
+        one->tablet = streams->tablets.items[streams->opened_count++];
+        TAILQ_INSERT_TAIL(&streams->open, one, link);
+    }
+    unsigned position = 0;
+    for (stream *one = TAILQ_FIRST(&streams->open), *next; one; one = next) {
+        next = TAILQ_NEXT(one, link);
+        one->is_reading = position < READING_MAX;
+        ny_code code = tend(streams, one, out, status);
+        if (code != NY_OK) return code;
+        if (one->is_finished) remove_stream(streams, one);
+        else position++;
+    }
+    return NY_OK;
+}
+
+ny_code ny_streams_next(ny_streams *streams, ny_rpc_reply **out, ny_status *status) {
+    *out = NULL;
+    uint64_t seen = 0;
+    while (atomic_exchange(&streams->is_driven, true)) ny_remote_wait(streams->remote, &seen);
+    while (streams->failure.code == NY_OK) {
+        if (tend_all(streams, out, status) != NY_OK) streams->failure = *status;
+        else if (*out || streams->finished_count == streams->tablets.count) break;
+        else if (!TAILQ_EMPTY(&streams->open)) ny_remote_wait(streams->remote, &seen);
+    }
+    ny_code code = streams->failure.code;
+    if (code != NY_OK) {
+        *status = streams->failure;
+        ny_rpc_reply_free(*out);
+        *out = NULL;
+    }
+    atomic_store(&streams->is_driven, false);
+    ny_remote_wake(streams->remote);
+    return code;
+}

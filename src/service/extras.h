@@ -1,0 +1,6 @@
+/* The two parts of nyala.NyalaService, for a master's port. */
+#pragma once
+
+#include "service/server.h"
+
+extern const ny_service ny_extras_service, ny_maintenance_service;
