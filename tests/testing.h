@@ -20,6 +20,12 @@
         }                                                                                                              \
     } while (0)
 
+/* NYALA_TEST_ONLY, a pattern with * and ?, chooses among a program's tests. */
+__attribute__((constructor)) static void choose_tests(void) {
+    const char *pattern = getenv("NYALA_TEST_ONLY");
+    if (pattern && *pattern) cmocka_set_test_filter(pattern);
+}
+
 /* How many seeds a randomised test runs: `usual` times NYALA_TEST_SCALE, which soaks raise and sanitizers lower. */
 static inline unsigned test_seeds(unsigned usual) {
     const char *scale = getenv("NYALA_TEST_SCALE");
