@@ -29,7 +29,9 @@ void database_free(database *db) {
 
 ny_code database_try_open(database *db, ny_status *status) {
     database_close(db);
-    return ny_client_open(db->path, &(ny_client_options){db->os, true, db->memory_limit_bytes}, &db->client, status);
+    return ny_client_open(
+        db->path, &(ny_client_options){.os = db->os, .create = true, .memory_limit_bytes = db->memory_limit_bytes},
+        &db->client, status);
 }
 
 void database_open(database *db) {
