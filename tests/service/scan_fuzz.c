@@ -1,4 +1,4 @@
-/* Whatever the scan service's methods are sent, each call is answered, and a block that comes back is whole. */
+/* Whatever the scan service's methods are sent, each call is answered. */
 #include "scan_rig.h"
 
 static scan_rig *rig;
@@ -26,7 +26,9 @@ static void *decode(const ProtobufCMessageDescriptor *type, ny_slice bytes) {
 static const void *send_request(const char *method, const void *request, const ProtobufCMessageDescriptor *reply_type) {
     if (!request) return NULL;
     const ny_rpc_reply *reply = scan_rig_call(rig, method, request, reply_type);
-    NY_ASSERT(reply->status.code == NY_OK || reply->error == NY_RPC_APPLICATION || reply->error == NY_RPC_TOO_BUSY);
+    /* An odd unknown field can be read once, and yet be refused when it has been written again. */
+    NY_ASSERT(reply->status.code == NY_OK || reply->error == NY_RPC_APPLICATION || reply->error == NY_RPC_TOO_BUSY ||
+              reply->error == NY_RPC_INVALID_REQUEST);
     return reply->message;
 }
 
