@@ -6,6 +6,7 @@
 #include "service/scan_call.h"
 
 enum {
+    BATCH_BYTES_MIN = 256,
     BATCH_BYTES_DEFAULT = 1 << 20,
     BATCH_BYTES_MAX = 8 << 20,
     BATCH_ROWS_MAX = 1 << 30, /* Rows without columns take no bytes. */
@@ -212,6 +213,8 @@ static bool try_on_loop(ny_scan_call *scan) {
 }
 
 static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool has_batch_bytes, size_t batch_bytes) {
+    /* Kudu rounds a tiny size up to a hundred rows, so clients that ask for one do not expect a call for each row. */
+    if (batch_bytes > 0) batch_bytes = NY_MAX(batch_bytes, BATCH_BYTES_MIN);
     ny_scan_call *scan = ny_arena_alloc(ny_call_arena(call), sizeof *scan);
     uint64_t now = ny_os_monotonic_micros(server->os);
     *scan = (ny_scan_call){

@@ -165,8 +165,9 @@ static void an_ordered_scan_resumes_after_its_last_key(void **state) {
     ask->new_scan_request->projected_columns++;
     ask->new_scan_request->n_projected_columns = 1;
     NY_SET_FIELD(ask->new_scan_request, start_primary_key, key_of(rig, 2));
-    NY_SET_FIELD(ask, batch_size_bytes, 1);
+    NY_SET_FIELD(ask->new_scan_request, limit, 1);
     const response *first = scan(rig, ask);
+    ask->new_scan_request->has_limit = false;
     assert_true(ny_slice_equal(ny_field_slice(first->last_primary_key), ny_field_slice(key_of(rig, 2))));
     scan_rig_write(rig, NY_OP_INSERT, 7, 1, 0);
     NY_SET_FIELD(ask->new_scan_request, snap_timestamp, first->snap_timestamp);
