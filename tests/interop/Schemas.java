@@ -149,6 +149,8 @@ final class Schemas {
         String otherName = drawn.equals(column.isKey() ? "c1" : name) ? "other" : drawn;
         String step = Values.pick(random, "add", "add", "add", "drop", "drop", "rename", "default", "no default",
                                   "immutable", "encoding", "comment", "add range", "drop range", "table");
+        // Nyala refuses all range steps on a table without range columns; Kudu takes it to have one unbounded range.
+        if (rangeColumns.isEmpty() && step.endsWith("range")) step = "table";
         int range = random.nextInt(cuts.size() - 1);
         switch (step) {
             case "add" -> options.addColumn(valueColumn(random, otherName));
