@@ -6,7 +6,9 @@
 #include "service/scan_call.h"
 
 enum {
-    BATCH_BYTES_MIN = 256,
+    /* Kudu fills a batch a hundred rows at a time, so clients that ask for a byte do not expect a call for each row. */
+    BATCH_ROWS_MIN = 100,
+    BATCH_ROWS_MIN_BYTES_MAX = 128 << 10,
     BATCH_BYTES_DEFAULT = 1 << 20,
     BATCH_BYTES_MAX = 8 << 20,
     BATCH_ROWS_MAX = 1 << 30, /* Rows without columns take no bytes. */
@@ -56,10 +58,17 @@ static void batch_free(batch *taken) {
     ny_buffer_free(&taken->last_key);
 }
 
+static size_t room_bytes(const ny_scan_call *scan, const batch *taken) {
+    return taken->row_count < scan->batch_rows_min ? BATCH_ROWS_MIN_BYTES_MAX : scan->batch_bytes;
+}
+
 static void take_rows(ny_scan_call *scan, ny_scanner *scanner, ny_scanner_rows rows, batch *taken) {
     const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
     uint32_t count = rows.count;
-    if (taken->block) count = ny_row_block_append(taken->block, rows.columns, rows.first, count, scan->batch_bytes);
+    if (taken->row_count < scan->batch_rows_min)
+        count = NY_MIN(count, scan->batch_rows_min - (uint32_t)taken->row_count);
+    if (taken->block)
+        count = ny_row_block_append(taken->block, rows.columns, rows.first, count, room_bytes(scan, taken));
     else scan->checksum += ny_rows_checksum(facts->columns, rows.columns, facts->column_count, rows.first, count);
     taken->row_count += count;
     taken->has_last_key = rows.keys != NULL;
@@ -81,7 +90,7 @@ static ny_code fill_batch(ny_scan_call *scan, ny_scanner *scanner, batch *taken,
         ny_code code = ny_scanner_peek(scanner, &rows, status);
         if (code != NY_OK || is_full) return code;
         if (rows.count > 0) take_rows(scan, scanner, rows, taken);
-        is_full = (taken->block && ny_row_block_bytes(taken->block) >= scan->batch_bytes) ||
+        is_full = (taken->block && ny_row_block_bytes(taken->block) >= room_bytes(scan, taken)) ||
                   taken->row_count >= BATCH_ROWS_MAX ||
                   ny_os_monotonic_micros(scan->server->os) - scan->started_micros >= BATCH_MICROS_MAX;
     }
@@ -213,8 +222,6 @@ static bool try_on_loop(ny_scan_call *scan) {
 }
 
 static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool has_batch_bytes, size_t batch_bytes) {
-    /* Kudu rounds a tiny size up to a hundred rows, so clients that ask for one do not expect a call for each row. */
-    if (batch_bytes > 0) batch_bytes = NY_MAX(batch_bytes, BATCH_BYTES_MIN);
     ny_scan_call *scan = ny_arena_alloc(ny_call_arena(call), sizeof *scan);
     uint64_t now = ny_os_monotonic_micros(server->os);
     *scan = (ny_scan_call){
@@ -222,6 +229,7 @@ static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool 
         .call = call,
         .arrived_micros = now,
         .started_micros = now,
+        .batch_rows_min = batch_bytes > 0 && batch_bytes < BATCH_ROWS_MIN_BYTES_MAX ? BATCH_ROWS_MIN : 0,
         .batch_bytes = has_batch_bytes ? NY_MIN(batch_bytes, BATCH_BYTES_MAX) : BATCH_BYTES_DEFAULT,
         .wait.waiter = {.wake = move_to_worker, .context = scan},
     };

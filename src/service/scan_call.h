@@ -19,6 +19,7 @@ typedef struct {
     ny_slice scanner_id;
     uint32_t call_number;
     size_t batch_bytes;
+    uint32_t batch_rows_min;
     bool closes, is_checksum;
     uint64_t checksum;
 
