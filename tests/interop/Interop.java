@@ -72,6 +72,7 @@ final class Interop {
             for (long next = first; next <= last; next++) {
                 long seed = next;
                 test("seed " + seed, () -> differential.run(seed));
+                kudu.checkAlive();
                 nyala.checkAlive();
             }
             if (last - first + 1 >= SEEDS_FOR_COVERAGE) differential.checkCoverage();
