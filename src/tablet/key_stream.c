@@ -119,8 +119,10 @@ ny_code ny_key_stream_fill(ny_key_stream *stream, bool frugal, ny_status *status
     ny_code code = stream->has_started ? NY_OK : start(stream, status);
     ny_keyed_rows *chunk = &stream->chunk;
     ny_keyed_rows_clear(chunk);
-    while (code == NY_OK && chunk->columns[0].count == 0 && aim(stream, frugal ? FRUGAL_CHUNK_ROWS : CHUNK_ROWS))
-        code = read_morsel(stream, status);
+    uint32_t row_count = ny_scan_step_rows(stream->scan, stream->rest.part);
+    if (row_count == NY_BLOCK_ROWS) row_count = CHUNK_ROWS;
+    if (frugal) row_count = NY_MIN(row_count, FRUGAL_CHUNK_ROWS);
+    while (code == NY_OK && chunk->columns[0].count == 0 && aim(stream, row_count)) code = read_morsel(stream, status);
     if (frugal) {
         ny_scan_reader_close(stream->reader);
         stream->reader = NULL;

@@ -21,6 +21,7 @@ typedef struct {
     const ny_schema *schema;
     merge_input inputs[NY_MERGE_INPUTS_MAX];
     uint32_t input_count;
+    uint32_t column_id_end; /* Later columns stay absent, and weigh nothing. */
     ny_key_cells key_cells;
     ny_buffer turns; /* The input that gave each gathered row. */
     ny_vector keys;  /* Of the gathered rows. */
@@ -87,6 +88,7 @@ static ny_code weigh(const merger *m, merge_input *in, uint64_t *total, ny_statu
     ny_code code = NY_OK;
     for (uint32_t c = 0; c < m->schema->column_count && code == NY_OK; c++) {
         const ny_column *column = &m->schema->columns[c];
+        if (column->id >= m->column_id_end) continue;
         code = weigh_stored(in, column, block_bytes, status);
         if (code == NY_OK && ny_type_physical(column->type) == NY_BYTES)
             code = weigh_patched_strings(in, column->id, status);
@@ -189,6 +191,7 @@ ny_code ny_job_merge(ny_tablet_job *job, ny_status *status) {
         const ny_rowset_facts *facts = &job->plan.rowsets[i]->facts;
         const ny_part *part = ny_view_find_rowset(job->view, facts->id);
         m.inputs[i] = (merge_input){part, ny_job_track_move(job, part, facts->row_count), .keys.physical = NY_BYTES};
+        m.column_id_end = NY_MAX(m.column_id_end, ny_rowset_column_id_end(part->rowset));
         ny_manifest_remove(job->manifest, facts->id);
     }
     ny_code code = merge_inputs(&m, status);

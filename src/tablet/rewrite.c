@@ -13,7 +13,7 @@ typedef struct {
     const ny_rewrite *rewrite;
     ny_tablet_job *job;
     ny_input input;
-    ny_patch_writer undo;
+    ny_patch_writer undo, redo;
     output live, history;
     NY_ARRAY(uint32_t) live_keys;
     ny_vector died; /* Of the history rows. */
@@ -93,21 +93,28 @@ static uint32_t column_id_end(const rewriter *r) {
     uint32_t end = 0;
     for (uint32_t s = 0; s < r->rewrite->source_count; s++) {
         const ny_part *part = r->rewrite->sources[s].part;
-        if (part->memtable) {
-            const ny_schema *schema = part->memtable->schema;
-            for (uint32_t c = 0; c < schema->column_count; c++) end = NY_MAX(end, schema->columns[c].id + 1);
-            for (size_t c = 0; c < part->frozen->columns.count; c++)
-                if (part->frozen->columns.items[c].id < NY_BORN_ID)
-                    end = NY_MAX(end, part->frozen->columns.items[c].id + 1);
-        } else {
-            const ny_rowset *rowset = part->rowset;
-            end = NY_MAX(end, rowset->facts.column_id_end);
-            for (size_t a = 0; a < rowset->attachments.count; a++)
-                if (rowset->attachments.items[a].column_id < NY_BORN_ID)
-                    end = NY_MAX(end, rowset->attachments.items[a].column_id + 1);
-        }
+        if (part->rowset) end = NY_MAX(end, ny_rowset_column_id_end(part->rowset));
+        for (uint32_t c = 0; part->memtable && c < part->memtable->schema->column_count; c++)
+            end = NY_MAX(end, part->memtable->schema->columns[c].id + 1);
     }
     return end;
+}
+
+/* A memtable's patches of a column that is newer than it stay patches. To fold them would spell out the default for
+ * every row, and only a merge can split a rowset that this makes too large. */
+static ny_code keep_as_redo(rewriter *r, const ny_column *column, ny_status *status) {
+    ny_patch_list all = ny_patch_list_empty(column->id, ny_type_physical(column->type)), kept = all;
+    ny_patch_list_add_deltas(&all, r->rewrite->sources[0].part->frozen, 0);
+    const uint64_t *rows = all.positions.values, *timestamps = all.timestamps.values;
+    for (uint32_t i = 0; i < all.positions.count; i++) {
+        if (r->destinations[rows[i]] == 0) continue;
+        ny_patch_list_push(&kept, r->destinations[rows[i]], timestamps[i]);
+        ny_vector_append_range(&kept.values, &all.values, i, 1);
+    }
+    ny_code code = ny_patch_writer_add(&r->redo, &kept, status);
+    ny_patch_list_free(&all);
+    ny_patch_list_free(&kept);
+    return code;
 }
 
 static ny_code write_columns(rewriter *r, ny_status *status) {
@@ -115,9 +122,10 @@ static ny_code write_columns(rewriter *r, ny_status *status) {
     uint32_t id_end = column_id_end(r), count = 0;
     ny_code code = write_column(r, &(ny_column){.id = NY_BORN_ID, .type.kind = NY_INT64}, false, status);
     for (uint32_t c = 0; c < schema->column_count && code == NY_OK; c++) {
-        if (schema->columns[c].id >= id_end) continue;
-        code = write_column(r, &schema->columns[c], c < schema->key_count, status);
-        count++;
+        const ny_column *column = &schema->columns[c];
+        count += column->id < id_end;
+        code = column->id < id_end ? write_column(r, column, c < schema->key_count, status)
+                                   : keep_as_redo(r, column, status);
     }
     r->live.facts.column_id_end = r->history.facts.column_id_end = id_end;
     r->live.facts.column_count = r->history.facts.column_count = count;
@@ -150,6 +158,7 @@ static ny_code write_files(rewriter *r, ny_status *status) {
     if (code == NY_OK) code = write_columns(r, status);
     if (code == NY_OK) code = finish_output(r, &r->live, status);
     if (code == NY_OK) code = finish_output(r, &r->history, status);
+    if (code == NY_OK) code = ny_patch_writer_finish(&r->redo, status);
     return code != NY_OK ? code : ny_patch_writer_finish(&r->undo, status);
 }
 
@@ -160,6 +169,7 @@ ny_code ny_rewrite_run(ny_tablet_job *job, const ny_rewrite *rewrite, ny_status 
         .rewrite = rewrite,
         .job = job,
         .undo = {.job = job, .kind = NY_FILE_UNDO},
+        .redo = {.job = job, .kind = NY_FILE_REDO},
         .live = {.facts.id = job->manifest->next_rowset_id, .is_prefix = true},
         .history = {.facts = {.id = job->manifest->next_rowset_id + 1, .is_history = true}, .is_prefix = true},
         .died.physical = NY_I64,
@@ -176,6 +186,7 @@ ny_code ny_rewrite_run(ny_tablet_job *job, const ny_rewrite *rewrite, ny_status 
     ny_new_file_abandon(&r.live.file);
     ny_new_file_abandon(&r.history.file);
     ny_patch_writer_free(&r.undo);
+    ny_patch_writer_free(&r.redo);
     ny_vector_free(&r.scratch);
     ny_vector_free(&r.died);
     free(r.live.rows.items);

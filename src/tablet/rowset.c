@@ -71,6 +71,15 @@ uint64_t ny_rowset_dead_rows(const ny_rowset *rowset) {
     return count;
 }
 
+uint32_t ny_rowset_column_id_end(const ny_rowset *rowset) {
+    uint32_t end = rowset->facts.column_id_end;
+    for (size_t i = 0; i < rowset->attachments.count; i++) {
+        uint32_t id = rowset->attachments.items[i].column_id;
+        if (id < NY_BORN_ID) end = NY_MAX(end, id + 1);
+    }
+    return end;
+}
+
 bool ny_rowset_has_dropped_columns(const ny_rowset *rowset, const ny_schema *schema) {
     uint32_t kept = 0;
     for (uint32_t c = 0; c < schema->column_count; c++) kept += schema->columns[c].id < rowset->facts.column_id_end;

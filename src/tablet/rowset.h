@@ -48,6 +48,7 @@ void ny_rowset_attach(ny_rowset *rowset, ny_attachment attachment); /* Retains t
 void ny_rowset_detach(ny_rowset *rowset, size_t at);
 ny_attachments ny_rowset_attachments(const ny_rowset *rowset, uint32_t column_id);
 uint64_t ny_rowset_dead_rows(const ny_rowset *rowset);
+uint32_t ny_rowset_column_id_end(const ny_rowset *rowset); /* Above every column that it has cells or patches of. */
 bool ny_rowset_has_dropped_columns(const ny_rowset *rowset, const ny_schema *schema);
 
 /* Opens a column's cells as last written or folded. *out is NULL when the rowset is older than the column. */

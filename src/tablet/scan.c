@@ -4,7 +4,7 @@
 #include "tablet/sort.h"
 #include "tablet/state.h"
 
-enum { MORSEL_ROWS = 64 * NY_BLOCK_ROWS };
+enum { MORSEL_ROWS = 64 * NY_BLOCK_ROWS, STEP_BYTES = 4 << 20 };
 
 static void narrow(ny_scan *scan, ny_buffer *bound, ny_slice given, int side) {
     if (given.size == 0 || (bound->size && ny_slice_compare(given, ny_buffer_slice(bound)) * (int64_t)side <= 0))
@@ -61,6 +61,26 @@ ny_morsel ny_scan_rows_of(const ny_scan *scan, const ny_part *part) {
         end = part->rowset->facts.row_count;
     }
     return (ny_morsel){part, first, end};
+}
+
+static size_t mean_row_bytes(const ny_scan *scan, const ny_part *part) {
+    if (part->rowset) return part->rowset->facts.decoded_bytes / part->rowset->facts.row_count;
+    ny_rwlock_read(&scan->home->rows_lock);
+    size_t bytes = part->memtable->memory_bytes / (part->memtable->keys.count + 1);
+    ny_rwlock_unlock(&scan->home->rows_lock);
+    return bytes;
+}
+
+uint32_t ny_scan_step_rows(const ny_scan *scan, const ny_part *part) {
+    size_t row_bytes = 0;
+    for (uint32_t i = 0; i < scan->projection_count; i++) {
+        const ny_column *column = scan->projection[i];
+        if (ny_type_physical(column->type) != NY_BYTES) continue;
+        row_bytes += 1 + (column->has_read_default ? column->read_default.bytes.size : 0);
+    }
+    if (row_bytes == 0) return NY_BLOCK_ROWS;
+    size_t rows = STEP_BYTES / (row_bytes + mean_row_bytes(scan, part));
+    return (uint32_t)NY_MAX(NY_MIN(rows, NY_BLOCK_ROWS), 1);
 }
 
 static void add_morsels(ny_scan *scan, const ny_part *part) {

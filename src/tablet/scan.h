@@ -32,6 +32,8 @@ struct ny_scan {
 
 /* The rows of a part that can match, found without I/O. */
 ny_morsel ny_scan_rows_of(const ny_scan *scan, const ny_part *part);
+/* How many of a part's rows to decode at a time: a block, unless its strings or their defaults are long. */
+uint32_t ny_scan_step_rows(const ny_scan *scan, const ny_part *part);
 bool ny_scan_key_in_bounds(const ny_scan *scan, ny_slice key);
 /* An unordered scan of the same view and keys that has no morsels of its own. The original outlives it. */
 ny_scan *ny_scan_derive(const ny_scan *scan, ny_timestamp snapshot, const ny_column **projection,

@@ -31,6 +31,7 @@ struct ny_scan_reader {
     const ny_part *part;
     uint32_t part_first, part_end; /* The part's rows that the key bounds leave. */
     ny_morsel morsel;              /* What is left of it. */
+    uint32_t step_rows;
     const uint64_t *only;
     ny_selection rows;
     bool rows_are_waiting; /* Selected, but they did not fit into the last result. */
@@ -137,6 +138,7 @@ static ny_code bound_by_key(ny_scan_reader *reader, const ny_rowset *rowset, ny_
 
 static ny_code enter_part(ny_scan_reader *reader, const ny_part *part, ny_status *status) {
     reader->part = part;
+    reader->step_rows = ny_scan_step_rows(reader->scan, part);
     reader->part_first = 0;
     reader->part_end = UINT32_MAX;
     return part->rowset && !part->rowset->facts.is_history ? bound_by_key(reader, part->rowset, status) : NY_OK;
@@ -238,6 +240,7 @@ static ny_code select_next_block(ny_scan_reader *reader, ny_status *status) {
     uint32_t offset = reader->morsel.first % NY_BLOCK_ROWS;
     rows->block = reader->morsel.first / NY_BLOCK_ROWS;
     rows->block_rows = NY_MIN(reader->morsel.end - rows->block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
+    rows->block_rows = NY_MIN(rows->block_rows, offset + reader->step_rows);
     reader->morsel.first += rows->block_rows - offset;
     bool ruled_out;
     ny_code code = is_ruled_out(reader, rows->block, &ruled_out, status);

@@ -41,7 +41,7 @@ static void destroy(fixture *f) {
 
 static size_t apply(fixture *f, ny_op op, ny_batch_column *columns, uint32_t column_count) {
     uint8_t ops[BATCH_ROWS];
-    memset(ops, op, sizeof ops);
+    memset(ops, (int)op, sizeof ops);
     f->position.timestamp = ++f->position.index;
     ny_row_errors errors = {0};
     ny_status status;
@@ -140,6 +140,64 @@ static void strings_that_grow_split_their_rowset(void **state) {
     destroy(f);
 }
 
+static void add_column_with_long_default(fixture *f) {
+    static const uint8_t text[60000];
+    const ny_schema *old = ny_tablet_schema(f->tablet), *schema;
+    ny_column columns[] = {old->columns[0], old->columns[1], old->columns[2], old->columns[1]};
+    columns[3].id = 3;
+    columns[3].name = "long";
+    columns[3].has_read_default = true;
+    columns[3].read_default = (ny_value){.bytes = {text, sizeof text}};
+    ny_status status;
+    assert_ok(ny_schema_create(&(ny_schema){0, 1, 4, columns}, &schema, &status));
+    f->position.index++;
+    ny_tablet_apply_schema(f->tablet, f->position, schema);
+    ny_schema_release(schema);
+    ny_schema_release(old);
+}
+
+static void a_long_default_is_not_spelled_out_for_every_row(void **state) {
+    (void)state;
+    fixture *f = create(false);
+    for (int64_t batch = 0; batch < 4; batch++) {
+        if (batch) flush_and_tend(f);
+        write_rows(f, NY_OP_INSERT, batch * 200, NULL, 200, 1);
+    }
+    add_column_with_long_default(f);
+    flush_and_tend(f);
+    assert_int_equal(ny_tablet_get_stats(f->tablet).rowset_count, 1);
+
+    for (int ordered = 0; ordered < 2; ordered++) {
+        ny_scan_spec spec = {.snapshot = 100, .column_ids = (uint32_t[]){3}, .column_count = 1, .ordered = ordered};
+        ny_scan *scan;
+        ny_rows rows;
+        ny_status status;
+        assert_ok(ny_scan_open(f->tablet, &spec, &scan, &status));
+        ny_scan_reader *reader = ny_scan_reader_open(scan);
+        uint32_t count = 0;
+        do {
+            assert_ok(ny_scan_reader_next(reader, &rows, &status));
+            assert_in_range(ny_vector_size_bytes(&rows.columns[0]), 0, 9 * NY_MIB);
+            count += rows.count;
+        } while (rows.count);
+        assert_int_equal(count, 800);
+        ny_scan_reader_close(reader);
+        ny_scan_close(scan);
+    }
+    destroy(f);
+
+    f = create(false);
+    write_rows(f, NY_OP_INSERT, 0, NULL, BATCH_ROWS, 1);
+    add_column_with_long_default(f);
+    ny_batch_column patch[] = {{.id = 0, .values.physical = NY_I64}, {.id = 3, .values.physical = NY_BYTES}};
+    ny_vector_append_value(&patch[0].values, (ny_value){.integer = 7});
+    ny_vector_append_value(&patch[1].values, (ny_value){.bytes = ny_slice_of("short")});
+    assert_int_equal(apply(f, NY_OP_UPDATE, patch, 2), 0);
+    flush_and_tend(f);
+    assert_in_range(f->tablet->view->manifest->rowsets.items[0]->facts.decoded_bytes, 1, ROWSET_BYTES);
+    destroy(f);
+}
+
 static void the_byte_cap_gives_up_the_oldest_history(void **state) {
     (void)state;
     fixture *f = create(false);
@@ -216,6 +274,7 @@ int main(void) {
         cmocka_unit_test(a_load_in_key_order_is_written_once),
         cmocka_unit_test(tiny_flushes_leave_few_files),
         cmocka_unit_test(strings_that_grow_split_their_rowset),
+        cmocka_unit_test(a_long_default_is_not_spelled_out_for_every_row),
         cmocka_unit_test(the_byte_cap_gives_up_the_oldest_history),
         cmocka_unit_test(splits_follow_the_data),
         cmocka_unit_test(automatic_ids_follow_upserts_and_survive_a_restart),
