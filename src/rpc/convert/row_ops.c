@@ -229,6 +229,7 @@ static ny_code gather_batch(decoder *self, ny_batch *batch, ny_status *status) {
 ny_code ny_row_ops_decode(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout, ny_arena *arena,
                           ny_batch *out, ny_status *status) {
     decoder self = {.layout = layout, .left_bytes = NY_BATCH_BYTES_MAX, .arena = arena};
+    NY_RESERVE(self.places, 1);
     ny_code code = begin(&self, operations, NY_BATCH_ROWS_MAX, status);
     if (code == NY_OK) code = gather_batch(&self, out, status);
     if (code != NY_OK) *out = (ny_batch){0};

@@ -214,6 +214,7 @@ static ny_code read_own_hash(assembly *parts, const Kudu__PartitionSchemaPB__Ran
     ny_code code = ny_range_from_wire(wire->range_bounds, &parts->shape, &parts->arena, &spec, status);
     if (code != NY_OK) return code;
     ny_buffer start = {0};
+    ny_buffer_reserve(&start, 0);
     encode_bound(&parts->shape, spec.lower, &start);
     uint32_t at = ny_partitioning_seek(&parts->table.partitioning, ny_buffer_slice(&start));
     bool exists =

@@ -210,6 +210,7 @@ static ny_code fill_new_table(ny_import_job *job, ny_table_name name, ny_status 
     if (code != NY_OK) return code;
     if (job->options->dry_run) return check_then_write(job, status);
 
+    NY_ASSERT(stored_name); /* Only a dry run has no client. */
     char *working_name = choose_working_name(job->client, stored_name);
     ny_table_spec spec = {.name = working_name,
                           .comment = UNFINISHED_COMMENT,
