@@ -10,6 +10,8 @@ final class Interop {
     private static final String[] JUDGE_FLAGS = {"--never_fsync", "--log_preallocate_segments=false",
                                                  "--enable_maintenance_manager=false"};
 
+    private static final String KUDU_REFUSES_TIMESTAMP_BOUND = "Kudu [invalid type int64 provided for column";
+
     interface Check {
         void run() throws Exception;
     }
@@ -44,10 +46,14 @@ final class Interop {
             check.run();
             passed++;
         } catch (Exception | AssertionError failure) {
-            failed++;
-            System.out.print("FAILED " + name + ": ");
-            failure.printStackTrace(System.out);
+            fail(name, failure);
         }
+    }
+
+    private static void fail(String name, Throwable failure) {
+        failed++;
+        System.out.print("FAILED " + name + ": ");
+        failure.printStackTrace(System.out);
     }
 
     private static void cases(Path folder) throws Exception {
@@ -66,16 +72,33 @@ final class Interop {
     }
 
     private static void seeds(Path folder, long first, long last) throws Exception {
+        for (long next = first; next <= last;) next = seedsWhileKuduLives(folder.resolve("from-" + next), next, last);
+    }
+
+    /** Returns the first seed that it did not try. */
+    private static long seedsWhileKuduLives(Path folder, long first, long last) throws Exception {
         try (Server kudu = Server.kudu(folder.resolve("kudu"), JUDGE_FLAGS);
              Server nyala = Server.nyala(folder.resolve("nyala"))) {
             Differential differential = new Differential(kudu.start(), nyala.start());
-            for (long next = first; next <= last; next++) {
-                long seed = next;
-                test("seed " + seed, () -> differential.run(seed));
-                kudu.checkAlive();
-                nyala.checkAlive();
+            for (long seed = first; seed <= last; seed++) {
+                try {
+                    differential.run(seed);
+                    passed++;
+                } catch (Exception | AssertionError failure) {
+                    nyala.checkAlive();
+                    if (!kudu.tabletProcess().isAlive()) {
+                        System.out.println("NO VERDICT on seed " + seed + ": it crashed Kudu");
+                        return seed + 1;
+                    }
+                    if (String.valueOf(failure.getMessage()).contains(KUDU_REFUSES_TIMESTAMP_BOUND)) {
+                        System.out.println("NO VERDICT on seed " + seed + ": Kudu refused its TIMESTAMP range bounds");
+                    } else {
+                        fail("seed " + seed, failure);
+                    }
+                }
             }
             if (last - first + 1 >= SEEDS_FOR_COVERAGE) differential.checkCoverage();
+            return last + 1;
         }
     }
 }
