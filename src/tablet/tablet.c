@@ -77,7 +77,6 @@ static ny_tablet *start_from(ny_tablet_home *home, ny_manifest *manifest) {
     }
     ny_view *view = ny_view_create(manifest->schema, manifest);
     ny_view_add_new_memtable(view, home->env.budget);
-    view->parts.items[0].memtable->expected_bytes = home->env.rowset_bytes / 2;
     ny_view_add_rowsets(view, NULL, home->env.budget);
     ny_tablet_install_view(tablet, view);
     return tablet;
