@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from serving import kudu, kudu_json, real_kudu, separate_roles, serve, tablet_server_of
+from serving import kudu, kudu_json, real_kudu, separate_roles, serve, tablet_server_of, wait_until
 
 TYPES = ["INT8", "INT16", "INT32", "FLOAT", "DOUBLE", "BOOL", "STRING", "BINARY", "UNIXTIME_MICROS", "DATE"]
 
@@ -76,7 +76,8 @@ def test_a_table_is_created_loaded_and_scanned(master):
     predicate = json.dumps(["AND", [">=", "id", keys[-3]]])
     assert len(scan(master.address, "loaded", f"--predicates={predicate}")) == 3
     assert "Total count 1000 " in kudu("perf", "table_scan", master.address, "loaded")
-    assert "live row count: 1000\n" in kudu("table", "statistics", master.address, "loaded")
+    # A separate master learns the count by heartbeat.
+    wait_until(lambda: "live row count: 1000\n" in kudu("table", "statistics", master.address, "loaded"), "it counts")
     assert all(checksums(master.address, "loaded"))
 
 
