@@ -29,6 +29,8 @@ ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
 
 void ny_memory_tune_allocator(const ny_memory_plan *plan) {
 #ifdef __GLIBC__
+    /* Where another allocator stands in, as under ASan, glibc's is not yet set up, and two threads must not race to. */
+    (void)mallinfo2();
     /* Every arena keeps free memory of its own, and blocks below the threshold leave holes. */
     mallopt(M_ARENA_MAX, (int)clamp(plan->limit_bytes / (256 * NY_MIB), 1, 256));
     mallopt(M_MMAP_THRESHOLD, (int)clamp(plan->limit_bytes / 256, 128 * NY_KIB, 32 * NY_MIB));
