@@ -135,6 +135,7 @@ static void run_line(shell *state, const char *line) {
 /* Returns whether to go on. */
 static bool take_line(shell *state) {
     int size;
+    el_set(state->editor, EL_PREP_TERM, 1); /* Before the prompt shows, or an early Ctrl-C would still be a signal. */
     errno = 0;
     const char *line = el_gets(state->editor, &size);
     bool was_interrupted = atomic_load(ny_interrupt_flag());
