@@ -4,8 +4,6 @@
 
 #include "catalog/definition.h"
 
-enum { NY_ID_BYTES = NY_ID_CHARS / 2 };
-
 typedef struct {
     ny_slice start, stop;
     ny_hash_schema hash;

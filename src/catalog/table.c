@@ -27,23 +27,6 @@ void ny_table_release(const ny_table *table) {
     if (owned && ny_refs_drop(&owned->refs)) destroy(owned);
 }
 
-ny_id ny_id_from_bytes(const uint8_t bytes[NY_ID_BYTES]) {
-    static const char hex[] = "0123456789abcdef";
-    ny_id id = {0};
-    for (size_t i = 0; i < NY_ID_BYTES; i++) {
-        id.text[2 * i] = hex[bytes[i] >> 4];
-        id.text[2 * i + 1] = hex[bytes[i] & 15];
-    }
-    return id;
-}
-
-bool ny_id_parse(ny_slice text, ny_id *out) {
-    *out = (ny_id){0};
-    if (text.size != NY_ID_CHARS) return false;
-    memcpy(out->text, text.data, NY_ID_CHARS);
-    return strspn(out->text, "0123456789abcdef") == NY_ID_CHARS;
-}
-
 ny_id ny_id_generate(ny_id_source ids) {
     uint8_t bytes[NY_ID_BYTES];
     NY_ASSERT(ids.next);

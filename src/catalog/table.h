@@ -1,17 +1,8 @@
 /* A table as the catalog knows it, and the requests that create and change one. No I/O. */
 #pragma once
 
+#include "base/id.h"
 #include "column/partition.h"
-
-enum { NY_ID_CHARS = 32 };
-typedef struct {
-    char text[NY_ID_CHARS + 1]; /* Lower-case hex, as in Kudu. */
-} ny_id;
-static inline bool ny_id_equal(const ny_id *left, const ny_id *right) {
-    return strcmp(left->text, right->text) == 0;
-}
-ny_id ny_id_from_bytes(const uint8_t bytes[NY_ID_CHARS / 2]);
-NY_MUST_USE bool ny_id_parse(ny_slice text, ny_id *out);
 
 typedef struct {
     const char *key, *value;

@@ -7,12 +7,6 @@
 #include "node/node.h"
 #include "node/operator.h"
 
-typedef NY_ARRAY(ny_id) ny_ids;
-/* For qsort and bsearch. */
-static inline int ny_id_order(const void *left, const void *right) {
-    return strcmp(((const ny_id *)left)->text, ((const ny_id *)right)->text);
-}
-
 /* Which history a tablet keeps. */
 typedef struct {
     int64_t age_micros; /* Negative: as long as the node keeps history by default. */

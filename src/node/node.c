@@ -34,6 +34,7 @@ ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t mem
     };
     node->env.wal_uuid = ny_disk_uuid(node->disk);
     node->server_id = ny_id_from_bytes(node->env.wal_uuid.bytes);
+    node->env.server_id = node->server_id;
     node->env.workers = ny_pool_create(os, "apply", ny_os_core_count(os));
     node->env.job_threads = ny_pool_create(os, "job", node->plan.job_count);
     node->env.flush_bytes = node->plan.flush_bytes;
@@ -103,7 +104,7 @@ static ny_code create_catalog(ny_node *node, ny_replica **out, ny_status *status
     ny_code code = ny_dir_sync(node->os, ny_disk_log_path(node->disk), status);
     if (code != NY_OK) return code;
     const ny_schema *schema = ny_catalog_schema();
-    code = ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text, schema, out, status);
+    code = ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), catalog_id.text, schema, NULL, out, status);
     ny_schema_release(schema);
     return code;
 }

@@ -133,7 +133,8 @@ static ny_code create_tablets(ny_node *node, change *step, ny_status *status) {
                       NY_PLANTED("recreate_lost_tablets");
         ny_replica *replica = is_new ? NULL : ny_replica_open(&node->env, parent, id->text);
         ny_code code =
-            is_new ? ny_replica_create(&node->env, parent, id->text, step->after->schema, &replica, status) : NY_OK;
+            is_new ? ny_replica_create(&node->env, parent, id->text, step->after->schema, NULL, &replica, status)
+                   : NY_OK;
         if (code != NY_OK) return code;
         NY_PUSH(step->created, replica);
     }

@@ -25,6 +25,10 @@ ny_pool *ny_pool_create(ny_os *os, const char *name, unsigned threads_max) {
     return os->create_pool(os, name, threads_max);
 }
 
+ny_pool *ny_pool_create_waiting(ny_os *os, const char *name, unsigned threads_max) {
+    return ny_pool_create(os, name, threads_max);
+}
+
 void ny_pool_post(ny_pool *pool, ny_task_fn *run, void *context) {
     pool->post(pool, (ny_task){run, context});
 }

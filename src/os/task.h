@@ -10,6 +10,8 @@ typedef void ny_task_fn(void *context);
  * Give long jobs a pool of their own: they then cannot hold up short ones, however few cores there are. */
 typedef struct ny_pool ny_pool;
 ny_pool *ny_pool_create(ny_os *os, const char *name, unsigned threads_max);
+/* The same, but its tasks may wait (wait.h) for those of other pools, holding no mutex. */
+ny_pool *ny_pool_create_waiting(ny_os *os, const char *name, unsigned threads_max);
 void ny_pool_post(ny_pool *pool, ny_task_fn *run, void *context);
 /* Not from a task. Its queues are freed. Waits until no task is left. Accepts NULL. */
 void ny_pool_free(ny_pool *pool);

@@ -37,3 +37,28 @@ void ny_event_wait(ny_event *event) {
     ny_condition_destroy(&event->condition);
     ny_mutex_destroy(&event->mutex);
 }
+
+void ny_gate_init(ny_gate *gate, ny_os *os) {
+    ny_mutex_init(&gate->mutex);
+    ny_condition_init(&gate->condition, os);
+    gate->is_taken = false;
+}
+
+void ny_gate_destroy(ny_gate *gate) {
+    ny_condition_destroy(&gate->condition);
+    ny_mutex_destroy(&gate->mutex);
+}
+
+void ny_gate_enter(ny_gate *gate) {
+    ny_mutex_lock(&gate->mutex);
+    while (gate->is_taken) ny_condition_wait(&gate->condition, &gate->mutex);
+    gate->is_taken = true;
+    ny_mutex_unlock(&gate->mutex);
+}
+
+void ny_gate_leave(ny_gate *gate) {
+    ny_mutex_lock(&gate->mutex);
+    gate->is_taken = false;
+    ny_condition_wake_all(&gate->condition);
+    ny_mutex_unlock(&gate->mutex);
+}

@@ -24,5 +24,16 @@ void ny_event_init(ny_event *event, ny_os *os);
 void ny_event_set(ny_event *event);
 void ny_event_wait(ny_event *event); /* Destroys the event too. */
 
+/* A lock that may be held while waiting. */
+typedef struct {
+    ny_mutex mutex;
+    ny_condition condition;
+    bool is_taken;
+} ny_gate;
+void ny_gate_init(ny_gate *gate, ny_os *os);
+void ny_gate_destroy(ny_gate *gate);
+void ny_gate_enter(ny_gate *gate);
+void ny_gate_leave(ny_gate *gate);
+
 /* Runs a task on the queue, after those already posted, and waits for it. */
 void ny_queue_call(ny_queue *queue, ny_task_fn *run, void *context);

@@ -1,1 +1,1 @@
-nyala_layer(replica USES tablet wal raft runtime column os base)
+nyala_layer(replica USES tablet wal peer raft runtime column os base)

@@ -48,7 +48,8 @@ static ny_code start(ny_replica *replica, ny_status *status) {
 }
 
 ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *tablet_id, const ny_schema *schema,
-                          ny_replica **out, ny_status *status) {
+                          const ny_membership *founders, ny_replica **out, ny_status *status) {
+    NY_ASSERT(!founders);
     *out = NULL;
     ny_replica *replica = replica_new(env, parent, tablet_id);
     ny_buffer state = ny_replica_save_state(replica);

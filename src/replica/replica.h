@@ -2,19 +2,37 @@
  * caller's thread, synced by the log's, and applied on a serial queue. Any thread may call; calls marked "blocks" are
  * not for tasks.
  *
- * A failure of the log or of apply sticks until the next start: every later proposal and read gets that error. */
+ * A failure of the log or of apply sticks until the next start: every later proposal and read gets that error.
+ * group.h has what concerns the other replicas. */
 #pragma once
 
 #include "os/task.h"
 #include "replica/entry.h"
+#include "replica/membership.h"
 #include "runtime/clock.h"
 #include "tablet/tablet.h"
 #include "wal/wal.h"
 
 typedef struct ny_replica ny_replica;
 
+/* How replicas reach their node. These run with no lock of the replica held. Each may be NULL. */
+typedef struct {
+    /* On the apply queue: something in ny_replica_get_state has changed, other than its indexes. */
+    void (*on_change)(void *context, ny_replica *replica);
+    /* On the apply queue, for entries that another server admitted. While it says no, they wait in the log, and it is
+     * asked again every tick. */
+    bool (*may_apply)(void *context, size_t bytes);
+    /* On the leader's apply queue: a member lacks the tablet, or entries that the log no longer has. The node sends it
+     * a copy, and calls ny_replica_end_copy whatever happens. */
+    void (*send_copy)(void *context, ny_replica *replica, const ny_member *to);
+    void *context;
+} ny_replica_hooks;
+
 /* Shared by a node's replicas, and outlives them. */
 typedef struct {
+    ny_id server_id;
+    ny_replica_hooks hooks;
+    struct ny_groups *groups; /* NULL if embedded. Else set before any replica opens. */
     ny_tablet_env tablet;
     ny_wal *wal;
     ny_uuid wal_uuid;
@@ -26,21 +44,34 @@ typedef struct {
     _Atomic ny_timestamp durable_timestamp;
 } ny_replica_env;
 
-/* The Raft id, and so the group in the log, of the replica with which a tablet is created. */
+/* The Raft id, and so the group in the log, of a tablet's sole founder. */
 uint64_t ny_replica_founder_id(const char *tablet_id);
 
-/* Blocks. Makes a group of one, durably, in `parent`/`tablet_id`. A failure leaves nothing that it could remove. */
+/* These two read and write files, but wait for no task. */
+
+/* Makes this server's replica of a new tablet, durably, in `parent`/`tablet_id`. It is among the `founders`; NULL means
+ * that it is the only one. A failure leaves nothing that it could remove. */
 NY_MUST_USE ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *tablet_id,
-                                      const ny_schema *schema, ny_replica **out, ny_status *status);
-/* Blocks. Loads the tablet and applies its log, appending nothing. What is missing or damaged gives a replica that has
- * failed: with NY_NOT_FOUND if there is no manifest. */
+                                      const ny_schema *schema, const ny_membership *founders, ny_replica **out,
+                                      ny_status *status);
+/* Loads the tablet and applies what its log knows to be committed, appending nothing. What is missing or damaged gives
+ * a replica that has failed: with NY_NOT_FOUND if there is no manifest. */
 ny_replica *ny_replica_open(ny_replica_env *env, const char *parent, const char *tablet_id);
+/* Takes no further part in a group that has other members: proposals that are not committed fail, and waiters are
+ * woken, so that its users let go of it. Later ones are refused as by a follower. It never waits, and cannot be undone.
+ */
+void ny_replica_stop(ny_replica *replica);
 /* These block. No proposal, job or other call is under way. Open scans go on. */
 void ny_replica_close(ny_replica *replica); /* Accepts NULL. */
 void ny_replica_drop(ny_replica *replica);  /* Also removes its files and its part of the log. */
 
 NY_MUST_USE ny_code ny_replica_health(ny_replica *replica, ny_status *status); /* Its failure, if it has failed. */
+ny_id ny_replica_tablet_id(const ny_replica *replica);
+/* Its `raft_id`, `server_id` and `joined_index`. Without a manifest that can be read, those of a sole founder. */
+ny_member ny_replica_self(const ny_replica *replica);
 uint64_t ny_replica_raft_id(const ny_replica *replica);
+/* The term in which it leads and takes proposals, or 0. One atomic load, so no log or peer can hold it up. */
+uint64_t ny_replica_leading_term(const ny_replica *replica);
 /* For statistics and scans. Only once ny_replica_health has passed. */
 ny_tablet *ny_replica_tablet(const ny_replica *replica);
 
@@ -57,6 +88,7 @@ struct ny_proposal {
     const ny_request_id *request;        /* The one in the body, or NULL. Borrowed until `done`. */
     ny_buffer body;                      /* The replica frees it once the proposal is taken. */
     uint32_t schema_version;             /* Of a write's batch, or of the new schema. */
+    uint64_t required_term;              /* 0, or the only term in which it may be logged. */
     bool essential;                      /* May use the log's reserve on a full disk. */
     void (*done)(ny_proposal *proposal); /* Runs on the apply queue, or at once for a request that is answered. */
     /* NULL, or asked on the apply queue when the entry is durable and next. If it returns true, this entry and those
@@ -64,8 +96,8 @@ struct ny_proposal {
     bool (*hold)(ny_proposal *proposal);
     void *context;
 
-    /* The outcome. After a failure the entry may or may not be found at the next start. */
-    const ny_status *failure; /* NULL, or borrowed from the replica. */
+    /* The outcome. After a failure the entry may still take effect: at the next start, or under another leader. */
+    const ny_status *failure; /* NULL, or borrowed from the replica. NY_ILLEGAL_STATE: it has ceased to lead. */
     ny_outcome outcome;
 
     /* The replica's own. */
@@ -79,23 +111,36 @@ struct ny_proposal {
 };
 
 /* Takes a proposal, whose `done` will be called, or refuses it with nothing logged: NY_ABORTED says that a write's
- * schema version is not the latest proposed, or that a schema is no newer than that. */
+ * schema version is not the latest proposed, or that a schema is no newer than that; NY_ILLEGAL_STATE, that the
+ * replica does not lead. */
 NY_MUST_USE ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status);
 /* Takes a proposal that repeats a request which is running, answered or stale; it needs no body. False otherwise. */
 bool ny_replica_join(ny_replica *replica, ny_proposal *proposal);
 void ny_replica_resume(ny_proposal *held);
 uint32_t ny_replica_schema_version(ny_replica *replica); /* The latest proposed. */
-/* Blocks until every entry stamped below `snapshot`, and every schema proposed so far, is applied. The caller has seen
- * to it that nothing more will be stamped below the snapshot. */
+
+/* Reads. The replica's clock has observed the snapshot. A sole voter goes by the node's promise that nothing more will
+ * be stamped below it, even after a restart. Any other replica needs an entry at or above it, and sees to that itself.
+ * A snapshot of 0 stands for the latest that the replica has. */
+
+/* Whether a snapshot needs that promise. If this says no and the read finds a sole voter after all, it logs a no-op. */
+bool ny_replica_is_sole_voter(const ny_replica *replica);
+/* For a sole voter. Blocks until every entry stamped below `snapshot`, and every schema proposed so far, is applied. */
 NY_MUST_USE ny_code ny_replica_await(ny_replica *replica, ny_timestamp snapshot, ny_status *status);
 typedef struct ny_replica_waiter {
     ny_task_fn *wake; /* Runs on the apply queue. */
     void *context;
-    ny_timestamp bound; /* These two are the replica's own. */
+    uint64_t give_up_micros; /* Monotonic: when to be woken even so, as there may be no leader. 0 for never. */
+    bool has_promise;        /* The node has made it for this snapshot. */
+    ny_timestamp bound;      /* The rest are the replica's own, and start as zeros. */
+    uint64_t index, stale_at_micros;
     struct ny_replica_waiter *next;
 } ny_replica_waiter;
-/* The same for tasks. If it returns false, the waiter is woken once those entries have been applied or have failed. */
+/* The same for tasks, and for any replica. If it returns false, the waiter is woken once it is worth asking again with
+ * it, or its time is up. It returns true if the replica has failed or stopped: ask ny_replica_can_read next. */
 bool ny_replica_is_ready(ny_replica *replica, ny_timestamp snapshot, ny_replica_waiter *waiter);
+/* Its failure, or NY_SERVICE_UNAVAILABLE once it has stopped. */
+NY_MUST_USE ny_code ny_replica_can_read(ny_replica *replica, ny_status *status);
 
 typedef enum {
     NY_JOB_FLUSH,
@@ -105,4 +150,6 @@ typedef enum {
 /* Runs on the apply queue. `worked` is false if there was nothing to do. `failure` is NULL or borrowed for the call. */
 typedef void ny_job_done(void *context, bool worked, const ny_status *failure);
 void ny_replica_start_job(ny_replica *replica, ny_job_kind kind, ny_job_done *done, void *context); /* One at a time. */
+/* Lets the log forget what is flushed, even if another member lacks it and will need a copy. No I/O. */
+void ny_replica_release_log(ny_replica *replica);
 void ny_replica_cancel_job(ny_replica *replica); /* Makes a job that is running end soon, with NY_ABORTED. */
