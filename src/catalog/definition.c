@@ -258,6 +258,7 @@ static ny_code apply_step(ny_draft *draft, const ny_alter_step *step, ny_status 
     case NY_SET_OWNER: draft->owner = or_empty(step->text); return NY_OK;
     case NY_SET_COMMENT: draft->comment = or_empty(step->text); return NY_OK;
     case NY_SET_PROPERTY: set_property(draft, step->name, step->text); return NY_OK;
+    case NY_SET_REPLICA_COUNT: draft->replica_count = step->replica_count; return NY_OK;
     }
     return ny_fail(status, NY_INVALID_ARGUMENT, "unknown alter step %d", (int)step->kind);
 }

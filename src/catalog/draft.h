@@ -17,7 +17,7 @@ typedef struct {
     const char *name, *owner, *comment;
     uint32_t replica_count;
     int64_t created_micros, purge_micros;
-    const ny_id *server_ids; /* One for each tablet, if there is a revision. */
+    const ny_id *server_ids; /* NULL, or one for each tablet. */
     uint64_t revision;
     uint32_t schema_version, key_count, next_column_id;
     NY_ARRAY(ny_column) columns;

@@ -52,8 +52,8 @@ static ny_code check_attributes(const ny_draft *draft, ny_status *status) {
     if (size == 0) return ny_fail(status, NY_INVALID_ARGUMENT, "a table name must not be empty");
     if (size >= suffix_size && strcasecmp(draft->name + size - suffix_size, RESERVED_SUFFIX) == 0)
         return ny_fail(status, NY_INVALID_ARGUMENT, "table names that end in %s are reserved", RESERVED_SUFFIX);
-    if (draft->replica_count % 2 == 0 || draft->replica_count > NY_TABLE_REPLICAS_MAX)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "the number of replicas must be odd and at most %d, not %u",
+    if (draft->replica_count == 0 || draft->replica_count > NY_TABLE_REPLICAS_MAX)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the number of replicas must be from 1 to %d, not %u",
                        NY_TABLE_REPLICAS_MAX, draft->replica_count);
     for (size_t i = 0; i < draft->columns.count; i++)
         if (draft->columns.items[i].id >= draft->next_column_id)
@@ -111,7 +111,7 @@ static void copy_tablet_ids(owned_table *owned, const ny_draft *draft, ny_id_sou
         for (uint32_t at = 0; at < count; at++)
             *next++ = range->tablet_ids ? range->tablet_ids[at] : ny_id_generate(ids);
     }
-    if (draft->revision == 0) return;
+    if (!draft->server_ids) return;
     owned->table.server_ids =
         ny_arena_copy(&owned->arena, draft->server_ids, owned->table.partitioning.tablet_count * sizeof(ny_id));
 }

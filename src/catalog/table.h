@@ -32,9 +32,9 @@ typedef struct {
     ny_table_settings settings;
     int64_t created_micros;
     int64_t purge_micros; /* When a soft-deleted table goes for good; 0 for any other. */
-    /* Only where the master and the tablet servers are apart; else NULL and 0. */
-    const ny_id *server_ids; /* By tablet number. */
-    uint64_t revision;       /* From 1, and rises with every change. */
+    uint64_t revision;    /* Rises with every change that a cluster makes. 0 until the first. */
+    /* NULL, except in a definition that a master stored before tablets had members: each tablet's only server. */
+    const ny_id *server_ids;
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table); /* Accepts NULL. */
@@ -84,15 +84,16 @@ typedef struct {
 } ny_table_spec;
 
 typedef enum {
-    NY_ADD_COLUMN,   /* column; its write default becomes the read default too */
-    NY_DROP_COLUMN,  /* name */
-    NY_ALTER_COLUMN, /* name, column: takes its name, write default, hints, comment and immutable flag */
-    NY_ADD_RANGE,    /* range; NY_ALREADY_PRESENT if the same one exists */
-    NY_DROP_RANGE,   /* range; NY_NOT_FOUND unless the same one exists */
-    NY_RENAME_TABLE, /* text */
-    NY_SET_OWNER,    /* text */
-    NY_SET_COMMENT,  /* text */
-    NY_SET_PROPERTY, /* name, text; empty text unsets */
+    NY_ADD_COLUMN,        /* column; its write default becomes the read default too */
+    NY_DROP_COLUMN,       /* name */
+    NY_ALTER_COLUMN,      /* name, column: takes its name, write default, hints, comment and immutable flag */
+    NY_ADD_RANGE,         /* range; NY_ALREADY_PRESENT if the same one exists */
+    NY_DROP_RANGE,        /* range; NY_NOT_FOUND unless the same one exists */
+    NY_RENAME_TABLE,      /* text */
+    NY_SET_OWNER,         /* text */
+    NY_SET_COMMENT,       /* text */
+    NY_SET_PROPERTY,      /* name, text; empty text unsets */
+    NY_SET_REPLICA_COUNT, /* replica_count */
 } ny_alter_kind;
 
 typedef struct {
@@ -100,4 +101,5 @@ typedef struct {
     const char *name, *text;
     ny_column column;
     ny_range_spec range;
+    uint32_t replica_count;
 } ny_alter_step;

@@ -2,18 +2,10 @@
 #include "catalog/draft.h"
 #include "column/utf8.h"
 
-/* The second adds the purge time and the servers. It is written only if they are set, so each table has one form. */
-enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2 };
+/* The second adds the purge time, the revision and with a revision the servers; the third has a revision and no
+ * servers. The lowest that can hold a table is written, so each table has one form. */
+enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2, FORMAT_REPLICATED = 3 };
 enum { DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8 };
-
-static unsigned hex_value(char digit) {
-    return (unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
-}
-
-static void put_id(ny_buffer *out, const ny_id *id) {
-    for (size_t i = 0; i < NY_ID_CHARS; i += 2)
-        ny_put_u8(out, (uint8_t)(hex_value(id->text[i]) << 4 | hex_value(id->text[i + 1])));
-}
 
 static void put_column_ids(ny_buffer *out, const uint32_t *ids, uint32_t count) {
     ny_put_u32(out, count);
@@ -36,15 +28,16 @@ static void put_range(ny_buffer *out, const ny_table *table, const ny_range *ran
     ny_put_u8(out, has_own_hash);
     if (has_own_hash) put_hash(out, range->hash);
     uint32_t count = ny_hash_schema_tablet_count(range->hash);
-    for (uint32_t i = 0; i < count; i++) put_id(out, &table->tablet_ids[range->first_tablet + i]);
+    for (uint32_t i = 0; i < count; i++) ny_put_id(out, &table->tablet_ids[range->first_tablet + i]);
 }
 
 void ny_table_encode(const ny_table *table, ny_buffer *out) {
     const ny_partitioning *partitioning = &table->partitioning;
     bool is_plain = table->purge_micros == 0 && table->revision == 0;
-    ny_put_u8(out, is_plain ? FORMAT_PLAIN : FORMAT_SERVED);
+    bool is_replicated = table->revision != 0 && !table->server_ids;
+    ny_put_u8(out, is_plain ? FORMAT_PLAIN : is_replicated ? FORMAT_REPLICATED : FORMAT_SERVED);
     ny_schema_encode(table->schema, out);
-    put_id(out, &table->id);
+    ny_put_id(out, &table->id);
     ny_put_sized(out, ny_slice_of(table->name));
     ny_put_sized(out, ny_slice_of(table->owner));
     ny_put_sized(out, ny_slice_of(table->comment));
@@ -63,7 +56,8 @@ void ny_table_encode(const ny_table *table, ny_buffer *out) {
     if (is_plain) return;
     ny_put_u64(out, (uint64_t)table->purge_micros);
     ny_put_u64(out, table->revision);
-    for (uint32_t i = 0; table->revision && i < partitioning->tablet_count; i++) put_id(out, &table->server_ids[i]);
+    for (uint32_t i = 0; table->server_ids && i < partitioning->tablet_count; i++)
+        ny_put_id(out, &table->server_ids[i]);
 }
 
 static const ny_id *read_ids(ny_reader *reader, ny_arena *arena, size_t count) {
@@ -124,11 +118,12 @@ static void read_draft(ny_reader *reader, ny_draft *draft) {
     }
 }
 
-static void read_served_fields(ny_reader *reader, ny_draft *draft) {
+static void read_served_fields(ny_reader *reader, uint8_t format, ny_draft *draft) {
     draft->purge_micros = (int64_t)ny_read_u64(reader);
     draft->revision = ny_read_u64(reader);
     if (draft->purge_micros < 0 || (draft->purge_micros == 0 && draft->revision == 0)) reader->failed = true;
-    if (reader->failed || draft->revision == 0) return;
+    if (format == FORMAT_REPLICATED && draft->revision == 0) reader->failed = true;
+    if (reader->failed || draft->revision == 0 || format == FORMAT_REPLICATED) return;
     size_t tablet_count = 0;
     for (size_t i = 0; i < draft->ranges.count; i++)
         tablet_count += ny_hash_schema_tablet_count(draft->ranges.items[i].hash);
@@ -139,15 +134,16 @@ ny_code ny_table_decode(ny_slice bytes, const ny_table **out, ny_status *status)
     *out = NULL;
     ny_reader reader = {.rest = bytes, .failed = bytes.size > NY_TABLE_BYTES_MAX};
     uint8_t format = ny_read_u8(&reader);
-    if (!reader.failed && format != FORMAT_PLAIN && format != FORMAT_SERVED)
-        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format, FORMAT_SERVED);
+    if (!reader.failed && (format < FORMAT_PLAIN || format > FORMAT_REPLICATED))
+        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format,
+                       FORMAT_REPLICATED);
     const ny_schema *schema = NULL;
     ny_code code = ny_schema_decode(&reader, &schema, status);
     if (code != NY_OK) return code;
     ny_draft draft = {0};
     ny_draft_take_schema(&draft, schema);
     read_draft(&reader, &draft);
-    if (format == FORMAT_SERVED) read_served_fields(&reader, &draft);
+    if (format != FORMAT_PLAIN) read_served_fields(&reader, format, &draft);
     if (reader.failed || reader.rest.size) code = ny_fail(status, NY_CORRUPTION, "a field is cut short or malformed");
     else code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);

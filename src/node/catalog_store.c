@@ -3,8 +3,6 @@
 #include "base/bitmap.h"
 #include "catalog/definition.h"
 
-/* The catalog's tablet stores these numbers. */
-typedef enum { ROW_TABLE = 1, ROW_NOTE = 2, ROW_IDENTITY = 3, ROW_ERRAND = 4 } row_kind;
 enum { KIND_COLUMN, KEY_COLUMN, VALUE_COLUMN, COLUMN_COUNT };
 
 void ny_catalog_free(ny_catalog *catalog) {
@@ -138,13 +136,13 @@ static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
     return NY_OK;
 }
 
-static ny_code load_row(ny_catalog *catalog, const ny_vector *columns, uint32_t row, ny_status *status) {
-    int kind = (int)ny_vector_get(&columns[KIND_COLUMN], row).integer;
-    ny_slice key = ny_vector_bytes(&columns[KEY_COLUMN], row), value = ny_vector_bytes(&columns[VALUE_COLUMN], row);
-    if (kind == ROW_TABLE) return load_table(catalog, value, status);
-    if (kind == ROW_IDENTITY) return load_identity(catalog, value, status);
-    if (kind == ROW_ERRAND) return load_errand(catalog, key, value, status);
-    if (kind != ROW_NOTE) return ny_fail(status, NY_NOT_SUPPORTED, "row kind %d is unknown to this build", kind);
+ny_code ny_catalog_take_row(void *context, int kind, ny_slice key, ny_slice value, ny_status *status) {
+    ny_catalog *catalog = context;
+    if (kind == NY_ROW_TABLET || kind == NY_ROW_SERVER) return NY_OK;
+    if (kind == NY_ROW_TABLE) return load_table(catalog, value, status);
+    if (kind == NY_ROW_IDENTITY) return load_identity(catalog, value, status);
+    if (kind == NY_ROW_ERRAND) return load_errand(catalog, key, value, status);
+    if (kind != NY_ROW_NOTE) return ny_fail(status, NY_NOT_SUPPORTED, "row kind %d is unknown to this build", kind);
     ny_arena texts = {0};
     ny_catalog_put_note(catalog, ny_arena_text(&texts, key.data, key.size),
                         ny_arena_text(&texts, value.data, value.size));
@@ -152,7 +150,8 @@ static ny_code load_row(ny_catalog *catalog, const ny_vector *columns, uint32_t 
     return NY_OK;
 }
 
-ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp snapshot, ny_status *status) {
+ny_code ny_catalog_scan(ny_tablet *tablet, ny_timestamp snapshot, ny_row_visitor *visit, void *context,
+                        ny_status *status) {
     static const uint32_t column_ids[COLUMN_COUNT] = {KIND_COLUMN, KEY_COLUMN, VALUE_COLUMN};
     ny_scan_spec spec = {.snapshot = snapshot, .column_ids = column_ids, .column_count = COLUMN_COUNT};
     ny_scan *scan = NULL;
@@ -163,16 +162,22 @@ ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp sna
     do {
         code = ny_scan_reader_next(reader, &rows, status);
         for (uint32_t row = 0; code == NY_OK && row < rows.count; row++)
-            code = load_row(catalog, rows.columns, row, status);
+            code = visit(context, (int)ny_vector_get(&rows.columns[KIND_COLUMN], row).integer,
+                         ny_vector_bytes(&rows.columns[KEY_COLUMN], row),
+                         ny_vector_bytes(&rows.columns[VALUE_COLUMN], row), status);
     } while (code == NY_OK && rows.count > 0);
     ny_scan_reader_close(reader);
     ny_scan_close(scan);
+    return code;
+}
+
+ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp snapshot, ny_status *status) {
+    ny_code code = ny_catalog_scan(tablet, snapshot, ny_catalog_take_row, catalog, status);
     ny_errands_sort(&catalog->errands);
     return code == NY_OK ? check_tables(catalog, status) : code;
 }
 
-/* A NULL value removes the row. */
-static void edit_row(ny_catalog_edit *edit, row_kind kind, const char *key, const ny_slice *value) {
+void ny_edit_row(ny_catalog_edit *edit, ny_row_kind kind, const char *key, const ny_slice *value) {
     edit->kinds.physical = NY_I8;
     edit->keys.physical = edit->values.physical = NY_BYTES;
     ny_vector_append_value(&edit->kinds, (ny_value){.integer = kind});
@@ -185,31 +190,32 @@ void ny_edit_table(ny_catalog_edit *edit, ny_id id, const ny_table *table) {
     ny_buffer definition = {0};
     if (table) ny_table_encode(table, &definition);
     ny_slice value = ny_buffer_slice(&definition);
-    edit_row(edit, ROW_TABLE, id.text, table ? &value : NULL);
+    ny_edit_row(edit, NY_ROW_TABLE, id.text, table ? &value : NULL);
     ny_buffer_free(&definition);
 }
 
 void ny_edit_note(ny_catalog_edit *edit, const char *key, const char *value) {
     ny_slice bytes = ny_slice_of(value ? value : "");
-    edit_row(edit, ROW_NOTE, key, value ? &bytes : NULL);
+    ny_edit_row(edit, NY_ROW_NOTE, key, value ? &bytes : NULL);
 }
 
-static void edit_number_and_id(ny_catalog_edit *edit, row_kind kind, const char *key, uint8_t number, const ny_id *id) {
+static void edit_number_and_id(ny_catalog_edit *edit, ny_row_kind kind, const char *key, uint8_t number,
+                               const ny_id *id) {
     uint8_t bytes[1 + NY_ID_CHARS] = {number};
     memcpy(bytes + 1, id->text, NY_ID_CHARS);
-    edit_row(edit, kind, key, &(ny_slice){bytes, 1 + strlen(id->text)});
+    ny_edit_row(edit, kind, key, &(ny_slice){bytes, 1 + strlen(id->text)});
 }
 
 void ny_edit_errands(ny_catalog_edit *edit, const ny_errands *errands) {
     for (size_t i = 0; i < errands->count; i++) {
         const ny_errand *errand = &errands->items[i];
-        if (errand->kind == NY_ERRAND_DONE) edit_row(edit, ROW_ERRAND, errand->tablet_id.text, NULL);
-        else edit_number_and_id(edit, ROW_ERRAND, errand->tablet_id.text, (uint8_t)errand->kind, &errand->server_id);
+        if (errand->kind == NY_ERRAND_DONE) ny_edit_row(edit, NY_ROW_ERRAND, errand->tablet_id.text, NULL);
+        else edit_number_and_id(edit, NY_ROW_ERRAND, errand->tablet_id.text, (uint8_t)errand->kind, &errand->server_id);
     }
 }
 
 void ny_edit_identity(ny_catalog_edit *edit, ny_role role, ny_id cluster_id) {
-    edit_number_and_id(edit, ROW_IDENTITY, "", (uint8_t)role, &cluster_id);
+    edit_number_and_id(edit, NY_ROW_IDENTITY, "", (uint8_t)role, &cluster_id);
 }
 
 ny_code ny_edit_finish(ny_catalog_edit *edit, ny_buffer *out, ny_status *status) {

@@ -6,6 +6,16 @@
 
 #define NY_CATALOG_TABLET_ID "00000000000000000000000000000000"
 
+/* The catalog's tablet stores these numbers. Only a cluster's master reads the last three. */
+typedef enum {
+    NY_ROW_TABLE = 1,
+    NY_ROW_NOTE = 2,
+    NY_ROW_IDENTITY = 3,
+    NY_ROW_ERRAND = 4,
+    NY_ROW_TABLET = 5,
+    NY_ROW_SERVER = 6,
+} ny_row_kind;
+
 typedef struct {
     char *key, *value;
 } ny_note;
@@ -30,6 +40,12 @@ void ny_catalog_put_note(ny_catalog *catalog, const char *key, const char *value
 void ny_catalog_put_errands(ny_catalog *catalog, const ny_errands *errands);
 
 const ny_schema *ny_catalog_schema(void); /* The caller releases it. */
+/* Visits all rows, in no order, until a visit fails. The bytes are borrowed for the visit. */
+typedef ny_code ny_row_visitor(void *context, int kind, ny_slice key, ny_slice value, ny_status *status);
+NY_MUST_USE ny_code ny_catalog_scan(ny_tablet *tablet, ny_timestamp snapshot, ny_row_visitor *visit, void *context,
+                                    ny_status *status);
+/* Takes a table, a note or the identity into the ny_catalog that is the context. Passes over a cluster's rows. */
+ny_row_visitor ny_catalog_take_row;
 /* Reads all rows into an empty catalog. */
 NY_MUST_USE ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp snapshot, ny_status *status);
 
@@ -38,6 +54,8 @@ typedef struct {
     ny_vector kinds, keys, values;
     NY_ARRAY(uint8_t) ops;
 } ny_catalog_edit;
+void ny_edit_row(ny_catalog_edit *edit, ny_row_kind kind, const char *key,
+                 const ny_slice *value);                                      /* NULL removes it. */
 void ny_edit_table(ny_catalog_edit *edit, ny_id id, const ny_table *table);   /* NULL removes it. */
 void ny_edit_note(ny_catalog_edit *edit, const char *key, const char *value); /* Likewise. */
 void ny_edit_errands(ny_catalog_edit *edit, const ny_errands *errands);

@@ -1,0 +1,1 @@
+nyala_layer(cluster USES node catalog replica peer wal tablet column runtime os base)
