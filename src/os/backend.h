@@ -47,6 +47,7 @@ ny_task ny_task_list_pop(ny_task_list *list);
 /* The first member of whatever runs tasks: worker threads, an event loop's thread, or the simulator. */
 struct ny_pool {
     ny_os *os;
+    bool may_wait;           /* Its tasks. */
     unsigned tasks_per_turn; /* How many a queue may run before it lets other work in. */
     void (*post)(ny_pool *pool, ny_task task);
     void (*free)(ny_pool *pool);
@@ -79,4 +80,5 @@ struct ny_os {
     ny_pool *(*create_pool)(ny_os *os, const char *name, unsigned threads_max);
     ny_pool *(*create_loop)(ny_os *os, const char *name);
     void (*wait)(ny_condition *condition, ny_mutex *mutex);
+    void (*wake)(ny_condition *condition); /* NULL if waiters use the native condition. */
 };

@@ -26,7 +26,9 @@ ny_pool *ny_pool_create(ny_os *os, const char *name, unsigned threads_max) {
 }
 
 ny_pool *ny_pool_create_waiting(ny_os *os, const char *name, unsigned threads_max) {
-    return ny_pool_create(os, name, threads_max);
+    ny_pool *pool = ny_pool_create(os, name, threads_max);
+    pool->may_wait = true;
+    return pool;
 }
 
 void ny_pool_post(ny_pool *pool, ny_task_fn *run, void *context) {

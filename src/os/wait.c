@@ -14,7 +14,8 @@ void ny_condition_wait(ny_condition *condition, ny_mutex *mutex) {
 }
 
 void ny_condition_wake_all(ny_condition *condition) {
-    NY_ASSERT(pthread_cond_broadcast(&condition->native) == 0);
+    if (condition->os->wake) condition->os->wake(condition);
+    else NY_ASSERT(pthread_cond_broadcast(&condition->native) == 0);
 }
 
 void ny_event_init(ny_event *event, ny_os *os) {

@@ -7,7 +7,7 @@
 enum { DEPTH_MAX = 64 };
 
 static int unlock(ny_sim *sim, int error) {
-    ny_mutex_unlock(&sim->mutex);
+    ny_sim_unlock(sim);
     return error;
 }
 
@@ -88,7 +88,7 @@ static void close_file(ny_file *file) {
     ny_sim *sim = ny_sim_lock(file->os);
     file->node->open_count--;
     if (file->node->locker == file) file->node->locker = NULL;
-    ny_mutex_unlock(&sim->mutex);
+    ny_sim_unlock(sim);
 }
 
 static int measure_file(ny_file *file, uint64_t *size_bytes) {
@@ -114,7 +114,7 @@ static int write_file(ny_file *file, uint64_t offset, const ny_slice *parts, siz
     size_t left = 0;
     for (size_t i = 0; i < part_count; i++) left += parts[i].size;
     if (!fits(sim, file->node, offset + left)) return unlock(sim, error ? error : ENOSPC);
-    if (error) left = ny_random_next(&sim->random) % (left + 1); /* A failed write gets some of the way. */
+    if (error) left = ny_random_next(&sim->network->random) % (left + 1); /* A failed write gets some of the way. */
     for (size_t i = 0; i < part_count; i++) {
         ny_slice part = {parts[i].data, NY_MIN(parts[i].size, left)};
         ny_sim_node_write(file->node, offset, part);
@@ -133,6 +133,13 @@ static int resize_file(ny_file *file, uint64_t size_bytes) {
 }
 
 static int sync_node(ny_sim *sim, ny_sim_node *node) {
+    if (sim->sync_micros_max > 0 && !sim->power_is_cut) {
+        uint64_t restart_count = sim->restart_count;
+        node->open_count++;
+        (void)ny_sim_preempt(1 + ny_random_below(&sim->network->random, sim->sync_micros_max));
+        node->open_count--;
+        if (sim->restart_count != restart_count) return EIO;
+    }
     int error = begin_change(sim);
     sim->sync_count++;
     if (!error) ny_sim_node_sync(node);
@@ -224,7 +231,7 @@ void ny_sim_flip_byte(ny_os *os, const char *path, uint64_t offset) {
     NY_ASSERT(locate_existing(sim, path, &at) == 0 && offset < at.node->bytes.size);
     at.node->bytes.data[offset] ^= 0xff;
     if (offset < at.node->durable_bytes.size) at.node->durable_bytes.data[offset] ^= 0xff;
-    ny_mutex_unlock(&sim->mutex);
+    ny_sim_unlock(sim);
 }
 
 const ny_file_methods ny_sim_files = {
