@@ -16,6 +16,7 @@ typedef struct ny_peers ny_peers;
 typedef struct ny_peer ny_peer; /* Lives as long as its ny_peers. A server is its own peer too, with no socket. */
 
 enum { NY_PING_MS = 200 };
+#define NY_PEERS_FILE "peers" /* In the options' directory. */
 
 typedef struct {
     ny_os *os;
@@ -47,7 +48,9 @@ typedef enum {
     NY_PEER_LOSS,      /* Messages to it may have been lost. */
 } ny_peer_event;
 
-/* These run on an event loop, with no lock held, and what they post is flushed when they return. */
+/* These run on an event loop, one at a time for each peer, and with no lock held that any other call takes. What they
+ * post is flushed when they return. A server that was down and has restarted is first UP and then RESTARTED, before any
+ * message of its new start. There is no LOSS while it is down, and no event for this server itself. */
 typedef struct {
     /* The message is borrowed. One that is malformed gets an error, which is logged here and told to the sender. Only
      * NY_CHANNEL_CLUSTER hears from servers that belong to no cluster yet, and they hear only from it. */
