@@ -9,7 +9,6 @@ typedef struct ny_copier ny_copier;
 typedef struct {
     ny_node *node;
     ny_replica_env *env;
-    ny_pool *threads; /* Its tasks may wait. It is freed after ny_copier_stop, and before the copier is. */
     /* Exists durably, on the file system of the tablets. All that is in it is the copier's, to resume or remove. */
     const char *incoming_path;
     uint64_t bytes_per_sec; /* For all that it sends; 0 for no limit. */

@@ -266,9 +266,10 @@ static void send_chunk(ny_copy_sender *sender, session *to, ny_file_range range,
         return;
     }
     to->spoke_ms = now_ms;
-    ny_copy_post(to->lane->peer,
-                 &(ny_copy_message){
-                     .kind = NY_COPY_CHUNK, .session = to->id, .range = range, .bytes = ny_buffer_slice(&sender->chunk)});
+    ny_copy_post(to->lane->peer, &(ny_copy_message){.kind = NY_COPY_CHUNK,
+                                                    .session = to->id,
+                                                    .range = range,
+                                                    .bytes = ny_buffer_slice(&sender->chunk)});
 }
 
 /* Sends one chunk if the rate allows it. Returns how soon the pump should run again. Idleness earns a little credit,
