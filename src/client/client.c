@@ -79,6 +79,12 @@ ny_code ny_client_drop_table(ny_client *client, const char *name, ny_status *sta
     return ny_node_drop_table(client->node, name, status);
 }
 
+ny_code ny_client_locate(ny_client *client, const ny_table *table, ny_tablet_location *out, ny_status *status) {
+    if (client->remote) return ny_remote_locate(client->remote, table, out, status);
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) out[i] = (ny_tablet_location){.replica_count = 1};
+    return NY_OK;
+}
+
 ny_code ny_client_put_note(ny_client *client, const char *key, const char *value, ny_status *status) {
     if (client->remote) return ny_remote_put_note(client->remote, key, value, status);
     return ny_node_put_note(client->node, key, value, status);

@@ -3,6 +3,7 @@
 
 #include "catalog/table.h"
 #include "column/scan_spec.h"
+#include "os/address.h"
 #include "os/file.h"
 
 typedef struct ny_client ny_client;
@@ -17,8 +18,8 @@ typedef struct {
 #define NY_SERVER_SCHEME "kudu://"
 bool ny_target_is_server(const char *target);
 
-/* `target` is kudu://host:port[,host:port...], which lists a cluster's masters, or a directory. This process then holds
- * the directory alone, unless a server does, to which it connects. */
+/* `target` is kudu://host:port[,host:port...], which lists some of a cluster's masters, or a directory. This process
+ * then holds the directory alone, unless a server does, to which it connects. */
 NY_MUST_USE ny_code ny_client_open(const char *target, const ny_client_options *options, ny_client **out,
                                    ny_status *status);
 /* Flushes what would be slow to replay, and trims the log. Every writer and scan is closed. Accepts NULL. */
@@ -41,6 +42,14 @@ NY_MUST_USE ny_code ny_client_create_table(ny_client *client, const ny_table_spe
 NY_MUST_USE ny_code ny_client_alter_table(ny_client *client, const char *name, const ny_alter_step *steps,
                                           uint32_t step_count, ny_status *status);
 NY_MUST_USE ny_code ny_client_drop_table(ny_client *client, const char *name, ny_status *status);
+
+typedef struct {
+    ny_address leader;      /* Port 0 in a directory, and while the tablet has none. */
+    uint32_t replica_count; /* Those that vote. */
+} ny_tablet_location;
+/* Fills in one for each of the table's tablets. */
+NY_MUST_USE ny_code ny_client_locate(ny_client *client, const ny_table *table, ny_tablet_location *out,
+                                     ny_status *status);
 
 /* Small named texts that the catalog keeps for SQL: databases and external tables. A NULL value removes one. */
 NY_MUST_USE ny_code ny_client_put_note(ny_client *client, const char *key, const char *value, ny_status *status);

@@ -6,7 +6,8 @@
 enum {
     TICK_MS = 10,
     PAUSE_MIN_MS = 10,
-    PAUSE_MAX_MS = 1000,
+    PAUSE_MAX_MS = 250, /* Short beside an election, whose end must be noticed soon. */
+    SUSPECT_MS = 500,
     GRACE_MS = 2000, /* After an interrupt: a healthy server still finishes writes, and takes the clean-up. */
     FORGOTTEN_TIMEOUT_MS = 10 * 1000,
 };
@@ -90,9 +91,22 @@ static void on_reply(void *context, ny_rpc_reply *reply) {
 void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request) {
     request.timeout_ms = ny_attempts_left_ms(attempts);
     attempts->peer = peer;
+    attempts->sent_micros = now_micros(attempts);
+    attempts->suspect_micros = attempts->sent_micros + (uint64_t)SUSPECT_MS * 1000;
     attempts->in_flight = NY_NEW(struct ny_awaited);
     attempts->in_flight->remote = attempts->remote;
     ny_rpc_send(peer, &request, on_reply, attempts->in_flight);
+}
+
+bool ny_attempts_suspect(ny_attempts *attempts) {
+    if (!attempts->in_flight || now_micros(attempts) < attempts->suspect_micros || is_interrupted(attempts))
+        return false;
+    attempts->suspect_micros = now_micros(attempts) + (uint64_t)SUSPECT_MS * 1000;
+    return true;
+}
+
+uint64_t ny_attempts_silence_ms(const ny_attempts *attempts) {
+    return (now_micros(attempts) - attempts->sent_micros) / 1000;
 }
 
 void ny_attempts_abandon(ny_attempts *attempts) {
@@ -116,13 +130,6 @@ ny_rpc_reply *ny_attempts_take(ny_attempts *attempts) {
     }
     ny_attempts_abandon(attempts);
     return reply;
-}
-
-ny_rpc_reply *ny_attempts_await(ny_attempts *attempts) {
-    for (uint64_t seen = 0;; ny_remote_wait(attempts->remote, &seen)) {
-        ny_rpc_reply *reply = ny_attempts_take(attempts);
-        if (reply) return reply;
-    }
 }
 
 ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status) {

@@ -3,9 +3,6 @@
 #include <stdio.h>
 
 #include "client/remote/state.h"
-#include "proto/server_base.pb-c.h"
-
-enum { MASTERS_MAX = 32 };
 
 static ny_code parse_masters(ny_remote *remote, const char *list, ny_status *status) {
     for (const char *rest = list;; rest++) {
@@ -16,9 +13,10 @@ static ny_code parse_masters(ny_remote *remote, const char *list, ny_status *sta
                                          : ny_address_parse(text, NY_MASTER_PORT, &address, status);
         free(text);
         if (code != NY_OK) return code;
-        if (remote->masters.count == MASTERS_MAX)
-            return ny_fail(status, NY_INVALID_ARGUMENT, "give at most %d masters", MASTERS_MAX);
+        if (remote->masters.count == NY_MASTERS_MAX)
+            return ny_fail(status, NY_INVALID_ARGUMENT, "give at most %d masters", NY_MASTERS_MAX);
         NY_PUSH(remote->masters, address);
+        remote->given_master_count++;
         rest += size;
         if (!*rest) return NY_OK;
     }
@@ -85,7 +83,10 @@ void ny_remote_close(ny_remote *remote) {
     ny_status ignored;
     if (remote->temp_directory && ny_dir_clear(remote->os, remote->temp_directory, &ignored) == NY_OK)
         ignored.code = ny_path_remove(remote->os, remote->temp_directory, &ignored);
-    for (size_t i = 0; i < NY_LOCATED_TABLES_MAX; i++) free(remote->located[i].places.items);
+    for (size_t i = 0; i < NY_LOCATED_TABLES_MAX; i++) {
+        free(remote->located[i].places.items);
+        free(remote->located[i].servers.items);
+    }
     ny_condition_destroy(&remote->changed);
     ny_mutex_destroy(&remote->mutex);
     free(remote->open_writes.items);
@@ -101,22 +102,4 @@ size_t ny_remote_query_memory_bytes(const ny_remote *remote) {
 
 const char *ny_remote_temp_directory(const ny_remote *remote) {
     return remote->temp_directory;
-}
-
-/* By the master's clock, since this machine's may be far off. A master that cannot be asked fails the next call. */
-ny_timestamp ny_remote_snapshot(ny_remote *remote) {
-    Kudu__Server__ServerClockRequestPB message = KUDU__SERVER__SERVER_CLOCK_REQUEST_PB__INIT;
-    ny_master_call call = {.request = {.service = "kudu.server.GenericService",
-                                       .method = "ServerClock",
-                                       .message = &message.base,
-                                       .reply_type = &kudu__server__server_clock_response_pb__descriptor}};
-    ny_rpc_reply *reply = NULL;
-    ny_status ignored;
-    ny_timestamp now = 0;
-    if (ny_master_ask(remote, call, &reply, &ignored) == NY_OK)
-        now = ((const Kudu__Server__ServerClockResponsePB *)reply->message)->timestamp;
-    ny_rpc_reply_free(reply);
-    ny_remote_observe(remote, now);
-    if (now == 0 || now >= NY_TIMESTAMP_MAX) now = ny_timestamp_from_micros(ny_os_wall_micros(remote->os));
-    return NY_MAX(now, atomic_load(&remote->latest)) + 1;
 }

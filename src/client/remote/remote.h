@@ -20,6 +20,8 @@ NY_MUST_USE ny_code ny_remote_create_table(ny_remote *remote, const ny_table_spe
 NY_MUST_USE ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alter_step *steps,
                                           uint32_t step_count, ny_status *status);
 NY_MUST_USE ny_code ny_remote_drop_table(ny_remote *remote, const char *name, ny_status *status);
+NY_MUST_USE ny_code ny_remote_locate(ny_remote *remote, const ny_table *table, ny_tablet_location *out,
+                                     ny_status *status);
 
 NY_MUST_USE ny_code ny_remote_put_note(ny_remote *remote, const char *key, const char *value, ny_status *status);
 NY_MUST_USE ny_code ny_remote_list_notes(ny_remote *remote, const char *prefix, ny_names *keys, ny_names *values,

@@ -22,11 +22,11 @@ typedef struct piece {
 
 typedef struct lane {
     TAILQ_ENTRY(lane) link;
-    uint32_t tablet;
+    ny_route route;
     STAILQ_HEAD(, piece) pieces;
     piece *newest;
     /* Of the first piece. */
-    bool has_started, doubts_leader;
+    bool has_started;
     int64_t number;
     ny_attempts attempts;
     ny_status first_error;
@@ -131,16 +131,15 @@ static void send_first_piece(ny_sender *sender, lane *queue) {
     ny_remote *remote = sender->remote;
     ny_rpc_peer *leader = NULL;
     ny_status status;
-    ny_code code = ny_locations_find_leader(&queue->attempts, sender->table, queue->tablet, queue->doubts_leader,
-                                            &leader, &status);
+    ny_code code = ny_route_choose(&queue->route, &queue->attempts, &leader, &status);
     if (code != NY_OK) {
         if (ny_code_is_passing(code)) try_again(sender, queue, &status);
-        else give_up(sender, queue, &status, code == NY_ABORTED);
+        else give_up(sender, queue, &status, code == NY_ABORTED || queue->attempts.count > 0);
         return;
     }
     ny_arena arena = {0};
     Kudu__Tserver__WriteRequestPB message = KUDU__TSERVER__WRITE_REQUEST_PB__INIT;
-    message.tablet_id = ny_field_text(sender->table->tablet_ids[queue->tablet].text);
+    message.tablet_id = ny_field_text(sender->table->tablet_ids[queue->route.tablet].text);
     NY_SET_FIELD(&message, schema, ny_field_bytes(ny_buffer_slice(&sender->schema)));
     message.row_operations = ny_row_ops_message(&STAILQ_FIRST(&queue->pieces)->ops, &arena);
     message.propagated_timestamp = atomic_load(&remote->latest);
@@ -222,12 +221,13 @@ static void take_reply(ny_sender *sender, lane *queue, const ny_rpc_reply *reply
     const Kudu__Tserver__WriteResponsePB *wire = reply->message;
     ny_status status;
     ny_tablet_verdict verdict = ny_tablet_judge(sender->table, reply, wire ? wire->error : NULL, &status);
-    queue->doubts_leader = verdict == NY_TABLET_ELSEWHERE;
+    queue->route.is_doubted = verdict == NY_TABLET_ELSEWHERE;
     if (verdict == NY_TABLET_REFUSED) {
         give_up(sender, queue, &status, !wire || queue->attempts.count > 0);
     } else if (verdict != NY_TABLET_ANSWERED || !wire) {
         try_again(sender, queue, &status);
     } else {
+        ny_route_confirm(&queue->route);
         count_outcome(sender, STAILQ_FIRST(&queue->pieces), wire);
         drop_first_piece(sender, queue);
     }
@@ -245,6 +245,11 @@ static void tend(ny_sender *sender, lane *queue) {
     ny_rpc_reply *reply = queue->has_started ? ny_attempts_take(&queue->attempts) : NULL;
     if (reply) take_reply(sender, queue, reply);
     ny_rpc_reply_free(reply);
+    ny_status status;
+    if (queue->has_started && ny_route_has_moved(&queue->route, &queue->attempts, 0, &status)) {
+        ny_attempts_abandon(&queue->attempts);
+        try_again(sender, queue, &status);
+    }
     if (sender->results->failure.code != NY_OK) {
         if (queue->has_started && queue->attempts.in_flight) return;
         if (queue->has_started) sender->doubtful_rows += STAILQ_FIRST(&queue->pieces)->origins.count;
@@ -262,7 +267,7 @@ static void tend_all(ny_sender *sender) {
         tend(sender, queue);
         if (!STAILQ_EMPTY(&queue->pieces)) continue;
         TAILQ_REMOVE(&sender->busy, queue, link);
-        sender->lanes[queue->tablet] = NULL;
+        sender->lanes[queue->route.tablet] = NULL;
         free(queue);
     }
 }
@@ -271,7 +276,7 @@ static piece *piece_with_room(ny_sender *sender, uint32_t tablet) {
     lane *queue = sender->lanes[tablet];
     if (!queue) {
         queue = sender->lanes[tablet] = NY_NEW(lane);
-        queue->tablet = tablet;
+        queue->route = (ny_route){.remote = sender->remote, .table = sender->table, .tablet = tablet};
         STAILQ_INIT(&queue->pieces);
         TAILQ_INSERT_TAIL(&sender->busy, queue, link);
     }

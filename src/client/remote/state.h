@@ -17,14 +17,19 @@
 
 enum { NY_MASTER_TIMEOUT_MS = 30 * 1000, NY_TABLET_TIMEOUT_MS = 180 * 1000, NY_LOCATED_TABLES_MAX = 64 };
 
+enum { NY_MASTERS_MAX = 32, NY_PLACE_REPLICAS_MAX = NY_TABLE_REPLICAS_MAX + 1 };
+
 typedef struct {
     ny_id tablet_id;
-    ny_address leader; /* Port 0 if it has none. */
+    uint8_t replica_count;
+    bool has_leader;                          /* Then it comes first. */
+    uint16_t replicas[NY_PLACE_REPLICAS_MAX]; /* The voters, as places in the table's `servers`. */
 } ny_tablet_place;
 
 typedef struct {
     ny_id table_id;
     NY_ARRAY(ny_tablet_place) places; /* By id. */
+    NY_ARRAY(ny_address) servers;
 } ny_table_places;
 
 /* A scanner that a server holds for us. */
@@ -39,13 +44,13 @@ struct ny_remote {
     const atomic_bool *interrupted; /* Or NULL. */
     size_t memory_limit_bytes;
     char *temp_directory;
-    NY_ARRAY(ny_address) masters;
     ny_rpc_client *rpc;
     ny_queue *clock_loop;
     ny_timer *tick, *renewal;
     char client_id[NY_ID_CHARS + 1];
 
     ny_rpc_peer *_Atomic leader; /* NULL when it must be found again. */
+    atomic_uint_fast64_t leader_found_micros;
     _Atomic ny_timestamp latest; /* The highest that a server has sent. */
     atomic_uint_fast64_t catalog_version;
 
@@ -53,6 +58,8 @@ struct ny_remote {
     ny_condition changed;
     uint64_t event_count; /* Of replies and ticks. */
     bool is_ticking, is_renewing;
+    NY_ARRAY(ny_address) masters; /* Those of the target, and then those that masters have named. */
+    size_t given_master_count;
     int64_t next_write_number;
     NY_ARRAY(int64_t) open_writes; /* Ascending. */
     ny_table_places located[NY_LOCATED_TABLES_MAX];
@@ -65,11 +72,15 @@ void ny_remote_wait(ny_remote *remote, uint64_t *seen);
 void ny_remote_wake(ny_remote *remote);
 void ny_remote_on_tick(void *remote);
 void ny_remote_observe(ny_remote *remote, ny_timestamp timestamp);
+bool ny_remote_read_address(const Kudu__HostPortPB *wire, ny_address *out); /* False if it cannot be one. */
+static inline bool ny_remote_same_address(const ny_address *a, const ny_address *b) {
+    return a->port == b->port && strcmp(a->host, b->host) == 0;
+}
 
 /* The attempts at one call, of which one at most is in flight. One thread at a time. */
 typedef struct {
     ny_remote *remote;
-    uint64_t timeout_ms, deadline_micros, retry_micros, abandon_micros;
+    uint64_t timeout_ms, deadline_micros, retry_micros, abandon_micros, sent_micros, suspect_micros;
     unsigned count;    /* Of those that failed. */
     ny_rpc_peer *peer; /* Of the latest. */
     struct ny_awaited *in_flight;
@@ -80,7 +91,9 @@ bool ny_attempts_is_due(const ny_attempts *attempts);      /* None is in flight,
 void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request); /* With the time left. */
 /* The reply, which the caller owns, or NULL if there is none yet. Soon after an interrupt it is NY_ABORTED. */
 ny_rpc_reply *ny_attempts_take(ny_attempts *attempts);
-NY_RETURNS_MEMORY ny_rpc_reply *ny_attempts_await(ny_attempts *attempts);
+/* True now and then while a reply is slow to come: it is time to see whether another server has taken over. */
+bool ny_attempts_suspect(ny_attempts *attempts);
+uint64_t ny_attempts_silence_ms(const ny_attempts *attempts); /* Since the latest was sent. */
 void ny_attempts_abandon(ny_attempts *attempts);
 /* Given why an attempt failed, starts a pause; or fails, keeping that cause, if time is up or after an interrupt. */
 NY_MUST_USE ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status);
@@ -99,16 +112,30 @@ typedef struct {
 } ny_master_call;
 /* Retries. An `error` in the reply is a failure too. On success the caller owns *out, unless `out` is NULL. */
 NY_MUST_USE ny_code ny_master_ask(ny_remote *remote, ny_master_call call, ny_rpc_reply **out, ny_status *status);
-/* Asks all masters at once. NY_SERVICE_UNAVAILABLE: some answered, but none leads. */
+/* Asks all masters at once, and those that they name. NY_SERVICE_UNAVAILABLE: some answered, but none leads. */
 NY_MUST_USE ny_code ny_master_find_leader(ny_remote *remote, ny_status *status);
 Kudu__Master__TableIdentifierPB ny_master_table_id(const ny_id *id); /* Borrows. */
 
 /* Fetches and remembers where a table's tablets are. The caller owns the reply, unless `out` is NULL. */
 NY_MUST_USE ny_code ny_locations_fetch(ny_remote *remote, const ny_id *table_id, uint64_t timeout_ms,
                                        ny_rpc_reply **out, ny_status *status);
-/* The leader for the next attempt; if it is doubted, by asking the master. NY_NOT_FOUND: its range is gone. */
-NY_MUST_USE ny_code ny_locations_find_leader(const ny_attempts *attempts, const ny_table *table, uint32_t tablet,
-                                             bool is_doubted, ny_rpc_peer **out, ny_status *status);
+
+/* The way to one tablet. Start with the first three fields. */
+typedef struct {
+    ny_remote *remote;
+    const ny_table *table;
+    uint32_t tablet;
+    bool is_doubted;   /* The caller sets this when `server` failed, or sent it elsewhere. */
+    ny_address server; /* Of the latest choice. */
+    bool is_guess;     /* That was not known to lead. */
+    unsigned guess_count;
+} ny_route;
+/* Chooses the server for the next attempt: the leader or, while none but a doubted one is known, each replica in turn.
+ * NY_NOT_FOUND: the tablet's range is gone. */
+NY_MUST_USE ny_code ny_route_choose(ny_route *route, const ny_attempts *attempts, ny_rpc_peer **out, ny_status *status);
+void ny_route_confirm(ny_route *route); /* The chosen server took a write, so it leads. */
+/* Whether the call in flight has been silent for so long, and the master names another leader. Then sets the status. */
+bool ny_route_has_moved(ny_route *route, ny_attempts *attempts, uint64_t silence_ms, ny_status *status);
 
 typedef enum { NY_TABLET_ANSWERED, NY_TABLET_BUSY, NY_TABLET_ELSEWHERE, NY_TABLET_REFUSED } ny_tablet_verdict;
 /* `error` is that of the reply's message, if it has both. Sets the status unless the tablet answered. */

@@ -3,16 +3,18 @@
 #include "client/remote/streams.h"
 
 enum { READING_MAX = 4, OPEN_MAX = 32, BATCH_BYTES = 1 << 20 };
+/* A scanner that has delivered rows cannot be replaced, so its server gets this long to come back. */
+enum { PATIENCE_MS = 5000 };
 
 typedef struct stream {
     TAILQ_ENTRY(stream) link;
-    uint32_t tablet;
+    ny_route route;
     ny_scanner_lease lease;
     uint32_t call_number;
     bool is_reading;    /* Else it only opens. */
     bool is_calling;    /* `attempts` has begun. */
     bool has_delivered; /* So it cannot start again. */
-    bool doubts_leader, is_finished;
+    bool is_finished;
     ny_attempts attempts;
 } stream;
 
@@ -84,10 +86,9 @@ static ny_code send_call(ny_streams *streams, stream *one, ny_status *status) {
     if (peer) {
         NY_SET_FIELD(&message, scanner_id, ny_field_bytes(ny_buffer_slice(&one->lease.id)));
     } else {
-        ny_code code =
-            ny_locations_find_leader(&one->attempts, streams->table, one->tablet, one->doubts_leader, &peer, status);
+        ny_code code = ny_route_choose(&one->route, &one->attempts, &peer, status);
         if (code != NY_OK) return ny_code_is_passing(code) ? ny_attempts_back_off(&one->attempts, status) : code;
-        streams->request->tablet_id = ny_field_text(streams->table->tablet_ids[one->tablet].text);
+        streams->request->tablet_id = ny_field_text(streams->table->tablet_ids[one->route.tablet].text);
         message.new_scan_request = streams->request;
     }
     ny_attempts_send(&one->attempts, peer, scan_request(&message));
@@ -112,12 +113,13 @@ static bool lost_its_scanner(const Kudu__Tserver__ScanResponsePB *wire) {
 
 /* A call that is repeated keeps its number, so a server that has moved on refuses it: rows are never skipped. */
 static ny_code recover(ny_streams *streams, stream *one, ny_tablet_verdict verdict, bool is_lost, ny_status *status) {
-    if (is_lost && one->has_delivered) {
+    bool is_overdue = NY_TABLET_TIMEOUT_MS >= ny_attempts_left_ms(&one->attempts) + PATIENCE_MS;
+    if (one->has_delivered && (is_lost || (verdict == NY_TABLET_ELSEWHERE && is_overdue))) {
         ny_status_prefix(status, "the server lost the scan part of the way through; run it again");
         return status->code = NY_NETWORK_ERROR;
     }
     if (verdict == NY_TABLET_REFUSED && !is_lost) return status->code;
-    one->doubts_leader = verdict == NY_TABLET_ELSEWHERE;
+    one->route.is_doubted = verdict == NY_TABLET_ELSEWHERE || (verdict == NY_TABLET_BUSY && one->attempts.count > 0);
     if (!one->has_delivered && verdict != NY_TABLET_BUSY) {
         close_scanner(streams->remote, one);
         one->call_number = 0;
@@ -152,6 +154,10 @@ static ny_code tend(ny_streams *streams, stream *one, ny_rpc_reply **out, ny_sta
     ny_code code = reply ? take_reply(streams, one, reply, &has_rows, status) : NY_OK;
     if (has_rows) *out = reply;
     else ny_rpc_reply_free(reply);
+    if (!*out && ny_route_has_moved(&one->route, &one->attempts, one->has_delivered ? PATIENCE_MS : 0, status)) {
+        ny_attempts_abandon(&one->attempts);
+        code = recover(streams, one, NY_TABLET_ELSEWHERE, true, status);
+    }
     return code == NY_OK ? send_if_due(streams, one, status) : code;
 }
 
@@ -159,7 +165,8 @@ static ny_code tend(ny_streams *streams, stream *one, ny_rpc_reply **out, ny_sta
 static ny_code tend_all(ny_streams *streams, ny_rpc_reply **out, ny_status *status) {
     while (streams->opened_count < NY_MIN(streams->tablets.count, streams->finished_count + OPEN_MAX)) {
         stream *one = NY_NEW(stream);
-        one->tablet = streams->tablets.items[streams->opened_count++];
+        uint32_t tablet = streams->tablets.items[streams->opened_count++];
+        one->route = (ny_route){.remote = streams->remote, .table = streams->table, .tablet = tablet};
         TAILQ_INSERT_TAIL(&streams->open, one, link);
     }
     unsigned position = 0;

@@ -88,7 +88,7 @@ static ny_code plan_properties(ny_run *run, step_list *steps) {
     ny_code code = ny_define_properties(run, given, &properties, &replica_count);
     if (code != NY_OK) return code;
     if (replica_count && replica_count != run->table->replica_count)
-        return ny_fail(run->status, NY_NOT_SUPPORTED, "'%s' cannot be changed", NY_PROPERTY_REPLICAS);
+        add_step(run, steps, (ny_alter_step){.kind = NY_SET_REPLICA_COUNT, .replica_count = replica_count});
     /* In Impala either one makes DROP TABLE keep the rows, which storing it here would not. */
     if (ny_properties_get(given, NY_PROPERTY_PURGE) || ny_properties_get(given, "EXTERNAL"))
         return ny_fail(run->status, NY_NOT_SUPPORTED, "a table cannot be made external; use CREATE EXTERNAL TABLE");

@@ -147,11 +147,6 @@ static ny_code define_table(creation *create) {
     if (code == NY_OK) code = ny_define_hashes(create->run, &create->schema, clause->hashes, &spec->hashes);
     if (code == NY_OK && clause->has_range) code = define_ranges(create);
     if (code == NY_OK) code = ny_define_properties(create->run, clause->properties, &properties, &spec->replica_count);
-    ny_client *client = create->run->client;
-    if (spec->replica_count > 1 && !(client && ny_client_is_shared(client))) {
-        ny_run_warn(create->run, "'" NY_PROPERTY_REPLICAS "' is ignored: a directory holds one copy of a table");
-        spec->replica_count = 0;
-    }
     spec->comment = clause->comment;
     spec->columns = create->schema.columns;
     spec->column_count = create->schema.column_count;

@@ -1,4 +1,5 @@
 /* A table's definition as the statement that makes it. */
+#include <stdio.h>
 #include <strings.h>
 
 #include "column/format.h"
@@ -172,7 +173,13 @@ void ny_ddl_put_table(ny_buffer *sql, ny_table_name name, const ny_table *table)
     put_columns_and_key(sql, table->schema);
     put_partitioning(sql, table);
     put_comment(sql, "\n", table->comment);
-    put_storage(sql, table->properties, table->property_count);
+    NY_ARRAY(ny_property) properties = {0};
+    char replicas[16];
+    (void)snprintf(replicas, sizeof replicas, "%u", table->replica_count);
+    if (table->replica_count > 1) NY_PUSH(properties, (ny_property){NY_PROPERTY_REPLICAS, replicas});
+    for (uint32_t i = 0; i < table->property_count; i++) NY_PUSH(properties, table->properties[i]);
+    put_storage(sql, properties.items, (uint32_t)properties.count);
+    free(properties.items);
 }
 
 void ny_ddl_put_external(ny_buffer *sql, ny_table_name name, ny_external external) {

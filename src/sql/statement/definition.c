@@ -104,9 +104,12 @@ ny_code ny_define_properties(ny_run *run, ny_properties given, ny_properties *ou
             return ny_fail(run->status, NY_INVALID_ARGUMENT, "only an external table without columns has '%s'",
                            NY_PROPERTY_TARGET);
         if (strcmp(property.key, NY_PROPERTY_REPLICAS) == 0) {
-            if (strlen(property.value) != 1 || !strchr("1357", property.value[0]))
-                return ny_fail(run->status, NY_INVALID_ARGUMENT, "'%s' must be 1, 3, 5 or 7", NY_PROPERTY_REPLICAS);
+            if (strlen(property.value) != 1 || !strchr("1234567", property.value[0]))
+                return ny_fail(run->status, NY_INVALID_ARGUMENT, "'%s' must be from 1 to 7", NY_PROPERTY_REPLICAS);
             *replica_count = (uint32_t)(property.value[0] - '0');
+            if (*replica_count == 1 || (run->client && ny_client_is_shared(run->client))) continue;
+            ny_run_warn(run, "'" NY_PROPERTY_REPLICAS "' is ignored: a directory holds one copy of a table");
+            *replica_count = 0;
         } else if (strcmp(property.key, NY_PROPERTY_MASTERS) == 0) {
             ny_run_warn(run, "'" NY_PROPERTY_MASTERS "' is ignored: the table is in this database");
         } else if (strcmp(property.key, NY_PROPERTY_PURGE) != 0) {

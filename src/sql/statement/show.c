@@ -176,14 +176,19 @@ ny_code ny_run_show_partitions(ny_run *run) {
     static const char *const columns[] = {"Start Key", "Stop Key", "Leader Replica", "#Replicas"};
     ny_code code = ny_run_open_table(run, run->statement->name);
     if (code != NY_OK) return code;
+    ny_tablet_location *locations = NY_RUN_ARRAY(run, ny_tablet_location, run->table->partitioning.tablet_count);
+    code = ny_client_locate(run->client, run->table, locations, run->status);
+    if (code != NY_OK) return code;
+    const char *no_leader = ny_client_is_shared(run->client) ? "none" : "local";
     listing list = LISTING(columns);
     ny_buffer start = {0}, stop = {0};
     for (uint32_t tablet = 0; tablet < run->table->partitioning.tablet_count; tablet++) {
         ny_partitioning_tablet_bounds(&run->table->partitioning, tablet, &start, &stop);
         add_hex(&list, &start);
         add_hex(&list, &stop);
-        add_text(&list, "local");
-        add_number(&list, run->table->replica_count);
+        ny_address_text leader = ny_address_format(&locations[tablet].leader);
+        add_text(&list, locations[tablet].leader.port ? leader.text : no_leader);
+        add_number(&list, locations[tablet].replica_count);
     }
     ny_buffer_free(&start);
     ny_buffer_free(&stop);
