@@ -4,38 +4,34 @@
 #include "node/whole_table.h"
 #include "proto/nyala.pb-c.h"
 #include "rpc/convert/schema.h"
+#include "service/master_state.h"
 
-static Kudu__Master__MasterErrorPB *error_for(ny_call *call, ny_code code, const ny_status *status) {
-    if (code == NY_OK) return NULL;
-    Kudu__Master__MasterErrorPB *error =
-        ny_message_new(ny_call_arena(call), &kudu__master__master_error_pb__descriptor);
-    error->code = KUDU__MASTER__MASTER_ERROR_PB__CODE__UNKNOWN_ERROR;
-    error->status = ny_status_to_wire(status, ny_call_arena(call));
-    return error;
-}
+#define SERVICE "nyala.NyalaService"
 
-static void put_note(void *node, ny_call *call) {
+static void put_note(void *context, ny_call *call) {
+    const ny_master_state *self = context;
     const Nyala__NotePB *note = ((const Nyala__PutNoteRequestPB *)ny_call_request(call))->note;
     const char *key = NULL, *value = NULL;
     ny_status status;
     ny_code code = ny_text_from_wire(note->key, "a note", ny_call_arena(call), &key, &status);
     if (code == NY_OK && note->has_value)
         code = ny_text_from_wire(note->value, "a note", ny_call_arena(call), &value, &status);
-    if (code == NY_OK) code = ny_node_put_note(node, key, value, &status);
+    if (code == NY_OK) code = ny_master_put_note(self->master, key, value, &status);
     Nyala__PutNoteResponsePB reply = NYALA__PUT_NOTE_RESPONSE_PB__INIT;
-    reply.error = error_for(call, code, &status);
+    reply.error = ny_master_outcome(call, code, &status);
     ny_call_reply(call, &reply.base);
 }
 
-static void list_notes(void *node, ny_call *call) {
+static void list_notes(void *context, ny_call *call) {
+    const ny_master_state *self = context;
     const Nyala__ListNotesRequestPB *request = ny_call_request(call);
     const char *prefix = NULL;
     ny_names keys = {0}, values = {0};
     ny_status status;
     ny_code code = ny_text_from_wire(request->prefix, "a note", ny_call_arena(call), &prefix, &status);
-    if (code == NY_OK) ny_node_list_notes(node, prefix, &keys, &values);
+    if (code == NY_OK) code = ny_master_list_notes(self->master, prefix, &keys, &values, &status);
     Nyala__ListNotesResponsePB reply = NYALA__LIST_NOTES_RESPONSE_PB__INIT;
-    reply.error = error_for(call, code, &status);
+    reply.error = ny_master_outcome(call, code, &status);
     reply.n_notes = keys.count;
     reply.notes = (Nyala__NotePB **)ny_message_new_list(ny_call_arena(call), &nyala__note_pb__descriptor, keys.count);
     for (size_t i = 0; i < keys.count; i++) {
@@ -47,8 +43,13 @@ static void list_notes(void *node, ny_call *call) {
     ny_names_free(&values);
 }
 
+static ny_node *node_of(const ny_master_state *self) {
+    return self->server->node;
+}
+
 static ny_code find_table(ny_node *node, ProtobufCBinaryData id, const ny_table **out, ny_status *status) {
-    if (ny_node_role(node) != NY_ROLE_BOTH) return ny_fail(status, NY_NOT_SUPPORTED, "this master holds no tablets");
+    if (!ny_node_is_alone(node))
+        return ny_fail(status, NY_NOT_SUPPORTED, "only a server that is in no cluster can do that for a whole table");
     ny_tables tables = {0};
     ny_node_get_tables(node, &tables);
     for (size_t i = 0; i < tables.count && !*out; i++)
@@ -58,7 +59,8 @@ static ny_code find_table(ny_node *node, ProtobufCBinaryData id, const ny_table 
     return *out ? NY_OK : ny_fail(status, NY_NOT_FOUND, "the table has been dropped");
 }
 
-static void maintain(void *node, ny_call *call) {
+static void maintain(void *context, ny_call *call) {
+    ny_node *node = node_of(context);
     const Nyala__MaintainRequestPB *request = ny_call_request(call);
     const ny_table *table = NULL;
     ny_status status;
@@ -66,11 +68,12 @@ static void maintain(void *node, ny_call *call) {
     if (code == NY_OK) code = ny_node_maintain_table(node, table, request->compact, &status);
     ny_table_release(table);
     Nyala__MaintainResponsePB reply = NYALA__MAINTAIN_RESPONSE_PB__INIT;
-    reply.error = error_for(call, code, &status);
+    reply.error = ny_master_outcome(call, code, &status);
     ny_call_reply(call, &reply.base);
 }
 
-static void measure_table(void *node, ny_call *call) {
+static void measure_table(void *context, ny_call *call) {
+    ny_node *node = node_of(context);
     const Nyala__MeasureTableRequestPB *request = ny_call_request(call);
     const ny_table *table = NULL;
     ny_table_stats stats = {0};
@@ -79,7 +82,7 @@ static void measure_table(void *node, ny_call *call) {
     if (code == NY_OK) code = ny_node_table_stats(node, table, &stats, &status);
     ny_table_release(table);
     Nyala__MeasureTableResponsePB reply = NYALA__MEASURE_TABLE_RESPONSE_PB__INIT;
-    reply.error = error_for(call, code, &status);
+    reply.error = ny_master_outcome(call, code, &status);
     NY_SET_FIELD(&reply, live_rows, stats.live_rows);
     NY_SET_FIELD(&reply, disk_bytes, stats.disk_bytes);
     NY_SET_FIELD(&reply, history_bytes, stats.history_bytes);
@@ -87,7 +90,8 @@ static void measure_table(void *node, ny_call *call) {
     ny_call_reply(call, &reply.base);
 }
 
-static void measure_column(void *node, ny_call *call) {
+static void measure_column(void *context, ny_call *call) {
+    ny_node *node = node_of(context);
     const Nyala__MeasureColumnRequestPB *request = ny_call_request(call);
     const ny_table *table = NULL;
     ny_column_stats stats = {0};
@@ -96,7 +100,7 @@ static void measure_column(void *node, ny_call *call) {
     if (code == NY_OK) code = ny_node_table_column_stats(node, table, request->column_id, &stats, &status);
     ny_table_release(table);
     Nyala__MeasureColumnResponsePB reply = NYALA__MEASURE_COLUMN_RESPONSE_PB__INIT;
-    reply.error = error_for(call, code, &status);
+    reply.error = ny_master_outcome(call, code, &status);
     NY_SET_FIELD(&reply, never_null, stats.never_null);
     NY_SET_FIELD(&reply, longest_cell, stats.longest_cell);
     NY_SET_FIELD(&reply, distinct_estimate, stats.distinct_estimate);
@@ -124,7 +128,8 @@ static ny_code sum_row_bounds(ny_node *node, const ny_table *table, void *contex
     return code;
 }
 
-static void bound_rows(void *node, ny_call *call) {
+static void bound_rows(void *context, ny_call *call) {
+    ny_node *node = node_of(context);
     const Nyala__BoundRowsRequestPB *request = ny_call_request(call);
     const ny_table *table = NULL;
     trial_scan trial = {.spec.snapshot = NY_MIN(request->snapshot, NY_TIMESTAMP_MAX)};
@@ -133,50 +138,37 @@ static void bound_rows(void *node, ny_call *call) {
     if (code == NY_OK) code = ny_node_with_table(node, table, sum_row_bounds, &trial, &status);
     ny_table_release(table);
     Nyala__BoundRowsResponsePB reply = NYALA__BOUND_ROWS_RESPONSE_PB__INIT;
-    reply.error = error_for(call, code, &status);
+    reply.error = ny_master_outcome(call, code, &status);
     NY_SET_FIELD(&reply, row_bound, trial.rows);
     ny_call_reply(call, &reply.base);
 }
 
+#define TYPES(name) &nyala__##name##_request_pb__descriptor, &nyala__##name##_response_pb__descriptor
+
 static ny_code start_quick(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
-    static const ny_rpc_method methods[] = {
-        {"PutNote", &nyala__put_note_request_pb__descriptor, put_note, true},
-        {"ListNotes", &nyala__list_notes_request_pb__descriptor, list_notes, true},
-        {"MeasureTable", &nyala__measure_table_request_pb__descriptor, measure_table, true},
-        {"MeasureColumn", &nyala__measure_column_request_pb__descriptor, measure_column, true},
-        {"BoundRows", &nyala__bound_rows_request_pb__descriptor, bound_rows, true},
+    static const ny_master_method methods[] = {
+        {"PutNote", TYPES(put_note), put_note, NY_BY_LEADER, NY_ON_CHANGES},
+        {"ListNotes", TYPES(list_notes), list_notes, NY_BY_LEADER, NY_ON_WORKERS},
+        {"MeasureTable", TYPES(measure_table), measure_table, NY_BY_THIS_MASTER, NY_ON_WAITERS},
+        {"MeasureColumn", TYPES(measure_column), measure_column, NY_BY_THIS_MASTER, NY_ON_WAITERS},
+        {"BoundRows", TYPES(bound_rows), bound_rows, NY_BY_THIS_MASTER, NY_ON_WAITERS},
+        {"GetClusterStatus", TYPES(get_cluster_status), ny_handle_cluster_status, NY_BY_LEADER, NY_ON_WORKERS},
+        {"Decommission", TYPES(decommission), ny_handle_decommission, NY_BY_LEADER, NY_ON_CHANGES},
+        {"Forget", TYPES(forget), ny_handle_forget, NY_BY_LEADER, NY_ON_CHANGES},
     };
-    *out = (ny_rpc_service){"nyala.NyalaService", methods, NY_COUNT(methods), 0, server->node, server->waiters};
+    ny_master_state_create(server, SERVICE, methods, NY_COUNT(methods), out);
     return NY_OK;
 }
 
-const ny_service ny_extras_service = {.start = start_quick};
+const ny_service ny_extras_service = {start_quick, ny_master_state_stop, ny_master_state_free};
 
 /* A compaction takes long, so it has a thread of its own and holds up no other call. */
-typedef struct {
-    ny_node *node;
-    ny_pool *pool;
-} maintainer;
-
-static void maintain_in_turn(void *context, ny_call *call) {
-    const maintainer *self = context;
-    ny_call_continue_on(call, self->pool, maintain, self->node);
-}
-
 static ny_code start_maintainer(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
-    static const ny_rpc_method methods[] = {
-        {"Maintain", &nyala__maintain_request_pb__descriptor, maintain_in_turn, false}};
-    maintainer *self = NY_NEW(maintainer);
-    *self = (maintainer){server->node, ny_pool_create(server->os, "maintain", 1)};
-    *out = (ny_rpc_service){"nyala.NyalaService", methods, NY_COUNT(methods), 0, self, NULL};
+    static const ny_master_method method = {"Maintain", TYPES(maintain), maintain, NY_BY_THIS_MASTER, NY_ON_CHANGES};
+    ny_master_state_create(server, SERVICE, &method, 1, out);
     return NY_OK;
 }
 
-static void free_maintainer(void *context) {
-    ny_pool_free(((maintainer *)context)->pool);
-    free(context);
-}
-
-const ny_service ny_maintenance_service = {.start = start_maintainer, .free = free_maintainer};
+const ny_service ny_maintenance_service = {start_maintainer, ny_master_state_stop, ny_master_state_free};

@@ -3,13 +3,11 @@
 
 #include "proto/tserver.pb-c.h"
 #include "runtime/log.h"
+#include "service/identity.h"
 
 Kudu__HostPortPB **ny_addresses_to_wire(const ny_addresses *addresses, ny_arena *arena) {
-    Kudu__HostPortPB **list = ny_message_new_list(arena, &kudu__host_port_pb__descriptor, addresses->count);
-    for (size_t i = 0; i < addresses->count; i++) {
-        list[i]->host = addresses->items[i].host;
-        list[i]->port = addresses->items[i].port;
-    }
+    Kudu__HostPortPB **list = ny_arena_alloc(arena, addresses->count * sizeof(void *));
+    for (size_t i = 0; i < addresses->count; i++) list[i] = ny_address_to_wire(&addresses->items[i], arena);
     return list;
 }
 

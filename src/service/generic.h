@@ -6,7 +6,7 @@
 
 extern const ny_service ny_generic_service;     /* Status, flags and the clock. */
 extern const ny_service ny_ping_service;        /* Part of the role's main service. */
-extern const ny_service ny_consensus_service;   /* Who leads each tablet. */
+extern const ny_service ny_consensus_service;   /* Who holds and leads each tablet, and changes to that. */
 extern const ny_service ny_tablet_list_service; /* ListTablets. */
 extern const ny_service ny_admin_service;       /* Quiesce. */
 

@@ -1,7 +1,7 @@
 /* The locations of hosts, by the operator's --location_mapping_cmd. Any thread may call. */
 #pragma once
 
-#include "node/master.h"
+#include "cluster/cluster.h"
 
 typedef struct ny_locator ny_locator;
 

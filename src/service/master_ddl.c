@@ -9,33 +9,43 @@
 typedef Kudu__Master__MasterErrorPB master_error;
 
 enum { MUSTER_MICROS = 5 * 1000 * 1000 }; /* After a start, the time that tablet servers get to report. */
+enum { USUAL_REPLICA_COUNT = 3 };
 
 /* For a failure of the catalog. A request that it finds wanting gets `refusal`. */
 static master_error *change_error(const ny_master_state *self, ny_call *call, Kudu__Master__MasterErrorPB__Code refusal,
                                   ny_status *status) {
-    if (status->code == NY_SERVICE_UNAVAILABLE) {
-        if (ny_os_monotonic_micros(self->server->os) - self->opened_micros < MUSTER_MICROS)
-            return ny_master_error(call, NY_MASTER_ERROR(CATALOG_MANAGER_NOT_INITIALIZED), status);
-        status->code = NY_INVALID_ARGUMENT; /* As in Kudu; clients would retry the other until they time out. */
-        return ny_master_error(call, NY_MASTER_ERROR(REPLICATION_FACTOR_TOO_HIGH), status);
+    if (status->code == NY_TOO_FEW_SERVERS) {
+        bool is_early = ny_os_monotonic_micros(self->server->os) - self->opened_micros < MUSTER_MICROS;
+        status->code = is_early ? NY_SERVICE_UNAVAILABLE : NY_INVALID_ARGUMENT; /* Clients retry only the first. */
+        return ny_master_failure(call, NY_MASTER_ERROR(REPLICATION_FACTOR_TOO_HIGH), status);
     }
     bool is_refusal =
         status->code == NY_INVALID_ARGUMENT || status->code == NY_ALREADY_PRESENT || status->code == NY_NOT_FOUND;
-    return ny_master_error(call, is_refusal ? refusal : NY_MASTER_ERROR(UNKNOWN_ERROR), status);
+    return ny_master_failure(call, is_refusal ? refusal : NY_MASTER_ERROR(UNKNOWN_ERROR), status);
 }
 
 static master_error *check_replica_count(ny_call *call, int64_t count) {
-    if (count == 1) return NULL;
+    if (count >= 1 && count <= NY_TABLE_REPLICAS_MAX) return NULL;
     ny_status status;
-    const char *rule = count < 1        ? "it must be at least 1"
-                       : count % 2 == 0 ? "it must be odd"
-                                        : "Nyala keeps one replica of each tablet, so ask for 1";
-    ny_status_set(&status, NY_INVALID_ARGUMENT, "illegal replication factor %" PRId64 ": %s", count, rule);
-    return ny_master_error(call,
-                           count < 1        ? NY_MASTER_ERROR(ILLEGAL_REPLICATION_FACTOR)
-                           : count % 2 == 0 ? NY_MASTER_ERROR(EVEN_REPLICATION_FACTOR)
-                                            : NY_MASTER_ERROR(REPLICATION_FACTOR_TOO_HIGH),
-                           &status);
+    ny_status_set(&status, NY_INVALID_ARGUMENT, "illegal replication factor %" PRId64 ": it must be from 1 to %d",
+                  count, NY_TABLE_REPLICAS_MAX);
+    return ny_master_error(
+        call, count < 1 ? NY_MASTER_ERROR(ILLEGAL_REPLICATION_FACTOR) : NY_MASTER_ERROR(REPLICATION_FACTOR_TOO_HIGH),
+        &status);
+}
+
+/* Servers that are down count too, so that an outage never makes a table less safe than was meant. */
+static int64_t default_replica_count(const ny_master_state *self) {
+    int64_t chosen = self->server->flags->default_num_replicas;
+    if (chosen > 0) return chosen;
+    if (!self->server->roles[NY_TABLET_SERVER_ROLE].is_played) return USUAL_REPLICA_COUNT;
+    ny_server_states servers = {0};
+    ny_master_list_servers(self->master, &servers);
+    size_t count = 0;
+    for (size_t i = 0; i < servers.count; i++)
+        count += servers.items[i].info.role != NY_ROLE_MASTER && servers.items[i].mode != NY_MODE_DECOMMISSIONING;
+    free(servers.items);
+    return count >= USUAL_REPLICA_COUNT ? USUAL_REPLICA_COUNT : 1;
 }
 
 static master_error *check_column_count(const ny_master_state *self, ny_call *call, int64_t count) {
@@ -82,8 +92,9 @@ static master_error *create_table(ny_master_state *self, ny_call *call, const ny
     if (error) return error;
     if (ny_create_from_wire(request, ny_call_arena(call), &spec, &status) != NY_OK)
         return change_error(self, call, NY_MASTER_ERROR(INVALID_SCHEMA), &status);
-    int64_t default_count = self->server->flags->default_num_replicas;
-    error = check_replica_count(call, request->has_num_replicas ? request->num_replicas : default_count);
+    int64_t replica_count = request->has_num_replicas ? request->num_replicas : default_replica_count(self);
+    spec.replica_count = (uint32_t)replica_count;
+    error = check_replica_count(call, replica_count);
     if (!error) error = check_name_is_free(self, call, spec.name, NULL);
     if (error) return error;
     if (!spec.owner) spec.owner = ny_call_user(call);
@@ -95,10 +106,7 @@ void ny_handle_create_table(void *context, ny_call *call) {
     Kudu__Master__CreateTableResponsePB *reply = NY_MASTER_REPLY(call, create_table);
     const ny_table *table = NULL;
     reply->error = create_table(context, call, &table);
-    if (table) {
-        NY_SET_FIELD(reply, table_id, ny_field_text(table->id.text));
-        ny_master_note_change(context);
-    }
+    if (table) NY_SET_FIELD(reply, table_id, ny_field_text(table->id.text));
     ny_call_reply(call, &reply->base);
     ny_table_release(table);
 }
@@ -142,7 +150,6 @@ void ny_handle_alter_table(void *context, ny_call *call) {
     if (after) {
         NY_SET_FIELD(reply, table_id, ny_field_text(after->id.text));
         NY_SET_FIELD(reply, schema_version, after->schema->version);
-        ny_master_note_change(context);
     }
     ny_call_reply(call, &reply->base);
     ny_table_release(before);
@@ -158,10 +165,8 @@ void ny_handle_delete_table(void *context, ny_call *call) {
     uint32_t reserve_sec = request->has_reserve_seconds ? request->reserve_seconds : default_sec;
     const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
     if (table && reserve_sec > 0) reply->error = check_not_deleted(call, table);
-    if (table && !reply->error) {
-        if (ny_master_drop_table(self->master, table, reserve_sec, &status) == NY_OK) ny_master_note_change(self);
-        else reply->error = change_error(self, call, NY_MASTER_ERROR(UNKNOWN_ERROR), &status);
-    }
+    if (table && !reply->error && ny_master_drop_table(self->master, table, reserve_sec, &status) != NY_OK)
+        reply->error = change_error(self, call, NY_MASTER_ERROR(UNKNOWN_ERROR), &status);
     ny_call_reply(call, &reply->base);
     ny_table_release(table);
 }
@@ -187,7 +192,6 @@ void ny_handle_recall_table(void *context, ny_call *call) {
     Kudu__Master__RecallDeletedTableResponsePB *reply = NY_MASTER_REPLY(call, recall_deleted_table);
     const ny_table *table = ny_master_named_table(context, call, request->table, &reply->error);
     if (table) reply->error = recall_table(context, call, table);
-    if (!reply->error) ny_master_note_change(context);
     ny_call_reply(call, &reply->base);
     ny_table_release(table);
 }

@@ -1,7 +1,6 @@
 /* Where tablets are. Clients take whatever a page of locations leaves out for a hole in the table, so a page is whole
  * or fails. */
 #include "column/format.h"
-#include "rpc/convert/heartbeat.h"
 #include "rpc/convert/table.h"
 #include "service/master_state.h"
 
@@ -11,62 +10,84 @@ enum { BUCKET_BYTES = 4, TABLET_IDS_MAX = 100000 };
 typedef struct {
     ny_master *master;
     ny_arena *arena;
-    bool interns;
+    bool interns, lists_learners;
     ny_server_states known;
+    uint32_t *places; /* For each of the known, 0 or one more than its place among the named. */
     NY_ARRAY(Kudu__Master__TSInfoPB *) named;
 } directory;
 
+static directory directory_open(const ny_master_state *self, ny_call *call, bool interns,
+                                Kudu__Master__ReplicaTypeFilter filter) {
+    directory servers = {.master = self->master,
+                         .arena = ny_call_arena(call),
+                         .interns = interns,
+                         .lists_learners = filter == KUDU__MASTER__REPLICA_TYPE_FILTER__ANY_REPLICA};
+    ny_master_list_servers(self->master, &servers.known);
+    servers.places = NY_NEW_ARRAY(uint32_t, servers.known.count + 1);
+    return servers;
+}
+
 static void directory_free(directory *servers) {
     free(servers->known.items);
+    free(servers->places);
     free(servers->named.items);
 }
 
 /* Its place among the named, or -1 if the master has forgotten it. */
 static int name_server(directory *servers, const ny_id *id) {
-    for (size_t i = 0; i < servers->named.count; i++)
-        if (memcmp(servers->named.items[i]->permanent_uuid.data, id->text, NY_ID_CHARS) == 0) return (int)i;
-    if (servers->known.count == 0) ny_master_list_servers(servers->master, &servers->known);
-    for (size_t i = 0; i < servers->known.count; i++) {
-        ny_server_state *server = &servers->known.items[i];
-        if (!ny_id_equal(&server->info.id, id)) continue;
+    const ny_server_state *server = ny_find_server_state(&servers->known, id);
+    if (!server || !*server->info.address.host) return -1;
+    uint32_t *place = &servers->places[server - servers->known.items];
+    if (*place == 0) {
         Kudu__Master__TSInfoPB *info = ny_message_new(servers->arena, &kudu__master__tsinfo_pb__descriptor);
         info->permanent_uuid = ny_field_text(server->info.id.text);
         info->n_rpc_addresses = 1;
-        info->rpc_addresses = ny_addresses_of_server(&server->info, servers->arena);
-        if (*server->location.text) info->location = server->location.text;
+        info->rpc_addresses = ny_address_to_wire_list(&server->info.address, servers->arena);
+        if (*server->location.text) info->location = (char *)server->location.text;
         NY_PUSH(servers->named, info);
-        return (int)servers->named.count - 1;
+        *place = (uint32_t)servers->named.count;
     }
-    return -1;
+    return (int)*place - 1;
+}
+
+static void add_replica(const directory *servers, uint32_t place, ny_replica_role role,
+                        Kudu__Master__TabletLocationsPB *wire) {
+    if (servers->interns) {
+        Kudu__Master__TabletLocationsPB__InternedReplicaPB *replica =
+            wire->interned_replicas[wire->n_interned_replicas++] =
+                ny_message_new(servers->arena, &kudu__master__tablet_locations_pb__interned_replica_pb__descriptor);
+        replica->ts_info_idx = place;
+        replica->role = ny_role_to_wire(role);
+    } else {
+        Kudu__Master__TabletLocationsPB__ReplicaPB *replica = wire->deprecated_replicas[wire->n_deprecated_replicas++] =
+            ny_message_new(servers->arena, &kudu__master__tablet_locations_pb__replica_pb__descriptor);
+        replica->ts_info = servers->named.items[place];
+        replica->role = ny_role_to_wire(role);
+    }
 }
 
 static ny_code locate(directory *servers, const ny_table *table, uint32_t tablet, Kudu__Master__TabletLocationsPB **out,
                       ny_status *status) {
-    ny_id server_id;
-    ny_code code = ny_master_locate(servers->master, table, tablet, &server_id, status);
+    ny_tablet_location location;
+    ny_code code = ny_master_locate(servers->master, table, tablet, &location, status);
     if (code != NY_OK) return code;
-    int at = name_server(servers, &server_id);
-    if (at < 0) return ny_fail(status, NY_SERVICE_UNAVAILABLE, "tablet server %s has not reported", server_id.text);
     ny_arena *arena = servers->arena;
     Kudu__Master__TabletLocationsPB *wire = *out =
         ny_message_new(arena, &kudu__master__tablet_locations_pb__descriptor);
     wire->tablet_id = ny_field_text(table->tablet_ids[tablet].text);
     wire->partition = ny_partition_to_wire(table, tablet, arena);
     NY_SET_FIELD(wire, deprecated_stale, false); /* Old clients require it. */
-    if (servers->interns) {
-        wire->n_interned_replicas = 1;
-        wire->interned_replicas =
-            ny_message_new_list(arena, &kudu__master__tablet_locations_pb__interned_replica_pb__descriptor, 1);
-        wire->interned_replicas[0]->ts_info_idx = (uint32_t)at;
-        wire->interned_replicas[0]->role = KUDU__CONSENSUS__RAFT_PEER_PB__ROLE__LEADER;
-    } else {
-        wire->n_deprecated_replicas = 1;
-        wire->deprecated_replicas =
-            ny_message_new_list(arena, &kudu__master__tablet_locations_pb__replica_pb__descriptor, 1);
-        wire->deprecated_replicas[0]->ts_info = servers->named.items[at];
-        wire->deprecated_replicas[0]->role = KUDU__CONSENSUS__RAFT_PEER_PB__ROLE__LEADER;
+    void *list = ny_arena_alloc(arena, location.count * sizeof(void *));
+    if (servers->interns) wire->interned_replicas = list;
+    else wire->deprecated_replicas = list;
+    for (uint32_t i = 0; i < location.count; i++) {
+        const ny_replica_location *replica = &location.replicas[i];
+        int place =
+            replica->role != NY_LEARNER || servers->lists_learners ? name_server(servers, &replica->server_id) : -1;
+        if (place >= 0) add_replica(servers, (uint32_t)place, replica->role, wire);
     }
-    return NY_OK;
+    if (wire->n_interned_replicas + wire->n_deprecated_replicas > 0) return NY_OK;
+    return ny_fail(status, NY_SERVICE_UNAVAILABLE, "no server of tablet %s is known", table->tablet_ids[tablet].text);
 }
 
 /* A partition key in its two parts, by which keys are ordered. */
@@ -151,19 +172,17 @@ static ny_code fill_page(directory *servers, const ny_table *table,
     return NY_OK;
 }
 
-static void table_locations(void *context, ny_call *call) {
+void ny_handle_table_locations(void *context, ny_call *call) {
     const ny_master_state *self = context;
     const Kudu__Master__GetTableLocationsRequestPB *request = ny_call_request(call);
     Kudu__Master__GetTableLocationsResponsePB *reply = NY_MASTER_REPLY(call, get_table_locations);
-    directory servers = {
-        .master = self->master, .arena = ny_call_arena(call), .interns = request->intern_ts_infos_in_response};
+    directory servers = directory_open(self, call, request->intern_ts_infos_in_response, request->replica_type_filter);
     ny_status status;
     const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
     if (table && fill_page(&servers, table, request, reply, &status) != NY_OK)
-        reply->error = ny_master_error(call,
-                                       status.code == NY_SERVICE_UNAVAILABLE ? NY_MASTER_ERROR(TABLET_NOT_RUNNING)
-                                                                             : NY_MASTER_ERROR(UNKNOWN_ERROR),
-                                       &status);
+        reply->error = status.code == NY_SERVICE_UNAVAILABLE
+                           ? ny_master_error(call, NY_MASTER_ERROR(TABLET_NOT_RUNNING), &status)
+                           : ny_master_outcome(call, status.code, &status);
     int64_t ttl_ms = self->server->flags->table_locations_ttl_ms;
     NY_SET_FIELD(reply, ttl_millis, (uint32_t)NY_MAX(ttl_ms, 1));
     ny_call_reply(call, &reply->base);
@@ -171,76 +190,50 @@ static void table_locations(void *context, ny_call *call) {
     ny_table_release(table);
 }
 
-typedef struct {
-    ny_id id; /* First, so that an id can stand for the whole in a search. */
-    const ny_table *table;
-    uint32_t tablet;
-} tablet_entry;
-typedef NY_ARRAY(tablet_entry) tablet_index;
-
-static int order_entries(const void *left, const void *right) {
-    return strcmp(((const ny_id *)left)->text, ((const ny_id *)right)->text);
-}
-
-static tablet_index index_tablets(const ny_tables *tables) {
-    tablet_index index = {0};
-    NY_RESERVE(index, 1);
-    for (size_t i = 0; i < tables->count; i++)
-        for (uint32_t j = 0; j < tables->items[i]->partitioning.tablet_count; j++)
-            NY_PUSH(index, (tablet_entry){tables->items[i]->tablet_ids[j], tables->items[i], j});
-    qsort(index.items, index.count, sizeof(tablet_entry), order_entries);
-    return index;
-}
-
-static void locate_by_id(directory *servers, const tablet_index *index, ProtobufCBinaryData wanted,
-                         Kudu__Master__GetTabletLocationsResponsePB *reply) {
+/* The caller releases *table, which may be set even after a failure. */
+static ny_code locate_by_id(directory *servers, ProtobufCBinaryData wanted, const ny_table **table,
+                            Kudu__Master__TabletLocationsPB **out, ny_status *status) {
     ny_id id;
-    ny_status status;
-    const tablet_entry *entry = NULL;
-    if (ny_id_parse(ny_field_slice(wanted), &id))
-        entry = bsearch(&id, index->items, index->count, sizeof *entry, order_entries);
-    Kudu__Master__TabletLocationsPB **next = &reply->tablet_locations[reply->n_tablet_locations];
-    ny_code code = entry ? locate(servers, entry->table, entry->tablet, next, &status)
-                         : ny_fail(&status, NY_NOT_FOUND, "unknown tablet %s", ny_quote(ny_field_slice(wanted)).text);
-    if (code == NY_OK) {
-        reply->n_tablet_locations++;
-        return;
-    }
-    Kudu__Master__GetTabletLocationsResponsePB__Error *error = reply->errors[reply->n_errors++] =
-        ny_message_new(servers->arena, &kudu__master__get_tablet_locations_response_pb__error__descriptor);
-    error->tablet_id = wanted;
-    error->status = ny_status_to_wire(&status, servers->arena);
+    uint32_t tablet = 0;
+    if (!ny_id_parse(ny_field_slice(wanted), &id))
+        return ny_fail(status, NY_NOT_FOUND, "unknown tablet %s", ny_quote(ny_field_slice(wanted)).text);
+    ny_code code = ny_master_find_tablet(servers->master, &id, table, &tablet, status);
+    return code == NY_OK ? locate(servers, *table, tablet, out, status) : code;
 }
 
-static void tablet_locations(void *context, ny_call *call) {
-    const ny_master_state *self = context;
+void ny_handle_tablet_locations(void *context, ny_call *call) {
     const Kudu__Master__GetTabletLocationsRequestPB *request = ny_call_request(call);
     if (request->n_tablet_ids > TABLET_IDS_MAX) {
         ny_call_fail(call, NY_RPC_INVALID_REQUEST, "one call may ask for at most %d tablets", TABLET_IDS_MAX);
         return;
     }
     ny_arena *arena = ny_call_arena(call);
-    directory servers = {.master = self->master, .arena = arena, .interns = request->intern_ts_infos_in_response};
+    directory servers =
+        directory_open(context, call, request->intern_ts_infos_in_response, request->replica_type_filter);
     ny_tables tables = {0};
-    ny_node_get_tables(self->server->node, &tables);
-    tablet_index index = index_tablets(&tables);
     Kudu__Master__GetTabletLocationsResponsePB *reply = NY_MASTER_REPLY(call, get_tablet_locations);
     reply->tablet_locations = ny_arena_alloc(arena, request->n_tablet_ids * sizeof(void *));
     reply->errors = ny_arena_alloc(arena, request->n_tablet_ids * sizeof(void *));
-    for (size_t i = 0; i < request->n_tablet_ids; i++) locate_by_id(&servers, &index, request->tablet_ids[i], reply);
+    for (size_t i = 0; i < request->n_tablet_ids && !reply->error; i++) {
+        ny_status status;
+        const ny_table *table = NULL;
+        ny_code code = locate_by_id(&servers, request->tablet_ids[i], &table,
+                                    &reply->tablet_locations[reply->n_tablet_locations], &status);
+        if (table) NY_PUSH(tables, table);
+        if (code == NY_OK) {
+            reply->n_tablet_locations++;
+        } else if (code == NY_ILLEGAL_STATE) {
+            reply->error = ny_master_outcome(call, code, &status);
+        } else {
+            Kudu__Master__GetTabletLocationsResponsePB__Error *error = reply->errors[reply->n_errors++] =
+                ny_message_new(arena, &kudu__master__get_tablet_locations_response_pb__error__descriptor);
+            error->tablet_id = request->tablet_ids[i];
+            error->status = ny_status_to_wire(&status, arena);
+        }
+    }
     reply->ts_infos = servers.named.items;
     reply->n_ts_infos = servers.interns ? servers.named.count : 0;
     ny_call_reply(call, &reply->base);
-    free(index.items);
     directory_free(&servers);
     ny_tables_free(&tables);
-}
-
-/* Both sort tablets, which may be too many for an event loop. */
-void ny_handle_table_locations(void *context, ny_call *call) {
-    ny_call_continue_on(call, ((const ny_master_state *)context)->server->workers, table_locations, context);
-}
-
-void ny_handle_tablet_locations(void *context, ny_call *call) {
-    ny_call_continue_on(call, ((const ny_master_state *)context)->server->workers, tablet_locations, context);
 }

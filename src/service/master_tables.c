@@ -1,8 +1,30 @@
 /* What the master says about tables. */
+#include "column/format.h"
 #include "rpc/convert/table.h"
 #include "service/master_state.h"
 
 typedef Kudu__Master__ListTablesResponsePB__TableInfo table_info;
+
+const ny_table *ny_master_named_table(const ny_master_state *self, ny_call *call,
+                                      const Kudu__Master__TableIdentifierPB *name,
+                                      Kudu__Master__MasterErrorPB **error) {
+    ny_status status;
+    ny_id id;
+    const char *text = NULL;
+    const ny_table *table = NULL;
+    ny_code code = NY_OK;
+    if (!name->has_table_id && !name->has_table_name)
+        code = ny_fail(&status, NY_INVALID_ARGUMENT, "the request has neither a table id nor a table name");
+    else if (name->has_table_id && !ny_id_parse(ny_field_slice(name->table_id), &id))
+        code = ny_fail(&status, NY_NOT_FOUND, "the table does not exist: %s",
+                       ny_quote(ny_field_slice(name->table_id)).text);
+    else if (name->has_table_name)
+        code = ny_text_from_wire(name->table_name, "a table name", ny_call_arena(call), &text, &status);
+    if (code == NY_OK)
+        code = ny_master_find_table(self->master, name->has_table_id ? &id : NULL, text, &table, &status);
+    if (code != NY_OK) *error = ny_master_failure(call, NY_MASTER_ERROR(TABLE_NOT_FOUND), &status);
+    return table;
+}
 
 void ny_handle_is_create_done(void *context, ny_call *call) {
     const ny_master_state *self = context;
@@ -83,13 +105,14 @@ static table_info *describe(const ny_master_state *self, const ny_table *table, 
     return info;
 }
 
-static void list_tables(void *context, ny_call *call) {
+void ny_handle_list_tables(void *context, ny_call *call) {
     const ny_master_state *self = context;
     const Kudu__Master__ListTablesRequestPB *request = ny_call_request(call);
     ny_arena *arena = ny_call_arena(call);
     ny_tables tables = {0};
-    ny_node_get_tables(self->server->node, &tables);
+    ny_status status;
     Kudu__Master__ListTablesResponsePB *reply = NY_MASTER_REPLY(call, list_tables);
+    reply->error = ny_master_outcome(call, ny_master_get_tables(self->master, &tables, &status), &status);
     reply->tables = ny_arena_alloc(arena, tables.count * sizeof(void *));
     for (size_t i = 0; i < tables.count; i++)
         if (is_listed(request, tables.items[i]))
@@ -97,9 +120,4 @@ static void list_tables(void *context, ny_call *call) {
                 describe(self, tables.items[i], request->list_tablet_with_partition, arena);
     ny_call_reply(call, &reply->base);
     ny_tables_free(&tables);
-}
-
-/* It visits every tablet, which is too much for an event loop. */
-void ny_handle_list_tables(void *context, ny_call *call) {
-    ny_call_continue_on(call, ((const ny_master_state *)context)->server->workers, list_tables, context);
 }

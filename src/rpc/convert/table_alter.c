@@ -135,6 +135,7 @@ static ny_code step_to_wire(alteration *self, const ny_alter_step *step, alter_r
     case NY_RENAME_TABLE: NY_SET_FIELD(request, new_table_name, ny_field_text(text)); return NY_OK;
     case NY_SET_OWNER: NY_SET_FIELD(request, new_table_owner, ny_field_text(text)); return NY_OK;
     case NY_SET_COMMENT: NY_SET_FIELD(request, new_table_comment, ny_field_text(text)); return NY_OK;
+    case NY_SET_REPLICA_COUNT: NY_SET_FIELD(request, num_replicas, (int32_t)step->replica_count); return NY_OK;
     case NY_SET_PROPERTY:
         request->new_extra_configs[request->n_new_extra_configs++] =
             *ny_properties_to_wire(&(ny_property){step->name, text}, 1, self->arena);
@@ -291,6 +292,9 @@ static ny_code read_attributes(const alter_request *request, const ny_property *
     for (size_t i = 0; i < request->n_new_extra_configs; i++)
         steps[(*count)++] =
             (ny_alter_step){.kind = NY_SET_PROPERTY, .name = properties[i].key, .text = properties[i].value};
+    if (request->has_num_replicas)
+        steps[(*count)++] =
+            (ny_alter_step){.kind = NY_SET_REPLICA_COUNT, .replica_count = (uint32_t)request->num_replicas};
     ny_code code = NY_OK;
     for (size_t i = 0; code == NY_OK && i < NY_COUNT(fields); i++) {
         if (!fields[i].is_set) continue;
@@ -302,7 +306,7 @@ static ny_code read_attributes(const alter_request *request, const ny_property *
 
 ny_code ny_alter_from_wire(const alter_request *request, const ny_table *table, ny_arena *arena, ny_alter_step **steps,
                            uint32_t *step_count, ny_status *status) {
-    enum { ATTRIBUTE_COUNT = 3 };
+    enum { ATTRIBUTE_COUNT = 4 };
     *steps = NULL;
     *step_count = 0;
     if (request->n_alter_schema_steps > STEPS_MAX)
