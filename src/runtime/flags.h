@@ -27,7 +27,7 @@
     NUMBER(scanner_ttl_ms, 60000, 1, INT32_MAX, LIVE, "How long an unused scanner stays open")                         \
     NUMBER(heartbeat_interval_ms, 1000, 1, INT32_MAX, LIVE, "How often a tablet server reports to the master")         \
     NUMBER(clock_error_bound_usec, 0, 0, 1000000, LIVE, "How far any server's clock may be off, for COMMIT_WAIT")      \
-    NUMBER(default_num_replicas, 1, 1, 7, LIVE, "Replicas of a table that does not say")                               \
+    NUMBER(default_num_replicas, 0, 0, 7, LIVE, "Replicas of a table that does not say; 0 for the usual")              \
     NUMBER(default_deleted_table_reserve_seconds, 0, 0, INT32_MAX, LIVE, "How long a dropped table can be recalled")   \
     NUMBER(max_num_columns, 300, 1, INT32_MAX, LIVE, "The most columns that clients may give a table")                 \
     NUMBER(table_locations_ttl_ms, 300000, 0, INT32_MAX, LIVE, "How long clients may remember where tablets are")      \

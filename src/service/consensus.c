@@ -153,8 +153,8 @@ static void get_consensus_state(void *context, ny_call *call) {
 }
 
 /* The term of a committed entry is known only if that is the last, or if this replica leads and has caught up. */
-static ny_code find_last_entry(const ny_replica_state *state, Kudu__Consensus__OpIdType type, Kudu__Consensus__OpId *out,
-                               ny_status *status) {
+static ny_code find_last_entry(const ny_replica_state *state, Kudu__Consensus__OpIdType type,
+                               Kudu__Consensus__OpId *out, ny_status *status) {
     bool is_committed = type == KUDU__CONSENSUS__OP_ID_TYPE__COMMITTED_OPID;
     if (!is_committed && type != KUDU__CONSENSUS__OP_ID_TYPE__RECEIVED_OPID)
         return ny_fail(status, NY_INVALID_ARGUMENT, "unknown type of operation id: %d", (int)type);

@@ -95,7 +95,7 @@ static void send_to_leader(ny_master_state *self, ny_call *call, ny_rpc_peer *le
     const ny_master_method *method = method_of(self, call);
     uint64_t now = ny_os_monotonic_micros(self->server->os), deadline = ny_call_deadline_micros(call);
     Kudu__Rpc__RequestIdPB mark = KUDU__RPC__REQUEST_ID_PB__INIT;
-    mark.client_id = STAND_IN_MARK;
+    mark.client_id = ny_field_text(STAND_IN_MARK);
     ny_rpc_request request = {
         .service = self->service,
         .method = method->name,
@@ -144,7 +144,7 @@ static void dispatch(void *context, ny_call *call) {
         return;
     }
     const Kudu__Rpc__RequestIdPB *id = ny_call_request_id(call);
-    bool has_been_passed_on = id && strcmp(id->client_id, STAND_IN_MARK) == 0;
+    bool has_been_passed_on = id && ny_slice_equal(ny_field_slice(id->client_id), ny_slice_of(STAND_IN_MARK));
     if (self->stands_in && status.code == NY_ILLEGAL_STATE && !has_been_passed_on)
         ny_call_continue_on(call, self->server->waiters, pass_on, self);
     else do_without_leader(self, call, &status);

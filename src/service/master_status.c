@@ -96,8 +96,8 @@ void ny_handle_decommission(void *context, ny_call *call) {
     ny_id id;
     ny_code code = ny_server_id_from_wire(request->server_id, &id, &status);
     if (code == NY_OK)
-        code = ny_master_set_mode(self->master, &id, request->cancel ? NY_MODE_NORMAL : NY_MODE_DECOMMISSIONING,
-                                  &status);
+        code =
+            ny_master_set_mode(self->master, &id, request->cancel ? NY_MODE_NORMAL : NY_MODE_DECOMMISSIONING, &status);
     Nyala__DecommissionResponsePB reply = NYALA__DECOMMISSION_RESPONSE_PB__INIT;
     reply.error = ny_master_outcome(call, code, &status);
     ny_call_reply(call, &reply.base);

@@ -25,6 +25,7 @@ struct ny_server {
     ny_os *os;
     ny_flags *flags;
     ny_node *node;
+    struct ny_cluster *cluster;
     ny_server_identity roles[NY_SERVER_ROLE_COUNT];
     int64_t instance_seqno; /* Rises with each start. */
     int64_t started_micros;
