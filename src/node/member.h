@@ -36,7 +36,14 @@ void ny_node_start(ny_node *node, ny_replica_watcher *watcher, void *context);
  * them ends. The watcher is not called again. ny_node_close follows, once the node's users have let go. */
 void ny_node_stop(ny_node *node);
 
+/* The wall clock, less any jump ahead that it has made while the node was open. */
+int64_t ny_node_steady_micros(const ny_node *node);
+
 bool ny_node_is_alone(ny_node *node);
+/* Blocks. For a node that is alone: creates, alters or drops a table. Either may be NULL, and `after` is retained.
+ * NY_ABORTED if `before` is not the latest definition, and NY_SERVICE_UNAVAILABLE once it has entered a cluster. */
+NY_MUST_USE ny_code ny_node_replace_table(ny_node *node, const ny_table *before, const ny_table *after,
+                                          ny_status *status);
 /* Blocks. Durably makes it a member. A node that was alone keeps all its replicas and definitions, and goes on serving;
  * from now on the calls in node.h that change or list the catalog are not for it. Another cluster's id than the one
  * that it has is NY_INVALID_ARGUMENT. A node that is alone has its server id as its cluster's. */

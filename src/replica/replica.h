@@ -21,7 +21,7 @@ typedef struct {
     void (*on_change)(void *context, ny_replica *replica);
     /* On the apply queue, for entries that another server admitted. While it says no, they wait in the log, and it is
      * asked again every tick. */
-    bool (*may_apply)(void *context, size_t bytes);
+    bool (*may_apply)(void *context, ny_replica *replica, size_t bytes);
     /* On the leader's apply queue: a member lacks the tablet, or entries that the log no longer has. The node sends it
      * a copy, and calls ny_replica_end_copy whatever happens. */
     void (*send_copy)(void *context, ny_replica *replica, const ny_member *to);
