@@ -112,7 +112,11 @@ static bool asks_for_help(const char *word) {
 
 static ny_exit dispatch(const char *program_path, int word_count, char *const *words) {
     const char *slash = strrchr(program_path, '/'), *program = slash ? slash + 1 : program_path;
-    if (strcmp(program, "kudu-master") == 0) return ny_cli_run_kudu_master(word_count, words);
+    if (strcmp(program, "kudu-master") == 0) {
+        /* `kudu master add` starts the program in its --kudu_abs_path with these two words first. */
+        int skipped = word_count >= 2 && strcmp(words[0], "master") == 0 && strcmp(words[1], "run") == 0 ? 2 : 0;
+        return ny_cli_run_kudu_master(word_count - skipped, words + skipped);
+    }
     if (strcmp(program, "kudu-tserver") == 0) return ny_cli_run_kudu_tserver(word_count, words);
     if (word_count == 0) {
         print_overview(stderr);
