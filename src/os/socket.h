@@ -13,10 +13,15 @@ typedef struct {
 } ny_address_list;
 /* The numeric addresses of a host: at least one, and IPv4 first. Waits for the name service. */
 NY_MUST_USE ny_code ny_address_resolve(const ny_address *address, ny_address_list *out, ny_status *status);
+bool ny_address_is_numeric(const ny_address *address);
 
 /* These take numeric addresses. A connecting socket becomes writable once it is connected, or broken. */
 NY_MUST_USE ny_code ny_socket_listen(const ny_address *address, bool share_port, ny_socket **out, ny_status *status);
 NY_MUST_USE ny_code ny_socket_connect(const ny_address *address, ny_socket **out, ny_status *status);
+NY_MUST_USE ny_code ny_socket_connect_from(const char *local_host_or_empty, const ny_address *address, ny_socket **out,
+                                           ny_status *status);
+/* The socket breaks when the other machine has taken none of its bytes for this long. */
+void ny_socket_limit_patience(ny_socket *socket, unsigned limit_ms);
 /* *out is NULL when nobody is waiting. */
 NY_MUST_USE ny_code ny_socket_accept(ny_socket *listener, ny_socket **out, ny_status *status);
 

@@ -9,6 +9,8 @@ enum {
     SCARCE_PATIENCE_MS = 2000,   /* The time for a frame when memory is short. */
     SWEEP_MS_MAX = 500,
     CLOSING_SWEEP_MS = 10,
+    PACKET_TIMEOUT_MS = 120000, /* Longer than a sender keeps a connection that it does not use. */
+    PACKET_WARNING_EVERY_MS = 10000,
 };
 
 void ny_connection_release(ny_connection *self) {
@@ -98,9 +100,9 @@ static ny_code take_input(ny_connection *self, ny_slice input, ny_status *status
 /* Goes on only amid a frame, and not for long, so that the loop's other connections have their turn. */
 static ny_code receive(ny_connection *self, ny_status *status) {
     ny_inbox *inbox = &self->intake.inbox;
+    size_t scratch_bytes = self->intake.carries_packets ? NY_RPC_PACKET_SCRATCH_BYTES : NY_RPC_SCRATCH_BYTES;
     for (unsigned i = 0; i < READS_PER_TURN; i++) {
-        ny_inbox_window window =
-            ny_inbox_next_window(inbox, (ny_inbox_window){self->loop->scratch, NY_RPC_SCRATCH_BYTES});
+        ny_inbox_window window = ny_inbox_next_window(inbox, (ny_inbox_window){self->loop->scratch, scratch_bytes});
         size_t received = 0;
         ny_code code = ny_socket_receive(self->socket, window.data, window.size, &received, status);
         if (code == NY_OK) code = take_input(self, (ny_slice){window.data, received}, status);
@@ -118,6 +120,15 @@ static ny_code flush(ny_connection *self, ny_status *status) {
     return code;
 }
 
+static ny_log_level level_of_failure(ny_connection *self, ny_code code) {
+    if (code == NY_NETWORK_ERROR) return NY_LOG_DEBUG;
+    if (!self->intake.carries_packets) return NY_LOG_WARNING;
+    uint64_t now_micros = ny_os_monotonic_micros(self->loop->server->os);
+    if (now_micros < self->loop->warn_of_packets_micros) return NY_LOG_DEBUG;
+    self->loop->warn_of_packets_micros = now_micros + (uint64_t)PACKET_WARNING_EVERY_MS * 1000;
+    return NY_LOG_WARNING;
+}
+
 static void on_events(void *context, unsigned events) {
     ny_connection *self = context;
     ny_status status;
@@ -126,7 +137,7 @@ static void on_events(void *context, unsigned events) {
     if (code == NY_OK && events & NY_SOCKET_WRITABLE) code = flush(self, &status);
     if (code == NY_OK && events & NY_SOCKET_READABLE) code = receive(self, &status);
     if (code == NY_OK) update_watch(self);
-    else close_connection(self, code == NY_NETWORK_ERROR ? NY_LOG_DEBUG : NY_LOG_WARNING, status.message);
+    else close_connection(self, level_of_failure(self, code), status.message);
 }
 
 static void schedule_sweep(ny_rpc_loop *loop) {
@@ -160,6 +171,8 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
                             .active_micros = now_micros};
     ny_mutex_init(&self->mutex);
     ny_intake_init(&self->intake, server->options.frame_bytes_max, &server->inbound);
+    self->intake.sink = server->options.packets;
+    self->intake.packet_budget = &server->packets;
     server->connection_count++;
     ny_queue_post(loop->queue, adopt, self);
 }
@@ -167,6 +180,14 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
 static void expel(ny_connection *self, const char *reason) {
     say_farewell(self, NY_RPC_FATAL_UNKNOWN, reason);
     close_connection(self, NY_LOG_WARNING, reason);
+}
+
+static void sweep_packets(ny_connection *self, uint64_t now_micros) {
+    uint64_t limit_ms = PACKET_TIMEOUT_MS;
+    if (ny_inbox_is_amid_frame(&self->intake.inbox) && ny_allowance_is_scarce(&self->loop->server->packets))
+        limit_ms /= 8;
+    if ((now_micros - self->frame_started_micros) / 1000 > limit_ms)
+        close_connection(self, NY_LOG_DEBUG, "no packet comes");
 }
 
 static void sweep(ny_connection *self, uint64_t now_micros) {
@@ -182,6 +203,7 @@ static void sweep(ny_connection *self, uint64_t now_micros) {
 
     if (self->loop->close_by_micros && (!has_backlog || now_micros > self->loop->close_by_micros))
         close_connection(self, NY_LOG_DEBUG, "the server is stopping");
+    else if (self->intake.carries_packets) sweep_packets(self, now_micros);
     else if (!logged_in && (now_micros - self->opened_micros) / 1000 > server->options.negotiation_timeout_ms)
         expel(self, "the negotiation took too long");
     else if (stalled_ms > timeout_ms || (stalled_ms > SCARCE_PATIENCE_MS && ny_allowance_is_scarce(&server->outbound)))

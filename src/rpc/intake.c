@@ -64,14 +64,51 @@ static ny_code check_call(const Kudu__Rpc__RequestHeader *header, ny_status *sta
     return NY_OK;
 }
 
+static void open_packets(ny_intake *intake, ny_buffer *out) {
+    intake->carries_packets = true;
+    intake->inbox = (ny_inbox){.frame_bytes_max = NY_PACKET_BYTES_MAX + NY_PACKET_FRAMING_BYTES_MAX,
+                               .budget = intake->packet_budget};
+    ny_packets_put_acceptance(out);
+}
+
+static ny_code take_packet(const ny_intake *intake, ny_slice frame, ny_status *status) {
+    ny_slice packet;
+    ny_code code = ny_packets_unframe(frame, &packet, status);
+    return code == NY_OK ? intake->sink.receive(intake->sink.context, packet, status) : code;
+}
+
+static ny_code read_packet(ny_intake *intake, ny_slice *input, ny_status *status) {
+    ny_reader reader = {.rest = *input};
+    ny_slice whole = ny_read_bytes(&reader, __builtin_bswap32(ny_read_u32(&reader)));
+    if (!reader.failed && !ny_inbox_is_amid_frame(&intake->inbox)) {
+        *input = reader.rest;
+        return take_packet(intake, whole, status);
+    }
+    ny_inbound_frame frame;
+    bool complete = false;
+    ny_code code = ny_inbox_feed(&intake->inbox, input, &frame, &complete, status);
+    if (code != NY_OK || !complete) return code;
+    if (frame.dropped) code = ny_fail(status, NY_SERVICE_UNAVAILABLE, "no memory is left for packets");
+    else code = take_packet(intake, ny_buffer_slice(&frame.bytes), status);
+    ny_budget_release(intake->packet_budget, frame.charged_bytes);
+    ny_buffer_free(&frame.bytes);
+    return code;
+}
+
 static ny_code read_frame(ny_intake *intake, ny_slice *input, ny_inbound_request *request, ny_buffer *out,
                           ny_status *status) {
+    if (intake->carries_packets) return read_packet(intake, input, status);
     bool complete = false, is_call = intake->login.step == NY_LOGIN_DONE;
     ny_code code = ny_inbox_feed(&intake->inbox, input, &request->frame, &complete, status);
     if (code != NY_OK || !complete) return code;
     code = parse(request, status);
     if (code == NY_OK) code = is_call ? check_call(request->header, status) : log_in(intake, request, out, status);
-    if (code != NY_OK || !is_call) ny_inbound_request_free(request, intake->budget);
+    if (code == NY_OK && is_call) {
+        if (!intake->has_had_call && intake->sink.receive && ny_packets_is_opening(request->header))
+            open_packets(intake, out);
+        intake->has_had_call = true;
+    }
+    if (code != NY_OK || !is_call || intake->carries_packets) ny_inbound_request_free(request, intake->budget);
     return code;
 }
 

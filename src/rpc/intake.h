@@ -1,8 +1,10 @@
-/* What a server makes of the bytes of one connection: the preamble, the login, and then requests. No I/O. */
+/* What a server makes of the bytes of one connection: the preamble, the login, and then requests or packets.
+ * No I/O. */
 #pragma once
 
 #include "rpc/inbox.h"
 #include "rpc/login.h"
+#include "rpc/packets.h"
 
 typedef struct {
     size_t frame_bytes_max;
@@ -10,6 +12,9 @@ typedef struct {
     size_t preamble_bytes;
     ny_inbox inbox;
     ny_login login;
+    ny_packet_sink sink;      /* Set these two after the init, to let the first call open a stream of packets. */
+    ny_budget *packet_budget; /* For those that arrive in pieces. */
+    bool has_had_call, carries_packets;
 } ny_intake;
 
 typedef struct {

@@ -24,6 +24,7 @@ ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *opti
     server->options = with_defaults(os, *options);
     server->inbound.limit_bytes = server->options.inbound_bytes_max;
     server->outbound.limit_bytes = server->options.outbound_bytes_max;
+    server->packets.limit_bytes = 2 * (NY_PACKET_BYTES_MAX + NY_MIB);
     ny_mutex_init(&server->mutex);
     ny_condition_init(&server->no_calls, os);
     server->loops = NY_NEW_ARRAY(ny_rpc_loop, server->options.loop_count);
@@ -32,7 +33,7 @@ ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *opti
         loop->server = server;
         loop->queue = ny_queue_create_loop(os, "rpc");
         loop->sweep = ny_timer_create(loop->queue, ny_connections_sweep, loop);
-        loop->scratch = ny_alloc(NY_RPC_SCRATCH_BYTES);
+        loop->scratch = ny_alloc(NY_RPC_PACKET_SCRATCH_BYTES);
     }
     return server;
 }

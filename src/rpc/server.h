@@ -4,6 +4,7 @@
 
 #include "os/address.h"
 #include "rpc/call.h"
+#include "rpc/packets.h"
 
 typedef struct {
     const char *name;
@@ -33,6 +34,7 @@ typedef struct {
     size_t outbound_bytes_max;       /* 256 MiB, for all replies that clients have not taken yet. */
     uint64_t negotiation_timeout_ms; /* 3 s. */
     uint64_t idle_timeout_ms;        /* 65 s. Also the time that one frame may take, in either direction. */
+    ny_packet_sink packets;          /* None. Takes other servers' packets from every port, outside the limits above. */
 } ny_rpc_server_options;
 
 typedef struct ny_rpc_server ny_rpc_server;

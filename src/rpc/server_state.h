@@ -20,14 +20,18 @@ typedef struct {
     uint64_t close_by_micros; /* 0 until the server stops. */
     ny_event closed;
     uint8_t *scratch;
+    uint64_t warn_of_packets_micros; /* No sooner, since their senders keep coming back. */
 } ny_rpc_loop;
 
-enum { NY_RPC_SCRATCH_BYTES = 64 << 10 };
+enum {
+    NY_RPC_SCRATCH_BYTES = 64 << 10,         /* Requests are copied out of it, */
+    NY_RPC_PACKET_SCRATCH_BYTES = 512 << 10, /* but packets that are whole are used where they lie. */
+};
 
 struct ny_rpc_server {
     ny_os *os;
     ny_rpc_server_options options;
-    ny_budget inbound, outbound;
+    ny_budget inbound, outbound, packets;
     ny_rpc_loop *loops;
     unsigned next_loop; /* The first loop's, which does the accepting. */
     atomic_size_t connection_count;

@@ -73,12 +73,19 @@ static int enable(int descriptor, int level, int option) {
     return setsockopt(descriptor, level, option, &on, sizeof on);
 }
 
+static bool to_native(const char *host, uint16_t port, native_address *native) {
+    return uv_ip4_addr(host, port, &native->v4) == 0 || uv_ip6_addr(host, port, &native->v6) == 0;
+}
+
+bool ny_address_is_numeric(const ny_address *address) {
+    native_address native;
+    return to_native(address->host, address->port, &native);
+}
+
 /* Returns -1 and sets errno on failure. Accepted sockets inherit the options. */
 static int open_for(const ny_address *address, native_address *native) {
     errno = EINVAL;
-    if (uv_ip4_addr(address->host, address->port, &native->v4) != 0 &&
-        uv_ip6_addr(address->host, address->port, &native->v6) != 0)
-        return -1;
+    if (!to_native(address->host, address->port, native)) return -1;
     int descriptor = socket(native->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (descriptor >= 0) (void)enable(descriptor, IPPROTO_TCP, TCP_NODELAY);
     return descriptor;
@@ -105,11 +112,27 @@ ny_code ny_socket_listen(const ny_address *address, bool share_port, ny_socket *
     return wrap(descriptor, usable, out, status);
 }
 
-ny_code ny_socket_connect(const ny_address *address, ny_socket **out, ny_status *status) {
+static bool bind_source(int descriptor, const char *host) {
+    native_address native;
+    errno = EINVAL;
+    return !host[0] || (to_native(host, 0, &native) && bind(descriptor, &native.any, sizeof native) == 0);
+}
+
+ny_code ny_socket_connect_from(const char *local_host_or_empty, const ny_address *address, ny_socket **out,
+                               ny_status *status) {
     native_address native;
     int descriptor = open_for(address, &native);
-    bool usable = descriptor >= 0 && (connect(descriptor, &native.any, sizeof native) == 0 || errno == EINPROGRESS);
+    bool usable = descriptor >= 0 && bind_source(descriptor, local_host_or_empty) &&
+                  (connect(descriptor, &native.any, sizeof native) == 0 || errno == EINPROGRESS);
     return wrap(descriptor, usable, out, status);
+}
+
+ny_code ny_socket_connect(const ny_address *address, ny_socket **out, ny_status *status) {
+    return ny_socket_connect_from("", address, out, status);
+}
+
+void ny_socket_limit_patience(ny_socket *socket, unsigned limit_ms) {
+    (void)setsockopt(socket->descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &limit_ms, sizeof limit_ms);
 }
 
 ny_code ny_socket_accept(ny_socket *listener, ny_socket **out, ny_status *status) {
