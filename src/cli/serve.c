@@ -3,7 +3,7 @@
 #include "cli/printable.h"
 #include "cli/target.h"
 #include "runtime/log.h"
-#include "service/server.h"
+#include "service/startup.h"
 
 typedef struct {
     ny_mutex mutex;
@@ -64,7 +64,7 @@ static ny_code run_role(ny_flags *flags, ny_server_role role, ny_status *status)
     ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {0};
     roles[role] = (ny_role_addresses){flags->rpc_bind_addresses, flags->rpc_advertised_addresses};
     ny_server *server = NULL;
-    ny_code code = ny_server_start(flags, roles, &server, status);
+    ny_code code = ny_server_start(flags, roles, NULL, &server, status);
     if (code == NY_OK) serve_until_interrupted(server);
     return code;
 }
@@ -104,6 +104,8 @@ static ny_code read_flags(const ny_arguments *arguments, ny_flags *flags, ny_sta
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "--rpc_bind_addresses and --rpc_advertised_addresses are for a server of one role; use --host, "
                        "--master-port, --tserver-port and --advertise");
+    if (flags->master_addresses[0])
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--master_addresses is for kudu-master; use --join");
     flags->fs_wal_dir = directory;
     if (options.memory_limit_bytes != 0) flags->memory_limit_hard_bytes = (int64_t)options.memory_limit_bytes;
     return NY_OK;
@@ -130,13 +132,39 @@ static ny_code read_address(const ny_arguments *arguments, const char *option, c
     return NY_OK;
 }
 
-static ny_exit serve_both_roles(ny_flags *flags, const char *master, const char *tablet_server,
-                                const char *advertised) {
+static ny_code check_join(const char *join, ny_status *status) {
+    ny_addresses members = {0};
+    ny_code code = ny_addresses_parse(join, NY_MASTER_PORT, "--join", &members, status);
+    free(members.items);
+    return code;
+}
+
+/* The cluster may be starting too, or down, so silence is no error. */
+static ny_code await_cluster(ny_server *server, const char *join, ny_status *status) {
+    enum { GLANCE_MS = 100, PATIENCE_MS = 3000 };
+    for (unsigned waited_ms = 0; !atomic_load(ny_interrupt_flag()); waited_ms += GLANCE_MS) {
+        ny_code code = ny_cluster_await_joined(server->cluster, GLANCE_MS, status);
+        if (code == NY_OK) return NY_OK;
+        if (code != NY_SERVICE_UNAVAILABLE) {
+            ny_status_prefix(status, "cannot join %s", join);
+            return code;
+        }
+        if (waited_ms == PATIENCE_MS) ny_log(NY_LOG_WARNING, "still trying to join %s: %s", join, status->message);
+    }
+    return ny_fail(status, NY_ABORTED, "stopped before it had joined %s", join);
+}
+
+static ny_exit serve_both_roles(ny_flags *flags, const char *master, const char *tablet_server, const char *advertised,
+                                const char *join) {
     ny_role_addresses roles[] = {
         [NY_MASTER_ROLE] = {master, advertised}, [NY_TABLET_SERVER_ROLE] = {tablet_server, advertised}};
     ny_status status;
     ny_server *server = NULL;
-    if (ny_server_start(flags, roles, &server, &status) != NY_OK) return ny_cli_failure(&status);
+    if (ny_server_start(flags, roles, join, &server, &status) != NY_OK) return ny_cli_failure(&status);
+    if (join && server->is_newcomer && await_cluster(server, join, &status) != NY_OK) {
+        ny_server_stop(server);
+        return status.code == NY_ABORTED && atomic_load(ny_interrupt_flag()) ? NY_EXIT_OK : ny_cli_failure(&status);
+    }
     ny_buffer directory = {0};
     ny_put_printable(&directory, ny_slice_of(flags->fs_wal_dir));
     printf("Serving %s at kudu://%s\n", ny_buffer_text(&directory),
@@ -156,7 +184,10 @@ static ny_exit run(const ny_arguments *arguments) {
     if (code == NY_OK) code = read_host(arguments, "advertise", &advertised, &status);
     if (code == NY_OK) code = read_address(arguments, "master-port", host, &master, &status);
     if (code == NY_OK) code = read_address(arguments, "tserver-port", host, &tablet_server, &status);
-    ny_exit result = code == NY_OK ? serve_both_roles(flags, master, tablet_server, advertised ? advertised : "")
+    const char *join = ny_arguments_get(arguments, "join");
+    if (join && ny_target_is_server(join)) join += strlen(NY_SERVER_SCHEME);
+    if (code == NY_OK && join) code = check_join(join, &status);
+    ny_exit result = code == NY_OK ? serve_both_roles(flags, master, tablet_server, advertised ? advertised : "", join)
                                    : ny_cli_usage_failure(arguments->command, &status);
     free(tablet_server);
     free(master);
@@ -175,6 +206,10 @@ static const ny_option options[] = {
      .help = "The port that clients are given (default 7051; 0 picks a free one)"},
     {.name = "tserver-port", .value = "PORT", .help = "The port that carries rows (default 7050; 0 picks a free one)"},
     {.name = "advertise", .value = "HOST", .help = "The name by which clients reach this machine, if not --host"},
+    {.name = "join",
+     .value = "HOST:PORT",
+     .help = "Become a node of the cluster of that server, or of several with commas. DIR must be new, or of that "
+             "cluster already"},
     NY_MEMORY_LIMIT_OPTION,
 };
 
@@ -188,6 +223,7 @@ const ny_command ny_serve_command = {
                    "is missing. Kudu's flags are taken too, as --name=value; 'kudu-master --help' lists them.\n",
     .examples = "nyala serve db\n"
                 "nyala serve db --master-port 17051 --tserver-port 17050 --memory-limit 4GiB\n"
+                "nyala serve db2 --master-port 7053 --tserver-port 7052 --join 127.0.0.1:7051\n"
                 "nyala serve db --flush_threshold_secs=10 --flagfile=server.flags\n"
                 "kudu table list 127.0.0.1:7051\n",
     .options = options,

@@ -16,8 +16,10 @@
     TEXT(rpc_bind_addresses, NY_LOOPBACK, "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
     TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
     SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \
-    TEXT(master_addresses, "", "All masters of the cluster; one at most")                                              \
-    TEXT(tserver_master_addrs, "127.0.0.1:7051", "The master that a tablet server reports to")                         \
+    TEXT(master_addresses, "", "All masters of the cluster, in the same order on each")                                \
+    TEXT(tserver_master_addrs, "127.0.0.1:7051", "The masters that a tablet server reports to")                        \
+    SWITCH(master_auto_join_cluster, true, FIXED, "A new master asks to become one of the running masters")            \
+    TEXT(local_ip_for_outbound_sockets, "", "The address from which to send packets to other servers")                 \
     TEXT(server_dump_info_path, "", "A file to write the server's identity and addresses to, once it listens")         \
     TEXT(server_dump_info_format, "json", "The format of that file: json or pb")                                       \
     NUMBER(memory_limit_hard_bytes, 0, 0, INT64_MAX, FIXED, "Memory for the whole process; 0 sizes it from RAM")       \
@@ -25,7 +27,14 @@
     NUMBER(flush_threshold_mb, 1024, 0, INT32_MAX, LIVE, "Flush a tablet that holds this many MiB, at the latest")     \
     NUMBER(tablet_history_max_age_sec, 604800, -1, INT32_MAX, LIVE, "History to keep, unless a table says; -1: all")   \
     NUMBER(scanner_ttl_ms, 60000, 1, INT32_MAX, LIVE, "How long an unused scanner stays open")                         \
-    NUMBER(heartbeat_interval_ms, 1000, 1, INT32_MAX, LIVE, "How often a tablet server reports to the master")         \
+    NUMBER(heartbeat_interval_ms, 1000, 1, INT32_MAX, LIVE, "How often a tablet server reports to the masters")        \
+    NUMBER(raft_heartbeat_interval_ms, 500, 1, INT32_MAX, FIXED, "A leader is replaced after this much silence,")      \
+    TEXT(leader_failure_max_missed_heartbeat_periods, "3", "times this number")                                        \
+    NUMBER(tserver_unresponsive_timeout_ms, 60000, 1, INT32_MAX, LIVE, "A server this long silent gets no tablets")    \
+    NUMBER(follower_unavailable_considered_failed_sec, 300, 0, INT32_MAX, LIVE, "Then its replicas are replaced")      \
+    NUMBER(tablet_creation_timeout_ms, 30000, 1, INT32_MAX, LIVE, "A new tablet without a leader is placed again")     \
+    NUMBER(tablet_copy_throttler_bytes_per_sec, 0, 0, INT64_MAX, FIXED, "For all copies that it sends; 0: no limit")   \
+    SWITCH(auto_rebalancing_enabled, true, LIVE, "Move replicas and leaders to even out the servers")                  \
     NUMBER(clock_error_bound_usec, 0, 0, 1000000, LIVE, "How far any server's clock may be off, for COMMIT_WAIT")      \
     NUMBER(default_num_replicas, 0, 0, 7, LIVE, "Replicas of a table that does not say; 0 for the usual")              \
     NUMBER(default_deleted_table_reserve_seconds, 0, 0, INT32_MAX, LIVE, "How long a dropped table can be recalled")   \

@@ -3,10 +3,11 @@
 
 #include "disk/served.h"
 #include "node/operator.h"
+#include "rpc/transport.h"
 #include "runtime/log.h"
+#include "service/enrolment.h"
 #include "service/extras.h"
 #include "service/generic.h"
-#include "service/heartbeater.h"
 #include "service/master.h"
 #include "service/scan.h"
 #include "service/startup.h"
@@ -38,7 +39,6 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_admin_service},
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
-    {NY_TABLET_SERVER_ROLE, &ny_heartbeater_service},
     // clang-format on
 };
 
@@ -49,6 +49,8 @@ typedef struct {
 
 typedef struct {
     ny_server shared; /* First, so that the one can be had from the other. */
+    ny_enrolment enrolment;
+    ny_transport *transport;
     ny_rpc_server *rpc;
     NY_ARRAY(ny_rpc_port *) ports[NY_SERVER_ROLE_COUNT];
     NY_ARRAY(ny_rpc_service) services[NY_SERVER_ROLE_COUNT];
@@ -73,30 +75,22 @@ void ny_server_apply_flags(const ny_server *server) {
         .history_age_micros = history_sec < 0 ? INT64_MAX / 2 : history_sec * 1000000,
     };
     ny_node_tune(server->node, &tuning);
+    ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
+    if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);
     apply_log_level(flags);
     ny_mutex_unlock(&order);
 }
 
-static ny_code check_flags(ny_server *server, ny_status *status) {
-    const ny_flags *flags = server->flags;
+static ny_code check_flags(const ny_flags *flags, ny_status *status) {
     if (!flags->fs_wal_dir[0]) return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir must name a directory");
     const char *format = flags->server_dump_info_format;
     if (strcmp(format, "json") != 0 && strcmp(format, "pb") != 0)
         return ny_fail(status, NY_INVALID_ARGUMENT, "--server_dump_info_format must be json or pb, not '%s'", format);
 
-    bool is_master = server->roles[NY_MASTER_ROLE].is_played;
-    const char *flag = is_master ? "--master_addresses" : "--tserver_master_addrs";
-    const char *list = is_master ? flags->master_addresses : flags->tserver_master_addrs;
-    if (is_master && !list[0]) return NY_OK;
-    ny_code code = ny_addresses_parse(list, NY_MASTER_PORT, flag, &server->masters, status);
-    if (code == NY_OK && server->masters.count > 1)
-        return ny_fail(status, NY_NOT_SUPPORTED, "%s names %zu masters, and Nyala cannot replicate a master yet", flag,
-                       server->masters.count);
-    if (is_master) server->masters.count = 0;
-    return code;
+    return NY_OK;
 }
 
-static ny_rpc_server *create_rpc_server(const ny_server *server) {
+static ny_rpc_server *create_rpc_server(const ny_server *server, ny_transport *transport) {
     const ny_flags *flags = server->flags;
     int64_t idle_ms = flags->rpc_default_keepalive_time_ms;
     size_t queued_bytes = NY_MIN((size_t)flags->memory_limit_hard_bytes / 8, 256 * NY_MIB);
@@ -106,6 +100,7 @@ static ny_rpc_server *create_rpc_server(const ny_server *server) {
         .outbound_bytes_max = queued_bytes,
         .negotiation_timeout_ms = (uint64_t)flags->rpc_negotiation_timeout_ms,
         .idle_timeout_ms = idle_ms < 0 ? UINT32_MAX : (uint64_t)NY_MAX(idle_ms, 1),
+        .packets = ny_rpc_transport_sink(transport),
     };
     return ny_rpc_server_create(server->os, &options);
 }
@@ -127,22 +122,13 @@ static ny_code bind_role(running_server *running, ny_server_role role, ny_role_a
     return code;
 }
 
-/* Tools tell servers apart by UUID, so a master has the directory's backwards. */
-static ny_id reversed(ny_id id) {
-    ny_id result = {0};
-    for (size_t i = 0; i < NY_ID_CHARS; i++) result.text[i] = id.text[NY_ID_CHARS - 1 - i];
-    return result;
-}
-
-static ny_code open_node(ny_server *server, ny_status *status) {
-    ny_role role = !server->roles[NY_MASTER_ROLE].is_played          ? NY_ROLE_TABLET_SERVER
-                   : !server->roles[NY_TABLET_SERVER_ROLE].is_played ? NY_ROLE_MASTER
-                                                                     : NY_ROLE_BOTH;
-    ny_code code = ny_node_open_as(server->os, server->flags->fs_wal_dir, role,
-                                   (size_t)server->flags->memory_limit_hard_bytes, &server->node, status);
+static ny_code open_node(running_server *running, ny_status *status) {
+    ny_server *server = &running->shared;
+    ny_code code = ny_enrolment_open_node(&running->enrolment, server, running->transport, status);
     if (code != NY_OK) return code;
-    server->roles[NY_TABLET_SERVER_ROLE].uuid = ny_node_server_id(server->node);
-    server->roles[NY_MASTER_ROLE].uuid = reversed(ny_node_server_id(server->node));
+    for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++)
+        server->roles[role].uuid = ny_node_server_id(server->node);
+    server->is_newcomer = ny_node_cluster_id(server->node).text[0] == 0;
     ny_server_apply_flags(server);
     return NY_OK;
 }
@@ -188,29 +174,32 @@ static void serve_role(const running_server *running, ny_server_role role) {
 }
 
 /* Ports are bound first, so that a start that fails for one leaves no directory behind. */
-static ny_code start(running_server *running, const ny_role_addresses *roles, ny_status *status) {
+static ny_code start(running_server *running, const ny_role_addresses *roles, const char *join, ny_status *status) {
     ny_server *server = &running->shared;
-    ny_code code = check_flags(server, status);
+    ny_code code = check_flags(server->flags, status);
+    if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
     if (code == NY_OK) code = ny_startup_check_directories(server->os, server->flags, status);
     if (code != NY_OK) return code;
-    running->rpc = create_rpc_server(server);
+    running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets);
+    running->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
-    if (code == NY_OK) code = open_node(server, status);
+    if (code == NY_OK) code = open_node(running, status);
     if (code != NY_OK) return code;
 
     ny_log(NY_LOG_INFO, "%s has opened %s", server->version, server->flags->fs_wal_dir);
     ny_startup_log_ignored_flags(server->flags);
     announce(running);
     code = ny_startup_create_spare_directories(server->os, server->flags, status);
+    if (code == NY_OK) code = ny_enrolment_start_cluster(&running->enrolment, server, status);
     if (code == NY_OK) code = start_services(running, status);
     if (code != NY_OK) return code;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);
     return ny_startup_dump_info(server, roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE, status);
 }
 
-ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT], ny_server **out,
-                        ny_status *status) {
+ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT], const char *join,
+                        ny_server **out, ny_status *status) {
     running_server *running = NY_NEW(running_server);
     ny_server *server = &running->shared;
     server->os = ny_os_real();
@@ -222,7 +211,7 @@ ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER
             (ny_server_identity){.server = server, .role = role, .is_played = roles[role].bind != NULL};
     apply_log_level(flags);
 
-    ny_code code = start(running, roles, status);
+    ny_code code = start(running, roles, join, status);
     if (code != NY_OK) ny_server_stop(server);
     *out = code == NY_OK ? server : NULL;
     return code;
@@ -234,6 +223,7 @@ void ny_server_stop(ny_server *server) {
     ny_file_close(running->record);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
+    if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
     ny_rpc_server_free(running->rpc);
     ny_queue_free(server->timer_loop);
     ny_rpc_client_free(server->peers);
@@ -241,7 +231,10 @@ void ny_server_stop(ny_server *server) {
     ny_pool_free(server->workers);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->free) started[i].service->free(started[i].context);
+    ny_cluster_free(server->cluster);
     ny_node_close(server->node);
+    ny_rpc_transport_free(running->transport);
+    ny_enrolment_free(&running->enrolment);
 
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) {
         free(server->roles[role].bound.items);
@@ -249,7 +242,6 @@ void ny_server_stop(ny_server *server) {
         free(running->ports[role].items);
         free(running->services[role].items);
     }
-    free(server->masters.items);
     free(running->started.items);
     free(running);
 }

@@ -1,7 +1,7 @@
 /* A running master, tablet server or both: what the handlers of its services share. */
 #pragma once
 
-#include "node/node.h"
+#include "cluster/cluster.h"
 #include "rpc/client.h"
 #include "rpc/server.h"
 #include "runtime/flags.h"
@@ -15,7 +15,7 @@ typedef struct {
     ny_server *server;
     ny_server_role role;
     bool is_played;
-    ny_id uuid;              /* The same at every start, and not that of the other role. */
+    ny_id uuid;              /* The same at every start, and for both roles. */
     ny_addresses bound;      /* Numeric, with the real ports. */
     ny_addresses advertised; /* At least one, and never a wildcard. */
 } ny_server_identity;
@@ -25,12 +25,12 @@ struct ny_server {
     ny_os *os;
     ny_flags *flags;
     ny_node *node;
-    struct ny_cluster *cluster;
+    ny_cluster *cluster;
     ny_server_identity roles[NY_SERVER_ROLE_COUNT];
     int64_t instance_seqno; /* Rises with each start. */
     int64_t started_micros;
     const char *version;
-    ny_addresses masters; /* Whom a tablet server reports to, if the master is not in this process. */
+    bool is_newcomer; /* Its directory belonged to no cluster at the start. */
 
     ny_pool *workers;     /* A thread for each core: for work that computes or reads, and waits for no other task. */
     ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
@@ -58,7 +58,7 @@ NY_RETURNS_MEMORY Kudu__ServerRegistrationPB *ny_server_registration(const ny_se
                                                                      ny_arena *arena);
 NY_RETURNS_MEMORY Kudu__HostPortPB **ny_addresses_to_wire(const ny_addresses *addresses, ny_arena *arena);
 
-/* Passes the flags that have changed on to the node and the log. */
+/* Passes the flags that have changed on to the node, the cluster and the log. */
 void ny_server_apply_flags(const ny_server *server);
 
 /* Each role's addresses, as lists with commas. */
@@ -67,7 +67,8 @@ typedef struct {
     const char *advertised; /* Empty to go by `bind`. */
 } ny_role_addresses;
 
-/* Opens or creates the flags' directory, and returns once calls are answered. Borrows the flags until the stop. */
+/* Opens or creates the flags' directory, and returns once calls are answered. Borrows the flags until the stop.
+ * `join` is for both roles: the addresses of members of the cluster to join, with commas, or NULL. */
 NY_MUST_USE ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT],
-                                    ny_server **out, ny_status *status);
+                                    const char *join, ny_server **out, ny_status *status);
 void ny_server_stop(ny_server *server); /* Ends the calls in flight, and closes the directory. */
