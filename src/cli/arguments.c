@@ -22,7 +22,9 @@ static bool is_option(const char *word) {
 static ny_code parse_option(int word_count, char *const *words, int *at, ny_arguments *out, ny_status *status) {
     const char *word = words[*at];
     size_t size = strcspn(word, "=");
-    const ny_option *option = word[1] == '-' ? find_option(out->command, word + 2, size - 2) : NULL;
+    size_t dashes = word[1] == '-' ? 2 : 1;
+    const ny_option *option =
+        dashes == 2 || out->command->allows_one_dash ? find_option(out->command, word + dashes, size - dashes) : NULL;
     if (!option && out->command->takes_flags) {
         NY_PUSH(out->flags, word);
         return NY_OK;

@@ -9,7 +9,8 @@
 #include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
-    &ny_sql_command, &ny_import_command, &ny_export_command, &ny_serve_command, &ny_compact_command, &ny_check_command,
+    &ny_sql_command,     &ny_import_command, &ny_export_command,        &ny_serve_command,
+    &ny_compact_command, &ny_check_command,  &ny_local_replica_command,
 };
 
 enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };
@@ -54,9 +55,9 @@ static void print_overview(FILE *stream) {
                 "Usage: nyala COMMAND [ARGUMENTS]\n\nCommands:\n",
                 stream);
     for (size_t i = 0; i < NY_COUNT(commands); i++)
-        (void)fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-    (void)fputs("  help      Show this help, or a command's: nyala help import\n"
-                "  version   Show the version and the SIMD path in use\n\n"
+        (void)fprintf(stream, "  %-15s%s\n", commands[i]->name, commands[i]->summary);
+    (void)fputs("  help           Show this help, or a command's: nyala help import\n"
+                "  version        Show the version and the SIMD path in use\n\n"
                 "Examples:\n"
                 "  nyala import db flights flights.csv --key id\n"
                 "  nyala sql db \"select origin, count(*) from flights group by 1\"\n",
