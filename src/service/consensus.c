@@ -277,10 +277,13 @@ static void end_change(ny_proposal *proposal) {
     ny_slot_release(slot);
 }
 
+static ny_code check_in_cluster(ny_node *node, ny_status *status) {
+    return ny_node_is_alone(node) ? ny_fail(status, NY_NOT_SUPPORTED, "no other server has joined this one") : NY_OK;
+}
+
 /* With NY_OK the call and the slot are the proposal's. */
 static ny_code propose_change(ny_node *node, ny_call *call, const Kudu__Consensus__BulkChangeConfigRequestPB *request,
                               ny_slot *slot, ny_status *status) {
-    if (ny_node_is_alone(node)) return ny_fail(status, NY_NOT_SUPPORTED, "no other server has joined this one");
     if (request->n_config_changes == 0 || request->n_config_changes > ITEMS_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a request holds from 1 to %d changes", ITEMS_MAX);
     if (request->has_cas_config_opid_index && request->cas_config_opid_index <= 0)
@@ -289,6 +292,7 @@ static ny_code propose_change(ny_node *node, ny_call *call, const Kudu__Consensu
     ny_code code = NY_OK;
     for (size_t i = 0; code == NY_OK && i < request->n_config_changes; i++)
         code = read_item(request->config_changes[i], &wanted, status);
+    if (code == NY_OK) code = check_in_cluster(node, status);
     if (code != NY_OK) return code;
 
     proposed_change *proposed = ny_arena_alloc(ny_call_arena(call), sizeof *proposed);
@@ -332,24 +336,27 @@ static void change_config(void *context, ny_call *call) {
                    });
 }
 
-static ny_code force_members(ny_replica *replica, const Kudu__Consensus__RaftConfigPB *group, ny_status *status) {
+static ny_code force_members(ny_node *node, ny_replica *replica, const Kudu__Consensus__RaftConfigPB *group,
+                             ny_status *status) {
     ny_id server_ids[NY_MEMBERS_MAX];
     if (group->n_peers == 0 || group->n_peers > NY_MEMBERS_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a configuration has from 1 to %d members", NY_MEMBERS_MAX);
     ny_code code = NY_OK;
     for (size_t i = 0; code == NY_OK && i < group->n_peers; i++)
         code = ny_server_id_from_wire(group->peers[i]->permanent_uuid, &server_ids[i], status);
+    if (code == NY_OK) code = check_in_cluster(node, status);
     return code == NY_OK ? ny_replica_force_members(replica, server_ids, group->n_peers, status) : code;
 }
 
 static void unsafe_change_config(void *context, ny_call *call) {
+    const ny_server_identity *identity = context;
     const Kudu__Consensus__UnsafeChangeConfigRequestPB *request = ny_call_request(call);
     ny_slot *slot = NULL;
     server_error *error = use_replica(context, call, request->dest_uuid, request->tablet_id, &slot);
     if (!error) {
         ny_status status;
         ny_replica *replica = ny_slot_replica(slot);
-        if (force_members(replica, request->new_config, &status) == NY_OK)
+        if (force_members(identity->server->node, replica, request->new_config, &status) == NY_OK)
             ny_log(NY_LOG_WARNING, "%s has forced the members of tablet %s", ny_quote_text(ny_call_user(call)).text,
                    ny_replica_tablet_id(replica).text);
         else error = refusal_of(call, &status);

@@ -47,12 +47,13 @@ def kudu_environment():
 
 
 def kudu(*arguments, code=0):
-    """Runs the stock tool and checks its exit code. Returns its output, or with a failure also its errors."""
+    """Runs the stock tool and checks its exit code, if given. Returns its output, or with a failure also its errors."""
     command = [kudu_home() / "bin/kudu", *map(str, arguments)]
     result = subprocess.run(
         command, env=kudu_environment(), capture_output=True, errors="replace", timeout=300, check=False
     )
-    assert result.returncode == code, f"{arguments} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
+    said = f"{arguments} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
+    assert code is None or result.returncode == code, said
     return result.stdout + (result.stderr if code else "")
 
 
@@ -124,7 +125,7 @@ def tablet_server_of(master):
 @contextlib.contextmanager
 def separate_roles(folder):
     with (
-        start_role("master", folder / "master") as master,
+        start_role("master", folder / "master", "--default_num_replicas=1") as master,
         start_role("tserver", folder / "tserver", f"--tserver_master_addrs={master.address}"),
     ):
         tablet_server_of(master)

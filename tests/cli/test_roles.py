@@ -15,6 +15,7 @@ TABLE = {
         ],
         "key_column_names": ["id"],
     },
+    "num_replicas": 1,
     "partition": {"hash_partitions": [{"columns": ["id"], "num_buckets": 4}]},
 }
 

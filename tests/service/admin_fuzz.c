@@ -1,5 +1,6 @@
 /* Sends a server, in both roles, arbitrary bodies and damaged copies of sound requests, for the methods that inspect
- * and administer it. Every call must be answered with a reply that decodes. */
+ * and administer it. Every call must be answered with a reply that decodes. The server is alone, so it takes no new
+ * member and dials no address that a request names. */
 #include <ftw.h>
 #include <stdio.h>
 
@@ -8,8 +9,7 @@
 #include "proto/nyala.pb-c.h"
 #include "proto/server_base.pb-c.h"
 #include "proto/tserver.pb-c.h"
-#include "rpc/convert/heartbeat.h"
-#include "service/server.h"
+#include "service/master.h"
 
 #define GENERIC "kudu.server.GenericService"
 #define CONSENSUS "kudu.consensus.ConsensusService"
@@ -18,10 +18,30 @@
 #define EXTRAS "nyala.NyalaService"
 #define METHOD(role, service, name, type, sound)                                                                       \
     { NY_##role##_ROLE, sound, service, name, &type##_request_pb__descriptor, &type##_response_pb__descriptor }
+#define CHANGE(name, type, sound)                                                                                      \
+    {                                                                                                                  \
+        NY_TABLET_SERVER_ROLE, sound, CONSENSUS, name, &kudu__consensus__##type##_request_pb__descriptor,              \
+            &kudu__consensus__change_config_response_pb__descriptor                                                    \
+    }
 #define OF_BOTH(...) METHOD(MASTER, __VA_ARGS__), METHOD(TABLET_SERVER, __VA_ARGS__)
 
 /* What a sound request holds. */
-typedef enum { NOTHING, FLAG, SERVER_ID, NOTE, PREFIX, TABLE, TABLE_AND_NUMBER, TABLE_AND_TIME } contents;
+typedef enum {
+    NOTHING,
+    FLAG,
+    SERVER_ID,
+    STATE,
+    ADDRESS,
+    TABLET,
+    ONE_CHANGE,
+    CHANGES,
+    MEMBERS,
+    NOTE,
+    PREFIX,
+    TABLE,
+    TABLE_AND_NUMBER,
+    TABLE_AND_TIME
+} contents;
 
 static const struct {
     ny_server_role role;
@@ -34,6 +54,18 @@ static const struct {
     OF_BOTH(GENERIC, "GetStatus", kudu__server__get_status, NOTHING),
     OF_BOTH(GENERIC, "ServerClock", kudu__server__server_clock, NOTHING),
     OF_BOTH(CONSENSUS, "GetConsensusState", kudu__consensus__get_consensus_state, SERVER_ID),
+    OF_BOTH(CONSENSUS, "GetLastOpId", kudu__consensus__get_last_op_id, TABLET),
+    OF_BOTH(CONSENSUS, "LeaderStepDown", kudu__consensus__leader_step_down, TABLET),
+    CHANGE("ChangeConfig", change_config, ONE_CHANGE),
+    CHANGE("BulkChangeConfig", bulk_change_config, CHANGES),
+    CHANGE("UnsafeChangeConfig", unsafe_change_config, MEMBERS),
+    METHOD(MASTER, NY_MASTER_SERVICE, "AddMaster", kudu__master__add_master, ADDRESS),
+    METHOD(MASTER, NY_MASTER_SERVICE, "RemoveMaster", kudu__master__remove_master, ADDRESS),
+    METHOD(MASTER, NY_MASTER_SERVICE, "ChangeTServerState", kudu__master__change_tserver_state, STATE),
+    METHOD(MASTER, NY_MASTER_SERVICE, "UnregisterTServer", kudu__master__unregister_tserver, SERVER_ID),
+    METHOD(MASTER, EXTRAS, "GetClusterStatus", nyala__get_cluster_status, NOTHING),
+    METHOD(MASTER, EXTRAS, "Decommission", nyala__decommission, SERVER_ID),
+    METHOD(MASTER, EXTRAS, "Forget", nyala__forget, SERVER_ID),
     METHOD(MASTER, NY_MASTER_SERVICE, "Ping", kudu__tserver__ping, NOTHING),
     METHOD(TABLET_SERVER, TABLETS, "Ping", kudu__tserver__ping, NOTHING),
     METHOD(TABLET_SERVER, TABLETS, "ListTablets", kudu__tserver__list_tablets, NOTHING),
@@ -51,6 +83,7 @@ static const char *const flag_names[] = {NY_FLAG_LIST(NAME, NAME, NAME) "log_dir
 
 static char directory[] = "/tmp/nyala-admin-fuzz-XXXXXX";
 static ny_server *server;
+static ny_rpc_client *client;
 static ny_rpc_peer *peers[NY_SERVER_ROLE_COUNT];
 static const ny_table *table;
 
@@ -62,6 +95,7 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
 static void stop_server(void) {
     ny_flags *flags = server->flags;
     ny_table_release(table);
+    ny_rpc_client_free(client);
     ny_server_stop(server);
     ny_flags_free(flags);
     NY_ASSERT(nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
@@ -87,9 +121,10 @@ static void start_server(void) {
     NY_ASSERT(ny_flags_parse(flags, ny_os_real(), NY_COUNT(words), words, &status) == NY_OK);
     check_texts_are_fixed(flags);
     ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {{"127.0.0.1:0", ""}, {"127.0.0.1:0", ""}};
-    NY_ASSERT(ny_server_start(flags, roles, &server, &status) == NY_OK);
+    NY_ASSERT(ny_server_start(flags, roles, NULL, &server, &status) == NY_OK);
+    client = ny_rpc_client_create(server->os);
     for (size_t role = 0; role < NY_SERVER_ROLE_COUNT; role++)
-        NY_ASSERT(ny_rpc_client_peer(server->peers, server->roles[role].bound.items, &peers[role], &status) == NY_OK);
+        NY_ASSERT(ny_rpc_client_peer(client, server->roles[role].bound.items, &peers[role], &status) == NY_OK);
     ny_table_spec spec = abc_spec(NULL, 0);
     spec.name = "t";
     NY_ASSERT(ny_node_create_table(server->node, &spec, &status) == NY_OK);
@@ -100,6 +135,14 @@ static void start_server(void) {
 static void put_text(ny_buffer *body, uint8_t field, const char *text) {
     ny_put_bytes(body, (uint8_t[]){(uint8_t)(field << 3 | 2), (uint8_t)strlen(text)}, 2);
     ny_put_bytes(body, text, strlen(text));
+}
+
+#define OTHER_ID "0123456789abcdef0123456789abcdef"
+#define HOST_PORT "\n\011127.0.0.1\20\1"
+#define PEER "\n\40" OTHER_ID "\20\1\32\15" HOST_PORT /* 51 bytes. */
+
+static void put_tablet(ny_buffer *body, uint8_t field, ny_server_role role) {
+    put_text(body, field, role == NY_MASTER_ROLE ? NY_CATALOG_TABLET_ID : table->tablet_ids[0].text);
 }
 
 /* `choice` picks the flag, or is the number. */
@@ -113,6 +156,22 @@ static void put_sound_request(size_t method, uint8_t choice, ny_buffer *body) {
         put_text(body, 2, "2");
         break;
     case SERVER_ID: put_text(body, 1, server->roles[methods[method].role].uuid.text); break;
+    case STATE: put_text(body, 1, "\n\40" OTHER_ID "\20\1"); break;
+    case ADDRESS: put_text(body, 1, HOST_PORT); break;
+    case TABLET: put_tablet(body, 1, methods[method].role); break;
+    case ONE_CHANGE:
+        put_tablet(body, 1, methods[method].role);
+        ny_put_bytes(body, (uint8_t[]){2 << 3, choice % 4}, 2);
+        put_text(body, 3, PEER);
+        break;
+    case CHANGES:
+        put_tablet(body, 2, methods[method].role);
+        for (int i = 0; i <= choice % 12; i++) put_text(body, 3, "\10\1\22\63" PEER);
+        break;
+    case MEMBERS:
+        put_tablet(body, 2, methods[method].role);
+        put_text(body, 4, "\32\63" PEER);
+        break;
     case NOTE: put_text(body, 1, "\n\3key\22\5value"); break;
     case PREFIX: put_text(body, 1, "k"); break;
     case TABLE: break;

@@ -1,12 +1,11 @@
-/* Sends a master, in its own role, arbitrary bodies and damaged copies of sound requests, for each of its methods.
+/* Sends a master arbitrary bodies and damaged copies of sound requests, for its methods about tables.
  * Every call must be answered with a reply that decodes. */
 #include <ftw.h>
 #include <stdio.h>
 
 #include "catalog/tables.h"
-#include "rpc/convert/heartbeat.h"
 #include "rpc/convert/table.h"
-#include "service/server.h"
+#include "service/master.h"
 
 #define METHOD(name, type)                                                                                             \
     { name, &kudu__master__##type##_request_pb__descriptor, &kudu__master__##type##_response_pb__descriptor }
@@ -14,7 +13,6 @@ static const struct {
     const char *name;
     const ProtobufCMessageDescriptor *request, *reply;
 } methods[] = {
-    {NY_HEARTBEAT_METHOD, &nyala__heartbeat_request_pb__descriptor, &nyala__heartbeat_response_pb__descriptor},
     METHOD("CreateTable", create_table),
     METHOD("AlterTable", alter_table),
     METHOD("DeleteTable", delete_table),
@@ -31,10 +29,11 @@ static const struct {
     METHOD("GetMasterRegistration", get_master_registration),
     METHOD("ConnectToMaster", connect_to_master),
 };
-enum { HEARTBEAT, CREATE, ALTER, DELETE };
+enum { CREATE, ALTER, DELETE };
 
 static char directory[] = "/tmp/nyala-master-fuzz-XXXXXX";
 static ny_server *server;
+static ny_rpc_client *client;
 static ny_rpc_peer *peer;
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
@@ -44,6 +43,7 @@ static int remove_entry(const char *path, const struct stat *facts, int kind, st
 
 static void stop_server(void) {
     ny_flags *flags = server->flags;
+    ny_rpc_client_free(client);
     ny_server_stop(server);
     ny_flags_free(flags);
     NY_ASSERT(nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
@@ -55,9 +55,10 @@ static void start_server(void) {
     const char *words[] = {"--fs_wal_dir", directory, "--minloglevel=2", "--memory_limit_hard_bytes=268435456"};
     ny_flags *flags = ny_flags_create();
     NY_ASSERT(ny_flags_parse(flags, ny_os_real(), NY_COUNT(words), words, &status) == NY_OK);
-    ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {[NY_MASTER_ROLE] = {"127.0.0.1:0", ""}};
-    NY_ASSERT(ny_server_start(flags, roles, &server, &status) == NY_OK);
-    NY_ASSERT(ny_rpc_client_peer(server->peers, server->roles[NY_MASTER_ROLE].bound.items, &peer, &status) == NY_OK);
+    ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {{"127.0.0.1:0", ""}, {"127.0.0.1:0", ""}};
+    NY_ASSERT(ny_server_start(flags, roles, NULL, &server, &status) == NY_OK);
+    client = ny_rpc_client_create(server->os);
+    NY_ASSERT(ny_rpc_client_peer(client, server->roles[NY_MASTER_ROLE].bound.items, &peer, &status) == NY_OK);
     NY_ASSERT(atexit(stop_server) == 0);
 }
 
@@ -74,11 +75,6 @@ static const ProtobufCMessage *sound_request(size_t method, const ny_table *tabl
     uint64_t features = 0;
     Kudu__Master__TableIdentifierPB *name = ny_message_new(arena, &kudu__master__table_identifier_pb__descriptor);
     NY_SET_FIELD(name, table_name, ny_field_text("t"));
-    if (method == HEARTBEAT) {
-        static ny_report report = {.server = {.id = {"0123456789abcdef0123456789abcdef"}, .address = {"host", 1}}};
-        report.server.instance_seqno++;
-        return &ny_report_to_wire(&report, arena)->base;
-    }
     static const char *const range_columns[] = {"a"}, *const hash_columns[] = {"b"};
     static const ny_hash_spec hashes[] = {{hash_columns, 1, 2, 0}, {hash_columns, 1, 3, 1}};
     if (method == CREATE) {
@@ -98,6 +94,7 @@ static const ProtobufCMessage *sound_request(size_t method, const ny_table *tabl
             {.kind = NY_DROP_COLUMN, .name = "v"},
             {.kind = NY_DROP_RANGE, .range = BETWEEN(0, 10)},
             {.kind = NY_ADD_RANGE, .range = {INCLUSIVE(INTEGER(5)), {0}, true, &hashes[1], 1}},
+            {.kind = NY_SET_REPLICA_COUNT, .replica_count = 1},
             {.kind = NY_SET_PROPERTY, .name = NY_PROPERTY_HISTORY_AGE, .text = "1"},
         };
         Kudu__Master__AlterTableRequestPB *request = NULL;
@@ -128,7 +125,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ny_arena arena = {0};
     const ny_table *table = NULL;
     static uint64_t clean_version; /* Of the catalog, when it held just the sound table. */
-    call(HEARTBEAT, sound_request(HEARTBEAT, NULL, &arena));
     if (ny_node_catalog_version(server->node) != clean_version) {
         drop_all_tables(&arena);
         call(CREATE, sound_request(CREATE, NULL, &arena));
@@ -142,10 +138,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (data[0] < 128) fuzz_input(data + 1, size - 1, &body);
     else ny_put_bytes(&body, data + 1, size - 1); /* Later fields join or replace earlier ones. */
     ProtobufCMessage *message = NULL;
-    if (ny_message_decode(methods[method].request, ny_buffer_slice(&body), &arena, &message, &status) == NY_OK) {
-        if (method == HEARTBEAT) ((Nyala__HeartbeatRequestPB *)message)->wait_ms = 0;
+    if (ny_message_decode(methods[method].request, ny_buffer_slice(&body), &arena, &message, &status) == NY_OK)
         call(method, message);
-    }
     ny_table_release(table);
     ny_buffer_free(&body);
     ny_arena_free(&arena);
