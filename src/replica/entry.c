@@ -40,43 +40,61 @@ static ny_code decode_write(ny_slice body, ny_entry *entry, ny_status *status) {
     return ny_batch_decode(reader.rest, &entry->batch, status);
 }
 
-ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status) {
+void ny_entry_head_fields(const ny_entry_head *checked, ny_entry_kind *kind, ny_timestamp *timestamp) {
+    *kind = (ny_entry_kind)checked->bytes[2];
+    memcpy(timestamp, checked->bytes + 8, sizeof *timestamp);
+}
+
+ny_code ny_entry_decode_head(const ny_entry_head *head, ny_entry *out, ny_status *status) {
     *out = (ny_entry){0};
-    ny_reader reader = {.rest = payload};
+    ny_reader reader = {.rest = {head->bytes, sizeof head->bytes}};
     uint16_t version = ny_read_u16(&reader);
     uint16_t kind = ny_read_u16(&reader);
     uint32_t flags = ny_read_u32(&reader);
     ny_timestamp timestamp = ny_read_u64(&reader);
-    if (reader.failed) return ny_fail(status, NY_CORRUPTION, "the entry is shorter than its head");
     if (version != FORMAT_VERSION)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry format %u; this build reads %d", version, FORMAT_VERSION);
+    if (kind < NY_ENTRY_NOOP || kind > NY_ENTRY_MEMBERSHIP)
+        return ny_fail(status, NY_NOT_SUPPORTED, "entry kind %u is unknown to this build", kind);
     uint32_t known_flags = kind == NY_ENTRY_WRITE ? NY_ENTRY_HAS_REQUEST | NY_ENTRY_HAS_REFUSALS : 0;
     if (flags & ~known_flags)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry flags %#x are unknown to this build", flags);
     if (timestamp >= NY_TIMESTAMP_MAX) return ny_fail(status, NY_CORRUPTION, "the entry's timestamp is out of range");
-    return ny_entry_decode_body((ny_entry_kind)kind, flags, timestamp, reader.rest, out, status);
+    *out = (ny_entry){.kind = (ny_entry_kind)kind, .flags = flags, .timestamp = timestamp};
+    return NY_OK;
 }
 
-ny_code ny_entry_decode_body(ny_entry_kind kind, uint32_t flags, ny_timestamp timestamp, ny_slice body, ny_entry *out,
-                             ny_status *status) {
-    *out = (ny_entry){.kind = kind, .flags = flags, .timestamp = timestamp};
+ny_code ny_entry_decode_parts(const ny_entry_head *head, ny_slice body, ny_entry *out, ny_status *status) {
+    ny_code code = ny_entry_decode_head(head, out, status);
+    if (code != NY_OK) return code;
     ny_reader reader = {.rest = body};
-    ny_code code = NY_OK;
-    switch (kind) {
+    switch (out->kind) {
     case NY_ENTRY_NOOP: break;
     case NY_ENTRY_WRITE: return decode_write(body, out, status);
     case NY_ENTRY_SCHEMA: code = ny_schema_decode(&reader, &out->schema, status); break;
     case NY_ENTRY_HORIZON: out->horizon = ny_read_u64(&reader); break;
-    default: return ny_fail(status, NY_NOT_SUPPORTED, "entry kind %u is unknown to this build", (unsigned)kind);
+    case NY_ENTRY_MEMBERSHIP:
+        out->membership = NY_NEW(ny_membership);
+        ny_membership_decode(&reader, out->membership);
+        break;
     }
     if (code == NY_OK && (reader.failed || reader.rest.size != 0))
-        return ny_fail(status, NY_CORRUPTION, "the entry's body has the wrong size");
+        return ny_fail(status, NY_CORRUPTION, "the entry's body is malformed");
     return code;
+}
+
+ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status) {
+    *out = (ny_entry){0};
+    ny_entry_head head;
+    if (payload.size < sizeof head) return ny_fail(status, NY_CORRUPTION, "the entry is shorter than its head");
+    memcpy(&head, payload.data, sizeof head);
+    return ny_entry_decode_parts(&head, (ny_slice){payload.data + sizeof head, payload.size - sizeof head}, out, status);
 }
 
 void ny_entry_free(ny_entry *entry) {
     free(entry->batch.columns);
     free(entry->refusals.items);
+    free(entry->membership);
     ny_schema_release(entry->schema);
     *entry = (ny_entry){0};
 }

@@ -1,10 +1,11 @@
 /* The payloads of log entries: a fixed head, then a body that depends on the kind. See docs/formats/entries.md. */
 #pragma once
 
+#include "replica/membership.h"
 #include "replica/replies.h"
 
 /* The log stores these numbers. */
-typedef enum { NY_ENTRY_NOOP = 1, NY_ENTRY_WRITE = 2, NY_ENTRY_SCHEMA = 3, NY_ENTRY_HORIZON = 4 } ny_entry_kind;
+typedef enum { NY_ENTRY_NOOP = 1, NY_ENTRY_WRITE = 2, NY_ENTRY_SCHEMA = 3, NY_ENTRY_HORIZON = 4, NY_ENTRY_MEMBERSHIP = 5, } ny_entry_kind;
 /* Flags of a write, which announce what comes before its batch. */
 enum { NY_ENTRY_HAS_REQUEST = 1, NY_ENTRY_HAS_REFUSALS = 2 };
 
@@ -12,6 +13,7 @@ typedef struct {
     uint8_t bytes[16]; /* A multiple of 8, so that the body stays aligned. */
 } ny_entry_head;
 ny_entry_head ny_entry_encode_head(ny_entry_kind kind, uint32_t flags, ny_timestamp timestamp);
+void ny_entry_head_fields(const ny_entry_head *checked, ny_entry_kind *kind, ny_timestamp *timestamp);
 /* Appends the body of a write and returns its flags. `request` may be NULL. `refusals` say why rows of the batch
  * are NY_OP_SKIP: they are part of the reply, which replay must be able to rebuild. */
 uint32_t ny_entry_encode_write(const ny_request_id *request, const ny_row_errors *refusals, const ny_batch *batch,
@@ -26,12 +28,14 @@ typedef struct {
     ny_batch batch;          /* NY_ENTRY_WRITE. Its cells are borrowed from the body. */
     const ny_schema *schema; /* NY_ENTRY_SCHEMA. */
     ny_timestamp horizon;    /* NY_ENTRY_HORIZON. */
+    ny_membership *membership; /* NY_ENTRY_MEMBERSHIP. */
 } ny_entry;
 
 /* These take untrusted, 8-byte aligned bytes. Call ny_entry_free whatever they return. */
 NY_MUST_USE ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status);
-NY_MUST_USE ny_code ny_entry_decode_body(ny_entry_kind kind, uint32_t flags, ny_timestamp timestamp, ny_slice body,
-                                         ny_entry *out, ny_status *status);
+NY_MUST_USE ny_code ny_entry_decode_parts(const ny_entry_head *head, ny_slice body, ny_entry *out, ny_status *status);
+/* Only the kind, the flags and the timestamp. */
+NY_MUST_USE ny_code ny_entry_decode_head(const ny_entry_head *head, ny_entry *out, ny_status *status);
 void ny_entry_free(ny_entry *entry);
 
 /* Whether an entry read from disk can follow one stamped `previous` in a tablet that has `schema`. */

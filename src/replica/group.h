@@ -11,14 +11,15 @@ enum { NY_TICK_MS = 50 };
 typedef struct {
     ny_peers *peers;      /* Not yet started. */
     ny_queue *timer_loop; /* Freed after the replicas are closed, and before the groups are. */
-    uint64_t election_ms; /* A follower stands for election after this much silence, or up to half as much more. */
+    uint64_t election_ms; /* A follower stands for election after this much silence from its leader. */
 } ny_groups_options;
 /* Sets env->groups. Replicas join it as they open. */
 ny_groups *ny_groups_create(ny_replica_env *env, const ny_groups_options *options);
 /* Once the replicas that the node has at its start are open. Until then no peer is told that one is absent. */
 void ny_groups_start(ny_groups *groups);
 void ny_groups_free(ny_groups *groups); /* Accepts NULL. */
-/* While it is on, replicas that are not sole voters hand their leadership over, and stand for no election. */
+/* While it is on, replicas that are not sole voters hand their leadership over, and stand for election only when
+ * nobody else has for twice the time-out. */
 void ny_groups_quiesce(ny_groups *groups, bool is_on);
 size_t ny_groups_leader_count(ny_groups *groups);
 

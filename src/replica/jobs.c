@@ -6,7 +6,10 @@ static void finish(ny_replica *replica, ny_tablet_job *job, ny_status *status) {
     if (ny_tablet_job_finish(job)) {
         ny_tablet_stats stats = ny_tablet_get_stats(replica->tablet);
         uint64_t index = NY_PLANTED("release_unflushed_log") ? stats.applied.index : stats.flushed.index;
-        ny_wal_release(replica->env->wal, replica->raft_id, index);
+        ny_mutex_lock(&replica->mutex);
+        replica->log.flushed_index = index;
+        if (replica->raft) ny_replica_trim_log_locked(replica);
+        ny_mutex_unlock(&replica->mutex);
         return;
     }
     if (status->code == NY_OK) ny_status_set(status, NY_IO_ERROR, "%s", replica->path);

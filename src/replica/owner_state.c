@@ -1,38 +1,121 @@
-/* The replica's part of the manifest. See docs/formats/entries.md. */
+/* The replica's part of the manifest, and the file of a forced membership. See docs/formats/entries.md. */
+#include "base/envelope.h"
 #include "replica/internal.h"
 
-/* A tablet that remembers no client is still written in the first form. */
-enum { VERSION_PLAIN = 1, VERSION_WITH_REPLIES = 2 };
+/* The first two are of lone founders, without replies and with them. */
+enum { VERSION_PLAIN = 1, VERSION_WITH_REPLIES = 2, VERSION = 3 };
+enum { MEMBERS_FILE_VERSION = 1, MEMBERS_FILE_BYTES_MAX = 4096 };
+#define MEMBERS_MAGIC "NYMB"
 
-void ny_replica_set_identity(ny_replica *replica, const char *tablet_id) {
-    ny_buffer *identity = &replica->identity;
-    ny_put_sized(identity, ny_slice_of(tablet_id));
-    ny_put_bytes(identity, replica->env->wal_uuid.bytes, sizeof replica->env->wal_uuid.bytes);
-    ny_put_u64(identity, replica->raft_id);
-    ny_put_u32(identity, 1); /* The voters: itself. */
-    ny_put_u64(identity, replica->raft_id);
+typedef struct {
+    ny_slice tablet_id, wal_uuid;
+    ny_member self;
+    ny_membership membership;
+} identity;
+
+static void put_state(const ny_replica_env *env, const ny_id *tablet_id, const ny_member *self,
+                      const ny_membership *membership, const ny_replies *replies, ny_buffer *out) {
+    ny_put_u32(out, VERSION);
+    ny_put_sized(out, ny_slice_of(tablet_id->text));
+    ny_put_bytes(out, env->wal_uuid.bytes, sizeof env->wal_uuid.bytes);
+    ny_member_encode(self, out);
+    ny_membership_encode(membership, out);
+    if (!ny_replies_is_empty(replies) && !NY_PLANTED("flush_forgets_replies")) ny_replies_encode(replies, out);
 }
 
-ny_buffer ny_replica_save_state(const ny_replica *replica) {
-    bool has_replies = !ny_replies_is_empty(replica->replies) && !NY_PLANTED("flush_forgets_replies");
+static ny_code read_state(ny_slice state, const ny_id *tablet_id, const ny_id *server_id, identity *out,
+                          ny_replies *replies, ny_status *status) {
+    ny_reader reader = {.rest = state};
+    uint32_t version = ny_read_u32(&reader);
+    if (version < VERSION_PLAIN || version > VERSION)
+        return ny_fail(status, NY_NOT_SUPPORTED, "replica format %u; this build reads 1 to %d", version, VERSION);
+    out->tablet_id = ny_read_sized(&reader);
+    out->wal_uuid = ny_read_bytes(&reader, sizeof(ny_uuid));
+    if (version == VERSION) {
+        out->self = ny_member_decode(&reader);
+        ny_membership_decode(&reader, &out->membership);
+    } else {
+        out->membership = ny_membership_of_founders(tablet_id, server_id, 1);
+        out->self = out->membership.members[0];
+        (void)ny_read_bytes(&reader, 2 * sizeof(uint64_t) + sizeof(uint32_t)); /* Which say just that. */
+    }
+    if (!reader.failed && reader.rest.size > 0 && version != VERSION_PLAIN) ny_replies_decode(&reader, replies);
+    if (reader.failed || reader.rest.size != 0)
+        return ny_fail(status, NY_CORRUPTION, "the members or the replies in the manifest are malformed");
+    if (ny_slice_equal(out->tablet_id, ny_slice_of(tablet_id->text))) return NY_OK;
+    return ny_fail(status, NY_CORRUPTION, "the manifest belongs to another tablet or database");
+}
+
+ny_buffer ny_replica_save_state(ny_replica *replica) {
+    ny_mutex_lock(&replica->mutex);
+    ny_membership membership = replica->membership;
+    ny_mutex_unlock(&replica->mutex);
     ny_buffer state = {0};
-    ny_put_u32(&state, has_replies ? VERSION_WITH_REPLIES : VERSION_PLAIN);
-    ny_put_bytes(&state, replica->identity.data, replica->identity.size);
-    if (has_replies) ny_replies_encode(replica->replies, &state);
+    put_state(replica->env, &replica->tablet_id, &replica->self, &membership, replica->replies, &state);
     return state;
 }
 
-ny_code ny_replica_load_state(ny_replica *replica, ny_status *status) {
-    ny_reader reader = {.rest = ny_tablet_owner_state(replica->tablet)};
-    uint32_t version = ny_read_u32(&reader);
-    if (version != VERSION_PLAIN && version != VERSION_WITH_REPLIES)
-        return ny_fail(status, NY_NOT_SUPPORTED, "tablet %s: replica format %u; this build reads %d and %d",
-                       replica->path, version, VERSION_PLAIN, VERSION_WITH_REPLIES);
-    if (!ny_slice_equal(ny_read_bytes(&reader, replica->identity.size), ny_buffer_slice(&replica->identity)))
-        return ny_fail(status, NY_CORRUPTION, "tablet %s: the manifest belongs to another tablet or database",
-                       replica->path);
-    if (version == VERSION_WITH_REPLIES) ny_replies_decode(&reader, replica->replies);
+ny_code ny_replica_write_members_file(ny_os *os, const char *path, const char *name, const ny_membership *membership,
+                                      ny_status *status) {
+    ny_buffer file = {0};
+    bool in_doubt = false;
+    ny_envelope_begin(&file, MEMBERS_MAGIC, MEMBERS_FILE_VERSION);
+    ny_membership_encode(membership, &file);
+    ny_envelope_end(&file);
+    ny_code code = ny_dir_replace_file(os, path, name, ny_buffer_slice(&file), &in_doubt, status);
+    ny_buffer_free(&file);
+    return code;
+}
+
+static ny_code load_forced(ny_replica *replica, ny_status *status) {
+    char *path = ny_format("%s/" NY_FORCED_MEMBERS_NAME, replica->path);
+    ny_buffer file = {0};
+    ny_reader reader = {0};
+    uint32_t version = 0;
+    ny_membership forced = {0};
+    ny_code code = ny_path_read_all(replica->env->tablet.os, path, MEMBERS_FILE_BYTES_MAX, &file, status);
+    if (code == NY_OK) {
+        code = ny_envelope_open(ny_buffer_slice(&file), MEMBERS_MAGIC, MEMBERS_FILE_VERSION, &version, &reader.rest, status);
+        ny_membership_decode(&reader, &forced);
+        if (code == NY_OK && (reader.failed || reader.rest.size != 0))
+            code = ny_fail(status, NY_CORRUPTION, "the members are malformed");
+        if (code != NY_OK) ny_status_prefix(status, "%s", path);
+    }
+    replica->is_forced = code == NY_OK && !ny_membership_is_newer(&replica->membership, &forced);
+    if (replica->is_forced) replica->membership = forced;
+    ny_buffer_free(&file);
+    free(path);
+    return code == NY_NOT_FOUND ? NY_OK : code;
+}
+
+ny_code ny_replica_load_state(ny_replica *replica, ny_slice state, ny_status *status) {
+    const ny_replica_env *env = replica->env;
+    identity found;
+    ny_code code = read_state(state, &replica->tablet_id, &env->server_id, &found, replica->replies, status);
     ny_replica_charge_replies(replica);
-    if (!reader.failed && reader.rest.size == 0) return NY_OK;
-    return ny_fail(status, NY_CORRUPTION, "tablet %s: the replies in the manifest are malformed", replica->path);
+    if (code == NY_OK && !ny_slice_equal(found.wal_uuid, (ny_slice){env->wal_uuid.bytes, sizeof env->wal_uuid.bytes}))
+        code = ny_fail(status, NY_CORRUPTION, "the manifest belongs to another tablet or database");
+    if (code != NY_OK) {
+        ny_status_prefix(status, "tablet %s", replica->path);
+        return code;
+    }
+    replica->self = found.self;
+    replica->membership = found.membership;
+    return load_forced(replica, status);
+}
+
+ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_id *tablet_id, ny_slice source_state,
+                               const ny_member *member, const ny_membership *membership, ny_buffer *out,
+                               ny_status *status) {
+    identity source;
+    ny_replies *replies = ny_replies_create();
+    ny_code code = read_state(source_state, tablet_id, &env->server_id, &source, replies, status);
+    /* A sole voter would take its whole log for committed. */
+    bool is_sole_voter = member->is_voter && ny_membership_voter_count(membership) == 1;
+    if (code == NY_OK && (is_sole_voter || !ny_id_equal(&member->server_id, &env->server_id) ||
+                          !ny_membership_find_raft_id(membership, member->raft_id)))
+        code = ny_fail(status, NY_CORRUPTION, "the copy's members do not have this server as a follower");
+    if (code == NY_OK) put_state(env, tablet_id, member, membership, replies, out);
+    ny_replies_free(replies);
+    return code;
 }

@@ -1,19 +1,50 @@
-/* The path of an entry: propose, log, commit, apply. */
+/* A replica's health, and the start of an entry's path: proposing it. */
 #include "replica/internal.h"
 #include "runtime/log.h"
 
+enum { ENTRY_OVERHEAD_BYTES = 128 }; /* Its head, and the no-op that may go before it. */
+
+void ny_replica_unlock(ny_replica *replica) {
+    const ny_groups *groups = replica->env->groups;
+    ny_mutex_unlock(&replica->mutex);
+    if (groups) ny_peers_flush(groups->peers);
+}
+
+/* Its proposals and waiters are answered on the queue. */
+static void withdraw_locked(ny_replica *replica) {
+    ny_replica_abdicate_locked(replica);
+    replica->log.held.count = 0;
+    replica->has_chores = true;
+    ny_condition_wake_all(&replica->progress);
+    ny_replica_publish_locked(replica);
+    ny_replica_post_chores_locked(replica);
+}
+
+const ny_status *ny_replica_fail_locked(ny_replica *replica, const ny_status *cause) {
+    if (replica->failure) return replica->failure;
+    ny_log(NY_LOG_ERROR, "tablet %s has failed: %s", replica->path, cause->message);
+    replica->failure = ny_memdup(cause, sizeof *cause);
+    if (replica->raft) withdraw_locked(replica);
+    return replica->failure;
+}
+
 const ny_status *ny_replica_fail(ny_replica *replica, const ny_status *cause) {
     ny_mutex_lock(&replica->mutex);
-    bool is_first = !replica->failure;
-    if (is_first) replica->failure = ny_memdup(cause, sizeof *cause);
-    const ny_status *failure = replica->failure;
-    ny_condition_wake_all(&replica->progress);
-    ny_mutex_unlock(&replica->mutex);
-    if (is_first) ny_log(NY_LOG_ERROR, "tablet %s has failed: %s", replica->path, cause->message);
+    const ny_status *failure = ny_replica_fail_locked(replica, cause);
+    ny_replica_unlock(replica);
     return failure;
 }
 
-static ny_code health_locked(const ny_replica *replica, ny_status *status) {
+void ny_replica_stop(ny_replica *replica) {
+    ny_mutex_lock(&replica->mutex);
+    if (replica->raft && replica->membership.count > 1 && !replica->is_stopped) {
+        replica->is_stopped = true;
+        withdraw_locked(replica);
+    }
+    ny_replica_unlock(replica);
+}
+
+ny_code ny_replica_health_locked(const ny_replica *replica, ny_status *status) {
     if (!replica->failure) return NY_OK;
     *status = *replica->failure;
     return status->code;
@@ -21,13 +52,25 @@ static ny_code health_locked(const ny_replica *replica, ny_status *status) {
 
 ny_code ny_replica_health(ny_replica *replica, ny_status *status) {
     ny_mutex_lock(&replica->mutex);
-    ny_code code = health_locked(replica, status);
+    ny_code code = ny_replica_health_locked(replica, status);
     ny_mutex_unlock(&replica->mutex);
     return code;
 }
 
+ny_id ny_replica_tablet_id(const ny_replica *replica) {
+    return replica->tablet_id;
+}
+
+ny_member ny_replica_self(const ny_replica *replica) {
+    return replica->self;
+}
+
 uint64_t ny_replica_raft_id(const ny_replica *replica) {
-    return replica->raft_id;
+    return replica->self.raft_id;
+}
+
+uint64_t ny_replica_leading_term(const ny_replica *replica) {
+    return atomic_load(&replica->leading_term);
 }
 
 ny_tablet *ny_replica_tablet(const ny_replica *replica) {
@@ -41,190 +84,58 @@ uint32_t ny_replica_schema_version(ny_replica *replica) {
     return version;
 }
 
-void ny_replica_note_durable(ny_replica_env *env, ny_timestamp timestamp) {
-    ny_timestamp seen = atomic_load(&env->durable_timestamp);
-    while (seen < timestamp && !atomic_compare_exchange_weak(&env->durable_timestamp, &seen, timestamp)) continue;
+bool ny_replica_is_dormant_locked(const ny_replica *replica) {
+    return !ny_replica_leads_locked(replica) && replica->membership.count == 1 && replica->is_sole_voter &&
+           replica->tail.applied_index == replica->status.last_index;
 }
 
-ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny_entry *entry, ny_outcome *outcome,
-                         ny_status *status) {
-    ny_code code = NY_OK;
-    outcome->reply.timestamp = position.timestamp;
-    switch (entry->kind) {
-    case NY_ENTRY_WRITE: code = ny_replica_apply_write(replica, position, entry, outcome, status); break;
-    case NY_ENTRY_SCHEMA: ny_tablet_apply_schema(replica->tablet, position, entry->schema); break;
-    case NY_ENTRY_HORIZON: ny_tablet_apply_horizon(replica->tablet, position, entry->horizon); break;
-    case NY_ENTRY_NOOP: ny_tablet_apply_noop(replica->tablet, position); break;
-    }
-    ny_replica_expire_replies(replica, position.timestamp);
-    return code;
+static ny_replica_role role_locked(const ny_replica *replica) {
+    const ny_member *self = ny_membership_find_raft_id(&replica->membership, replica->self.raft_id);
+    if (!self) return NY_OUTSIDER;
+    if (!self->is_voter) return NY_LEARNER;
+    bool leads = ny_replica_leads_locked(replica) || replica->is_sole_voter;
+    return leads && ny_replica_is_active_locked(replica) ? NY_LEADER : NY_FOLLOWER;
 }
 
-static void apply_proposal(ny_replica *replica, ny_proposal *proposal) {
-    ny_status status;
-    ny_entry entry;
-    ny_log_position position = {proposal->index, proposal->term, proposal->timestamp};
-    ny_code code = ny_entry_decode_body(proposal->kind, proposal->flags, proposal->timestamp,
-                                        ny_buffer_slice(&proposal->body), &entry, &status);
-    if (code == NY_OK) code = ny_replica_apply(replica, position, &entry, &proposal->outcome, &status);
-    ny_entry_free(&entry);
-    if (code == NY_OK) ny_replica_note_durable(replica->env, proposal->timestamp);
-    else proposal->failure = ny_replica_fail(replica, &status);
-}
-
-static bool has_entry_below(const ny_replica *replica, ny_timestamp bound) {
-    return replica->oldest && replica->oldest->timestamp < bound && !NY_PLANTED("read_too_early");
-}
-
-static ny_replica_waiter *take_ready_waiters(ny_replica *replica) {
-    ny_replica_waiter *ready = NULL;
-    for (ny_replica_waiter **link = &replica->waiters, *waiter; (waiter = *link);) {
-        if (has_entry_below(replica, waiter->bound)) {
-            link = &waiter->next;
-            continue;
-        }
-        *link = waiter->next;
-        waiter->next = ready;
-        ready = waiter;
-    }
-    return ready;
-}
-
-static void wake_waiters(ny_replica_waiter *waiter) {
-    while (waiter) {
-        ny_replica_waiter *next = waiter->next;
-        waiter->wake(waiter->context);
-        waiter = next;
-    }
-}
-
-/* On the apply queue, once for each proposal and in their order, when the log is done with it. */
-static void commit_and_apply(ny_proposal *proposal) {
-    ny_replica *replica = proposal->replica;
+void ny_replica_get_state(ny_replica *replica, ny_replica_state *out) {
     ny_mutex_lock(&replica->mutex);
-    NY_ASSERT(replica->oldest == proposal);
-    proposal->failure = replica->failure;
-    if (!proposal->failure) {
-        ny_raft_ready ready;
-        ny_raft_persisted(replica->raft, proposal->ready_number);
-        ny_raft_take_ready(replica->raft, &ready);
-        NY_ASSERT(ready.commit_index == proposal->index); /* A sole voter is its own majority. */
-        replica->commit_index = ready.commit_index;
-    }
-    ny_mutex_unlock(&replica->mutex);
-
-    if (!proposal->failure) apply_proposal(replica, proposal);
-    ny_buffer_free(&proposal->body);
-
-    ny_mutex_lock(&replica->mutex);
-    if (!proposal->failure) ny_raft_applied(replica->raft, proposal->index);
-    replica->oldest = proposal->next;
-    if (!replica->oldest) replica->newest = NULL;
-    ny_replica_waiter *ready_waiters = take_ready_waiters(replica);
-    ny_condition_wake_all(&replica->progress);
-    ny_mutex_unlock(&replica->mutex);
-    ny_replica_answer_retries(proposal);
-    wake_waiters(ready_waiters);
-    proposal->done(proposal);
-}
-
-static void apply_what_is_ready(ny_replica *replica) {
-    for (;;) {
-        ny_mutex_lock(&replica->mutex);
-        ny_proposal *oldest = replica->oldest;
-        ny_mutex_unlock(&replica->mutex);
-        if (!oldest || !oldest->is_logged || oldest->is_held) return;
-        oldest->is_held = oldest->hold && oldest->hold(oldest);
-        if (!oldest->is_held) commit_and_apply(oldest);
-    }
-}
-
-static void note_logged(void *context) {
-    ny_proposal *proposal = context;
-    proposal->is_logged = true;
-    apply_what_is_ready(proposal->replica);
-}
-
-static void end_hold(void *context) {
-    ny_proposal *proposal = context;
-    proposal->is_held = false;
-    proposal->hold = NULL;
-    apply_what_is_ready(proposal->replica);
-}
-
-void ny_replica_resume(ny_proposal *held) {
-    ny_queue_post(held->replica->queue, end_hold, held);
-}
-
-static void on_logged(void *context, const ny_status *failure) {
-    ny_proposal *proposal = context;
-    if (failure) ny_replica_fail(proposal->replica, failure);
-    ny_queue_post(proposal->replica->queue, note_logged, proposal);
-}
-
-/* Gives the entry that Raft has just appended its timestamp and its payload, and sends it to the log. */
-static void log_newest_entry(ny_replica *replica, ny_proposal *proposal) {
-    ny_raft_ready ready;
-    ny_raft_take_ready(replica->raft, &ready);
-    NY_ASSERT(ready.entry_count == 1);
-    proposal->replica = replica;
-    proposal->index = ready.entries[0].index;
-    proposal->term = ready.entries[0].term;
-    proposal->ready_number = ready.number;
-    proposal->timestamp = ny_clock_now(&replica->env->clock);
-    proposal->head = ny_entry_encode_head(proposal->kind, proposal->flags, proposal->timestamp);
-    if (proposal->kind == NY_ENTRY_SCHEMA) {
-        replica->schema_version = proposal->schema_version;
-        replica->schema_stamp = proposal->timestamp;
-    }
-    *(replica->newest ? &replica->newest->next : &replica->oldest) = proposal;
-    replica->newest = proposal;
-
-    ny_wal_entry entry = {proposal->index,
-                          proposal->term,
-                          {proposal->head.bytes, sizeof proposal->head.bytes},
-                          ny_buffer_slice(&proposal->body)};
-    ny_wal_write write = {
-        .group = replica->raft_id,
-        .entries = &entry,
-        .entry_count = 1,
-        .has_hard_state = ready.vote_changed,
-        .hard_state = {ready.vote.term, ready.vote.candidate, replica->commit_index},
-        .reserved_bytes = proposal->reserved_bytes,
-        .done = on_logged,
-        .context = proposal,
+    const ny_raft_status *status = &replica->status;
+    bool is_dormant = ny_replica_is_dormant_locked(replica);
+    *out = (ny_replica_state){
+        .role = role_locked(replica),
+        .has_failed = replica->failure != NULL,
+        .has_caught_up = is_dormant || ny_replica_has_caught_up_locked(replica),
+        .term = status->vote.term + is_dormant,
+        .membership = replica->membership,
+        .is_changing = replica->later_memberships.count > 0,
+        .last_index = status->last_index,
+        .last_term = status->last_term,
+        .commit_index = replica->settled_index,
     };
-    ny_wal_append(replica->env->wal, &write);
-}
-
-static void free_proposal(ny_proposal *proposal) {
-    free(proposal);
-}
-
-/* A replica stands for election only when it first has something to log, so that a process that only reads writes
- * nothing. Its term starts with a no-op, which needs room in the log too. */
-static ny_code become_leader(ny_replica *replica, bool essential, ny_status *status) {
-    ny_mutex_lock(&replica->mutex);
-    ny_code code = health_locked(replica, status);
-    bool leads = replica->leads;
-    ny_mutex_unlock(&replica->mutex);
-    if (code != NY_OK || leads) return code;
-
-    uint64_t reserved_bytes = 0;
-    code = ny_wal_reserve(replica->env->wal, sizeof(ny_entry_head), essential, &reserved_bytes, status);
-    if (code != NY_OK) return code;
-    ny_mutex_lock(&replica->mutex);
-    leads = replica->leads;
-    if (!leads) {
-        replica->leads = ny_raft_campaign(replica->raft);
-        NY_ASSERT(replica->leads);
-        ny_proposal *noop = NY_NEW(ny_proposal);
-        *noop = (ny_proposal){.kind = NY_ENTRY_NOOP, .done = free_proposal, .reserved_bytes = reserved_bytes};
-        log_newest_entry(replica, noop);
+    if (out->role == NY_LEADER) out->leader = replica->self.server_id;
+    else if (status->leader != 0 && replica->leader_peer && ny_replica_is_active_locked(replica))
+        out->leader = ny_peer_id(replica->leader_peer);
+    for (uint32_t i = 0; out->role == NY_LEADER && i < replica->membership.count; i++) {
+        const ny_link *link = &replica->links[i];
+        if (link->raft_id == replica->self.raft_id) out->health[i] = NY_MEMBER_HEALTHY;
+        else if (link->peer && ny_peer_is_up(link->peer)) out->health[i] = link->health;
     }
     ny_mutex_unlock(&replica->mutex);
-    if (leads) ny_wal_unreserve(replica->env->wal, reserved_bytes);
-    return NY_OK;
+    if (!replica->tablet) return;
+    const ny_schema *schema = ny_tablet_schema(replica->tablet);
+    out->schema_version = schema->version;
+    ny_schema_release(schema);
+}
+
+ny_code ny_replica_refuse_as_follower(const ny_replica *replica, ny_status *status) {
+    return ny_fail(status, NY_ILLEGAL_STATE, "the replica of tablet %s on server %s is not the leader",
+                   replica->tablet_id.text, replica->self.server_id.text);
+}
+
+static ny_code check_leadership(const ny_replica *replica, const ny_proposal *proposal, ny_status *status) {
+    uint64_t term = ny_replica_leading_term(replica);
+    bool leads = term != 0 && (proposal->required_term == 0 || proposal->required_term == term);
+    return leads ? NY_OK : ny_replica_refuse_as_follower(replica, status);
 }
 
 static ny_code check_schema_version(const ny_replica *replica, const ny_proposal *proposal, ny_status *status) {
@@ -236,49 +147,30 @@ static ny_code check_schema_version(const ny_replica *replica, const ny_proposal
 }
 
 ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status) {
-    ny_wal *wal = replica->env->wal;
-    ny_code code = ny_replica_health(replica, status);
-    if (code == NY_OK)
-        code = ny_wal_reserve(wal, sizeof(ny_entry_head) + proposal->body.size, proposal->essential,
-                              &proposal->reserved_bytes, status);
+    ny_cause cause = {0};
+    if (check_leadership(replica, proposal, status) != NY_OK) {
+        ny_replica_wake(replica); /* Whoever took it for the leader may know better than it does. */
+        return ny_replica_health(replica, status) != NY_OK ? status->code : NY_ILLEGAL_STATE;
+    }
+    ny_code code = ny_wal_reserve(replica->env->wal, ENTRY_OVERHEAD_BYTES + proposal->body.size, proposal->essential,
+                                  &cause.reserved_bytes, status);
     if (code != NY_OK) return code;
-    code = become_leader(replica, proposal->essential, status);
 
-    uint64_t reserved_bytes = proposal->reserved_bytes;
     ny_mutex_lock(&replica->mutex);
+    code = ny_replica_health_locked(replica, status);
+    if (code == NY_OK) code = check_leadership(replica, proposal, status);
     ny_repeat repeat = code == NY_OK ? ny_replica_find_repeat_locked(replica, proposal) : NY_REPEAT_NONE;
     if (code == NY_OK && repeat == NY_REPEAT_NONE) code = check_schema_version(replica, proposal, status);
-    bool is_appended = code == NY_OK && repeat == NY_REPEAT_NONE;
-    if (is_appended) {
-        NY_ASSERT(ny_raft_propose(replica->raft));
-        log_newest_entry(replica, proposal);
+    if (code == NY_OK && repeat == NY_REPEAT_NONE) {
+        if (ny_replica_is_dormant_locked(replica)) ny_raft_campaign(replica->raft);
+        NY_ASSERT(ny_raft_propose(replica->raft, false));
+        cause.proposal = proposal;
     }
-    ny_mutex_unlock(&replica->mutex);
-    if (!is_appended) ny_wal_unreserve(wal, reserved_bytes);
+    ny_replica_drive_locked(replica, &cause);
+    ny_replica_unlock(replica);
     if (repeat == NY_REPEAT_ANSWERED) {
         ny_buffer_free(&proposal->body);
         proposal->done(proposal);
     }
     return code;
-}
-
-ny_code ny_replica_await(ny_replica *replica, ny_timestamp snapshot, ny_status *status) {
-    ny_mutex_lock(&replica->mutex);
-    ny_timestamp bound = NY_MAX(snapshot, replica->schema_stamp + 1);
-    while (!replica->failure && has_entry_below(replica, bound)) ny_condition_wait(&replica->progress, &replica->mutex);
-    ny_code code = health_locked(replica, status);
-    ny_mutex_unlock(&replica->mutex);
-    return code;
-}
-
-bool ny_replica_is_ready(ny_replica *replica, ny_timestamp snapshot, ny_replica_waiter *waiter) {
-    ny_mutex_lock(&replica->mutex);
-    waiter->bound = NY_MAX(snapshot, replica->schema_stamp + 1);
-    bool must_wait = has_entry_below(replica, waiter->bound);
-    if (must_wait) {
-        waiter->next = replica->waiters;
-        replica->waiters = waiter;
-    }
-    ny_mutex_unlock(&replica->mutex);
-    return !must_wait;
 }

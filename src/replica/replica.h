@@ -1,5 +1,5 @@
-/* One replica of a tablet: its Raft group, its part of the log and its rows. Entries are stamped and proposed on the
- * caller's thread, synced by the log's, and applied on a serial queue. Any thread may call; calls marked "blocks" are
+/* One replica of a tablet: its Raft group, its part of the log and its rows. Entries are stamped, proposed and sent on
+ * the caller's thread, synced by the log's, and applied on a serial queue. Any thread may call; calls marked "blocks" are
  * not for tasks.
  *
  * A failure of the log or of apply sticks until the next start: every later proposal and read gets that error.
@@ -104,10 +104,9 @@ struct ny_proposal {
     ny_replica *replica;
     ny_proposal *next;
     ny_proposal *retries; /* Of the same request: they share this one's outcome. */
-    bool is_logged, is_held;
+    bool is_held;
     ny_timestamp timestamp;
-    ny_entry_head head;
-    uint64_t index, term, ready_number, reserved_bytes;
+    uint64_t index;
 };
 
 /* Takes a proposal, whose `done` will be called, or refuses it with nothing logged: NY_ABORTED says that a write's

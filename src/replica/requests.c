@@ -25,6 +25,7 @@ ny_repeat ny_replica_find_repeat_locked(ny_replica *replica, ny_proposal *propos
 }
 
 bool ny_replica_join(ny_replica *replica, ny_proposal *proposal) {
+    if (ny_replica_leading_term(replica) == 0) return false;
     ny_mutex_lock(&replica->mutex);
     ny_repeat repeat = ny_replica_find_repeat_locked(replica, proposal);
     ny_mutex_unlock(&replica->mutex);

@@ -56,13 +56,23 @@ ny_code ny_wal_claim(ny_wal *wal, uint64_t bytes, bool essential, ny_status *sta
     return code;
 }
 
+static uint64_t bytes_to_reserve(size_t payload_bytes) {
+    return ny_frame_bytes(ny_record_bytes(payload_bytes) + ny_record_bytes(0));
+}
+
+bool ny_wal_try_reserve(ny_wal *wal, size_t payload_bytes, uint64_t *reserved_bytes) {
+    bool fits = try_claim(wal, bytes_to_reserve(payload_bytes), NY_WAL_RESERVE_BYTES);
+    *reserved_bytes = fits ? bytes_to_reserve(payload_bytes) : 0;
+    return fits;
+}
+
 ny_code ny_wal_reserve(ny_wal *wal, size_t payload_bytes, bool essential, uint64_t *reserved_bytes, ny_status *status) {
     NY_ASSERT(!wal->read_only);
     *reserved_bytes = 0;
     if (payload_bytes > NY_WAL_BODY_BYTES_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a log entry of %zu bytes is over the limit of %zu", payload_bytes,
                        NY_WAL_BODY_BYTES_MAX);
-    uint64_t bytes = ny_frame_bytes(ny_record_bytes(payload_bytes) + ny_record_bytes(0));
+    uint64_t bytes = bytes_to_reserve(payload_bytes);
     ny_code code = ny_wal_claim(wal, bytes, essential, status);
     if (code == NY_OK) *reserved_bytes = bytes;
     if (is_full(code, status)) ny_wal_request_upkeep(wal);

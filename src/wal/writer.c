@@ -216,11 +216,14 @@ static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
         if (write->has_hard_state) ny_frame_add_hard_state(&frame, write->group, write->hard_state);
     }
     if (claimed_bytes > 0) code = ny_wal_write_frame(wal, &frame, claimed_bytes, true, &status);
+    const ny_wal_write *followed = NULL;
     for (size_t i = 0; i < writes->count; i++) {
         ny_wal_write *write = &writes->items[i];
         write->done(write->context, code != NY_OK ? &status : admitted[i] ? NULL : &refusal);
         free((void *)write->entries);
+        if (write->after_sync) followed = write;
     }
+    if (followed) followed->after_sync(followed->after_sync_context);
     free(admitted);
     ny_frame_free(&frame);
 }
