@@ -69,7 +69,8 @@ typedef struct {
     uint8_t kind;
     bool is_refusal, is_take_over; /* Of a reply; of a vote that the leader has asked for. */
     uint64_t from, to, term;
-    uint64_t index, log_term; /* The entry before those appended, a candidate's last, or the one that a reply is about. */
+    uint64_t index,
+        log_term; /* The entry before those appended, a candidate's last, or the one that a reply is about. */
     uint64_t commit_index, commit_term;
     uint64_t hint;        /* In a refusal to append: where the logs may agree. */
     uint64_t entry_count; /* Of an append. */

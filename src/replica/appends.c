@@ -41,9 +41,9 @@ static void note_sent_locked(const ny_replica *replica, ny_link *link, size_t co
 }
 
 static bool may_send_locked(const ny_replica *replica, const ny_link *link) {
-    return link->unsent_index < link->unsent_end && link->peer && !link->is_full &&
-           ny_replica_leads_locked(replica) && replica->log.vote_number <= replica->log.durable_count &&
-           ny_peer_is_up(link->peer) && ny_peer_backlog_bytes(link->peer) < BACKLOG_BYTES_MAX;
+    return link->unsent_index < link->unsent_end && link->peer && !link->is_full && ny_replica_leads_locked(replica) &&
+           replica->log.vote_number <= replica->log.durable_count && ny_peer_is_up(link->peer) &&
+           ny_peer_backlog_bytes(link->peer) < BACKLOG_BYTES_MAX;
 }
 
 static const ny_tail_entry *cached_locked(const ny_replica *replica, uint64_t index) {
@@ -56,7 +56,8 @@ void ny_link_send_unsent_locked(ny_replica *replica, ny_link *link) {
         chunk sent;
         sent.count = sent.bytes = 0;
         const ny_tail_entry *entry = NULL;
-        for (uint64_t index = link->unsent_index; index < link->unsent_end && (entry = cached_locked(replica, index)); index++)
+        for (uint64_t index = link->unsent_index; index < link->unsent_end && (entry = cached_locked(replica, index));
+             index++)
             if (!add(&sent, entry->term, entry->head, entry->body)) break;
         if (sent.count == 0) {
             replica->has_chores = true;
@@ -109,8 +110,10 @@ bool ny_replica_send_from_disk(ny_replica *replica) {
         ny_mutex_unlock(&replica->mutex);
         return false;
     }
-    uint64_t raft_id = link->raft_id, term = replica->led_term, first_index = link->unsent_index, end_index = first_index;
-    while (end_index < NY_MIN(link->unsent_end, first_index + CHUNK_ENTRIES) && !cached_locked(replica, end_index)) end_index++;
+    uint64_t raft_id = link->raft_id, term = replica->led_term, first_index = link->unsent_index,
+             end_index = first_index;
+    while (end_index < NY_MIN(link->unsent_end, first_index + CHUNK_ENTRIES) && !cached_locked(replica, end_index))
+        end_index++;
     ny_mutex_unlock(&replica->mutex);
 
     chunk read = {0};

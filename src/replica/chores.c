@@ -7,7 +7,8 @@
 enum { ENTRIES_PER_TURN = 32 }; /* Then the tablet's jobs, and other tablets, have theirs. */
 
 static const ny_status lost_leadership = {
-    .code = NY_ILLEGAL_STATE, .message = "the replica is not the leader any more, and the write may or may not take effect"};
+    .code = NY_ILLEGAL_STATE,
+    .message = "the replica is not the leader any more, and the write may or may not take effect"};
 
 void ny_replica_note_durable(ny_replica_env *env, ny_timestamp timestamp) {
     ny_timestamp seen = atomic_load(&env->durable_timestamp);
@@ -51,7 +52,8 @@ static ny_code apply_entry(ny_replica *replica, uint64_t index, ny_tail_entry *n
     ny_code code = ny_entry_decode_parts(&next->head, ny_buffer_slice(&next->body->buffer), &entry, status);
     if (code == NY_OK && next->is_foreign)
         code = ny_replica_apply_foreign(replica, position, replica->tail.applied_timestamp, &entry, status);
-    else if (code == NY_OK) code = ny_replica_apply(replica, position, &entry, proposal ? &proposal->outcome : &unheard, status);
+    else if (code == NY_OK)
+        code = ny_replica_apply(replica, position, &entry, proposal ? &proposal->outcome : &unheard, status);
     if (code == NY_OK && entry.schema) *schema_version = entry.schema->version;
     if (code == NY_OK) ny_replica_note_durable(replica->env, next->timestamp);
     else if (next->is_foreign) ny_status_prefix(status, "tablet %s: log entry %" PRIu64, replica->path, index);
@@ -77,7 +79,8 @@ static ny_proposal *take_oldest_locked(ny_replica *replica) {
 static bool may_apply(ny_replica *replica, const ny_tail_entry *next, size_t bytes, ny_proposal *proposal) {
     const ny_replica_hooks *hooks = &replica->env->hooks;
     if (proposal) return !proposal->hold || !(proposal->is_held = proposal->hold(proposal));
-    return !next->is_foreign || next->kind != NY_ENTRY_WRITE || !hooks->may_apply || hooks->may_apply(hooks->context, bytes);
+    return !next->is_foreign || next->kind != NY_ENTRY_WRITE || !hooks->may_apply ||
+           hooks->may_apply(hooks->context, replica, bytes);
 }
 
 /* Lets go of the mutex meanwhile. False if no entry can be applied now. */

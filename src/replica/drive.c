@@ -98,7 +98,8 @@ static void take_own_locked(ny_replica *replica, uint64_t index, ny_proposal *pr
     made->replica = replica;
     made->index = index;
     made->timestamp = ny_clock_now(&replica->env->clock);
-    if (NY_PLANTED("stamp_below_log")) made->timestamp = ny_timestamp_from_micros(ny_os_wall_micros(replica->env->clock.os));
+    if (NY_PLANTED("stamp_below_log"))
+        made->timestamp = ny_timestamp_from_micros(ny_os_wall_micros(replica->env->clock.os));
     ny_tail_entry entry = {.term = replica->status.vote.term,
                            .timestamp = made->timestamp,
                            .kind = made->kind,
@@ -201,8 +202,8 @@ static bool settle_locked(ny_replica *replica) {
 
 /* A leader learns the latest schema only by applying it. */
 static bool may_propose_locked(const ny_replica *replica) {
-    bool knows_schema = replica->schema_index >= replica->first_own_index ||
-                        replica->schema_index <= replica->tail.applied_index;
+    bool knows_schema =
+        replica->schema_index >= replica->first_own_index || replica->schema_index <= replica->tail.applied_index;
     return ny_replica_leads_locked(replica) && replica->status.successor == 0 && knows_schema;
 }
 

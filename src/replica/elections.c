@@ -1,7 +1,8 @@
 /* When a replica stands for election, and when it keeps quiet.
  *
  * A leader whose members have all that it has sends a last heartbeat, and then nobody counts time. The pings between
- * their servers stand in for heartbeats: a server that goes down, comes up or restarts rouses the groups that it is in. */
+ * their servers stand in for heartbeats: a server that goes down, comes up or restarts rouses the groups that it is in.
+ */
 #include "base/hash.h"
 #include "replica/internal.h"
 
@@ -35,7 +36,8 @@ static uint32_t turn_locked(const ny_replica *replica) {
     uint32_t turn = 0;
     for (uint32_t i = 0; i < replica->membership.count; i++) {
         const ny_member *member = &replica->membership.members[i];
-        turn += member->is_voter && member->raft_id != replica->status.leader && member->raft_id < replica->self.raft_id;
+        turn +=
+            member->is_voter && member->raft_id != replica->status.leader && member->raft_id < replica->self.raft_id;
     }
     return turn;
 }
@@ -45,7 +47,8 @@ void ny_replica_schedule_first_campaign_locked(ny_replica *replica) {
     bool is_new = replica->status.vote.term == 1;
     uint64_t favourite = is_new ? first->raft_id : replica->status.vote.candidate;
     if (favourite != replica->self.raft_id && !replica->is_sole_voter)
-        replica->timing.campaign_in = (is_new ? election_ticks(replica) : RESTART_TICKS) + turn_locked(replica) * TURN_TICKS;
+        replica->timing.campaign_in =
+            (is_new ? election_ticks(replica) : RESTART_TICKS) + turn_locked(replica) * TURN_TICKS;
     /* The first founder may have stood already, and found too few of the others. */
     if (is_new && first->peer) ny_replica_tell_locked(replica, first->peer, first->raft_id, NY_MESSAGE_ASK, 0);
     ny_replica_campaign_if_due_locked(replica);
@@ -58,7 +61,8 @@ static bool needs_no_election_locked(const ny_replica *replica) {
 static uint32_t retry_ticks_locked(const ny_replica *replica) {
     const uint64_t seed[] = {replica->self.raft_id, replica->status.vote.term, replica->timing.campaign_count};
     uint64_t chance = ny_hash((ny_slice){(const uint8_t *)seed, sizeof seed});
-    uint32_t ticks = NY_MIN((uint32_t)RETRY_TICKS << NY_MIN(replica->timing.campaign_count, 8), election_ticks(replica));
+    uint32_t ticks =
+        NY_MIN((uint32_t)RETRY_TICKS << NY_MIN(replica->timing.campaign_count, 8), election_ticks(replica));
     return ticks + (uint32_t)(chance % ticks);
 }
 
@@ -108,14 +112,16 @@ void ny_replica_list_locked(ny_replica *replica) {
     ny_timing *timing = &replica->timing;
     if (timing->is_listed || !replica->env->groups || !ny_replica_is_active_locked(replica)) return;
     bool is_lone = replica->membership.count == 1 && replica->is_sole_voter;
-    bool counts_time = is_lone ? !ny_replica_leads_locked(replica) && !needs_no_election_locked(replica) : !timing->is_quiet;
+    bool counts_time =
+        is_lone ? !ny_replica_leads_locked(replica) && !needs_no_election_locked(replica) : !timing->is_quiet;
     if (!counts_time && !replica->is_apply_blocked && (!replica->waiters || is_lone)) return;
     timing->is_listed = true;
     ny_groups_list_awake(replica->env->groups, replica);
 }
 
 static void ask_leader_locked(ny_replica *replica) {
-    if (replica->leader_peer) ny_replica_tell_locked(replica, replica->leader_peer, replica->status.leader, NY_MESSAGE_ASK, 0);
+    if (replica->leader_peer)
+        ny_replica_tell_locked(replica, replica->leader_peer, replica->status.leader, NY_MESSAGE_ASK, 0);
 }
 
 static void tick_follower_locked(ny_replica *replica) {

@@ -88,7 +88,8 @@ ny_code ny_entry_decode(ny_slice payload, ny_entry *out, ny_status *status) {
     ny_entry_head head;
     if (payload.size < sizeof head) return ny_fail(status, NY_CORRUPTION, "the entry is shorter than its head");
     memcpy(&head, payload.data, sizeof head);
-    return ny_entry_decode_parts(&head, (ny_slice){payload.data + sizeof head, payload.size - sizeof head}, out, status);
+    return ny_entry_decode_parts(&head, (ny_slice){payload.data + sizeof head, payload.size - sizeof head}, out,
+                                 status);
 }
 
 void ny_entry_free(ny_entry *entry) {

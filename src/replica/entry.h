@@ -5,7 +5,13 @@
 #include "replica/replies.h"
 
 /* The log stores these numbers. */
-typedef enum { NY_ENTRY_NOOP = 1, NY_ENTRY_WRITE = 2, NY_ENTRY_SCHEMA = 3, NY_ENTRY_HORIZON = 4, NY_ENTRY_MEMBERSHIP = 5, } ny_entry_kind;
+typedef enum {
+    NY_ENTRY_NOOP = 1,
+    NY_ENTRY_WRITE = 2,
+    NY_ENTRY_SCHEMA = 3,
+    NY_ENTRY_HORIZON = 4,
+    NY_ENTRY_MEMBERSHIP = 5,
+} ny_entry_kind;
 /* Flags of a write, which announce what comes before its batch. */
 enum { NY_ENTRY_HAS_REQUEST = 1, NY_ENTRY_HAS_REFUSALS = 2 };
 
@@ -23,11 +29,11 @@ typedef struct {
     ny_entry_kind kind;
     uint32_t flags;
     ny_timestamp timestamp;
-    ny_request_id request;   /* NY_ENTRY_HAS_REQUEST. */
-    ny_row_errors refusals;  /* NY_ENTRY_HAS_REFUSALS. */
-    ny_batch batch;          /* NY_ENTRY_WRITE. Its cells are borrowed from the body. */
-    const ny_schema *schema; /* NY_ENTRY_SCHEMA. */
-    ny_timestamp horizon;    /* NY_ENTRY_HORIZON. */
+    ny_request_id request;     /* NY_ENTRY_HAS_REQUEST. */
+    ny_row_errors refusals;    /* NY_ENTRY_HAS_REFUSALS. */
+    ny_batch batch;            /* NY_ENTRY_WRITE. Its cells are borrowed from the body. */
+    const ny_schema *schema;   /* NY_ENTRY_SCHEMA. */
+    ny_timestamp horizon;      /* NY_ENTRY_HORIZON. */
     ny_membership *membership; /* NY_ENTRY_MEMBERSHIP. */
 } ny_entry;
 

@@ -107,7 +107,8 @@ ny_groups *ny_groups_create(ny_replica_env *env, const ny_groups_options *option
     ny_groups *groups = env->groups = NY_NEW(ny_groups);
     groups->env = env;
     groups->peers = options->peers;
-    groups->election_ticks = (uint32_t)NY_MAX(NY_MIN(options->election_ms / NY_TICK_MS, UINT16_MAX), ELECTION_TICKS_MIN);
+    groups->election_ticks =
+        (uint32_t)NY_MAX(NY_MIN(options->election_ms / NY_TICK_MS, UINT16_MAX), ELECTION_TICKS_MIN);
     groups->tick_timer = ny_timer_create(options->timer_loop, on_tick, groups);
     groups->sweep_timer = ny_timer_create(options->timer_loop, on_sweep, groups);
     ny_mutex_init(&groups->mutex);

@@ -30,12 +30,12 @@ typedef struct {
     uint64_t raft_id;
     ny_peer *peer; /* Watched. NULL for the replica itself, and if embedded. */
     ny_member_health health;
-    bool is_full, is_quiescing;         /* As it last said. */
-    uint64_t unsent_index, unsent_end;  /* Entries that Raft counts as sent, and that wait for room or for the disk. */
-    uint64_t awaited_index;             /* It wants to hear as soon as this is committed. */
-    bool wants_copy, is_copying;        /* The node is yet to be asked; it has been. */
-    uint64_t copy_index;                /* The log is kept from here while a copy is under way. */
-    uint64_t next_copy_micros;          /* After one has failed. */
+    bool is_full, is_quiescing;        /* As it last said. */
+    uint64_t unsent_index, unsent_end; /* Entries that Raft counts as sent, and that wait for room or for the disk. */
+    uint64_t awaited_index;            /* It wants to hear as soon as this is committed. */
+    bool wants_copy, is_copying;       /* The node is yet to be asked; it has been. */
+    uint64_t copy_index;               /* The log is kept from here while a copy is under way. */
+    uint64_t next_copy_micros;         /* After one has failed. */
 } ny_link;
 
 typedef struct {
@@ -58,11 +58,11 @@ typedef struct {
 } ny_log_writes;
 
 typedef struct {
-    bool is_quiet;          /* Its clocks stand still. */
-    bool is_listed;         /* With the groups, for the next tick. */
-    bool has_heard_leader;  /* Since it was opened. */
-    uint32_t silent_ticks;  /* Since it heard from its leader or, without one, since it lost it. */
-    uint32_t campaign_in;   /* Ticks, while it has no leader. */
+    bool is_quiet;         /* Its clocks stand still. */
+    bool is_listed;        /* With the groups, for the next tick. */
+    bool has_heard_leader; /* Since it was opened. */
+    uint32_t silent_ticks; /* Since it heard from its leader or, without one, since it lost it. */
+    uint32_t campaign_in;  /* Ticks, while it has no leader. */
     uint32_t campaign_count;
     uint32_t beat_in;
     uint64_t recent_commit_index; /* As of the last heartbeat. */
@@ -265,7 +265,7 @@ NY_MUST_USE ny_code ny_groups_receive(void *groups, ny_peer *from, ny_slice byte
 /* groups.c */
 
 void ny_groups_add(ny_groups *groups, ny_replica *replica);
-void ny_groups_remove(ny_groups *groups, ny_replica *replica); /* Blocks until no tick or message uses it. */
+void ny_groups_remove(ny_groups *groups, ny_replica *replica);        /* Blocks until no tick or message uses it. */
 ny_replica *ny_groups_pin(ny_groups *groups, const ny_id *tablet_id); /* Or NULL. */
 void ny_groups_unpin(ny_groups *groups, ny_replica *replica);
 void ny_groups_list_awake(ny_groups *groups, ny_replica *replica);

@@ -129,7 +129,8 @@ void ny_replica_announce_commits_locked(ny_replica *replica) {
     if (is_awaited) ny_raft_send_heartbeats(replica->raft);
 }
 
-/* Whether every member that can be reached knows that the entries up to `index` are committed, as far as it has them. */
+/* Whether every member that can be reached knows that the entries up to `index` are committed, as far as it has them.
+ */
 static bool is_commit_known_locked(const ny_replica *replica, uint64_t index, bool must_have_them) {
     for (uint32_t i = 0; i < replica->membership.count; i++) {
         if (!is_reachable(&replica->links[i])) continue;
@@ -150,7 +151,8 @@ static const ny_link *pick_successor_locked(const ny_replica *replica) {
     for (uint32_t i = 0; i < replica->membership.count; i++) {
         const ny_link *link = &replica->links[i];
         const ny_member *member = &replica->membership.members[i];
-        if (!is_reachable(link) || !member->is_voter || link->health != NY_MEMBER_HEALTHY || link->is_quiescing) continue;
+        if (!is_reachable(link) || !member->is_voter || link->health != NY_MEMBER_HEALTHY || link->is_quiescing)
+            continue;
         uint64_t rank = progress_of(replica, link).matched_index | (uint64_t)!member->will_leave << 63;
         /* Ties go different ways for different tablets. */
         if (best && (rank < best_rank || (rank == best_rank && link->raft_id < best->raft_id))) continue;
@@ -182,7 +184,8 @@ void ny_replica_tick_leader_locked(ny_replica *replica) {
     replica->has_chores |= has_member_chore || ny_replica_lacks_stamp_locked(replica);
 
     bool is_beat_due = timing->beat_in == 0;
-    timing->beat_in = is_beat_due ? NY_MIN(BEAT_TICKS, replica->env->groups->election_ticks / 3) - 1 : timing->beat_in - 1;
+    timing->beat_in =
+        is_beat_due ? NY_MIN(BEAT_TICKS, replica->env->groups->election_ticks / 3) - 1 : timing->beat_in - 1;
     if (is_beat_due) {
         timing->is_quiet = timing->recent_commit_index == replica->settled_index && !wants_out && !has_member_chore &&
                            ny_replica_is_level_locked(replica) && has_majority_locked(replica);
@@ -200,7 +203,8 @@ static ny_code choose_successor_locked(const ny_replica *replica, const ny_id *s
     const char *tablet = replica->tablet_id.text;
     if (!server_id) {
         *out = pick_successor_locked(replica);
-        return *out ? NY_OK : ny_fail(status, NY_SERVICE_UNAVAILABLE, "no other replica of tablet %s is fit to lead", tablet);
+        return *out ? NY_OK
+                    : ny_fail(status, NY_SERVICE_UNAVAILABLE, "no other replica of tablet %s is fit to lead", tablet);
     }
     const ny_member *member = ny_membership_find_server(&replica->membership, server_id);
     if (!member || !member->is_voter)
@@ -227,7 +231,8 @@ ny_code ny_replica_step_down(ny_replica *replica, ny_status *status) {
     ny_mutex_lock(&replica->mutex);
     ny_code code = ny_replica_health_locked(replica, status);
     bool must_lead = replica->is_sole_voter;
-    if (code == NY_OK && !must_lead && !ny_replica_leads_locked(replica)) code = ny_replica_refuse_as_follower(replica, status);
+    if (code == NY_OK && !must_lead && !ny_replica_leads_locked(replica))
+        code = ny_replica_refuse_as_follower(replica, status);
     if (code == NY_OK && !must_lead) {
         ny_raft_forget_leader(replica->raft);
         ny_replica_drive_locked(replica, NULL);

@@ -61,7 +61,8 @@ ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *t
                           const ny_membership *founders, ny_replica **out, ny_status *status) {
     *out = NULL;
     const ny_member *self = founders ? ny_membership_find_server(founders, &env->server_id) : NULL;
-    if (founders && !self) return ny_fail(status, NY_INVALID_ARGUMENT, "this server is no founder of tablet %s", tablet_id);
+    if (founders && !self)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "this server is no founder of tablet %s", tablet_id);
     ny_replica *replica = ny_replica_new(env, parent, tablet_id);
     replica->membership = founders ? *founders : ny_membership_of_founders(&replica->tablet_id, &env->server_id, 1);
     if (self) replica->self = *self;

@@ -62,8 +62,8 @@ static ny_code check_changeable_locked(const ny_replica *replica, uint64_t base_
     if (ny_replica_leading_term(replica) == 0) return ny_replica_refuse_as_follower(replica, status);
     const char *tablet = replica->tablet_id.text;
     if (base_index != 0 && base_index != replica->membership.index)
-        return ny_fail(status, NY_ABORTED, "the membership of tablet %s is that of entry %" PRIu64 ", not %" PRIu64, tablet,
-                       replica->membership.index, base_index);
+        return ny_fail(status, NY_ABORTED, "the membership of tablet %s is that of entry %" PRIu64 ", not %" PRIu64,
+                       tablet, replica->membership.index, base_index);
     if (replica->later_memberships.count > 0)
         return ny_fail(status, NY_SERVICE_UNAVAILABLE, "another change to the members of tablet %s is pending", tablet);
     if (!ny_replica_is_dormant_locked(replica) && replica->settled_index < replica->first_own_index)
@@ -87,7 +87,8 @@ static void propose_locked(ny_replica *replica, const ny_membership *next, ny_pr
 static ny_code make_change_locked(const ny_replica *replica, const ny_member_step *steps, size_t step_count,
                                   ny_membership *next, ny_status *status) {
     *next = replica->membership;
-    ny_code code = ny_membership_change(next, &replica->tablet_id, replica->status.last_index + 1, steps, step_count, status);
+    ny_code code =
+        ny_membership_change(next, &replica->tablet_id, replica->status.last_index + 1, steps, step_count, status);
     const ny_member *self = ny_membership_find_raft_id(next, replica->self.raft_id);
     if (code == NY_OK && !(self && self->is_voter))
         code = ny_fail(status, NY_INVALID_ARGUMENT, "the leader must hand over before it can be removed or demoted");
@@ -126,7 +127,8 @@ static const ny_link *find_promotable_locked(const ny_replica *replica) {
 bool ny_replica_has_member_chore_locked(const ny_replica *replica) {
     if (!ny_replica_leads_locked(replica) || (replica->membership.count == 1 && !replica->is_forced)) return false;
     return ny_replica_leading_term(replica) != 0 && replica->later_memberships.count == 0 &&
-           replica->settled_index >= replica->first_own_index && (replica->is_forced || find_promotable_locked(replica));
+           replica->settled_index >= replica->first_own_index &&
+           (replica->is_forced || find_promotable_locked(replica));
 }
 
 void ny_replica_do_member_chore(ny_replica *replica) {
@@ -148,8 +150,8 @@ void ny_replica_do_member_chore(ny_replica *replica) {
     ny_replica_unlock(replica);
 }
 
-static ny_code check_survivors(const ny_replica *replica, const ny_membership *old, const ny_id *server_ids, size_t count,
-                               ny_status *status) {
+static ny_code check_survivors(const ny_replica *replica, const ny_membership *old, const ny_id *server_ids,
+                               size_t count, ny_status *status) {
     bool has_self = false;
     for (size_t i = 0; i < count; i++) {
         const ny_member *member = ny_membership_find_server(old, &server_ids[i]);
@@ -171,7 +173,8 @@ ny_code ny_replica_force_members(ny_replica *replica, const ny_id *server_ids, s
     if (code == NY_OK) code = check_survivors(replica, &forced, server_ids, count, status);
     if (code == NY_OK) code = ny_membership_force(&forced, &replica->tablet_id, server_ids, count, status);
     if (code == NY_OK)
-        code = ny_replica_write_members_file(replica->env->tablet.os, replica->path, NY_FORCED_MEMBERS_NAME, &forced, status);
+        code = ny_replica_write_members_file(replica->env->tablet.os, replica->path, NY_FORCED_MEMBERS_NAME, &forced,
+                                             status);
     if (code != NY_OK) return code;
     ny_log(NY_LOG_WARNING, "tablet %s has been forced to %zu of its %u members", replica->tablet_id.text, count,
            state.membership.count);

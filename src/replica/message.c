@@ -7,9 +7,10 @@ enum { ENTRY_BYTES = sizeof(uint64_t) + sizeof(ny_entry_head) + sizeof(uint32_t)
 
 void ny_group_message_encode(const ny_group_message *message, const ny_sent_entry *entries, ny_buffer *out) {
     const ny_raft_message *raft = &message->raft;
-    const uint64_t numbers[] = {raft->from,     message->sender_joined_index, raft->to,          raft->term, raft->index,
-                                raft->log_term, raft->commit_index,           raft->commit_term, raft->hint, message->kept_index,
-                                message->timestamp};
+    const uint64_t numbers[] = {
+        raft->from,        message->sender_joined_index, raft->to,          raft->term, raft->index,
+        raft->log_term,    raft->commit_index,           raft->commit_term, raft->hint, message->kept_index,
+        message->timestamp};
     (void)ny_buffer_reserve(out, NY_ID_BYTES + 2 + sizeof numbers + sizeof(uint32_t) + raft->entry_count * ENTRY_BYTES);
     ny_put_id(out, &message->tablet_id);
     ny_put_u8(out, raft->kind);
@@ -37,7 +38,8 @@ static void read_entries(ny_reader *reader, ny_sent_entry *entries, size_t count
 }
 
 static bool is_known(uint8_t kind) {
-    return (kind >= NY_RAFT_APPEND && kind <= NY_RAFT_TAKE_OVER) || (kind >= NY_MESSAGE_ASK && kind <= NY_MESSAGE_FAILED);
+    return (kind >= NY_RAFT_APPEND && kind <= NY_RAFT_TAKE_OVER) ||
+           (kind >= NY_MESSAGE_ASK && kind <= NY_MESSAGE_FAILED);
 }
 
 ny_code ny_group_message_decode(ny_slice bytes, ny_group_message *out, ny_sent_entry **entries, ny_status *status) {
@@ -52,9 +54,9 @@ ny_code ny_group_message_decode(ny_slice bytes, ny_group_message *out, ny_sent_e
     out->is_quiet = flags & IS_QUIET;
     out->is_full = flags & IS_FULL;
     out->is_quiescing = flags & IS_QUIESCING;
-    uint64_t *const numbers[] = {&raft->from,     &out->sender_joined_index, &raft->to,          &raft->term, &raft->index,
-                                 &raft->log_term, &raft->commit_index,       &raft->commit_term, &raft->hint, &out->kept_index,
-                                 &out->timestamp};
+    uint64_t *const numbers[] = {&raft->from,  &out->sender_joined_index, &raft->to,           &raft->term,
+                                 &raft->index, &raft->log_term,           &raft->commit_index, &raft->commit_term,
+                                 &raft->hint,  &out->kept_index,          &out->timestamp};
     for (size_t i = 0; i < NY_COUNT(numbers); i++) *numbers[i] = ny_read_u64(&reader);
     raft->entry_count = ny_read_count(&reader, ENTRY_BYTES);
     if (raft->entry_count > (raft->kind == NY_RAFT_APPEND ? NY_MESSAGE_ENTRIES_MAX : 0)) reader.failed = true;

@@ -35,4 +35,4 @@ typedef struct {
 void ny_group_message_encode(const ny_group_message *message, const ny_sent_entry *entries, ny_buffer *out);
 /* Takes untrusted bytes, and borrows the bodies from them. The caller frees *entries, also after a failure. */
 NY_MUST_USE ny_code ny_group_message_decode(ny_slice bytes, ny_group_message *out, ny_sent_entry **entries,
-                                              ny_status *status);
+                                            ny_status *status);

@@ -75,7 +75,8 @@ static ny_code load_forced(ny_replica *replica, ny_status *status) {
     ny_membership forced = {0};
     ny_code code = ny_path_read_all(replica->env->tablet.os, path, MEMBERS_FILE_BYTES_MAX, &file, status);
     if (code == NY_OK) {
-        code = ny_envelope_open(ny_buffer_slice(&file), MEMBERS_MAGIC, MEMBERS_FILE_VERSION, &version, &reader.rest, status);
+        code = ny_envelope_open(ny_buffer_slice(&file), MEMBERS_MAGIC, MEMBERS_FILE_VERSION, &version, &reader.rest,
+                                status);
         ny_membership_decode(&reader, &forced);
         if (code == NY_OK && (reader.failed || reader.rest.size != 0))
             code = ny_fail(status, NY_CORRUPTION, "the members are malformed");

@@ -38,8 +38,9 @@ static ny_code step_locked(ny_replica *replica, const arrival *got, ny_status *s
         return status->code;
     }
     if (ny_raft_step(replica->raft, raft, entries)) return NY_OK;
-    return ny_fail(status, NY_CORRUPTION, "a Raft message of kind %d in term %" PRIu64 " contradicts this replica's log",
-                   raft->kind, raft->term);
+    return ny_fail(status, NY_CORRUPTION,
+                   "a Raft message of kind %d in term %" PRIu64 " contradicts this replica's log", raft->kind,
+                   raft->term);
 }
 
 static void answer_ask_locked(ny_replica *replica, const arrival *got) {
@@ -107,7 +108,8 @@ static ny_code take_locked(ny_replica *replica, const arrival *got, ny_status *s
 
     bool is_farewell = is_leaders_farewell(replica, raft);
     if (is_farewell) ny_replica_lose_leader_locked(replica);
-    if (is_farewell && raft->kind == NY_RAFT_PRE_VOTE) replica->timing.campaign_in += replica->env->groups->election_ticks / 4;
+    if (is_farewell && raft->kind == NY_RAFT_PRE_VOTE)
+        replica->timing.campaign_in += replica->env->groups->election_ticks / 4;
     else if (is_farewell) ny_replica_campaign_if_due_locked(replica);
     if (raft->kind == NY_RAFT_PRE_VOTE || raft->kind == NY_RAFT_VOTE) note_candidate_locked(replica);
     if (raft->kind == NY_MESSAGE_ASK) answer_ask_locked(replica, got);
@@ -145,10 +147,12 @@ static void deliver_deferred(void *context) {
     ny_status status;
     arrival got = {.from = deferred->from};
     uint64_t reserved_bytes = 0;
-    ny_code code = ny_group_message_decode((ny_slice){deferred->bytes, deferred->size}, &got.message, &got.entries, &status);
+    ny_code code =
+        ny_group_message_decode((ny_slice){deferred->bytes, deferred->size}, &got.message, &got.entries, &status);
     size_t bytes = log_bytes_of(&got);
     if (code == NY_OK)
-        code = ny_wal_reserve(replica->env->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX), bytes < NY_KIB, &reserved_bytes, &status);
+        code = ny_wal_reserve(replica->env->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX), bytes < NY_KIB, &reserved_bytes,
+                              &status);
     ny_mutex_lock(&replica->mutex);
     replica->deferred_count--;
     replica->env->groups->unsynced_bytes -= deferred->size;
@@ -190,7 +194,8 @@ static ny_code receive(ny_replica *replica, const arrival *got, ny_slice bytes, 
     if (replica->failure) decline(got, NY_MESSAGE_FAILED);
     else if (replica->is_stopped) code = NY_OK;
     else if (is_append && replica->deferred_count > 0) defer_locked(replica, got->from, bytes);
-    else if (log_bytes > 0 && !ny_wal_try_reserve(replica->env->wal, log_bytes, &reserved_bytes)) defer_locked(replica, got->from, bytes);
+    else if (log_bytes > 0 && !ny_wal_try_reserve(replica->env->wal, log_bytes, &reserved_bytes))
+        defer_locked(replica, got->from, bytes);
     else code = deliver_locked(replica, got, reserved_bytes, status);
     ny_mutex_unlock(&replica->mutex);
     return code;
@@ -202,7 +207,8 @@ ny_code ny_groups_receive(void *context, ny_peer *from, ny_slice bytes, ny_statu
     ny_code code = ny_group_message_decode(bytes, &got.message, &got.entries, status);
     ny_replica *replica = code == NY_OK ? ny_groups_pin(groups, &got.message.tablet_id) : NULL;
     /* One whose manifest cannot be read does not know which member it is. */
-    if (replica && (replica->self.raft_id == got.message.raft.to || !replica->tablet)) code = receive(replica, &got, bytes, status);
+    if (replica && (replica->self.raft_id == got.message.raft.to || !replica->tablet))
+        code = receive(replica, &got, bytes, status);
     else if (code == NY_OK && groups->is_started) decline(&got, NY_MESSAGE_ABSENT);
     if (replica) ny_groups_unpin(groups, replica);
     free(got.entries);

@@ -47,7 +47,8 @@ static ny_code flush_if_large(ny_replica *replica, bool is_last, bool *may_flush
 }
 
 /* All that a sole voter has logged is committed. */
-static ny_code take_entry(ny_replica *replica, uint64_t index, uint64_t commit_index, ny_slice payload, ny_status *status) {
+static ny_code take_entry(ny_replica *replica, uint64_t index, uint64_t commit_index, ny_slice payload,
+                          ny_status *status) {
     ny_tail *tail = &replica->tail;
     ny_entry entry;
     ny_code code = ny_entry_decode(payload, &entry, status);
@@ -64,7 +65,8 @@ static ny_code take_entry(ny_replica *replica, uint64_t index, uint64_t commit_i
             ny_replica_set_membership_locked(replica, entry.membership);
         }
     } else if (code == NY_OK) {
-        ny_tail_entry pending = {.term = position.term, .timestamp = entry.timestamp, .kind = entry.kind, .is_foreign = true};
+        ny_tail_entry pending = {
+            .term = position.term, .timestamp = entry.timestamp, .kind = entry.kind, .is_foreign = true};
         ny_tail_push(tail, replica->env->groups, pending, payload.size);
         if (entry.membership) NY_PUSH(replica->later_memberships, *entry.membership);
     }
@@ -124,7 +126,8 @@ static ny_code start_raft(ny_replica *replica, ny_hard_state logged, ny_status *
 static void restore_clock(ny_replica *replica) {
     ny_replica_note_durable(replica->env, replica->tail.applied_timestamp);
     int64_t last_micros = ny_timestamp_micros(ny_tail_last_timestamp(&replica->tail));
-    if (!NY_PLANTED("trust_wall_clock")) ny_clock_observe(&replica->env->clock, ny_timestamp_from_micros(last_micros + 1));
+    if (!NY_PLANTED("trust_wall_clock"))
+        ny_clock_observe(&replica->env->clock, ny_timestamp_from_micros(last_micros + 1));
 }
 
 ny_code ny_replica_recover(ny_replica *replica, ny_status *status) {

@@ -1,6 +1,6 @@
 /* One replica of a tablet: its Raft group, its part of the log and its rows. Entries are stamped, proposed and sent on
- * the caller's thread, synced by the log's, and applied on a serial queue. Any thread may call; calls marked "blocks" are
- * not for tasks.
+ * the caller's thread, synced by the log's, and applied on a serial queue. Any thread may call; calls marked "blocks"
+ * are not for tasks.
  *
  * A failure of the log or of apply sticks until the next start: every later proposal and read gets that error.
  * group.h has what concerns the other replicas. */

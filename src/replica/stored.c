@@ -11,7 +11,8 @@ static ny_code read_membership(const ny_replica *replica, uint64_t index, ny_mem
     if (code == NY_OK) code = ny_entry_decode_head(&head, &entry, status);
     if (code == NY_OK && entry.kind == NY_ENTRY_MEMBERSHIP)
         code = ny_entry_decode_parts(&head, ny_buffer_slice(&body->buffer), &entry, status);
-    if (code == NY_OK && entry.membership && ny_membership_is_newer(entry.membership, latest)) *latest = *entry.membership;
+    if (code == NY_OK && entry.membership && ny_membership_is_newer(entry.membership, latest))
+        *latest = *entry.membership;
     ny_entry_free(&entry);
     ny_shared_bytes_release(body);
     return code;
@@ -25,7 +26,8 @@ static ny_code read_log(const ny_replica *replica, ny_stored_replica *out, ny_st
     ny_code code = ny_replica_find_log_end(replica, flushed, &last_index, status);
     for (uint64_t index = flushed.index + 1; code == NY_OK && index <= last_index; index++) {
         const ny_member *self = ny_membership_find_raft_id(&out->membership, out->self.raft_id);
-        if (index > logged.commit && !(self && self->is_voter && ny_membership_voter_count(&out->membership) == 1)) break;
+        if (index > logged.commit && !(self && self->is_voter && ny_membership_voter_count(&out->membership) == 1))
+            break;
         code = read_membership(replica, index, &out->membership, status);
     }
     return code;
@@ -69,17 +71,18 @@ static void on_written(void *context, const ny_status *failure) {
 
 ny_code ny_replica_store_term(ny_replica_env *env, const ny_stored_replica *stored, uint64_t term, ny_status *status) {
     if (term <= stored->term || term >= (uint64_t)1 << 61)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "the term must be above the current one, %" PRIu64 ", and below 2^61",
-                       stored->term);
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "the term must be above the current one, %" PRIu64 ", and below 2^61", stored->term);
     uint64_t group = stored->self.raft_id;
     awaited_write write = {.status = status};
     status->code = NY_OK;
     ny_event_init(&write.done, env->tablet.os);
-    ny_wal_append(env->wal, &(ny_wal_write){.group = group,
-                                            .has_hard_state = true,
-                                            .hard_state = {term, 0, ny_wal_get_group(env->wal, group).hard_state.commit},
-                                            .done = on_written,
-                                            .context = &write});
+    ny_wal_append(env->wal,
+                  &(ny_wal_write){.group = group,
+                                  .has_hard_state = true,
+                                  .hard_state = {term, 0, ny_wal_get_group(env->wal, group).hard_state.commit},
+                                  .done = on_written,
+                                  .context = &write});
     ny_event_wait(&write.done);
     return status->code;
 }
