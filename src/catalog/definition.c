@@ -72,7 +72,8 @@ typedef struct {
     ny_draft_range range;
     size_t at;                        /* Of the first range that does not lie before it. */
     const ny_draft_range *overlapped; /* That range, if the two overlap. */
-    bool exists;
+    bool exists;                      /* A range holds the same rows... */
+    size_t same_at;                   /* ...and this is it. */
 } range_place;
 
 static ny_code place_range(ny_draft *draft, const ny_range_spec *spec, range_place *place, ny_status *status) {
@@ -91,7 +92,13 @@ static ny_code place_range(ny_draft *draft, const ny_range_spec *spec, range_pla
     if (place->at == draft->ranges.count) return NY_OK;
     const ny_draft_range *next = &draft->ranges.items[place->at];
     if (!ny_range_precedes(range->stop, next->start)) place->overlapped = next;
-    place->exists = ny_slice_equal(range->start, next->start) && ny_slice_equal(range->stop, next->stop);
+    /* With an unset decimal column, a range may start a little before the one that holds the same rows. */
+    for (size_t at = place->at; !place->exists && at < NY_MIN(place->at + 2, draft->ranges.count); at++) {
+        const ny_draft_range *other = &draft->ranges.items[at];
+        place->exists = ny_range_bounds_alike(place->key, range->start, other->start) &&
+                        ny_range_bounds_alike(place->key, range->stop, other->stop);
+        if (place->exists) place->same_at = at;
+    }
     return NY_OK;
 }
 
@@ -125,7 +132,7 @@ static ny_code drop_range(ny_draft *draft, const ny_range_spec *spec, ny_status 
     if (!place.exists)
         return ny_fail(status, NY_NOT_FOUND, "no range partition to drop: none is exactly %s",
                        quote_range(&place, &place.range).text);
-    ARRAY_REMOVE(draft->ranges, place.at);
+    ARRAY_REMOVE(draft->ranges, place.same_at);
     return NY_OK;
 }
 

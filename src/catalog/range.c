@@ -23,15 +23,16 @@ static ny_physical physical_at(ny_range_columns key, uint32_t at) {
     return ny_type_physical(key.columns[at].type);
 }
 
-static bool fits(ny_type type, ny_value value) {
-    if (ny_type_physical(type) == NY_BYTES) return true;
-    ny_limits limits = ny_type_limits(type);
-    return value.integer >= limits.min && value.integer <= limits.max;
+/* What a column holds in a bound that does not set it. For a decimal, as in Kudu, that is the least integer of its
+ * width, which lies below every value of its precision. */
+static ny_value unset_value(ny_type type) {
+    return type.kind == NY_DATE ? (ny_value){.integer = NY_DATE_MIN} : ny_value_lowest(ny_type_physical(type));
 }
 
-static ny_value minimum(ny_type type) {
-    return ny_type_physical(type) == NY_BYTES ? ny_value_lowest(NY_BYTES)
-                                              : (ny_value){.integer = ny_type_limits(type).min};
+static bool fits(ny_type type, ny_value value) {
+    if (ny_type_physical(type) == NY_BYTES || value.integer == unset_value(type).integer) return true;
+    ny_limits limits = ny_type_limits(type);
+    return value.integer >= limits.min && value.integer <= limits.max;
 }
 
 static ny_slice encode(ny_range_columns key, const ny_value *values, ny_arena *arena) {
@@ -54,6 +55,31 @@ static ny_value *decode(ny_range_columns key, ny_slice bound, ny_arena *arena) {
     return reader.failed || reader.rest.size ? NULL : values;
 }
 
+/* The first key at or after a valid bound that a row can have. NULL if unbounded. */
+static ny_value *first_row(ny_range_columns key, ny_slice bound, ny_arena *arena) {
+    ny_value *values = bound.size ? decode(key, bound, arena) : NULL;
+    bool is_raised = false;
+    for (uint32_t i = 0; values && i < key.count; i++) {
+        if (physical_at(key, i) == NY_BYTES) {
+            if (is_raised) values[i] = ny_value_lowest(NY_BYTES);
+            continue;
+        }
+        ny_int128 least = ny_type_limits(key.columns[i].type).min;
+        is_raised |= values[i].integer < least;
+        if (is_raised) values[i].integer = least;
+    }
+    return values;
+}
+
+bool ny_range_bounds_alike(ny_range_columns key, ny_slice left, ny_slice right) {
+    if (left.size == 0 || right.size == 0) return left.size == right.size;
+    ny_arena arena = {0};
+    bool is_alike = ny_slice_equal(encode(key, first_row(key, left, &arena), &arena),
+                                   encode(key, first_row(key, right, &arena), &arena));
+    ny_arena_free(&arena);
+    return is_alike;
+}
+
 /* Moves to the next key, carrying leftwards. False if there is none. */
 static bool increment(ny_range_columns key, ny_value *values, ny_arena *arena) {
     for (uint32_t i = key.count; i-- > 0;) {
@@ -64,22 +90,23 @@ static bool increment(ny_range_columns key, ny_value *values, ny_arena *arena) {
         }
         ny_limits limits = ny_type_limits(key.columns[i].type);
         bool carries = values[i].integer == limits.max;
-        values[i].integer = carries ? limits.min : values[i].integer + 1;
+        values[i].integer =
+            carries ? unset_value(key.columns[i].type).integer : NY_MAX(values[i].integer, limits.min) + 1;
         if (!carries) return true;
     }
     return false;
 }
 
-/* Sets *out to NULL if the bound gives no value. */
-static ny_code complete_bound(ny_range_columns key, ny_range_bound bound, ny_arena *arena, ny_value **out,
-                              ny_status *status) {
+/* Sets *out to NULL if the bound gives no value, unless `excludes_least`: the least key then stands for it. */
+static ny_code complete_bound(ny_range_columns key, ny_range_bound bound, bool excludes_least, ny_arena *arena,
+                              ny_value **out, ny_status *status) {
     *out = NULL;
     if (bound.kind == NY_UNBOUNDED) return NY_OK;
     ny_value *values = ny_arena_alloc(arena, key.count * sizeof *values);
     for (uint32_t i = 0; i < key.count; i++) {
         const ny_column *column = &key.columns[i];
-        values[i] = bound.values[i].is_null ? minimum(column->type) : bound.values[i];
-        if (!bound.values[i].is_null) *out = values;
+        values[i] = bound.values[i].is_null ? unset_value(column->type) : bound.values[i];
+        if (!bound.values[i].is_null || excludes_least) *out = values;
         if (!fits(column->type, values[i]))
             return ny_fail(status, NY_INVALID_ARGUMENT, "the range bound %s does not fit column %s of type %s",
                            ny_quote_value(column->type, values[i]).text, ny_quote_text(column->name).text,
@@ -94,8 +121,8 @@ static ny_code complete_bound(ny_range_columns key, ny_range_bound bound, ny_are
 ny_code ny_range_normalize(ny_range_columns key, const ny_range_spec *spec, ny_arena *arena, ny_slice *start,
                            ny_slice *stop, ny_status *status) {
     ny_value *lower = NULL, *upper = NULL;
-    ny_code code = complete_bound(key, spec->lower, arena, &lower, status);
-    if (code == NY_OK) code = complete_bound(key, spec->upper, arena, &upper, status);
+    ny_code code = complete_bound(key, spec->lower, spec->lower.kind == NY_EXCLUSIVE, arena, &lower, status);
+    if (code == NY_OK) code = complete_bound(key, spec->upper, false, arena, &upper, status);
     if (code != NY_OK) return code;
     if (lower && spec->lower.kind == NY_EXCLUSIVE && !increment(key, lower, arena))
         return ny_fail(status, NY_INVALID_ARGUMENT, "an exclusive lower bound must not be the highest possible value");
@@ -117,9 +144,10 @@ bool ny_range_bound_is_valid(ny_range_columns key, ny_slice bound) {
 }
 
 static bool is_single(ny_range_columns key, ny_slice start, ny_slice stop, ny_arena *arena) {
-    ny_value *values = start.size ? decode(key, start, arena) : NULL;
+    ny_value *values = first_row(key, start, arena);
     if (!values) return false;
-    return increment(key, values, arena) ? ny_slice_equal(encode(key, values, arena), stop) : stop.size == 0;
+    return increment(key, values, arena) ? ny_range_bounds_alike(key, encode(key, values, arena), stop)
+                                         : stop.size == 0;
 }
 
 static void put_string(ny_buffer *out, ny_slice bytes) {
@@ -136,7 +164,7 @@ static void put_string(ny_buffer *out, ny_slice bytes) {
 }
 
 static void put_bound(ny_buffer *out, ny_range_columns key, ny_slice bound, ny_arena *arena) {
-    const ny_value *values = decode(key, bound, arena);
+    const ny_value *values = first_row(key, bound, arena);
     NY_ASSERT(values);
     if (key.count > 1) ny_put_u8(out, '(');
     for (uint32_t i = 0; i < key.count; i++) {
@@ -176,7 +204,37 @@ ny_label ny_range_quote(ny_range_columns key, ny_slice start, ny_slice stop) {
 }
 
 const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena) {
-    return bound.size ? decode(columns_of_table(table, arena), bound, arena) : NULL;
+    return first_row(columns_of_table(table, arena), bound, arena);
+}
+
+static ny_range_bound exact_bound(ny_range_columns key, ny_bound_kind kind, ny_slice bound, ny_arena *arena) {
+    return bound.size ? (ny_range_bound){kind, decode(key, bound, arena)} : (ny_range_bound){NY_UNBOUNDED, NULL};
+}
+
+ny_range_spec ny_table_range_spec(const ny_table *table, const ny_range *range, ny_arena *arena) {
+    ny_range_columns key = columns_of_table(table, arena);
+    return (ny_range_spec){.lower = exact_bound(key, NY_INCLUSIVE, range->start, arena),
+                           .upper = exact_bound(key, NY_EXCLUSIVE, range->stop, arena)};
+}
+
+ny_code ny_table_resolve_range(const ny_table *table, ny_range_spec *spec, ny_arena *arena, ny_status *status) {
+    ny_range_columns key = columns_of_table(table, arena);
+    ny_slice start, stop;
+    ny_code code = ny_range_normalize(key, spec, arena, &start, &stop, status);
+    if (code != NY_OK) return code;
+    const ny_partitioning *partitioning = &table->partitioning;
+    uint32_t near = ny_partitioning_seek(partitioning, start);
+    for (uint32_t at = near; at < NY_MIN(near + 2, partitioning->range_count); at++) {
+        const ny_range *range = &partitioning->ranges[at];
+        if (!ny_range_bounds_alike(key, start, range->start) || !ny_range_bounds_alike(key, stop, range->stop))
+            continue;
+        start = (ny_slice){ny_arena_copy(arena, range->start.data, range->start.size), range->start.size};
+        stop = (ny_slice){ny_arena_copy(arena, range->stop.data, range->stop.size), range->stop.size};
+        break;
+    }
+    spec->lower = exact_bound(key, NY_INCLUSIVE, start, arena);
+    spec->upper = exact_bound(key, NY_EXCLUSIVE, stop, arena);
+    return NY_OK;
 }
 
 void ny_table_put_range(ny_buffer *out, const ny_table *table, const ny_range *range) {

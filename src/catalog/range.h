@@ -17,6 +17,8 @@ ny_range_columns ny_range_columns_pick(const ny_column *key_columns, const uint3
 NY_MUST_USE ny_code ny_range_normalize(ny_range_columns key, const ny_range_spec *spec, ny_arena *arena,
                                        ny_slice *start, ny_slice *stop, ny_status *status);
 bool ny_range_bound_is_valid(ny_range_columns key, ny_slice bound);
+/* Whether no row can lie between two valid bounds. Their bytes may differ if one leaves a decimal column unset. */
+bool ny_range_bounds_alike(ny_range_columns key, ny_slice left, ny_slice right);
 /* Whether a range that stops at `stop` ends at or before one that starts at `start`. */
 static inline bool ny_range_precedes(ny_slice stop, ny_slice start) {
     return stop.size != 0 && ny_slice_compare(stop, start) <= 0;

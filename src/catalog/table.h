@@ -47,8 +47,8 @@ typedef struct {
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table); /* Accepts NULL. */
-/* Decodes a range's `start` or `stop` into a value per range column, with strings in `arena` or the table. NULL if that
- * end is unbounded. */
+/* The first values that a row can have at or after a range's `start` or `stop`: one per range column, with strings in
+ * `arena` or the table. NULL if that end is unbounded. */
 const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena);
 /* Appends a range as Impala shows it: 10 <= VALUES < 30, VALUES >= ("a", 1), VALUE = 5, UNBOUNDED. */
 void ny_table_put_range(ny_buffer *out, const ny_table *table, const ny_range *range);
@@ -64,7 +64,7 @@ typedef struct {
 
 typedef struct {
     ny_bound_kind kind;
-    const ny_value *values; /* One per range column; is_null takes the type's minimum. */
+    const ny_value *values; /* One per range column; is_null leaves it unset, and so least. */
 } ny_range_bound;
 
 typedef struct {
@@ -73,6 +73,12 @@ typedef struct {
     const ny_hash_spec *hashes;
     uint32_t hash_count;
 } ny_range_spec;
+/* A range's bounds exactly as they are stored: inclusive below, exclusive above. */
+ny_range_spec ny_table_range_spec(const ny_table *table, const ny_range *range, ny_arena *arena);
+/* Checks a request's bounds, and puts them in that form, in `arena`. If one of the table's ranges holds the same rows,
+ * they become its bounds. */
+NY_MUST_USE ny_code ny_table_resolve_range(const ny_table *table, ny_range_spec *spec, ny_arena *arena,
+                                           ny_status *status);
 
 typedef struct {
     const char *name, *owner, *comment; /* The last two may be NULL. */

@@ -150,6 +150,71 @@ static void successors_carry_at_the_ends_of_types(void **state) {
     ny_table_release(table);
 }
 
+static const ny_table *make_decimal_table(ny_range_spec range) {
+    const ny_column columns[] = {{.name = "a", .type = {.kind = NY_INT8}},
+                                 {.name = "n", .type = ny_type_decimal(3, 1)},
+                                 {.name = "z", .type = {.kind = NY_INT8}}};
+    return make_table(&(ny_table_spec){.name = "t",
+                                       .columns = columns,
+                                       .column_count = 3,
+                                       .key_count = 3,
+                                       .range_columns = NAMES("a", "n", "z"),
+                                       .range_column_count = 3,
+                                       .ranges = &range,
+                                       .range_count = 1});
+}
+
+static void unset_columns_get_kudus_bytes(void **state) {
+    (void)state;
+    const struct {
+        ny_range_bound lower;
+        uint8_t start[6];
+        const char *text;
+    } cases[] = {
+        {INCLUSIVE(INTEGER(1), NULL_VALUE, NULL_VALUE), {0x81, 0, 0, 0, 0, 0}, "VALUES >= (1, -99.9, -128)"},
+        {INCLUSIVE(INTEGER(1), NULL_VALUE, INTEGER(5)), {0x81, 0, 0, 0, 0, 0x85}, "VALUES >= (1, -99.9, -128)"},
+        {INCLUSIVE(INTEGER(1), INTEGER(INT32_MIN), INTEGER(5)), {0x81, 0, 0, 0, 0, 0x85}, "VALUES >= (1, -99.9, -128)"},
+        {EXCLUSIVE(INTEGER(1), INTEGER(999), INTEGER(127)), {0x82, 0, 0, 0, 0, 0}, "VALUES >= (2, -99.9, -128)"},
+        {EXCLUSIVE(INTEGER(1), NULL_VALUE, INTEGER(127)),
+         {0x81, 0x7f, 0xff, 0xfc, 0x1a, 0},
+         "VALUES >= (1, -99.8, -128)"},
+        {EXCLUSIVE(NULL_VALUE, NULL_VALUE, NULL_VALUE), {0, 0, 0, 0, 0, 1}, "VALUES >= (-128, -99.9, -128)"},
+    };
+    for (size_t i = 0; i < NY_COUNT(cases); i++) {
+        const ny_table *table = make_decimal_table((ny_range_spec){.lower = cases[i].lower});
+        assert_true(ny_slice_equal(table->partitioning.ranges[0].start, (ny_slice){cases[i].start, 6}));
+        assert_ranges(table, cases[i].text);
+        ny_table_release(table);
+    }
+}
+
+static void a_range_is_found_by_the_rows_that_it_holds(void **state) {
+    (void)state;
+    const ny_range_spec forms[] = {{.lower = INCLUSIVE(INTEGER(1), NULL_VALUE, NULL_VALUE),
+                                    .upper = EXCLUSIVE(INTEGER(2), NULL_VALUE, NULL_VALUE)},
+                                   {.lower = INCLUSIVE(INTEGER(1), INTEGER(-999), INTEGER(-128)),
+                                    .upper = EXCLUSIVE(INTEGER(2), INTEGER(-999), INTEGER(-128))}};
+    for (size_t made = 0; made < 2; made++) {
+        ny_alter_step below = {.kind = NY_ADD_RANGE, .range.upper = {NY_EXCLUSIVE, forms[made].lower.values}};
+        const ny_table *table = alter(make_decimal_table(forms[made]), &below, 1);
+        ny_alter_step step = {.kind = NY_ADD_RANGE, .range = forms[1 - made]};
+        assert_step_refused(table, step, NY_ALREADY_PRESENT, "(1, -99.9, -128) <= VALUES < (2, -99.9, -128)");
+
+        ny_arena arena = {0};
+        ny_status status;
+        ny_range_spec resolved = step.range;
+        assert_ok(ny_table_resolve_range(table, &resolved, &arena, &status));
+        assert_true(resolved.lower.values[1].integer == (made ? -999 : INT32_MIN));
+        assert_true(resolved.upper.values[1].integer == (made ? -999 : INT32_MIN));
+        ny_arena_free(&arena);
+
+        step.kind = NY_DROP_RANGE;
+        table = alter(table, &step, 1);
+        assert_ranges(table, "VALUES < (1, -99.9, -128)");
+        ny_table_release(table);
+    }
+}
+
 static void columns_change_by_kudus_rules(void **state) {
     (void)state;
     const ny_column added = {
@@ -298,6 +363,8 @@ int main(void) {
         cmocka_unit_test(bad_ranges_are_refused),
         cmocka_unit_test(ranges_come_and_go_and_tablets_keep_their_ids),
         cmocka_unit_test(successors_carry_at_the_ends_of_types),
+        cmocka_unit_test(unset_columns_get_kudus_bytes),
+        cmocka_unit_test(a_range_is_found_by_the_rows_that_it_holds),
         cmocka_unit_test(columns_change_by_kudus_rules),
         cmocka_unit_test(attributes_and_properties_are_checked),
         cmocka_unit_test(a_definition_must_fit_one_cell),

@@ -2,6 +2,7 @@
 #include "rpc/convert/table.h"
 
 #include "catalog/tables.h"
+#include "rpc/convert/table_parts.h"
 #include "testing.h"
 
 /* Through the bytes, so that a field without its has_ flag is lost. */
@@ -98,6 +99,37 @@ static void creates_keep_ranges_splits_and_hashes(void **state) {
     assert_creates(&spec, "VALUES < 5; VALUES >= 10");
 }
 
+/* The table that a server makes of a client's request with this one range, sent as it is. */
+static void assert_sent_range(const char *column, ny_range_spec range, const char *wanted) {
+    ny_status status;
+    ny_arena arena = {0};
+    ny_table_spec spec = abc_spec(&column, 1), read;
+    Kudu__Master__CreateTableRequestPB *request = NULL;
+    uint64_t features = 0;
+    assert_ok(ny_create_to_wire(&spec, &arena, &request, &features, &status));
+    const ny_table *whole = make_table(&spec);
+    ny_bound_shape shape = ny_bound_shape_of_table(whole, whole->schema, &arena);
+    request->split_rows_range_bounds =
+        ny_bounds_to_wire(&(ny_bounds){.ranges = &range, .range_count = 1}, &shape, &arena);
+    assert_ok(ny_create_from_wire(cross(&request->base, &arena), &arena, &read, &status));
+    const ny_table *table = make_table(&read);
+    assert_ranges(table, wanted);
+    ny_table_release(table);
+    ny_table_release(whole);
+    ny_arena_free(&arena);
+}
+
+static void empty_bounds_mean_what_they_do_to_kudu(void **state) {
+    (void)state;
+    assert_sent_range("a", (ny_range_spec){.lower = INCLUSIVE(NULL_VALUE), .upper = INCLUSIVE(NULL_VALUE)},
+                      "UNBOUNDED");
+    assert_sent_range("a", (ny_range_spec){.lower = EXCLUSIVE(NULL_VALUE)}, "VALUES >= -2147483647");
+    assert_sent_range("b", (ny_range_spec){.lower = EXCLUSIVE(NULL_VALUE)}, "VALUES >= \"\\x00\"");
+    assert_sent_range("b", (ny_range_spec){.upper = INCLUSIVE(STRING(""))}, "VALUES < \"\\x00\"");
+    assert_sent_range("b", (ny_range_spec){.lower = INCLUSIVE(STRING("m")), .upper = EXCLUSIVE(STRING(""))},
+                      "VALUES >= \"m\"");
+}
+
 static void alters_follow_columns_from_step_to_step(void **state) {
     (void)state;
     ny_status status;
@@ -141,11 +173,30 @@ static void alters_follow_columns_from_step_to_step(void **state) {
     ny_arena_free(&arena);
 }
 
+static void a_taken_name_is_refused_before_a_missing_column(void **state) {
+    (void)state;
+    ny_status status;
+    ny_arena arena = {0};
+    ny_table_spec spec = abc_spec(NAMES("a"), 1);
+    const ny_table *table = make_table(&spec);
+    ny_alter_step rename = {.kind = NY_ALTER_COLUMN, .name = "v", .column = {.name = "b"}}, *read = NULL;
+    Kudu__Master__AlterTableRequestPB *request = NULL;
+    uint64_t features = 0;
+    uint32_t count = 0;
+    assert_ok(ny_alter_to_wire(table, &rename, 1, &arena, &request, &features, &status));
+    request->alter_schema_steps[0]->alter_column->delta->name = ny_field_text("missing");
+    assert_int_equal(ny_alter_from_wire(request, table, &arena, &read, &count, &status), NY_ALREADY_PRESENT);
+    ny_table_release(table);
+    ny_arena_free(&arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_description_gives_the_table_back),
         cmocka_unit_test(creates_keep_ranges_splits_and_hashes),
+        cmocka_unit_test(empty_bounds_mean_what_they_do_to_kudu),
         cmocka_unit_test(alters_follow_columns_from_step_to_step),
+        cmocka_unit_test(a_taken_name_is_refused_before_a_missing_column),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,8 +42,7 @@ Kudu__PartitionSchemaPB *ny_partition_schema_to_wire(const ny_table *table, cons
     for (uint32_t i = 0; i < partitioning->range_count; i++) {
         const ny_range *range = &partitioning->ranges[i];
         if (ny_hash_schema_equal(range->hash, partitioning->hash)) continue;
-        ny_range_spec spec = {.lower = {NY_INCLUSIVE, ny_table_bound_values(table, range->start, arena)},
-                              .upper = {NY_EXCLUSIVE, ny_table_bound_values(table, range->stop, arena)}};
+        ny_range_spec spec = ny_table_range_spec(table, range, arena);
         Kudu__PartitionSchemaPB__RangeWithHashSchemaPB *custom =
             ny_message_new(arena, &kudu__partition_schema_pb__range_with_hash_schema_pb__descriptor);
         custom->range_bounds = ny_bounds_to_wire(&(ny_bounds){.ranges = &spec, .range_count = 1}, &shape, arena);

@@ -105,11 +105,12 @@ static ny_code range_step_to_wire(alteration *self, const ny_alter_step *step, w
                                   ny_status *status) {
     ny_arena *arena = self->arena;
     if (!self->shape.schema) self->shape = ny_bound_shape_of_table(self->table, self->table->schema, arena);
-    ny_code code = ny_check_range_fits(&step->range, &self->shape, status);
+    ny_range_spec range = step->range;
+    ny_code code = ny_table_resolve_range(self->table, &range, arena, status);
     if (code != NY_OK) return code;
     *features |= NY_MASTER_FEATURE(ADD_DROP_RANGE_PARTITIONS);
     Kudu__RowOperationsPB *bounds =
-        ny_bounds_to_wire(&(ny_bounds){.ranges = &step->range, .range_count = 1}, &self->shape, arena);
+        ny_bounds_to_wire(&(ny_bounds){.ranges = &range, .range_count = 1}, &self->shape, arena);
     if (step->kind == NY_DROP_RANGE) {
         NY_SET_FIELD(wire, type, STEP_TYPE(DROP_RANGE_PARTITION));
         wire->drop_range_partition = NEW_PART(arena, drop_range_partition);
@@ -166,6 +167,11 @@ ny_code ny_alter_to_wire(const ny_table *table, const ny_alter_step *steps, uint
     return code;
 }
 
+static ny_code check_name_is_free(alteration *self, const char *name, ny_status *status) {
+    if (!find_column(self, name)) return NY_OK;
+    return ny_fail(status, NY_ALREADY_PRESENT, "The column already exists: %s", ny_quote_text(name).text);
+}
+
 static ny_code read_added_column(alteration *self, const Kudu__ColumnSchemaPB *wire, ny_alter_step *step,
                                  ny_status *status) {
     step->kind = NY_ADD_COLUMN;
@@ -174,9 +180,8 @@ static ny_code read_added_column(alteration *self, const Kudu__ColumnSchemaPB *w
     ny_label name = ny_quote_text(step->column.name);
     if (wire->has_id || wire->is_key)
         return ny_fail(status, NY_INVALID_ARGUMENT, "new column %s can neither have an id nor join the key", name.text);
-    if (find_column(self, step->column.name))
-        return ny_fail(status, NY_ALREADY_PRESENT, "The column already exists: %s", name.text);
-    return ny_column_unify_defaults(&step->column, status);
+    code = check_name_is_free(self, step->column.name, status);
+    return code == NY_OK ? ny_column_unify_defaults(&step->column, status) : code;
 }
 
 /* The C++ client does not know the column's type when it alters a default, and sends every integer in 8 bytes and
@@ -197,9 +202,13 @@ static ny_code read_delta(alteration *self, const Kudu__ColumnSchemaDeltaPB *del
     step->kind = NY_ALTER_COLUMN;
     ny_column *column = &step->column;
     ny_code code = ny_text_from_wire(delta->name, "a column name", self->arena, &step->name, status);
-    if (code == NY_OK) code = need_column(self, step->name, column, status);
+    const char *new_name = step->name;
     if (code == NY_OK && delta->has_new_name)
-        code = ny_text_from_wire(delta->new_name, "a column name", self->arena, &column->name, status);
+        code = ny_text_from_wire(delta->new_name, "a column name", self->arena, &new_name, status);
+    /* Kudu objects to a name that is taken before it looks for the column. */
+    if (code == NY_OK && strcmp(new_name, step->name) != 0) code = check_name_is_free(self, new_name, status);
+    if (code == NY_OK) code = need_column(self, step->name, column, status);
+    column->name = new_name;
     if (code == NY_OK && delta->has_new_comment)
         code = ny_text_from_wire(delta->new_comment, "a comment", self->arena, &column->comment, status);
     if (code == NY_OK && delta->has_default_value && delta->remove_default)

@@ -34,6 +34,17 @@ static void put_ranges(const ny_table_spec *spec, const ny_bound_shape *shape, n
     }
 }
 
+/* Real Kudu mishandles exclusive lower and inclusive upper bounds in a new table with range-specific hash schemas: it
+ * refuses the first, and takes the second as exclusive. So none is sent. */
+static ny_code resolve_ranges(const ny_table *trial, ny_table_spec *spec, ny_arena *arena, ny_status *status) {
+    ny_range_spec *ranges = ny_arena_copy(arena, spec->ranges, spec->range_count * sizeof *ranges);
+    spec->ranges = ranges;
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; code == NY_OK && i < spec->range_count; i++)
+        code = ny_table_resolve_range(trial, &ranges[i], arena, status);
+    return code;
+}
+
 static Kudu__PartitionSchemaPB *partition_schema_to_wire(const ny_table_spec *spec, ny_arena *arena) {
     Kudu__PartitionSchemaPB *wire = ny_message_new(arena, &kudu__partition_schema_pb__descriptor);
     wire->n_hash_schema = spec->hash_count;
@@ -54,13 +65,16 @@ ny_code ny_create_to_wire(const ny_table_spec *spec, ny_arena *arena, create_req
     if (code != NY_OK) return code;
     ny_schema schema = {0, spec->key_count, spec->column_count, spec->columns};
     ny_bound_shape shape = ny_bound_shape_of_table(trial, &schema, arena);
+    ny_table_spec resolved = *spec;
+    code = resolve_ranges(trial, &resolved, arena, status);
     ny_table_release(trial);
+    if (code != NY_OK) return code;
 
     create_request *request = *out = ny_message_new(arena, &kudu__master__create_table_request_pb__descriptor);
     request->name = ny_field_text(spec->name);
     request->schema = ny_schema_to_wire(&schema, NY_COLUMN_REQUEST, arena);
     request->partition_schema = partition_schema_to_wire(spec, arena);
-    put_ranges(spec, &shape, arena, request, features);
+    put_ranges(&resolved, &shape, arena, request, features);
     if (spec->may_lack_ranges) NY_SET_FIELD(request, allow_empty_partition, true);
     if (spec->replica_count) NY_SET_FIELD(request, num_replicas, (int32_t)spec->replica_count);
     if (spec->owner && *spec->owner) NY_SET_FIELD(request, owner, ny_field_text(spec->owner));

@@ -103,7 +103,6 @@ ny_bound_shape ny_bound_shape_of_table(const ny_table *table, const ny_schema *s
     return ny_bound_shape_of(schema, positions, count, arena);
 }
 
-/* A row that sets no column is unbounded. */
 static ny_code bound_from_row(const ny_bound_row *row, bool is_inclusive, const ny_bound_shape *shape, ny_arena *arena,
                               ny_range_bound *out, ny_status *status) {
     ny_value *values = ny_arena_alloc(arena, shape->count * sizeof *values);
@@ -113,9 +112,20 @@ static ny_code bound_from_row(const ny_bound_row *row, bool is_inclusive, const 
         range_cells += !values[i].is_null;
     }
     for (uint32_t i = 0; i < shape->layout.column_count; i++) all_cells += !row->values[i].is_null;
-    *out = (ny_range_bound){range_cells == 0 ? NY_UNBOUNDED : is_inclusive ? NY_INCLUSIVE : NY_EXCLUSIVE, values};
+    *out = (ny_range_bound){is_inclusive ? NY_INCLUSIVE : NY_EXCLUSIVE, values};
     if (all_cells <= range_cells) return NY_OK;
     return ny_fail(status, NY_INVALID_ARGUMENT, "split rows and range bounds may only set range partition columns");
+}
+
+static bool sets_nothing(ny_range_bound bound, const ny_bound_shape *shape) {
+    for (uint32_t i = 0; i < shape->count; i++)
+        if (!bound.values[i].is_null) return false;
+    return true;
+}
+
+static bool is_empty_string(ny_range_bound bound, const ny_bound_shape *shape) {
+    return shape->count == 1 && shape->layout.columns[shape->positions[0]].physical == NY_BYTES &&
+           bound.values[0].bytes.size == 0;
 }
 
 static ny_code range_from_rows(const ny_bound_row *rows, uint32_t count, const ny_bound_shape *shape, ny_arena *arena,
@@ -128,7 +138,13 @@ static ny_code range_from_rows(const ny_bound_row *rows, uint32_t count, const n
         return ny_fail(status, NY_INVALID_ARGUMENT, "a range partition is a lower bound and then an upper bound");
     *out = (ny_range_spec){0};
     ny_code code = bound_from_row(&rows[0], has_inclusive_lower, shape, arena, &out->lower, status);
-    return code == NY_OK ? bound_from_row(&rows[1], has_inclusive_upper, shape, arena, &out->upper, status) : code;
+    if (code == NY_OK) code = bound_from_row(&rows[1], has_inclusive_upper, shape, arena, &out->upper, status);
+    if (code != NY_OK) return code;
+    /* To Kudu, an end is open if its key has no bytes. An exclusive lower bound always has some: the least key's. */
+    if (has_inclusive_lower && sets_nothing(out->lower, shape)) out->lower.kind = NY_UNBOUNDED;
+    if (sets_nothing(out->upper, shape) || (!has_inclusive_upper && is_empty_string(out->upper, shape)))
+        out->upper.kind = NY_UNBOUNDED;
+    return NY_OK;
 }
 
 ny_code ny_bounds_from_wire(const Kudu__RowOperationsPB *wire, const ny_bound_shape *shape, ny_arena *arena,
@@ -208,17 +224,6 @@ ny_code ny_check_fits(const ny_column *column, ny_value value, ny_status *status
     return ny_fail(status, NY_INVALID_ARGUMENT, "the value %s does not fit column %s of type %s",
                    ny_quote_value(column->type, value).text, ny_quote_text(column->name).text,
                    ny_type_name(column->type).text);
-}
-
-ny_code ny_check_range_fits(const ny_range_spec *range, const ny_bound_shape *shape, ny_status *status) {
-    ny_code code = NY_OK;
-    for (uint32_t i = 0; code == NY_OK && i < shape->count; i++) {
-        const ny_column *column = &shape->schema->columns[shape->positions[i]];
-        if (range->lower.kind != NY_UNBOUNDED) code = ny_check_fits(column, range->lower.values[i], status);
-        if (range->upper.kind != NY_UNBOUNDED && code == NY_OK)
-            code = ny_check_fits(column, range->upper.values[i], status);
-    }
-    return code;
 }
 
 ny_code ny_column_unify_defaults(ny_column *column, ny_status *status) {

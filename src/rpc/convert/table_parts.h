@@ -46,7 +46,6 @@ NY_MUST_USE ny_code ny_range_from_wire(const Kudu__RowOperationsPB *wire, const 
 Kudu__RowOperationsPB *ny_bounds_to_wire(const ny_bounds *bounds, const ny_bound_shape *shape, ny_arena *arena);
 /* Refuses a value that the column's cell on the wire would cut short. */
 NY_MUST_USE ny_code ny_check_fits(const ny_column *column, ny_value value, ny_status *status);
-NY_MUST_USE ny_code ny_check_range_fits(const ny_range_spec *range, const ny_bound_shape *shape, ny_status *status);
 
 /* A new column has one default, in whichever field it came. */
 NY_MUST_USE ny_code ny_column_unify_defaults(ny_column *column, ny_status *status);
