@@ -1,4 +1,4 @@
-"""Scans that Impala makes and the stock tool cannot: Nyala must answer them with the same bytes as real Kudu."""
+"""Scans of Impala and old clients that the stock tool cannot make: Nyala must answer with the same bytes as Kudu."""
 
 import random
 import socket
@@ -142,6 +142,29 @@ def test_a_bloom_filter_passes_the_same_rows(tables, name):
         assert actual == expected
         counts.append(expected[0])
     assert any(0 < count < ROWS / 2 for count in counts)
+
+
+@pytest.mark.parametrize(
+    ("name", "lower", "upper", "count"),
+    [
+        ("k", struct.pack("<q", 10), struct.pack("<q", 19), 10),
+        ("k", struct.pack("<q", 10), struct.pack("<q", 10), 1),
+        ("k", struct.pack("<q", 11), struct.pack("<q", 10), 0),
+        ("k", None, struct.pack("<q", 2**63 - 1), ROWS),
+        ("i8", None, struct.pack("<b", 127), 171),
+        ("i8", struct.pack("<b", 97), None, 3),
+        ("f64", struct.pack("<d", -19.875), struct.pack("<d", -19.5), 4),
+        ("flag", b"\1", b"\1", 85),
+        ("code", b"c10", b"c101", 3),
+        ("bytes", None, b"b1", 1),
+        ("d128", (9700).to_bytes(16, "little"), (9800).to_bytes(16, "little"), 2),
+    ],
+)
+def test_the_range_predicates_of_old_clients_include_both_ends(tables, name, lower, upper, count):
+    bounds = b"".join(field(number, bound) for number, bound in ((2, lower), (3, upper)) if bound is not None)
+    expected, actual = (table.scan(["k"], field(3, field(1, table.columns[name]) + bounds)) for table in tables)
+    assert actual == expected
+    assert actual[0] == count
 
 
 def test_timestamps_are_padded_alike(tables):

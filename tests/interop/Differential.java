@@ -49,7 +49,8 @@ final class Differential {
             else if (percent < 32) alter();
             else if (percent < 72) agree("scan", Side::scan);
             else if (percent < 84) agree("diff scan", Side::scanDifference);
-            else if (percent < 94) agree("scan tokens", Side::scanTokens);
+            else if (percent < 92) agree("scan tokens", Side::scanTokens);
+            else if (percent < 96) flush();
             else disturb(percent < 99);
         }
         agree("scan of all", Side::scanAll);
@@ -59,6 +60,12 @@ final class Differential {
     private void alter() throws Exception {
         agree("alter", Side::alter);
         definition = agree("describe", Side::describe);
+    }
+
+    /** The steps that follow may overlap the flush's end, and the merges after it. */
+    private void flush() throws Exception {
+        history.add("flush");
+        if (nyala.flush()) tally.merge("flush", 1, Integer::sum);
     }
 
     /** Only Nyala is disturbed: no answer may depend on it. */
@@ -90,9 +97,12 @@ final class Differential {
         } catch (KuduException error) {
             side.choices.add(error.getMessage());
             return List.of("refused: " + Calls.code(error.getStatus()));
-        } catch (IllegalArgumentException | IllegalStateException error) {
-            // The client's pruner throws the second for some bounds on ranges with hash schemas of their own.
-            return List.of("refused: by the client: " + error.getMessage());
+        } catch (RuntimeException error) {
+            // The client's pruner throws the second for some bounds on ranges with hash schemas of their own, and the
+            // builder of scan tokens wraps it.
+            Throwable cause = error.getClass() == RuntimeException.class ? error.getCause() : error;
+            if (!(cause instanceof IllegalArgumentException || cause instanceof IllegalStateException)) throw error;
+            return List.of("refused: by the client: " + cause.getMessage());
         }
     }
 
@@ -117,7 +127,7 @@ final class Differential {
     /** Agreement means little if a kind of step never ran, or was always refused. */
     void checkCoverage() {
         System.out.println("Agreed on: " + tally);
-        for (String kind : List.of("write", "alter", "alter refused", "scan", "diff scan", "scan tokens", "row OK",
+        for (String kind : List.of("write", "alter", "alter refused", "scan", "diff scan", "scan tokens", "flush", "row OK",
                                    "row Already present", "row Not found", "row Immutable", "row Invalid argument")) {
             if (!tally.containsKey(kind)) throw new AssertionError("the seeds never reached: " + kind);
         }

@@ -10,8 +10,6 @@ final class Interop {
     private static final String[] JUDGE_FLAGS = {"--never_fsync", "--log_preallocate_segments=false",
                                                  "--enable_maintenance_manager=false"};
 
-    private static final String KUDU_REFUSES_TIMESTAMP_BOUND = "Kudu [invalid type int64 provided for column";
-
     interface Check {
         void run() throws Exception;
     }
@@ -81,20 +79,22 @@ final class Interop {
              Server nyala = Server.nyala(folder.resolve("nyala"))) {
             Differential differential = new Differential(kudu.start(), nyala.start());
             for (long seed = first; seed <= last; seed++) {
+                // The client would otherwise retry a dead server until its time is up.
+                var watch = kudu.tabletProcess().onExit().thenRun(Thread.currentThread()::interrupt);
                 try {
                     differential.run(seed);
                     passed++;
                 } catch (Exception | AssertionError failure) {
                     nyala.checkAlive();
                     if (!kudu.tabletProcess().isAlive()) {
+                        watch.join();
+                        Thread.interrupted();
                         System.out.println("NO VERDICT on seed " + seed + ": it crashed Kudu");
                         return seed + 1;
                     }
-                    if (String.valueOf(failure.getMessage()).contains(KUDU_REFUSES_TIMESTAMP_BOUND)) {
-                        System.out.println("NO VERDICT on seed " + seed + ": Kudu refused its TIMESTAMP range bounds");
-                    } else {
-                        fail("seed " + seed, failure);
-                    }
+                    fail("seed " + seed, failure);
+                } finally {
+                    watch.cancel(false);
                 }
             }
             if (last - first + 1 >= SEEDS_FOR_COVERAGE) differential.checkCoverage();

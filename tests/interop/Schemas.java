@@ -35,7 +35,9 @@ final class Schemas {
     private final Schema schema;
     private final List<String> rangeColumns;
     private final List<Object> cuts; // Values of the first range column, rising. Null at an end is unbounded.
+    private final Map<String, Object> tail = new TreeMap<>(); // What every bound gives the other range columns.
     private int hashDimensions;
+    boolean hasOwnHashes; // Some range has been asked for with a hash schema of its own.
 
     /** One seed is one table. */
     Schemas(long seed) {
@@ -50,6 +52,26 @@ final class Schemas {
         cuts = new ArrayList<>(values);
         cuts.add(0, null);
         cuts.add(null);
+        for (String name : rangeColumns.stream().skip(1).toList()) {
+            if (Values.oneIn(random, 3)) tail.put(name, Values.random(random, schema.getColumn(name)));
+        }
+    }
+
+    /**
+     * Whether Kudu finds the key after a bound, as exclusive lower and inclusive upper bounds need. It fails on an unset
+     * TIMESTAMP, and cuts the successor of a full VARCHAR back to the value itself.
+     */
+    private boolean kuduFindsSuccessors() {
+        return rangeColumns.stream()
+            .map(name -> schema.getColumn(name).getType())
+            .noneMatch(type -> type == Type.UNIXTIME_MICROS || type == Type.VARCHAR);
+    }
+
+    /** If such a range has a bound that ends in an empty string, Kudu describes it in a way that its client refuses. */
+    private boolean kuduDescribesOwnHashes() {
+        String last = rangeColumns.get(rangeColumns.size() - 1);
+        if (rangeColumns.size() == 1 || schema.getColumn(last).getType().isFixedSize()) return true;
+        return tail.containsKey(last) && !List.of("", "x").contains(Values.text(tail.get(last)));
     }
 
     private static Schema randomSchema(Random random) {
@@ -113,20 +135,33 @@ final class Schemas {
             options.addSplitRow(split);
             return;
         }
-        boolean lowerIsIn = !Values.oneIn(random, 4);
-        var lower = lowerIsIn ? RangePartitionBound.INCLUSIVE_BOUND : RangePartitionBound.EXCLUSIVE_BOUND;
-        var upper = lowerIsIn ? RangePartitionBound.EXCLUSIVE_BOUND : RangePartitionBound.INCLUSIVE_BOUND;
+        // In a new table with range-specific hash schemas, Kudu mishandles all but the usual kinds of bound.
+        boolean withOwnHashes = random.nextBoolean() && kuduDescribesOwnHashes();
+        boolean flipped = !withOwnHashes && flipsBounds(random);
         for (int range = 0; range < cuts.size() - 1; range++) {
             if (Values.oneIn(random, 5)) continue;
-            if (Values.oneIn(random, 4)) options.addRangePartition(customRange(random, schema, range, lower, upper));
-            else options.addRangePartition(bound(schema, range), bound(schema, range + 1), lower, upper);
+            if (withOwnHashes && random.nextBoolean()) options.addRangePartition(customRange(random, schema, range, false));
+            else options.addRangePartition(bound(schema, range), bound(schema, range + 1), lower(flipped), upper(flipped));
         }
     }
 
+    private boolean flipsBounds(Random random) {
+        return !rangeColumns.isEmpty() && Values.oneIn(random, 3) && kuduFindsSuccessors();
+    }
+
+    private static RangePartitionBound lower(boolean flipped) {
+        return flipped ? RangePartitionBound.EXCLUSIVE_BOUND : RangePartitionBound.INCLUSIVE_BOUND;
+    }
+
+    private static RangePartitionBound upper(boolean flipped) {
+        return lower(!flipped);
+    }
+
     private RangePartitionWithCustomHashSchema customRange(Random random, Schema current, int range,
-                                                           RangePartitionBound lower, RangePartitionBound upper) {
+                                                           boolean flipped) {
+        hasOwnHashes = true;
         var custom =
-            new RangePartitionWithCustomHashSchema(bound(current, range), bound(current, range + 1), lower, upper);
+            new RangePartitionWithCustomHashSchema(bound(current, range), bound(current, range + 1), lower(flipped), upper(flipped));
         List<String> keys = shuffledKeys(random);
         for (String key : keys.subList(0, Values.oneIn(random, 10) ? 1 : hashDimensions)) {
             custom.addHashPartitions(List.of(key), random.nextInt(2, 4), random.nextInt(3));
@@ -136,7 +171,9 @@ final class Schemas {
 
     private PartialRow bound(Schema current, int cut) {
         PartialRow row = current.newPartialRow();
-        if (cuts.get(cut) != null) row.addObject(rangeColumns.get(0), cuts.get(cut));
+        if (cuts.get(cut) == null) return row;
+        row.addObject(rangeColumns.get(0), cuts.get(cut));
+        tail.forEach(row::addObject);
         return row;
     }
 
@@ -152,6 +189,7 @@ final class Schemas {
         // Nyala refuses all range steps on a table without range columns; Kudu takes it to have one unbounded range.
         if (rangeColumns.isEmpty() && step.endsWith("range")) step = "table";
         int range = random.nextInt(cuts.size() - 1);
+        boolean flipped = flipsBounds(random);
         switch (step) {
             case "add" -> options.addColumn(valueColumn(random, otherName));
             case "drop" -> options.dropColumn(name);
@@ -163,14 +201,16 @@ final class Schemas {
                 Encoding.PLAIN_ENCODING, Encoding.DICT_ENCODING, Encoding.BIT_SHUFFLE, Encoding.PREFIX_ENCODING));
             case "comment" -> options.changeComment(name, otherName);
             case "add range" -> {
-                if (random.nextBoolean()) options.addRangePartition(bound(current, range), bound(current, range + 1));
-                else options.addRangePartition(customRange(random, current, range, RangePartitionBound.INCLUSIVE_BOUND,
-                    RangePartitionBound.EXCLUSIVE_BOUND));
+                if (random.nextBoolean() && kuduDescribesOwnHashes()) {
+                    options.addRangePartition(customRange(random, current, range, flipped));
+                } else {
+                    options.addRangePartition(bound(current, range), bound(current, range + 1), lower(flipped), upper(flipped));
+                }
             }
-            case "drop range" -> options.dropRangePartition(bound(current, range), bound(current, range + 1));
+            case "drop range" -> options.dropRangePartition(bound(current, range), bound(current, range + 1), lower(flipped), upper(flipped));
             default -> options.setComment(otherName).alterExtraConfigs(Map.of(HISTORY_AGE, "9000"));
         }
-        return step + " (" + name + ", " + otherName + ", range " + range + ")";
+        return step + " (" + name + ", " + otherName + ", range " + range + (flipped ? ", flipped)" : ")");
     }
 
     /** All that a client can learn of the table's definition. */

@@ -1,3 +1,4 @@
+import java.io.File;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -5,8 +6,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.apache.kudu.client.KuduClient;
@@ -19,6 +22,7 @@ import org.apache.kudu.client.KuduException;
 final class Server implements AutoCloseable {
     private static final String HOST = "127.0.0.1";
     private static final long TIMEOUT_S = 60;
+    private static final long FLUSH_WAIT_MS = 700; // Nyala looks for work twice a second.
 
     /** Without the first two, Kudu contacts time servers and cloud metadata addresses. */
     private static final List<String> KUDU_FLAGS =
@@ -114,6 +118,26 @@ final class Server implements AutoCloseable {
         stop();
         run(nyalaProgram(), "compact", folder.resolve("data").toString());
         start();
+    }
+
+    /** For Nyala: has it flush while it serves. False if no file appeared, as when nothing is unflushed. */
+    boolean flush() throws IOException, InterruptedException {
+        Set<String> before = tabletFiles();
+        setFlag("flush_threshold_secs", "0");
+        long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(FLUSH_WAIT_MS);
+        while (before.containsAll(tabletFiles()) && System.nanoTime() < deadline) Thread.sleep(20);
+        setFlag("flush_threshold_secs", "120");
+        return !before.containsAll(tabletFiles());
+    }
+
+    /** Through File, which unlike Files.walk does not mind a folder that vanishes meanwhile. */
+    private Set<String> tabletFiles() {
+        Set<String> paths = new HashSet<>();
+        for (File tablet : folder.resolve("data/tablets").toFile().listFiles()) {
+            String[] names = tablet.list();
+            for (int i = 0; names != null && i < names.length; i++) paths.add(tablet.getName() + "/" + names[i]);
+        }
+        return paths;
     }
 
     void setFlag(String name, String value) throws IOException, InterruptedException {

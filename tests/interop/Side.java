@@ -10,6 +10,7 @@ import org.apache.kudu.client.AlterTableOptions;
 import org.apache.kudu.client.AsyncKuduScanner.ReadMode;
 import org.apache.kudu.client.AsyncKuduScanner.RowDataFormat;
 import org.apache.kudu.client.KuduClient;
+import org.apache.kudu.client.KuduException;
 import org.apache.kudu.client.KuduPredicate;
 import org.apache.kudu.client.KuduPredicate.ComparisonOp;
 import org.apache.kudu.client.KuduScanToken;
@@ -32,6 +33,7 @@ final class Side {
     private KuduTable table;
     private KuduTable staleTable; // As it was before the last change.
     private boolean lostLastColumn;
+    private int firstDiffBatch; // Nyala forgets updates of dropped columns, so diff scans begin after the last drop.
 
     /** What the current step has chosen, for the report of a disagreement. */
     final List<String> choices = new ArrayList<>();
@@ -68,12 +70,25 @@ final class Side {
         AlterTableOptions options = new AlterTableOptions();
         do choices.add(schemas.addStep(random, table.getSchema(), options));
         while (Values.oneIn(random, 4));
-        client.alterTable(table.getName(), options);
+        try {
+            client.alterTable(table.getName(), options);
+        } catch (KuduException error) {
+            if (choices.stream().noneMatch(this::hasOpenErrorCode)) throw error;
+            return List.of("refused: with a code that may differ");
+        }
         staleTable = table;
         List<String> definition = describe(random);
         Schema before = staleTable.getSchema();
         lostLastColumn |= !table.getSchema().hasColumn(before.getColumnByIndex(before.getColumnCount() - 1).getName());
+        if (choices.stream().anyMatch(step -> step.startsWith("drop ("))) firstDiffBatch = Math.max(times.size() - 1, 0);
         return definition;
+    }
+
+    /** Kudu takes range steps after all others, and has two codes for a missing range if some have their own hashes. */
+    private boolean hasOpenErrorCode(String step) {
+        boolean drops = step.startsWith("drop range");
+        if (choices.size() > 1) return drops || step.startsWith("add range");
+        return drops && schemas.hasOwnHashes;
     }
 
     List<String> write(Random random) throws Exception {
@@ -151,8 +166,9 @@ final class Side {
     List<String> scanDifference(Random random) throws Exception {
         // Kudu gives is_deleted the id of a dropped last column, and then applies that column's updates to it.
         if (times.isEmpty() || lostLastColumn) return List.of();
-        int end = note("to batch", Math.max(random.nextInt(times.size()), random.nextInt(times.size())));
-        int start = note("from batch", random.nextInt(Math.max(end, 1)));
+        int count = times.size() - firstDiffBatch;
+        int end = note("to batch", firstDiffBatch + Math.max(random.nextInt(count), random.nextInt(count)));
+        int start = note("from batch", firstDiffBatch + random.nextInt(Math.max(end - firstDiffBatch, 1)));
         var builder = client.newScannerBuilder(table).diffScan(times.get(start), times.get(end));
         narrow(random, builder,
                table.getSchema().getPrimaryKeyColumns()); // A deleted row has no other cells to test.
