@@ -1,0 +1,74 @@
+"""Directories that earlier builds wrote, made by tests/formats/make.py, open with all that they held."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, run_nyala
+from formats import LAYOUTS, numbered_insert, query, running
+
+ARCHIVES = sorted((ROOT / "tests/formats").glob("*.tar.xz"))
+
+
+class Old:
+    def __init__(self, archive, folder):
+        subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
+        self.folder = folder
+        self.layout = archive.name.removesuffix(".tar.xz").rsplit("-", 1)[1]
+        self.answers = json.loads((folder / "answers.json").read_text())
+
+    def assert_answers(self, target):
+        for sql, rows in self.answers["queries"].items():
+            assert query(target, sql) == rows, sql
+
+    def check(self):
+        for directory in LAYOUTS[self.layout]:
+            run_nyala("check", self.folder / directory)
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def old(request, tmp_path):
+    return Old(request.param, tmp_path)
+
+
+@pytest.mark.parametrize("archive", [path for path in ARCHIVES if "embedded" in path.name], ids=lambda path: path.name)
+def test_commands_read_and_compact_it(archive, tmp_path):
+    old = Old(archive, tmp_path)
+    old.check()
+    old.assert_answers(tmp_path / "db")
+    run_nyala("compact", tmp_path / "db")
+    old.check()
+    old.assert_answers(tmp_path / "db")
+
+
+def test_servers_read_it_and_go_on_writing(old):
+    changes = """INSERT INTO counted VALUES ('kind 0', 11); UPDATE typed SET added = -1 WHERE k IN (-1, 7, 2001);
+        ALTER TABLE parts ADD COLUMN later INT DEFAULT 3; INSERT INTO parts (shop, price) VALUES ('e', 50);
+        CREATE TABLE fresh (k INT PRIMARY KEY); INSERT INTO fresh VALUES (1);"""
+    with running(old.layout, old.folder) as servers:
+        old.assert_answers(servers.target)
+        run_nyala("sql", servers.target, stdin=changes)
+    old.check()
+    with running(old.layout, old.folder) as servers:
+        for sql, rows in {
+            "SELECT auto_incrementing_id FROM counted WHERE n = 11": [[12]],
+            "SELECT k FROM typed WHERE added = -1 ORDER BY k": [[-1], [7], [2001]],
+            "SELECT count(*), sum(later) FROM parts WHERE shop = 'e'": [[11, 33]],
+            "SELECT * FROM fresh": [[1]],
+        }.items():
+            assert query(servers.target, sql) == rows, sql
+
+
+@pytest.mark.skipif("NYALA_SANITIZED" in os.environ, reason="libfaketime cannot be preloaded beside ASan")
+def test_a_retry_gets_the_reply_that_the_old_server_gave(old):
+    # Replies are kept for minutes, so the servers start as if just after the old ones were killed.
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    offset = f"{old.answers['written'] + 5 - int(time.time()):+}"
+    clock = {"LD_PRELOAD": str(library), "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    with running(old.layout, old.folder, {**os.environ, **clock}) as servers:
+        for number, reply in enumerate(old.answers["replies"], 1):
+            assert reply[1] == [1, 2]
+            assert numbered_insert(servers, number) == reply
