@@ -4,7 +4,7 @@ static size_t lower_bound(const ny_wal_index *index, uint64_t id) {
     size_t low = 0, high = index->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (index->items[middle].id < id) low = middle + 1;
+        if (index->items[middle]->id < id) low = middle + 1;
         else high = middle;
     }
     return low;
@@ -12,28 +12,34 @@ static size_t lower_bound(const ny_wal_index *index, uint64_t id) {
 
 ny_wal_group *ny_wal_index_find(const ny_wal_index *index, uint64_t id) {
     size_t at = lower_bound(index, id);
-    return at < index->count && index->items[at].id == id ? &index->items[at] : NULL;
+    return at < index->count && index->items[at]->id == id ? index->items[at] : NULL;
 }
 
 ny_wal_group *ny_wal_index_add(ny_wal_index *index, uint64_t id) {
     size_t at = lower_bound(index, id);
-    if (at < index->count && index->items[at].id == id) return &index->items[at];
+    if (at < index->count && index->items[at]->id == id) return index->items[at];
     NY_RESERVE(*index, index->count + 1);
-    memmove(&index->items[at + 1], &index->items[at], (index->count++ - at) * sizeof(ny_wal_group));
-    index->items[at] = (ny_wal_group){.id = id};
-    return &index->items[at];
+    memmove((void *)&index->items[at + 1], (void *)&index->items[at], (index->count++ - at) * sizeof(ny_wal_group *));
+    index->items[at] = NY_NEW(ny_wal_group);
+    index->items[at]->id = id;
+    return index->items[at];
+}
+
+static void free_group(ny_wal_group *group) {
+    free(group->entries.items);
+    free(group);
 }
 
 void ny_wal_index_remove(ny_wal_index *index, uint64_t id) {
-    ny_wal_group *group = ny_wal_index_find(index, id);
-    if (!group) return;
-    free(group->entries.items);
-    memmove(group, group + 1, (size_t)(&index->items[--index->count] - group) * sizeof *group);
+    size_t at = lower_bound(index, id);
+    if (at == index->count || index->items[at]->id != id) return;
+    free_group(index->items[at]);
+    memmove((void *)&index->items[at], (void *)&index->items[at + 1], (--index->count - at) * sizeof(ny_wal_group *));
 }
 
 void ny_wal_index_free(ny_wal_index *index) {
-    for (size_t i = 0; i < index->count; i++) free(index->items[i].entries.items);
-    free(index->items);
+    for (size_t i = 0; i < index->count; i++) free_group(index->items[i]);
+    free((void *)index->items);
 }
 
 const ny_wal_location *ny_wal_group_entry(const ny_wal_group *group, uint64_t index) {

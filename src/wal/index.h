@@ -18,7 +18,7 @@ typedef struct {
     bool refused; /* A write found no space, so any later one would leave a gap. */
 } ny_wal_group;
 
-typedef NY_ARRAY(ny_wal_group) ny_wal_index; /* By id. Adding or removing a group moves the others. */
+typedef NY_ARRAY(ny_wal_group *) ny_wal_index; /* By id. */
 ny_wal_group *ny_wal_index_find(const ny_wal_index *index, uint64_t id);
 ny_wal_group *ny_wal_index_add(ny_wal_index *index, uint64_t id); /* Or finds it. */
 void ny_wal_index_remove(ny_wal_index *index, uint64_t id);

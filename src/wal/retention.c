@@ -13,8 +13,8 @@ static uint64_t carry_bytes_max(const ny_wal *wal) {
 static uint64_t tails_bytes_before(const ny_wal *wal, uint64_t segment) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < wal->index.count; i++)
-        if (ny_wal_group_has_entries_before(&wal->index.items[i], segment))
-            bytes += ny_wal_group_tail_bytes(&wal->index.items[i]);
+        if (ny_wal_group_has_entries_before(wal->index.items[i], segment))
+            bytes += ny_wal_group_tail_bytes(wal->index.items[i]);
     return bytes;
 }
 
@@ -26,7 +26,7 @@ static uint64_t plan_retirement(ny_wal *wal, ny_frame *frame, location_list *tai
     uint64_t kept = wal->first_segment;
     while (kept < ny_wal_active(wal)->number && tails_bytes_before(wal, kept + 1) <= carry_bytes_max(wal)) kept++;
     for (size_t i = 0; i < wal->index.count; i++) {
-        const ny_wal_group *group = &wal->index.items[i];
+        const ny_wal_group *group = wal->index.items[i];
         if (group->hard_state_segment != 0 && group->hard_state_segment < kept &&
             !NY_PLANTED("log_drops_cold_hard_state"))
             ny_frame_add_hard_state(frame, group->id, group->hard_state);
@@ -140,7 +140,7 @@ void ny_wal_forget(ny_wal *wal, uint64_t group) {
 
 static void list_tails(const ny_wal *wal, uint64_t before_segment, uint64_t bytes_min, ny_wal_groups *groups) {
     for (size_t i = 0; i < wal->index.count; i++) {
-        const ny_wal_group *group = &wal->index.items[i];
+        const ny_wal_group *group = wal->index.items[i];
         if (ny_wal_group_has_entries_before(group, before_segment) && ny_wal_group_tail_bytes(group) >= bytes_min)
             NY_PUSH(*groups, group->id);
     }

@@ -92,7 +92,7 @@ void ny_wal_close(ny_wal *wal) {
 
 void ny_wal_list_groups(ny_wal *wal, ny_wal_groups *groups) {
     ny_mutex_lock(&wal->mutex);
-    for (size_t i = 0; i < wal->index.count; i++) NY_PUSH(*groups, wal->index.items[i].id);
+    for (size_t i = 0; i < wal->index.count; i++) NY_PUSH(*groups, wal->index.items[i]->id);
     ny_mutex_unlock(&wal->mutex);
 }
 
