@@ -54,10 +54,10 @@ static bool remove_learner(ny_board *board, ny_board_tablet *tablet, tally count
     return false;
 }
 
-/* Unless it is broken, a voter goes only if as many healthy ones remain as are wanted. */
+/* Unless it is broken, a voter goes only if as many healthy ones remain as are wanted, and a majority. */
 static bool can_spare(const ny_board_member *voter, tally counts, uint32_t wanted) {
     if (NY_PLANTED("evict_before_replacing") && voter->is_leaving) return true;
-    if (counts.voters <= wanted) return false;
+    if (counts.voters <= wanted || counts.healthy_voters - voter->is_healthy <= (counts.voters - 1) / 2) return false;
     if (voter->is_broken) return true;
     return (voter->is_leaving ? counts.healthy_voters : counts.sound_voters) - voter->is_healthy >= wanted;
 }
