@@ -9,8 +9,8 @@
 #include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
-    &ny_sql_command,     &ny_import_command, &ny_export_command,        &ny_serve_command,
-    &ny_compact_command, &ny_check_command,  &ny_local_replica_command,
+    &ny_sql_command,     &ny_import_command,  &ny_export_command, &ny_serve_command,
+    &ny_cluster_command, &ny_compact_command, &ny_check_command,  &ny_local_replica_command,
 };
 
 enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };
@@ -32,6 +32,17 @@ static void print_option(const ny_option *option, FILE *stream) {
     print_wrapped(option->help, column, stream);
 }
 
+static const char *action_word(const ny_command *action) {
+    return strrchr(action->name, ' ') + 1;
+}
+
+static void print_actions(const ny_command *command, FILE *stream) {
+    (void)fputs("Actions, each with its own --help:\n", stream);
+    for (size_t i = 0; i < command->action_count; i++)
+        print_wrapped(command->actions[i]->summary, fprintf(stream, "  %s", action_word(command->actions[i])), stream);
+    (void)fputc('\n', stream);
+}
+
 void ny_command_print_help(const ny_command *command, FILE *stream) {
     (void)fprintf(stream, "Usage: nyala %s %s [OPTIONS]\n\n%s\n", command->name, command->operands,
                   command->description);
@@ -39,6 +50,7 @@ void ny_command_print_help(const ny_command *command, FILE *stream) {
         (void)fputs("TARGET is a directory, or the masters of Nyala or Kudu: kudu://HOST[:PORT][,HOST[:PORT]...]. A\n"
                     "directory that a server holds stands for that server.\n\n",
                     stream);
+    if (command->actions) print_actions(command, stream);
     (void)fputs("Options:\n", stream);
     for (size_t i = 0; i < command->option_count; i++) print_option(&command->options[i], stream);
     print_option(&(ny_option){.name = "help", .help = "Show this help"}, stream);
@@ -88,6 +100,26 @@ ny_exit ny_cli_usage_failure(const ny_command *command, const ny_status *status)
     return NY_EXIT_USAGE;
 }
 
+static bool asks_for_help(const char *word) {
+    return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static const ny_command *find_action(const ny_command *command, const char *word) {
+    for (size_t i = 0; i < command->action_count; i++)
+        if (strcmp(action_word(command->actions[i]), word) == 0) return command->actions[i];
+    return NULL;
+}
+
+static ny_exit explain_actions(const ny_command *command, const char *word) {
+    ny_status status;
+    if (word && !asks_for_help(word)) {
+        ny_status_set(&status, NY_INVALID_ARGUMENT, "unknown action '%s'", word);
+        return ny_cli_usage_failure(command, &status);
+    }
+    ny_command_print_help(command, word ? stdout : stderr);
+    return word ? NY_EXIT_OK : NY_EXIT_USAGE;
+}
+
 static ny_exit run_command(const char *name, int word_count, char *const *words) {
     ny_status status;
     const ny_command *command = NULL;
@@ -97,6 +129,13 @@ static ny_exit run_command(const char *name, int word_count, char *const *words)
         ny_status_set(&status, NY_INVALID_ARGUMENT, "unknown command '%s'", name);
         return ny_cli_usage_failure(NULL, &status);
     }
+    if (command->actions) {
+        const ny_command *action = word_count > 0 ? find_action(command, words[0]) : NULL;
+        if (!action) return explain_actions(command, word_count > 0 ? words[0] : NULL);
+        command = action;
+        word_count--;
+        words++;
+    }
     ny_arguments arguments;
     ny_exit result = NY_EXIT_OK;
     if (ny_arguments_parse(command, word_count, words, &arguments, &status) != NY_OK)
@@ -105,10 +144,6 @@ static ny_exit run_command(const char *name, int word_count, char *const *words)
     else result = command->run(&arguments);
     ny_arguments_free(&arguments);
     return result;
-}
-
-static bool asks_for_help(const char *word) {
-    return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
 static ny_exit dispatch(const char *program_path, int word_count, char *const *words) {
@@ -126,6 +161,7 @@ static ny_exit dispatch(const char *program_path, int word_count, char *const *w
     if (strcmp(words[0], "version") == 0 || strcmp(words[0], "--version") == 0) print_version();
     else if (!asks_for_help(words[0])) return run_command(words[0], word_count - 1, words + 1);
     else if (word_count == 1 || asks_for_help(words[1]) || strcmp(words[1], "version") == 0) print_overview(stdout);
+    else if (word_count > 2) return run_command(words[1], 2, (char *[]){words[2], "--help"});
     else return run_command(words[1], 1, (char *[]){"--help"});
     return NY_EXIT_OK;
 }

@@ -50,10 +50,12 @@ struct ny_command {
     bool takes_flags;     /* Otherwise an unknown option is an error. */
     bool allows_one_dash; /* Before an option, as Kudu's tool does. */
     ny_exit (*run)(const ny_arguments *arguments);
+    const ny_command *const *actions; /* In place of `run`: commands whose names are this one's and one more word. */
+    size_t action_count;
 };
 
 extern const ny_command ny_sql_command, ny_import_command, ny_export_command, ny_compact_command, ny_check_command,
-    ny_serve_command, ny_local_replica_command;
+    ny_serve_command, ny_cluster_command, ny_local_replica_command;
 
 /* The program under the name kudu-master or kudu-tserver, whose words are all flags. */
 ny_exit ny_cli_run_kudu_master(int word_count, char *const *words);
