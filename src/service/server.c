@@ -149,7 +149,6 @@ static ny_code start_services(running_server *running, ny_status *status) {
     server->workers = ny_pool_create(server->os, "worker", ny_os_core_count(server->os));
     server->waiters = ny_pool_create(server->os, "waiter", WAITER_COUNT);
     server->timer_loop = ny_queue_create_loop(server->os, "timers");
-    server->peers = ny_rpc_client_create(server->os);
     for (size_t i = 0; i < NY_COUNT(parts); i++) {
         if (!server->roles[parts[i].role].is_played) continue;
         ny_rpc_service service = {0};
@@ -226,7 +225,6 @@ void ny_server_stop(ny_server *server) {
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
     ny_rpc_server_free(running->rpc);
     ny_queue_free(server->timer_loop);
-    ny_rpc_client_free(server->peers);
     ny_pool_free(server->waiters);
     ny_pool_free(server->workers);
     for (size_t i = running->started.count; i-- > 0;)

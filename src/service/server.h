@@ -35,7 +35,6 @@ struct ny_server {
     ny_pool *workers;     /* A thread for each core: for work that computes or reads, and waits for no other task. */
     ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
     ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */
-    ny_rpc_client *peers; /* Likewise. */
 
     atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
 };
@@ -47,7 +46,7 @@ typedef struct {
     ny_code (*start)(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status);
     /* Or NULL. Calls may still arrive, but none may wait for long from now on, since all must end. */
     void (*stop)(void *context);
-    /* Or NULL. No call, timer or reply from a peer is left, and the node is still open. */
+    /* Or NULL. No call or timer is left, and the node is still open. */
     void (*free)(void *context);
 } ny_service;
 

@@ -31,6 +31,11 @@ static void put_framed(ny_buffer *out, ny_reader *input, bool in_login) {
     ny_buffer_free(&header);
 }
 
+static ny_code take_packet(void *context, ny_slice packet, ny_status *status) {
+    (void)context;
+    return packet.size > 0 && packet.data[packet.size - 1] == 0xff ? ny_fail(status, NY_CORRUPTION, "refused") : NY_OK;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char *const starts[] = {"", HEX_PREAMBLE, HEX_PREAMBLE HEX_NEGOTIATE,
                                          HEX_PREAMBLE HEX_NEGOTIATE HEX_SASL, HEX_LOGIN};
@@ -39,7 +44,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ny_intake intake;
     ny_intake_init(&intake, NY_MIB, &budget);
     ny_buffer piece = {0};
-    put_hex(&piece, starts[ny_read_u8(&input) % NY_COUNT(starts)]);
+    intake.sink.receive = take_packet;
+    intake.packet_budget = &budget;
+    uint8_t start = ny_read_u8(&input);
+    put_hex(&piece, starts[start % NY_COUNT(starts)]);
+    if (start >= 128) ny_packets_put_opening(&piece);
     while (feed(&intake, ny_buffer_slice(&piece)) == NY_OK && !input.failed) {
         uint8_t choice = ny_read_u8(&input);
         piece.size = 0;
