@@ -118,8 +118,10 @@ static ny_code recover(ny_streams *streams, stream *one, ny_tablet_verdict verdi
         ny_status_prefix(status, "the server lost the scan part of the way through; run it again");
         return status->code = NY_NETWORK_ERROR;
     }
-    if (verdict == NY_TABLET_REFUSED && !is_lost) return status->code;
-    one->route.is_doubted = verdict == NY_TABLET_ELSEWHERE || (verdict == NY_TABLET_BUSY && one->attempts.count > 0);
+    /* A follower may refuse only because it has yet to hear of a new column. */
+    bool is_final = !one->route.is_guess || one->has_delivered || status->code == NY_ABORTED || is_overdue;
+    if (verdict == NY_TABLET_REFUSED && !is_lost && is_final) return status->code;
+    one->route.is_doubted = verdict != NY_TABLET_BUSY || one->attempts.count > 0;
     if (!one->has_delivered && verdict != NY_TABLET_BUSY) {
         close_scanner(streams->remote, one);
         one->call_number = 0;

@@ -12,7 +12,9 @@ ny_tablet_verdict ny_tablet_judge(const ny_table *table, const ny_rpc_reply *rep
     }
     if (!error) return NY_TABLET_ANSWERED;
     ny_code code = ny_status_from_wire(error->status, status);
-    if (error->code == KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__TABLET_NOT_FOUND) return NY_TABLET_ELSEWHERE;
+    if (error->code == KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__TABLET_NOT_FOUND ||
+        error->code == KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__TABLET_NOT_RUNNING)
+        return NY_TABLET_ELSEWHERE;
     if (error->code == KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__TABLET_FAILED)
         return table->replica_count > 1 ? NY_TABLET_ELSEWHERE : NY_TABLET_REFUSED;
     if (code == NY_ILLEGAL_STATE || code == NY_ABORTED) return NY_TABLET_ELSEWHERE;
