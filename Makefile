@@ -1,6 +1,6 @@
 # Each target installs what it lacks. docs/development.md describes them.
 PREFIX ?= /usr/local
-TEST_STAGES := unit cli interop asan planted tsan fuzz format python shell rust layers tidy
+TEST_STAGES := unit cli interop faults asan planted tsan fuzz format python shell rust go layers tidy
 
 .PHONY: all demo test test-all soak lint format bench install package clean
 .NOTPARALLEL:
@@ -13,11 +13,11 @@ demo: all
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) unit-long interop-long cli-asan package kudu-suite
+	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long kudu-cluster cli-asan package kudu-suite
 soak:
-	@scripts/check soak-unit soak-asan soak-tsan soak-fuzz
+	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-fuzz
 lint:
-	@scripts/check format python shell rust layers tidy
+	@scripts/check format python shell rust go layers tidy
 format:
 	@scripts/format
 bench: all

@@ -7,6 +7,10 @@ jobs=${NYALA_JOBS:-$(nproc)}
 cache=${NYALA_CACHE_DIR:-$HOME/.cache/nyala}
 venv=$cache/venv-$(sha256sum <scripts/requirements.txt | cut -c1-12)
 crate=src/raft/core/Cargo.toml
+checker=tests/faults/checker
+# The clients' classes name annotations that they do not ship.
+compile_java=(javac -J-XX:TieredStopAtLevel=1 -encoding UTF-8 --release 17 "-Xlint:all,-classfile" -Werror)
+run_java=(java -ea -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Duser.timezone=UTC -Dfile.encoding=UTF-8)
 PATH=$PATH:$HOME/.cargo/bin:/usr/local/go/bin
 
 die() {

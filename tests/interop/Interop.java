@@ -30,8 +30,12 @@ final class Interop {
         parts.put("clock-jump", () -> TimeCases.clockJump(folder.resolve("clock")));
         parts.put("old-client", () -> oldClient(folder.resolve("old")));
         parts.put("seeds", () -> seeds(folder, Long.parseLong(arguments[1]), Long.parseLong(arguments[2])));
+        runAndExit(parts, arguments[3]);
+    }
+
+    static void runAndExit(Map<String, Check> parts, String regex) {
         parts.forEach((name, part) -> {
-            if (!Pattern.compile(arguments[3]).matcher(name).find()) return;
+            if (!Pattern.compile(regex).matcher(name).find()) return;
             long start = System.nanoTime();
             test(name, part);
             System.out.printf("%s took %.1f s%n", name, (System.nanoTime() - start) / 1e9);

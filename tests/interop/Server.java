@@ -1,40 +1,23 @@
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.apache.kudu.client.KuduClient;
 import org.apache.kudu.client.KuduException;
 
-/**
- * Real Kudu or `nyala serve` on loopback, with a stock client for it. The benchmarks use this too.
- * The system properties kudu.home and nyala.bin say where the programs are.
- */
-final class Server implements AutoCloseable {
-    private static final String HOST = "127.0.0.1";
+/** Real Kudu or `nyala serve` on loopback, with a stock client for it. The benchmarks use this too. */
+final class Server implements Servers, AutoCloseable {
     private static final long TIMEOUT_S = 60;
 
-    /** Without the first two, Kudu contacts time servers and cloud metadata addresses. */
-    private static final List<String> KUDU_FLAGS =
-        List.of("--time_source=system_unsync", "--wall_clock_jump_detection=disabled", "--unlock_unsafe_flags",
-                "--unlock_experimental_flags", "--webserver_interface=" + HOST, "--webserver_port=0", "--logtostderr");
-
-    static {
-        Runtime.getRuntime().addShutdownHook(
-            new Thread(() -> ProcessHandle.current().children().forEach(ProcessHandle::destroyForcibly)));
-    }
-
-    private final int masterPort = freePort();
-    private final int tabletServerPort = freePort();
-    final String master = HOST + ":" + masterPort;
+    private final int masterPort = Programs.freePort();
+    private final int tabletServerPort = Programs.freePort();
+    final String master = Programs.HOST + ":" + masterPort;
     final Map<String, String> environment = new HashMap<>();
-    private final String tabletServer = HOST + ":" + tabletServerPort;
+    private final String tabletServer = Programs.HOST + ":" + tabletServerPort;
     private final Path folder;
     private final List<List<String>> commands = new ArrayList<>();
     private final List<Process> processes = new ArrayList<>();
@@ -53,7 +36,7 @@ final class Server implements AutoCloseable {
 
     static Server nyala(Path folder, String... flags) throws IOException {
         Server server = new Server(folder);
-        List<String> command = new ArrayList<>(List.of(nyalaProgram(), "serve", folder.resolve("data").toString()));
+        List<String> command = new ArrayList<>(List.of(Programs.nyala(), "serve", folder.resolve("data").toString()));
         command.addAll(
             List.of("--master-port", "" + server.masterPort, "--tserver-port", "" + server.tabletServerPort));
         command.addAll(List.of(flags));
@@ -62,14 +45,14 @@ final class Server implements AutoCloseable {
     }
 
     Server start() throws IOException, InterruptedException {
-        for (List<String> command : commands) processes.add(launch(command, environment));
+        for (List<String> command : commands) processes.add(Programs.launch(command, log(), environment));
         long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(TIMEOUT_S);
         while (!hasTabletServer()) {
             checkAlive();
             if (System.nanoTime() > deadline) throw failure("the server did not come up");
             Thread.sleep(50);
         }
-        if (client == null) client = connect(TimeUnit.SECONDS.toMillis(TIMEOUT_S));
+        if (client == null) client = Programs.connect(master, TimeUnit.SECONDS.toMillis(TIMEOUT_S));
         return this;
     }
 
@@ -83,7 +66,13 @@ final class Server implements AutoCloseable {
         return processes.get(processes.size() - 1).toHandle();
     }
 
-    void checkAlive() throws IOException {
+    @Override
+    public List<ProcessHandle> measured() {
+        return List.of(tabletProcess());
+    }
+
+    @Override
+    public void checkAlive() throws IOException {
         for (Process process : processes) {
             if (!process.isAlive()) throw failure("the server ended with status " + process.exitValue());
         }
@@ -112,24 +101,22 @@ final class Server implements AutoCloseable {
     /** For Nyala: returns when all rows are flushed and merged. */
     void compact() throws IOException, InterruptedException {
         stop();
-        run(nyalaProgram(), "compact", folder.resolve("data").toString());
+        run(Programs.nyala(), "compact", folder.resolve("data").toString());
         start();
     }
 
-    void setFlag(String name, String value) throws IOException, InterruptedException {
-        run(kuduHome().resolve("bin/kudu").toString(), "tserver", "set_flag", tabletServer, name, value, "--force");
+    @Override
+    public void setFlag(String name, String value) throws IOException, InterruptedException {
+        Servers.setFlag(tabletServer, name, value);
     }
 
-    String flag(String name) throws IOException, InterruptedException {
-        run(kuduHome().resolve("bin/kudu").toString(), "tserver", "get_flags", tabletServer, "--flags=" + name,
-            "--format=csv");
-        List<String> lines = Files.readAllLines(log()).stream().filter(line -> line.startsWith(name + ",")).toList();
-        if (lines.isEmpty()) throw failure("the server has no flag " + name);
-        return lines.get(lines.size() - 1).split(",")[1];
+    @Override
+    public String flag(String name) throws IOException, InterruptedException {
+        return Servers.flag(tabletServer, name);
     }
 
     void run(String... command) throws IOException, InterruptedException {
-        awaitSuccess(launch(List.of(command), Map.of()), String.join(" ", command));
+        awaitSuccess(Programs.launch(List.of(command), log()), String.join(" ", command));
     }
 
     @Override
@@ -139,18 +126,11 @@ final class Server implements AutoCloseable {
     }
 
     private void addKuduRole(String role, String address, String roleFlag, String... flags) {
-        List<String> command = new ArrayList<>(List.of(kuduHome().resolve("bin/kudu-" + role).toString(), roleFlag));
+        List<String> command = new ArrayList<>(List.of(Programs.kudu("kudu-" + role), roleFlag));
         command.addAll(List.of("--fs_wal_dir=" + folder.resolve(role), "--rpc_bind_addresses=" + address));
-        command.addAll(KUDU_FLAGS);
+        command.addAll(Programs.KUDU_FLAGS);
         command.addAll(List.of(flags));
         commands.add(command);
-    }
-
-    private Process launch(List<String> command, Map<String, String> variables) throws IOException {
-        ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
-        builder.environment().put("SASL_PATH", kuduHome().resolve("lib/sasl2").toString());
-        builder.environment().putAll(variables);
-        return builder.redirectOutput(ProcessBuilder.Redirect.appendTo(log().toFile())).start();
     }
 
     private void awaitSuccess(Process process, String what) throws IOException, InterruptedException {
@@ -163,16 +143,8 @@ final class Server implements AutoCloseable {
         processes.clear();
     }
 
-    private KuduClient connect(long timeoutMs) {
-        return new KuduClient.KuduClientBuilder(master)
-            .defaultAdminOperationTimeoutMs(timeoutMs)
-            .defaultOperationTimeoutMs(timeoutMs)
-            .workerCount(2)
-            .build();
-    }
-
     private boolean hasTabletServer() {
-        try (KuduClient probe = connect(2000)) {
+        try (KuduClient probe = Programs.connect(master, 2000)) {
             return probe.listTabletServers().getTabletServersCount() == 1;
         } catch (KuduException notYet) {
             return false;
@@ -185,26 +157,6 @@ final class Server implements AutoCloseable {
 
     private IOException failure(String what) throws IOException {
         String text = new String(Files.readAllBytes(log()));
-        return new IOException(what + "; " + log() + " ends:\n" + text.substring(Math.max(0, text.length() - 2000)));
-    }
-
-    private static Path kuduHome() {
-        return Path.of(System.getProperty("kudu.home"));
-    }
-
-    private static String nyalaProgram() {
-        return System.getProperty("nyala.bin");
-    }
-
-    /** Below the range that outgoing connections use, so that none takes the port during a restart. */
-    private static int freePort() throws IOException {
-        for (int tries = 1;; tries++) {
-            int port = ThreadLocalRandom.current().nextInt(20000, 32000);
-            try (ServerSocket socket = new ServerSocket(port, 1, InetAddress.getByName(HOST))) {
-                return socket.getLocalPort();
-            } catch (IOException taken) {
-                if (tries == 100) throw taken;
-            }
-        }
+        return new IOException(what + "; " + log() + " ends:\n" + Programs.tail(text));
     }
 }
