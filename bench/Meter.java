@@ -2,26 +2,28 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 
-/** Measures one piece of work: the server's CPU time, and how long the client waits for each request. */
+/** Measures one piece of work: the servers' CPU time, and how long the client waits for each request. */
 final class Meter {
     private static final String FLUSH_AGE = "flush_threshold_secs";
     private static final long POLL_MS = 250;
     private static final int QUIET_POLLS = 10;
-    private static final double QUIET_CPU_S = 0.075; // In those polls: 3% of a core.
-    private static final int POLLS_MAX = 1200;
+    private static final double QUIET_CPU_S = 0.075;  // In those polls: 3% of a core, for each process.
+    private static final long QUIET_BYTES = 64 << 10; // Written in those polls: a few lines of a log.
+    private static final int POLLS_MAX = 2400;
 
-    private final Server server;
+    private final Servers server;
     private final double cpuAtStart;
     private final long start = System.nanoTime();
     private final List<Long> waits = new ArrayList<>();
 
-    Meter(Server server) {
+    Meter(Servers server) {
         this.server = server;
-        cpuAtStart = cpuSeconds(server);
+        cpuAtStart = totalCpuSeconds(server);
     }
 
     void waited(long nanoseconds) {
@@ -30,7 +32,7 @@ final class Meter {
 
     /** The wall time is that of the waits, which leaves out the checking of answers. */
     void reportReads(String work, long count) {
-        report(work, count, cpuSeconds(server), waits.stream().mapToLong(Long::longValue).sum());
+        report(work, count, totalCpuSeconds(server), waits.stream().mapToLong(Long::longValue).sum());
     }
 
     /** The wall time ends with the last acknowledgement, and the CPU time with the upkeep that is left. */
@@ -47,39 +49,67 @@ final class Meter {
     }
 
     static void reportIdle(Server server) throws IOException, InterruptedException {
-        awaitQuiet(server);
-        List<String> status = Files.readAllLines(Path.of("/proc/" + server.tabletProcess().pid() + "/status"));
-        System.out.printf("{\"work\": \"idle\", \"kib\": %s, \"threads\": %s}%n", field(status, "VmRSS:"),
-                          field(status, "Threads:"));
+        awaitQuiet(server, Meter::cpuSeconds, QUIET_CPU_S);
+        System.out.printf("{\"work\": \"idle\", \"kib\": %d, \"threads\": %d}%n",
+                          figure(server.tabletProcess(), "status", "VmRSS:"),
+                          figure(server.tabletProcess(), "status", "Threads:"));
     }
 
-    /** Has the server flush what it holds and finish its merges. Returns its CPU time when it fell quiet. */
-    static double settle(Server server) throws IOException, InterruptedException {
+    /** Has the servers flush what they hold and finish their merges. Returns their CPU time when they fell quiet. */
+    static double settle(Servers server) throws IOException, InterruptedException {
+        return flush(server, Meter::cpuSeconds, QUIET_CPU_S);
+    }
+
+    /** The same for servers whose idle CPU time is in question: they are done when they stop writing to the disk. */
+    static void flushAll(Servers server) throws IOException, InterruptedException {
+        flush(server, process -> figure(process, "io", "write_bytes:"), QUIET_BYTES);
+    }
+
+    private interface Gauge {
+        double read(ProcessHandle process) throws IOException;
+    }
+
+    private static double flush(Servers server, Gauge gauge, double quiet) throws IOException, InterruptedException {
         String usual = server.flag(FLUSH_AGE);
         server.setFlag(FLUSH_AGE, "1");
-        double cpu = awaitQuiet(server);
+        double reading = awaitQuiet(server, gauge, quiet);
         server.setFlag(FLUSH_AGE, usual);
-        return cpu;
+        return reading;
     }
 
-    /** The quiet polls are charged too, since a small flush could hide in them. */
-    private static double awaitQuiet(Server server) throws IOException, InterruptedException {
-        List<Double> cpu = new ArrayList<>();
+    /** Returns the sum of the last readings. The quiet polls count too, since a small flush could hide in them. */
+    private static double awaitQuiet(Servers server, Gauge gauge, double quiet)
+        throws IOException, InterruptedException {
+        List<double[]> polls = new ArrayList<>();
         for (int poll = 0; poll < POLLS_MAX; poll++) {
             server.checkAlive();
-            cpu.add(cpuSeconds(server));
-            if (poll >= QUIET_POLLS && cpu.get(poll) - cpu.get(poll - QUIET_POLLS) < QUIET_CPU_S) return cpu.get(poll);
+            List<ProcessHandle> processes = server.measured();
+            double[] readings = new double[processes.size()];
+            boolean isQuiet = poll >= QUIET_POLLS;
+            for (int i = 0; i < readings.length; i++) {
+                readings[i] = gauge.read(processes.get(i));
+                isQuiet = isQuiet && readings[i] - polls.get(poll - QUIET_POLLS)[i] < quiet;
+            }
+            if (isQuiet) return Arrays.stream(readings).sum();
+            polls.add(readings);
             Thread.sleep(POLL_MS);
         }
-        throw new IOException("the server never fell quiet");
+        throw new IOException("the servers never fell quiet");
     }
 
-    private static double cpuSeconds(Server server) {
-        return server.tabletProcess().info().totalCpuDuration().orElseThrow().toNanos() / 1e9;
+    private static double totalCpuSeconds(Servers server) {
+        return server.measured().stream().mapToDouble(Meter::cpuSeconds).sum();
     }
 
-    private static String field(List<String> status, String name) {
-        return status.stream().filter(line -> line.startsWith(name)).findFirst().orElseThrow().split("\\s+")[1];
+    static double cpuSeconds(ProcessHandle process) {
+        return process.info().totalCpuDuration().orElseThrow().toNanos() / 1e9;
+    }
+
+    /** The number after that name in one of the process's files under /proc. */
+    static long figure(ProcessHandle process, String file, String name) throws IOException {
+        List<String> lines = Files.readAllLines(Path.of("/proc/" + process.pid(), file));
+        String found = lines.stream().filter(line -> line.startsWith(name)).findFirst().orElseThrow();
+        return Long.parseLong(found.split("\\s+")[1]);
     }
 
     static long mix(long hash, long value) {

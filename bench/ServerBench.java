@@ -44,14 +44,16 @@ final class ServerBench {
     private static final int Q6_FIRST_DAY = (int)LocalDate.of(1994, 1, 1).toEpochDay();
     private static final int Q6_END_DAY = (int)LocalDate.of(1995, 1, 1).toEpochDay();
 
-    private final Server server;
+    private final Servers server;
     private final KuduClient client;
+    private final int replicas;
     private final List<Lineitem> rows;
     private final Random random = new Random(1);
 
-    private ServerBench(Server server, List<Lineitem> rows) {
+    private ServerBench(Servers server, KuduClient client, int replicas, List<Lineitem> rows) {
         this.server = server;
-        this.client = server.client();
+        this.client = client;
+        this.replicas = replicas;
         this.rows = rows;
     }
 
@@ -61,7 +63,19 @@ final class ServerBench {
         try (Server server = arguments[0].equals("kudu") ? Server.kudu(folder, "--log_force_fsync_all=true")
                                                          : Server.nyala(folder)) {
             Meter.reportIdle(server.start());
-            new ServerBench(server, rows).run();
+            new ServerBench(server, server.client(), 1, rows).run();
+        }
+    }
+
+    /** In key order, after a fifth as many rows into another table have warmed the client up. */
+    static void insertReplicated(Cluster cluster, List<Lineitem> rows) throws Exception {
+        try (KuduClient client = cluster.connect()) {
+            ServerBench bench = new ServerBench(cluster, client, 3, rows);
+            KuduTable warmUp = bench.create("warm-up", Lineitem.schema(0));
+            bench.write(rows.size() / 5, i -> filled(warmUp.newInsert(), rows.get(i)));
+            client.deleteTable(warmUp.getName());
+            bench.insert("insert", rows);
+            cluster.checkReplicasAgree(3 * TABLETS);
         }
     }
 
@@ -212,7 +226,8 @@ final class ServerBench {
 
     private KuduTable create(String name, Schema schema) throws KuduException {
         List<String> hashed = List.of(schema.getColumnByIndex(0).getName());
-        return client.createTable(name, schema, new CreateTableOptions().addHashPartitions(hashed, TABLETS));
+        var options = new CreateTableOptions().addHashPartitions(hashed, TABLETS).setNumReplicas(replicas);
+        return client.createTable(name, schema, options);
     }
 
     private Meter write(int count, IntFunction<Operation> operation) throws KuduException {

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import clusters
 import reads
 import server
 import writes
@@ -30,6 +31,10 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
     "server": server.measure_server,
+    "replicated": clusters.measure_replicated,
+    "failover": clusters.measure_failover,
+    "idle": clusters.measure_idle,
+    "many": clusters.measure_many,
 }
 SCALE_MIN = 0.01  # Below this, lineitem has too few rows for the batches of upserts.
 
@@ -41,6 +46,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="TPC-H scale; the targets are set for 1 (default: 1)")
     parser.add_argument("--query-runs", type=int, default=5, metavar="N", help="timed runs of a query (default: 5)")
     parser.add_argument("--import-runs", type=int, default=3, metavar="N", help="runs of an import (default: 3)")
+    parser.add_argument("--without-kudu", action="store_true", help="run only Nyala's side, as for profiling")
     parser.add_argument("--build", type=Path, default=build, metavar="DIR", help="a configured build folder")
     parser.add_argument("--work", type=Path, metavar="DIR", help="a folder on the disk to measure (default: --build)")
     options = parser.parse_args()
@@ -83,7 +89,8 @@ def main() -> int:
         print(f"\n== {name}", flush=True)
         start = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="bench-", dir=options.work or programs.build) as folder:
-            space = Workspace(programs, cache, Path(folder), options.scale, options.query_runs, options.import_runs)
+            runs = options.query_runs, options.import_runs
+            space = Workspace(programs, cache, Path(folder), options.scale, *runs, not options.without_kudu)
             try:
                 figures += BENCHMARKS[name](space)
             except BenchmarkError as error:

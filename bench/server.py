@@ -1,14 +1,12 @@
 """The benchmarks of the server: ServerBench.java does the same work on real Kudu and on Nyala."""
 
-import json
-import subprocess
 from pathlib import Path
 
 from figures import Figure, markdown, number
-from programs import BenchmarkError, literal, run_program
+from java import Java, Results
+from programs import literal
 from workspace import Workspace
 
-ROOT = Path(__file__).resolve().parent.parent
 ROWS_AT_SCALE_1 = 1_000_000
 COLUMNS = (
     "l_orderkey, l_linenumber, l_partkey, l_suppkey, l_quantity, l_extendedprice, l_discount, l_tax, l_shipdate, "
@@ -29,8 +27,6 @@ WORK = {
 IDLE_MIB_MAX = 25
 IDLE_THREADS_MAX = 16
 
-Results = dict[str, dict[str, float]]
-
 
 def export_rows(space: Workspace) -> Path:
     file = space.folder / "lineitem.txt"
@@ -41,27 +37,15 @@ def export_rows(space: Workspace) -> Path:
     return file
 
 
-def run_sides(space: Workspace) -> list[Results]:
-    """Nyala's results and Kudu's, each from a new JVM."""
-    kudu = run_program(["env", f"NYALA_CACHE_DIR={space.cache}", ROOT / "scripts/fetch-kudu"]).output.strip()
-    classes = space.folder / "classes"
-    class_path = f"{classes}:{kudu}/client/*"
-    sources = [*ROOT.glob("bench/*.java"), ROOT / "tests/interop/Server.java"]
-    if subprocess.call(["javac", "-cp", class_path, "-d", classes, *sources]) != 0:
-        raise BenchmarkError("the Java client's side did not compile")
-    java = ["java", "-Xmx2g", "-XX:+UseSerialGC", "-Duser.timezone=UTC", "-cp", class_path]
-    java += [f"-Dkudu.home={kudu}/kudu", f"-Dnyala.bin={space.programs.nyala}", "ServerBench"]
-    file = export_rows(space)
-    outputs = [run_program([*java, side, space.folder / side, file]).output for side in ("nyala", "kudu")]
-    return [{result["work"]: result for result in map(json.loads, output.splitlines())} for output in outputs]
-
-
 def each(side: Results, work: str, measure: str) -> float:
     return side[work][measure] / side[work]["count"] * PER_SECOND[WORK[work][1]]
 
 
 def measure_server(space: Workspace) -> list[Figure]:
-    ours, peer = sides = run_sides(space)
+    sides = Java(space).run_sides("ServerBench", export_rows(space))
+    if len(sides) == 1:
+        return []
+    ours, peer = sides
     rows = [["Work", "Nyala, CPU", "Kudu, CPU", "Nyala, wall", "Kudu, wall", "Nyala, p99", "Kudu, p99"]]
     figures = []
     for work, (title, unit, factor) in WORK.items():

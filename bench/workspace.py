@@ -27,6 +27,7 @@ class Workspace:
     scale: float
     query_runs: int
     import_runs: int
+    has_kudu: bool
 
     def parquet(self, tables: Iterable[str]) -> dict[str, Path]:
         return tpch.parquet_files(self.programs, self.cache, self.scale, tables)
