@@ -173,6 +173,20 @@ static ny_code draft_columns(ny_draft *draft, const ny_table_spec *spec, ny_stat
     return code;
 }
 
+/* Kudu has no RLE for 128 bits. This is no rule of schemas, because stored ones may have it. `before` may be NULL. */
+static ny_code check_new_encodings(const ny_draft *draft, const ny_schema *before, ny_status *status) {
+    for (size_t i = 0; i < draft->columns.count; i++) {
+        const ny_column *column = &draft->columns.items[i];
+        if (column->encoding != NY_ENCODING_RLE || column->type.kind != NY_DECIMAL128) continue;
+        int old = before ? ny_schema_find_id(before, column->id) : -1;
+        if (old < 0 || before->columns[old].encoding != NY_ENCODING_RLE)
+            return ny_fail(status, NY_NOT_SUPPORTED,
+                           "column %s: encoding RLE is not supported for decimals of over 18 digits",
+                           ny_quote_text(column->name).text);
+    }
+    return NY_OK;
+}
+
 static bool is_whole_table(const ny_range_spec *range) {
     return range->lower.kind == NY_UNBOUNDED && range->upper.kind == NY_UNBOUNDED && !range->has_own_hash;
 }
@@ -207,6 +221,7 @@ ny_code ny_table_create(const ny_table_spec *spec, ny_id_source ids, int64_t now
     for (uint32_t i = 0; i < spec->property_count; i++)
         set_property(&draft, spec->properties[i].key, spec->properties[i].value);
     ny_code code = draft_columns(&draft, spec, status);
+    if (code == NY_OK) code = check_new_encodings(&draft, NULL, status);
     if (code == NY_OK) code = draft_partitioning(&draft, spec, status);
     if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
     ny_draft_free(&draft);
@@ -305,6 +320,7 @@ ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32
             draft.schema_version = table->schema->version + 1;
         code = apply_step(&draft, &steps[i], status);
     }
+    if (code == NY_OK) code = check_new_encodings(&draft, table->schema, status);
     if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
     ny_draft_free(&draft);
     return code;

@@ -215,6 +215,26 @@ static void a_range_is_found_by_the_rows_that_it_holds(void **state) {
     }
 }
 
+static void only_a_stored_table_keeps_rle_on_a_wide_decimal(void **state) {
+    (void)state;
+    ny_status status;
+    ny_column columns[] = {{.name = "k", .type = {.kind = NY_INT8}},
+                           {.id = 1, .name = "n", .type = ny_type_decimal(19, 0), .encoding = NY_ENCODING_RLE}};
+    ny_table_spec spec = {.name = "t", .columns = columns, .column_count = 2, .key_count = 1};
+    assert_spec_refused(&spec, NY_NOT_SUPPORTED, "over 18 digits");
+    ny_alter_step step = {.kind = NY_ALTER_COLUMN, .name = "n", .column = columns[1]};
+    columns[1].encoding = NY_ENCODING_AUTO;
+    const ny_table *table = make_table(&spec), *stored = NULL;
+    assert_step_refused(table, step, NY_NOT_SUPPORTED, "over 18 digits");
+
+    columns[1].encoding = NY_ENCODING_RLE;
+    ny_table parts = *table;
+    parts.schema = &(ny_schema){0, 1, 2, columns};
+    assert_ok(ny_table_assemble(&parts, &stored, &status));
+    ny_table_release(alter(stored, &step, 1));
+    ny_table_release(table);
+}
+
 static void columns_change_by_kudus_rules(void **state) {
     (void)state;
     const ny_column added = {
@@ -365,6 +385,7 @@ int main(void) {
         cmocka_unit_test(successors_carry_at_the_ends_of_types),
         cmocka_unit_test(unset_columns_get_kudus_bytes),
         cmocka_unit_test(a_range_is_found_by_the_rows_that_it_holds),
+        cmocka_unit_test(only_a_stored_table_keeps_rle_on_a_wide_decimal),
         cmocka_unit_test(columns_change_by_kudus_rules),
         cmocka_unit_test(attributes_and_properties_are_checked),
         cmocka_unit_test(a_definition_must_fit_one_cell),

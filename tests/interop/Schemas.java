@@ -71,7 +71,11 @@ final class Schemas {
     private boolean kuduDescribesOwnHashes() {
         String last = rangeColumns.get(rangeColumns.size() - 1);
         if (rangeColumns.size() == 1 || schema.getColumn(last).getType().isFixedSize()) return true;
-        return tail.containsKey(last) && !List.of("", "x").contains(Values.text(tail.get(last)));
+        return tail.containsKey(last) && !isEmpty(tail.get(last));
+    }
+
+    private static boolean isEmpty(Object value) {
+        return value instanceof byte[] bytes ? bytes.length == 0 : "".equals(value);
     }
 
     private static Schema randomSchema(Random random) {
@@ -136,7 +140,7 @@ final class Schemas {
             return;
         }
         // In a new table with range-specific hash schemas, Kudu mishandles all but the usual kinds of bound.
-        boolean withOwnHashes = random.nextBoolean() && kuduDescribesOwnHashes();
+        boolean withOwnHashes = random.nextBoolean() && hashDimensions > 0 && kuduDescribesOwnHashes();
         boolean flipped = !withOwnHashes && flipsBounds(random);
         for (int range = 0; range < cuts.size() - 1; range++) {
             if (Values.oneIn(random, 5)) continue;
@@ -163,8 +167,11 @@ final class Schemas {
         var custom =
             new RangePartitionWithCustomHashSchema(bound(current, range), bound(current, range + 1), lower(flipped), upper(flipped));
         List<String> keys = shuffledKeys(random);
-        for (String key : keys.subList(0, Values.oneIn(random, 10) ? 1 : hashDimensions)) {
-            custom.addHashPartitions(List.of(key), random.nextInt(2, 4), random.nextInt(3));
+        // An empty bound makes ranges overlap, and of two faults a server may report either.
+        boolean hasEmptyCut = cuts.stream().anyMatch(Schemas::isEmpty);
+        for (String key : keys.subList(0, Values.oneIn(random, 10) && !hasEmptyCut ? 1 : hashDimensions)) {
+            // Never the table's own seed: Kudu would list the range as special all the same, and Nyala would not.
+            custom.addHashPartitions(List.of(key), random.nextInt(2, 4), 1 + random.nextInt(3));
         }
         return custom;
     }
@@ -201,7 +208,7 @@ final class Schemas {
                 Encoding.PLAIN_ENCODING, Encoding.DICT_ENCODING, Encoding.BIT_SHUFFLE, Encoding.PREFIX_ENCODING));
             case "comment" -> options.changeComment(name, otherName);
             case "add range" -> {
-                if (random.nextBoolean() && kuduDescribesOwnHashes()) {
+                if (random.nextBoolean() && hashDimensions > 0 && kuduDescribesOwnHashes()) {
                     options.addRangePartition(customRange(random, current, range, flipped));
                 } else {
                     options.addRangePartition(bound(current, range), bound(current, range + 1), lower(flipped), upper(flipped));

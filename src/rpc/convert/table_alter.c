@@ -48,6 +48,7 @@ static ny_code follow(alteration *self, const ny_alter_step *step, ny_status *st
     ny_column *column =
         step->kind == NY_ALTER_COLUMN || step->kind == NY_DROP_COLUMN ? find_column(self, step->name) : NULL;
     if (!column) return NY_OK;
+    NY_ASSERT(self->columns.items);
     if (step->kind == NY_ALTER_COLUMN) {
         ny_type type = column->type;
         *column = step->column;
