@@ -25,6 +25,7 @@ static ny_scan_spec copy_request(ny_scanner *scanner, const ny_scanner_request *
     scanner->is_deleted_at = request->is_deleted_at;
     scanner->all_false.physical = NY_I8;
     scanner->rows_left = request->limit;
+    scanner->client = request->client;
     spec.may_pause = true;
     if (request->bloom_count == 0) return spec;
 
@@ -57,11 +58,12 @@ static ny_code open_scan(ny_tablet *tablet, ny_scan_spec *spec, bool reads_lates
 
 static ny_code admit(ny_scanner *scanner, uint32_t column_count, ny_status *status) {
     ny_node *node = scanner->node;
-    if (atomic_load(&node->memtables.used_bytes) > PINNED_MEMTABLES_MAX * node->memtables.limit_bytes)
-        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "open scanners hold too many flushed rows in memory");
+    while (atomic_load(&node->memtables.used_bytes) > PINNED_MEMTABLES_MAX * node->memtables.limit_bytes)
+        if (!ny_scanners_expire_idlest(node))
+            return ny_fail(status, NY_SERVICE_UNAVAILABLE, "open scanners hold too many flushed rows in memory");
     size_t bytes = SCANNER_BYTES + (size_t)column_count * COLUMN_BYTES + scanner->arena.total_bytes +
                    ny_scan_memory_bytes(scanner->scan);
-    ny_code code = ny_budget_admit(&node->scanners.budget, bytes, status);
+    ny_code code = ny_scanners_admit(node, scanner->client, bytes, status);
     if (code == NY_OK) scanner->charged_bytes = bytes;
     return code;
 }

@@ -19,6 +19,7 @@ typedef struct {
     int is_deleted_at;
     bool may_linger; /* It may be parked before it has been read from. */
     unsigned format; /* The caller's own. */
+    uint64_t client; /* Scanners with the same number have one share of the memory. */
 } ny_scanner_request;
 
 /* NY_OK without a scanner means that the snapshot is not ready: `wait` will be woken, maybe before this returns, and

@@ -4,8 +4,10 @@
 
 #include "column/format.h"
 #include "node/scanner_state.h"
+#include "runtime/log.h"
 
 enum { PLACE_DIGITS = 8, SWEEP_MS = 250, MICROS_PER_MS = 1000 };
+enum { IDLE_MS = 5000 }; /* Unread for this long, a scanner may have to make room, even if it is kept alive. */
 #define LIFETIME_MS_MAX (UINT64_C(1) << 40)
 
 static void remove_locked(ny_scanner_registry *registry, ny_scanner *scanner) {
@@ -70,6 +72,94 @@ size_t ny_node_scanner_count(ny_node *node) {
     return count;
 }
 
+/* What one client may fill by opening scanners. The rest is for the others. */
+static size_t share_bytes(const ny_scanner_registry *registry) {
+    return registry->budget.limit_bytes / 4 * 3;
+}
+
+static size_t held_bytes(ny_scanner_registry *registry, uint64_t client) {
+    size_t bytes = 0;
+    ny_mutex_lock(&registry->mutex);
+    for (size_t i = 0; i < registry->places.count; i++) {
+        const ny_scanner *scanner = registry->places.items[i];
+        if (scanner && scanner->client == client) bytes += scanner->parked_bytes;
+    }
+    ny_mutex_unlock(&registry->mutex);
+    return bytes;
+}
+
+static bool is_idle(const ny_scanner *scanner) {
+    return ny_os_monotonic_micros(scanner->node->os) - scanner->parked_micros >= (uint64_t)IDLE_MS * MICROS_PER_MS;
+}
+
+static ny_scanner *idler_of(ny_scanner *idlest, ny_scanner *other) {
+    return other && other->is_parked && (!idlest || other->parked_micros < idlest->parked_micros) ? other : idlest;
+}
+
+/* Unlocks the registry. False if there is no scanner. */
+static bool unlock_and_expire(ny_scanner_registry *registry, ny_scanner *scanner) {
+    if (scanner) {
+        scanner->is_parked = false;
+        scanner->is_dismissed = true;
+    }
+    ny_mutex_unlock(&registry->mutex);
+    if (!scanner) return false;
+    ny_log(NY_LOG_INFO, "scanner %s of user %s expires early, to make room for others", scanner->id.text,
+           ny_quote_text(scanner->user).text);
+    ny_scanner_close(scanner);
+    return true;
+}
+
+bool ny_scanners_expire_idlest(ny_node *node) {
+    ny_scanner_registry *registry = &node->scanners;
+    ny_scanner *idlest = NULL;
+    ny_mutex_lock(&registry->mutex);
+    for (size_t i = 0; i < registry->places.count; i++) idlest = idler_of(idlest, registry->places.items[i]);
+    return unlock_and_expire(registry, idlest && is_idle(idlest) ? idlest : NULL);
+}
+
+static int compare_clients(const void *left, const void *right) {
+    uint64_t a = (*(ny_scanner *const *)left)->client, b = (*(ny_scanner *const *)right)->client;
+    return (a > b) - (a < b);
+}
+
+/* Expires the longest-idle scanner of the client that holds the most, of those that hold more than `least_bytes`. A
+ * client that is reading all its scanners keeps them, unless they have grown beyond its share. */
+static bool expire_of_largest_holder(ny_scanner_registry *registry, size_t least_bytes) {
+    NY_ARRAY(ny_scanner *) all = {0};
+    ny_scanner *chosen = NULL;
+    ny_mutex_lock(&registry->mutex);
+    for (size_t i = 0; i < registry->places.count; i++)
+        if (registry->places.items[i]) NY_PUSH(all, registry->places.items[i]);
+    if (all.count > 1) qsort((void *)all.items, all.count, sizeof(ny_scanner *), compare_clients);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        ny_scanner *idlest = NULL;
+        size_t bytes = 0;
+        for (; end < all.count && all.items[end]->client == all.items[first]->client; end++) {
+            bytes += all.items[end]->parked_bytes;
+            idlest = idler_of(idlest, all.items[end]);
+        }
+        bool has_too_many = bytes > share_bytes(registry) && end - first > 1;
+        if (!idlest || bytes <= least_bytes || !(has_too_many || is_idle(idlest))) continue;
+        chosen = idlest;
+        least_bytes = bytes;
+    }
+    free((void *)all.items);
+    return unlock_and_expire(registry, chosen);
+}
+
+ny_code ny_scanners_admit(ny_node *node, uint64_t client, size_t bytes, ny_status *status) {
+    ny_scanner_registry *registry = &node->scanners;
+    bool is_tight = atomic_load(&registry->budget.used_bytes) + bytes > share_bytes(registry);
+    size_t held = is_tight ? held_bytes(registry, client) : 0;
+    if (held > 0 && held + bytes > share_bytes(registry))
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "this client's open scanners hold its whole share of %zu bytes",
+                       share_bytes(registry));
+    while (ny_budget_admit(&registry->budget, bytes, status) != NY_OK)
+        if (!expire_of_largest_holder(registry, held)) return status->code;
+    return NY_OK;
+}
+
 static void add_locked(ny_scanner_registry *registry, ny_scanner *scanner, const uint32_t random[3]) {
     if (registry->free_places.count == 0) {
         NY_PUSH(registry->free_places, (uint32_t)registry->places.count);
@@ -103,6 +193,8 @@ ny_id ny_scanner_park(ny_scanner *scanner, const char *user, uint64_t lifetime_m
     bool is_dismissed = scanner->is_dismissed;
     scanner->is_parked = !is_dismissed;
     scanner->call_number++;
+    scanner->parked_micros = ny_os_monotonic_micros(scanner->node->os);
+    scanner->parked_bytes = scanner->charged_bytes;
     renew_locked(scanner, lifetime_ms);
     ny_mutex_unlock(&registry->mutex);
     if (is_dismissed) ny_scanner_close(scanner);

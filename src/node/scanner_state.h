@@ -9,6 +9,7 @@ struct ny_scanner {
     ny_arena arena;
     ny_scanner_facts facts;
     size_t charged_bytes;
+    uint64_t client;
 
     ny_scan *scan;
     ny_scan_reader *reader; /* Opened by the first peek. */
@@ -29,9 +30,13 @@ struct ny_scanner {
     ny_id id;
     uint32_t place;
     uint32_t call_number; /* The next that is expected. */
-    uint64_t expires_micros;
+    uint64_t parked_micros, expires_micros;
+    size_t parked_bytes; /* What it was charged when it was last parked. */
     bool is_parked, is_dismissed;
 };
 
+/* Charges a new scanner to the budget, within its client's share, and if need be expires others' idle scanners. */
+NY_MUST_USE ny_code ny_scanners_admit(ny_node *node, uint64_t client, size_t bytes, ny_status *status);
+bool ny_scanners_expire_idlest(ny_node *node); /* False if none has been idle for long. */
 void ny_scanner_unregister(ny_scanner *scanner);
 void ny_scanner_count_memory(ny_scanner *scanner);

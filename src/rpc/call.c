@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/hash.h"
 #include "rpc/server_state.h"
 
 enum { CALLS_PER_CONNECTION_MAX = 1024 };
@@ -28,6 +29,10 @@ const char *ny_call_local_host(const ny_call *call) {
 
 const char *ny_call_remote_host(const ny_call *call) {
     return call->connection->remote.host;
+}
+
+uint64_t ny_call_client(const ny_call *call) {
+    return ny_hash(ny_slice_of(call->connection->remote.host)) + call->connection->remote.port;
 }
 
 const Kudu__Rpc__RequestIdPB *ny_call_request_id(const ny_call *call) {

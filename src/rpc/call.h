@@ -15,6 +15,7 @@ ny_arena *ny_call_arena(ny_call *call);           /* For the handler's state and
 const char *ny_call_user(const ny_call *call);
 const char *ny_call_local_host(const ny_call *call); /* The address that the client dialled. */
 const char *ny_call_remote_host(const ny_call *call);
+uint64_t ny_call_client(const ny_call *call);                          /* A hash of the caller's address and port. */
 const Kudu__Rpc__RequestIdPB *ny_call_request_id(const ny_call *call); /* NULL if it has none. */
 uint64_t ny_call_deadline_micros(const ny_call *call);                 /* Monotonic; UINT64_MAX if it has none. */
 

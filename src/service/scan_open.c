@@ -148,7 +148,7 @@ static ny_code read_times(ny_scan_call *scan, ny_scanner_request *request, ny_st
 static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t tablet, ny_scanner **out,
                        ny_tablet_error *error, ny_status *status) {
     ny_arena *arena = ny_call_arena(scan->call);
-    ny_scanner_request request = {.may_linger = scan->batch_bytes == 0};
+    ny_scanner_request request = {.may_linger = scan->batch_bytes == 0, .client = ny_call_client(scan->call)};
     ny_code code = read_columns(scan->opening, table->schema, arena, &request, error, status);
     if (code != NY_OK) return code;
     *error = NY_TABLET_ERROR(INVALID_SCAN_SPEC);

@@ -1,5 +1,7 @@
 """Just enough of Kudu's protocol for calls that no stock tool makes."""
 
+import contextlib
+import itertools
 import socket
 import struct
 from collections import defaultdict
@@ -38,8 +40,13 @@ def decode(data):
     return fields
 
 
-def call(address, service, method, request, extra_header=b""):
-    """Logs in and makes one call. Returns the reply and its sidecars."""
+class RefusedError(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def connect(address):
+    """Logs in. Gives a function that makes a call, and returns the reply and its sidecars."""
     host, port = address.split(":")
     with socket.create_connection((host, int(port)), 120) as connection, connection.makefile("rb") as replies:
 
@@ -57,12 +64,23 @@ def call(address, service, method, request, extra_header=b""):
         exchange(field(3, -33), field(1, 1) + field(2, 1) + plain)
         exchange(field(3, -33), field(2, 2) + field(3, b"\0user\0password") + plain)
         send(field(3, -3), b"")
-        header, body = exchange(field(3, 1) + field(6, field(1, service) + field(2, method)) + extra_header, request)
-    assert not any(header[2]), body
-    offsets = [0, *header[3], len(body)]
-    reply, *sidecars = (body[offsets[i] : offsets[i + 1]] for i in range(len(offsets) - 1))
-    assert not decode(reply)[1], reply
-    return decode(reply), sidecars
+
+        def call(service, method, request, extra_header=b""):
+            names = field(6, field(1, service) + field(2, method))
+            header, body = exchange(field(3, next(call_ids)) + names + extra_header, request)
+            offsets = [0, *header[3], len(body)]
+            reply, *sidecars = (body[offsets[i] : offsets[i + 1]] for i in range(len(offsets) - 1))
+            if any(header[2]) or decode(reply)[1]:
+                raise RefusedError(reply)
+            return decode(reply), sidecars
+
+        call_ids = itertools.count(1)
+        yield call
+
+
+def call(address, *arguments):
+    with connect(address) as once:
+        return once(*arguments)
 
 
 def describe_table(master_address, name):

@@ -8,6 +8,8 @@ static void set_event(void *event) {
     ny_event_set(event);
 }
 
+static uint64_t client; /* Of the scanners that open next. */
+
 /* Counts rows. A snapshot of 0 reads the latest. */
 static ny_code try_open(scan_rig *rig, ny_timestamp snapshot, ny_scanner **out, unsigned *wait_count) {
     ny_status status;
@@ -17,7 +19,8 @@ static ny_code try_open(scan_rig *rig, ny_timestamp snapshot, ny_scanner **out, 
                                   .reads_latest = snapshot == 0,
                                   .oldest_asked = NY_TIMESTAMP_MAX,
                                   .limit = UINT64_MAX,
-                                  .is_deleted_at = -1};
+                                  .is_deleted_at = -1,
+                                  .client = client};
     for (;; ++*wait_count) {
         ny_event_init(&woken, rig->server.os);
         ny_code code = ny_scanner_open(rig->server.node, rig->table, 0, &request, &wait, out, &status);
@@ -118,6 +121,69 @@ static void too_many_scanners_are_refused_until_some_expire(void **state) {
     scan_rig_free(rig);
 }
 
+enum { SCANNERS_MAX = 1000, MINUTE_MS = 60000 };
+
+/* Parks a client's scanners a millisecond apart, until it is refused or has `most`. */
+static size_t hoard(scan_rig *rig, uint64_t as_client, size_t most, ny_id *ids) {
+    client = as_client;
+    size_t count = 0;
+    for (ny_scanner *scanner; count < most && try_open(rig, 0, &scanner, &(unsigned){0}) == NY_OK; count++) {
+        ids[count] = ny_scanner_park(scanner, "ann", MINUTE_MS);
+        ny_sim_run(rig->server.os, 1);
+    }
+    return count;
+}
+
+static bool lives(scan_rig *rig, ny_id id) {
+    ny_status status;
+    return ny_scanner_keep_alive(rig->server.node, ny_slice_of(id.text), "ann", MINUTE_MS, &status) == NY_OK;
+}
+
+static void no_client_keeps_the_others_out(void **state) {
+    (void)state;
+    static ny_id large[SCANNERS_MAX], small[SCANNERS_MAX];
+    scan_rig *rig = with_rows(4);
+    ny_id oldest, newest;
+    assert_int_equal(hoard(rig, 1, 1, &oldest), 1);
+    size_t large_count = hoard(rig, 2, SCANNERS_MAX, large), small_count = hoard(rig, 3, SCANNERS_MAX, small);
+    assert_in_range(small_count, large_count / 4, large_count / 2);
+    /* It is full, and none has been idle for long. */
+    assert_int_equal(hoard(rig, 4, 1, &newest), 0);
+
+    ny_sim_run(rig->server.os, 5000);
+    ny_scanner *scanner = NULL;
+    assert_int_equal(resume(rig, large[0], "ann", 1, &scanner), NY_OK);
+    (void)ny_scanner_park(scanner, "ann", MINUTE_MS);
+    assert_true(lives(rig, large[1]));
+    assert_int_equal(hoard(rig, 2, 1, &newest), 0); /* The largest holder takes nobody's place. */
+    assert_int_equal(hoard(rig, 4, 1, &newest), 1);
+    for (size_t i = 0; i < large_count; i++) assert_int_equal(lives(rig, large[i]), i != 1);
+    assert_true(lives(rig, oldest) && lives(rig, small[0]));
+    scan_rig_free(rig);
+}
+
+static void idle_scanners_that_pin_flushed_rows_make_room(void **state) {
+    (void)state;
+    enum { ROWS = 20000 };
+    scan_rig *rig = with_rows(5);
+    ny_id first, last;
+    assert_int_equal(hoard(rig, 1, 1, &first), 1);
+    int32_t round = 1;
+    for (; round < 100; round++) {
+        scan_rig_write(rig, NY_OP_INSERT, round * ROWS, ROWS, 0);
+        if (hoard(rig, 1, 1, &last) == 0) break;
+        scan_rig_flush(rig);
+    }
+    assert_in_range(round, 2, 99);
+    ny_sim_run(rig->server.os, 5000);
+    assert_true(lives(rig, first));
+    client = 2;
+    scan_rig_write(rig, NY_OP_INSERT, (round + 1) * ROWS, ROWS, 0);
+    assert_int_equal(count_at(rig, 0, &(unsigned){0}), 100 + (round + 1) * ROWS);
+    assert_true(!lives(rig, first) && lives(rig, last));
+    scan_rig_free(rig);
+}
+
 static void a_snapshot_waits_for_writes_in_flight_below_it(void **state) {
     (void)state;
     for (unsigned seed = 0; seed < test_seeds(20); seed++) {
@@ -169,6 +235,8 @@ int main(void) {
         cmocka_unit_test(a_scanner_expires_on_time_unless_it_is_kept_alive),
         cmocka_unit_test(a_scanner_serves_its_user_one_call_at_a_time_and_in_sequence),
         cmocka_unit_test(too_many_scanners_are_refused_until_some_expire),
+        cmocka_unit_test(no_client_keeps_the_others_out),
+        cmocka_unit_test(idle_scanners_that_pin_flushed_rows_make_room),
         cmocka_unit_test(a_snapshot_waits_for_writes_in_flight_below_it),
         cmocka_unit_test(a_stream_of_snapshots_seldom_logs_and_none_ever_changes),
     };
