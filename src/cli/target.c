@@ -1,12 +1,20 @@
 #include "cli/target.h"
 
+#include <unistd.h>
+
 #include "cli/interrupt.h"
+#include "cli/progress.h"
 #include "sql/import/import.h"
 
 #define MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB)
 
+static void say_why_it_waits(const char *cause) {
+    ny_progress_clear(&(ny_progress){.is_shown = isatty(STDERR_FILENO)}); /* A bar is drawn again when it next moves. */
+    ny_cli_print_message("note: waiting for the server: ", cause);
+}
+
 ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *out, ny_status *status) {
-    *out = (ny_client_options){.interrupted = ny_interrupt_flag()};
+    *out = (ny_client_options){.interrupted = ny_interrupt_flag(), .on_waiting = say_why_it_waits};
     const char *target = arguments->operands.items[0];
     if (!target[0])
         return ny_fail(status, NY_INVALID_ARGUMENT, "the target is empty; give a directory or kudu://host:port");

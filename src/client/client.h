@@ -12,6 +12,8 @@ typedef struct {
     bool create;               /* Make the database if the directory is missing or empty. */
     size_t memory_limit_bytes; /* For the whole process; 0 sizes it from the machine. */
     const void *interrupted;   /* NULL, or an atomic_bool: while it is true, nothing waits long for a server. */
+    /* NULL, or told why when a server has kept a call waiting for a while: once for each such spell, on any thread. */
+    void (*on_waiting)(const char *cause);
 } ny_client_options;
 
 #define NY_SERVER_SCHEME "kudu://"

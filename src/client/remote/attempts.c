@@ -8,6 +8,8 @@ enum {
     PAUSE_MIN_MS = 10,
     PAUSE_MAX_MS = 1000,
     GRACE_MS = 2000, /* After an interrupt: a healthy server still finishes writes, and takes the clean-up. */
+    PATIENCE_MS = 2000,
+    SPELL_GAP_MS = 10 * 1000, /* Waits that lie closer together are reported as one. */
     FORGOTTEN_TIMEOUT_MS = 10 * 1000,
 };
 
@@ -125,6 +127,14 @@ ny_rpc_reply *ny_attempts_await(ny_attempts *attempts) {
     }
 }
 
+static void report_long_wait(const ny_attempts *attempts, const char *cause) {
+    ny_remote *remote = attempts->remote;
+    if (!remote->on_waiting || ny_attempts_left_ms(attempts) + PATIENCE_MS > attempts->timeout_ms) return;
+    uint64_t now = now_micros(attempts);
+    if (atomic_exchange(&remote->quiet_until_micros, now + (uint64_t)SPELL_GAP_MS * 1000) < now)
+        remote->on_waiting(cause);
+}
+
 ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status) {
     if (is_interrupted(attempts)) {
         ny_status_prefix(status, "interrupted while retrying");
@@ -135,7 +145,10 @@ ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status) {
     uint64_t longest_micros = NY_MIN((uint64_t)PAUSE_MIN_MS << NY_MIN(attempts->count, 16U), PAUSE_MAX_MS) * 1000;
     attempts->retry_micros = now_micros(attempts) + longest_micros / 2 + random % (longest_micros / 2);
     attempts->count++;
-    if (attempts->retry_micros < attempts->deadline_micros) return NY_OK;
+    if (attempts->retry_micros < attempts->deadline_micros) {
+        report_long_wait(attempts, status->message);
+        return NY_OK;
+    }
     if (status->code != NY_TIMED_OUT)
         ny_status_prefix(status, "gave up after %" PRIu64 " s", attempts->timeout_ms / 1000);
     return status->code = NY_TIMED_OUT;

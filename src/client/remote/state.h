@@ -36,7 +36,9 @@ typedef struct ny_scanner_lease {
 
 struct ny_remote {
     ny_os *os;
-    const atomic_bool *interrupted; /* Or NULL. */
+    const atomic_bool *interrupted;        /* Or NULL. */
+    void (*on_waiting)(const char *cause); /* Or NULL. */
+    _Atomic uint64_t quiet_until_micros;
     size_t memory_limit_bytes;
     char *temp_directory;
     NY_ARRAY(ny_address) masters;
