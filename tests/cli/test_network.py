@@ -11,8 +11,10 @@ import uuid
 import pytest
 from conftest import BINARY, Database, run_nyala
 from importing import counts, load, load_text, refusal, tables
+from serving import start_role, tablet_server_of, wait_until
 from targets import RealKudu, Served, free_port
 
+WAITING = "note: waiting for the server: "
 TYPES = """
 create table {t} (k bigint, s string, b boolean, i8 tinyint, i16 smallint, i32 int default 7, f float, d double,
   d9 decimal(9,2), d18 decimal(18,4), d38 decimal(38,10), day date, ts timestamp, v varchar(5), bin binary,
@@ -109,7 +111,7 @@ def t():
 def assert_same(remote, db, script):
     there, here = remote.sql(script, "--format", "csv"), db.sql(script, "--format", "csv")
     assert there.stdout.splitlines() == here.stdout.splitlines()
-    assert there.stderr == here.stderr
+    assert [line for line in there.stderr.splitlines() if WAITING not in line] == here.stderr.splitlines()
 
 
 def numbers(count):
@@ -208,6 +210,60 @@ def test_imports_that_race_to_create_a_table(remote, t, tmp_path):
     assert [name for name in tables(remote) if name.startswith(t)] == [t]
 
 
+def start_import_and_freeze_it(remote, t, tmp_path):
+    """Returns the process, and the table that it was filling."""
+    (tmp_path / "rows.csv").write_text(numbers(1000000))
+    importer = start("import", remote, t, tmp_path / "rows.csv", "--key", "id")
+
+    def step():
+        assert importer.poll() is None, importer.communicate()
+        importer.send_signal(signal.SIGCONT)
+        time.sleep(0.02)
+        importer.send_signal(signal.SIGSTOP)
+        return [name for name in tables(remote) if name.startswith(f"{t}$importing-")]
+
+    return importer, *wait_until(step, "the import has made its table")
+
+
+def test_the_next_import_drops_what_a_killed_one_left(remote, t, tmp_path):
+    importer, left = start_import_and_freeze_it(remote, t, tmp_path)
+    importer.kill()
+    importer.communicate()
+    lookalike = f"{t}$importing-00000000"
+    remote.sql(f'create table "{lookalike}" (k int primary key)')
+    load_text(remote, f"{t}x", numbers(3), "--key", "id")
+    refusal(remote, t, numbers(3) + "x,y\n", "--key", "id", "--type", "id=int")
+    assert left in tables(remote)
+    load_text(remote, t, numbers(3), "--key", "id")
+    assert [name for name in tables(remote) if name.startswith(t)] == [t, lookalike, f"{t}x"]
+
+
+def test_an_import_that_is_overtaken_says_so(remote, t, tmp_path):
+    importer, _ = start_import_and_freeze_it(remote, t, tmp_path)
+    try:
+        remote.sql(f"create table {t} (id bigint primary key, text string)")
+        load_text(remote, t, numbers(3))
+        assert [name for name in tables(remote) if name.startswith(t)] == [t]
+    finally:
+        importer.send_signal(signal.SIGCONT)
+    assert "another client created it during the import" in importer.communicate()[1]
+    assert remote.value(f"select count(*) from {t}") == 3
+
+
+def test_bounds_of_every_kind_reach_the_server_unchanged(remote, db, t):
+    script = f"""
+    create table {t} (a int, n decimal(3,1), primary key (a, n)) partition by hash (a) partitions 2, range (a, n) (
+      partition (0, 0) < values <= (1, 99.9) hash (n) partitions 3, partition (2, 99.9) < values <= (4, 0));
+    insert into {t} values (0, 0), (0, 0.1), (1, 99.9), (2, -99.9), (2, 99.9), (3, -99.9), (4, 0), (4, 0.1);
+    select * from {t} order by a, n;
+    show range partitions {t};
+    alter table {t} drop range partition (3, -99.9) <= values < (4, 0.1);
+    alter table {t} drop range partition (0, 0.1) <= values < (2, -99.9);
+    select count(*) from {t};
+    """
+    assert_same(remote, db, script)
+
+
 def test_a_bad_import_leaves_nothing(remote, t, tmp_path):
     (tmp_path / "temp").mkdir()
     text = numbers(5000) + "x,y\n"
@@ -303,6 +359,19 @@ def test_ctrl_c_ends_the_wait_for_a_server(served, tmp_path):
     served.kill()
     assert importer.returncode != 0
     assert "interrupted" in errors and "Part of the import was written" in errors
+
+
+def test_a_command_says_once_what_it_waits_for(tmp_path):
+    with start_role("master", tmp_path / "master") as master:
+        remote, reports = Database(f"kudu://{master.address}"), f"--tserver_master_addrs={master.address}"
+        with start_role("tserver", tmp_path / "tserver", reports):
+            tablet_server_of(master)
+            remote.sql("create table t (k int primary key) partition by hash partitions 4; insert into t values (7)")
+        with start("sql", remote, "select k from t", "--format", "csv") as reader:
+            assert reader.stderr.readline().startswith(WAITING)
+            time.sleep(1.5)  # Every tablet is tried again meanwhile.
+            with start_role("tserver", tmp_path / "tserver", reports):
+                assert (reader.stdout.read(), reader.stderr.read(), reader.wait()) == ("k\n7\n", "", 0)
 
 
 @contextlib.contextmanager

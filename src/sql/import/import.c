@@ -13,6 +13,7 @@
 /* An input of more cells goes straight into an existing empty table. A smaller one is checked first, which costs little
  * and, if it is bad, leaves no trace in the table's history either. */
 enum { CHECKED_CELLS_MAX = 2000000 };
+enum { TAG_DIGITS = 8, STEM_BYTES_MAX = NY_NAME_BYTES_MAX - sizeof UNFINISHED_SUFFIX - sizeof "-12345678" };
 #define MEMORY_BYTES_MAX (1024 * NY_MIB)
 #define MEMORY_BYTES_WITHOUT_CLIENT (64 * NY_MIB)
 
@@ -119,12 +120,47 @@ void ny_import_drop_leftovers(ny_client *client) {
 
 /* Where there are other clients, each import takes a name of its own. */
 static char *choose_working_name(const ny_client *client, const char *stored_name) {
-    size_t size = NY_MIN(strlen(stored_name), NY_NAME_BYTES_MAX - sizeof UNFINISHED_SUFFIX - sizeof "-12345678");
+    size_t size = NY_MIN(strlen(stored_name), (size_t)STEM_BYTES_MAX);
     while (size > 0 && ((uint8_t)stored_name[size] & 0xc0) == 0x80) size--;
     if (!ny_client_is_shared(client)) return ny_format("%.*s" UNFINISHED_SUFFIX, (int)size, stored_name);
     uint32_t tag;
     ny_os_random_bytes(ny_os_real(), &tag, sizeof tag);
     return ny_format("%.*s" UNFINISHED_SUFFIX "-%08" PRIx32, (int)size, stored_name, tag);
+}
+
+/* Once a table exists, no other import can give its work that name, so that work is of no use, whether the import has
+ * died or still runs. A very long name is cut short in working names, which may then be another table's. */
+static void drop_superseded_tables(ny_import_job *job, const char *stored_name) {
+    enum { CHAR_BYTES_MAX = 4 };
+    if (!ny_client_is_shared(job->client) || strlen(stored_name) + CHAR_BYTES_MAX > STEM_BYTES_MAX) return;
+    char *prefix = ny_format("%s" UNFINISHED_SUFFIX "-", stored_name);
+    size_t size = strlen(prefix);
+    ny_status status;
+    ny_names names = {0};
+    ny_code code = ny_client_list_tables(job->client, &names, &status);
+    bool exists = false; /* It is listed before the names that begin with it. */
+    for (size_t i = 0; code == NY_OK && i < names.count; i++) {
+        const char *name = names.items[i];
+        exists |= strcmp(name, stored_name) == 0;
+        if (exists && strncmp(name, prefix, size) == 0 && strlen(name) == size + TAG_DIGITS)
+            code = drop_unfinished_table(job->client, name, &status);
+    }
+    if (code != NY_OK)
+        ny_job_note(job, "what earlier imports left as %s* could not be dropped: %s", prefix, status.message);
+    ny_names_free(&names);
+    free(prefix);
+}
+
+/* If another client has made the table meanwhile, that is the cause, since it may have dropped this import's work. */
+static ny_code blame_rival(ny_import_job *job, const char *stored_name, ny_status *status) {
+    const ny_table *table = NULL;
+    ny_status ignored;
+    bool has_rival = ny_client_open_table(job->client, stored_name, &table, &ignored) == NY_OK &&
+                     (!job->table || !ny_id_equal(&table->id, &job->table->id));
+    ny_table_release(table);
+    if (!has_rival) return status->code;
+    return ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists: another client created it during the import",
+                   ny_quote_text(stored_name).text);
 }
 
 static ny_code reopen_table(ny_import_job *job, const char *name, ny_status *status) {
@@ -225,11 +261,12 @@ static ny_code fill_new_table(ny_import_job *job, ny_table_name name, ny_status 
     if (code == NY_OK) code = reopen_table(job, working_name, status);
     if (code == NY_OK) code = can_load_directly(job) ? ny_job_load(job, false, status) : check_then_write(job, status);
     if (code == NY_OK) code = ny_client_alter_table(job->client, working_name, reveal, NY_COUNT(reveal), status);
-    if (code != NY_OK) {
-        ny_status problem;
-        if (drop_unfinished_table(job->client, working_name, &problem) != NY_OK)
-            ny_job_note(job, "the unfinished table %s could not be dropped: %s", working_name, problem.message);
-    }
+    ny_status problem;
+    if (code == NY_OK) drop_superseded_tables(job, stored_name);
+    else if (drop_unfinished_table(job->client, working_name, &problem) != NY_OK)
+        ny_job_note(job, "the unfinished table %s could not be dropped: %s", working_name, problem.message);
+    else if (code != NY_INVALID_ARGUMENT && ny_client_is_shared(job->client))
+        code = blame_rival(job, stored_name, status);
     free(working_name);
     return code;
 }
@@ -244,7 +281,9 @@ static ny_code run(ny_import_job *job, ny_status *status) {
     code = open_inputs(job, status);
     if (code == NY_OK) code = ny_job_plan_columns(job, status);
     if (code != NY_OK) return code;
-    return job->table ? fill_existing_table(job, status) : fill_new_table(job, name, status);
+    if (!job->table) return fill_new_table(job, name, status);
+    if (!job->options->dry_run) drop_superseded_tables(job, job->table->name);
+    return fill_existing_table(job, status);
 }
 
 static int64_t first_micros_showing(const ny_import_job *job) {
