@@ -25,7 +25,8 @@ static void the_first_founder_leads_and_followers_refuse_writes(void **state) {
     assert_int_equal(rig_write_row(group, &group->servers[1], 0), NY_ILLEGAL_STATE);
     write_rows(group, &group->servers[0], 0, 20);
     assert_all_have(group, 20);
-    for (size_t i = 0; i < RIG_SERVERS; i++) assert_int_equal(rig_state(&group->servers[0]).health[i], NY_MEMBER_HEALTHY);
+    for (size_t i = 0; i < RIG_SERVERS; i++)
+        assert_int_equal(rig_state(&group->servers[0]).health[i], NY_MEMBER_HEALTHY);
     assert_int_equal(rig_state(&group->servers[2]).term, 2);
     rig_free(group);
 }
@@ -177,7 +178,8 @@ static void a_removal_that_was_shown_survives_a_crash(void **state) {
         rig_server *servers = group->servers;
         ny_sim_set_sync_time(servers[0].os, 5000);
         assert_int_equal(change(&servers[0], NY_MEMBER_REMOVE, &servers[1]), NY_OK);
-        while (rig_state(&servers[0]).membership.count == 2 && rig_state(&servers[1]).membership.count == 2) rig_run(group, 1);
+        while (rig_state(&servers[0]).membership.count == 2 && rig_state(&servers[1]).membership.count == 2)
+            rig_run(group, 1);
         rig_crash(&servers[0]);
         rig_crash(&servers[1]);
         rig_restart(group, &servers[0]);
@@ -197,7 +199,8 @@ static void a_survivor_is_forced_to_lead_while_it_writes(void **state) {
         ny_sim_set_sync_time(survivor->os, 50000);
         write_rows(group, &group->servers[0], 5, 1);
         ny_sim_set_sync_time(survivor->os, 0);
-        assert_int_equal(ny_replica_force_members(survivor->replica, &group->server_ids[0], 1, &status), NY_INVALID_ARGUMENT);
+        assert_int_equal(ny_replica_force_members(survivor->replica, &group->server_ids[0], 1, &status),
+                         NY_INVALID_ARGUMENT);
         assert_ok(ny_replica_force_members(survivor->replica, &group->server_ids[1], 1, &status));
         rig_crash(&group->servers[0]);
         rig_crash(&group->servers[2]);

@@ -5,7 +5,8 @@
 
 static void send_to_others(rig *group, ny_slice message) {
     ny_peers *peers = group->servers[2].peers;
-    for (size_t i = 0; i < 2; i++) ny_peer_post(ny_peers_get(peers, &group->server_ids[i]), NY_CHANNEL_RAFT, message, NULL, 0);
+    for (size_t i = 0; i < 2; i++)
+        ny_peer_post(ny_peers_get(peers, &group->server_ids[i]), NY_CHANNEL_RAFT, message, NULL, 0);
     ny_peers_flush(peers);
     rig_run(group, 10);
 }
@@ -32,7 +33,8 @@ static void put_message(const rig *group, uint8_t choice, ny_buffer *out) {
         else rig_put_row(1, 4, &body);
     }
     ny_timestamp stamp = atomic_load(&group->servers[0].env.clock.latest) + 1;
-    ny_sent_entry entry = {message.raft.term, ny_entry_encode_head(is_membership ? NY_ENTRY_MEMBERSHIP : NY_ENTRY_WRITE, 0, stamp),
+    ny_sent_entry entry = {message.raft.term,
+                           ny_entry_encode_head(is_membership ? NY_ENTRY_MEMBERSHIP : NY_ENTRY_WRITE, 0, stamp),
                            ny_buffer_slice(&body)};
     ny_group_message_encode(&message, &entry, out);
     ny_put_bytes(out, body.data, body.size);

@@ -94,7 +94,8 @@ rig *rig_create(uint64_t seed, uint32_t founder_count) {
         start(group, server);
         serve(server);
         if (i < founder_count)
-            MUST(ny_replica_create(&server->env, "", group->tablet_id.text, schema, &founders, &server->replica, &status));
+            MUST(ny_replica_create(&server->env, "", group->tablet_id.text, schema, &founders, &server->replica,
+                                   &status));
     }
     ny_schema_release(schema);
     rig_run(group, 500);
