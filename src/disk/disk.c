@@ -209,6 +209,10 @@ ny_uuid ny_disk_uuid(const ny_disk *disk) {
     return disk->uuid;
 }
 
+const char *ny_disk_path(const ny_disk *disk) {
+    return disk->path;
+}
+
 const char *ny_disk_log_path(const ny_disk *disk) {
     return disk->log_path;
 }

@@ -21,7 +21,8 @@ NY_MUST_USE ny_code ny_disk_open(ny_os *os, const char *path, ny_disk_mode mode,
 void ny_disk_close(ny_disk *disk); /* Accepts NULL. */
 
 ny_uuid ny_disk_uuid(const ny_disk *disk);
-/* Borrowed until close. The first two exist durably. */
+/* Borrowed until close. All but the last exist durably. */
+const char *ny_disk_path(const ny_disk *disk);
 const char *ny_disk_log_path(const ny_disk *disk);
 const char *ny_disk_tablets_path(const ny_disk *disk);
 const char *ny_disk_temp_path(const ny_disk *disk); /* Emptied at open and at close. */

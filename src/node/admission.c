@@ -1,13 +1,18 @@
 /* Admission: the one place where load is held back or refused, before the log. No thread waits here. Writes that do
- * not fit queue in the order they came, and a task admits them as memory is freed. */
+ * not fit queue in the order they came, and a task admits them as memory is freed.
+ *
+ * A write keeps its memory until other servers have it, which may take long. So a replicated tablet may fill only half
+ * of the room that the others leave. Its further writes wait apart, where they hold up no other tablet's. */
 #include "node/internal.h"
 
 enum { TICK_MS = 10 }; /* While any write waits: for deadlines, and for memory that is freed without notice. */
+enum { FULL_MICROS = TICK_MS * 1000 };
 
 typedef enum { GO, WAIT_FOR_APPLY, WAIT_FOR_FLUSH, REFUSE } verdict;
 
 void ny_admission_init(ny_admission *admission) {
     TAILQ_INIT(&admission->waiting);
+    TAILQ_INIT(&admission->crowded);
     TAILQ_INIT(&admission->held);
 }
 
@@ -41,6 +46,35 @@ static verdict judge(const ny_node *node, size_t bytes, ny_status *status) {
     return in_flight > 0 ? WAIT_FOR_APPLY : judge_full_memtables(node, status);
 }
 
+static void count_toward_plan(ny_slot *slot, size_t bytes) {
+    ny_node *node = slot->node;
+    ny_upkeep_list_locked(slot);
+    node->bytes_until_plan -= NY_MIN(node->bytes_until_plan, bytes);
+    if (node->bytes_until_plan == 0) ny_upkeep_plan_locked(node);
+}
+
+/* Writes in flight are not counted, so that those of leaders cannot starve followers, who ask only now and then. */
+static bool has_room_to_apply(ny_node *node, size_t bytes) {
+    if (atomic_load(&node->memtables.used_bytes) + bytes <= node->plan.memtable_bytes) return true;
+    uint64_t now = ny_os_monotonic_micros(node->os);
+    if (now < node->admission.full_until_micros) return false;
+    ny_status ignored;
+    if (judge_full_memtables(node, &ignored) == GO) return true;
+    node->admission.full_until_micros = now + FULL_MICROS;
+    bool writers_wait = node->is_short_of_memory;
+    node->is_short_of_memory = true;
+    ny_upkeep_plan_locked(node);
+    node->is_short_of_memory = writers_wait;
+    return false;
+}
+
+bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes) {
+    if (!has_room_to_apply(slot->node, bytes) && !NY_PLANTED("followers_ignore_memory")) return false;
+    count_toward_plan(slot, bytes);
+    ny_upkeep_list_locked(slot); /* The entries are yet to be applied. */
+    return true;
+}
+
 static size_t memory_needed(const ny_node_write *write) {
     return NY_MAX(write->proposal.body.size, write->applied_bytes) + sizeof *write;
 }
@@ -58,6 +92,58 @@ static bool is_fenced(const ny_node_write *write) {
     return slot && slot->is_fenced;
 }
 
+/* `ahead_bytes` are of its tablet's writes that are about to be admitted. */
+static bool fits_share(const ny_slot *slot, size_t ahead_bytes, const ny_node_write *write) {
+    const ny_node *node = slot->node;
+    size_t own = slot->in_flight_bytes + ahead_bytes, all = node->admission.in_flight_bytes + ahead_bytes;
+    return own == 0 || own + all + 2 * memory_needed(write) <= node->plan.in_flight_bytes;
+}
+
+static bool is_crowded(const ny_node_write *write, bool is_new) {
+    const ny_slot *slot = write->node->is_member ? slot_of(write) : NULL;
+    if (!slot || slot->is_fenced || NY_PLANTED("one_tablet_takes_all")) return false;
+    if (is_new && slot->crowded_count > 0) return true;
+    return !ny_replica_is_sole_voter(slot->replica) && !fits_share(slot, 0, write);
+}
+
+static void join_crowd(ny_node_write *write) {
+    ny_admission *admission = &write->node->admission;
+    write->slot = slot_of(write);
+    write->slot->user_count++;
+    write->slot->crowded_count++;
+    TAILQ_INSERT_TAIL(&admission->crowded, write, link);
+    admission->crowded_bytes += memory_while_waiting(write);
+}
+
+static void leave_crowd(ny_node_write *write) {
+    ny_admission *admission = &write->node->admission;
+    TAILQ_REMOVE(&admission->crowded, write, link);
+    admission->crowded_bytes -= memory_while_waiting(write);
+    write->slot->crowded_count--;
+    ny_slot_release_locked(write->slot);
+    write->slot = NULL;
+}
+
+static void join_line(ny_node_write *write) {
+    ny_admission *admission = &write->node->admission;
+    TAILQ_INSERT_TAIL(&admission->waiting, write, link);
+    admission->waiting_bytes += memory_while_waiting(write);
+}
+
+/* Moves those of the slot's writes that fit its share now into the common line. */
+static void thin_crowd(ny_slot *slot) {
+    size_t ahead_bytes = 0;
+    for (ny_node_write *write = TAILQ_FIRST(&slot->node->admission.crowded), *next = NULL;
+         write && slot->crowded_count > 0; write = next) {
+        next = TAILQ_NEXT(write, link);
+        if (write->slot != slot) continue;
+        if (!slot->is_fenced && !fits_share(slot, ahead_bytes, write)) return;
+        ahead_bytes += memory_needed(write);
+        leave_crowd(write);
+        join_line(write);
+    }
+}
+
 /* For the first in line. With GO it has its memory and its slot. */
 static verdict try_to_admit(ny_node_write *write, ny_status *status) {
     ny_node *node = write->node;
@@ -68,7 +154,9 @@ static verdict try_to_admit(ny_node_write *write, ny_status *status) {
     write->admitted_bytes = memory_needed(write);
     node->admission.in_flight_bytes += write->admitted_bytes;
     write->slot = slot_of(write);
-    if (write->slot) write->slot->user_count++;
+    if (!write->slot) return GO;
+    write->slot->user_count++;
+    write->slot->in_flight_bytes += write->admitted_bytes;
     return GO;
 }
 
@@ -86,6 +174,11 @@ static void admit_waiting(void *context) {
         ny_status status;
         ny_node_write *first = TAILQ_FIRST(&node->admission.waiting);
         while (first && is_fenced(first)) first = TAILQ_NEXT(first, link);
+        if (first && is_crowded(first, false)) {
+            stop_waiting(first);
+            join_crowd(first);
+            continue;
+        }
         verdict outcome = first ? try_to_admit(first, &status) : WAIT_FOR_APPLY;
         if (outcome != GO && outcome != REFUSE) break;
         stop_waiting(first);
@@ -104,12 +197,24 @@ void ny_admission_wake_locked(ny_node *node) {
     ny_pool_post(node->env.workers, admit_waiting, node);
 }
 
+static bool is_overdue(const ny_node_write *write, uint64_t now) {
+    return write->give_up_micros != 0 && now >= write->give_up_micros;
+}
+
 static void take_overdue(ny_admission *admission, uint64_t now, ny_node_writes *overdue) {
     for (ny_node_write *write = TAILQ_FIRST(&admission->waiting), *next = NULL; write; write = next) {
         next = TAILQ_NEXT(write, link);
-        if (write->give_up_micros == 0 || now < write->give_up_micros) continue;
+        if (!is_overdue(write, now)) continue;
         stop_waiting(write);
         TAILQ_INSERT_TAIL(overdue, write, link);
+    }
+    for (ny_node_write *write = TAILQ_FIRST(&admission->crowded), *next = NULL; write; write = next) {
+        next = TAILQ_NEXT(write, link);
+        /* With none in flight, no write of its tablet is going to make way for it. */
+        if (!is_overdue(write, now) && write->slot->in_flight_bytes > 0) continue;
+        leave_crowd(write);
+        if (is_overdue(write, now)) TAILQ_INSERT_TAIL(overdue, write, link);
+        else join_line(write);
     }
 }
 
@@ -131,7 +236,8 @@ static void on_tick(void *context) {
     take_overdue(admission, now, &overdue);
     resume_held(admission, now);
     ny_admission_wake_locked(node);
-    admission->is_ticking = !TAILQ_EMPTY(&admission->waiting) || !TAILQ_EMPTY(&admission->held);
+    admission->is_ticking =
+        !TAILQ_EMPTY(&admission->waiting) || !TAILQ_EMPTY(&admission->crowded) || !TAILQ_EMPTY(&admission->held);
     if (admission->is_ticking) ny_timer_start(admission->timer, TICK_MS);
     ny_mutex_unlock(&node->mutex);
 
@@ -152,16 +258,16 @@ static void start_ticking(ny_node *node) {
 }
 
 /* A write that never gives up has a caller who waits for it, which bounds their number. */
-static verdict start_waiting(ny_node_write *write, ny_status *status) {
-    ny_admission *admission = &write->node->admission;
-    size_t bytes = admission->waiting_bytes + memory_while_waiting(write);
-    if (write->give_up_micros != 0 && admission->waiting_bytes > 0 && bytes > write->node->plan.in_flight_bytes) {
-        ny_status_set(status, NY_SERVICE_UNAVAILABLE, "%zu bytes of writes are waiting for memory; try again",
-                      admission->waiting_bytes);
+static verdict start_waiting(ny_node_write *write, bool is_in_crowd, ny_status *status) {
+    const ny_admission *admission = &write->node->admission;
+    size_t bytes = is_in_crowd ? admission->crowded_bytes : admission->waiting_bytes;
+    if (write->give_up_micros != 0 && bytes > 0 &&
+        bytes + memory_while_waiting(write) > write->node->plan.in_flight_bytes) {
+        ny_status_set(status, NY_SERVICE_UNAVAILABLE, "%zu bytes of writes are waiting for memory; try again", bytes);
         return REFUSE;
     }
-    TAILQ_INSERT_TAIL(&admission->waiting, write, link);
-    admission->waiting_bytes = bytes;
+    if (is_in_crowd) join_crowd(write);
+    else join_line(write);
     start_ticking(write->node);
     return WAIT_FOR_APPLY;
 }
@@ -171,9 +277,10 @@ void ny_admission_enter(ny_node_write *write) {
     ny_status status;
     ny_mutex_lock(&node->mutex);
     node->does_upkeep = true;
-    bool is_first = TAILQ_EMPTY(&node->admission.waiting) && !is_fenced(write);
+    bool is_in_crowd = is_crowded(write, true);
+    bool is_first = !is_in_crowd && TAILQ_EMPTY(&node->admission.waiting) && !is_fenced(write);
     verdict outcome = is_first ? try_to_admit(write, &status) : WAIT_FOR_APPLY;
-    if (outcome != GO && outcome != REFUSE) outcome = start_waiting(write, &status);
+    if (outcome != GO && outcome != REFUSE) outcome = start_waiting(write, is_in_crowd, &status);
     /* Those ahead of it may be waiting only for a fence. */
     if (!is_first && node->admission.in_flight_bytes == 0 && !node->is_short_of_memory) ny_admission_wake_locked(node);
     ny_mutex_unlock(&node->mutex);
@@ -185,9 +292,12 @@ void ny_admission_leave(ny_node_write *write) {
     ny_node *node = write->node;
     ny_mutex_lock(&node->mutex);
     node->admission.in_flight_bytes -= write->admitted_bytes;
-    if (write->slot) ny_slot_release_locked(write->slot);
-    node->bytes_until_plan -= NY_MIN(node->bytes_until_plan, write->admitted_bytes);
-    if (node->bytes_until_plan == 0) ny_upkeep_plan_locked(node);
+    if (write->slot) {
+        write->slot->in_flight_bytes -= write->admitted_bytes;
+        thin_crowd(write->slot);
+        count_toward_plan(write->slot, write->admitted_bytes);
+        ny_slot_release_locked(write->slot);
+    }
     ny_admission_wake_locked(node);
     ny_mutex_unlock(&node->mutex);
     write->admitted_bytes = 0;

@@ -11,7 +11,6 @@ void ny_catalog_free(ny_catalog *catalog) {
         free(catalog->notes.items[i].key);
         free(catalog->notes.items[i].value);
     }
-    free(catalog->errands.items);
     free(catalog->notes.items);
     *catalog = (ny_catalog){0};
 }
@@ -71,17 +70,6 @@ void ny_catalog_put_note(ny_catalog *catalog, const char *key, const char *value
     catalog->notes.count++;
 }
 
-void ny_catalog_put_errands(ny_catalog *catalog, const ny_errands *errands) {
-    ny_errands merged = {0};
-    for (size_t i = 0; i < catalog->errands.count; i++)
-        if (!ny_errands_find(errands, &catalog->errands.items[i].tablet_id)) NY_PUSH(merged, catalog->errands.items[i]);
-    for (size_t i = 0; i < errands->count; i++)
-        if (errands->items[i].kind != NY_ERRAND_DONE) NY_PUSH(merged, errands->items[i]);
-    ny_errands_sort(&merged);
-    free(catalog->errands.items);
-    catalog->errands = merged;
-}
-
 const ny_schema *ny_catalog_schema(void) {
     static const ny_column columns[COLUMN_COUNT] = {
         {.id = KIND_COLUMN, .name = "kind", .type = {.kind = NY_INT8}},
@@ -114,21 +102,10 @@ static ny_code load_identity(ny_catalog *catalog, ny_slice value, ny_status *sta
     return ny_fail(status, NY_CORRUPTION, "the cluster's id is malformed");
 }
 
-static ny_code load_errand(ny_catalog *catalog, ny_slice key, ny_slice value, ny_status *status) {
-    ny_reader reader = {.rest = value};
-    ny_errand errand = {.kind = ny_read_u8(&reader)};
-    if (errand.kind != NY_ERRAND_CREATE && errand.kind != NY_ERRAND_DROP)
-        return ny_fail(status, NY_NOT_SUPPORTED, "errand kind %d is unknown to this build", (int)errand.kind);
-    if (!ny_id_parse(key, &errand.tablet_id) || !ny_id_parse(reader.rest, &errand.server_id))
-        return ny_fail(status, NY_CORRUPTION, "an errand is malformed");
-    NY_PUSH(catalog->errands, errand);
-    return NY_OK;
-}
-
 static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
     const ny_table *const *tables = catalog->tables.items;
     for (size_t i = 0; i < catalog->tables.count; i++) {
-        if ((tables[i]->revision == 0) != (catalog->role == NY_ROLE_BOTH))
+        if (!tables[i]->server_ids != (catalog->role == NY_ROLE_BOTH))
             return ny_fail(status, NY_CORRUPTION, "table %s does not suit the directory's role", tables[i]->name);
         if (i > 0 && catalog->role != NY_ROLE_TABLET_SERVER && strcmp(tables[i - 1]->name, tables[i]->name) == 0)
             return ny_fail(status, NY_CORRUPTION, "two tables are named %s", tables[i]->name);
@@ -138,10 +115,9 @@ static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
 
 ny_code ny_catalog_take_row(void *context, int kind, ny_slice key, ny_slice value, ny_status *status) {
     ny_catalog *catalog = context;
-    if (kind == NY_ROW_TABLET || kind == NY_ROW_SERVER) return NY_OK;
+    if (kind == NY_ROW_ERRAND || kind == NY_ROW_TABLET || kind == NY_ROW_SERVER) return NY_OK;
     if (kind == NY_ROW_TABLE) return load_table(catalog, value, status);
     if (kind == NY_ROW_IDENTITY) return load_identity(catalog, value, status);
-    if (kind == NY_ROW_ERRAND) return load_errand(catalog, key, value, status);
     if (kind != NY_ROW_NOTE) return ny_fail(status, NY_NOT_SUPPORTED, "row kind %d is unknown to this build", kind);
     ny_arena texts = {0};
     ny_catalog_put_note(catalog, ny_arena_text(&texts, key.data, key.size),
@@ -173,7 +149,6 @@ ny_code ny_catalog_scan(ny_tablet *tablet, ny_timestamp snapshot, ny_row_visitor
 
 ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp snapshot, ny_status *status) {
     ny_code code = ny_catalog_scan(tablet, snapshot, ny_catalog_take_row, catalog, status);
-    ny_errands_sort(&catalog->errands);
     return code == NY_OK ? check_tables(catalog, status) : code;
 }
 
@@ -197,25 +172,6 @@ void ny_edit_table(ny_catalog_edit *edit, ny_id id, const ny_table *table) {
 void ny_edit_note(ny_catalog_edit *edit, const char *key, const char *value) {
     ny_slice bytes = ny_slice_of(value ? value : "");
     ny_edit_row(edit, NY_ROW_NOTE, key, value ? &bytes : NULL);
-}
-
-static void edit_number_and_id(ny_catalog_edit *edit, ny_row_kind kind, const char *key, uint8_t number,
-                               const ny_id *id) {
-    uint8_t bytes[1 + NY_ID_CHARS] = {number};
-    memcpy(bytes + 1, id->text, NY_ID_CHARS);
-    ny_edit_row(edit, kind, key, &(ny_slice){bytes, 1 + strlen(id->text)});
-}
-
-void ny_edit_errands(ny_catalog_edit *edit, const ny_errands *errands) {
-    for (size_t i = 0; i < errands->count; i++) {
-        const ny_errand *errand = &errands->items[i];
-        if (errand->kind == NY_ERRAND_DONE) ny_edit_row(edit, NY_ROW_ERRAND, errand->tablet_id.text, NULL);
-        else edit_number_and_id(edit, NY_ROW_ERRAND, errand->tablet_id.text, (uint8_t)errand->kind, &errand->server_id);
-    }
-}
-
-void ny_edit_identity(ny_catalog_edit *edit, ny_role role, ny_id cluster_id) {
-    edit_number_and_id(edit, NY_ROW_IDENTITY, "", (uint8_t)role, &cluster_id);
 }
 
 ny_code ny_edit_finish(ny_catalog_edit *edit, ny_buffer *out, ny_status *status) {

@@ -1,10 +1,8 @@
 /* The catalog in memory, and as rows of its tablet. See docs/formats/entries.md. */
 #pragma once
 
-#include "node/heartbeat.h"
+#include "node/member.h"
 #include "tablet/tablet.h"
-
-#define NY_CATALOG_TABLET_ID "00000000000000000000000000000000"
 
 /* The catalog's tablet stores these numbers. Only a cluster's master reads the last three. */
 typedef enum {
@@ -26,7 +24,6 @@ typedef struct {
     ny_id cluster_id;        /* Only a tablet server stores one. */
     ny_tables tables;        /* By name, then by id: a tablet server that is catching up may hold two of one name. */
     NY_ARRAY(ny_note) notes; /* By key. */
-    ny_errands errands;      /* A master's. */
 } ny_catalog;
 void ny_catalog_free(ny_catalog *catalog);
 
@@ -36,8 +33,6 @@ const ny_table *ny_catalog_find_id(const ny_catalog *catalog, ny_id id);
 /* Either may be NULL. Retains `after`. */
 void ny_catalog_replace_table(ny_catalog *catalog, const ny_table *before, const ny_table *after);
 void ny_catalog_put_note(ny_catalog *catalog, const char *key, const char *value); /* NULL removes it. */
-/* Each replaces any earlier errand about its tablet; NY_ERRAND_DONE removes that. */
-void ny_catalog_put_errands(ny_catalog *catalog, const ny_errands *errands);
 
 const ny_schema *ny_catalog_schema(void); /* The caller releases it. */
 /* Visits all rows, in no order, until a visit fails. The bytes are borrowed for the visit. */
@@ -58,7 +53,5 @@ void ny_edit_row(ny_catalog_edit *edit, ny_row_kind kind, const char *key,
                  const ny_slice *value);                                      /* NULL removes it. */
 void ny_edit_table(ny_catalog_edit *edit, ny_id id, const ny_table *table);   /* NULL removes it. */
 void ny_edit_note(ny_catalog_edit *edit, const char *key, const char *value); /* Likewise. */
-void ny_edit_errands(ny_catalog_edit *edit, const ny_errands *errands);
-void ny_edit_identity(ny_catalog_edit *edit, ny_role role, ny_id cluster_id);
 /* Appends the batch and frees the edit, also after a failure. */
 NY_MUST_USE ny_code ny_edit_finish(ny_catalog_edit *edit, ny_buffer *batch, ny_status *status);

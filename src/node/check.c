@@ -1,10 +1,17 @@
 #include "node/check.h"
 
 #include "node/internal.h"
+#include "node/member_file.h"
 
 #define MEMORY_LIMIT_BYTES (256 * NY_MIB) /* Only sizes the page cache: tablets are checked one at a time. */
 
 typedef struct {
+    ny_id tablet_id;
+    const ny_table *table;
+} owner;
+
+typedef struct {
+    NY_ARRAY(owner) owners; /* By tablet id. */
     ny_node *node;
     ny_check_report *report;
     void *context;
@@ -25,10 +32,6 @@ static void report_disagreement(checker *check, const char *path, const ny_statu
     check->report(check->context, path, check->table, 0, problem);
 }
 
-static char *tablet_path(const checker *check, const char *id) {
-    return ny_format("%s/%s", ny_disk_tablets_path(check->node->disk), id);
-}
-
 /* Returns whether all its files are sound. */
 static bool verify_files(checker *check, const char *path) {
     uint64_t problems_before = check->summary->problem_count;
@@ -36,14 +39,16 @@ static bool verify_files(checker *check, const char *path) {
     return check->summary->problem_count == problems_before;
 }
 
-/* A tablet may be behind its table, since an alter reaches the catalog first. */
-static ny_code compare_schemas(ny_replica *replica, const ny_schema *wanted, const char *path, ny_status *status) {
+/* A tablet may be behind its table, since an alter reaches the catalog first. In a member it may also be ahead. */
+static ny_code compare_schemas(const checker *check, ny_replica *replica, const ny_schema *wanted, const char *path,
+                               ny_status *status) {
     const ny_schema *found = ny_tablet_schema(ny_replica_tablet(replica));
     ny_buffer a = {0}, b = {0};
     ny_schema_encode(found, &a);
     ny_schema_encode(wanted, &b);
     ny_code code = NY_OK;
-    if (found->version >= wanted->version && !ny_slice_equal(ny_buffer_slice(&a), ny_buffer_slice(&b)))
+    bool must_match = check->node->is_member ? found->version == wanted->version : found->version >= wanted->version;
+    if (must_match && !ny_slice_equal(ny_buffer_slice(&a), ny_buffer_slice(&b)))
         code = ny_fail(status, NY_CORRUPTION, "tablet %s: its schema (version %u) is not the catalog's (version %u)",
                        path, found->version, wanted->version);
     ny_buffer_free(&a);
@@ -52,61 +57,106 @@ static ny_code compare_schemas(ny_replica *replica, const ny_schema *wanted, con
     return code;
 }
 
+static const ny_table *table_of(const checker *check, const ny_id *id) {
+    const owner *found =
+        check->owners.count ? bsearch(id, check->owners.items, check->owners.count, sizeof(owner), ny_id_order) : NULL;
+    return found ? found->table : NULL;
+}
+
 /* Its files, and then that its log entries follow from them. */
-static void check_tablet(checker *check, const ny_table *table, ny_id id) {
-    char *path = tablet_path(check, id.text);
+static void check_tablet(checker *check, const ny_seat *seat) {
+    const ny_table *table = table_of(check, &seat->tablet_id);
+    char *path = ny_node_folder_path(check->node, &seat->tablet_id, "");
+    check->table = table ? table->name : NULL;
+    check->summary->tablet_count += !ny_id_equal(&seat->tablet_id, &ny_catalog_id);
     if (verify_files(check, path)) {
         ny_status status;
-        ny_replica *replica = ny_replica_open(&check->node->env, ny_disk_tablets_path(check->node->disk), id.text);
+        ny_replica *replica =
+            ny_replica_open(&check->node->env, ny_disk_tablets_path(check->node->disk), seat->tablet_id.text);
         ny_code code = ny_replica_health(replica, &status);
-        if (code == NY_OK) code = compare_schemas(replica, table->schema, path, &status);
+        if (code == NY_OK && ny_replica_raft_id(replica) != seat->raft_id)
+            code =
+                ny_fail(&status, NY_CORRUPTION, "tablet %s: the folder is not of the replica that the log names", path);
+        if (code == NY_OK && table) code = compare_schemas(check, replica, table->schema, path, &status);
         if (code != NY_OK) report_disagreement(check, path, &status);
         ny_replica_close(replica);
     }
+    check->table = NULL;
     free(path);
+}
+
+static void verify_folder(checker *check, const ny_id *id, const char *suffix) {
+    char *path = ny_node_folder_path(check->node, id, suffix);
+    verify_files(check, path);
+    free(path);
+}
+
+static void index_tables(checker *check) {
+    const ny_tables *tables = &check->node->catalog.tables;
+    check->summary->table_count = tables->count;
+    for (size_t i = 0; i < tables->count; i++)
+        for (uint32_t j = 0; j < tables->items[i]->partitioning.tablet_count; j++)
+            NY_PUSH(check->owners, (owner){tables->items[i]->tablet_ids[j], tables->items[i]});
+    if (check->owners.count > 1) qsort(check->owners.items, check->owners.count, sizeof(owner), ny_id_order);
 }
 
 /* Folders that the catalog does not name are what a crash left of a create or a drop, and hold nothing of value. */
-static void check_tables(checker *check) {
-    char *path = tablet_path(check, NY_CATALOG_TABLET_ID);
-    verify_files(check, path);
-    free(path);
-    const ny_catalog *catalog = &check->node->catalog;
-    for (size_t i = 0; i < catalog->tables.count; i++) {
-        const ny_table *table = catalog->tables.items[i];
-        check->table = table->name;
-        check->summary->table_count++;
-        for (uint32_t j = 0; j < table->partitioning.tablet_count; j++) {
-            if (!ny_node_holds_tablet(check->node, table, j)) continue;
-            check->summary->tablet_count++;
-            check_tablet(check, table, table->tablet_ids[j]);
-        }
-    }
+static ny_code check_alone(checker *check, const ny_ids *folders, ny_status *status) {
+    bool is_new = false;
+    ny_code code = ny_node_load_catalog(check->node, folders, &is_new, status);
+    if (code != NY_OK || is_new) return code;
+    ny_seats seats = {0};
+    code = ny_node_list_own_tablets(check->node, &seats, status);
+    if (code == NY_OK) verify_folder(check, &ny_catalog_id, "");
+    index_tables(check);
+    for (size_t i = 0; code == NY_OK && i < seats.count; i++) check_tablet(check, &seats.items[i]);
+    free(seats.items);
+    return code;
 }
 
-/* Without a catalog, the files of every folder can still be verified. */
-static void check_folders(checker *check, const ny_ids *folders) {
-    for (size_t i = 0; i < folders->count; i++) {
-        char *path = tablet_path(check, folders->items[i].text);
-        verify_files(check, path);
-        free(path);
+/* Likewise for folders that the roster does not name. */
+static ny_code check_member(checker *check, const ny_ids *folders, ny_status *status) {
+    ny_ids replaced = {0};
+    ny_seats seats = {0};
+    ny_code code = ny_definitions_load(check->node, report_file, check, status);
+    if (code == NY_OK) code = ny_node_list_folders(check->node, NY_REPLACED, &replaced, status);
+    index_tables(check);
+    ny_roster_load(check->node->env.wal, &seats);
+    for (size_t i = 0; code == NY_OK && i < seats.count; i++) {
+        const ny_id *id = &seats.items[i].tablet_id;
+        if (seats.items[i].state != NY_SEAT_HELD) continue;
+        /* The next start puts back what a copy was about to replace. */
+        if (!ny_ids_contain(folders, id) && ny_ids_contain(&replaced, id)) verify_folder(check, id, NY_REPLACED);
+        else check_tablet(check, &seats.items[i]);
     }
+    free(seats.items);
+    free(replaced.items);
+    return code;
 }
 
 static void check_directory(checker *check, const char *path) {
+    ny_node *node = check->node;
     ny_status status;
     ny_ids folders = {0};
-    bool is_new = false;
-    ny_code code = ny_node_list_folders(check->node, &folders, &status);
-    ny_wal_options options = ny_node_log_options(check->node, folders.count == 0);
+    ny_code code = ny_node_list_folders(node, "", &folders, &status);
+    ny_member_file file;
+    if (code == NY_OK) {
+        code = ny_member_file_read(node->os, path, &file, &status);
+        node->is_member = code == NY_OK;
+        if (code == NY_NOT_FOUND) code = NY_OK;
+    }
+    bool may_be_new = folders.count == 0 && !node->is_member;
+    ny_wal_options options = ny_node_log_options(node, may_be_new);
     ny_wal_verify(&options, report_file, check);
-    if (code == NY_OK) code = ny_node_load_catalog(check->node, &folders, &is_new, &status);
-    if (code == NY_OK && !is_new) check_tables(check);
+    if (code == NY_OK) code = ny_node_open_log(node, may_be_new, &status);
+    if (code == NY_OK) code = (node->is_member ? check_member : check_alone)(check, &folders, &status);
     if (code != NY_OK) {
-        check_folders(check, &folders);
+        /* The files of every folder can still be verified. */
+        for (size_t i = 0; i < folders.count; i++) verify_folder(check, &folders.items[i], "");
         ny_status_prefix(&status, "the database cannot be opened");
         report_disagreement(check, path, &status);
     }
+    free(check->owners.items);
     free(folders.items);
 }
 

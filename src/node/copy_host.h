@@ -46,7 +46,7 @@ NY_MUST_USE ny_code ny_node_may_receive(ny_node *node, const ny_copy_offer *offe
  * `copied_index` is its manifest's log index.
  *
  * The same member keeps its log, and its own tablet too if that has already reached `copied_index`, which is a success.
- * An older incarnation is deleted, log and all. A crash leaves the old replica or the new one, whole.
+ * An older incarnation is deleted, log and all. A crash never leaves a mixture of the two.
  * After NY_OK the folder is gone; after a failure it may be. The caller holds no use of this tablet's slot. */
 NY_MUST_USE ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const char *folder,
                                          uint64_t copied_index, ny_status *status);

@@ -1,11 +1,12 @@
-/* What the files of this folder share. Locks are taken in this order: ddl_mutex, mutex, then a replica's. */
+/* What the files of this folder share. Locks are taken in this order: ddl_gate, mutex, then a replica's. */
 #pragma once
 
 #include "catalog/definition.h"
 #include "node/catalog_store.h"
+#include "node/copy_host.h"
 #include "node/memory.h"
-#include "node/node.h"
 #include "node/operator.h"
+#include "node/roster.h"
 
 /* Which history a tablet keeps. */
 typedef struct {
@@ -16,18 +17,25 @@ typedef struct {
 
 typedef enum { NY_STEP_NONE, NY_STEP_FLUSH, NY_STEP_EXPIRE, NY_STEP_UPKEEP, NY_STEP_COMPACT } ny_upkeep_step;
 
-/* A replica in the registry. The node's mutex guards all but the first three fields. */
-typedef struct ny_slot {
+/* A replica in the registry. The node's mutex guards all but the first four fields. */
+struct ny_slot {
     ny_id id;
     ny_node *node;
     ny_replica *replica;
+    ny_member self; /* Known even if the replica's manifest is lost. */
 
     unsigned user_count; /* Calls and writes that need the replica to stay. */
     bool is_fenced;      /* A drop is under way: new users wait to see how it ends. */
     ny_retention retention;
-    const ny_table *table; /* Borrowed from the catalog. NULL for the catalog's own tablet, and once dropped. */
+    const ny_table *table; /* Borrowed from the catalog. NULL for its own tablet, and if no definition names this. */
     uint32_t number;       /* In that table. */
+    ny_id table_id;        /* Of the last definition that named it. */
 
+    size_t in_flight_bytes;
+    size_t crowded_count; /* Of its writes that wait for its share of memory. */
+
+    bool is_listed; /* Upkeep is to look at it. */
+    ny_timestamp seen_horizon;
     ny_upkeep_step running;
     ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
     uint64_t flush_through;       /* A log index that must be flushed. */
@@ -40,7 +48,7 @@ typedef struct ny_slot {
     ny_status *failure;     /* Of the latest step, which then rests... */
     uint64_t resting_until; /* ...until this monotonic time. */
     ny_upkeep_step failed_step;
-} ny_slot;
+};
 
 /* The clocks by which history expires. */
 typedef struct {
@@ -53,8 +61,10 @@ typedef TAILQ_HEAD(ny_node_writes, ny_node_write) ny_node_writes;
 typedef struct {
     ny_node_writes waiting; /* For memory, or for a fence to lift. In the order they came. */
     ny_node_writes held;    /* Logged, and waiting for the clock. */
-    size_t waiting_bytes, in_flight_bytes;
-    bool is_admitting; /* A task that admits the waiting writes is posted or running. */
+    ny_node_writes crowded; /* For earlier writes to their own tablet to end. Each uses its slot. */
+    size_t waiting_bytes, crowded_bytes, in_flight_bytes;
+    uint64_t full_until_micros; /* Followers are told that memory is full without another look. */
+    bool is_admitting;          /* A task that admits the waiting writes is posted or running. */
     bool is_ticking;
     ny_timer *timer; /* Made when it is first needed. */
 } ny_admission;
@@ -62,9 +72,9 @@ typedef struct {
 /* The node's mutex guards all but `bound`. */
 typedef struct {
     _Atomic ny_timestamp bound; /* Durable: after a restart, stamps begin above it. */
-    ny_read_wait *waits;        /* While there are any, `proposal` is logging `next_bound`. */
+    ny_timestamp last_logged;   /* Perhaps not durable yet. */
+    ny_read_wait *waits;        /* While there are any, `next_bound` is being logged. */
     ny_timestamp next_bound;
-    ny_proposal proposal;
 } ny_safe_time;
 
 typedef struct {
@@ -73,31 +83,55 @@ typedef struct {
     ny_mutex mutex; /* Guards the rest. No other of the node's locks is held with it. */
     NY_ARRAY(struct ny_scanner *) places;
     NY_ARRAY(uint32_t) free_places;
+    LIST_HEAD(, ny_scanner) open; /* Also those that have no id yet. */
+    ny_condition closed;
     bool is_sweeping;
 } ny_scanner_registry;
+
+typedef NY_ARRAY(ny_slot *) ny_slots;
+
+/* What a node has only as a server. The node's mutex guards those after the first four. */
+typedef struct {
+    ny_peers *peers;
+    ny_pool *file_threads;
+    ny_copier *copier;
+    char *incoming_path;
+
+    ny_replica_watcher *watcher;
+    void *watcher_context;
+    unsigned watcher_call_count; /* Under way. */
+    bool is_open;                /* Until then the replicas' hooks do nothing. */
+    bool is_started, is_stopped;
+    ny_ids claimed;      /* Tablets that are being created, deleted or replaced. */
+    ny_seats tombstones; /* By tablet id: its last incarnation here, which must not come back. */
+} ny_server_side;
 
 struct ny_node {
     /* Fixed once it is open. */
     ny_os *os;
     ny_disk *disk;
     ny_id server_id;
+    ny_role role;
     ny_memory_plan plan;
     ny_budget memtables;
     ny_replica_env env;
     ny_queue *timer_loop;
     ny_timer *timer;
-    ny_slot *catalog_slot;
 
     ny_safe_time safe_time;
     ny_scanner_registry scanners;
+    ny_server_side server;
 
-    ny_mutex ddl_mutex; /* Held through a whole change of the catalog. No task takes it. */
+    ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
+    ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
+    atomic_bool is_member;
 
     ny_mutex mutex;       /* Guards the rest. */
     ny_condition changed; /* Of fences and upkeep. */
-    ny_catalog catalog;
+    ny_id cluster_id;
+    ny_catalog catalog; /* In a member, just the definitions. */
     _Atomic uint64_t catalog_version;
-    NY_ARRAY(ny_slot *) slots; /* In order of their ids. */
+    ny_slots slots; /* In order of their ids. */
 
     ny_admission admission;
     size_t bytes_until_plan; /* Upkeep looks again when this much more has been written. */
@@ -105,60 +139,109 @@ struct ny_node {
 
     ny_node_tuning tuning;
     ny_history_clock history_clock;
-    unsigned running_count;
+    ny_slots listed;                                        /* Those that upkeep is to look at. */
+    size_t sweep_at;                                        /* The next slot to be listed for no reason but time. */
+    unsigned running_count, flushing_count, expiring_count; /* The first counts the others too. */
     bool does_upkeep; /* A process that only reads, and briefly, changes nothing. */
     bool has_settled; /* It has been open for long. */
-    bool is_closing;
+    bool is_closing, has_closed;
     uint64_t close_allowance_micros, close_deadline_micros; /* No upkeep that can wait begins after the deadline. */
 };
 
-/* node.c: the parts of opening that the check shares. */
+/* node.c: the parts of opening that members and the check share. */
+
+extern const ny_id ny_catalog_id;
 
 /* Opens the disk, and prepares all but the log. After a failure too, the caller calls ny_node_free. */
 NY_MUST_USE ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t memory_limit_bytes,
                                   ny_node **out, ny_status *status);
 uint64_t ny_node_free_disk_bytes(const ny_node *node); /* UINT64_MAX if unknown. */
 ny_wal_options ny_node_log_options(const ny_node *node, bool may_be_new);
-/* The folders in the tablets' directory whose names are ids, in order. */
-NY_MUST_USE ny_code ny_node_list_folders(const ny_node *node, ny_ids *ids, ny_status *status);
-/* Opens the log and the catalog. *is_new says that the catalog was yet to be made, which a read-only node leaves. */
-NY_MUST_USE ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new, ny_status *status);
+NY_MUST_USE ny_code ny_node_open_log(ny_node *node, bool may_be_new, ny_status *status);
+NY_MUST_USE ny_code ny_node_refuse_role(const ny_node *node, ny_role found, ny_status *status);
 void ny_node_free(ny_node *node);
 
-/* roles.c */
+/* folders.c */
 
-/* Checks the directory's role, or gives one to a directory that has held nothing. */
-NY_MUST_USE ny_code ny_node_take_role(ny_node *node, ny_role role, ny_status *status);
-ny_tablet_report ny_slot_report_locked(const ny_slot *slot);
+/* The tablet's folder, with a suffix. The caller frees it. */
+char *ny_node_folder_path(const ny_node *node, const ny_id *id, const char *suffix);
+/* The folders in the tablets' directory whose names are an id and that suffix, in order. */
+NY_MUST_USE ny_code ny_node_list_folders(const ny_node *node, const char *suffix, ny_ids *ids, ny_status *status);
+void ny_node_remove_folder(const ny_node *node, const ny_id *id, const char *suffix); /* A failure is only logged. */
+bool ny_ids_contain(const ny_ids *sorted, const ny_id *id);
+#define NY_ARRIVING ".new"
+#define NY_REPLACED ".old"
+/* Moves a whole tablet to its place, durably. No replica has that open. */
+NY_MUST_USE ny_code ny_node_swap_folder(ny_node *node, const ny_id *id, const char *from, ny_status *status);
+/* Ends a swap that a crash or a failure cut short, and makes the outcome durable. */
+NY_MUST_USE ny_code ny_node_settle_folder(ny_node *node, const ny_id *id, ny_status *status);
+NY_MUST_USE ny_code ny_node_settle_folders(ny_node *node, ny_ids *folders, ny_status *status); /* And lists them. */
+
+/* recovery.c */
+
+/* With the log open. *is_new says that the catalog was yet to be made, which a read-only node leaves. */
+NY_MUST_USE ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new, ny_status *status);
+ny_seat ny_seat_of_founder(const ny_id *tablet_id, ny_seat_state state); /* Of a sole one. */
+bool ny_node_is_unused(const ny_node *node, const ny_ids *folders);
+/* The tablets that a catalog which has never been a cluster's puts on this node, as sole founders, by id. */
+NY_MUST_USE ny_code ny_node_list_own_tablets(const ny_node *node, ny_seats *out, ny_status *status);
+NY_MUST_USE ny_code ny_node_recover_alone(ny_node *node, const ny_ids *folders, ny_status *status);
+NY_MUST_USE ny_code ny_node_recover_member(ny_node *node, ny_status *status);
+void ny_node_catch_up_all(ny_node *node); /* Once the clock has seen every timestamp. */
+
+/* definitions.c: a member's copies of its tables' definitions. */
+
+/* Calls `report`, if it is not NULL, for each file. One that is damaged is passed over: masters send it again. */
+NY_MUST_USE ny_code ny_definitions_load(ny_node *node, ny_file_report *report, void *context, ny_status *status);
+/* Durably makes the folder hold just these. */
+NY_MUST_USE ny_code ny_definitions_store_all(const ny_node *node, const ny_tables *tables, ny_status *status);
+void ny_definitions_link_locked(ny_slot *slot);   /* Finds the definition that names a new slot, if there is one. */
+void ny_definitions_remove_unused(ny_node *node); /* While the node opens. */
+void ny_definitions_remove_if_unused(ny_node *node, const ny_id *table); /* Blocks. */
+
+/* hooks.c */
+
+ny_replica_hooks ny_node_hooks(ny_node *node);
+void ny_node_tell_watcher(ny_node *node, const ny_id *tablet_id);
+void ny_node_follow_change(ny_node *node, const ny_id *tablet_id); /* Of a replica's state, or of its definition. */
+
+/* replicas.c: replicas come and go. */
+
+/* Blocks. Keeps others from creating, deleting or replacing that tablet. Fails once the node has stopped. */
+NY_MUST_USE ny_code ny_node_claim(ny_node *node, const ny_id *tablet_id, ny_slot **slot_or_null, ny_status *status);
+void ny_node_unclaim(ny_node *node, const ny_id *tablet_id);
+/* These block, and need the claim. */
+void ny_node_add_replica(ny_node *node, const ny_id *tablet_id, ny_replica *replica, const ny_member *self);
+void ny_slot_halt(ny_slot *slot); /* Stops its replica, and waits until nothing uses that. */
+NY_MUST_USE ny_code ny_slot_delete(ny_slot *slot, ny_seat_state why, ny_status *status);
+NY_MUST_USE ny_code ny_node_store_seat(ny_node *node, const ny_id *tablet_id, const ny_member *self, ny_status *status);
+void ny_node_put_tombstone(ny_node *node, const ny_seat *seat);
+bool ny_node_has_logged(const ny_node *node, uint64_t raft_id);
 
 /* registry.c. Functions that end in _locked need the node's mutex. */
 
-ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_retention retention);
+ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica);
 ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id);
 /* Fails if the tablet has been dropped (NY_ABORTED) or has failed. */
 NY_MUST_USE ny_code ny_slot_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status);
 /* The same for tasks. A drop under way is NY_SERVICE_UNAVAILABLE, and a tablet that has failed NY_ILLEGAL_STATE. */
 NY_MUST_USE ny_code ny_slot_try_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status);
-void ny_slot_release(ny_slot *slot);
 void ny_slot_release_locked(ny_slot *slot);
 /* Waits until nothing uses the slots and keeps new users out; then either lets them in again or drops the replicas. */
 void ny_slots_fence(ny_node *node, const ny_ids *ids);
 void ny_slots_unfence(ny_node *node, const ny_ids *ids);
 void ny_slots_drop(ny_node *node, const ny_ids *ids);
+ny_replica *ny_slot_remove(ny_slot *slot); /* It is fenced. Frees it, and leaves its replica to the caller. */
 void ny_slot_free(ny_slot *slot);
-/* Proposes `schema` to a tablet that has missed it, and does not wait. */
+bool ny_slot_leads(const ny_slot *slot);
+/* NY_SERVICE_UNAVAILABLE if an alter has reached the replica through its log, and not yet the node's definition. */
+NY_MUST_USE ny_code ny_slot_check_definition(const ny_slot *slot, const ny_table *table, ny_status *status);
+/* Proposes `schema` to a tablet that has missed it, if it leads, and does not wait. */
 NY_MUST_USE ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *status);
 
-/* tables.c. Under ddl_mutex the catalog may be read without the node's mutex. */
+/* tables.c. Under ddl_gate the catalog may be read without the node's mutex. */
 
-ny_id_source ny_node_id_source(const ny_node *node);
-/* With ddl_mutex. Either table may be NULL. A master stores the errands with the change; a tablet server obeys them. */
-NY_MUST_USE ny_code ny_node_change_table(ny_node *node, const ny_table *before, const ny_table *after,
-                                         const ny_errands *errands, ny_status *status);
-/* With ddl_mutex. Frees the edit. The caller then changes the catalog in memory. */
-NY_MUST_USE ny_code ny_node_log_edit(ny_node *node, ny_catalog_edit *edit, bool is_essential, ny_status *status);
-/* Appends the tablets of `table` that the node holds and `other` lacks. Either may be NULL. */
-void ny_node_subtract_tablets(const ny_node *node, const ny_table *table, const ny_table *other, ny_ids *out);
+void ny_slot_assign_locked(ny_slot *slot, const ny_table *table, uint32_t number);
 void ny_slots_assign_locked(ny_node *node, const ny_table *table); /* Tells its slots of a table in the catalog. */
 /* Sends the table's schema to the tablets that lack it. One that cannot log it now gets it when it is next used. */
 void ny_node_catch_up_table(ny_node *node, const ny_table *table);
@@ -171,6 +254,8 @@ void ny_admission_enter(ny_node_write *write);
 void ny_admission_leave(ny_node_write *write); /* Gives back its memory and its slot. */
 void ny_admission_wake_locked(ny_node *node);  /* Memory may have been freed, or a fence lifted. */
 void ny_admission_hold(ny_node_write *write);  /* Resumes its proposal at resume_micros. */
+/* For entries that another server admitted. If there is no room, it sees to it that there will be. */
+bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes);
 
 /* write.c */
 
@@ -185,23 +270,27 @@ NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal,
 
 enum { NY_FUTURE_MICROS_MAX = 10 * 1000 * 1000 }; /* How far a client's timestamp may be ahead of the wall clock. */
 
-void ny_safe_time_recover(ny_node *node); /* Once the catalog is loaded, and before anything is stamped. */
+void ny_safe_time_recover(ny_node *node); /* Once the log is open, and again once a catalog is loaded. */
 void ny_safe_time_finish(ny_node *node);  /* Spares the next start a clock that runs ahead. */
-/* ny_node_secure_snapshot for tasks. After NY_OK without *is_ready, `wait` will be woken: call again with it. */
-NY_MUST_USE ny_code ny_safe_time_secure(ny_node *node, ny_timestamp snapshot, ny_read_wait *wait, bool *is_ready,
-                                        ny_status *status);
+/* Blocks. Makes the bound cover every timestamp so far. It may use the log's reserve. */
+NY_MUST_USE ny_code ny_safe_time_cover(ny_node *node, ny_status *status);
+/* For tasks: whether the slot's replica can be read at `snapshot`, where 0 is its latest. After NY_OK without
+ * *is_ready, `wait` will be woken, maybe before this returns: call again with it. */
+NY_MUST_USE ny_code ny_slot_prepare_read(ny_slot *slot, ny_timestamp snapshot, ny_read_wait *wait, bool *is_ready,
+                                         ny_status *status);
+NY_MUST_USE ny_code ny_slot_await(ny_slot *slot, ny_timestamp snapshot, ny_status *status); /* The same, and blocks. */
 
 /* scanner_registry.c */
 
-void ny_scanners_start(ny_node *node);  /* After upkeep, whose loop it shares... */
-void ny_scanners_finish(ny_node *node); /* ...and after that loop has ended. Closes the scanners that are left. */
+void ny_scanners_start(ny_node *node);
+void ny_scanners_finish(ny_node *node); /* After the timer loop has ended. Closes the scanners that are left. */
+/* Blocks until no scanner of the tablet is left, so that other files may take the names of its own. */
+void ny_scanners_evict(ny_node *node, const ny_id *tablet_id);
 
 /* retention.c */
 
 ny_retention ny_retention_of_table(const ny_table *table);
 ny_retention ny_retention_of_catalog(void);
-/* The wall clock, less any jump ahead that it has made while the node was open. */
-int64_t ny_node_steady_micros(const ny_node *node);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
@@ -213,6 +302,7 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
 /* upkeep.c */
 
 void ny_upkeep_start(ny_node *node);
+void ny_upkeep_list_locked(ny_slot *slot);  /* Something has happened to it that may call for a step. */
 void ny_upkeep_plan_locked(ny_node *node);  /* Starts the steps that are due. */
 void ny_upkeep_retry_locked(ny_node *node); /* Space has been freed, so failed steps need not rest. */
 void ny_upkeep_finish(ny_node *node);

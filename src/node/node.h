@@ -10,26 +10,23 @@
 
 typedef struct ny_node ny_node;
 
-/* A directory keeps the role with which it was first used. Its catalog stores these numbers. */
+/* A directory keeps the role with which it was first used. Its files store these numbers. */
 typedef enum {
     NY_ROLE_BOTH = 0,          /* Holds the catalog and every tablet: embedded, or one server. */
-    NY_ROLE_MASTER = 1,        /* Holds the catalog, which places tablets on tablet servers. See master.h. */
+    NY_ROLE_MASTER = 1,        /* Holds the catalog, which places tablets on tablet servers. */
     NY_ROLE_TABLET_SERVER = 2, /* Holds the tablets placed on it, and copies of their tables' definitions. */
 } ny_role;
 
 /* A `memory_limit_bytes` of 0 sizes the limit from the machine. A damaged tablet does not stop the node from opening:
- * whatever touches it gets the error. */
+ * whatever touches it gets the error. A directory that belongs to a cluster is NY_INVALID_ARGUMENT: see member.h. */
 NY_MUST_USE ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_limit_bytes, ny_node **out,
                                  ny_status *status);
-/* The same in any role, creating the directory if need be. One that has another role is NY_INVALID_ARGUMENT. */
-NY_MUST_USE ny_code ny_node_open_as(ny_os *os, const char *path, ny_role role, size_t memory_limit_bytes, ny_node **out,
-                                    ny_status *status);
 /* Flushes what would be slow to replay and does overdue upkeep. Writes and scans have ended. Accepts NULL. */
 void ny_node_close(ny_node *node);
 
 ny_role ny_node_role(const ny_node *node);
 ny_id ny_node_server_id(const ny_node *node); /* The directory's UUID. */
-ny_id ny_node_cluster_id(ny_node *node);      /* Empty on a tablet server that has yet to meet a master. */
+ny_id ny_node_cluster_id(ny_node *node);      /* Not set on a member that has yet to enter one. */
 size_t ny_node_query_memory_bytes(const ny_node *node);
 size_t ny_node_batch_bytes(const ny_node *node); /* The size to cut batches to, so that several can be in flight. */
 const char *ny_node_temp_directory(const ny_node *node);
@@ -54,7 +51,7 @@ void ny_node_list_notes(ny_node *node, const char *prefix, ny_names *keys, ny_na
 typedef NY_ARRAY(const ny_table *) ny_tables;
 void ny_node_get_tables(ny_node *node, ny_tables *by_name); /* Soft-deleted ones too. */
 void ny_tables_free(ny_tables *tables);
-bool ny_node_holds_tablet(const ny_node *node, const ny_table *table, uint32_t tablet);
+bool ny_node_holds_tablet(ny_node *node, const ny_table *table, uint32_t tablet);
 /* A tablet that this node holds, by a binary search. The caller releases *table. Else NY_NOT_FOUND. */
 NY_MUST_USE ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, uint32_t *tablet,
                                         ny_status *status);
@@ -102,13 +99,17 @@ NY_MUST_USE ny_code ny_node_write_wait(ny_node_write *write, ny_status *status);
 
 ny_timestamp ny_node_snapshot(ny_node *node); /* Above every acknowledged write, and safe as it is. */
 ny_timestamp ny_node_now(ny_node *node);      /* Above every timestamp given out or observed. */
+/* A snapshot that has all that this node has applied of the tablet, and that needs nothing logged. */
+ny_timestamp ny_node_tablet_snapshot(ny_node *node, const ny_table *table, uint32_t tablet);
 /* Moves the clock past a client's timestamp, unless that is over 10 s ahead: NY_INVALID_ARGUMENT. `what` begins the
- * message. Tasks may call these three. */
+ * message. Tasks may call these four. */
 NY_MUST_USE ny_code ny_node_observe(ny_node *node, const char *what, ny_timestamp timestamp, ny_status *status);
 
 /* How a task waits for a snapshot. */
 typedef struct ny_read_wait {
-    ny_replica_waiter waiter; /* The caller sets its `wake` and `context`, and the rest to zero. */
+    ny_replica_waiter waiter; /* The caller sets its `wake` and `context`... */
+    uint64_t give_up_micros;  /* ...and when to stop waiting for other servers (monotonic; 0 for never). */
+    bool has_waited;          /* The rest start as zeros. */
     ny_status failure;
     struct ny_read_wait *next;
 } ny_read_wait;
@@ -123,5 +124,6 @@ NY_MUST_USE ny_code ny_node_tablet_stats(ny_node *node, const ny_table *table, u
 NY_MUST_USE ny_code ny_node_column_stats(ny_node *node, const ny_table *table, uint32_t tablet, uint32_t column_id,
                                          ny_column_stats *out, ny_status *status);
 
-/* Flushes the table's tablets. With `compact`, also expires history and merges until nothing is left to do. */
+/* Flushes the table's tablets that the node holds. With `compact`, also expires history and merges until nothing is
+ * left to do. */
 NY_MUST_USE ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_status *status);

@@ -12,5 +12,3 @@ typedef struct {
 } ny_node_tuning;
 /* Takes effect within a second. From then on the node does upkeep even if it is only read. */
 void ny_node_tune(ny_node *node, const ny_node_tuning *tuning);
-
-uint64_t ny_node_tablet_term(ny_node *node, ny_id tablet); /* Raft's; 0 before the tablet's first entry. */

@@ -10,7 +10,7 @@ ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet,
     /* A tablet that cannot log an alter, on a full disk say, still serves the columns that it has. */
     ny_status catch_up_status;
     ny_code catch_up_code = ny_slot_catch_up(slot, table->schema, &catch_up_status);
-    code = ny_replica_await(slot->replica, spec->snapshot, status);
+    code = ny_slot_await(slot, spec->snapshot, status);
     if (code == NY_OK) code = ny_scan_open(ny_replica_tablet(slot->replica), spec, out, status);
     if (code != NY_OK && catch_up_code != NY_OK) {
         *status = catch_up_status;
@@ -36,7 +36,7 @@ ny_code ny_node_column_stats(ny_node *node, const ny_table *table, uint32_t tabl
     ny_slot *slot = NULL;
     ny_code code = ny_slot_acquire(node, table->tablet_ids[tablet], &slot, status);
     if (code != NY_OK) return code;
-    code = ny_replica_await(slot->replica, ny_node_snapshot(node), status);
+    code = ny_slot_await(slot, ny_node_tablet_snapshot(node, table, tablet), status);
     /* Of a tablet that has missed an alter, nothing is known. */
     if (code == NY_OK && ny_replica_schema_version(slot->replica) >= table->schema->version)
         code = ny_tablet_column_stats(ny_replica_tablet(slot->replica), column_id, out, status);

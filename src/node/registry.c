@@ -17,9 +17,14 @@ ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id) {
     return node->slots.items[at];
 }
 
-ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_retention retention) {
+ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica) {
+    ny_status ignored;
     ny_slot *slot = NY_NEW(ny_slot);
-    *slot = (ny_slot){.id = id, .node = node, .replica = replica, .retention = retention};
+    *slot = (ny_slot){.id = id, .node = node, .replica = replica, .self = ny_replica_self(replica)};
+    if (ny_id_equal(&id, &ny_catalog_id)) slot->retention = ny_retention_of_catalog();
+    if (ny_replica_health(replica, &ignored) == NY_OK)
+        slot->seen_horizon = ny_tablet_get_stats(ny_replica_tablet(replica)).horizon;
+    ny_upkeep_list_locked(slot);
     size_t at = lower_bound(node, id);
     NY_PUSH(node->slots, slot);
     for (size_t i = node->slots.count - 1; i > at; i--) node->slots.items[i] = node->slots.items[i - 1];
@@ -27,10 +32,26 @@ ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_ret
     return slot;
 }
 
-static void remove_locked(ny_node *node, ny_id id) {
-    size_t at = lower_bound(node, id);
-    node->slots.count--;
-    for (size_t i = at; i < node->slots.count; i++) node->slots.items[i] = node->slots.items[i + 1];
+static void take_out(ny_slots *slots, size_t at) {
+    slots->count--;
+    for (size_t i = at; i < slots->count; i++) slots->items[i] = slots->items[i + 1];
+}
+
+ny_replica *ny_slot_remove(ny_slot *slot) {
+    ny_node *node = slot->node;
+    ny_replica *replica = slot->replica;
+    ny_mutex_lock(&node->mutex);
+    take_out(&node->slots, lower_bound(node, slot->id));
+    for (size_t i = node->listed.count; slot->is_listed && i-- > 0;) {
+        if (node->listed.items[i] != slot) continue;
+        take_out(&node->listed, i);
+        break;
+    }
+    ny_admission_wake_locked(node);
+    ny_condition_wake_all(&node->changed);
+    ny_mutex_unlock(&node->mutex);
+    ny_slot_free(slot);
+    return replica;
 }
 
 void ny_slot_free(ny_slot *slot) {
@@ -93,7 +114,11 @@ void ny_slots_fence(ny_node *node, const ny_ids *ids) {
 
 void ny_slots_unfence(ny_node *node, const ny_ids *ids) {
     ny_mutex_lock(&node->mutex);
-    for (size_t i = 0; i < ids->count; i++) ny_slot_find_locked(node, ids->items[i])->is_fenced = false;
+    for (size_t i = 0; i < ids->count; i++) {
+        ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
+        slot->is_fenced = false;
+        ny_upkeep_list_locked(slot);
+    }
     ny_upkeep_plan_locked(node);
     ny_admission_wake_locked(node);
     ny_condition_wake_all(&node->changed);
@@ -104,16 +129,30 @@ void ny_slots_drop(ny_node *node, const ny_ids *ids) {
     for (size_t i = 0; i < ids->count; i++) {
         ny_mutex_lock(&node->mutex);
         ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
-        remove_locked(node, slot->id);
         ny_mutex_unlock(&node->mutex);
-        ny_replica_drop(slot->replica);
-        ny_slot_free(slot);
+        ny_replica_drop(ny_slot_remove(slot));
     }
     ny_mutex_lock(&node->mutex);
     if (ids->count > 0) ny_upkeep_retry_locked(node);
-    ny_admission_wake_locked(node);
-    ny_condition_wake_all(&node->changed);
     ny_mutex_unlock(&node->mutex);
+}
+
+ny_code ny_node_use_replica(ny_node *node, const ny_id *tablet_id, ny_slot **out, ny_status *status) {
+    return ny_slot_try_acquire(node, *tablet_id, out, status);
+}
+
+ny_replica *ny_slot_replica(const ny_slot *slot) {
+    return slot->replica;
+}
+
+bool ny_slot_leads(const ny_slot *slot) {
+    return ny_replica_leading_term(slot->replica) != 0 || ny_replica_is_sole_voter(slot->replica);
+}
+
+ny_code ny_slot_check_definition(const ny_slot *slot, const ny_table *table, ny_status *status) {
+    if (!slot->node->is_member || ny_replica_schema_version(slot->replica) <= table->schema->version) return NY_OK;
+    return ny_fail(status, NY_SERVICE_UNAVAILABLE,
+                   "tablet %s is ahead of this server's definition of its table; try again", slot->id.text);
 }
 
 static void free_proposal(ny_proposal *proposal) {
@@ -121,7 +160,8 @@ static void free_proposal(ny_proposal *proposal) {
 }
 
 ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *status) {
-    if (ny_replica_schema_version(slot->replica) >= schema->version || NY_PLANTED("tablets_miss_alters")) return NY_OK;
+    if (!ny_slot_leads(slot) || NY_PLANTED("tablets_miss_alters")) return NY_OK;
+    if (ny_replica_schema_version(slot->replica) >= schema->version) return NY_OK;
     ny_proposal *proposal = NY_NEW(ny_proposal);
     *proposal = (ny_proposal){
         .kind = NY_ENTRY_SCHEMA, .schema_version = schema->version, .essential = true, .done = free_proposal};
@@ -130,5 +170,6 @@ ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *stat
     if (code == NY_OK) return NY_OK;
     ny_buffer_free(&proposal->body);
     free(proposal);
-    return code == NY_ABORTED ? NY_OK : code; /* Another thread was quicker. */
+    /* Another thread was quicker, or another replica leads now. */
+    return code == NY_ABORTED || (code == NY_ILLEGAL_STATE && !ny_slot_leads(slot)) ? NY_OK : code;
 }

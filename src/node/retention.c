@@ -76,6 +76,8 @@ ny_timestamp ny_oldest_promised_locked(const ny_slot *slot) {
 }
 
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats) {
+    /* Without its table's definition, a replica does not know what to keep. */
+    if (!ny_slot_leads(slot) || (!slot->table && !ny_id_equal(&slot->id, &ny_catalog_id))) return 0;
     ny_timestamp due = 0;
     if (slot->wants_compaction) {
         due = slot->compact_horizon;

@@ -1,46 +1,75 @@
 /* Safe time: the promise that nothing more will be stamped below a snapshot, not even after a restart.
  *
- * All groups here have one voter and share one clock, so one promise serves them all. After a restart the clock begins
- * above the latest durable entry, and above a bound that the catalog keeps. A read up to either needs nothing written.
- * Any later read first logs a new bound, which runs a little ahead so that it also covers the reads that follow. */
-#include <inttypes.h>
-
+ * Sole voters share one clock, so one promise serves them all. After a restart the clock begins above the latest
+ * durable entry, and above a bound that the log keeps. A read up to either needs nothing written. Any later read first
+ * logs a new bound, which runs a little ahead so that it also covers the reads that follow. Other replicas get their
+ * promise from their group. */
 #include "node/internal.h"
 #include "runtime/log.h"
 
-#define BOUND_NOTE "clock-bound"
+#define BOUND_NOTE "clock-bound" /* Where earlier versions kept it. */
 enum {
     MICROS_PER_SECOND = 1000000,
-    LEAD_MICROS = MICROS_PER_SECOND, /* Also how far a crash can set timestamps ahead of the wall clock. */
+    LEAD_MICROS = MICROS_PER_SECOND,          /* Also how far a crash can set timestamps ahead of the wall clock. */
+    PATIENCE_MICROS = 10 * MICROS_PER_SECOND, /* Of a caller who blocks, for other servers. */
 };
 
 void ny_safe_time_recover(ny_node *node) {
+    if (NY_PLANTED("forget_clock_bound")) return;
+    ny_timestamp bound = ny_wal_get_group(node->env.wal, NY_CLOCK_GROUP).hard_state.commit;
     for (size_t i = 0; i < node->catalog.notes.count; i++) {
         const ny_note *note = &node->catalog.notes.items[i];
-        if (strcmp(note->key, BOUND_NOTE) != 0 || NY_PLANTED("forget_clock_bound")) continue;
-        ny_timestamp bound = strtoull(note->value, NULL, 10);
-        node->safe_time.bound = NY_MIN(bound, NY_TIMESTAMP_MAX);
-        ny_clock_observe(&node->env.clock, node->safe_time.bound);
+        ny_timestamp noted = strcmp(note->key, BOUND_NOTE) == 0 ? strtoull(note->value, NULL, 10) : 0;
+        bound = NY_MAX(bound, noted);
     }
+    node->safe_time.bound = NY_MIN(bound, NY_TIMESTAMP_MAX);
+    ny_clock_observe(&node->env.clock, node->safe_time.bound);
 }
 
-/* A NULL `value` removes the bound. */
-static ny_proposal bound_entry(const char *value) {
-    ny_status status;
-    ny_proposal proposal = {.kind = NY_ENTRY_WRITE};
-    ny_catalog_edit edit = {0};
-    ny_edit_note(&edit, BOUND_NOTE, value);
-    NY_ASSERT(ny_edit_finish(&edit, &proposal.body, &status) == NY_OK);
-    return proposal;
+/* The last record counts, so none may be lower than the one before it. */
+static ny_code log_bound(ny_node *node, ny_timestamp bound, bool is_essential, ny_wal_done *done, void *context,
+                         ny_status *status) {
+    ny_wal_write write = {.group = NY_CLOCK_GROUP, .has_hard_state = true, .done = done, .context = context};
+    ny_code code = ny_wal_reserve(node->env.wal, 0, is_essential, &write.reserved_bytes, status);
+    if (code != NY_OK) return code;
+    ny_mutex_lock(&node->mutex);
+    write.hard_state.commit = node->safe_time.last_logged = NY_MAX(node->safe_time.last_logged, bound);
+    ny_wal_append(node->env.wal, &write);
+    ny_mutex_unlock(&node->mutex);
+    return NY_OK;
 }
 
-/* The entry that removes the bound is itself stamped above every snapshot that was served. */
+typedef struct {
+    ny_event logged;
+    ny_status *status;
+} bound_wait;
+
+static void wake_logger(void *context, const ny_status *failure) {
+    bound_wait *wait = context;
+    if (failure) *wait->status = *failure;
+    else wait->status->code = NY_OK;
+    ny_event_set(&wait->logged);
+}
+
+static ny_code log_present(ny_node *node, bool is_essential, ny_status *status) {
+    bound_wait wait = {.status = status};
+    ny_event_init(&wait.logged, node->os);
+    if (log_bound(node, ny_node_now(node), is_essential, wake_logger, &wait, status) != NY_OK)
+        ny_event_set(&wait.logged);
+    ny_event_wait(&wait.logged);
+    return status->code;
+}
+
+ny_code ny_safe_time_cover(ny_node *node, ny_status *status) {
+    return log_present(node, true, status);
+}
+
+/* The clock has observed every snapshot that was served, and no more will be. */
 void ny_safe_time_finish(ny_node *node) {
-    if (node->safe_time.next_bound <= ny_clock_now(&node->env.clock)) return;
+    if (node->safe_time.next_bound <= ny_node_now(node)) return;
     ny_status status;
-    bool in_doubt = false;
-    ny_proposal proposal = bound_entry(NULL);
-    if (ny_node_log_in_catalog(node, &proposal, &in_doubt, &status) != NY_OK)
+    node->safe_time.last_logged = 0;
+    if (log_present(node, false, &status) != NY_OK)
         ny_log(NY_LOG_INFO, "the clock's bound stays as it is: %s", status.message);
 }
 
@@ -50,6 +79,20 @@ ny_timestamp ny_node_snapshot(ny_node *node) {
 
 ny_timestamp ny_node_now(ny_node *node) {
     return ny_clock_now(&node->env.clock);
+}
+
+static ny_timestamp last_applied(const ny_slot *slot) {
+    return ny_tablet_get_stats(ny_replica_tablet(slot->replica)).applied.timestamp;
+}
+
+ny_timestamp ny_node_tablet_snapshot(ny_node *node, const ny_table *table, uint32_t tablet) {
+    ny_status ignored;
+    ny_slot *slot = NULL;
+    if (!node->is_member || ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, &ignored) != NY_OK)
+        return ny_node_snapshot(node);
+    ny_timestamp snapshot = last_applied(slot) + 1;
+    ny_slot_release(slot);
+    return snapshot;
 }
 
 static ny_timestamp next_microsecond(ny_timestamp timestamp) {
@@ -66,7 +109,8 @@ ny_code ny_node_observe(ny_node *node, const char *what, ny_timestamp timestamp,
     return NY_OK;
 }
 
-static void end_logging(ny_node *node, const ny_status *failure) {
+static void end_logging(void *context, const ny_status *failure) {
+    ny_node *node = context;
     ny_safe_time *time = &node->safe_time;
     ny_mutex_lock(&node->mutex);
     if (!failure) atomic_store(&time->bound, time->next_bound);
@@ -85,40 +129,30 @@ static void end_logging(ny_node *node, const ny_status *failure) {
     }
 }
 
-static void on_bound_applied(ny_proposal *proposal) {
-    free(proposal->outcome.reply.errors.items);
-    end_logging(proposal->context, proposal->failure);
-}
-
 /* On a worker, because claiming room in the log may touch the disk. */
-static void propose_bound(void *context) {
+static void log_next_bound(void *context) {
     ny_node *node = context;
-    ny_proposal *proposal = &node->safe_time.proposal;
-    char *value = ny_format("%" PRIu64, node->safe_time.next_bound);
-    *proposal = bound_entry(value);
-    free(value);
-    proposal->done = on_bound_applied;
-    proposal->context = node;
     ny_status status;
-    if (ny_replica_propose(node->catalog_slot->replica, proposal, &status) == NY_OK) return;
-    ny_buffer_free(&proposal->body);
-    end_logging(node, &status);
+    if (log_bound(node, node->safe_time.next_bound, false, end_logging, node, &status) != NY_OK)
+        end_logging(node, &status);
 }
 
-static bool is_secure(ny_node *node, ny_timestamp snapshot) {
-    return snapshot <= atomic_load(&node->safe_time.bound) ||
-           snapshot <= next_microsecond(atomic_load(&node->env.durable_timestamp)) ||
-           NY_PLANTED("forget_served_snapshots");
+/* In a member only the tablet's own entries count: another's may be durable just on other servers. */
+static bool is_secure(ny_node *node, const ny_slot *slot, ny_timestamp snapshot) {
+    if (snapshot <= atomic_load(&node->safe_time.bound) || NY_PLANTED("forget_served_snapshots")) return true;
+    if (!node->is_member) return snapshot <= next_microsecond(atomic_load(&node->env.durable_timestamp));
+    return slot && snapshot <= next_microsecond(last_applied(slot));
 }
 
-ny_code ny_safe_time_secure(ny_node *node, ny_timestamp snapshot, ny_read_wait *wait, bool *is_ready,
-                            ny_status *status) {
+/* For one sole voter, or with NULL for all. After NY_OK without *is_ready, `wait` will be woken. */
+static ny_code secure(ny_node *node, const ny_slot *slot, ny_timestamp snapshot, ny_read_wait *wait, bool *is_ready,
+                      ny_status *status) {
     *is_ready = false;
     if (wait->failure.code != NY_OK) {
         *status = wait->failure;
         return status->code;
     }
-    if (is_secure(node, snapshot)) {
+    if (is_secure(node, slot, snapshot)) {
         ny_clock_observe(&node->env.clock, snapshot);
         *is_ready = true;
         return NY_OK;
@@ -128,32 +162,74 @@ ny_code ny_safe_time_secure(ny_node *node, ny_timestamp snapshot, ny_read_wait *
     ny_safe_time *time = &node->safe_time;
     ny_mutex_lock(&node->mutex);
     bool is_first = !time->waits;
-    *is_ready = is_secure(node, snapshot);
+    *is_ready = is_secure(node, slot, snapshot);
     if (!*is_ready) {
         wait->next = time->waits;
         time->waits = wait;
     }
     if (!*is_ready && is_first) {
         time->next_bound = ny_timestamp_from_micros(ny_timestamp_micros(ny_node_now(node)) + LEAD_MICROS);
-        ny_pool_post(node->env.workers, propose_bound, node);
+        ny_pool_post(node->env.workers, log_next_bound, node);
     }
     ny_mutex_unlock(&node->mutex);
     return NY_OK;
+}
+
+/* The wait may go on elsewhere as soon as the replica has it, so it is not touched after that. */
+static ny_code ask_replica(ny_slot *slot, ny_timestamp snapshot, bool is_sole, ny_read_wait *wait, bool *is_ready,
+                           ny_status *status) {
+    wait->waiter.give_up_micros = is_sole ? 0 : wait->give_up_micros;
+    bool is_late = wait->waiter.give_up_micros && ny_os_monotonic_micros(slot->node->os) >= wait->give_up_micros;
+    if (is_late && wait->has_waited)
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE,
+                       "this replica of tablet %s has not caught up with the snapshot; try again", slot->id.text);
+    wait->has_waited = true;
+    *is_ready = ny_replica_is_ready(slot->replica, snapshot, &wait->waiter);
+    ny_code code = *is_ready ? ny_replica_can_read(slot->replica, status) : NY_OK;
+    return code == NY_OK || code == NY_SERVICE_UNAVAILABLE ? code : (status->code = NY_ILLEGAL_STATE);
+}
+
+ny_code ny_slot_prepare_read(ny_slot *slot, ny_timestamp snapshot, ny_read_wait *wait, bool *is_ready,
+                             ny_status *status) {
+    *is_ready = false;
+    bool is_sole = ny_replica_is_sole_voter(slot->replica), has_promise = false;
+    ny_code code = NY_OK;
+    if (is_sole) {
+        code = secure(slot->node, slot, snapshot, wait, &has_promise, status);
+        if (!has_promise) return code;
+    } else {
+        code = ny_node_observe(slot->node, "the snapshot", snapshot, status);
+        if (code != NY_OK) return code;
+    }
+    wait->waiter.has_promise = has_promise;
+    return ask_replica(slot, snapshot, is_sole, wait, is_ready, status);
 }
 
 static void set_event(void *event) {
     ny_event_set(event);
 }
 
-ny_code ny_node_secure_snapshot(ny_node *node, ny_timestamp snapshot, ny_status *status) {
+/* Waits for a slot's replica, or with NULL just for the promise. */
+static ny_code block(ny_node *node, ny_slot *slot, ny_timestamp snapshot, ny_status *status) {
     ny_event woken;
-    ny_read_wait wait = {.waiter = {.wake = set_event, .context = &woken}};
+    ny_read_wait wait = {.waiter = {.wake = set_event, .context = &woken},
+                         .give_up_micros = ny_os_monotonic_micros(node->os) + PATIENCE_MICROS};
     ny_code code = NY_OK;
     for (bool is_ready = false; code == NY_OK && !is_ready;) {
         ny_event_init(&woken, node->os);
-        code = ny_safe_time_secure(node, snapshot, &wait, &is_ready, status);
+        code = slot ? ny_slot_prepare_read(slot, snapshot, &wait, &is_ready, status)
+                    : secure(node, NULL, snapshot, &wait, &is_ready, status);
         if (code != NY_OK || is_ready) ny_event_set(&woken);
         ny_event_wait(&woken);
     }
     return code;
+}
+
+ny_code ny_node_secure_snapshot(ny_node *node, ny_timestamp snapshot, ny_status *status) {
+    return block(node, NULL, snapshot, status);
+}
+
+ny_code ny_slot_await(ny_slot *slot, ny_timestamp snapshot, ny_status *status) {
+    if (!slot->node->is_member) return ny_replica_await(slot->replica, snapshot, status);
+    return block(slot->node, slot, snapshot, status);
 }

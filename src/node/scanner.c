@@ -69,6 +69,8 @@ static ny_code admit(ny_scanner *scanner, uint32_t column_count, ny_status *stat
 static ny_code open_in(ny_slot *slot, const ny_scanner_request *request, ny_scanner **out, ny_status *status) {
     ny_scanner *scanner = NY_NEW(ny_scanner);
     scanner->node = slot->node;
+    scanner->tablet_id = slot->id;
+    ny_scanner_enlist(scanner);
     ny_scan_spec spec = copy_request(scanner, request);
     ny_code code = open_scan(ny_replica_tablet(slot->replica), &spec, request->reads_latest, &scanner->scan, status);
     if (code == NY_OK) {
@@ -91,26 +93,41 @@ static ny_code check_age(ny_slot *slot, ny_timestamp asked, ny_status *status) {
     return ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept");
 }
 
+static uint32_t applied_schema_version(const ny_slot *slot) {
+    const ny_schema *schema = ny_tablet_schema(ny_replica_tablet(slot->replica));
+    uint32_t version = schema->version;
+    ny_schema_release(schema);
+    return version;
+}
+
+ny_code ny_node_check_definition(ny_node *node, const ny_table *table, uint32_t tablet, ny_status *status) {
+    ny_status ignored;
+    ny_slot *slot = NULL;
+    if (ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, &ignored) != NY_OK) return NY_OK;
+    ny_code code = ny_slot_check_definition(slot, table, status);
+    ny_slot_release(slot);
+    return code;
+}
+
 ny_code ny_scanner_open(ny_node *node, const ny_table *table, uint32_t tablet, const ny_scanner_request *request,
                         ny_read_wait *wait, ny_scanner **out, ny_status *status) {
     *out = NULL;
-    bool is_ready = true;
-    ny_timestamp snapshot = request->reads_latest ? 0 : request->spec.snapshot;
-    ny_code code = request->reads_latest ? NY_OK : ny_safe_time_secure(node, snapshot, wait, &is_ready, status);
-    if (code != NY_OK || !is_ready) return code;
     ny_slot *slot = NULL;
-    code = ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, status);
+    ny_code code = ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, status);
     if (code != NY_OK) return code;
     code = check_age(slot, request->oldest_asked, status);
     /* A tablet that cannot log an alter, on a full disk say, still serves the columns that it has. */
     ny_status catch_up_status;
     bool is_behind = code == NY_OK && ny_slot_catch_up(slot, table->schema, &catch_up_status) != NY_OK;
-    if (code == NY_OK && ny_replica_is_ready(slot->replica, snapshot, &wait->waiter)) {
-        /* An entry that failed has left the queue too. */
-        if (ny_replica_health(slot->replica, status) != NY_OK) code = status->code = NY_ILLEGAL_STATE;
-        else code = open_in(slot, request, out, status);
-    }
+    bool is_ready = false;
+    if (code == NY_OK)
+        code = ny_slot_prepare_read(slot, request->reads_latest ? 0 : request->spec.snapshot, wait, &is_ready, status);
+    uint32_t version = code == NY_OK && is_ready ? applied_schema_version(slot) : 0;
+    if (code == NY_OK && is_ready) code = open_in(slot, request, out, status);
     if (code == NY_NOT_FOUND && is_behind) ny_status_prefix(status, "%s", catch_up_status.message);
+    else if (code == NY_NOT_FOUND && version < table->schema->version)
+        code = ny_fail(status, NY_SERVICE_UNAVAILABLE, "this replica of tablet %s is yet to be altered; try again",
+                       slot->id.text);
     ny_slot_release(slot);
     return code;
 }
@@ -120,6 +137,7 @@ void ny_scanner_close(ny_scanner *scanner) {
     if (scanner->user) ny_scanner_unregister(scanner);
     ny_scan_reader_close(scanner->reader);
     ny_scan_close(scanner->scan);
+    ny_scanner_delist(scanner);
     for (uint32_t c = 0; scanner->survivors && c <= scanner->facts.column_count; c++)
         ny_vector_free(&scanner->survivors[c]);
     ny_vector_free(&scanner->all_false);

@@ -25,10 +25,13 @@ typedef struct {
  * the caller then tries again with it.
  *
  * NY_INVALID_ARGUMENT: the snapshot is too old or too new. NY_NOT_FOUND: the tablet lacks a column. NY_ABORTED: it was
- * dropped. NY_ILLEGAL_STATE: it has failed. NY_SERVICE_UNAVAILABLE: too busy for now. */
+ * dropped. NY_ILLEGAL_STATE: it has failed. NY_SERVICE_UNAVAILABLE: too busy for now, or
+ * this replica has not caught up in time. */
 NY_MUST_USE ny_code ny_scanner_open(ny_node *node, const ny_table *table, uint32_t tablet,
                                     const ny_scanner_request *request, ny_read_wait *wait, ny_scanner **out,
                                     ny_status *status);
+/* For a request that does not fit `table`: NY_SERVICE_UNAVAILABLE if a later definition is on its way. */
+NY_MUST_USE ny_code ny_node_check_definition(ny_node *node, const ny_table *table, uint32_t tablet, ny_status *status);
 void ny_scanner_close(ny_scanner *scanner); /* Accepts NULL. May remove files that only it still needed. */
 
 typedef struct {

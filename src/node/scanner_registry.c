@@ -20,6 +20,48 @@ void ny_scanner_unregister(ny_scanner *scanner) {
     ny_mutex_unlock(&registry->mutex);
 }
 
+void ny_scanner_enlist(ny_scanner *scanner) {
+    ny_scanner_registry *registry = &scanner->node->scanners;
+    ny_mutex_lock(&registry->mutex);
+    LIST_INSERT_HEAD(&registry->open, scanner, link);
+    ny_mutex_unlock(&registry->mutex);
+}
+
+void ny_scanner_delist(ny_scanner *scanner) {
+    ny_scanner_registry *registry = &scanner->node->scanners;
+    ny_mutex_lock(&registry->mutex);
+    LIST_REMOVE(scanner, link);
+    if (scanner->is_dismissed) ny_condition_wake_all(&registry->closed);
+    ny_mutex_unlock(&registry->mutex);
+}
+
+/* Dismisses the tablet's scanners. Returns one of them, parked if any is, or NULL. */
+static ny_scanner *dismiss_all_locked(ny_scanner_registry *registry, const ny_id *tablet_id) {
+    ny_scanner *found = NULL;
+    for (ny_scanner *scanner = LIST_FIRST(&registry->open); scanner; scanner = LIST_NEXT(scanner, link)) {
+        if (!ny_id_equal(&scanner->tablet_id, tablet_id)) continue;
+        scanner->is_dismissed = true;
+        if (!found || scanner->is_parked) found = scanner;
+    }
+    return found;
+}
+
+void ny_scanners_evict(ny_node *node, const ny_id *tablet_id) {
+    ny_scanner_registry *registry = &node->scanners;
+    ny_mutex_lock(&registry->mutex);
+    for (ny_scanner *scanner; (scanner = dismiss_all_locked(registry, tablet_id));) {
+        if (!scanner->is_parked) {
+            ny_condition_wait(&registry->closed, &registry->mutex);
+            continue;
+        }
+        scanner->is_parked = false;
+        ny_mutex_unlock(&registry->mutex);
+        ny_scanner_close(scanner);
+        ny_mutex_lock(&registry->mutex);
+    }
+    ny_mutex_unlock(&registry->mutex);
+}
+
 /* Closes the parked scanners whose time is up at `now`. */
 static void close_expired(ny_scanner_registry *registry, uint64_t now) {
     NY_ARRAY(ny_scanner *) expired = {0};
@@ -49,6 +91,7 @@ static void sweep(void *context) {
 void ny_scanners_start(ny_node *node) {
     ny_scanner_registry *registry = &node->scanners;
     ny_mutex_init(&registry->mutex);
+    ny_condition_init(&registry->closed, node->os);
     registry->budget.name = "scanners";
     registry->budget.limit_bytes = node->plan.query_bytes / 2;
     registry->timer = ny_timer_create(node->timer_loop, sweep, node);
@@ -57,6 +100,7 @@ void ny_scanners_start(ny_node *node) {
 void ny_scanners_finish(ny_node *node) {
     ny_scanner_registry *registry = &node->scanners;
     close_expired(registry, UINT64_MAX);
+    ny_condition_destroy(&registry->closed);
     ny_mutex_destroy(&registry->mutex);
     free((void *)registry->places.items);
     free(registry->free_places.items);

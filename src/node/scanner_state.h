@@ -6,6 +6,7 @@
 
 struct ny_scanner {
     ny_node *node;
+    ny_id tablet_id;
     ny_arena arena;
     ny_scanner_facts facts;
     size_t charged_bytes;
@@ -24,7 +25,8 @@ struct ny_scanner {
     uint64_t rows_left; /* Until the limit, counting `rows`. */
     bool is_drained;
 
-    /* Under the registry's mutex, once it has a user. */
+    /* Under the registry's mutex. */
+    LIST_ENTRY(ny_scanner) link;
     char *user;
     ny_id id;
     uint32_t place;
@@ -33,5 +35,7 @@ struct ny_scanner {
     bool is_parked, is_dismissed;
 };
 
+void ny_scanner_enlist(ny_scanner *scanner);
+void ny_scanner_delist(ny_scanner *scanner); /* It has let go of its files. */
 void ny_scanner_unregister(ny_scanner *scanner);
 void ny_scanner_count_memory(ny_scanner *scanner);

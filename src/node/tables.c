@@ -32,8 +32,11 @@ void ny_tables_free(ny_tables *tables) {
     *tables = (ny_tables){0};
 }
 
-bool ny_node_holds_tablet(const ny_node *node, const ny_table *table, uint32_t tablet) {
-    return !table->server_ids || ny_id_equal(&table->server_ids[tablet], &node->server_id);
+bool ny_node_holds_tablet(ny_node *node, const ny_table *table, uint32_t tablet) {
+    ny_mutex_lock(&node->mutex);
+    bool holds = ny_slot_find_locked(node, table->tablet_ids[tablet]) != NULL;
+    ny_mutex_unlock(&node->mutex);
+    return holds;
 }
 
 ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, uint32_t *tablet, ny_status *status) {
@@ -79,18 +82,25 @@ void ny_node_list_notes(ny_node *node, const char *prefix, ny_names *keys, ny_na
     ny_mutex_unlock(&node->mutex);
 }
 
-ny_code ny_node_log_edit(ny_node *node, ny_catalog_edit *edit, bool is_essential, ny_status *status) {
-    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = is_essential};
+/* With the gate. */
+static ny_code check_is_alone(const ny_node *node, ny_status *status) {
+    if (node->catalog_slot) return NY_OK;
+    return ny_fail(status, NY_SERVICE_UNAVAILABLE, "this node is in a cluster now, whose master keeps the catalog");
+}
+
+static ny_code log_note(ny_node *node, const char *key, const char *value, ny_status *status) {
+    ny_catalog_edit edit = {0};
+    ny_edit_note(&edit, key, value);
+    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !value};
     bool in_doubt = false;
-    ny_code code = ny_edit_finish(edit, &proposal.body, status);
+    ny_code code = ny_edit_finish(&edit, &proposal.body, status);
     return code == NY_OK ? ny_node_log_in_catalog(node, &proposal, &in_doubt, status) : code;
 }
 
 ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_status *status) {
-    ny_catalog_edit edit = {0};
-    ny_edit_note(&edit, key, value);
-    ny_mutex_lock(&node->ddl_mutex);
-    ny_code code = ny_node_log_edit(node, &edit, !value, status);
+    ny_gate_enter(&node->ddl_gate);
+    ny_code code = check_is_alone(node, status);
+    if (code == NY_OK) code = log_note(node, key, value, status);
     if (code == NY_OK) {
         ny_mutex_lock(&node->mutex);
         ny_catalog_put_note(&node->catalog, key, value);
@@ -98,68 +108,64 @@ ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_s
         node->does_upkeep = true;
         ny_mutex_unlock(&node->mutex);
     }
-    ny_mutex_unlock(&node->ddl_mutex);
+    ny_gate_leave(&node->ddl_gate);
     return code;
 }
 
 /* One table, before and after. Either may be NULL. */
 typedef struct {
     const ny_table *before, *after;
-    const ny_errands *errands;
-    ny_ids added, removed;          /* Of those that this node holds. */
+    ny_ids added, removed;
     NY_ARRAY(ny_replica *) created; /* Of `added`, in its order. */
 } change;
 
-void ny_node_subtract_tablets(const ny_node *node, const ny_table *table, const ny_table *other, ny_ids *out) {
+/* Appends the tablets of `table` that `other` lacks. Either may be NULL. */
+static void subtract_tablets(const ny_table *table, const ny_table *other, ny_ids *out) {
     if (!table) return;
     size_t other_count = other ? other->partitioning.tablet_count : 0;
     ny_id *sorted = ny_memdup(other ? other->tablet_ids : NULL, other_count * sizeof(ny_id));
     qsort(sorted, other_count, sizeof(ny_id), ny_id_order);
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
-        if (ny_node_holds_tablet(node, table, i) &&
-            !bsearch(&table->tablet_ids[i], sorted, other_count, sizeof(ny_id), ny_id_order))
+        if (!bsearch(&table->tablet_ids[i], sorted, other_count, sizeof(ny_id), ny_id_order))
             NY_PUSH(*out, table->tablet_ids[i]);
     free(sorted);
 }
 
-/* A tablet server creates only what it is told to. Any other tablet that it should hold once had rows, so it is
- * opened, and fails for lack of its files. */
 static ny_code create_tablets(ny_node *node, change *step, ny_status *status) {
     const char *parent = ny_disk_tablets_path(node->disk);
     for (size_t i = 0; i < step->added.count; i++) {
-        const ny_id *id = &step->added.items[i];
-        const ny_errand *errand = ny_errands_find(step->errands, id);
-        bool is_new = node->catalog.role == NY_ROLE_BOTH || (errand && errand->kind == NY_ERRAND_CREATE) ||
-                      NY_PLANTED("recreate_lost_tablets");
-        ny_replica *replica = is_new ? NULL : ny_replica_open(&node->env, parent, id->text);
-        ny_code code =
-            is_new ? ny_replica_create(&node->env, parent, id->text, step->after->schema, NULL, &replica, status)
-                   : NY_OK;
+        ny_replica *replica = NULL;
+        ny_code code = ny_replica_create(&node->env, parent, step->added.items[i].text, step->after->schema, NULL,
+                                         &replica, status);
         if (code != NY_OK) return code;
         NY_PUSH(step->created, replica);
     }
     return NY_OK;
 }
 
+void ny_slot_assign_locked(ny_slot *slot, const ny_table *table, uint32_t number) {
+    slot->retention = ny_retention_of_table(table);
+    slot->table = table;
+    slot->table_id = table->id;
+    slot->number = number;
+    ny_upkeep_list_locked(slot);
+}
+
 void ny_slots_assign_locked(ny_node *node, const ny_table *table) {
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
-        if (!ny_node_holds_tablet(node, table, i)) continue;
         ny_slot *slot = ny_slot_find_locked(node, table->tablet_ids[i]);
-        slot->retention = ny_retention_of_table(table);
-        slot->table = table;
-        slot->number = i;
+        if (slot && !ny_id_equal(&slot->id, &ny_catalog_id)) ny_slot_assign_locked(slot, table, i);
     }
 }
 
 static void publish(ny_node *node, const change *step) {
     ny_mutex_lock(&node->mutex);
     ny_catalog_replace_table(&node->catalog, step->before, step->after);
-    if (node->catalog.role == NY_ROLE_MASTER) ny_catalog_put_errands(&node->catalog, step->errands);
     node->catalog_version++;
     node->does_upkeep = true;
     for (size_t i = 0; i < step->removed.count; i++) ny_slot_find_locked(node, step->removed.items[i])->table = NULL;
     for (size_t i = 0; i < step->created.count; i++)
-        ny_slot_add_locked(node, step->added.items[i], step->created.items[i], (ny_retention){0});
+        ny_slot_add_locked(node, step->added.items[i], step->created.items[i]);
     if (step->after) ny_slots_assign_locked(node, step->after);
     ny_mutex_unlock(&node->mutex);
 }
@@ -180,7 +186,6 @@ static ny_code commit(ny_node *node, change *step, bool *in_doubt, ny_status *st
     ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !step->after || step->removed.count > 0};
     ny_catalog_edit edit = {0};
     ny_edit_table(&edit, step->after ? step->after->id : step->before->id, step->after);
-    if (node->catalog.role == NY_ROLE_MASTER) ny_edit_errands(&edit, step->errands);
     ny_code code = ny_edit_finish(&edit, &proposal.body, status);
     if (code != NY_OK) return code;
     ny_slots_fence(node, &step->removed);
@@ -192,19 +197,26 @@ static ny_code commit(ny_node *node, change *step, bool *in_doubt, ny_status *st
     publish(node, step);
     ny_slots_drop(node, &step->removed);
     if (step->after) ny_node_catch_up_table(node, step->after);
+    for (size_t i = 0; i < step->removed.count; i++) ny_node_tell_watcher(node, &step->removed.items[i]);
+    for (uint32_t i = 0; step->after && i < step->after->partitioning.tablet_count; i++)
+        ny_node_tell_watcher(node, &step->after->tablet_ids[i]);
     return NY_OK;
 }
 
-ny_code ny_node_change_table(ny_node *node, const ny_table *before, const ny_table *after, const ny_errands *errands,
-                             ny_status *status) {
+/* With the gate. */
+static ny_code change_table(ny_node *node, const ny_table *before, const ny_table *after, ny_status *status) {
+    if (check_is_alone(node, status) != NY_OK) return status->code;
+    if (after && after->replica_count > 1)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "a directory holds one replica of each tablet, not %u",
+                       after->replica_count);
     const ny_table *namesake = after ? ny_catalog_find_name(&node->catalog, after->name) : NULL;
-    if (namesake && namesake != before && node->catalog.role != NY_ROLE_TABLET_SERVER)
+    if (namesake && namesake != before)
         return ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists%s", after->name,
                        namesake->purge_micros ? ", soft-deleted: recall or purge it" : "");
 
-    change step = {.before = before, .after = after, .errands = errands};
-    ny_node_subtract_tablets(node, after, before, &step.added);
-    ny_node_subtract_tablets(node, before, after, &step.removed);
+    change step = {.before = before, .after = after};
+    subtract_tablets(after, before, &step.added);
+    subtract_tablets(before, after, &step.removed);
     bool in_doubt = false;
     /* A second try after a failure in doubt must not touch the tablets that the first one left. */
     ny_code code = ny_replica_health(node->catalog_slot->replica, status);
@@ -221,11 +233,21 @@ ny_code ny_node_change_table(ny_node *node, const ny_table *before, const ny_tab
     return code;
 }
 
+ny_code ny_node_replace_table(ny_node *node, const ny_table *before, const ny_table *after, ny_status *status) {
+    ny_gate_enter(&node->ddl_gate);
+    ny_code code = check_is_alone(node, status);
+    if (code == NY_OK && before && ny_catalog_find_name(&node->catalog, before->name) != before)
+        code = ny_fail(status, NY_ABORTED, "table %s has changed meanwhile", before->name);
+    if (code == NY_OK) code = change_table(node, before, after, status);
+    ny_gate_leave(&node->ddl_gate);
+    return code;
+}
+
 static void random_id(void *os, uint8_t bytes[NY_ID_CHARS / 2]) {
     ny_os_random_bytes(os, bytes, NY_ID_CHARS / 2);
 }
 
-ny_id_source ny_node_id_source(const ny_node *node) {
+static ny_id_source id_source(const ny_node *node) {
     return (ny_id_source){random_id, node->os};
 }
 
@@ -234,10 +256,10 @@ ny_code ny_node_create_table(ny_node *node, const ny_table_spec *spec, ny_status
         return ny_fail(status, NY_INVALID_ARGUMENT, "a directory holds one replica of each tablet, not %u",
                        spec->replica_count);
     const ny_table *table = NULL;
-    ny_mutex_lock(&node->ddl_mutex);
-    ny_code code = ny_table_create(spec, ny_node_id_source(node), ny_os_wall_micros(node->os), &table, status);
-    if (code == NY_OK) code = ny_node_change_table(node, NULL, table, &(ny_errands){0}, status);
-    ny_mutex_unlock(&node->ddl_mutex);
+    ny_gate_enter(&node->ddl_gate);
+    ny_code code = ny_table_create(spec, id_source(node), ny_os_wall_micros(node->os), &table, status);
+    if (code == NY_OK) code = change_table(node, NULL, table, status);
+    ny_gate_leave(&node->ddl_gate);
     ny_table_release(table);
     return code;
 }
@@ -245,11 +267,11 @@ ny_code ny_node_create_table(ny_node *node, const ny_table_spec *spec, ny_status
 ny_code ny_node_alter_table(ny_node *node, const char *name, const ny_alter_step *steps, uint32_t step_count,
                             ny_status *status) {
     const ny_table *before = NULL, *after = NULL;
-    ny_mutex_lock(&node->ddl_mutex);
+    ny_gate_enter(&node->ddl_gate);
     ny_code code = ny_node_find_table(node, name, &before, status);
-    if (code == NY_OK) code = ny_table_alter(before, steps, step_count, ny_node_id_source(node), &after, status);
-    if (code == NY_OK) code = ny_node_change_table(node, before, after, &(ny_errands){0}, status);
-    ny_mutex_unlock(&node->ddl_mutex);
+    if (code == NY_OK) code = ny_table_alter(before, steps, step_count, id_source(node), &after, status);
+    if (code == NY_OK) code = change_table(node, before, after, status);
+    ny_gate_leave(&node->ddl_gate);
     ny_table_release(before);
     ny_table_release(after);
     return code;
@@ -257,10 +279,10 @@ ny_code ny_node_alter_table(ny_node *node, const char *name, const ny_alter_step
 
 ny_code ny_node_drop_table(ny_node *node, const char *name, ny_status *status) {
     const ny_table *table = NULL;
-    ny_mutex_lock(&node->ddl_mutex);
+    ny_gate_enter(&node->ddl_gate);
     ny_code code = ny_node_find_table(node, name, &table, status);
-    if (code == NY_OK) code = ny_node_change_table(node, table, NULL, &(ny_errands){0}, status);
-    ny_mutex_unlock(&node->ddl_mutex);
+    if (code == NY_OK) code = change_table(node, table, NULL, status);
+    ny_gate_leave(&node->ddl_gate);
     ny_table_release(table);
     return code;
 }

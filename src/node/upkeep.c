@@ -1,9 +1,13 @@
-/* Decides which tablet flushes, expires history or merges next. A tablet takes one step at a time. */
+/* Decides which tablet flushes, expires history or merges next. A tablet takes one step at a time.
+ *
+ * Only the listed tablets are looked at: those to which something has happened, and a few more at each tick, in turn,
+ * for the steps that time alone calls for. All are listed when memory or the log is full, and at the close. */
 #include "node/internal.h"
 #include "runtime/log.h"
 
 enum {
     TICK_MS = 500,
+    SWEEP_SLOTS = 256,                /* In a tick. */
     SETTLE_MICROS = 60 * 1000 * 1000, /* A process, or a tail, this old is no longer treated as passing. */
     FLUSH_REST_MICROS = 1000 * 1000,
     UPKEEP_REST_MICROS = 30 * 1000 * 1000,
@@ -15,6 +19,7 @@ enum {
     TAIL_ENTRIES_MAX = 256,
     TAILS_BYTES_MAX = 768 << 10, /* Of all tablets, at close: little enough for the log to move to a small file. */
     ENTRY_OVERHEAD_BYTES = 64,
+    BODY_BYTES_MIN = 32,  /* Of a write. */
     OVERLAP_OVERDUE = 12, /* Beyond this, merges take turns with flushes and so slow the writers. */
 };
 
@@ -31,6 +36,18 @@ typedef struct {
     ny_timestamp horizon;
 } candidate;
 typedef NY_ARRAY(candidate) candidates;
+
+void ny_upkeep_list_locked(ny_slot *slot) {
+    if (!slot->is_listed) NY_PUSH(slot->node->listed, slot);
+    slot->is_listed = true;
+}
+
+static void list_next(ny_node *node, size_t count) {
+    for (size_t left = NY_MIN(count, node->slots.count); left > 0; left--) {
+        if (node->sweep_at >= node->slots.count) node->sweep_at = 0;
+        ny_upkeep_list_locked(node->slots.items[node->sweep_at++]);
+    }
+}
 
 static bool is_resting(const ny_slot *slot, bool from_flushing) {
     if (!slot->failure || (slot->failed_step == NY_STEP_FLUSH) < from_flushing) return false;
@@ -55,6 +72,13 @@ static void note_failure(ny_slot *slot, const ny_status *failure) {
     slot->wants_compaction = false;
 }
 
+static void count_step(ny_slot *slot, int change) {
+    ny_node *node = slot->node;
+    node->running_count += (unsigned)change;
+    if (slot->running == NY_STEP_FLUSH) node->flushing_count += (unsigned)change;
+    if (slot->running == NY_STEP_EXPIRE) node->expiring_count += (unsigned)change;
+}
+
 static void on_step_done(void *context, bool worked, const ny_status *failure) {
     ny_slot *slot = context;
     ny_node *node = slot->node;
@@ -62,7 +86,8 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
     ny_mutex_lock(&node->mutex);
     forget_failure(slot);
     if (failure) {
-        if (failure->code != NY_ABORTED) note_failure(slot, failure);
+        bool was_deposed = slot->running == NY_STEP_EXPIRE && failure->code == NY_ILLEGAL_STATE && !ny_slot_leads(slot);
+        if (failure->code != NY_ABORTED && !was_deposed) note_failure(slot, failure);
     } else if (slot->running == NY_STEP_FLUSH) {
         slot->may_need_upkeep = slot->is_owed_upkeep = true;
         slot->dirty_since = 0;
@@ -76,8 +101,9 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
         slot->may_need_upkeep = worked;
         if (slot->running == NY_STEP_COMPACT && !worked) slot->wants_compaction = false;
     }
+    count_step(slot, -1);
     slot->running = NY_STEP_NONE;
-    node->running_count--;
+    ny_upkeep_list_locked(slot);
     ny_upkeep_plan_locked(node);
     ny_admission_wake_locked(node);
     ny_condition_wake_all(&node->changed);
@@ -100,7 +126,7 @@ static void propose_horizon(void *context) {
 static void start_step(const candidate *chosen) {
     ny_slot *slot = chosen->slot;
     slot->running = chosen->step;
-    slot->node->running_count++;
+    count_step(slot, 1);
     switch (chosen->step) {
     case NY_STEP_FLUSH: ny_replica_start_job(slot->replica, NY_JOB_FLUSH, on_step_done, slot); break;
     case NY_STEP_UPKEEP: ny_replica_start_job(slot->replica, NY_JOB_UPKEEP, on_step_done, slot); break;
@@ -119,9 +145,22 @@ static bool is_dirty(const candidate *tablet) {
 }
 
 static bool holds_log(const ny_wal_groups *holders, const ny_slot *slot) {
-    for (size_t i = 0; i < holders->count; i++)
-        if (holders->items[i] == ny_replica_raft_id(slot->replica)) return true;
-    return false;
+    return ny_groups_contain(holders, slot->self.raft_id);
+}
+
+/* Whether the log keeps entries that the tablet has flushed, for a member that lacks them. */
+static bool keeps_flushed_log(const candidate *tablet, const ny_wal_group_state *log) {
+    return log->entry_count > 0 && log->first_index <= tablet->stats.flushed.index;
+}
+
+/* No-ops do not count: a reader should not cause flushes. */
+static bool has_long_tail(candidate *tablet) {
+    ny_wal_group_state log = ny_wal_get_group(tablet->slot->node->env.wal, tablet->slot->self.raft_id);
+    uint64_t entry_count = tablet->stats.applied.index - tablet->stats.flushed.index;
+    uint64_t body_bytes = log.payload_bytes - NY_MIN(log.payload_bytes, log.entry_count * sizeof(ny_entry_head));
+    if (keeps_flushed_log(tablet, &log)) body_bytes = NY_MIN(body_bytes, tablet->stats.memory_bytes);
+    tablet->tail_bytes = body_bytes + entry_count * (sizeof(ny_entry_head) + ENTRY_OVERHEAD_BYTES);
+    return body_bytes > TAIL_BYTES_MAX || NY_MIN(entry_count, body_bytes / BODY_BYTES_MIN) > TAIL_ENTRIES_MAX;
 }
 
 static bool is_past_tuned_limits(const candidate *tablet, uint64_t now) {
@@ -132,34 +171,59 @@ static bool is_past_tuned_limits(const candidate *tablet, uint64_t now) {
 }
 
 /* The reasons to flush that lie in one tablet: its size, its age, a wish, or the log that it holds. */
-static bool has_own_reason_to_flush(candidate *tablet, const ny_wal_groups *holders, uint64_t now) {
+static bool has_own_reason_to_flush(candidate *tablet, bool is_in_the_way, uint64_t now) {
     ny_slot *slot = tablet->slot;
     const ny_node *node = slot->node;
     if (slot->dirty_since == 0) slot->dirty_since = now + 1;
     if (tablet->stats.memory_bytes >= node->plan.flush_bytes) return true;
     if (is_past_tuned_limits(tablet, now)) return true;
-    if (tablet->stats.flushed.index < slot->flush_through || holds_log(holders, slot)) return true;
+    if (tablet->stats.flushed.index < slot->flush_through || is_in_the_way) return true;
     if (!node->is_closing && now < slot->dirty_since + SETTLE_MICROS) return false;
-    ny_wal_group_state tail = ny_wal_get_group(node->env.wal, ny_replica_raft_id(slot->replica));
-    tablet->tail_bytes = tail.payload_bytes + tail.entry_count * ENTRY_OVERHEAD_BYTES;
-    return tail.payload_bytes > TAIL_BYTES_MAX || tail.entry_count > TAIL_ENTRIES_MAX;
+    return has_long_tail(tablet);
 }
 
-/* Lists the tablets that could take a step now. */
-static void gather(ny_node *node, uint64_t free_bytes, candidates *all, bool *is_flushing) {
+/* A member that lags so far that the log is full must take a copy. Returns whether a flush is needed instead. */
+static bool make_way_in_log(const candidate *tablet) {
+    ny_wal_group_state log = ny_wal_get_group(tablet->slot->node->env.wal, tablet->slot->self.raft_id);
+    if (!keeps_flushed_log(tablet, &log) || NY_PLANTED("laggards_pin_log")) return true;
+    ny_replica_release_log(tablet->slot->replica);
+    return false;
+}
+
+/* Jobs go by the flushed horizon, which on a follower rises without a step of its own. */
+static void follow_horizon(const candidate *tablet) {
+    ny_slot *slot = tablet->slot;
+    if (tablet->stats.horizon <= slot->seen_horizon) return;
+    slot->seen_horizon = tablet->stats.horizon;
+    slot->flush_through = NY_MAX(slot->flush_through, tablet->stats.applied.index);
+}
+
+/* The log shrinks only by flushes, so they must come while the disk still has room for them. */
+static uint64_t unflushed_bytes_max(const ny_node *node, uint64_t free_bytes) {
+    return NY_MIN(node->plan.memtable_bytes / 3 * 2, NY_MAX(free_bytes / 4, TAIL_BYTES_MAX));
+}
+
+/* Empties the list, and gives those of its tablets that could take a step now. */
+static void gather(ny_node *node, uint64_t free_bytes, candidates *all) {
     uint64_t now = ny_os_monotonic_micros(node->os);
     ny_wal_groups holders = {0};
     ny_wal_list_holders(node->env.wal, NY_MIN(node->plan.log_bytes, NY_MAX(free_bytes / 2, TAILS_BYTES_MAX)), &holders);
-    for (size_t i = 0; i < node->slots.count; i++) {
-        ny_slot *slot = node->slots.items[i];
+    if (holders.count > 0 || node->is_closing || node->is_short_of_memory ||
+        atomic_load(&node->memtables.used_bytes) > unflushed_bytes_max(node, free_bytes))
+        list_next(node, SIZE_MAX);
+    for (size_t i = 0; i < node->listed.count; i++) {
+        ny_slot *slot = node->listed.items[i];
         ny_status ignored;
-        *is_flushing |= slot->running == NY_STEP_FLUSH;
+        slot->is_listed = false;
         if (slot->running != NY_STEP_NONE || slot->is_fenced || is_resting(slot, true)) continue;
         if (ny_replica_health(slot->replica, &ignored) != NY_OK) continue;
         candidate tablet = {.slot = slot, .stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica))};
-        tablet.must_flush = is_dirty(&tablet) && has_own_reason_to_flush(&tablet, &holders, now);
+        follow_horizon(&tablet);
+        bool is_in_the_way = holds_log(&holders, slot) && make_way_in_log(&tablet);
+        tablet.must_flush = is_dirty(&tablet) && has_own_reason_to_flush(&tablet, is_in_the_way, now);
         NY_PUSH(*all, tablet);
     }
+    node->listed.count = 0;
     free(holders.items);
 }
 
@@ -170,10 +234,9 @@ static int by_memory_descending(const void *left, const void *right) {
 }
 
 /* Marks the largest tablets for flushing until what remains, in memory and in the log, is little enough. */
-static void add_shared_reasons_to_flush(const ny_node *node, uint64_t free_bytes, candidates *largest_first,
-                                        bool is_flushing) {
-    /* The log shrinks only by flushes, so they must come while the disk still has room for them. */
-    uint64_t memory_bytes_max = NY_MIN(node->plan.memtable_bytes / 3 * 2, NY_MAX(free_bytes / 4, TAIL_BYTES_MAX));
+static void add_shared_reasons_to_flush(const ny_node *node, uint64_t free_bytes, candidates *largest_first) {
+    uint64_t memory_bytes_max = unflushed_bytes_max(node, free_bytes);
+    bool is_flushing = node->flushing_count > 0;
     uint64_t memory_bytes = 0, tail_bytes = 0;
     for (size_t i = 0; i < largest_first->count; i++) {
         const candidate *tablet = &largest_first->items[i];
@@ -204,6 +267,7 @@ static void choose_step(candidate *tablet) {
     const ny_node *node = slot->node;
     bool may_tidy = node->does_upkeep && !is_resting(slot, false);
     bool may_merge = may_tidy && slot->may_need_upkeep && slot->retention.may_merge && !slot->has_given_up_at_close;
+    bool has_files = tablet->stats.disk_bytes > 0;
     bool has_time = !node->is_closing || ny_os_monotonic_micros(node->os) < node->close_deadline_micros;
 
     if (may_merge && slot->is_owed_upkeep && tablet->stats.overlap > OVERLAP_OVERDUE)
@@ -212,33 +276,47 @@ static void choose_step(candidate *tablet) {
     else if (may_tidy && has_time && (tablet->horizon = ny_horizon_due_locked(slot, &tablet->stats)) != 0)
         choose(tablet, NY_STEP_EXPIRE, EXPIRED);
     else if (slot->wants_compaction) choose(tablet, NY_STEP_COMPACT, ASKED_TO_COMPACT);
-    else if (may_merge && has_time) choose(tablet, NY_STEP_UPKEEP, TIDY);
+    else if (may_merge && has_files && has_time) choose(tablet, NY_STEP_UPKEEP, TIDY);
+}
+
+/* A horizon waits for other servers, not for a thread, so it keeps no job from starting. */
+static bool has_room_for(const ny_node *node, const candidate *tablet) {
+    /* Merges that can wait leave a thread free for a flush. Other steps may queue for one, so that a node with
+     * thousands of tablets does not look at all of them after every step. */
+    size_t running_max = node->plan.job_count + node->slots.count / 16;
+    if (tablet->step == NY_STEP_EXPIRE) return node->expiring_count < running_max;
+    if (tablet->urgency == TIDY && !node->is_closing) running_max = node->plan.job_count - 1;
+    return node->running_count - node->expiring_count < running_max;
 }
 
 void ny_upkeep_plan_locked(ny_node *node) {
+    if (node->has_closed) return;
     uint64_t free_bytes = ny_node_free_disk_bytes(node);
     node->bytes_until_plan = NY_MIN(node->plan.flush_bytes, free_bytes) / 32;
-    if (node->running_count >= node->plan.job_count) return;
+    if (node->running_count - node->expiring_count >= node->plan.job_count) return;
     candidates all = {0};
-    bool is_flushing = false;
-    gather(node, free_bytes, &all, &is_flushing);
+    gather(node, free_bytes, &all);
     if (all.count > 1) qsort(all.items, all.count, sizeof *all.items, by_memory_descending);
-    add_shared_reasons_to_flush(node, free_bytes, &all, is_flushing);
+    add_shared_reasons_to_flush(node, free_bytes, &all);
     for (size_t i = 0; i < all.count; i++) choose_step(&all.items[i]);
 
     for (urgency level = OVERDUE_MERGE; level > IDLE; level--) {
-        /* Merges that can wait leave a thread free for a flush. Other steps may queue for one, so that a node with
-         * thousands of tablets does not look at all of them after every step. */
-        size_t running_max = node->plan.job_count + all.count / 16;
-        if (level == TIDY && !node->is_closing) running_max = node->plan.job_count - 1;
-        for (size_t i = 0; i < all.count && node->running_count < running_max; i++)
-            if (all.items[i].urgency == level) start_step(&all.items[i]);
+        for (size_t i = 0; i < all.count; i++) {
+            const candidate *tablet = &all.items[i];
+            if (tablet->urgency != level) continue;
+            if (has_room_for(node, tablet)) start_step(tablet);
+            else ny_upkeep_list_locked(tablet->slot);
+        }
     }
     free(all.items);
 }
 
 void ny_upkeep_retry_locked(ny_node *node) {
-    for (size_t i = 0; i < node->slots.count; i++) node->slots.items[i]->resting_until = 0;
+    for (size_t i = 0; i < node->slots.count; i++) {
+        ny_slot *slot = node->slots.items[i];
+        slot->resting_until = 0;
+        if (slot->failure) ny_upkeep_list_locked(slot);
+    }
     ny_upkeep_plan_locked(node);
 }
 
@@ -269,6 +347,7 @@ static void on_tick(void *context) {
     } else {
         ny_history_clock_tick_locked(node);
         settle(node);
+        list_next(node, SWEEP_SLOTS);
         ny_upkeep_plan_locked(node);
     }
     if (!node->is_closing || node->running_count > 0) ny_timer_start(node->timer, TICK_MS);
@@ -278,7 +357,6 @@ static void on_tick(void *context) {
 void ny_upkeep_start(ny_node *node) {
     node->tuning = (ny_node_tuning){UINT64_MAX, UINT64_MAX, NY_HISTORY_AGE_MICROS_DEFAULT};
     ny_history_clock_start(node);
-    node->timer_loop = ny_queue_create_loop(node->os, "upkeep");
     node->timer = ny_timer_create(node->timer_loop, on_tick, node);
     ny_timer_start(node->timer, TICK_MS);
 }
@@ -294,12 +372,13 @@ void ny_upkeep_finish(ny_node *node) {
     for (size_t i = 0; i < node->slots.count; i++) forget_failure(node->slots.items[i]);
     ny_upkeep_plan_locked(node);
     while (node->running_count > 0) ny_condition_wait(&node->changed, &node->mutex);
+    node->has_closed = true;
     ny_mutex_unlock(&node->mutex);
-    ny_queue_free(node->timer_loop);
 }
 
 static void ask_for_maintenance(ny_slot *slot, bool compact) {
     forget_failure(slot);
+    ny_upkeep_list_locked(slot);
     ny_tablet_stats stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica));
     slot->flush_through = NY_MAX(slot->flush_through, stats.applied.index);
     if (!compact) return;
@@ -311,6 +390,7 @@ static void ask_for_maintenance(ny_slot *slot, bool compact) {
 static ny_code await_maintenance(ny_node *node, ny_id id, bool compact, ny_status *status) {
     for (;; ny_condition_wait(&node->changed, &node->mutex)) {
         const ny_slot *slot = ny_slot_find_locked(node, id);
+        if (!slot && node->is_member) return NY_OK;
         if (!slot) return ny_fail(status, NY_ABORTED, "tablet %s was dropped", id.text);
         ny_code code = ny_replica_health(slot->replica, status);
         if (code != NY_OK) return code;
@@ -327,11 +407,11 @@ ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_
     uint32_t tablet_count = table->partitioning.tablet_count;
     ny_code code = NY_OK;
     for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++) {
-        if (!ny_node_holds_tablet(node, table, i)) continue;
+        if (node->is_member && !ny_node_holds_tablet(node, table, i)) continue;
         ny_slot *slot = NULL;
         code = ny_slot_acquire(node, table->tablet_ids[i], &slot, status);
         if (code != NY_OK) break;
-        code = ny_replica_await(slot->replica, 0, status);
+        code = ny_slot_await(slot, 0, status);
         ny_mutex_lock(&node->mutex);
         if (code == NY_OK) ask_for_maintenance(slot, compact);
         ny_slot_release_locked(slot);
@@ -341,7 +421,7 @@ ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_
     node->does_upkeep = true;
     ny_upkeep_plan_locked(node);
     for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++)
-        if (ny_node_holds_tablet(node, table, i)) code = await_maintenance(node, table->tablet_ids[i], compact, status);
+        code = await_maintenance(node, table->tablet_ids[i], compact, status);
     ny_mutex_unlock(&node->mutex);
     return code;
 }

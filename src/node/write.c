@@ -17,7 +17,8 @@ static void on_applied(ny_proposal *proposal) {
     ny_node_write *write = proposal->context;
     /* The failure is the replica's, which may be dropped before the writer looks. */
     if (proposal->failure) write->failure = ny_memdup(proposal->failure, sizeof(ny_status));
-    write->tablet_has_failed = proposal->failure != NULL;
+    ny_status ignored;
+    write->tablet_has_failed = proposal->failure && ny_replica_health(write->slot->replica, &ignored) != NY_OK;
     ny_admission_leave(write);
     write->done(write);
 }
@@ -74,17 +75,26 @@ static void address(ny_node_write *write, ny_node *node, const ny_table *table, 
     write->proposal.context = write;
 }
 
+static ny_code check_leads(const ny_slot *slot, ny_status *status) {
+    if (ny_slot_leads(slot)) return NY_OK;
+    return ny_fail(status, NY_ILLEGAL_STATE, "replica %s is not leader of this config: tablet %s",
+                   slot->node->server_id.text, slot->id.text);
+}
+
 bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write) {
-    if (!write->proposal.request) return false;
+    if (!write->proposal.request && !node->is_member) return false;
     address(write, node, table, tablet);
-    ny_status ignored;
+    ny_status status;
     ny_slot *slot = NULL;
-    if (ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, &ignored) != NY_OK) return false;
+    if (ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, &status) != NY_OK) return false;
+    ny_code code = check_leads(slot, &status);
     write->slot = slot;
-    if (ny_replica_join(slot->replica, &write->proposal)) return true;
+    if (code == NY_OK && write->proposal.request && ny_replica_join(slot->replica, &write->proposal)) return true;
     write->slot = NULL;
+    if (code == NY_OK) code = ny_slot_check_definition(slot, table, &status);
     ny_slot_release(slot);
-    return false;
+    if (code != NY_OK) ny_write_refuse(write, &status);
+    return code != NY_OK;
 }
 
 void ny_node_write_submit(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write) {

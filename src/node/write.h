@@ -5,7 +5,8 @@
 
 #include "node/node.h"
 
-/* If write->proposal.request is running, answered or stale, takes the write, which needs no body, and returns true. */
+/* Takes a write that needs no body, and returns true, if write->proposal.request is running, answered or stale, or if
+ * the replica refuses every write for now. */
 bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write);
 
 /* Checks a batch and makes it the write's body, as one entry. Bad rows end up among the errors of its outcome. Fails
@@ -13,7 +14,8 @@ bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, n
 NY_MUST_USE ny_code ny_node_write_prepare(const ny_table *table, uint32_t tablet, ny_batch batch, ny_node_write *write,
                                           ny_status *status);
 
-/* Admits, logs and applies. Overload is refused with NY_SERVICE_UNAVAILABLE, and a changed table with NY_ABORTED. */
+/* Admits, logs and applies. Overload is refused with NY_SERVICE_UNAVAILABLE, and a changed table with NY_ABORTED.
+ * NY_ILLEGAL_STATE, unless the tablet has failed, says that the replica does not lead, or has ceased to. */
 void ny_node_write_submit(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write);
 
 void ny_node_write_clear(ny_node_write *write); /* Frees its body, errors and failure. */

@@ -13,6 +13,9 @@ enum {
     BATCH_BYTES_MAX = 8 << 20,
     BATCH_ROWS_MAX = 1 << 30, /* Rows without columns take no bytes. */
     BATCH_MICROS_MAX = 500 * 1000,
+    /* A scan waits for other servers a third of the time it has left, and at most this long. */
+    PATIENCE_MICROS_MAX = 5 * 1000 * 1000,
+    PATIENCE_SHARE = 3,
     LIGHT_ITEMS_MAX = 300, /* Columns or predicates that the loop can afford to look at. */
 };
 
@@ -224,6 +227,7 @@ static bool try_on_loop(ny_scan_call *scan) {
 static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool has_batch_bytes, size_t batch_bytes) {
     ny_scan_call *scan = ny_arena_alloc(ny_call_arena(call), sizeof *scan);
     uint64_t now = ny_os_monotonic_micros(server->os);
+    uint64_t left_micros = NY_MAX(ny_call_deadline_micros(call), now) - now;
     *scan = (ny_scan_call){
         .server = server,
         .call = call,
@@ -232,6 +236,7 @@ static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool 
         .batch_rows_min = batch_bytes > 0 && batch_bytes < BATCH_ROWS_MIN_BYTES_MAX ? BATCH_ROWS_MIN : 0,
         .batch_bytes = has_batch_bytes ? NY_MIN(batch_bytes, BATCH_BYTES_MAX) : BATCH_BYTES_DEFAULT,
         .wait.waiter = {.wake = move_to_worker, .context = scan},
+        .wait.give_up_micros = now + 1 + NY_MIN(left_micros / PATIENCE_SHARE, PATIENCE_MICROS_MAX),
     };
     return scan;
 }

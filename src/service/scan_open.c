@@ -114,7 +114,7 @@ static ny_code read_filters(const new_scan *wire, const ny_schema *schema, ny_ar
     return read_bounds(wire, schema, arena, request, status);
 }
 
-static ny_code choose_snapshot(ny_scan_call *scan, ny_status *status) {
+static ny_code choose_snapshot(ny_scan_call *scan, const ny_table *table, uint32_t tablet, ny_status *status) {
     const new_scan *wire = scan->opening;
     ny_node *node = scan->server->node;
     ny_timestamp propagated = wire->has_propagated_timestamp ? wire->propagated_timestamp : 0;
@@ -122,7 +122,7 @@ static ny_code choose_snapshot(ny_scan_call *scan, ny_status *status) {
     if (code != NY_OK) return code;
     scan->has_snapshot = true;
     if (wire->read_mode == KUDU__READ_MODE__READ_YOUR_WRITES) {
-        ny_timestamp present = ny_node_snapshot(node);
+        ny_timestamp present = ny_node_tablet_snapshot(node, table, tablet);
         scan->snapshot = NY_MAX(propagated + 1, present);
     } else {
         scan->snapshot = wire->has_snap_timestamp ? wire->snap_timestamp : ny_node_now(node);
@@ -130,11 +130,12 @@ static ny_code choose_snapshot(ny_scan_call *scan, ny_status *status) {
     return NY_OK;
 }
 
-static ny_code read_times(ny_scan_call *scan, ny_scanner_request *request, ny_status *status) {
+static ny_code read_times(ny_scan_call *scan, const ny_table *table, uint32_t tablet, ny_scanner_request *request,
+                          ny_status *status) {
     const new_scan *wire = scan->opening;
     request->oldest_asked = NY_TIMESTAMP_MAX;
     if (request->reads_latest) return NY_OK;
-    ny_code code = scan->has_snapshot ? NY_OK : choose_snapshot(scan, status);
+    ny_code code = scan->has_snapshot ? NY_OK : choose_snapshot(scan, table, tablet, status);
     if (code != NY_OK) return code;
     request->spec.snapshot = scan->snapshot;
     if (wire->has_snap_timestamp && wire->read_mode == KUDU__READ_MODE__READ_AT_SNAPSHOT)
@@ -156,7 +157,7 @@ static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t table
     if (code == NY_OK) code = read_filters(scan->opening, table->schema, arena, &request, status);
     if (code != NY_OK) return code;
     *error = NY_TABLET_ERROR(INVALID_SNAPSHOT);
-    code = read_times(scan, &request, status);
+    code = read_times(scan, table, tablet, &request, status);
     if (code != NY_OK) return code;
     if (request.spec.is_diff && request.is_deleted_at < 0) {
         *error = NY_TABLET_ERROR(MISMATCHED_SCHEMA);
@@ -183,6 +184,9 @@ ny_code ny_scan_call_open(ny_scan_call *scan, ny_scanner **out, ny_tablet_error 
         ny_node_find_tablet(scan->server->node, ny_field_slice(scan->opening->tablet_id), &table, &tablet, status);
     if (code != NY_OK) return code;
     code = open_in(scan, table, tablet, out, error, status);
+    bool is_misfit = *error == NY_TABLET_ERROR(MISMATCHED_SCHEMA) || *error == NY_TABLET_ERROR(INVALID_SCAN_SPEC);
+    if (code != NY_OK && is_misfit && ny_node_check_definition(scan->server->node, table, tablet, status) != NY_OK)
+        code = status->code;
     ny_table_release(table);
     return code;
 }

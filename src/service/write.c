@@ -54,6 +54,9 @@ static void report_failure(running_write *running, ny_status status) {
     if (running->write.tablet_has_failed) {
         status.code = NY_ILLEGAL_STATE; /* Sends the client to another replica. */
         refuse(running, TABLET_ERROR(TABLET_FAILED), &status);
+    } else if (status.code == NY_ILLEGAL_STATE) {
+        /* Clients look for the leader, and send the request again under the same id. */
+        refuse(running, TABLET_ERROR(NOT_THE_LEADER), &status);
     } else if (status.code == NY_SERVICE_UNAVAILABLE || status.code == NY_ABORTED) {
         /* After NY_ABORTED, an alter or a drop has overtaken the write: the retry meets the table as it is now. */
         fail(running, NY_RPC_TOO_BUSY, &status);
