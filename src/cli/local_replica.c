@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "node/offline.h"
 
-#define TERM_MAX ((uint64_t)1 << 61) /* Leaves room for every election to come. */
+#define TERM_END ((uint64_t)1 << 61) /* Leaves room for every election to come. */
 
 typedef struct {
     ny_ids tablet_ids;
@@ -40,8 +40,8 @@ static ny_code parse_term(const char *text, request *out, ny_status *status) {
     if (out->tablet_ids.count > 1) return ny_fail(status, NY_INVALID_ARGUMENT, "set_term takes one tablet");
     char *end;
     out->term = strtoull(text, &end, 10);
-    if (end != text + strspn(text, "0123456789") || *end || out->term == 0 || out->term > TERM_MAX)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "invalid term '%s'; expected 1 to 2^61", text);
+    if (end != text + strspn(text, "0123456789") || *end || out->term == 0 || out->term >= TERM_END)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "invalid term '%s'; expected a number from 1 to 2^61 - 1", text);
     return NY_OK;
 }
 

@@ -1,8 +1,9 @@
 /* Any bytes under a valid checksum either fail to decode, or give a manifest that the policy can use and that
- * survives a round trip. */
+ * survives a round trip. As a copy's manifest they cannot make other bytes pass for a file. */
 #include "base/envelope.h"
 #include "os/simulated.h"
 #include "tablet/policy.h"
+#include "tablet/transfer.h"
 
 /* Mutation alone rarely finds a schema and the sections' framing, so some inputs supply only files and rowsets. */
 static void put_frame(ny_buffer *file, ny_slice input) {
@@ -25,6 +26,23 @@ static void put_frame(ny_buffer *file, ny_slice input) {
     ny_schema_release(schema);
 }
 
+static void receive(const ny_tablet_env *env, ny_slice manifest) {
+    ny_status status;
+    ny_tablet_sink *sink;
+    atomic_bool is_cancelled = false;
+    if (ny_tablet_sink_open(env, "/copy", manifest, &is_cancelled, &sink, &status) != NY_OK) return;
+    size_t count;
+    const ny_file_range *missing = ny_tablet_sink_missing(sink, &count);
+    if (count == 0) {
+        NY_ASSERT(ny_tablet_sink_finish(sink, (ny_slice){0}, &status) == NY_OK);
+    } else {
+        ny_slice bytes = {manifest.data, NY_MIN(manifest.size, missing->size_bytes)};
+        ny_code code = ny_tablet_sink_write(sink, bytes, &status);
+        NY_ASSERT(bytes.size > 0 && (code == NY_OK) == (bytes.size < missing->size_bytes));
+    }
+    ny_tablet_sink_close(sink);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     ny_buffer file = {0};
@@ -41,6 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ny_status status;
     if (ny_manifest_decode(home, ny_buffer_slice(&file), &manifest, &status) == NY_OK) {
         NY_ASSERT(ny_policy_choose(manifest, 0, NY_MIB, true).count <= NY_MERGE_INPUTS_MAX);
+        receive(&env, ny_buffer_slice(&file));
         file.size = 0;
         ny_manifest_encode(manifest, &file);
         NY_ASSERT(ny_manifest_decode(home, ny_buffer_slice(&file), &again, &status) == NY_OK);

@@ -1,0 +1,4 @@
+# The copier's test has its own node and replicas, which the linker takes before those of the libraries.
+if(NOT NYALA_FUZZ)
+    target_sources(node_copy_test PRIVATE ${folder}/copy/host.c)
+endif()
