@@ -10,6 +10,7 @@
 #include "cli/cluster.h"
 #include "cli/interrupt.h"
 #include "cli/printable.h"
+#include "cli/target.h"
 #include "disk/served.h"
 #include "runtime/flags.h"
 
@@ -96,6 +97,9 @@ static ny_code read_options(local_cluster *self, ny_status *status) {
     if (code == NY_OK) code = check_flags(self->arguments, status);
     if (code != NY_OK) return code;
     self->memory_bytes /= self->count;
+    if (self->memory_bytes < NY_MEMORY_LIMIT_MIN_BYTES)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--memory-limit must be at least %zuMiB for each node",
+                       NY_MEMORY_LIMIT_MIN_BYTES / NY_MIB);
     for (unsigned i = 0; i < self->count; i++) {
         self->nodes[i] = (local_node){.directory = ny_format("%s/node%u", self->directory, i + 1),
                                       .log_path = ny_format("%s/node%u.log", self->directory, i + 1),

@@ -3,8 +3,6 @@
 #include "cli/interrupt.h"
 #include "sql/import/import.h"
 
-#define MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB)
-
 ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *out, ny_status *status) {
     *out = (ny_client_options){.interrupted = ny_interrupt_flag()};
     const char *target = arguments->operands.items[0];
@@ -14,9 +12,9 @@ ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *
         return ny_fail(status, NY_INVALID_ARGUMENT, "%s: unknown kind of target; give a directory or kudu://host:port",
                        target);
     ny_code code = ny_arguments_size(arguments, "memory-limit", &out->memory_limit_bytes, status);
-    if (code == NY_OK && out->memory_limit_bytes != 0 && out->memory_limit_bytes < MEMORY_LIMIT_MIN_BYTES)
+    if (code == NY_OK && out->memory_limit_bytes != 0 && out->memory_limit_bytes < NY_MEMORY_LIMIT_MIN_BYTES)
         return ny_fail(status, NY_INVALID_ARGUMENT, "--memory-limit must be at least %zuMiB",
-                       MEMORY_LIMIT_MIN_BYTES / NY_MIB);
+                       NY_MEMORY_LIMIT_MIN_BYTES / NY_MIB);
     return code;
 }
 
