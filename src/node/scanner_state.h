@@ -6,6 +6,7 @@
 
 struct ny_scanner {
     ny_node *node;
+    ny_id tablet_id;
     ny_arena arena;
     ny_scanner_facts facts;
     size_t charged_bytes;
@@ -25,7 +26,8 @@ struct ny_scanner {
     uint64_t rows_left; /* Until the limit, counting `rows`. */
     bool is_drained;
 
-    /* Under the registry's mutex, once it has a user. */
+    /* Under the registry's mutex. */
+    LIST_ENTRY(ny_scanner) link;
     char *user;
     ny_id id;
     uint32_t place;
@@ -38,5 +40,7 @@ struct ny_scanner {
 /* Charges a new scanner to the budget, within its client's share, and if need be expires others' idle scanners. */
 NY_MUST_USE ny_code ny_scanners_admit(ny_node *node, uint64_t client, size_t bytes, ny_status *status);
 bool ny_scanners_expire_idlest(ny_node *node); /* False if none has been idle for long. */
+void ny_scanner_enlist(ny_scanner *scanner);
+void ny_scanner_delist(ny_scanner *scanner); /* It has let go of its files. */
 void ny_scanner_unregister(ny_scanner *scanner);
 void ny_scanner_count_memory(ny_scanner *scanner);
