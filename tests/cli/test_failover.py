@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import time
 import uuid
 
 import pytest
@@ -186,3 +187,23 @@ def test_a_scan_that_loses_its_server_says_so(cluster):
             assert len(set(ids)) == len(ids)
             assert len(ids) == rows if reader.wait() == 0 else "part of the way through; run it again" in errors
             assert cluster.remote.value(f"select count(distinct id) from {table}") == rows
+
+
+def cpu_ticks(process):
+    with open(f"/proc/{process.pid}/stat") as figures:
+        return int(figures.read().rpartition(")")[2].split()[11])
+
+
+def test_a_query_that_has_shown_nothing_starts_again(cluster):
+    table, rows = create(cluster), 20_000
+    cluster.remote.sql(f"insert into {table} select i, repeat('x', 2000) from range({rows}) r(i)")
+    victim = cluster.leader_of(table)
+    with shell(str(cluster.remote)) as reader:
+        assert ask(reader, "select 1") == "1"
+        before = cpu_ticks(reader)
+        reader.stdin.write(f"select count(distinct sha256(repeat(text, 3) || id)) from {table};\n")
+        while cpu_ticks(reader) < before + 10:
+            time.sleep(0.01)
+            assert reader.poll() is None, reader.stderr.read()
+        with cluster.without(victim, signal.SIGKILL):
+            assert ask(reader, "") == str(rows)

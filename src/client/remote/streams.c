@@ -4,7 +4,7 @@
 
 enum { READING_MAX = 4, OPEN_MAX = 32, BATCH_BYTES = 1 << 20 };
 /* A scanner that has delivered rows cannot be replaced, so its server gets this long to come back. */
-enum { PATIENCE_MS = 5000 };
+enum { PATIENCE_MS = 3000 };
 
 typedef struct stream {
     TAILQ_ENTRY(stream) link;

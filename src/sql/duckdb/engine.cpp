@@ -94,6 +94,9 @@ struct ny_result {
     duckdb::unique_ptr<QueryResultStream<BatchFormat>> stream; /* A query's rows. */
     std::deque<duckdb::unique_ptr<Batch>> kept;                /* Those of other statements, which finish first. */
     bool has_rows = false, quotes_rewritten_sql = false;
+    string sql;
+    ny_timestamp snapshot = 0;
+    unsigned reruns_left = 2; /* None once rows have been handed over. */
     std::list<string> names;
     std::vector<ny_result_column> columns;
     duckdb::unique_ptr<Batch> batch;
@@ -216,6 +219,8 @@ void Start(ny_result &result, const char *sql, ny_timestamp snapshot) {
     ny_engine &engine = result.engine;
     if (engine.interrupted) throw InterruptException();
     engine.tables.BeginStatement(snapshot);
+    result.sql = sql;
+    result.snapshot = engine.tables.snapshot;
     if (!engine.context) Connect(engine);
     ApplySettings(engine);
     engine.progress_due = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
@@ -248,6 +253,34 @@ duckdb::unique_ptr<Batch> Fetch(ny_result &result) {
         Step(result.engine, *result.stream);
     }
     return batch;
+}
+
+/* The caller has seen the result's columns, so they stay. */
+void Rerun(ny_result &result) {
+    result.stream.reset();
+    ny_result fresh(result.engine);
+    Start(fresh, result.sql.c_str(), result.snapshot);
+    auto is_same = [](const ny_result_column &a, const ny_result_column &b) {
+        return strcmp(a.name, b.name) == 0 && strcmp(a.type_name, b.type_name) == 0;
+    };
+    if (!fresh.stream ||
+        !std::equal(fresh.columns.begin(), fresh.columns.end(), result.columns.begin(), result.columns.end(), is_same))
+        throw IOException("a server was lost and a table was altered while the query ran; run it again");
+    result.stream = std::move(fresh.stream);
+}
+
+ny_code Next(ny_result &result, ny_fetch_form form, ny_rows *rows, ny_status *status) {
+    return Guarded(result, status, [&] {
+        result.vectors.clear();
+        result.batch.reset();
+        result.batch = Fetch(result);
+        if (!result.batch) return;
+        result.reruns_left = 0;
+        const ny_result_column *column = result.columns.data();
+        for (ResultCells &cells : result.batch->columns)
+            result.vectors.push_back(cells.Convert(*result.engine.context, *column++, form));
+        *rows = {static_cast<uint32_t>(result.batch->row_count), result.vectors.data()};
+    });
 }
 
 } // namespace
@@ -320,18 +353,16 @@ bool ny_result_has_rows(const ny_result *result) {
     return result->has_rows;
 }
 
+/* A scan cannot go on without its server, but a query that has shown nothing yet can start again on other replicas. */
 ny_code ny_result_next(ny_result *result, ny_fetch_form form, ny_rows *rows, ny_status *status) {
     *rows = {};
-    return Guarded(*result, status, [&] {
-        result->vectors.clear();
-        result->batch.reset();
-        result->batch = Fetch(*result);
-        if (!result->batch) return;
-        const ny_result_column *column = result->columns.data();
-        for (ResultCells &cells : result->batch->columns)
-            result->vectors.push_back(cells.Convert(*result->engine.context, *column++, form));
-        *rows = {static_cast<uint32_t>(result->batch->row_count), result->vectors.data()};
-    });
+    ny_code code = Next(*result, form, rows, status);
+    while (code == NY_NETWORK_ERROR && result->stream && result->reruns_left > 0) {
+        result->reruns_left--;
+        code = Guarded(*result, status, [&] { Rerun(*result); });
+        if (code == NY_OK) code = Next(*result, form, rows, status);
+    }
+    return code;
 }
 
 void ny_result_close(ny_result *result) {
