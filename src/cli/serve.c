@@ -149,7 +149,10 @@ static ny_code await_cluster(ny_server *server, const char *join, ny_status *sta
             ny_status_prefix(status, "cannot join %s", join);
             return code;
         }
-        if (waited_ms == PATIENCE_MS) ny_log(NY_LOG_WARNING, "still trying to join %s: %s", join, status->message);
+        if (waited_ms != PATIENCE_MS) continue;
+        ny_log(NY_LOG_WARNING, "still trying to join %s: %s", join, status->message);
+        ny_log(NY_LOG_WARNING, "the cluster must be able to reach this node at %s; --host and --advertise change that",
+               ny_address_format(&server->roles[NY_TABLET_SERVER_ROLE].advertised.items[0]).text);
     }
     return ny_fail(status, NY_ABORTED, "stopped before it had joined %s", join);
 }

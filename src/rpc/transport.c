@@ -2,7 +2,7 @@
 #include "base/hash.h"
 #include "rpc/transport_state.h"
 
-enum { LINKS_MAX = 4096, RESOLVER_COUNT = 2, PARTS_ON_STACK = 32 };
+enum { LINKS_MAX = 4096, RESOLVER_COUNT = 4, PARTS_ON_STACK = 32 };
 
 static uint64_t hash_of(const ny_address *address) {
     return ny_checksum(ny_slice_of(address->host), address->port);
