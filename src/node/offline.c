@@ -8,12 +8,10 @@
 
 struct ny_offline {
     ny_node *node; /* Begun, with its log, and no more. */
-    char *path;
 };
 
 ny_code ny_offline_open(ny_os *os, const char *path, bool read_only, ny_offline **out, ny_status *status) {
     ny_offline *offline = NY_NEW(ny_offline);
-    offline->path = ny_strdup(path);
     ny_code code =
         ny_node_begin(os, path, read_only ? NY_DISK_INSPECT : NY_DISK_OPEN, MEMORY_LIMIT_BYTES, &offline->node, status);
     if (code == NY_OK) {
@@ -28,7 +26,6 @@ ny_code ny_offline_open(ny_os *os, const char *path, bool read_only, ny_offline 
 void ny_offline_close(ny_offline *offline) {
     if (!offline) return;
     ny_node_free(offline->node);
-    free(offline->path);
     free(offline);
 }
 
@@ -36,14 +33,20 @@ ny_code ny_offline_read(ny_offline *offline, const ny_id *tablet_id, ny_stored_r
     ny_node *node = offline->node;
     ny_code code = ny_replica_read_stored(&node->env, ny_disk_tablets_path(node->disk), tablet_id, out, status);
     if (code == NY_NOT_FOUND)
-        ny_status_prefix(status, "%s has no replica of tablet %s", offline->path, tablet_id->text);
+        ny_status_prefix(status, "%s has no replica of tablet %s", ny_disk_path(node->disk), tablet_id->text);
     return code;
 }
 
 ny_code ny_offline_store(ny_offline *offline, const ny_offline_rewrite *rewrites, size_t rewrite_count,
                          const ny_peer_address_entry *addresses, size_t address_count, ny_status *status) {
     ny_node *node = offline->node;
-    ny_code code = ny_peers_store_addresses(node->os, offline->path, addresses, address_count, status);
+    ny_member_file file;
+    ny_code code = ny_member_file_read(node->os, ny_disk_path(node->disk), &file, status);
+    if (code == NY_NOT_FOUND)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "%s is in no cluster, so its tablets have no other members",
+                       ny_disk_path(node->disk));
+    if (code == NY_OK)
+        code = ny_peers_store_addresses(node->os, ny_disk_path(node->disk), addresses, address_count, status);
     for (size_t i = 0; code == NY_OK && i < rewrite_count; i++) {
         const ny_offline_rewrite *each = &rewrites[i];
         code = ny_replica_store_forced(&node->env, ny_disk_tablets_path(node->disk), &each->tablet_id, &each->old,
