@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "node/internal.h"
+#include "node/member_file.h"
 
 #define MEMORY_LIMIT_BYTES (256 * NY_MIB) /* Only sizes the log's files, since no tablet is loaded. */
 
