@@ -28,9 +28,10 @@ typedef struct {
     uint64_t unresponsive_ms; /* A server that is silent for this long gets no new tablets. */
     uint64_t failed_ms;       /* Its replicas are replaced after this long. */
     uint64_t creation_ms;     /* A new tablet that has found no leader in this time is placed again. */
+    uint64_t calm_ms;         /* Balancing leaves a tablet alone for this long after it has changed. */
     bool balances;            /* Replicas and leaders are moved to even out the servers. */
 } ny_cluster_tuning;
-ny_cluster_tuning ny_cluster_default_tuning(void); /* 1 s, 60 s, 300 s, 30 s, true. */
+ny_cluster_tuning ny_cluster_default_tuning(void); /* 1 s, 60 s, 300 s, 30 s, 60 s, true. */
 
 typedef struct {
     ny_os *os;
@@ -54,6 +55,7 @@ NY_MUST_USE ny_code ny_cluster_start(const ny_cluster_options *options, ny_clust
 void ny_cluster_stop(ny_cluster *cluster);
 void ny_cluster_free(ny_cluster *cluster); /* After the stop, once no call is under way. Accepts NULL. */
 void ny_cluster_tune(ny_cluster *cluster, const ny_cluster_tuning *tuning);
+void ny_cluster_quiesce(ny_cluster *cluster, bool is_on); /* ny_groups_quiesce, and the masters are told. */
 
 /* NY_OK once a master has accepted this server since its start, or if it is alone. NY_SERVICE_UNAVAILABLE while it is
  * still asking, with the last reason. Any other code is a refusal that only an operator can mend: the seeds are of

@@ -77,21 +77,13 @@ typedef NY_ARRAY(ny_server_state) ny_server_states;
 /* On any master: the servers of every role, by id. The caller frees the items. */
 void ny_master_list_servers(ny_master *master, ny_server_states *out);
 
-typedef struct {
-    size_t table_count, tablet_count;
-    size_t unavailable_count;      /* Tablets that are being created, or lack a live leader. */
-    size_t under_replicated_count; /* Others with fewer live voters than their table asks for. */
-    size_t changing_count;         /* Others with learners, or voters to spare. */
-} ny_cluster_health;
-NY_MUST_USE ny_code ny_master_get_health(ny_master *master, ny_cluster_health *out, ny_status *status);
-
 /* These block. */
 
 /* Any id may be put in maintenance, as in Kudu. Decommissioning an unknown server is NY_NOT_FOUND. */
 NY_MUST_USE ny_code ny_master_set_mode(ny_master *master, const ny_id *server_id, ny_server_mode mode,
                                        ny_status *status);
 /* Gives a server up: its replicas are replaced now, and another server may have its address. It is listed again if it
- * comes back. NY_NOT_FOUND if it is unknown; NY_INVALID_ARGUMENT if it is live, unless `is_forced`. With `keeps_mode`
+ * comes back. NY_NOT_FOUND if it is unknown; NY_INVALID_ARGUMENT if it is up, unless `is_forced`. With `keeps_mode`
  * its maintenance goes on. */
 NY_MUST_USE ny_code ny_master_forget_server(ny_master *master, const ny_id *server_id, bool is_forced, bool keeps_mode,
                                             ny_status *status);

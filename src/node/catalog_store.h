@@ -4,7 +4,7 @@
 #include "node/member.h"
 #include "tablet/tablet.h"
 
-/* The catalog's tablet stores these numbers. Only a cluster's master reads the last three. */
+/* The catalog's tablet stores these numbers. Only a cluster's master reads those from the errand on. */
 typedef enum {
     NY_ROW_TABLE = 1,
     NY_ROW_NOTE = 2,
@@ -12,6 +12,8 @@ typedef enum {
     NY_ROW_ERRAND = 4,
     NY_ROW_TABLET = 5,
     NY_ROW_SERVER = 6,
+    NY_ROW_SCHEMA = 7,
+    NY_ROW_MASTERS = 8,
 } ny_row_kind;
 
 typedef struct {
