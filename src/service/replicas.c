@@ -130,7 +130,7 @@ static void quiesce(void *context, ny_call *call) {
     const Kudu__Tserver__QuiesceTabletServerRequestPB *request = ny_call_request(call);
     if (request->has_quiesce) {
         server->is_quiescing = request->quiesce;
-        ny_groups_quiesce(ny_node_groups(server->node), request->quiesce);
+        ny_cluster_quiesce(server->cluster, request->quiesce);
         ny_log(NY_LOG_INFO, "%s has %s quiescing", ny_quote_text(ny_call_user(call)).text,
                request->quiesce ? "started" : "stopped");
     }
