@@ -14,9 +14,10 @@ final class ClusterBench {
         boolean isKudu = arguments[0].equals("kudu");
         String work = arguments[2];
         List<String> flags = new ArrayList<>(isKudu ? List.of("--log_force_fsync_all=true") : List.of());
-        // Else Kudu would take 8 MiB of disk for each replica, 50 GB in all. Its restart is only the quicker for this.
+        // Else Kudu would take 8 MiB of disk for each tablet. Its restart is only the quicker for this.
         if (isKudu && work.equals("many")) flags.add("--log_preallocate_segments=false");
-        int count = work.equals("idle") ? 1 : 3;
+        // Kudu sends heartbeats for each replicated tablet, and a few cores cannot carry those of thousands.
+        int count = work.equals("idle") || (isKudu && work.equals("many")) ? 1 : 3;
         Path folder = Path.of(arguments[1]);
         try (Cluster cluster = Cluster.roles(folder, isKudu, count, count, flags.toArray(new String[0]))) {
             cluster.start();

@@ -78,7 +78,7 @@ def measure_many(space: Workspace) -> list[Figure]:
     if not space.has_kudu:
         return figures
     peer = java.run_side("kudu", "ClusterBench", "many", scaled(space, KUDU_MANY_TABLETS))
-    name = f"Kudu with {peer['create']['tablets']:,}"
+    name = f"one Kudu server with {peer['create']['tablets']:,}"
     print(f"Creating took {number(ours['create']['seconds'])} s; {name} took {number(peer['create']['seconds'])} s.")
     restarts = ours["restart"]["seconds"], peer["restart"]["seconds"]
     return [*figures, Figure(f"{title}: restart", "s", restarts[0], name, restarts[1], "<=", 1)]
