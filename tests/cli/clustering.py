@@ -111,7 +111,9 @@ class Cluster:
 
     def nyala(self, *arguments, code=0):
         """Returns the output, or with a failure the errors."""
-        result = subprocess.run([BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=300, check=False)
+        result = subprocess.run(
+            [BINARY, *map(str, arguments)], capture_output=True, text=True, timeout=300, check=False
+        )
         assert code is None or result.returncode == code, f"{arguments}:\n{result.stdout}{result.stderr}"
         return result.stderr if code else result.stdout
 

@@ -189,7 +189,9 @@ def cluster_up(folder, port, *options):
         command, stdout=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     ) as process:
         try:
-            text = "".join(iter(lambda: process.stdout.readline() or pytest.fail("it ended"), "Ctrl-C stops all nodes.\n"))
+            text = "".join(
+                iter(lambda: process.stdout.readline() or pytest.fail("it ended"), "Ctrl-C stops all nodes.\n")
+            )
             yield process, re.search(r"kudu://\S+", text)[0], [int(n) for n in re.findall(r"process (\d+)", text)]
         finally:
             process.terminate()
