@@ -72,6 +72,7 @@ typedef struct {
     uint64_t silent_micros; /* Since its last report, or since this master learned of it. */
     bool is_live;
     uint32_t replica_count, leader_count; /* Without the catalog. Only the leader knows these, and the mode. */
+    bool is_up; /* Live, and not found down: that takes a moment, where `is_live` lasts for `unresponsive_ms`. */
 } ny_server_state;
 typedef NY_ARRAY(ny_server_state) ny_server_states;
 /* On any master: the servers of every role, by id. The caller frees the items. */

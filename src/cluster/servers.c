@@ -29,6 +29,10 @@ bool ny_server_is_live_locked(const ny_master *master, const ny_known_server *se
            silent_micros(master, server) < master->tuning.unresponsive_ms * NY_MICROS_PER_MS;
 }
 
+static bool is_up_locked(const ny_master *master, const ny_known_server *server) {
+    return ny_server_is_live_locked(master, server) && (is_self(master, server) || ny_peer_is_up(server->peer));
+}
+
 void ny_server_mark_dirty_locked(ny_master *master, ny_known_server *server) {
     ny_lead *lead = master->lead;
     if (!lead || lead->is_alone) return;
@@ -71,8 +75,7 @@ void ny_servers_judge_locked(ny_master *master) {
         ny_known_server *server = master->servers.items[i];
         if (server->is_listed && server->start && !server->session) begin_session_locked(master, server);
         set_watched(server, server->is_listed && !is_self(master, server));
-        bool is_up =
-            ny_server_is_live_locked(master, server) && (is_self(master, server) || ny_peer_is_up(server->peer));
+        bool is_up = is_up_locked(master, server);
         uint64_t failed_ms = server->failed_ms ? server->failed_ms : master->tuning.failed_ms;
         bool is_lost = !is_up && NY_MIN(silent_micros(master, server), led_micros) / NY_MICROS_PER_MS >= failed_ms;
         if (is_up == server->is_up && is_lost == server->is_lost) continue;
@@ -242,7 +245,7 @@ void ny_master_list_servers(ny_master *master, ny_server_states *out) {
         NY_PUSH(*out, (ny_server_state){server->info, server->location, server->mode, server->mode_since_sec,
                                         server->has_reported, silent_micros(master, server),
                                         ny_server_is_live_locked(master, server), server->replica_count,
-                                        server->leader_count});
+                                        server->leader_count, is_up_locked(master, server)});
     }
     ny_mutex_unlock(&master->mutex);
     if (out->count > 1) qsort(out->items, out->count, sizeof *out->items, ny_id_order);

@@ -62,8 +62,8 @@ bool ny_peer_hear(ny_peer *peer, const ny_packet_header *header) {
     return true;
 }
 
-static void announce_down(ny_peer *peer, const ny_address *address, const char *why) {
-    ny_log(NY_LOG_WARNING, "server %s at %s is down: %s", peer->id.text,
+static void announce_down(ny_peer *peer, bool is_watched, const ny_address *address, const char *why) {
+    ny_log(is_watched ? NY_LOG_WARNING : NY_LOG_DEBUG, "server %s at %s is down: %s", peer->id.text,
            address->host[0] ? ny_address_format(address).text : "an unknown address", why);
     ny_peer_announce(peer, NY_PEER_DOWN);
 }
@@ -72,13 +72,14 @@ void ny_peer_lose(ny_peer *peer, const ny_address *address, bool is_refused, con
     ny_peers *peers = peer->peers;
     ny_mutex_lock(&peers->mutex);
     bool is_there = ny_address_equal(&peer->address, address), was_dead = peer->liveness == NY_DEAD;
+    bool is_watched = peer->watchers > 0;
     if (is_there && is_refused) {
         peer->liveness = NY_DEAD;
         peer->refused_until_micros = ny_peers_micros(peers) + REFUSAL_HOLDS_MICROS;
     }
     ny_mutex_unlock(&peers->mutex);
     if (!is_there || was_dead) return;
-    if (is_refused) announce_down(peer, address, why);
+    if (is_refused) announce_down(peer, is_watched, address, why);
     else ny_peer_announce(peer, NY_PEER_LOSS);
 }
 
@@ -117,7 +118,7 @@ static void tell_news(ny_peer *peer) {
     if (has_lost) peer->has_dropped = false;
     ny_address address = peer->address;
     ny_mutex_unlock(&peers->mutex);
-    if (is_down) announce_down(peer, &address, "it has gone silent");
+    if (is_down) announce_down(peer, true, &address, "it has gone silent");
     if (has_lost) ny_peer_announce(peer, NY_PEER_LOSS);
     ny_mutex_unlock(&peer->delivery);
 }

@@ -21,7 +21,7 @@ static void describe_server(const ny_server_state *server, const ny_master_list 
     for (uint32_t i = 0; i < masters->count; i++)
         if (ny_id_equal(&masters->items[i].id, &info->id))
             NY_SET_FIELD(out, catalog_role, ny_role_to_wire(masters->items[i].role));
-    out->is_live = server->is_live;
+    out->is_live = server->is_up;
     out->silent_ms = server->silent_micros / MICROS_PER_MS;
     out->state = states[server->mode];
     if (*server->location.text) out->location = (char *)server->location.text;
@@ -39,7 +39,7 @@ static void count_tablet(const ny_tablet_location *location, const ny_server_sta
         const ny_server_state *server = ny_find_server_state(servers, &replica->server_id);
         if (replica->role == NY_LEARNER) continue;
         voters++;
-        if (!server || !server->is_live) continue;
+        if (!server || !server->is_up) continue;
         live_voters++;
         is_led |= replica->role == NY_LEADER;
     }
