@@ -175,9 +175,8 @@ static int rename_path(ny_os *os, const char *from_path, const char *to_path) {
     if (!error) error = check_replaceable(&from, &to);
     if (!error) error = begin_change(sim);
     if (error) return unlock(sim, error);
-    bool moves = from.parent != to.parent;
-    if (moves) ny_sim_node_relink(from.parent, from.name, (ny_slice){0}, NULL);
-    ny_sim_node_relink(to.parent, moves ? (ny_slice){0} : from.name, to.name, from.node);
+    if (from.parent == to.parent) ny_sim_node_relink(to.parent, from.name, to.name, from.node);
+    else ny_sim_node_move(from.parent, from.name, to.parent, to.name, from.node);
     return unlock(sim, 0);
 }
 

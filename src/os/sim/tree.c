@@ -101,9 +101,22 @@ static char *copy_name(ny_slice name) {
 }
 
 void ny_sim_node_relink(ny_sim_node *directory, ny_slice removed, ny_slice added, ny_sim_node *node) {
-    ny_sim_relink relink = {copy_name(removed), copy_name(added), node};
+    ny_sim_relink relink = {copy_name(removed), copy_name(added), node, NULL};
     apply_relink(&directory->entries, &relink);
     NY_PUSH(directory->unsynced, relink);
+}
+
+void ny_sim_node_move(ny_sim_node *from, ny_slice old_name, ny_sim_node *to, ny_slice new_name, ny_sim_node *node) {
+    ny_sim_node_relink(from, old_name, (ny_slice){0}, NULL);
+    ny_sim_node_relink(to, (ny_slice){0}, new_name, node);
+    from->unsynced.items[from->unsynced.count - 1].partner = to;
+    to->unsynced.items[to->unsynced.count - 1].partner = from;
+}
+
+static ny_sim_node *find_partner(const ny_sim_node *directory) {
+    for (size_t i = 0; i < directory->unsynced.count; i++)
+        if (directory->unsynced.items[i].partner) return directory->unsynced.items[i].partner;
+    return NULL;
 }
 
 static void clear_unsynced(ny_sim_node *directory) {
@@ -117,8 +130,14 @@ static void clear_unsynced(ny_sim_node *directory) {
 void ny_sim_node_sync(ny_sim_node *node) {
     write_back(node, node->bytes.size, NULL, 100);
     node->differs = node->lost_write;
-    for (size_t i = 0; i < node->unsynced.count; i++) apply_relink(&node->durable_entries, &node->unsynced.items[i]);
+    NY_ARRAY(ny_sim_node *) partners = {0};
+    for (size_t i = 0; i < node->unsynced.count; i++) {
+        apply_relink(&node->durable_entries, &node->unsynced.items[i]);
+        if (node->unsynced.items[i].partner) NY_PUSH(partners, node->unsynced.items[i].partner);
+    }
     clear_unsynced(node);
+    for (size_t i = 0; i < partners.count; i++) ny_sim_node_sync(partners.items[i]);
+    free(partners.items);
 }
 
 static void crash_file(ny_sim_node *file, ny_random *luck) {
@@ -142,7 +161,7 @@ static void crash_directory(ny_sim_node *directory, ny_random *luck) {
     for (size_t i = 0; luck && i < directory->unsynced.count; i++) {
         const ny_sim_relink *relink = &directory->unsynced.items[i];
         char *names[] = {relink->removed, relink->added};
-        bool survives = ny_random_below(luck, 3) != 0;
+        bool survives = ny_random_below(luck, 3) != 0 && !relink->partner;
         for (size_t n = 0; n < NY_COUNT(names); n++)
             if (names[n] && find_entry(&stuck, ny_slice_of(names[n]))) survives = false;
         if (survives) apply_relink(&directory->durable_entries, relink);
@@ -159,6 +178,8 @@ static void crash_directory(ny_sim_node *directory, ny_random *luck) {
 }
 
 void ny_sim_tree_lose_power(ny_sim_tree *tree, ny_random *luck) {
+    for (size_t i = 0; luck && i < tree->count; i++)
+        if (find_partner(tree->items[i]) && ny_random_below(luck, 3) == 0) ny_sim_node_sync(tree->items[i]);
     for (size_t i = 0; i < tree->count; i++) {
         if (tree->items[i]->is_directory) crash_directory(tree->items[i], luck);
         else crash_file(tree->items[i], luck);
@@ -179,11 +200,16 @@ static void mark(ny_sim_node *node, bool after_crash_too) {
     for (size_t i = 0; i < node->entries.count; i++) mark(node->entries.items[i].node, after_crash_too);
     if (!after_crash_too) return;
     for (size_t i = 0; i < node->durable_entries.count; i++) mark(node->durable_entries.items[i].node, true);
-    for (size_t i = 0; i < node->unsynced.count; i++) mark(node->unsynced.items[i].node, true);
+    for (size_t i = 0; i < node->unsynced.count; i++) {
+        mark(node->unsynced.items[i].node, true);
+        mark(node->unsynced.items[i].partner, true);
+    }
 }
 
 static void mark_reachable(ny_sim_tree *tree, bool after_crash_too) {
-    for (size_t i = 0; i < tree->count; i++) tree->items[i]->marked = tree->items[i]->open_count > 0;
+    for (size_t i = 0; i < tree->count; i++) tree->items[i]->marked = false;
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->items[i]->open_count > 0) mark(tree->items[i], after_crash_too);
     mark(tree->items[0], after_crash_too);
 }
 

@@ -15,6 +15,7 @@ typedef NY_ARRAY(ny_sim_entry) ny_sim_entries;
 typedef struct {
     char *removed, *added;
     ny_sim_node *node;
+    ny_sim_node *partner; /* In a move between directories, the one that has the other half. Both share one fate. */
 } ny_sim_relink;
 
 struct ny_sim_node {
@@ -49,3 +50,4 @@ void ny_sim_node_forget_dirty(ny_sim_node *file);
 ny_sim_node *ny_sim_node_find(const ny_sim_node *directory, ny_slice name);
 /* Either name may be empty. */
 void ny_sim_node_relink(ny_sim_node *directory, ny_slice removed, ny_slice added, ny_sim_node *node);
+void ny_sim_node_move(ny_sim_node *from, ny_slice old_name, ny_sim_node *to, ny_slice new_name, ny_sim_node *node);
