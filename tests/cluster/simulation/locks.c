@@ -1,0 +1,36 @@
+/* Locks, for tasks that share one thread: a task that finds one taken lets the others run. Some tasks do so even when
+ * it is free, which mixes them as finely as real threads are mixed. */
+#include <pthread.h>
+
+#include "world.h"
+
+static void maybe_preempt(void) {
+    world *self = current_world();
+    if (!self || self->preemption_odds == 0 || pick(self, self->preemption_odds) != 0) return;
+    (void)ny_sim_preempt(pick_scale(self, 1, chance(self, 5) ? 20 * MILLISECOND : 200));
+}
+
+static void back_off(uint64_t *waited_micros) {
+    uint64_t micros = 1 + *waited_micros / 4;
+    *waited_micros += micros;
+    if (*waited_micros > 100 * (uint64_t)SECOND || !ny_sim_preempt(NY_MIN(micros, 10 * MILLISECOND)))
+        world_fail("a lock is never let go");
+}
+
+int WRAPPED(pthread_mutex_lock)(pthread_mutex_t *mutex) {
+    maybe_preempt();
+    for (uint64_t waited = 0; pthread_mutex_trylock(mutex) != 0;) back_off(&waited);
+    return 0;
+}
+
+int WRAPPED(pthread_rwlock_rdlock)(pthread_rwlock_t *lock) {
+    maybe_preempt();
+    for (uint64_t waited = 0; pthread_rwlock_tryrdlock(lock) != 0;) back_off(&waited);
+    return 0;
+}
+
+int WRAPPED(pthread_rwlock_wrlock)(pthread_rwlock_t *lock) {
+    maybe_preempt();
+    for (uint64_t waited = 0; pthread_rwlock_trywrlock(lock) != 0;) back_off(&waited);
+    return 0;
+}

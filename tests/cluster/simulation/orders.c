@@ -1,0 +1,209 @@
+#include "model.h"
+#include "watch.h"
+
+enum { TIMEOUT_MICROS = SECOND };
+static const ny_id catalog_id = {NY_CATALOG_TABLET_ID};
+
+typedef struct order order;
+struct order {
+    ny_code (*carry_out)(server *on, const order *self, ny_status *status);
+    ny_code (*tell_replica)(ny_replica *replica, const order *self, ny_status *status);
+    const char *name;
+    ny_id tablet_id, server_id;
+    ny_member_step step;
+    ny_server_mode mode;
+};
+
+static ny_code handle_order(server *on, void *subject, ny_status *status) {
+    const order *self = subject;
+    if (on->world->are_orders_revoked) return ny_fail(status, NY_ABORTED, "too late");
+    const server *named = server_of_id(on->world, &self->server_id);
+    trace("is told: %s %.6s %s", self->name, self->tablet_id.text, named ? named->name : "");
+    on->world->order_count++;
+    ny_code code = self->carry_out(on, self, status);
+    on->world->order_count--;
+    if (code != NY_OK) trace("refuses: %s", status->message);
+    return code;
+}
+
+static void give(server *to, const order *draft) {
+    if (to) call_and_forget(to, handle_order, ny_arena_copy(&to->world->model->arena, draft, sizeof *draft));
+}
+
+static ny_code use_replica(server *on, const order *self, ny_status *status) {
+    ny_slot *slot = NULL;
+    ny_code code = ny_node_use_replica(on->node, &self->tablet_id, &slot, status);
+    if (code != NY_OK) return code;
+    code = self->tell_replica(ny_slot_replica(slot), self, status);
+    ny_slot_release(slot);
+    return code;
+}
+
+static void give_to_a_leader(world *all, bool may_be_catalog, order draft) {
+    const model_tablet *tablet = model_pick_tablet(all);
+    if (!tablet && !may_be_catalog) return;
+    draft.tablet_id = !tablet || (may_be_catalog && chance(all, 30)) ? catalog_id : tablet->id;
+    draft.carry_out = use_replica;
+    give(watch_leader_of(all, &draft.tablet_id), &draft);
+}
+
+static ny_code hand_over(ny_replica *replica, const order *self, ny_status *status) {
+    return ny_replica_hand_over(replica, ny_id_is_set(&self->server_id) ? &self->server_id : NULL, status);
+}
+
+void order_hand_over(world *self) {
+    ny_id successor = chance(self, 70) ? server_pick(self, NY_ROLE_BOTH)->id : (ny_id){0};
+    give_to_a_leader(self, true, (order){.tell_replica = hand_over, .name = "hand over", .server_id = successor});
+}
+
+static ny_code step_down(ny_replica *replica, const order *self, ny_status *status) {
+    (void)self;
+    return ny_replica_step_down(replica, status);
+}
+
+void order_step_down(world *self) {
+    give_to_a_leader(self, true, (order){.tell_replica = step_down, .name = "step down"});
+}
+
+static ny_code change_members(ny_replica *replica, const order *self, ny_status *status) {
+    return ny_replica_change_members(replica, 0, &self->step, 1, NULL, status);
+}
+
+/* A learner that will never vote is the operator's to remove, so there are none. */
+void order_member_change(world *self) {
+    static const char *const names[] = {"add", "remove", "promote", "demote", "mark"};
+    static const ny_member_step_kind kinds[] = {NY_MEMBER_ADD, NY_MEMBER_MARK, NY_MEMBER_REMOVE};
+    ny_member_step step = {kinds[pick(self, self->replica_count_min >= 3 ? 2 : 3)],
+                           .server_id = server_pick(self, NY_ROLE_TABLET_SERVER)->id};
+    step.will_vote = step.kind == NY_MEMBER_ADD;
+    step.will_leave = step.kind == NY_MEMBER_MARK;
+    order draft = {.tell_replica = change_members, .name = names[step.kind], .server_id = step.server_id, .step = step};
+    if (ny_id_is_set(&step.server_id)) give_to_a_leader(self, false, draft);
+}
+
+static ny_code toggle_quiescing(server *on, const order *self, ny_status *status) {
+    (void)self, (void)status;
+    on->is_quiescing = !on->is_quiescing;
+    ny_cluster_quiesce(on->cluster, on->is_quiescing);
+    return NY_OK;
+}
+
+void order_quiescing(world *self) {
+    give(server_pick(self, NY_ROLE_TABLET_SERVER), &(order){toggle_quiescing, .name = "start or stop quiescing"});
+}
+
+static ny_code set_mode(server *on, const order *self, ny_status *status) {
+    return ny_master_set_mode(ny_cluster_master(on->cluster), &self->server_id, self->mode, status);
+}
+
+void order_server_mode(world *self) {
+    static const char *const names[] = {"end the mode of", "maintain", "decommission"};
+    server *subject = server_pick(self, NY_ROLE_TABLET_SERVER);
+    ny_server_mode mode = pick(self, NY_COUNT(names));
+    if (!ny_id_is_set(&subject->id)) return;
+    subject->has_mode = true;
+    give(watch_leader_of(self, &catalog_id),
+         &(order){set_mode, .name = names[mode], .server_id = subject->id, .mode = mode});
+}
+
+static ny_code release_log(ny_replica *replica, const order *self, ny_status *status) {
+    (void)self, (void)status;
+    ny_replica_release_log(replica);
+    return NY_OK;
+}
+
+static ny_code flush(server *on, const order *self, ny_status *status) {
+    (void)self;
+    ny_ids ids = {0};
+    ny_node_list_replicas(on->node, &ids);
+    for (size_t i = 0; i < ids.count; i++) {
+        const ny_table *table = NULL;
+        uint32_t tablet = 0;
+        ny_code code = ny_node_find_tablet(on->node, ny_slice_of(ids.items[i].text), &table, &tablet, status);
+        if (code == NY_OK) code = ny_node_maintain(on->node, table, chance(on->world, 20), status);
+        if (code == NY_OK)
+            (void)use_replica(on, &(order){.tell_replica = release_log, .tablet_id = ids.items[i]}, status);
+        ny_table_release(table);
+    }
+    free(ids.items);
+    return NY_OK;
+}
+
+void order_flush(server *on) {
+    give(on, &(order){flush, .name = "flush"});
+}
+
+static ny_code handle_normal_mode(server *on, void *subject, ny_status *status) {
+    return ny_master_set_mode(ny_cluster_master(on->cluster), &((server *)subject)->id, NY_MODE_NORMAL, status);
+}
+
+static ny_code handle_forget(server *on, void *subject, ny_status *status) {
+    ny_code code =
+        ny_master_forget_server(ny_cluster_master(on->cluster), &((server *)subject)->id, true, false, status);
+    return code == NY_NOT_FOUND ? NY_OK : code;
+}
+
+static void insist(world *self, call_handler *handler, server *subject) {
+    while (call(server_pick(self, NY_ROLE_MASTER), handler, subject, TIMEOUT_MICROS) != NY_OK)
+        world_sleep(self, 30 * MILLISECOND);
+}
+
+void orders_revoke(world *self) {
+    self->are_orders_revoked = true;
+    for (unsigned pass = 0; pass < 2; pass++) { /* An order under way may need a leader to end. */
+        for (uint32_t i = 0; i < self->server_count; i++) {
+            server *each = &self->servers[i];
+            if (!server_enter(each)) continue;
+            ny_cluster_quiesce(each->cluster, false);
+            server_leave(each);
+        }
+        while (self->order_count > 0) world_sleep(self, 10 * MILLISECOND);
+    }
+    for (uint32_t i = 0; i < self->server_count; i++)
+        if (self->servers[i].has_mode) insist(self, handle_normal_mode, &self->servers[i]);
+}
+
+/* Every replica that there is knows of three voters at least. */
+static bool can_spare_a_machine(world *self) {
+    bool can_spare = true;
+    for (size_t i = 0; i < self->model->tables.count; i++)
+        can_spare &= self->model->tables.items[i]->is_dropped || self->model->tables.items[i]->least_replica_count >= 3;
+    for (uint32_t i = 0; can_spare && i < self->server_count; i++) {
+        server *each = &self->servers[i];
+        if (each->is_paused || each->has_disk_fault || !server_enter(each)) return false;
+        ny_ids ids = {0};
+        ny_replica_report report;
+        ny_status status;
+        can_spare = ny_cluster_check_joined(each->cluster, &status) == NY_OK;
+        ny_node_list_replicas(each->node, &ids);
+        for (size_t r = 0; r < ids.count; r++)
+            if (ny_node_describe_replica(each->node, &ids.items[r], &report))
+                can_spare &= ny_membership_voter_count(&report.state.membership) >= 3;
+        free(ids.items);
+        server_leave(each);
+    }
+    return can_spare;
+}
+
+static void forget_lost_server(void *context) {
+    world *self = context;
+    world_sleep(self, pick_scale(self, 10 * MILLISECOND, 5 * SECOND));
+    for (uint32_t i = 0; i < self->server_count; i++)
+        if (self->servers[i].is_lost) insist(self, handle_forget, &self->servers[i]);
+}
+
+bool order_loss_of_machine(world *self) {
+    if (self->replica_count_min < 3 || !can_spare_a_machine(self)) return false;
+    server *lost = server_pick(self, NY_ROLE_TABLET_SERVER);
+    trace("%s is lost for good", lost->name);
+    self->result.counts[TALLY_LOST_MACHINES]++;
+    lost->is_lost = true;
+    server_crash(lost, NY_SIM_LOSE_ALL, 0);
+    server *successor = server_add(self, lost->role, pick_scale(self, 10 * MILLISECOND, 5 * SECOND));
+    if (chance(self, 50)) return true;
+    /* A wiped machine is kept out until the server that it was has been forgotten. */
+    memcpy(successor->host, lost->host, sizeof lost->host);
+    ny_sim_set_host(successor->os, successor->host);
+    clients_start(self, forget_lost_server);
+    return true;
+}

@@ -1,0 +1,59 @@
+/* Whole clusters under random faults. docs/development.md says what is checked, and how to follow a failure. */
+#include "simulation/seeds.h"
+#include "testing.h"
+
+enum { FAULT_SECONDS = 20 };
+
+/* A node that is alone at first, or masters and tablet servers that start in any order. */
+static void add_servers(world *self) {
+    self->has_separate_masters = self->seed % 2 == 0;
+    uint32_t count = 3 + pick(self, self->has_separate_masters ? 2 : 3);
+    for (uint32_t left = !self->has_separate_masters ? 0 : chance(self, 80) ? 3 : 1; left > 0; left--)
+        server_add(self, NY_ROLE_MASTER, pick(self, 300 * MILLISECOND));
+    for (uint32_t i = 0; i < count; i++) {
+        if (self->has_separate_masters) server_add(self, NY_ROLE_TABLET_SERVER, pick(self, 300 * MILLISECOND));
+        else server_add(self, NY_ROLE_BOTH, i == 0 ? 0 : pick(self, 3 * SECOND));
+    }
+}
+
+static void suffer_random_faults(world *self) {
+    self->tuning.balances = chance(self, 50);
+    self->copy_bytes_per_sec = chance(self, 50) ? 0 : pick_scale(self, 64 * NY_KIB, NY_MIB);
+    self->preemption_odds = chance(self, 50) ? 0 : (uint32_t)pick_scale(self, 16, 512);
+    self->call_loss_percent = pick(self, 8);
+    self->replica_count_min = chance(self, 40) ? 3 : 1;
+    add_servers(self);
+    clients_start(self, definer_run);
+    for (uint32_t left = 2 + pick(self, 4); left > 0; left--) clients_start(self, writer_run);
+    for (uint32_t left = 1 + pick(self, 3); left > 0; left--) clients_start(self, reader_run);
+    world_sleep(self, pick(self, 3 * SECOND));
+    faults_run(self, FAULT_SECONDS * (uint64_t)SECOND);
+    world_settle(self);
+}
+
+static void clusters_lose_nothing_and_mend_themselves(void **state) {
+    (void)state;
+    static const char *const names[TALLY_END] = {
+        "writes",      "repeated answers", "reads of leaders", "reads of followers", "table changes", "elections",
+        "memberships", "tablet copies",    "crashes",          "lost machines",
+    };
+    unsigned seed_count = test_seeds(200);
+    run_result sums = run_seeds(__func__, suffer_random_faults, seed_count, false);
+    for (size_t i = 0; !getenv("NYALA_SEEDS") && i < TALLY_END; i++) {
+        print_message("%10" PRIu64 " %s\n", sums.counts[i], names[i]);
+        if (seed_count >= 40 && sums.counts[i] == 0) fail_msg("no run had any %s", names[i]);
+    }
+}
+
+static void a_seed_repeats_bit_for_bit(void **state) {
+    (void)state;
+    run_seeds(__func__, suffer_random_faults, test_seeds(10), true);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(clusters_lose_nothing_and_mend_themselves),
+        cmocka_unit_test(a_seed_repeats_bit_for_bit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
