@@ -29,9 +29,8 @@ static ny_plan_server server_in_state(uint32_t server, char state) {
  * unknown (?), behind (~), absent (0), failed (!), will leave (>), will not vote (=). The first leads. */
 typedef struct {
     const char *name, *servers, *members;
-    uint32_t voter_count;
     const char *order; /* + adds, - removes, > marks, < unmarks, ^ hands over. */
-    uint64_t unchanged_ms;
+    uint32_t voter_count, unchanged_ms;
     bool is_catalog;
 } step_case;
 
