@@ -146,7 +146,7 @@ ny_replica *ny_slot_replica(const ny_slot *slot) {
 }
 
 bool ny_slot_leads(const ny_slot *slot) {
-    return ny_replica_leading_term(slot->replica) != 0 || ny_replica_is_sole_voter(slot->replica);
+    return ny_replica_leading_term(slot->replica) != 0;
 }
 
 ny_code ny_slot_check_definition(const ny_slot *slot, const ny_table *table, ny_status *status) {

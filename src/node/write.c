@@ -77,6 +77,7 @@ static void address(ny_node_write *write, ny_node *node, const ny_table *table, 
 
 static ny_code check_leads(const ny_slot *slot, ny_status *status) {
     if (ny_slot_leads(slot)) return NY_OK;
+    ny_replica_wake(slot->replica); /* The client may have found the leader gone. */
     return ny_fail(status, NY_ILLEGAL_STATE, "replica %s is not leader of this config: tablet %s",
                    slot->node->server_id.text, slot->id.text);
 }
