@@ -2,3 +2,8 @@
 if(NOT NYALA_FUZZ)
     target_sources(node_copy_test PRIVATE ${folder}/copy/host.c)
 endif()
+
+if(NOT NYALA_FUZZ)
+    target_sources(node_load_test PRIVATE ${folder}/load/locks.c)
+    target_link_options(node_load_test PRIVATE LINKER:--wrap=pthread_mutex_lock)
+endif()

@@ -17,6 +17,12 @@ static void count_outcome(ny_node_write *write) {
     free(write);
 }
 
+/* As a task, which may have to wait for the log. */
+static void submit_now(void *context) {
+    ny_node_write *write = context;
+    ny_node_write_submit(write->node, write->table, 0, write);
+}
+
 static void submit(rig *self, int which, const ny_table *table, size_t bytes, tally *counts) {
     ny_node_write *write = NY_NEW(ny_node_write);
     write->done = count_outcome;
@@ -24,7 +30,16 @@ static void submit(rig *self, int which, const ny_table *table, size_t bytes, ta
     write->give_up_micros = ny_os_monotonic_micros(self->servers[which].os) + 5000000;
     rig_prepare(write, table, 0, 1, bytes);
     counts->running_count++;
-    ny_node_write_submit(self->servers[which].node, table, 0, write);
+    write->node = self->servers[which].node;
+    write->table = table;
+    ny_pool_post(write->node->env.workers, submit_now, write);
+}
+
+static void write_and_wait(rig *self, const ny_table *table, size_t bytes) {
+    tally one = {0};
+    submit(self, rig_leader(self, table), table, bytes, &one);
+    while (one.running_count > 0) rig_run(self, 1);
+    assert_int_equal(one.stored_count, 1);
 }
 
 /* The flooded tablet's only follower is slow, and then gone, so that its leader loses its place again and again. */
@@ -43,7 +58,7 @@ static void a_flooded_tablet_holds_up_no_other(void **state) {
             for (int step = 0; step < 100; step++) {
                 for (int i = 0; i < 10; i++) submit(self, 0, flooded, 8000, &flood);
                 unsigned ended_count = flood.stored_count + flood.moved_count, waiting_count = flood.running_count;
-                rig_write(self, other, step, 1, 8000);
+                write_and_wait(self, other, 8000);
                 overtaken_count += waiting_count > 50 && flood.stored_count + flood.moved_count == ended_count;
                 rig_run(self, 10);
             }

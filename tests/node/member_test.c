@@ -239,8 +239,10 @@ static void a_lost_folder_is_a_failed_replica_until_it_is_back_or_replaced(void 
         assert_int_equal(rig_stats(self, 2, table).live_rows, 10);
         rig_isolate(self, 2, false);
     }
-    rig_change(self, table, NY_MEMBER_REMOVE, 2);
-    assert_int_equal(ny_membership_voter_count((ny_membership[]){rig_change(self, table, NY_MEMBER_ADD, 2)}), 3);
+    ny_membership proof = rig_change(self, table, NY_MEMBER_REMOVE, 2);
+    assert_ok(ny_node_delete_replica(it->node, table->tablet_ids, &proof, &status));
+    ny_membership healed = rig_change(self, table, NY_MEMBER_ADD, 2);
+    assert_int_equal(ny_membership_voter_count(&healed), 3);
     assert_int_equal(rig_count(self, 2, table, ny_node_now(self->servers[0].node)), 10);
 
     /* The first incarnation's folder has no votes any more. */
