@@ -82,6 +82,16 @@ static ny_code check_leads(const ny_slot *slot, ny_status *status) {
                    slot->node->server_id.text, slot->id.text);
 }
 
+bool ny_node_write_has_room(ny_node *node, ny_slice tablet_id, size_t body_bytes) {
+    ny_id id;
+    if (!ny_id_parse(tablet_id, &id)) return true;
+    ny_mutex_lock(&node->mutex);
+    const ny_slot *slot = ny_slot_find_locked(node, id);
+    bool has_room = !slot || ny_replica_has_room(slot->replica, body_bytes);
+    ny_mutex_unlock(&node->mutex);
+    return has_room;
+}
+
 bool ny_node_write_join(ny_node *node, const ny_table *table, uint32_t tablet, ny_node_write *write) {
     if (!write->proposal.request && !node->is_member) return false;
     address(write, node, table, tablet);

@@ -1,9 +1,11 @@
-/* Writes for a server, which no thread waits for. These calls are for tasks, but not for event loops: claiming room in
- * the log may touch the disk. A write's `done` is called once, on any thread and perhaps before the call returns; the
- * table is borrowed until then, and the caller then calls ny_node_write_clear. */
+/* Writes for a server, which no thread waits for. These calls are for tasks. An event loop asks ny_node_write_has_room
+ * first, since claiming room in the log may touch the disk. A write's `done` is called once, on any thread and perhaps
+ * before the call returns; the table is borrowed until then, and the caller then calls ny_node_write_clear. */
 #pragma once
 
 #include "node/node.h"
+
+bool ny_node_write_has_room(ny_node *node, ny_slice tablet_id, size_t body_bytes);
 
 /* Takes a write that needs no body, and returns true, if write->proposal.request is running, answered or stale, or if
  * the replica refuses every write for now. */

@@ -6,6 +6,8 @@
 
 enum { ENTRIES_PER_TURN = 32 }; /* Then the tablet's jobs, and other tablets, have theirs. */
 
+enum { QUICK_BYTES = 128 << 10, QUICK_MICROS = 1000 };
+
 static const ny_status lost_leadership = {
     .code = NY_ILLEGAL_STATE,
     .message = "the replica is not the leader any more, and the write may or may not take effect"};
@@ -180,7 +182,9 @@ static void do_chores(void *context) {
     ny_mutex_lock(&replica->mutex);
     replica->has_chores = false;
     unsigned applied_count = 0;
+    uint64_t start_micros = ny_os_monotonic_micros(replica->env->tablet.os);
     while (applied_count < ENTRIES_PER_TURN && apply_next_locked(replica)) applied_count++;
+    if (applied_count > 0) replica->applied_micros = ny_os_monotonic_micros(replica->env->tablet.os) - start_micros;
     answer_doomed_locked(replica);
     ny_replica_publish_locked(replica);
     serve_others_locked(replica);
@@ -192,10 +196,25 @@ static void do_chores(void *context) {
     ny_replica_unlock(replica);
 }
 
-void ny_replica_post_chores_locked(ny_replica *replica) {
-    if (!replica->has_chores || replica->are_chores_posted) return;
+bool ny_replica_claim_chores_locked(ny_replica *replica) {
+    if (!replica->has_chores || replica->are_chores_posted) return false;
     replica->are_chores_posted = true;
-    ny_queue_post(replica->queue, do_chores, replica);
+    return true;
+}
+
+void ny_replica_post_chores_locked(ny_replica *replica) {
+    if (ny_replica_claim_chores_locked(replica)) ny_queue_post(replica->queue, do_chores, replica);
+}
+
+/* Waking a worker costs as much as applying a small batch. A tablet that has had to read its disk is slow, and so goes
+ * back to the workers. */
+void ny_replica_start_chores(ny_replica *replica, bool may_run_here) {
+    ny_mutex_lock(&replica->mutex);
+    bool is_quick = replica->applied_micros < QUICK_MICROS &&
+                    ny_tail_bytes_through(&replica->tail, replica->settled_index) < QUICK_BYTES;
+    ny_mutex_unlock(&replica->mutex);
+    if (may_run_here && is_quick) ny_queue_dispatch(replica->queue, do_chores, replica);
+    else ny_queue_post(replica->queue, do_chores, replica);
 }
 
 static void end_hold(void *context) {

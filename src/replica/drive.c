@@ -222,7 +222,7 @@ void ny_replica_publish_locked(ny_replica *replica) {
     replica->state_digest = digest;
 }
 
-void ny_replica_drive_locked(ny_replica *replica, ny_cause *cause) {
+static void drive_locked(ny_replica *replica, ny_cause *cause) {
     if (ny_replica_is_active_locked(replica)) {
         (void)take_ready_locked(replica, cause);
         while (settle_locked(replica)) (void)take_ready_locked(replica, NULL);
@@ -236,5 +236,18 @@ void ny_replica_drive_locked(ny_replica *replica, ny_cause *cause) {
     }
     if (cause && cause->reserved_bytes) ny_wal_unreserve(replica->env->wal, cause->reserved_bytes);
     ny_replica_publish_locked(replica);
-    ny_replica_post_chores_locked(replica);
+}
+
+void ny_replica_drive_locked(ny_replica *replica, ny_cause *cause) {
+    uint64_t write_count = replica->log.started_count;
+    drive_locked(replica, cause);
+    /* An append tells of the commit before it. Nobody waits for that to be applied, so it can follow the sync. */
+    bool can_wait = cause && cause->message && replica->log.started_count > write_count && !replica->waiters &&
+                    !replica->has_changed && !replica->oldest && !replica->orphans && !ny_replica_leads_locked(replica);
+    if (!can_wait) ny_replica_post_chores_locked(replica);
+}
+
+bool ny_replica_drive_and_claim_chores_locked(ny_replica *replica) {
+    drive_locked(replica, NULL);
+    return ny_replica_claim_chores_locked(replica);
 }

@@ -107,6 +107,7 @@ struct ny_replica {
     unsigned deferred_count;   /* Appends that wait on the queue for room in the log. */
 
     bool has_chores, are_chores_posted, is_apply_blocked, has_changed;
+    uint64_t applied_micros; /* What the last turn that applied anything took. */
     uint64_t state_digest;
     bool is_stopped;
     ny_status *failure; /* Set once. */
@@ -175,6 +176,7 @@ typedef struct {
 } ny_cause;
 /* After any event: logs, sends and schedules what Raft asks for. `cause` may be NULL. */
 void ny_replica_drive_locked(ny_replica *replica, ny_cause *cause);
+NY_MUST_USE bool ny_replica_drive_and_claim_chores_locked(ny_replica *replica);
 /* Fills in what is alike in all messages. Nothing goes to a server that is down, unless it is a resignation. */
 ny_group_message ny_replica_message_locked(const ny_replica *replica, ny_raft_message raft);
 void ny_replica_post(ny_peer *to, const ny_group_message *message);
@@ -208,6 +210,9 @@ NY_MUST_USE ny_code ny_replica_read_entry(const ny_replica *replica, uint64_t in
 /* chores.c */
 
 void ny_replica_post_chores_locked(ny_replica *replica);
+/* The same in two steps, between which the replica stays open. Chores that are likely to be quick may run here. */
+NY_MUST_USE bool ny_replica_claim_chores_locked(ny_replica *replica);
+void ny_replica_start_chores(ny_replica *replica, bool may_run_here);
 /* As the tablet's writer. A foreign entry is checked against the one stamped `previous`. */
 NY_MUST_USE ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny_entry *entry,
                                      ny_outcome *outcome, ny_status *status);

@@ -13,6 +13,8 @@ typedef struct {
     ny_replica *replica;
     uint64_t ready_number, commit_index, first_index;
     size_t foreign_bytes, count;
+    ny_peers *peers;  /* Or NULL. */
+    bool owes_chores; /* Else the replica may be gone once the write is done. */
     written_entry entries[];
 } log_write;
 
@@ -51,21 +53,25 @@ static void on_logged(void *context, const ny_status *failure) {
         if (log->durable_count >= log->cut_number) ny_raft_persisted(replica->raft, write->ready_number);
         evict_if_crowded_locked(replica, write);
         release_held_locked(replica);
-        ny_replica_drive_locked(replica, NULL);
+        write->owes_chores = ny_replica_drive_and_claim_chores_locked(replica);
     }
     if (!ny_replica_is_writing_locked(replica)) ny_condition_wake_all(&replica->progress);
     ny_mutex_unlock(&replica->mutex);
-    for (size_t i = 0; i < write->count; i++) ny_shared_bytes_release(write->entries[i].body);
-    free(write);
 }
 
-static void flush_peers(void *peers) {
-    ny_peers_flush(peers);
+/* By now the acknowledgements of all the groups that shared the sync are posted, so they share a packet too. */
+static void follow_up(void *context, bool is_idle) {
+    log_write *write = context;
+    if (write->peers) ny_peers_flush(write->peers);
+    for (size_t i = 0; i < write->count; i++) ny_shared_bytes_release(write->entries[i].body);
+    if (write->owes_chores) ny_replica_start_chores(write->replica, is_idle);
+    free(write);
 }
 
 static log_write *begin_write(ny_replica *replica, uint64_t first_index, size_t count) {
     log_write *write = ny_alloc(sizeof *write + count * sizeof(written_entry));
-    *write = (log_write){replica, replica->log.ready_number, replica->status.commit_index, first_index, 0, count};
+    *write = (log_write){replica, replica->log.ready_number, replica->status.commit_index, first_index, .count = count};
+    if (replica->env->groups) write->peers = replica->env->groups->peers;
     return write;
 }
 
@@ -92,8 +98,7 @@ static void append(log_write *write, const ny_wal_entry *entries, uint64_t reser
                       .reserved_bytes = reserved_bytes,
                       .done = on_logged,
                       .context = write,
-                      .after_sync = groups ? flush_peers : NULL,
-                      .after_sync_context = groups ? groups->peers : NULL,
+                      .then = follow_up,
                   });
 }
 

@@ -146,6 +146,11 @@ static ny_code check_schema_version(const ny_replica *replica, const ny_proposal
                    replica->schema_version, proposal->schema_version);
 }
 
+bool ny_replica_has_room(const ny_replica *replica, size_t body_bytes) {
+    return ny_replica_leading_term(replica) == 0 ||
+           ny_wal_has_room(replica->env->wal, ENTRY_OVERHEAD_BYTES + body_bytes);
+}
+
 ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status) {
     ny_cause cause = {0};
     if (check_leadership(replica, proposal, status) != NY_OK) {

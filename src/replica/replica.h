@@ -113,6 +113,8 @@ struct ny_proposal {
  * schema version is not the latest proposed, or that a schema is no newer than that; NY_ILLEGAL_STATE, that the
  * replica does not lead. */
 NY_MUST_USE ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status);
+/* Whether a body of that size could be proposed now without touching the disk. */
+bool ny_replica_has_room(const ny_replica *replica, size_t body_bytes);
 /* Takes a proposal that repeats a request which is running, answered or stale; it needs no body. False otherwise. */
 bool ny_replica_join(ny_replica *replica, ny_proposal *proposal);
 void ny_replica_resume(ny_proposal *held);

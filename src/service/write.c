@@ -1,4 +1,4 @@
-/* A request is decoded, checked and proposed on one worker, and answered by the thread that applied it. */
+/* A request is decoded, checked and proposed on one thread, and answered by the thread that applied it. */
 #include "service/write.h"
 
 #include <inttypes.h>
@@ -11,6 +11,7 @@
 
 /* A write waits for memory a third of the time it has left, and at most this long, so its client can still retry. */
 enum { PATIENCE_MICROS_MAX = 5 * 1000 * 1000, PATIENCE_SHARE = 3 };
+enum { SMALL_BYTES = 64 << 10 };
 
 typedef struct {
     const ny_server *server;
@@ -156,16 +157,27 @@ static void fail_call(void *call, ny_rpc_error error, const char *why) {
     ny_call_fail(call, error, "%s", why);
 }
 
-static void handle_write(void *service, ny_call *call) {
+static void run_call(void *service, ny_call *call) {
     ny_write_service_run(service,
                          (ny_write_call){ny_call_request(call), ny_call_request_id(call), ny_call_deadline_micros(call),
                                          ny_call_arena(call), reply_to_call, fail_call, call});
 }
 
+/* Waking a worker costs more than decoding a small request, so the event loop does that itself. */
+static void handle_write(void *service, ny_call *call) {
+    const ny_server *server = ((write_service *)service)->server;
+    const Kudu__Tserver__WriteRequestPB *request = ny_call_request(call);
+    const Kudu__RowOperationsPB *rows = request->row_operations;
+    size_t bytes = request->schema.len + (rows ? rows->rows.len + rows->indirect_data.len : 0);
+    if (bytes <= SMALL_BYTES && ny_node_write_has_room(server->node, ny_field_slice(request->tablet_id), 2 * bytes))
+        run_call(service, call);
+    else ny_call_continue_on(call, server->workers, run_call, service);
+}
+
 static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
     static const ny_rpc_method methods[] = {
-        {"Write", &kudu__tserver__write_request_pb__descriptor, handle_write, true}};
+        {"Write", &kudu__tserver__write_request_pb__descriptor, handle_write, false}};
     write_service *service = NY_NEW(write_service);
     service->server = server;
     ny_write_layouts_init(&service->layouts);

@@ -11,9 +11,13 @@ static uint64_t size_needed(const ny_wal *wal, uint64_t bytes) {
     return ny_wal_active(wal)->used_bytes + wal->reserved_bytes + bytes + NY_WAL_BLOCK_BYTES;
 }
 
+static bool fits_locked(const ny_wal *wal, uint64_t bytes) {
+    return !wal->rolling && size_needed(wal, bytes) <= ny_wal_active(wal)->size_bytes;
+}
+
 static bool try_claim(ny_wal *wal, uint64_t bytes, uint64_t margin_bytes) {
     ny_mutex_lock(&wal->mutex);
-    bool fits = !wal->rolling && size_needed(wal, bytes + margin_bytes) <= ny_wal_active(wal)->size_bytes;
+    bool fits = fits_locked(wal, bytes + margin_bytes);
     if (fits) wal->reserved_bytes += bytes;
     ny_mutex_unlock(&wal->mutex);
     return fits;
@@ -63,6 +67,13 @@ static uint64_t bytes_to_reserve(size_t payload_bytes) {
 bool ny_wal_try_reserve(ny_wal *wal, size_t payload_bytes, uint64_t *reserved_bytes) {
     bool fits = try_claim(wal, bytes_to_reserve(payload_bytes), NY_WAL_RESERVE_BYTES);
     *reserved_bytes = fits ? bytes_to_reserve(payload_bytes) : 0;
+    return fits;
+}
+
+bool ny_wal_has_room(ny_wal *wal, size_t payload_bytes) {
+    ny_mutex_lock(&wal->mutex);
+    bool fits = fits_locked(wal, bytes_to_reserve(payload_bytes) + NY_WAL_RESERVE_BYTES);
+    ny_mutex_unlock(&wal->mutex);
     return fits;
 }
 

@@ -44,6 +44,7 @@ NY_MUST_USE ny_code ny_wal_reserve(ny_wal *wal, size_t payload_bytes, bool essen
                                    ny_status *status);
 /* The same for an event loop: it only counts, and is false if that is not enough. */
 NY_MUST_USE bool ny_wal_try_reserve(ny_wal *wal, size_t payload_bytes, uint64_t *reserved_bytes);
+bool ny_wal_has_room(ny_wal *wal, size_t payload_bytes);     /* Whether a reservation would only count, as of now. */
 void ny_wal_unreserve(ny_wal *wal, uint64_t reserved_bytes); /* For an entry that will not be appended after all. */
 
 /* Runs on the log's thread, in the order of the appends, and must be brief. `failure` is NULL if all is durable. */
@@ -57,9 +58,9 @@ typedef struct {
     uint64_t reserved_bytes; /* The sum of the entries' reservations, which the log takes over. */
     ny_wal_done *done;
     void *context;
-    /* Or NULL. Runs once after the `done` of all the writes that shared a sync, which must agree on it. */
-    void (*after_sync)(void *context);
-    void *after_sync_context;
+    /* Or NULL. Runs after the `done` of all the writes that shared its sync. With `is_idle` no write is waiting, so it
+     * may take about as long as a sync does, which saves waking another thread. */
+    void (*then)(void *context, bool is_idle);
 } ny_wal_write;
 /* All or nothing. Copies *write and the array of entries, and borrows the payloads until `done`. What was not reserved
  * counts as essential; if even the reserve is spent, this write and the group's later ones fail with ENOSPC. After any

@@ -198,6 +198,13 @@ static ny_code admit(ny_wal *wal, ny_wal_write *write, ny_status *status) {
     return code;
 }
 
+static bool is_idle(ny_wal *wal) {
+    ny_mutex_lock(&wal->mutex);
+    size_t count = wal->waiting.count;
+    ny_mutex_unlock(&wal->mutex);
+    return count == 0;
+}
+
 static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
     ny_status status, refusal;
     ny_frame frame = {0};
@@ -216,14 +223,13 @@ static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
         if (write->has_hard_state) ny_frame_add_hard_state(&frame, write->group, write->hard_state);
     }
     if (claimed_bytes > 0) code = ny_wal_write_frame(wal, &frame, claimed_bytes, true, &status);
-    const ny_wal_write *followed = NULL;
     for (size_t i = 0; i < writes->count; i++) {
         ny_wal_write *write = &writes->items[i];
         write->done(write->context, code != NY_OK ? &status : admitted[i] ? NULL : &refusal);
         free((void *)write->entries);
-        if (write->after_sync) followed = write;
     }
-    if (followed) followed->after_sync(followed->after_sync_context);
+    for (size_t i = 0; i < writes->count; i++)
+        if (writes->items[i].then) writes->items[i].then(writes->items[i].context, is_idle(wal));
     free(admitted);
     ny_frame_free(&frame);
 }
