@@ -214,7 +214,7 @@ def test_maintenance_rebalancing_and_unregistering(tmp_path):
         assert "cluster is balanced (moved 3 replicas)" in tool("cluster rebalance")
         assert loads() == dict.fromkeys(tool.tservers, 3)
 
-        assert "live" in tool("tserver unregister", node.id, code=1)
+        assert "not presumed dead" in tool("tserver unregister", node.id, code=1)
         node.kill()
         tool("tserver unregister", node.id, "--force_unregister_live_tserver")
         tool.await_tablets("t", lambda tablet: node.id not in tablet.voters)
@@ -259,7 +259,7 @@ def test_masters_are_added_and_removed(tmp_path):
         (leader,) = (node for node in cluster.nodes if roles.get(node.address) == "LEADER")
         tool("master remove", leader.address, code=1)
         leader.kill()
-        assert "is not" in tool("master remove", leader.address, f"--master_uuid={'a' * 32}", code=1)
+        assert leader.id in tool("master remove", leader.address, f"--master_uuid={'a' * 32}", code=1)
         tool("master remove", leader.address, f"--master_uuid={leader.id}")
         tool.masters = ",".join(roles.keys() - {leader.address})
         wait_until(lambda: not tool.ksck().get("errors"), "two masters agree")
