@@ -105,7 +105,7 @@ static ny_code load_identity(ny_catalog *catalog, ny_slice value, ny_status *sta
 static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
     const ny_table *const *tables = catalog->tables.items;
     for (size_t i = 0; i < catalog->tables.count; i++) {
-        if (!tables[i]->server_ids != (catalog->role == NY_ROLE_BOTH))
+        if (tables[i]->server_ids && catalog->role == NY_ROLE_BOTH)
             return ny_fail(status, NY_CORRUPTION, "table %s does not suit the directory's role", tables[i]->name);
         if (i > 0 && catalog->role != NY_ROLE_TABLET_SERVER && strcmp(tables[i - 1]->name, tables[i]->name) == 0)
             return ny_fail(status, NY_CORRUPTION, "two tables are named %s", tables[i]->name);

@@ -85,7 +85,33 @@ static ny_code create_catalog(ny_node *node, ny_replica **out, ny_status *status
     return code;
 }
 
+/* To take a member for a node that is alone would remove the replicas that its catalog does not explain. */
+static ny_code refuse_as_member(const ny_node *node, ny_status *status) {
+    return ny_fail(status, NY_CORRUPTION, "%s/member is missing, though the directory has been in a cluster",
+                   ny_disk_path(node->disk));
+}
+
+static bool has_had_shared_tablets(const ny_node *node) {
+    ny_seats roster = {0};
+    ny_roster_load(node->env.wal, &roster);
+    bool has_had = false;
+    for (size_t i = 0; i < roster.count && !has_had; i++)
+        has_had = roster.items[i].raft_id != ny_replica_founder_id(roster.items[i].tablet_id.text);
+    free(roster.items);
+    return has_had;
+}
+
+static bool has_shared_catalog(const ny_node *node) {
+    ny_replica_state state;
+    ny_replica_get_state(node->catalog_slot->replica, &state);
+    bool is_shared = state.membership.index > 1 || state.membership.count > 1 || state.is_changing;
+    for (size_t i = 0; i < node->catalog.tables.count; i++)
+        is_shared |= node->catalog.tables.items[i]->revision > 0 && !node->catalog.tables.items[i]->server_ids;
+    return is_shared;
+}
+
 ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new, ny_status *status) {
+    if (has_had_shared_tablets(node)) return refuse_as_member(node, status);
     ny_replica *replica = NULL; /* A new directory has none to try, and its log should not begin with an error. */
     if (folders->count > 0 || !ny_node_is_unused(node, folders)) replica = open_replica(node, &ny_catalog_id);
     ny_code code = replica ? ny_replica_health(replica, status) : NY_NOT_FOUND;
@@ -102,7 +128,7 @@ ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new,
         code = ny_catalog_load(&node->catalog, ny_replica_tablet(replica), ny_node_snapshot(node), status);
     if (code == NY_OK) {
         ny_safe_time_recover(node);
-        return NY_OK;
+        return has_shared_catalog(node) ? refuse_as_member(node, status) : NY_OK;
     }
     ny_status_prefix(status, "the catalog");
     return status->code = code == NY_NOT_FOUND ? NY_CORRUPTION : code;

@@ -91,6 +91,29 @@ static void a_served_directory_opens_embedded_until_it_enters(void **state) {
     rig_free(self);
 }
 
+static void a_member_without_its_file_is_not_taken_to_be_alone(void **state) {
+    (void)state;
+    for (int shares_catalog = 0; shares_catalog < 2; shares_catalog++) {
+        ny_status status;
+        ny_node *embedded = NULL;
+        rig *self = rig_create_stopped(1);
+        server *it = &self->servers[0];
+        ny_table_release(start_alone(self));
+        rig_start(self, 1);
+        for (int i = 0; i < 2; i++) assert_ok(ny_node_enter_cluster(self->servers[i].node, &it->id, &status));
+        const ny_table catalog = {.tablet_ids = &(ny_id){NY_CATALOG_TABLET_ID}};
+        if (shares_catalog) rig_change(self, &catalog, NY_MEMBER_ADD, 1);
+        else ny_table_release(rig_found(self, "shared", 2));
+        rig_stop(self, 0);
+        assert_ok(ny_path_remove(it->os, DIRECTORY "/member", &status));
+        assert_refused(ny_node_open(it->os, DIRECTORY, false, 0, &embedded, &status), NY_CORRUPTION, &status,
+                       "member is missing");
+        assert_refused(rig_try_start(self, 0, &status), NY_CORRUPTION, &status, "member is missing");
+        assert_int_equal(rig_count_problems(self, 0), 1);
+        rig_free(self);
+    }
+}
+
 /* A process that is only killed is followed by a power loss, which finds what its successor trusted unsynced. */
 static void crash_and_start(rig *self, int which, ny_sim_loss loss) {
     rig_crash(self, which, loss);
@@ -432,6 +455,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_directory_keeps_its_role_and_its_cluster),
         cmocka_unit_test(a_served_directory_opens_embedded_until_it_enters),
+        cmocka_unit_test(a_member_without_its_file_is_not_taken_to_be_alone),
         cmocka_unit_test(power_may_fail_while_a_node_enters),
         cmocka_unit_test(power_may_fail_while_replicas_come_and_go),
         cmocka_unit_test(only_a_proof_deletes),
