@@ -220,9 +220,15 @@ static bool is_older(ny_timestamp then, ny_timestamp now, int64_t seconds) {
     return ny_timestamp_micros(now) - ny_timestamp_micros(then) > seconds * MICROS_PER_SECOND;
 }
 
+void ny_replies_pass_time(ny_replies *replies, ny_timestamp previous, ny_timestamp now) {
+    if (!is_older(previous, now, NY_REPLY_GAP_SECONDS)) return;
+    ny_timestamp excess = now - previous - ny_timestamp_from_micros((int64_t)NY_REPLY_GAP_SECONDS * MICROS_PER_SECOND);
+    for (size_t i = 0; i < replies->clients.count; i++) replies->clients.items[i]->last_seen += excess;
+}
+
 void ny_replies_expire(ny_replies *replies, ny_timestamp now) {
     while (replies->reply_count > 0 &&
-           is_older(TAILQ_FIRST(&replies->replies_by_age)->reply.timestamp, now, NY_REPLY_SECONDS))
+           is_older(TAILQ_FIRST(&replies->replies_by_age)->client->last_seen, now, NY_REPLY_SECONDS))
         remove_oldest_reply(replies);
     while (replies->clients.count > 0 &&
            is_older(TAILQ_FIRST(&replies->clients_by_age)->last_seen, now, NY_IDLE_CLIENT_SECONDS))

@@ -38,6 +38,7 @@ void ny_row_errors_decode(ny_reader *reader, ny_row_errors *out);
 enum {
     NY_REPLY_SECONDS = 10 * 60,
     NY_IDLE_CLIENT_SECONDS = 60 * 60,
+    NY_REPLY_GAP_SECONDS = 60, /* The most that the time between two entries adds to how long a client has been idle. */
     NY_REPLIES_MAX = 16384,
     NY_REPLY_CLIENTS_MAX = 16384,
     NY_REPLY_ERRORS_MAX = 1 << 18, /* Row errors of all replies but the newest. */
@@ -58,6 +59,8 @@ typedef enum {
 ny_request_state ny_replies_find(const ny_replies *replies, const ny_request_id *id, const ny_reply **reply);
 /* Copies the reply to a new request. It is stamped above all earlier ones. */
 void ny_replies_add(ny_replies *replies, const ny_request_id *id, const ny_reply *reply);
+/* Before each entry. A long gap may be a clock that has jumped, while a client is about to retry. */
+void ny_replies_pass_time(ny_replies *replies, ny_timestamp previous, ny_timestamp now);
 void ny_replies_expire(ny_replies *replies, ny_timestamp now);
 
 void ny_replies_encode(const ny_replies *replies, ny_buffer *out);

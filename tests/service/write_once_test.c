@@ -70,13 +70,17 @@ static void replies_expire_by_the_log_alone(void **state) {
     expect_error(request(rig, "a", 9, 5), NY_RPC_NO_ERROR);
     expect_error(request(rig, "a", 4, 4), NY_RPC_REQUEST_STALE);
 
-    ny_sim_jump_wall_clock(rig->server.os, (NY_REPLY_SECONDS + 1) * SECOND);
-    expect_error(request(rig, "a", 9, 5), NY_RPC_NO_ERROR);
-    expect_error(request(rig, "b", 1, 1), NY_RPC_NO_ERROR);
+    /* However far the clock jumps, each entry counts for a minute at most. */
+    enum { JUMPS = NY_REPLY_SECONDS / NY_REPLY_GAP_SECONDS + 1 };
+    for (int64_t jump = 1; jump <= JUMPS; jump++) {
+        ny_sim_jump_wall_clock(rig->server.os, (NY_IDLE_CLIENT_SECONDS + 1) * SECOND);
+        if (jump < JUMPS) expect_error(request(rig, "a", 9, 5), NY_RPC_NO_ERROR);
+        expect_error(request(rig, "b", jump, jump), NY_RPC_NO_ERROR);
+    }
     write_rig_close(rig);
     write_rig_open(rig);
     expect_error(request(rig, "a", 9, 5), NY_RPC_REQUEST_STALE);
-    assert_int_equal(write_rig_row_count(rig, "counted"), 4);
+    assert_int_equal(write_rig_row_count(rig, "counted"), 3 + JUMPS);
     write_rig_free(rig);
 }
 
