@@ -192,8 +192,9 @@ static uint32_t pick_replica_count(world *all) {
     uint32_t started_count = 0;
     for (uint32_t i = 0; i < all->server_count; i++) {
         const server *candidate = &all->servers[i];
-        started_count += candidate->role != NY_ROLE_MASTER && !candidate->is_lost && ny_id_is_set(&candidate->id);
+        started_count += candidate->role != NY_ROLE_MASTER && ny_id_is_set(&candidate->id);
     }
+    started_count = NY_MIN(started_count, server_count_in(all, NY_ROLE_TABLET_SERVER));
     uint32_t most = NY_MAX(NY_MIN(started_count, REPLICAS_MAX), 1), least = NY_MIN(all->replica_count_min, most);
     return most >= 3 && chance(all, 50) ? 3 : least + pick(all, most - least + 1);
 }

@@ -21,7 +21,8 @@ static ny_code check_holder(server *each, const ny_replica_report *leader, ny_st
     if (!describe(each, &leader->tablet_id, &own))
         return member ? UNSETTLED("%s lacks its replica of %.6s", each->name, tablet) : NY_OK;
     if (!member) return UNSETTLED("%s keeps a replica of %.6s, but is no member", each->name, tablet);
-    if (member->will_leave) return UNSETTLED("%s has yet to leave %.6s", each->name, tablet);
+    bool has_elsewhere = leader->state.membership.count < server_count_in(each->world, NY_ROLE_TABLET_SERVER);
+    if (member->will_leave && has_elsewhere) return UNSETTLED("%s has yet to leave %.6s", each->name, tablet);
     if (own.self.raft_id != member->raft_id || own.state.has_failed || own.state.term != leader->state.term ||
         own.state.commit_index != leader->state.last_index || own.state.last_index != leader->state.last_index ||
         own.state.membership.index != leader->state.membership.index ||

@@ -108,6 +108,7 @@ static void check_replica(server *where, const ny_id *tablet_id) {
     if (report.state.role == NY_LEADER && report.state.has_caught_up) check_leader(where, group, &report);
     watched_member *member = find_member(all->watch, report.self.raft_id);
     member->tablet_id = *tablet_id;
+    if (report.state.membership.index > report.state.commit_index) return; /* It came with a copy. */
     if (report.state.membership.index > member->membership_index && member->membership_index != 0)
         world_note_moment(all, MOMENT_NEW_MEMBERS, where);
     member->membership_index = NY_MAX(member->membership_index, report.state.membership.index);
