@@ -146,7 +146,13 @@ static bool send_order(const ny_master *master, ny_tracked_tablet *tablet, const
     memcpy(chore.steps, order->steps, sizeof chore.steps);
     ny_known_server *leader = ny_tablet_live_leader_locked(master, tablet);
     if (!leader || !ny_server_order(leader, &chore)) return false;
-    ny_log(NY_LOG_INFO, "tablet %s, server %s: %s", tablet->id.text,
+    static const char *const verbs[] = {[NY_MEMBER_ADD] = "add",
+                                        [NY_MEMBER_REMOVE] = "remove",
+                                        [NY_MEMBER_PROMOTE] = "promote",
+                                        [NY_MEMBER_DEMOTE] = "demote",
+                                        [NY_MEMBER_MARK] = "mark"};
+    ny_log(NY_LOG_INFO, "tablet %s is to %s server %s: %s", tablet->id.text,
+           order->step_count ? verbs[order->steps[0].kind] : "hand over to",
            order->step_count ? order->steps[0].server_id.text : order->new_leader.text, order->reason);
     tablet->pending = *order;
     tablet->pending_until_micros = now + NY_SECONDS(PENDING_SECONDS);

@@ -72,21 +72,12 @@ static void define(const review *pass, ny_tracked_table *table, ny_known_server 
     sent->next_order_micros = pass->now + NY_SECONDS(1);
 }
 
-/* A replica that has failed may not know who it is. It goes only while its group is well without it, and not while its
- * server is listed as a voter. */
-static bool is_removed(const review *pass, const ny_tracked_tablet *tablet, const ny_holder *holder) {
-    if (!holder->self.raft_id || !ny_membership_has_removed(&tablet->membership, &holder->self)) return false;
-    if (!holder->has_failed) return true;
-    const ny_member *listed = ny_membership_find_server(&tablet->membership, &holder->server->id);
-    return !(listed && listed->is_voter) && tablet->has_health && ny_tablet_live_leader_locked(pass->master, tablet);
-}
-
 /* These return whether there is more to see to. */
 
 static bool review_holder(const review *pass, const ny_tracked_tablet *tablet, ny_holder *holder) {
     ny_known_server *server = holder->server;
     if (holder->session != server->session) return false;
-    if (tablet->is_dropped || is_removed(pass, tablet, holder)) {
+    if (tablet->is_dropped || (holder->self.raft_id && ny_membership_has_removed(&tablet->membership, &holder->self))) {
         if (pass->now < holder->next_order_micros || !may_take_slow_chore(server)) return true;
         ny_chore chore = {.kind = tablet->is_dropped ? NY_CHORE_DROP : NY_CHORE_DELETE,
                           .id = tablet->id,
@@ -148,8 +139,8 @@ static bool review_tablet(const review *pass, ny_tracked_tablet *tablet) {
     for (size_t i = 0; i < tablet->holders.count; i++)
         has_more |= review_holder(pass, tablet, &tablet->holders.items[i]);
     if (tablet->is_dropped) {
-        if (has_more || !pass->all_are_heard || pass->now < tablet->changed_micros + NY_SECONDS(GRAVE_SECONDS))
-            return true;
+        bool is_awaited = !pass->all_are_heard && !NY_PLANTED("forget_drops_early");
+        if (has_more || is_awaited || pass->now < tablet->changed_micros + NY_SECONDS(GRAVE_SECONDS)) return true;
         tablet->is_expired = true;
         ny_tablet_mark_dirty(lead, tablet);
         return false;

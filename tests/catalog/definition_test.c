@@ -309,8 +309,8 @@ static void attributes_and_properties_are_checked(void **state) {
                             NY_INVALID_ARGUMENT, cases[i].words);
     ny_table_release(table);
     ny_table_spec spec = abc_spec(NULL, 0);
-    spec.replica_count = 2;
-    assert_spec_refused(&spec, NY_INVALID_ARGUMENT, "must be odd");
+    spec.replica_count = NY_TABLE_REPLICAS_MAX + 1;
+    assert_spec_refused(&spec, NY_INVALID_ARGUMENT, "from 1 to 7");
 }
 
 static void a_definition_must_fit_one_cell(void **state) {
@@ -372,6 +372,22 @@ static void the_encoding_is_the_documented_one(void **state) {
                                         "000102030405060708090a0b0c0d0e0f 01000000 74 00000000 00000000"
                                         "d204000000000000 01000000 01000000 00000000 00000000 00000000"
                                         "01000000 00000000 00000000 00 f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff");
+    size_t plain_size = bytes.size;
+    table.revision = 5;
+    for (int has_servers = 0; has_servers < 2; has_servers++) {
+        table.server_ids = has_servers ? &table.id : NULL;
+        bytes.size = 0;
+        ny_table_encode(&table, &bytes);
+        assert_int_equal(bytes.data[0], has_servers ? 2 : 3);
+        assert_hex((ny_slice){bytes.data + plain_size, bytes.size - plain_size},
+                   has_servers ? "0000000000000000 0500000000000000 000102030405060708090a0b0c0d0e0f"
+                               : "0000000000000000 0500000000000000");
+        ny_status status;
+        const ny_table *decoded = NULL;
+        assert_ok(ny_table_decode(ny_buffer_slice(&bytes), &decoded, &status));
+        assert_true(decoded->revision == 5 && (decoded->server_ids != NULL) == has_servers);
+        ny_table_release(decoded);
+    }
     ny_buffer_free(&bytes);
     ny_table_release(made);
 }
