@@ -30,7 +30,7 @@ typedef enum {
     NY_MEMBER_HEALTHY = 1,
     NY_MEMBER_BEHIND = 2, /* It is being sent a copy, or is catching up after one or as a newcomer. */
     NY_MEMBER_ABSENT = 3, /* Its server says that it has no such replica: a founder is late, or it has been lost. */
-    NY_MEMBER_FAILED = 4,
+    NY_MEMBER_FAILED = 4, /* It says so, or copies to it keep failing. */
 } ny_member_health;
 
 typedef struct {

@@ -36,7 +36,12 @@ typedef struct {
     bool wants_copy, is_copying;       /* The node is yet to be asked; it has been. */
     uint64_t copy_index;               /* The log is kept from here while a copy is under way. */
     uint64_t next_copy_micros;         /* After one has failed. */
+    unsigned failed_copy_count;        /* In a row. */
 } ny_link;
+
+/* A member that so many copies fail to reach, as on a full disk, is reported as failed so that it is replaced. The
+ * leader goes on trying, since there may be no other place for it. */
+enum { NY_FAILED_COPIES_MAX = 20 };
 
 typedef struct {
     ny_peer *to;

@@ -41,6 +41,7 @@ void ny_replica_begin_leading_locked(ny_replica *replica) {
 static void set_health_locked(ny_replica *replica, ny_link *link, ny_member_health health) {
     if (link->health != health) replica->has_changed = replica->has_chores = true;
     link->health = health;
+    if (health == NY_MEMBER_HEALTHY) link->failed_copy_count = 0;
 }
 
 static void want_copy_locked(ny_replica *replica, ny_link *link) {
@@ -92,6 +93,8 @@ void ny_replica_end_copy(ny_replica *replica, uint64_t raft_id, uint64_t copied_
     ny_link *link = replica->raft ? ny_replica_find_link_locked(replica, raft_id) : NULL;
     if (link && link->is_copying && !NY_PLANTED("copy_never_reported")) {
         link->is_copying = false;
+        link->failed_copy_count = copied_index ? 0 : link->failed_copy_count + 1;
+        if (link->failed_copy_count == NY_FAILED_COPIES_MAX) replica->has_changed = replica->has_chores = true;
         /* Also after a success, since answers from before it may still come. */
         link->next_copy_micros = ny_os_monotonic_micros(replica->env->tablet.os) + COPY_PAUSE_MICROS;
         if (ny_replica_leads_locked(replica)) {

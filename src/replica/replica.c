@@ -118,7 +118,8 @@ void ny_replica_get_state(ny_replica *replica, ny_replica_state *out) {
     for (uint32_t i = 0; out->role == NY_LEADER && i < replica->membership.count; i++) {
         const ny_link *link = &replica->links[i];
         if (link->raft_id == replica->self.raft_id) out->health[i] = NY_MEMBER_HEALTHY;
-        else if (link->peer && ny_peer_is_up(link->peer)) out->health[i] = link->health;
+        else if (link->peer && ny_peer_is_up(link->peer))
+            out->health[i] = link->failed_copy_count < NY_FAILED_COPIES_MAX ? link->health : NY_MEMBER_FAILED;
     }
     ny_mutex_unlock(&replica->mutex);
     if (!replica->tablet) return;

@@ -120,6 +120,11 @@ static void a_copy_that_fails_is_tried_again(void **state) {
     rig_run(group, 5000);
     assert_in_range(leader->copies_asked, 2, 11);
     assert_int_equal(rig_state(leader).health[2], NY_MEMBER_BEHIND);
+    rig_run(group, 25000);
+    assert_int_equal(rig_state(leader).health[2], NY_MEMBER_FAILED);
+    unsigned asked_before = leader->copies_asked;
+    rig_run(group, 5000);
+    assert_true(leader->copies_asked > asked_before);
     rig_free(group);
 }
 
