@@ -297,7 +297,7 @@ ny_code ny_master_forget_server(ny_master *master, const ny_id *server_id, bool 
     else if (code == NY_OK && is_self(master, server))
         code = ny_fail(status, NY_INVALID_ARGUMENT, "server %s leads the masters, and cannot be forgotten",
                        server_id->text);
-    else if (code == NY_OK && !is_forced && server->is_up)
+    else if (code == NY_OK && !is_forced && is_up_locked(master, server))
         code = ny_fail(status, NY_INVALID_ARGUMENT, "server %s is not presumed dead: stop it first", server_id->text);
     else if (code == NY_OK) code = decide(master, server, true, keeps_mode ? server->mode : NY_MODE_NORMAL, status);
     ny_master_end(master);

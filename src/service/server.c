@@ -137,10 +137,10 @@ static ny_code open_node(running_server *running, ny_status *status) {
 static void announce(running_server *running) {
     ny_server *server = &running->shared;
     const ny_server_identity *master = &server->roles[NY_MASTER_ROLE];
-    ny_address address = master->is_played ? ny_startup_local_address(master) : (ny_address){0};
+    ny_address address = master->is_played ? ny_startup_local_address(master) : running->enrolment.seeds.items[0];
     ny_status status;
-    if (ny_served_announce(server->os, server->flags->fs_wal_dir, master->is_played ? &address : NULL,
-                           &server->instance_seqno, &running->record, &status) != NY_OK)
+    if (ny_served_announce(server->os, server->flags->fs_wal_dir, &address, &server->instance_seqno, &running->record,
+                           &status) != NY_OK)
         ny_log(NY_LOG_WARNING, "commands that are given the directory will not find this server: %s", status.message);
 }
 

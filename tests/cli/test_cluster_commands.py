@@ -176,6 +176,7 @@ def test_kudus_flags_form_a_cluster(tmp_path):
         cluster.sql(CREATE)
         status = cluster.status()
         assert status["tables"][0]["replication_factor"] == 3
+        assert cluster.sql(COUNT, cluster.nodes[-1].directory) == ["100"]
         leader = next(server["id"] for server in status["servers"] if server["catalog"] == "leader")
         next(node for node in cluster.nodes if node.id == leader).kill()
         assert cluster.sql(COUNT) == ["100"]

@@ -38,7 +38,7 @@ def assert_filled(master, name="t"):
 
 
 def tablet_folders(server):
-    return len(list((server.directory / "tablets").iterdir())) - 1  # One is its catalog.
+    return sum(folder.name != "0" * 32 for folder in (server.directory / "tablets").iterdir())  # That is the catalog.
 
 
 def test_tables_spread_and_survive_the_death_of_either_side(tmp_path):
