@@ -97,7 +97,7 @@ final class Meter {
         throw new IOException("the servers never fell quiet");
     }
 
-    private static double totalCpuSeconds(Servers server) {
+    static double totalCpuSeconds(Servers server) {
         return server.measured().stream().mapToDouble(Meter::cpuSeconds).sum();
     }
 

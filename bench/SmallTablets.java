@@ -40,8 +40,7 @@ final class SmallTablets {
             SmallTablets work = new SmallTablets(cluster, client);
             long start = System.nanoTime();
             while (work.tables.size() * TABLE_TABLETS < tablets) work.addTable();
-            System.out.printf(Locale.ROOT, "{\"work\": \"create\", \"tablets\": %d, \"seconds\": %f}%n",
-                              work.tables.size() * TABLE_TABLETS, (System.nanoTime() - start) / 1e9);
+            work.report("create", start, Meter.totalCpuSeconds(cluster));
             if (measuresIdleness) work.measureIdleness();
             work.measureRestart();
         }
@@ -98,9 +97,14 @@ final class SmallTablets {
         long start = System.nanoTime();
         for (Node node : cluster.tabletServers()) node.start();
         for (KuduTable table : tables) writeToEveryTablet(table, start + RESTART_MAX_S * 1_000_000_000);
-        double seconds = (System.nanoTime() - start) / 1e9;
+        report("restart", start,
+               cluster.tabletServers().stream().map(Node::handle).mapToDouble(Meter::cpuSeconds).sum());
         for (KuduTable table : tables) Counting.check(client, table, TABLE_TABLETS * TABLET_ROWS);
-        System.out.printf(Locale.ROOT, "{\"work\": \"restart\", \"seconds\": %f}%n", seconds);
+    }
+
+    private void report(String work, long start, double cpuSeconds) {
+        System.out.printf(Locale.ROOT, "{\"work\": \"%s\", \"tablets\": %d, \"seconds\": %f, \"cpu\": %f}%n", work,
+                          tables.size() * TABLE_TABLETS, (System.nanoTime() - start) / 1e9, cpuSeconds);
     }
 
     /**

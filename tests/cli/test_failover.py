@@ -8,9 +8,9 @@ import time
 import uuid
 
 import pytest
+from clustering import free_ports
 from conftest import BINARY, Database
 from serving import REAL_KUDU_FLAGS, kudu_environment, kudu_home, wait_until
-from targets import free_port
 
 
 class Machine:
@@ -18,7 +18,7 @@ class Machine:
 
     def __init__(self, folder):
         self.folder = folder
-        self.master, self.tablet_server = (f"127.0.0.1:{free_port()}" for _ in range(2))
+        self.master, self.tablet_server = (f"127.0.0.1:{port}" for port in free_ports(2))
         self.commands, self.processes = [], []
 
     def start(self):

@@ -37,7 +37,7 @@ final class Workload {
     static final int TABLETS = 3;
     private static final long CLIENT_INTERVAL_MS = 500;
     private static final long CLIENT_LIFE_MS = 2000;
-    private static final int PAUSE_MAX_MS = 10;
+    private static final int PAUSE_MAX_MS = 4;
     private static final int FINAL_REPEATS = 100;
     private static final Map<String, Function<KuduTable, Operation>> WRITES =
         Map.of("insert", KuduTable::newInsert, "upsert", KuduTable::newUpsert, "update", KuduTable::newUpdate, "delete",
