@@ -206,7 +206,9 @@ static void hear_state_locked(ny_master *master, ny_tracked_tablet *tablet, cons
                               const ny_tablet_report *report) {
     const ny_replica_state *state = &report->replica.state;
     bool runs = !report->is_absent && !state->has_failed && state->membership.count > 0;
-    if (runs) ny_tablet_hear_membership_locked(master, tablet, &state->membership);
+    /* A membership gets replicas deleted. If no voter of it knows it yet, they may still need those replicas' votes. */
+    bool votes = state->role == NY_LEADER || state->role == NY_FOLLOWER;
+    if (runs && votes) ny_tablet_hear_membership_locked(master, tablet, &state->membership);
     runs = runs && state->membership.epoch == tablet->membership.epoch;
     if (runs) tablet->schema_version = NY_MAX(tablet->schema_version, state->schema_version);
     bool leads = runs && state->role == NY_LEADER && state->term >= tablet->term;
