@@ -59,6 +59,7 @@ static ny_code handle_read(server *on, void *subject, ny_status *status) {
     ny_code code = ny_node_find_tablet(on->node, ny_slice_of(request->tablet->id.text), &table, &tablet, status);
     if (code != NY_OK) return code;
     model_read read = {.snapshot = request->mode == READ_NOW ? ny_node_now(on->node) : request->snapshot, .server = on};
+    trace("read of %.6s at %" PRIu64 " begins", request->tablet->id.text, read.snapshot);
     ny_scanner *scanner = NULL;
     code = open_scanner(on, table, tablet, read.snapshot, &scanner, status);
     read.at_micros = world_now(all);

@@ -232,7 +232,8 @@ static void keep(server *self) {
         if (now >= self->start_at_micros && !self->is_lost && !has_ended) start(self);
     } else if (self->phase != SERVER_UP) {
         if (now - self->phase_since_micros > PHASE_SECONDS_MAX * (uint64_t)SECOND)
-            world_fail("%s hangs while it %s", self->name, self->phase == SERVER_STARTING ? "starts" : "stops");
+            world_fail("%s hangs while it %s, with %u calls under way", self->name,
+                       self->phase == SERVER_STARTING ? "starts" : "stops", self->user_count);
     } else if (self->must_stop || !server_is_alive(self) || has_ended) {
         enter_phase(self, SERVER_STOPPING);
         ny_pool_post(self->threads, run_close, self);

@@ -134,8 +134,8 @@ static uint32_t read_every_replica(world *all, model_tablet *tablet) {
     for (uint32_t i = 0; i < all->server_count; i++) {
         server *each = &all->servers[i];
         if (!describe(each, &tablet->id, &report)) continue;
-        count +=
-            reader_try(each, tablet, READ_AT, tablet->latest_answered + 1) && reader_try(each, tablet, READ_NOW, 0);
+        if (tablet->latest_answered != 0 && !reader_try(each, tablet, READ_AT, tablet->latest_answered + 1)) continue;
+        count += reader_try(each, tablet, READ_NOW, 0);
     }
     return count;
 }
