@@ -61,7 +61,7 @@ static void describe_master(const ny_master_state *self, const ny_master_entry *
         const ny_server_info *info = server ? &server->info : &(ny_server_info){.id = master->id};
         out->instance_id = ny_instance_to_wire(info, arena);
         if (server) out->registration = ny_registration_to_wire(info, &master->address, arena);
-        if (!server || !server->is_live) {
+        if (!server || !server->is_up) {
             ny_status status;
             ny_status_set(&status, NY_NETWORK_ERROR, "master %s at %s does not report", master->id.text,
                           ny_address_format(&master->address).text);

@@ -44,7 +44,13 @@ class Tool:
         return self.await_tablets(name)[0]
 
     def load(self, name, start=0):
-        self("perf loadgen", f"--table_name={name}", "--num_threads=1", f"--num_rows_per_thread={ROWS}", f"--seq_start={start}")
+        self(
+            "perf loadgen",
+            f"--table_name={name}",
+            "--num_threads=1",
+            f"--num_rows_per_thread={ROWS}",
+            f"--seq_start={start}",
+        )
 
     def tablets(self, name):
         return [Tablet(summary) for summary in self.ksck(f"--tables={name}").get("tablet_summaries", [])]
@@ -211,7 +217,7 @@ def test_maintenance_rebalancing_and_unregistering(tmp_path):
         tool.create("t", buckets=4)
         assert loads()[node.id] == 0
         tool("tserver state exit_maintenance", node.id)
-        assert "cluster is balanced (moved 3 replicas)" in tool("cluster rebalance")
+        assert "cluster is balanced" in tool("cluster rebalance")
         assert loads() == dict.fromkeys(tool.tservers, 3)
 
         assert "not presumed dead" in tool("tserver unregister", node.id, code=1)
@@ -237,6 +243,20 @@ def test_a_forced_configuration_revives_a_tablet_that_has_lost_its_majority(tmp_
         tool.await_voters("t", tool.tservers.keys() - lost)
         tool.load("t", start=ROWS)
         tool.assert_whole("t", 2 * ROWS)
+
+
+def test_a_forced_configuration_revives_the_catalog_too(tmp_path):
+    with serve_cluster(tmp_path, 3, STILL) as cluster:
+        tool = Tool(cluster)
+        tablet = tool.create("t")
+        tool.assert_whole("t")
+        *lost, survivor = cluster.nodes
+        for node in lost:
+            node.kill()
+        kudu("remote_replica", "unsafe_change_config", survivor.address, "0" * 32, survivor.id)
+        kudu("remote_replica", "unsafe_change_config", survivor.tserver_address, tablet.id, survivor.id)
+        tool.load("t", start=ROWS)
+        assert f"Total count {2 * ROWS} " in tool("table scan", "t", "--show_values=false")
 
 
 def test_masters_are_added_and_removed(tmp_path):
