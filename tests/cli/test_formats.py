@@ -13,6 +13,11 @@ from formats import LAYOUTS, numbered_insert, query, running
 ARCHIVES = sorted((ROOT / "tests/formats").glob("*.tar.xz"))
 
 
+def without_servers(sql, rows):
+    """The address of a tablet's leader differs with each start."""
+    return [row[:2] + row[3:] for row in rows] if sql.startswith("SHOW PARTITIONS") else rows
+
+
 class Old:
     def __init__(self, archive, folder):
         subprocess.run(["tar", "-xf", archive, "-C", folder], check=True)
@@ -22,7 +27,7 @@ class Old:
 
     def assert_answers(self, target):
         for sql, rows in self.answers["queries"].items():
-            assert query(target, sql) == rows, sql
+            assert without_servers(sql, query(target, sql)) == without_servers(sql, rows), sql
 
     def check(self):
         for directory in LAYOUTS[self.layout]:
@@ -47,7 +52,8 @@ def test_commands_read_and_compact_it(archive, tmp_path):
 def test_servers_read_it_and_go_on_writing(old):
     changes = """INSERT INTO counted VALUES ('kind 0', 11); UPDATE typed SET added = -1 WHERE k IN (-1, 7, 2001);
         ALTER TABLE parts ADD COLUMN later INT DEFAULT 3; INSERT INTO parts (shop, price) VALUES ('e', 50);
-        CREATE TABLE fresh (k INT PRIMARY KEY); INSERT INTO fresh VALUES (1);"""
+        CREATE TABLE fresh (k INT PRIMARY KEY) TBLPROPERTIES ('kudu.num_tablet_replicas' = '1');
+        INSERT INTO fresh VALUES (1);"""
     with running(old.layout, old.folder) as servers:
         old.assert_answers(servers.target)
         run_nyala("sql", servers.target, stdin=changes)
