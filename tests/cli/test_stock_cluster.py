@@ -8,6 +8,7 @@ import pytest
 from clustering import kudu_cluster, serve_cluster
 from conftest import BINARY
 from serving import REAL_KUDU_FLAGS, kudu, kudu_json, wait_until
+from wire import RefusedError, call, decode, field
 
 STILL = "--auto_rebalancing_enabled=false"
 ROWS = 300
@@ -168,6 +169,42 @@ def test_a_demoted_or_removed_replica_is_replaced(tool):
         tablet = tool.await_voters("removing", tablet.voters - {leaving} | {spare})
         tool("tserver state exit_maintenance", leaving)
     tool.assert_whole("removing")
+
+
+def test_calls_that_the_tool_makes_only_in_races_or_not_at_all(tool):
+    tablet = tool.create("raw")
+    leader, follower = tool.tservers[tablet.leader], tool.tservers[tablet.follower]
+    tablet_id, consensus = tablet.id.encode(), b"kudu.consensus.ConsensusService"
+
+    def first_field(address, *arguments):
+        """Which is the error in most replies."""
+        with pytest.raises(RefusedError) as caught:
+            call(address, *arguments)
+        return decode(decode(caught.value.args[0])[1][0])
+
+    with_health = field(2, tablet_id) + field(3, 2)
+    state = decode(first_field(leader.address, consensus, b"GetConsensusState", with_health)[2][0])
+    config = decode(state[3][0])
+    assert [decode(decode(peer)[5][0])[1] for peer in config[3]] == [[1]] * 3  # HEALTHY
+    committed = first_field(leader.address, consensus, b"GetLastOpId", field(1, tablet_id) + field(3, 2))
+    assert committed[1] == state[1]
+    assert committed[2] > config[1]
+
+    removal = field(1, tablet_id) + field(2, 2) + field(3, field(1, follower.id.encode()))
+    for node, more, code in [
+        (follower, b"", 15),  # NOT_THE_LEADER
+        (leader, field(4, follower.id.encode()), 16),  # WRONG_SERVER_UUID
+        (leader, field(5, config[1][0] + 1), 17),  # CAS_FAILED
+        (leader, field(5, -1), 17),
+        (leader, field(1, b"0" * 32), 6),  # TABLET_NOT_FOUND
+    ]:
+        assert first_field(node.address, consensus, b"ChangeConfig", removal + more)[1] == [code]
+    tool.await_voters("raw", tablet.voters)
+
+    for address, role in tool.roles_of_masters().items():
+        if role == "FOLLOWER":
+            assert first_field(address, b"kudu.master.MasterService", b"ListTables", b"")[1] == [7]  # NOT_THE_LEADER
+            assert len(call(address, b"kudu.master.MasterService", b"ListTabletServers", b"")[0][2]) == 4
 
 
 def test_the_replication_factor_goes_up_and_down(tool):
