@@ -11,7 +11,7 @@ bool ny_is_catalog(const ny_id *tablet_id) {
 }
 
 bool ny_is_same_address(const ny_address *left, const ny_address *right) {
-    return *left->host && left->port == right->port && strcmp(left->host, right->host) == 0;
+    return *left->host && ny_address_equal(left, right);
 }
 
 uint8_t ny_read_at_most(ny_reader *reader, uint8_t most) {

@@ -74,8 +74,7 @@ ny_code ny_served_announce(ny_os *os, const char *directory, const ny_address *m
 
     /* By the clock, it rises even when a record is lost. */
     *seqno = NY_MAX(last.seqno + 1, ny_os_wall_micros(os));
-    record next = {.seqno = *seqno, .process_id = (uint32_t)getpid()};
-    if (master) next.master = *master;
+    record next = {.seqno = *seqno, .process_id = (uint32_t)getpid(), .master = *master};
     code = write_record(os, directory, &next, status);
     if (code == NY_OK) code = lock_record(os, path, out, status);
     free(path);

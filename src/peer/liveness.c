@@ -5,7 +5,7 @@
 
 #define MICROS_PER_MS UINT64_C(1000)
 /* What a process sent just before it died must not revive it. */
-#define REFUSAL_HOLDS_MICROS (2 * NY_PING_MS * MICROS_PER_MS)
+#define REFUSAL_HOLDS_MICROS (MICROS_PER_MS * 2 * NY_PING_MS)
 /* A start that is lower than the known one, and yet goes on alone, is of a server that has lost count. */
 #define EARLIER_START_WINS_MICROS (10000 * MICROS_PER_MS)
 

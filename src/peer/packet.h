@@ -43,6 +43,3 @@ NY_MUST_USE bool ny_packet_read_refusal(ny_slice body, ny_refusal *out);
 
 void ny_put_address(ny_buffer *buffer, const ny_address *address);
 void ny_read_address(ny_reader *reader, ny_address *out);
-static inline bool ny_address_equal(const ny_address *left, const ny_address *right) {
-    return left->port == right->port && strcmp(left->host, right->host) == 0;
-}

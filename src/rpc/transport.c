@@ -11,9 +11,7 @@ static uint64_t hash_of(const ny_address *address) {
 static ny_link *find_link(const ny_rpc_transport *self, const ny_address *address, uint64_t hash) {
     for (size_t i = 0; i < self->links.count; i++) {
         ny_link *link = self->links.items[i];
-        if (link->address_hash == hash && link->address.port == address->port &&
-            strcmp(link->address.host, address->host) == 0)
-            return link;
+        if (link->address_hash == hash && ny_address_equal(&link->address, address)) return link;
     }
     return NULL;
 }

@@ -28,10 +28,10 @@
     NUMBER(tablet_history_max_age_sec, 604800, -1, INT32_MAX, LIVE, "History to keep, unless a table says; -1: all")   \
     NUMBER(scanner_ttl_ms, 60000, 1, INT32_MAX, LIVE, "How long an unused scanner stays open")                         \
     NUMBER(heartbeat_interval_ms, 1000, 1, INT32_MAX, LIVE, "How often a tablet server reports to the masters")        \
-    NUMBER(raft_heartbeat_interval_ms, 500, 1, INT32_MAX, FIXED, "A leader is replaced after this much silence,")      \
-    TEXT(leader_failure_max_missed_heartbeat_periods, "3", "times this number")                                        \
+    NUMBER(raft_heartbeat_interval_ms, 500, 1, INT32_MAX, FIXED, "Times the next flag: the silence that is failure")   \
+    TEXT(leader_failure_max_missed_heartbeat_periods, "3", "See the flag before")                                      \
     NUMBER(tserver_unresponsive_timeout_ms, 60000, 1, INT32_MAX, LIVE, "A server this long silent gets no tablets")    \
-    NUMBER(follower_unavailable_considered_failed_sec, 300, 0, INT32_MAX, LIVE, "Then its replicas are replaced")      \
+    NUMBER(follower_unavailable_considered_failed_sec, 300, 0, INT32_MAX, LIVE, "When to replace its replicas")        \
     NUMBER(tablet_creation_timeout_ms, 30000, 1, INT32_MAX, LIVE, "A new tablet without a leader is placed again")     \
     NUMBER(tablet_copy_throttler_bytes_per_sec, 0, 0, INT64_MAX, FIXED, "For all copies that it sends; 0: no limit")   \
     SWITCH(auto_rebalancing_enabled, true, LIVE, "Move replicas and leaders to even out the servers")                  \

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "os/socket.h"
-#include "peer/packet.h"
 #include "service/startup.h"
 
 /* Less than a few pings of silence means nothing. */

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     NY_ASSERT(!ny_served_find_master(sim, "/", &master));
     int64_t seqno = 0;
     ny_file *held = NULL;
-    NY_ASSERT(ny_served_announce(sim, "/", NULL, &seqno, &held, &status) == NY_OK && seqno > 0);
+    NY_ASSERT(ny_served_announce(sim, "/", &(ny_address){0}, &seqno, &held, &status) == NY_OK && seqno > 0);
     ny_file_close(held);
     ny_buffer_free(&record);
     ny_sim_free(sim);

@@ -46,7 +46,7 @@ static void only_a_living_master_is_found(void **state) {
     ny_file_close(held);
     assert_false(ny_served_find_master(os, directory, &found));
 
-    assert_int_equal(ny_served_announce(os, directory, NULL, &seqno, &held, &status), NY_OK);
+    assert_int_equal(ny_served_announce(os, directory, &(ny_address){0}, &seqno, &held, &status), NY_OK);
     assert_false(ny_served_find_master(os, directory, &found));
     ny_file_close(held);
     assert_int_equal(ny_dir_clear(os, directory, &status), NY_OK);

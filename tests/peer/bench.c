@@ -83,15 +83,15 @@ bench *bench_create(void) {
     self->os = ny_sim_create(1);
     self->loop = ny_queue_create_loop(self->os, "loop");
     self->file_threads = ny_pool_create(self->os, "files", 1);
-    for (uint8_t i = 0; i < SERVERS_MAX; i++) {
+    for (unsigned i = 0; i < SERVERS_MAX; i++) {
         server *one = &self->servers[i];
         *one = (server){.transport = {send_packet, backlog_bytes, set_listener},
                         .bench = self,
-                        .id = id_of(i + 1),
+                        .id = id_of((uint8_t)(i + 1)),
                         .cluster = id_of(0xcc),
                         .address = {"host", (uint16_t)(i + 1)},
                         .clock.os = self->os};
-        (void)snprintf(one->directory, sizeof one->directory, "/%u", (unsigned)i);
+        (void)snprintf(one->directory, sizeof one->directory, "/%u", i);
         ny_status status;
         NY_ASSERT(ny_dir_create(self->os, one->directory, &status) == NY_OK);
     }

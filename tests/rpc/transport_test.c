@@ -103,8 +103,8 @@ static void packets_of_many_threads_arrive_whole_and_in_order(void **state) {
     station *from = start_station((ny_rpc_server_options){0}, 0), *to = start_station((ny_rpc_server_options){0}, 0);
     ny_pool *threads = ny_pool_create(ny_os_real(), "senders", SENDER_COUNT);
     sender senders[SENDER_COUNT];
-    for (uint8_t i = 0; i < SENDER_COUNT; i++) {
-        senders[i] = (sender){from, to, i};
+    for (unsigned i = 0; i < SENDER_COUNT; i++) {
+        senders[i] = (sender){from, to, (uint8_t)i};
         ny_pool_post(threads, send_many, &senders[i]);
     }
     ny_pool_free(threads);

@@ -47,7 +47,7 @@ static void learn_masters(ny_remote *remote, const Kudu__Master__ConnectToMaster
         if (i == 0) address = *leader;
         bool is_new = i == 0 || ny_remote_read_address(answer->master_addrs[i - 1], &address);
         for (size_t known = 0; is_new && known < remote->masters.count; known++)
-            is_new = !ny_remote_same_address(&remote->masters.items[known], &address);
+            is_new = !ny_address_equal(&remote->masters.items[known], &address);
         if (is_new) NY_PUSH(remote->masters, address);
     }
     ny_mutex_unlock(&remote->mutex);
@@ -75,7 +75,7 @@ static bool next_unasked(search *self, ny_address *out) {
         *out = self->remote->masters.items[i];
         is_new = true;
         for (size_t asked = 0; is_new && asked < self->count; asked++)
-            is_new = !ny_remote_same_address(&self->probes[asked].address, out);
+            is_new = !ny_address_equal(&self->probes[asked].address, out);
     }
     ny_mutex_unlock(&self->remote->mutex);
     return is_new;

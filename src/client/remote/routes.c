@@ -24,7 +24,7 @@ static void add_replica(ny_table_places *known, ny_tablet_place *place,
         !ny_remote_read_address(wire->ts_info->rpc_addresses[0], &address))
         return;
     size_t server = 0;
-    while (server < known->servers.count && !ny_remote_same_address(&known->servers.items[server], &address)) server++;
+    while (server < known->servers.count && !ny_address_equal(&known->servers.items[server], &address)) server++;
     if (server == SERVERS_MAX) return;
     if (server == known->servers.count) NY_PUSH(known->servers, address);
     place->replicas[place->replica_count++] = (uint16_t)server;
@@ -125,7 +125,7 @@ ny_code ny_remote_locate(ny_remote *remote, const ny_table *table, ny_tablet_loc
 }
 
 static bool has_trusted_leader(const ny_route *route, const replicas *known) {
-    return known->has_leader && !(route->is_doubted && ny_remote_same_address(&known->servers[0], &route->server));
+    return known->has_leader && !(route->is_doubted && ny_address_equal(&known->servers[0], &route->server));
 }
 
 /* A guess that failed casts doubt on everything: the leader that is remembered failed before it. */
@@ -157,7 +157,7 @@ void ny_route_confirm(ny_route *route) {
     const ny_table_places *known = find_table(route->remote, &route->table->id);
     ny_tablet_place *place = find_place(known, &route->table->tablet_ids[route->tablet]);
     for (size_t i = 0; place && i < place->replica_count; i++)
-        if (ny_remote_same_address(&known->servers.items[place->replicas[i]], &route->server)) make_leader(place, i);
+        if (ny_address_equal(&known->servers.items[place->replicas[i]], &route->server)) make_leader(place, i);
     ny_mutex_unlock(&route->remote->mutex);
 }
 
@@ -168,7 +168,7 @@ bool ny_route_has_moved(ny_route *route, ny_attempts *attempts, uint64_t silence
     ny_status ignored;
     if (known.count < 2 || refresh(route, NY_MAX(ny_attempts_silence_ms(attempts) / 2, 1), &known, &ignored) != NY_OK)
         return false;
-    if (!known.has_leader || ny_remote_same_address(&known.servers[0], &route->server)) return false;
+    if (!known.has_leader || ny_address_equal(&known.servers[0], &route->server)) return false;
     ny_status_set(status, NY_TIMED_OUT, "%s does not answer, and does not lead",
                   ny_address_format(&route->server).text);
     route->is_doubted = true;

@@ -75,9 +75,6 @@ void ny_remote_wake(ny_remote *remote);
 void ny_remote_on_tick(void *remote);
 void ny_remote_observe(ny_remote *remote, ny_timestamp timestamp);
 bool ny_remote_read_address(const Kudu__HostPortPB *wire, ny_address *out); /* False if it cannot be one. */
-static inline bool ny_remote_same_address(const ny_address *a, const ny_address *b) {
-    return a->port == b->port && strcmp(a->host, b->host) == 0;
-}
 
 /* The attempts at one call, of which one at most is in flight. One thread at a time. */
 typedef struct {
