@@ -95,7 +95,7 @@ static void mistakes_are_named(void **state) {
     REFUSED(NY_INVALID_ARGUMENT, "must be a whole number", "--memory_limit_hard_bytes=99999999999999999999");
     REFUSED(NY_INVALID_ARGUMENT, "must be from 1 to", "--scanner_ttl_ms=-1");
     REFUSED(NY_INVALID_ARGUMENT, "must be true or false", "--logtostderr=maybe");
-    REFUSED(NY_INVALID_ARGUMENT, "must be a number", "--leader_failure_max_missed_heartbeat_periods=x");
+    REFUSED(NY_INVALID_ARGUMENT, "must be a number", "--block_cache_protected_segment_percentage=x");
     REFUSED(NY_INVALID_ARGUMENT, "unexpected argument '--v=1'", "--", "--v=1");
     ACCEPTED("--old=1", "--noolder", "--undefok=old,older");
 }
