@@ -1,5 +1,6 @@
 #include "node/check.h"
 
+#include "base/envelope.h"
 #include "node/internal.h"
 #include "node/member_file.h"
 
@@ -134,6 +135,22 @@ static ny_code check_member(checker *check, const ny_ids *folders, ny_status *st
     return code;
 }
 
+/* A file that another layer reads, and that may be missing. Its checksum covers its magic too. */
+static void verify_envelope(checker *check, const char *directory, const char *name) {
+    ny_status status;
+    ny_buffer bytes = {0};
+    char *path = ny_format("%s/%s", directory, name), magic[4] = {0};
+    ny_code code = ny_path_read_all(check->node->os, path, MEMORY_LIMIT_BYTES, &bytes, &status);
+    if (code == NY_OK) {
+        if (bytes.size >= sizeof magic) memcpy(magic, bytes.data, sizeof magic);
+        code = ny_envelope_open(ny_buffer_slice(&bytes), magic, UINT32_MAX, &(uint32_t){0}, &(ny_slice){0}, &status);
+        if (code != NY_OK) ny_status_prefix(&status, "%s", path);
+    }
+    if (code != NY_NOT_FOUND) report_file(check, path, bytes.size, code == NY_OK ? NULL : &status);
+    ny_buffer_free(&bytes);
+    free(path);
+}
+
 static void check_directory(checker *check, const char *path) {
     ny_node *node = check->node;
     ny_status status;
@@ -148,6 +165,8 @@ static void check_directory(checker *check, const char *path) {
     bool may_be_new = folders.count == 0 && !node->is_member;
     ny_wal_options options = ny_node_log_options(node, may_be_new);
     ny_wal_verify(&options, report_file, check);
+    verify_envelope(check, path, NY_PEERS_FILE);
+    verify_envelope(check, path, NY_MASTERS_FILE);
     if (code == NY_OK) code = ny_node_open_log(node, may_be_new, &status);
     if (code == NY_OK) code = (node->is_member ? check_member : check_alone)(check, &folders, &status);
     if (code != NY_OK) {
