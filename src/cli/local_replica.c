@@ -1,10 +1,12 @@
 /* Kudu's `local_replica cmeta` commands, with its words and flags. */
 #include "cli/command.h"
+#include "cli/layout.h"
 #include "node/offline.h"
 
 #define TERM_END ((uint64_t)1 << 61) /* Leaves room for every election to come. */
 
 typedef struct {
+    ny_disk_layout layout;
     ny_ids tablet_ids;
     NY_ARRAY(ny_peer_address_entry) peers;
     uint64_t term;
@@ -122,9 +124,8 @@ static ny_code parse(const ny_arguments *arguments, const action **chosen, reque
     size_t count = arguments->operands.count;
     if (count < 3 + (*chosen)->words_min || count > 3 + (*chosen)->words_max)
         return ny_fail(status, NY_INVALID_ARGUMENT, "%s takes %s", words[1], (*chosen)->operands);
-    const char *directory = ny_arguments_get(arguments, "fs_wal_dir");
-    if (!directory || !*directory) return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir must name the directory");
-    ny_code code = parse_tablet_ids(words[2], &out->tablet_ids, status);
+    ny_code code = ny_cli_read_layout(arguments, &out->layout, status);
+    if (code == NY_OK) code = parse_tablet_ids(words[2], &out->tablet_ids, status);
     for (size_t i = 3; code == NY_OK && i < count; i++) code = (*chosen)->parse_word(words[i], out, status);
     return code;
 }
@@ -136,8 +137,8 @@ static ny_exit run(const ny_arguments *arguments) {
     ny_offline *offline = NULL;
     ny_exit result = NY_EXIT_OK;
     if (parse(arguments, &chosen, &asked, &status) != NY_OK) result = ny_cli_usage_failure(arguments->command, &status);
-    else if (ny_offline_open(ny_os_real(), ny_arguments_get(arguments, "fs_wal_dir"),
-                             chosen->run == print_replica_uuids, &offline, &status) != NY_OK ||
+    else if (ny_offline_open(ny_os_real(), &asked.layout, chosen->run == print_replica_uuids, &offline, &status) !=
+                 NY_OK ||
              chosen->run(offline, &asked, &status) != NY_OK)
         result = ny_cli_failure(&status);
     ny_offline_close(offline);
@@ -147,9 +148,7 @@ static ny_exit run(const ny_arguments *arguments) {
 }
 
 static const ny_option options[] = {
-    {.name = "fs_wal_dir", .value = "DIR", .help = "The server's directory"},
-    {.name = "fs_data_dirs", .value = "DIRS", .help = "Accepted as by Kudu, and not used"},
-    {.name = "fs_metadata_dir", .value = "DIR", .help = "Likewise"},
+    NY_LAYOUT_OPTIONS,
 };
 
 const ny_command ny_local_replica_command = {

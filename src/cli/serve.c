@@ -99,14 +99,16 @@ static ny_code read_flags(const ny_arguments *arguments, ny_flags *flags, ny_sta
     if (code == NY_OK) code = parse_flags(flags, arguments->flags.count, arguments->flags.items, status);
     if (code != NY_OK) return code;
     if (flags->fs_wal_dir[0] && strcmp(flags->fs_wal_dir, directory) != 0)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir=%s is not the directory to serve", flags->fs_wal_dir);
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "--fs_wal_dir=%s is not the directory to serve; to log elsewhere, use --fs_wal_dirs",
+                       flags->fs_wal_dir);
     if (strcmp(flags->rpc_bind_addresses, NY_LOOPBACK) != 0 || flags->rpc_advertised_addresses[0])
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "--rpc_bind_addresses and --rpc_advertised_addresses are for a server of one role; use --host, "
                        "--master-port, --tserver-port and --advertise");
     if (flags->master_addresses[0])
         return ny_fail(status, NY_INVALID_ARGUMENT, "--master_addresses is for kudu-master; use --join");
-    flags->fs_wal_dir = directory;
+    flags->directory = directory;
     if (options.memory_limit_bytes != 0) flags->memory_limit_hard_bytes = (int64_t)options.memory_limit_bytes;
     return NY_OK;
 }
@@ -169,7 +171,7 @@ static ny_exit serve_both_roles(ny_flags *flags, const char *master, const char 
         return status.code == NY_ABORTED && atomic_load(ny_interrupt_flag()) ? NY_EXIT_OK : ny_cli_failure(&status);
     }
     ny_buffer directory = {0};
-    ny_put_printable(&directory, ny_slice_of(flags->fs_wal_dir));
+    ny_put_printable(&directory, ny_slice_of(flags->directory));
     printf("Serving %s at kudu://%s\n", ny_buffer_text(&directory),
            ny_address_format(&server->roles[NY_MASTER_ROLE].advertised.items[0]).text);
     (void)fflush(stdout);

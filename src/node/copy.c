@@ -3,7 +3,6 @@
 
 struct ny_copier {
     ny_copier_options options;
-    char *incoming_path;
     ny_copy_sender *sender;
     ny_copy_receiver *receiver;
 };
@@ -42,7 +41,6 @@ static void on_event(void *context, ny_peer *peer, ny_peer_event event) {
 ny_copier *ny_copier_create(const ny_copier_options *options) {
     ny_copier *copier = NY_NEW(ny_copier);
     copier->options = *options;
-    copier->options.incoming_path = copier->incoming_path = ny_strdup(options->incoming_path);
     copier->sender = ny_copy_sender_create(&copier->options);
     copier->receiver = ny_copy_receiver_create(&copier->options);
     ny_peers_listen(ny_node_peers(options->node), NY_CHANNEL_COPY,
@@ -67,6 +65,5 @@ void ny_copier_free(ny_copier *copier) {
     if (!copier) return;
     ny_copy_sender_free(copier->sender);
     ny_copy_receiver_free(copier->receiver);
-    free(copier->incoming_path);
     free(copier);
 }

@@ -9,8 +9,8 @@ typedef struct ny_copier ny_copier;
 typedef struct {
     ny_node *node;
     ny_replica_env *env;
-    /* Exists durably, on the file system of the tablets. All that is in it is the copier's, to resume or remove. */
-    const char *incoming_path;
+    /* Each data root's incoming path exists durably. All that is in it is the copier's, to resume or remove. */
+    const ny_disk *disk;
     uint64_t bytes_per_sec; /* For all that it sends; 0 for no limit. */
 } ny_copier_options;
 
@@ -41,12 +41,22 @@ typedef struct {
  * Anything else is NY_ILLEGAL_STATE, with the reason. */
 NY_MUST_USE ny_code ny_node_may_receive(ny_node *node, const ny_copy_offer *offer, ny_status *status);
 
-/* Blocks. Makes `folder`, which lies in the incoming path, the node's replica, if it still may be received. The folder
- * is a whole tablet, with the owner state from ny_replica_adopt_state; its files and their names are synced.
- * `copied_index` is its manifest's log index.
+/* A replica's roots. */
+typedef struct {
+    ny_shared_log *log;
+    ny_root *data;
+} ny_place;
+/* Blocks. Where that copy will live: where the member is, if the node holds it, and else where an earlier attempt has
+ * left files, or on the roots that suit best. After NY_OK it counts against them until ny_node_unplace. */
+NY_MUST_USE ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_place *out, ny_status *status);
+void ny_node_unplace(ny_node *node, const ny_id *tablet_id);
+
+/* Blocks. Makes `folder`, which lies in the incoming path of its place, the node's replica, if it still may be
+ * received. The folder is a whole tablet, with the owner state from ny_replica_adopt_state; its files and their names
+ * are synced. `copied_index` is its manifest's log index.
  *
  * The same member keeps its log, and its own tablet too if that has already reached `copied_index`, which is a success.
  * An older incarnation is deleted, log and all. A crash never leaves a mixture of the two.
  * After NY_OK the folder is gone; after a failure it may be. The caller holds no use of this tablet's slot. */
-NY_MUST_USE ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const char *folder,
-                                         uint64_t copied_index, ny_status *status);
+NY_MUST_USE ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_place *place,
+                                         const char *folder, uint64_t copied_index, ny_status *status);

@@ -104,16 +104,20 @@ static ny_code fetch_manifest(ny_receipt *receipt, ny_status *status) {
     return code;
 }
 
+static _Atomic uint64_t *promised_on_root(const ny_receipt *receipt) {
+    return &receipt->promised_bytes[ny_root_number(receipt->place.data)];
+}
+
 /* A copy that cannot fit is not begun, since it would take the room that the log and other tablets need. */
 static ny_code check_room(const ny_receipt *receipt, uint64_t size_bytes, ny_status *status) {
     uint64_t free_bytes;
     ny_code code = ny_dir_free_bytes(receipt->options->env->tablet.os, receipt->folder, &free_bytes, status);
     if (code != NY_OK) return code;
-    uint64_t promised_bytes = *receipt->promised_bytes;
+    uint64_t promised_bytes = *promised_on_root(receipt);
     free_bytes -= NY_MIN(free_bytes, promised_bytes);
     if (size_bytes + NY_MIN(size_bytes / 4, SPARE_BYTES_MAX) <= free_bytes) return NY_OK;
     ny_status_set(status, NY_IO_ERROR, "the disk of %s is too full for %" PRIu64 " more bytes",
-                  receipt->options->incoming_path, size_bytes);
+                  ny_root_path(receipt->place.data), size_bytes);
     status->posix_code = ENOSPC;
     return NY_IO_ERROR;
 }
@@ -125,17 +129,17 @@ static ny_code fetch_files(ny_receipt *receipt, ny_tablet_sink *sink, ny_status 
     for (size_t i = 0; i < from.count; i++) left_bytes += from.ranges[i].size_bytes;
     ny_code code = left_bytes ? check_room(receipt, left_bytes, status) : NY_OK;
     if (code != NY_OK) return code;
-    *receipt->promised_bytes += left_bytes;
+    *promised_on_root(receipt) += left_bytes;
     while (code == NY_OK && left_bytes > 0) {
         ny_awaited_chunk chunk;
         code = next_chunk(receipt, &from, &chunk, status);
         if (code == NY_OK) code = ny_tablet_sink_write(sink, ny_buffer_slice(&chunk.bytes), status);
         if (code == NY_CORRUPTION) receipt->damaged_number = chunk.range.number;
         left_bytes -= chunk.bytes.size;
-        *receipt->promised_bytes -= chunk.bytes.size;
+        *promised_on_root(receipt) -= chunk.bytes.size;
         ny_buffer_free(&chunk.bytes);
     }
-    *receipt->promised_bytes -= left_bytes;
+    *promised_on_root(receipt) -= left_bytes;
     return code;
 }
 
@@ -151,8 +155,8 @@ static ny_code fill_folder(ny_receipt *receipt, ny_status *status) {
     if (code == NY_OK && ny_tablet_sink_index(sink) != receipt->index)
         code = ny_fail(status, NY_CORRUPTION, "the source's manifest is not the one that it offered");
     if (code == NY_OK)
-        code = ny_replica_adopt_state(env, &offer->tablet_id, ny_tablet_sink_owner_state(sink), &offer->member,
-                                      &offer->membership, &state, status);
+        code = ny_replica_adopt_state(env, receipt->place.log, &offer->tablet_id, ny_tablet_sink_owner_state(sink),
+                                      &offer->member, &offer->membership, &state, status);
     if (code == NY_OK) code = fetch_files(receipt, sink, status);
     if (code == NY_OK) code = ny_tablet_sink_finish(sink, ny_buffer_slice(&state), status);
     ny_buffer_free(&state);
@@ -176,8 +180,14 @@ ny_code ny_receipt_run(ny_receipt *receipt, ny_status *status) {
     if (code == NY_OK) code = ny_node_may_receive(node, &receipt->offer, status);
     if (code != NY_OK || has_it_already(receipt)) return code;
     code = fetch_manifest(receipt, status);
-    if (code == NY_OK) code = fill_folder(receipt, status);
-    if (code == NY_OK) code = ny_node_install_copy(node, &receipt->offer, receipt->folder, receipt->index, status);
+    if (code == NY_OK) code = ny_node_place_copy(node, &receipt->offer, &receipt->place, status);
+    if (code != NY_OK) return code;
+    receipt->folder = ny_format("%s/%s", ny_root_incoming_path(receipt->place.data), receipt->offer.tablet_id.text);
+    code = fill_folder(receipt, status);
+    if (code == NY_OK)
+        code = ny_node_install_copy(node, &receipt->offer, &receipt->place, receipt->folder, receipt->index, status);
     if (code == NY_OK) receipt->has_folder = false;
+    else if (ny_disk_is_spread(receipt->options->disk)) (void)ny_root_note_error(receipt->place.data, status);
+    ny_node_unplace(node, &receipt->offer.tablet_id);
     return code;
 }

@@ -14,7 +14,7 @@ typedef struct {
     ny_copy_receiver *receiver;
     const ny_copier_options *options;
     ny_mutex *mutex;
-    _Atomic uint64_t *promised_bytes; /* Disk space that copies under way have yet to fill. */
+    _Atomic uint64_t *promised_bytes; /* By root: disk space that copies under way have yet to fill. */
 
     /* As offered. */
     ny_peer *source;
@@ -22,7 +22,6 @@ typedef struct {
     ny_copy_offer offer;
     uint64_t index;
     uint32_t manifest_bytes, chunk_bytes;
-    char *folder;
 
     /* Under the mutex. */
     ny_condition changed;
@@ -33,6 +32,8 @@ typedef struct {
     uint64_t taken_count, asked_count;
 
     /* The thread's alone. */
+    ny_place place;
+    char *folder;
     ny_buffer manifest;
     bool has_folder;         /* It has left files that another attempt may use. */
     uint64_t damaged_number; /* Of the file that arrived damaged, or else the manifest's. */

@@ -24,7 +24,7 @@ typedef struct {
 struct ny_copy_receiver {
     const ny_copier_options *options;
     ny_timer *timer;
-    _Atomic uint64_t promised_bytes;
+    _Atomic uint64_t promised_bytes[NY_ROOTS_MAX];
 
     ny_mutex mutex;
     ny_pool *threads;                   /* NULL once it is stopping. */
@@ -36,10 +36,21 @@ struct ny_copy_receiver {
     bool is_ticking;
 };
 
+static bool may_have_copies(const ny_root *root) {
+    return ny_root_holds(root, NY_ROOT_DATA) && ny_root_get_state(root) != NY_ROOT_FAILED;
+}
+
+/* From whichever root has it. */
 static void remove_folder(const ny_receipt *receipt) {
-    ny_status status;
-    if (ny_tablet_remove_files(receipt->options->env->tablet.os, receipt->folder, &status) != NY_OK)
-        ny_log(NY_LOG_WARNING, "an unfinished copy stays: %s", status.message);
+    const ny_disk *disk = receipt->options->disk;
+    for (size_t i = 0; i < ny_disk_root_count(disk); i++) {
+        if (!may_have_copies(ny_disk_root(disk, i))) continue;
+        ny_status status;
+        char *folder = ny_format("%s/%s", ny_root_incoming_path(ny_disk_root(disk, i)), receipt->offer.tablet_id.text);
+        if (ny_tablet_remove_files(receipt->options->env->tablet.os, folder, &status) != NY_OK)
+            ny_log(NY_LOG_WARNING, "an unfinished copy stays: %s", status.message);
+        free(folder);
+    }
 }
 
 /* These are called with the mutex. */
@@ -71,9 +82,8 @@ static ny_receipt *add_receipt(ny_copy_receiver *receiver, const ny_id *tablet_i
     receipt->receiver = receiver;
     receipt->options = receiver->options;
     receipt->mutex = &receiver->mutex;
-    receipt->promised_bytes = &receiver->promised_bytes;
+    receipt->promised_bytes = receiver->promised_bytes;
     receipt->offer.tablet_id = *tablet_id;
-    receipt->folder = ny_format("%s/%s", receiver->options->incoming_path, tablet_id->text);
     receipt->damaged_number = NY_MANIFEST_NUMBER;
     ny_condition_init(&receipt->changed, receiver->options->env->tablet.os);
     if (!receiver->is_ticking) ny_timer_start(receiver->timer, NY_COPY_TICK_MS);
@@ -116,7 +126,8 @@ static void work(void *context) {
         answer.range.number = receipt->damaged_number;
         answer.bytes = ny_slice_of(status.message);
     }
-    if (code == NY_IO_ERROR) remove_folder(receipt);
+    /* A success may have passed over what an earlier attempt left on a root that is now full. */
+    if (code == NY_IO_ERROR || (code == NY_OK && ny_disk_is_spread(receiver->options->disk))) remove_folder(receipt);
 
     ny_mutex_lock(&receiver->mutex);
     if (receipt->has_folder) {
@@ -167,8 +178,11 @@ ny_copy_receiver *ny_copy_receiver_create(const ny_copier_options *options) {
 
     ny_names names = {0};
     ny_status status;
-    if (ny_dir_list(os, options->incoming_path, &names, &status) != NY_OK)
-        ny_log(NY_LOG_WARNING, "unfinished copies may stay: %s", status.message);
+    for (size_t i = 0; i < ny_disk_root_count(options->disk); i++) {
+        const ny_root *root = ny_disk_root(options->disk, i);
+        if (may_have_copies(root) && ny_dir_list(os, ny_root_incoming_path(root), &names, &status) != NY_OK)
+            ny_log(NY_LOG_WARNING, "unfinished copies may stay: %s", status.message);
+    }
     for (size_t i = 0; i < names.count; i++) {
         ny_id tablet_id;
         if (ny_id_parse(ny_slice_of(names.items[i]), &tablet_id)) keep_leftover(receiver, &tablet_id);

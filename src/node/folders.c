@@ -5,8 +5,8 @@
 #include "node/internal.h"
 #include "runtime/log.h"
 
-char *ny_node_folder_path(const ny_node *node, const ny_id *id, const char *suffix) {
-    return ny_format("%s/%s%s", ny_disk_tablets_path(node->disk), id->text, suffix);
+char *ny_node_folder_path(const ny_root *root, const ny_id *id, const char *suffix) {
+    return ny_format("%s/%s%s", ny_root_tablets_path(root), id->text, suffix);
 }
 
 static void pick_folders(const ny_names *names, const char *suffix, ny_ids *ids) {
@@ -19,9 +19,10 @@ static void pick_folders(const ny_names *names, const char *suffix, ny_ids *ids)
     }
 }
 
-ny_code ny_node_list_folders(const ny_node *node, const char *suffix, ny_ids *ids, ny_status *status) {
+ny_code ny_node_list_folders(const ny_node *node, const ny_root *root, const char *suffix, ny_ids *ids,
+                             ny_status *status) {
     ny_names names = {0};
-    ny_code code = ny_dir_list(node->os, ny_disk_tablets_path(node->disk), &names, status);
+    ny_code code = ny_dir_list(node->os, ny_root_tablets_path(root), &names, status);
     if (code == NY_OK) pick_folders(&names, suffix, ids);
     ny_names_free(&names);
     return code;
@@ -31,68 +32,68 @@ bool ny_ids_contain(const ny_ids *sorted, const ny_id *id) {
     return sorted->count > 0 && bsearch(id, sorted->items, sorted->count, sizeof *id, ny_id_order);
 }
 
-void ny_node_remove_folder(const ny_node *node, const ny_id *id, const char *suffix) {
+void ny_node_remove_folder(const ny_node *node, const ny_root *root, const ny_id *id, const char *suffix) {
     ny_status status;
-    char *path = ny_node_folder_path(node, id, suffix);
+    char *path = ny_node_folder_path(root, id, suffix);
     if (ny_tablet_remove_files(node->os, path, &status) != NY_OK)
         ny_log(NY_LOG_WARNING, "left for the next start to remove: %s", status.message);
     free(path);
 }
 
-static ny_code sync_tablets(const ny_node *node, ny_status *status) {
-    return ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), status);
+static ny_code sync_tablets(const ny_node *node, const ny_root *root, ny_status *status) {
+    return ny_dir_sync(node->os, ny_root_tablets_path(root), status);
 }
 
-static ny_code rename_durably(const ny_node *node, const ny_id *id, const char *from_suffix, const char *to_suffix,
-                              ny_status *status) {
-    char *from = ny_node_folder_path(node, id, from_suffix), *to = ny_node_folder_path(node, id, to_suffix);
+static ny_code rename_durably(const ny_node *node, const ny_root *root, const ny_id *id, const char *from_suffix,
+                              const char *to_suffix, ny_status *status) {
+    char *from = ny_node_folder_path(root, id, from_suffix), *to = ny_node_folder_path(root, id, to_suffix);
     ny_code code = ny_path_rename(node->os, from, to, status);
     free(from);
     free(to);
-    return code == NY_OK && !NY_PLANTED("swap_skips_syncs") ? sync_tablets(node, status) : code;
+    return code == NY_OK && !NY_PLANTED("swap_skips_syncs") ? sync_tablets(node, root, status) : code;
 }
 
-ny_code ny_node_swap_folder(ny_node *node, const ny_id *id, const char *from, ny_status *status) {
-    ny_node_remove_folder(node, id, NY_ARRIVING);
-    char *arriving = ny_node_folder_path(node, id, NY_ARRIVING);
+ny_code ny_node_swap_folder(ny_node *node, const ny_root *root, const ny_id *id, const char *from, ny_status *status) {
+    ny_node_remove_folder(node, root, id, NY_ARRIVING);
+    char *arriving = ny_node_folder_path(root, id, NY_ARRIVING);
     ny_code code = ny_path_rename(node->os, from, arriving, status);
     free(arriving);
-    if (code == NY_OK) code = ny_dir_sync(node->os, node->server.incoming_path, status);
-    if (code == NY_OK) code = sync_tablets(node, status);
+    if (code == NY_OK) code = ny_dir_sync(node->os, ny_root_incoming_path(root), status);
+    if (code == NY_OK) code = sync_tablets(node, root, status);
     if (code != NY_OK) return code;
-    ny_node_remove_folder(node, id, NY_REPLACED);
-    code = rename_durably(node, id, "", NY_REPLACED, status);
-    if (code == NY_OK || code == NY_NOT_FOUND) code = rename_durably(node, id, NY_ARRIVING, "", status);
-    if (code == NY_OK) ny_node_remove_folder(node, id, NY_REPLACED);
+    ny_node_remove_folder(node, root, id, NY_REPLACED);
+    code = rename_durably(node, root, id, "", NY_REPLACED, status);
+    if (code == NY_OK || code == NY_NOT_FOUND) code = rename_durably(node, root, id, NY_ARRIVING, "", status);
+    if (code == NY_OK) ny_node_remove_folder(node, root, id, NY_REPLACED);
     return code;
 }
 
-ny_code ny_node_settle_folder(ny_node *node, const ny_id *id, ny_status *status) {
+ny_code ny_node_settle_folder(ny_node *node, const ny_root *root, const ny_id *id, ny_status *status) {
     ny_names names = {0};
-    char *path = ny_node_folder_path(node, id, "");
-    ny_code code = sync_tablets(node, status);
+    char *path = ny_node_folder_path(root, id, "");
+    ny_code code = sync_tablets(node, root, status);
     if (code == NY_OK) code = ny_dir_list(node->os, path, &names, status);
-    if (code == NY_NOT_FOUND) code = rename_durably(node, id, NY_REPLACED, "", status);
+    if (code == NY_NOT_FOUND) code = rename_durably(node, root, id, NY_REPLACED, "", status);
     ny_names_free(&names);
     free(path);
     if (code != NY_OK && code != NY_NOT_FOUND) return code;
-    ny_node_remove_folder(node, id, NY_REPLACED);
-    ny_node_remove_folder(node, id, NY_ARRIVING);
+    ny_node_remove_folder(node, root, id, NY_REPLACED);
+    ny_node_remove_folder(node, root, id, NY_ARRIVING);
     return NY_OK;
 }
 
-ny_code ny_node_settle_folders(ny_node *node, ny_ids *folders, ny_status *status) {
+ny_code ny_node_settle_folders(ny_node *node, const ny_root *root, ny_ids *folders, ny_status *status) {
     ny_names names = {0};
     ny_ids unsettled = {0};
     /* A process that was killed may have left names unsynced. */
-    ny_code code = sync_tablets(node, status);
-    if (code == NY_OK) code = ny_dir_list(node->os, ny_disk_tablets_path(node->disk), &names, status);
+    ny_code code = sync_tablets(node, root, status);
+    if (code == NY_OK) code = ny_dir_list(node->os, ny_root_tablets_path(root), &names, status);
     pick_folders(&names, NY_REPLACED, &unsettled);
     pick_folders(&names, NY_ARRIVING, &unsettled);
     for (size_t i = 0; code == NY_OK && i < unsettled.count; i++)
-        code = ny_node_settle_folder(node, &unsettled.items[i], status);
+        code = ny_node_settle_folder(node, root, &unsettled.items[i], status);
     if (unsettled.count == 0) pick_folders(&names, "", folders);
-    else if (code == NY_OK) code = ny_node_list_folders(node, "", folders, status);
+    else if (code == NY_OK) code = ny_node_list_folders(node, root, "", folders, status);
     free(unsettled.items);
     ny_names_free(&names);
     return code;

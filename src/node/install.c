@@ -37,8 +37,8 @@ ny_code ny_node_may_receive(ny_node *node, const ny_copy_offer *offer, ny_status
     return code;
 }
 
-static void open_folder(ny_node *node, const ny_id *id, const ny_member *self) {
-    ny_node_add_replica(node, id, ny_replica_open(&node->env, ny_disk_tablets_path(node->disk), id->text), self);
+static void open_folder(ny_node *node, const ny_id *id, const ny_member *self, ny_root *data) {
+    ny_node_add_replica(node, id, ny_node_open_replica(node, id, data), self, data);
 }
 
 /* Its log may be gone up to there, so an older tablet could not catch up. */
@@ -57,14 +57,15 @@ static ny_code refresh(ny_slot *slot, const char *folder, uint64_t copied_index,
     if (has_reached(slot, copied_index)) return discard(node, folder, status);
     ny_id id = slot->id;
     ny_member self = slot->self;
+    ny_root *data = slot->place.data;
     ny_slot_halt(slot);
     bool is_needless = has_reached(slot, copied_index);
     ny_replica_close(ny_slot_remove(slot));
     ny_scanners_evict(node, &id);
-    ny_code code = is_needless ? discard(node, folder, status) : ny_node_swap_folder(node, &id, folder, status);
+    ny_code code = is_needless ? discard(node, folder, status) : ny_node_swap_folder(node, data, &id, folder, status);
     ny_status doubt;
-    if (code == NY_OK || is_needless || ny_node_settle_folder(node, &id, &doubt) == NY_OK) {
-        open_folder(node, &id, &self);
+    if (code == NY_OK || is_needless || ny_node_settle_folder(node, data, &id, &doubt) == NY_OK) {
+        open_folder(node, &id, &self, data);
         return code;
     }
     /* Opening it would let go of log entries that the folder which survives a crash may need. */
@@ -74,25 +75,29 @@ static ny_code refresh(ny_slot *slot, const char *folder, uint64_t copied_index,
 }
 
 /* It is seated before it opens, since a start removes the folders of those that have only a tombstone. */
-static ny_code seat_newcomer(ny_node *node, const ny_copy_offer *offer, const char *folder, ny_status *status) {
+static ny_code seat_newcomer(ny_node *node, const ny_copy_offer *offer, ny_root *data, const char *folder,
+                             ny_status *status) {
     ny_scanners_evict(node, &offer->tablet_id);
-    ny_code code = ny_node_swap_folder(node, &offer->tablet_id, folder, status);
-    if (code == NY_OK) code = ny_node_store_seat(node, &offer->tablet_id, &offer->member, status);
-    if (code == NY_OK) open_folder(node, &offer->tablet_id, &offer->member);
+    ny_code code = ny_node_swap_folder(node, data, &offer->tablet_id, folder, status);
+    if (code == NY_OK) code = ny_node_store_seat(node, &offer->tablet_id, &offer->member, data, status);
+    if (code == NY_OK) open_folder(node, &offer->tablet_id, &offer->member, data);
     return code;
 }
 
-ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const char *folder, uint64_t copied_index,
-                             ny_status *status) {
+ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_place *place, const char *folder,
+                             uint64_t copied_index, ny_status *status) {
     ny_slot *slot = NULL;
     ny_code code = ny_node_claim(node, &offer->tablet_id, &slot, status);
     if (code != NY_OK) return code;
     code = ny_node_may_receive(node, offer, status);
+    if (code == NY_OK) code = ny_place_health(place, status);
     if (code == NY_OK && slot && slot->self.raft_id == offer->member.raft_id) {
-        code = refresh(slot, folder, copied_index, status);
+        bool is_in_place = slot->place.log == place->log && slot->place.data == place->data;
+        code = is_in_place ? refresh(slot, folder, copied_index, status)
+                           : refuse(offer, "it has been founded here meanwhile", status);
     } else {
         if (code == NY_OK && slot) code = ny_slot_delete(slot, NY_SEAT_REMOVED, status);
-        if (code == NY_OK) code = seat_newcomer(node, offer, folder, status);
+        if (code == NY_OK) code = seat_newcomer(node, offer, place->data, folder, status);
     }
     ny_node_unclaim(node, &offer->tablet_id);
     if (code != NY_OK) ny_node_tell_watcher(node, &offer->tablet_id);

@@ -6,7 +6,7 @@
 #include "node/copy_host.h"
 #include "node/memory.h"
 #include "node/operator.h"
-#include "node/roster.h"
+#include "node/roots.h"
 
 /* Which history a tablet keeps. */
 typedef struct {
@@ -17,12 +17,13 @@ typedef struct {
 
 typedef enum { NY_STEP_NONE, NY_STEP_FLUSH, NY_STEP_EXPIRE, NY_STEP_UPKEEP, NY_STEP_COMPACT } ny_upkeep_step;
 
-/* A replica in the registry. The node's mutex guards all but the first four fields. */
+/* A replica in the registry. The node's mutex guards all but the first five fields. */
 struct ny_slot {
     ny_id id;
     ny_node *node;
     ny_replica *replica;
     ny_member self; /* Known even if the replica's manifest is lost. */
+    ny_place place; /* In a replica that could not be opened, either root may be NULL. */
 
     unsigned user_count; /* Calls and writes that need the replica to stay. */
     bool is_fenced;      /* A drop is under way: new users wait to see how it ends. */
@@ -90,12 +91,11 @@ typedef struct {
 
 typedef NY_ARRAY(ny_slot *) ny_slots;
 
-/* What a node has only as a server. The node's mutex guards those after the first four. */
+/* What a node has only as a server. The node's mutex guards those after the first three. */
 typedef struct {
     ny_peers *peers;
     ny_pool *file_threads;
     ny_copier *copier;
-    char *incoming_path;
 
     ny_replica_watcher *watcher;
     void *watcher_context;
@@ -115,12 +115,14 @@ struct ny_node {
     ny_memory_plan plan;
     ny_budget memtables;
     ny_replica_env env;
+    ny_wal *roster_log; /* The metadata root's, and the first of the environment's. */
     ny_queue *timer_loop;
     ny_timer *timer;
 
     ny_safe_time safe_time;
     ny_scanner_registry scanners;
     ny_server_side server;
+    ny_roots_state roots;
 
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
@@ -153,29 +155,30 @@ struct ny_node {
 extern const ny_id ny_catalog_id;
 
 /* Opens the disk, and prepares all but the log. After a failure too, the caller calls ny_node_free. */
-NY_MUST_USE ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t memory_limit_bytes,
+NY_MUST_USE ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode, size_t memory_limit_bytes,
                                   ny_node **out, ny_status *status);
-uint64_t ny_node_free_disk_bytes(const ny_node *node); /* UINT64_MAX if unknown. */
-ny_wal_options ny_node_log_options(const ny_node *node, bool may_be_new);
-NY_MUST_USE ny_code ny_node_open_log(ny_node *node, bool may_be_new, ny_status *status);
 NY_MUST_USE ny_code ny_node_refuse_role(const ny_node *node, ny_role found, ny_status *status);
 void ny_node_free(ny_node *node);
 
 /* folders.c */
 
 /* The tablet's folder, with a suffix. The caller frees it. */
-char *ny_node_folder_path(const ny_node *node, const ny_id *id, const char *suffix);
+char *ny_node_folder_path(const ny_root *root, const ny_id *id, const char *suffix);
 /* The folders in the tablets' directory whose names are an id and that suffix, in order. */
-NY_MUST_USE ny_code ny_node_list_folders(const ny_node *node, const char *suffix, ny_ids *ids, ny_status *status);
-void ny_node_remove_folder(const ny_node *node, const ny_id *id, const char *suffix); /* A failure is only logged. */
+NY_MUST_USE ny_code ny_node_list_folders(const ny_node *node, const ny_root *root, const char *suffix, ny_ids *ids,
+                                         ny_status *status);
+void ny_node_remove_folder(const ny_node *node, const ny_root *root, const ny_id *id,
+                           const char *suffix); /* A failure is only logged. */
 bool ny_ids_contain(const ny_ids *sorted, const ny_id *id);
 #define NY_ARRIVING ".new"
 #define NY_REPLACED ".old"
 /* Moves a whole tablet to its place, durably. No replica has that open. */
-NY_MUST_USE ny_code ny_node_swap_folder(ny_node *node, const ny_id *id, const char *from, ny_status *status);
+NY_MUST_USE ny_code ny_node_swap_folder(ny_node *node, const ny_root *root, const ny_id *id, const char *from,
+                                        ny_status *status);
 /* Ends a swap that a crash or a failure cut short, and makes the outcome durable. */
-NY_MUST_USE ny_code ny_node_settle_folder(ny_node *node, const ny_id *id, ny_status *status);
-NY_MUST_USE ny_code ny_node_settle_folders(ny_node *node, ny_ids *folders, ny_status *status); /* And lists them. */
+NY_MUST_USE ny_code ny_node_settle_folder(ny_node *node, const ny_root *root, const ny_id *id, ny_status *status);
+NY_MUST_USE ny_code ny_node_settle_folders(ny_node *node, const ny_root *root, ny_ids *folders,
+                                           ny_status *status); /* And lists them. */
 
 /* recovery.c */
 
@@ -211,16 +214,17 @@ void ny_node_follow_change(ny_node *node, const ny_id *tablet_id); /* Of a repli
 NY_MUST_USE ny_code ny_node_claim(ny_node *node, const ny_id *tablet_id, ny_slot **slot_or_null, ny_status *status);
 void ny_node_unclaim(ny_node *node, const ny_id *tablet_id);
 /* These block, and need the claim. */
-void ny_node_add_replica(ny_node *node, const ny_id *tablet_id, ny_replica *replica, const ny_member *self);
+void ny_node_add_replica(ny_node *node, const ny_id *tablet_id, ny_replica *replica, const ny_member *self,
+                         ny_root *data);
 void ny_slot_halt(ny_slot *slot); /* Stops its replica, and waits until nothing uses that. */
 NY_MUST_USE ny_code ny_slot_delete(ny_slot *slot, ny_seat_state why, ny_status *status);
-NY_MUST_USE ny_code ny_node_store_seat(ny_node *node, const ny_id *tablet_id, const ny_member *self, ny_status *status);
+NY_MUST_USE ny_code ny_node_store_seat(ny_node *node, const ny_id *tablet_id, const ny_member *self,
+                                       const ny_root *data, ny_status *status);
 void ny_node_put_tombstone(ny_node *node, const ny_seat *seat);
-bool ny_node_has_logged(const ny_node *node, uint64_t raft_id);
 
 /* registry.c. Functions that end in _locked need the node's mutex. */
 
-ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica);
+ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_root *data);
 ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id);
 /* Fails if the tablet has been dropped (NY_ABORTED) or has failed. */
 NY_MUST_USE ny_code ny_slot_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status);

@@ -23,14 +23,14 @@ static ny_code store_first_roster(ny_node *node, ny_status *status) {
     /* A tablet server's catalog was its own, and held only definitions. */
     if (node->role != NY_ROLE_TABLET_SERVER) NY_PUSH(held, ny_seat_of_founder(&ny_catalog_id, NY_SEAT_HELD));
     ny_seats_sort(&held);
-    if (code == NY_OK) code = ny_node_list_folders(node, "", &folders, status);
+    if (code == NY_OK) code = ny_node_list_folders(node, ny_node_metadata_root(node), "", &folders, status);
     if (code == NY_OK) code = ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), status);
     for (size_t i = 0; i < folders.count; i++)
         add_if_unlisted(&dropped, &held, ny_seat_of_founder(&folders.items[i], NY_SEAT_DROPPED));
-    ny_roster_load(node->env.wal, &earlier);
+    ny_roster_load(node->roster_log, &earlier);
     for (size_t i = 0; i < earlier.count; i++) add_if_unlisted(&dropped, &held, earlier.items[i]);
-    if (code == NY_OK) code = ny_roster_store(node->os, node->env.wal, dropped.items, dropped.count, status);
-    if (code == NY_OK) code = ny_roster_store(node->os, node->env.wal, held.items, held.count, status);
+    if (code == NY_OK) code = ny_roster_store(node->os, node->roster_log, dropped.items, dropped.count, status);
+    if (code == NY_OK) code = ny_roster_store(node->os, node->roster_log, held.items, held.count, status);
     free(held.items);
     free(earlier.items);
     free(dropped.items);
@@ -86,20 +86,28 @@ static ny_code find_standing(ny_node *node, bool joins, ny_ids *folders, ny_stat
     ny_code code = ny_member_file_read(node->os, ny_disk_path(node->disk), &file, status);
     bool has_file = code == NY_OK, is_member = has_file || joins || node->role != NY_ROLE_BOTH;
     if (has_file && file.role != node->role) return ny_node_refuse_role(node, file.role, status);
-    if (code == NY_NOT_FOUND) code = ny_node_list_folders(node, "", folders, status);
-    if (code == NY_OK) code = ny_node_open_log(node, !has_file && folders->count == 0, status);
+    if (code == NY_NOT_FOUND) code = ny_node_list_folders(node, ny_node_metadata_root(node), "", folders, status);
+    if (code == NY_OK) code = ny_node_open_logs(node, !has_file && folders->count == 0, status);
     if (code == NY_OK && is_member && !has_file) code = become_member(node, folders, &file, status);
     node->is_member = is_member;
     node->cluster_id = file.cluster_id;
     return code;
 }
 
+/* This also settles a member's file that a process which was killed has left unsynced. */
+static ny_code prepare_for_copies(const ny_node *node, const ny_root *root, ny_status *status) {
+    if (!ny_root_holds(root, NY_ROOT_DATA) || ny_root_get_state(root) == NY_ROOT_FAILED) return NY_OK;
+    ny_code code = ny_dir_create(node->os, ny_root_incoming_path(root), status);
+    return code == NY_OK || status->posix_code == ENOSPC ? ny_dir_sync(node->os, ny_root_path(root), status) : code;
+}
+
 static ny_code join_network(ny_node *node, const ny_member_options *options, ny_status *status) {
     ny_server_side *server = &node->server;
-    server->incoming_path = ny_format("%s/incoming", ny_disk_path(node->disk));
-    ny_code code = ny_dir_create(node->os, server->incoming_path, status);
-    /* This also settles a member's file that a process which was killed has left unsynced. */
-    if (code == NY_OK || status->posix_code == ENOSPC) code = ny_dir_sync(node->os, ny_disk_path(node->disk), status);
+    for (size_t i = 1; i < ny_disk_root_count(node->disk); i++) {
+        ny_root *root = ny_disk_root(node->disk, i);
+        if (prepare_for_copies(node, root, status) != NY_OK) ny_root_fail(root, status);
+    }
+    ny_code code = prepare_for_copies(node, ny_node_metadata_root(node), status);
     if (code != NY_OK) return code;
     server->file_threads = ny_pool_create(node->os, "peers", 1);
     ny_peers_options peers = {
@@ -135,15 +143,17 @@ static ny_code recover(ny_node *node, const ny_member_options *options, ny_statu
 ny_code ny_node_open_member(ny_os *os, const char *path, const ny_member_options *options, ny_node **out,
                             ny_status *status) {
     ny_node *node = *out = NULL;
-    ny_code code = ny_node_begin(os, path, NY_DISK_CREATE, options->memory_limit_bytes, &node, status);
+    ny_disk_layout layout = options->layout;
+    layout.directory = path;
+    ny_code code = ny_node_begin(os, &layout, NY_DISK_CREATE, options->memory_limit_bytes, &node, status);
     if (code == NY_OK) code = recover(node, options, status);
     if (code != NY_OK) {
         ny_node_free(node);
         return code;
     }
     ny_server_side *server = &node->server;
-    server->copier =
-        ny_copier_create(&(ny_copier_options){node, &node->env, server->incoming_path, options->copy_bytes_per_sec});
+    server->copier = ny_copier_create(&(ny_copier_options){node, &node->env, node->disk, options->copy_bytes_per_sec});
+    ny_roots_start(node);
     ny_upkeep_start(node);
     ny_mutex_lock(&node->mutex);
     node->does_upkeep |= node->is_member;

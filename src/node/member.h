@@ -16,6 +16,7 @@
 typedef struct {
     ny_role role; /* A new directory in a role other than both starts with no catalog and no cluster. */
     bool joins;   /* Likewise for both roles. A directory that has been used alone is then NY_INVALID_ARGUMENT. */
+    ny_disk_layout layout; /* Its `directory` is the path that is opened, which may be NULL. */
     size_t memory_limit_bytes;
     ny_transport *transport;
     ny_address address; /* Where peers reach it. */
@@ -68,6 +69,7 @@ typedef struct {
     ny_member self;
     ny_replica_state state;
     uint64_t live_rows, size_bytes;
+    const ny_root *wal_root, *data_root; /* On this server only. NULL where a failed replica does not know. */
 } ny_replica_report;
 void ny_node_list_replicas(ny_node *node, ny_ids *sorted);                                    /* Appends. */
 bool ny_node_describe_replica(ny_node *node, const ny_id *tablet_id, ny_replica_report *out); /* False if absent. */

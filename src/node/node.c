@@ -4,8 +4,8 @@
 
 const ny_id ny_catalog_id = {NY_CATALOG_TABLET_ID};
 
-ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t memory_limit_bytes, ny_node **out,
-                      ny_status *status) {
+ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode, size_t memory_limit_bytes,
+                      ny_node **out, ny_status *status) {
     ny_node *node = *out = NY_NEW(ny_node);
     node->os = os;
     node->catalog_version = 1;
@@ -18,7 +18,7 @@ ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t mem
     if (memory_limit_bytes < NY_MEMORY_LIMIT_MIN)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a memory limit of %zu bytes is too small; the least is 1 MiB",
                        memory_limit_bytes);
-    ny_code code = ny_disk_open(os, path, mode, &node->disk, status);
+    ny_code code = ny_disk_open_layout(os, layout, mode, &node->disk, status);
     if (code != NY_OK) return code;
 
     node->plan = ny_memory_plan_for(memory_limit_bytes, ny_os_core_count(os));
@@ -32,8 +32,7 @@ ny_code ny_node_begin(ny_os *os, const char *path, ny_disk_mode mode, size_t mem
         .rowset_bytes = node->plan.rowset_bytes,
         .read_only = mode == NY_DISK_INSPECT,
     };
-    node->env.wal_uuid = ny_disk_uuid(node->disk);
-    node->server_id = ny_id_from_bytes(node->env.wal_uuid.bytes);
+    node->server_id = ny_id_from_bytes(ny_disk_uuid(node->disk).bytes);
     node->env.server_id = node->server_id;
     node->env.workers = ny_pool_create(os, "apply", ny_os_core_count(os));
     node->env.job_threads = ny_pool_create(os, "job", node->plan.job_count);
@@ -63,19 +62,19 @@ static void free_server_side(ny_node *node) {
     ny_groups_free(node->env.groups);
     ny_pool_free(server->file_threads);
     ny_peers_free(server->peers);
-    free(server->incoming_path);
     free(server->claimed.items);
     free(server->tombstones.items);
 }
 
 void ny_node_free(ny_node *node) {
+    ny_roots_finish(node);
     close_replicas(node);
     ny_queue_free(node->timer_loop);
     if (node->timer_loop) ny_scanners_finish(node);
-    ny_wal_close(node->env.wal);
+    ny_node_close_logs(node); /* Its thread may still be flushing the peers. */
+    free_server_side(node);
     ny_pool_free(node->env.job_threads);
     ny_pool_free(node->env.workers);
-    free_server_side(node); /* Only now: a closed replica's last task may still be flushing the peers. */
     ny_cache_free(node->env.tablet.cache);
     ny_disk_close(node->disk);
     ny_catalog_free(&node->catalog);
@@ -84,31 +83,6 @@ void ny_node_free(ny_node *node) {
     ny_gate_destroy(&node->ddl_gate);
     free(node->listed.items);
     free(node);
-}
-
-uint64_t ny_node_free_disk_bytes(const ny_node *node) {
-    ny_status status;
-    uint64_t bytes = 0;
-    return ny_dir_free_bytes(node->os, ny_disk_tablets_path(node->disk), &bytes, &status) == NY_OK ? bytes : UINT64_MAX;
-}
-
-ny_wal_options ny_node_log_options(const ny_node *node, bool may_be_new) {
-    size_t segment_bytes = NY_MIN(node->plan.log_segment_bytes, ny_node_free_disk_bytes(node) / 32);
-    return (ny_wal_options){
-        .os = node->os,
-        .path = ny_disk_log_path(node->disk),
-        .uuid = node->env.wal_uuid,
-        .may_be_new = may_be_new,
-        .segment_bytes = NY_MAX(segment_bytes, 64 * NY_KIB),
-        .read_only = node->env.tablet.read_only,
-    };
-}
-
-ny_code ny_node_open_log(ny_node *node, bool may_be_new, ny_status *status) {
-    ny_wal_options options = ny_node_log_options(node, may_be_new);
-    ny_code code = ny_wal_open(&options, &node->env.wal, status);
-    if (code == NY_OK) ny_safe_time_recover(node);
-    return code;
 }
 
 ny_code ny_node_refuse_role(const ny_node *node, ny_role found, ny_status *status) {
@@ -135,8 +109,8 @@ static ny_code refuse_members(const ny_node *node, ny_status *status) {
 static ny_code recover(ny_node *node, ny_status *status) {
     ny_ids folders = {0};
     ny_code code = refuse_members(node, status);
-    if (code == NY_OK) code = ny_node_list_folders(node, "", &folders, status);
-    if (code == NY_OK) code = ny_node_open_log(node, folders.count == 0, status);
+    if (code == NY_OK) code = ny_node_list_folders(node, ny_node_metadata_root(node), "", &folders, status);
+    if (code == NY_OK) code = ny_node_open_logs(node, folders.count == 0, status);
     if (code == NY_OK) code = ny_node_recover_alone(node, &folders, status);
     free(folders.items);
     return code;
@@ -145,13 +119,15 @@ static ny_code recover(ny_node *node, ny_status *status) {
 ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_limit_bytes, ny_node **out,
                      ny_status *status) {
     ny_node *node = *out = NULL;
-    ny_code code = ny_node_begin(os, path, create ? NY_DISK_CREATE : NY_DISK_OPEN, memory_limit_bytes, &node, status);
+    ny_code code = ny_node_begin(os, &(ny_disk_layout){.directory = path}, create ? NY_DISK_CREATE : NY_DISK_OPEN,
+                                 memory_limit_bytes, &node, status);
     if (code == NY_OK) code = recover(node, status);
     if (code != NY_OK) {
         ny_node_free(node);
         return code;
     }
     ny_node_catch_up_all(node);
+    ny_roots_start(node);
     ny_upkeep_start(node);
     *out = node;
     return NY_OK;
@@ -186,6 +162,10 @@ size_t ny_node_query_memory_bytes(const ny_node *node) {
 
 size_t ny_node_batch_bytes(const ny_node *node) {
     return NY_MIN(node->plan.in_flight_bytes / 4, 4 * NY_MIB);
+}
+
+ny_disk *ny_node_disk(const ny_node *node) {
+    return node->disk;
 }
 
 const char *ny_node_temp_directory(const ny_node *node) {

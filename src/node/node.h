@@ -29,6 +29,7 @@ ny_id ny_node_server_id(const ny_node *node); /* The directory's UUID. */
 ny_id ny_node_cluster_id(ny_node *node);      /* Not set on a member that has yet to enter one. */
 size_t ny_node_query_memory_bytes(const ny_node *node);
 size_t ny_node_batch_bytes(const ny_node *node); /* The size to cut batches to, so that several can be in flight. */
+ny_disk *ny_node_disk(const ny_node *node);
 const char *ny_node_temp_directory(const ny_node *node);
 
 /* The catalog. The caller releases the tables it gets. */

@@ -8,17 +8,16 @@
 #define MEMORY_LIMIT_BYTES (256 * NY_MIB) /* Only sizes the log's files, since no tablet is loaded. */
 
 struct ny_offline {
-    ny_node *node; /* Begun, with its log, and no more. */
+    ny_node *node; /* Begun, with its logs, and no more. */
+    ny_seats roster;
 };
 
-ny_code ny_offline_open(ny_os *os, const char *path, bool read_only, ny_offline **out, ny_status *status) {
+ny_code ny_offline_open(ny_os *os, const ny_disk_layout *layout, bool read_only, ny_offline **out, ny_status *status) {
     ny_offline *offline = NY_NEW(ny_offline);
-    ny_code code =
-        ny_node_begin(os, path, read_only ? NY_DISK_INSPECT : NY_DISK_OPEN, MEMORY_LIMIT_BYTES, &offline->node, status);
-    if (code == NY_OK) {
-        ny_wal_options options = ny_node_log_options(offline->node, false);
-        code = ny_wal_open(&options, &offline->node->env.wal, status);
-    }
+    ny_code code = ny_node_begin(os, layout, read_only ? NY_DISK_INSPECT : NY_DISK_OPEN, MEMORY_LIMIT_BYTES,
+                                 &offline->node, status);
+    if (code == NY_OK) code = ny_node_open_logs(offline->node, false, status);
+    if (code == NY_OK) ny_roster_load(offline->node->roster_log, &offline->roster);
     if (code != NY_OK) ny_offline_close(offline);
     *out = code == NY_OK ? offline : NULL;
     return code;
@@ -27,12 +26,22 @@ ny_code ny_offline_open(ny_os *os, const char *path, bool read_only, ny_offline 
 void ny_offline_close(ny_offline *offline) {
     if (!offline) return;
     ny_node_free(offline->node);
+    free(offline->roster.items);
     free(offline);
+}
+
+/* NULL if it has been removed. */
+static const ny_root *data_root_of(const ny_offline *offline, const ny_id *tablet_id) {
+    const ny_seat *seat = ny_seats_find(&offline->roster, tablet_id);
+    return ny_node_find_data_root(offline->node, seat ? seat->raft_id : ny_replica_founder_id(tablet_id->text));
 }
 
 ny_code ny_offline_read(ny_offline *offline, const ny_id *tablet_id, ny_stored_replica *out, ny_status *status) {
     ny_node *node = offline->node;
-    ny_code code = ny_replica_read_stored(&node->env, ny_disk_tablets_path(node->disk), tablet_id, out, status);
+    const ny_root *data = data_root_of(offline, tablet_id);
+    ny_code code =
+        data ? ny_root_health(data, status) : ny_fail(status, NY_NOT_FOUND, "its directory has been removed");
+    if (code == NY_OK) code = ny_replica_read_stored(&node->env, ny_root_tablets_path(data), tablet_id, out, status);
     if (code == NY_NOT_FOUND)
         ny_status_prefix(status, "%s has no replica of tablet %s", ny_disk_path(node->disk), tablet_id->text);
     return code;
@@ -50,8 +59,8 @@ ny_code ny_offline_store(ny_offline *offline, const ny_offline_rewrite *rewrites
         code = ny_peers_store_addresses(node->os, ny_disk_path(node->disk), addresses, address_count, status);
     for (size_t i = 0; code == NY_OK && i < rewrite_count; i++) {
         const ny_offline_rewrite *each = &rewrites[i];
-        code = ny_replica_store_forced(&node->env, ny_disk_tablets_path(node->disk), &each->tablet_id, &each->old,
-                                       &each->forced, status);
+        code = ny_replica_store_forced(&node->env, ny_root_tablets_path(data_root_of(offline, &each->tablet_id)),
+                                       &each->tablet_id, &each->old, &each->forced, status);
         if (code != NY_OK)
             ny_status_prefix(status, "tablet %s, after %zu of %zu were rewritten", each->tablet_id.text, i,
                              rewrite_count);

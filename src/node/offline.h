@@ -7,7 +7,8 @@
 typedef struct ny_offline ny_offline;
 
 /* Holds the directory until it is closed. */
-NY_MUST_USE ny_code ny_offline_open(ny_os *os, const char *path, bool read_only, ny_offline **out, ny_status *status);
+NY_MUST_USE ny_code ny_offline_open(ny_os *os, const ny_disk_layout *layout, bool read_only, ny_offline **out,
+                                    ny_status *status);
 void ny_offline_close(ny_offline *offline); /* Accepts NULL. */
 
 NY_MUST_USE ny_code ny_offline_read(ny_offline *offline, const ny_id *tablet_id, ny_stored_replica *out,

@@ -16,14 +16,22 @@ typedef struct {
     ny_event finished;
 } opening;
 
-static ny_replica *open_replica(ny_node *node, const ny_id *id) {
-    return ny_replica_open(&node->env, ny_disk_tablets_path(node->disk), id->text);
+static ny_replica *open_seated(ny_node *node, const ny_seat *seat) {
+    return ny_node_open_replica(node, &seat->tablet_id, ny_node_find_data_root(node, seat->raft_id));
+}
+
+static bool has_long_log(const ny_node *node, uint64_t raft_id) {
+    for (size_t i = 0; i < node->env.log_count; i++) {
+        ny_wal *wal = node->env.logs[i].wal;
+        if (wal && ny_wal_get_group(wal, raft_id).payload_bytes > LONG_LOG_BYTES) return true;
+    }
+    return false;
 }
 
 static void open_the_rest(void *context) {
     opening *all = context;
     for (size_t i; (i = atomic_fetch_add(&all->next, 1)) < all->seats->count;)
-        if (!all->replicas[i]) all->replicas[i] = open_replica(all->node, &all->seats->items[i].tablet_id);
+        if (!all->replicas[i]) all->replicas[i] = open_seated(all->node, &all->seats->items[i]);
     if (atomic_fetch_sub(&all->task_count, 1) == 1) ny_event_set(&all->finished);
 }
 
@@ -32,8 +40,8 @@ static ny_replica **open_replicas(ny_node *node, const ny_seats *seats) {
     opening all = {.node = node, .seats = seats, .replicas = NY_NEW_ARRAY(ny_replica *, seats->count)};
     bool is_parallel = seats->count >= PARALLEL_TABLETS_MIN;
     for (size_t i = 0; i < seats->count; i++)
-        if (!is_parallel || ny_wal_get_group(node->env.wal, seats->items[i].raft_id).payload_bytes > LONG_LOG_BYTES)
-            all.replicas[i] = open_replica(node, &seats->items[i].tablet_id);
+        if (!is_parallel || has_long_log(node, seats->items[i].raft_id))
+            all.replicas[i] = open_seated(node, &seats->items[i]);
     if (!is_parallel) return all.replicas;
     all.task_count = node->plan.job_count;
     ny_event_init(&all.finished, node->os);
@@ -44,7 +52,7 @@ static ny_replica **open_replicas(ny_node *node, const ny_seats *seats) {
 
 static void add_slot(ny_node *node, const ny_seat *seat, ny_replica *replica) {
     ny_mutex_lock(&node->mutex);
-    ny_slot *slot = ny_slot_add_locked(node, seat->tablet_id, replica);
+    ny_slot *slot = ny_slot_add_locked(node, seat->tablet_id, replica, ny_node_find_data_root(node, seat->raft_id));
     slot->self.raft_id = seat->raft_id;
     slot->self.joined_index = seat->joined_index;
     ny_mutex_unlock(&node->mutex);
@@ -67,7 +75,7 @@ ny_seat ny_seat_of_founder(const ny_id *tablet_id, ny_seat_state state) {
 /* A catalog that is missing from a directory with any sign of use is lost, not new. */
 bool ny_node_is_unused(const ny_node *node, const ny_ids *folders) {
     ny_wal_groups groups = {0};
-    ny_wal_list_groups(node->env.wal, &groups);
+    ny_wal_list_groups(node->roster_log, &groups);
     free(groups.items);
     if (groups.count > 0) return false;
     return folders->count == 0 || (folders->count == 1 && ny_id_equal(&folders->items[0], &ny_catalog_id));
@@ -79,8 +87,8 @@ static ny_code create_catalog(ny_node *node, ny_replica **out, ny_status *status
     ny_code code = ny_dir_sync(node->os, ny_disk_log_path(node->disk), status);
     if (code != NY_OK) return code;
     const ny_schema *schema = ny_catalog_schema();
-    code =
-        ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), ny_catalog_id.text, schema, NULL, out, status);
+    code = ny_replica_create(&node->env, &node->env.logs[0], ny_disk_tablets_path(node->disk), ny_catalog_id.text,
+                             schema, NULL, out, status);
     ny_schema_release(schema);
     return code;
 }
@@ -93,7 +101,7 @@ static ny_code refuse_as_member(const ny_node *node, ny_status *status) {
 
 static bool has_had_shared_tablets(const ny_node *node) {
     ny_seats roster = {0};
-    ny_roster_load(node->env.wal, &roster);
+    ny_roster_load(node->roster_log, &roster);
     bool has_had = false;
     for (size_t i = 0; i < roster.count && !has_had; i++)
         has_had = roster.items[i].raft_id != ny_replica_founder_id(roster.items[i].tablet_id.text);
@@ -113,7 +121,8 @@ static bool has_shared_catalog(const ny_node *node) {
 ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new, ny_status *status) {
     if (has_had_shared_tablets(node)) return refuse_as_member(node, status);
     ny_replica *replica = NULL; /* A new directory has none to try, and its log should not begin with an error. */
-    if (folders->count > 0 || !ny_node_is_unused(node, folders)) replica = open_replica(node, &ny_catalog_id);
+    if (folders->count > 0 || !ny_node_is_unused(node, folders))
+        replica = ny_node_open_replica(node, &ny_catalog_id, ny_node_metadata_root(node));
     ny_code code = replica ? ny_replica_health(replica, status) : NY_NOT_FOUND;
     *is_new = code == NY_NOT_FOUND && ny_node_is_unused(node, folders);
     if (*is_new) {
@@ -122,7 +131,7 @@ ny_code ny_node_load_catalog(ny_node *node, const ny_ids *folders, bool *is_new,
         code = create_catalog(node, &replica, status);
     }
     ny_mutex_lock(&node->mutex);
-    if (replica) node->catalog_slot = ny_slot_add_locked(node, ny_catalog_id, replica);
+    if (replica) node->catalog_slot = ny_slot_add_locked(node, ny_catalog_id, replica, ny_node_metadata_root(node));
     ny_mutex_unlock(&node->mutex);
     if (code == NY_OK)
         code = ny_catalog_load(&node->catalog, ny_replica_tablet(replica), ny_node_snapshot(node), status);
@@ -154,19 +163,19 @@ ny_code ny_node_list_own_tablets(const ny_node *node, ny_seats *out, ny_status *
 static void remove_orphans(ny_node *node, const ny_ids *folders, const ny_seats *tablets) {
     for (size_t i = 0; i < folders->count && !NY_PLANTED("keep_orphans"); i++)
         if (!ny_seats_find(tablets, &folders->items[i]) && !ny_id_equal(&folders->items[i], &ny_catalog_id))
-            ny_node_remove_folder(node, &folders->items[i], "");
+            ny_node_remove_folder(node, ny_node_metadata_root(node), &folders->items[i], "");
     /* A node that failed to enter a cluster has left seats, which the next attempt must find to overrule them. */
     ny_seats kept = {0};
-    ny_roster_load(node->env.wal, &kept);
+    ny_roster_load(node->roster_log, &kept);
     for (size_t i = 0; i < kept.count; i++) kept.items[i].state = NY_SEAT_DROPPED;
     for (size_t i = 0; i < tablets->count; i++) NY_PUSH(kept, tablets->items[i]);
     NY_PUSH(kept, ny_seat_of_founder(&ny_catalog_id, NY_SEAT_HELD));
-    ny_roster_forget_others(node->env.wal, &kept);
+    ny_roster_forget_others(node->roster_log, &kept);
     free(kept.items);
 }
 
 static ny_code sync_folder(const ny_node *node, const ny_id *id, ny_status *status) {
-    char *path = ny_node_folder_path(node, id, "");
+    char *path = ny_node_folder_path(ny_node_metadata_root(node), id, "");
     ny_code code = ny_dir_sync(node->os, path, status);
     free(path);
     return code;
@@ -174,7 +183,7 @@ static ny_code sync_folder(const ny_node *node, const ny_id *id, ny_status *stat
 
 /* A catalog that has logged nothing may be from a process that was killed before it synced the names. */
 static ny_code sync_unused_catalog(const ny_node *node, ny_status *status) {
-    if (ny_wal_get_group(node->env.wal, node->catalog_slot->self.raft_id).hard_state.term != 0) return NY_OK;
+    if (ny_wal_get_group(node->roster_log, node->catalog_slot->self.raft_id).hard_state.term != 0) return NY_OK;
     ny_code code = sync_folder(node, &ny_catalog_id, status);
     return code == NY_OK ? ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), status) : code;
 }
@@ -193,6 +202,7 @@ ny_code ny_node_recover_alone(ny_node *node, const ny_ids *folders, ny_status *s
         free((void *)replicas);
         assign_tables(node);
         remove_orphans(node, folders, &tablets);
+        ny_node_sweep_roots(node);
     }
     free(tablets.items);
     return code;
@@ -203,11 +213,12 @@ ny_code ny_node_recover_alone(ny_node *node, const ny_ids *folders, ny_status *s
 static ny_code check_incarnation(ny_node *node, const ny_seat *seat, ny_replica **replica, ny_status *status) {
     if (ny_replica_health(*replica, status) != NY_OK || ny_replica_raft_id(*replica) == seat->raft_id) return NY_OK;
     ny_replica_close(*replica);
-    char *path = ny_node_folder_path(node, &seat->tablet_id, "");
-    char *aside = ny_node_folder_path(node, &seat->tablet_id, ".stray");
+    const ny_root *data = ny_node_find_data_root(node, seat->raft_id);
+    char *path = ny_node_folder_path(data, &seat->tablet_id, "");
+    char *aside = ny_node_folder_path(data, &seat->tablet_id, ".stray");
     ny_log(NY_LOG_ERROR, "%s is not of the replica that the log names, and becomes %s", path, aside);
     ny_code code = ny_path_rename(node->os, path, aside, status);
-    *replica = code == NY_OK ? open_replica(node, &seat->tablet_id) : NULL;
+    *replica = code == NY_OK ? open_seated(node, seat) : NULL;
     free(path);
     free(aside);
     return code;
@@ -232,18 +243,22 @@ static ny_code open_held(ny_node *node, const ny_seats *roster, ny_status *statu
 static ny_code adopt(ny_node *node, const ny_id *id, ny_seats *adopted, ny_status *status) {
     ny_code code = sync_folder(node, id, status);
     if (code != NY_OK) return code;
-    ny_replica *replica = open_replica(node, id);
+    ny_replica *replica = ny_node_open_replica(node, id, ny_node_metadata_root(node));
     ny_member self = ny_replica_self(replica);
     ny_seat seat = {*id, self.raft_id, self.joined_index, NY_SEAT_HELD};
     code = ny_replica_health(replica, status);
     if (code == NY_OK) {
+        code = ny_node_store_seat(node, id, &self, ny_node_metadata_root(node), status);
         add_slot(node, &seat, replica);
         NY_PUSH(*adopted, seat);
-        return ny_roster_store(node->os, node->env.wal, &seat, 1, status);
+        return code;
     }
+    /* With its log on another root, it has not voted yet. */
+    bool is_unused = ny_replica_shared_log(replica) && ny_replica_shared_log(replica) != &node->env.logs[0];
     ny_replica_close(replica);
-    if (code != NY_NOT_FOUND) return code; /* Its votes must not be forgotten, and cannot be told from others. */
-    ny_node_remove_folder(node, id, "");
+    if (code != NY_NOT_FOUND && !is_unused)
+        return code; /* Its votes must not be forgotten, and cannot be told from others. */
+    ny_node_remove_folder(node, ny_node_metadata_root(node), id, "");
     return NY_OK;
 }
 
@@ -256,7 +271,7 @@ static ny_code sort_out(ny_node *node, const ny_ids *folders, ny_seats *roster, 
         const ny_seat *seat = ny_seats_find(roster, &folders->items[i]);
         if (!seat) code = adopt(node, &folders->items[i], &kept, status);
         if (!seat || seat->state == NY_SEAT_HELD) continue;
-        ny_node_remove_folder(node, &seat->tablet_id, "");
+        ny_node_remove_folder(node, ny_node_metadata_root(node), &seat->tablet_id, "");
         has_removed = true;
     }
     if (code == NY_OK && has_removed) code = ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), status);
@@ -270,16 +285,29 @@ static ny_code sort_out(ny_node *node, const ny_ids *folders, ny_seats *roster, 
     return code;
 }
 
+static void settle_other_roots(ny_node *node) {
+    for (size_t i = 1; i < ny_disk_root_count(node->disk); i++) {
+        ny_root *root = ny_disk_root(node->disk, i);
+        if (!ny_root_holds(root, NY_ROOT_DATA) || ny_root_get_state(root) == NY_ROOT_FAILED) continue;
+        ny_status status;
+        ny_ids folders = {0};
+        if (ny_node_settle_folders(node, root, &folders, &status) != NY_OK) ny_root_fail(root, &status);
+        free(folders.items);
+    }
+}
+
 ny_code ny_node_recover_member(ny_node *node, ny_status *status) {
     ny_ids folders = {0};
     ny_seats roster = {0};
-    ny_roster_load(node->env.wal, &roster);
-    ny_code code = ny_node_settle_folders(node, &folders, status);
+    ny_roster_load(node->roster_log, &roster);
+    settle_other_roots(node);
+    ny_code code = ny_node_settle_folders(node, ny_node_metadata_root(node), &folders, status);
     if (code == NY_OK) code = ny_definitions_load(node, NULL, NULL, status);
     if (code == NY_OK) code = open_held(node, &roster, status);
     if (code == NY_OK) code = sort_out(node, &folders, &roster, status);
     if (code == NY_OK) {
-        ny_roster_forget_others(node->env.wal, &roster);
+        ny_roster_forget_others(node->roster_log, &roster);
+        ny_node_sweep_roots(node);
         assign_tables(node);
         ny_definitions_remove_unused(node);
     }

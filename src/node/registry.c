@@ -17,10 +17,12 @@ ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id) {
     return node->slots.items[at];
 }
 
-ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica) {
+ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_root *data) {
     ny_status ignored;
     ny_slot *slot = NY_NEW(ny_slot);
     *slot = (ny_slot){.id = id, .node = node, .replica = replica, .self = ny_replica_self(replica)};
+    slot->place = (ny_place){ny_replica_shared_log(replica), data};
+    ny_slot_check_roots_locked(slot);
     if (ny_id_equal(&id, &ny_catalog_id)) slot->retention = ny_retention_of_catalog();
     if (ny_replica_health(replica, &ignored) == NY_OK)
         slot->seen_horizon = ny_tablet_get_stats(ny_replica_tablet(replica)).horizon;
@@ -130,7 +132,7 @@ void ny_slots_drop(ny_node *node, const ny_ids *ids) {
         ny_mutex_lock(&node->mutex);
         ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
         ny_mutex_unlock(&node->mutex);
-        ny_replica_drop(ny_slot_remove(slot));
+        ny_slot_destroy(slot);
     }
     ny_mutex_lock(&node->mutex);
     if (ids->count > 0) ny_upkeep_retry_locked(node);

@@ -39,30 +39,51 @@ void ny_node_put_tombstone(ny_node *node, const ny_seat *seat) {
     const ny_seat *older = ny_seats_find(tombstones, &seat->tablet_id);
     size_t at = older ? (size_t)(older - tombstones->items) : tombstones->count;
     if (!older) NY_PUSH(*tombstones, *seat);
-    else if (older->state == NY_SEAT_REMOVED) ny_roster_forget(node->env.wal, older);
+    else if (older->state == NY_SEAT_REMOVED) ny_roster_forget(node->roster_log, older);
     for (; at > 0 && ny_id_order(&tombstones->items[at - 1], seat) > 0; at--)
         tombstones->items[at] = tombstones->items[at - 1];
     tombstones->items[at] = *seat;
     ny_mutex_unlock(&node->mutex);
 }
 
-bool ny_node_has_logged(const ny_node *node, uint64_t raft_id) {
-    ny_wal_group_state log = ny_wal_get_group(node->env.wal, raft_id);
-    return log.hard_state.term != 0 || log.entry_count > 0;
-}
-
-void ny_node_add_replica(ny_node *node, const ny_id *tablet_id, ny_replica *replica, const ny_member *self) {
+void ny_node_add_replica(ny_node *node, const ny_id *tablet_id, ny_replica *replica, const ny_member *self,
+                         ny_root *data) {
     ny_mutex_lock(&node->mutex);
-    ny_slot *slot = ny_slot_add_locked(node, *tablet_id, replica);
+    ny_slot *slot = ny_slot_add_locked(node, *tablet_id, replica, data);
     slot->self = *self;
     ny_definitions_link_locked(slot);
     ny_mutex_unlock(&node->mutex);
     ny_node_follow_change(node, tablet_id);
 }
 
-ny_code ny_node_store_seat(ny_node *node, const ny_id *tablet_id, const ny_member *self, ny_status *status) {
-    ny_seat seat = {*tablet_id, self->raft_id, self->joined_index, NY_SEAT_HELD};
-    return ny_roster_store(node->os, node->env.wal, &seat, 1, status);
+ny_code ny_node_store_seat(ny_node *node, const ny_id *tablet_id, const ny_member *self, const ny_root *data,
+                           ny_status *status) {
+    ny_seats seats = {0};
+    ny_node_add_place_seat(node, self->raft_id, data, &seats);
+    NY_PUSH(seats, (ny_seat){*tablet_id, self->raft_id, self->joined_index, NY_SEAT_HELD});
+    ny_code code = ny_roster_store(node->os, node->roster_log, seats.items, seats.count, status);
+    free(seats.items);
+    return code;
+}
+
+/* A start that finds a folder without a seat gives it one. Where the folder or the log may be absent at that start,
+ * the seat must come before the first vote. */
+static ny_code create_at(ny_node *node, const ny_place *place, const ny_id *id, const ny_schema *schema,
+                         const ny_membership *founders, ny_status *status) {
+    const ny_member *self = ny_membership_find_server(founders, &node->server_id);
+    const char *parent = ny_root_tablets_path(place->data);
+    ny_replica *replica = NULL;
+    ny_code code =
+        ny_disk_is_spread(node->disk)
+            ? ny_replica_create_files(&node->env, place->log, parent, id->text, schema, founders, status)
+            : ny_replica_create(&node->env, place->log, parent, id->text, schema, founders, &replica, status);
+    if (code != NY_OK && ny_disk_is_spread(node->disk)) (void)ny_root_note_error(place->data, status);
+    if (code != NY_OK) return code;
+    code = ny_node_store_seat(node, id, self, place->data, status);
+    if (code == NY_OK && !replica) replica = ny_node_open_replica(node, id, place->data);
+    if (replica)
+        ny_node_add_replica(node, id, replica, self, place->data); /* Even without its seat: it may have voted. */
+    return code;
 }
 
 static ny_code create(ny_node *node, const ny_id *id, const ny_schema *schema, const ny_membership *founders,
@@ -76,12 +97,11 @@ static ny_code create(ny_node *node, const ny_id *id, const ny_schema *schema, c
     if (has_had || ny_node_has_logged(node, self->raft_id))
         return ny_fail(status, NY_ILLEGAL_STATE, "this server has had tablet %s before, so it cannot found it",
                        id->text);
-    ny_replica *replica = NULL;
-    ny_code code =
-        ny_replica_create(&node->env, ny_disk_tablets_path(node->disk), id->text, schema, founders, &replica, status);
+    ny_place place;
+    ny_code code = ny_node_place(node, id, &place, status);
     if (code != NY_OK) return code;
-    code = ny_node_store_seat(node, id, self, status);
-    ny_node_add_replica(node, id, replica, self); /* Even without its seat: it may have voted. */
+    code = create_at(node, &place, id, schema, founders, status);
+    ny_node_unplace(node, id);
     return code;
 }
 
@@ -105,13 +125,15 @@ void ny_slot_halt(ny_slot *slot) {
     ny_slots_fence(node, &(ny_ids){.items = &slot->id, .count = 1});
 }
 
-/* Scans may keep the folder, but not its manifest. */
-static void forget_dropped(ny_node *node, const ny_seat *seat) {
+/* Scans may keep the folder, but not its manifest. Only in the metadata root would a start adopt it. */
+static void forget_dropped(ny_node *node, const ny_seat *seat, bool was_in_metadata_root) {
     ny_status status;
-    char *path = ny_node_folder_path(node, &seat->tablet_id, "");
+    char *path = ny_node_folder_path(ny_node_metadata_root(node), &seat->tablet_id, "");
     ny_code code = ny_dir_sync(node->os, path, &status);
+    if (code == NY_OK && (!was_in_metadata_root || ny_root_get_state(ny_node_metadata_root(node)) == NY_ROOT_FAILED))
+        code = NY_ABORTED;
     if (code == NY_NOT_FOUND) code = ny_dir_sync(node->os, ny_disk_tablets_path(node->disk), &status);
-    if (code == NY_OK) ny_roster_forget(node->env.wal, seat);
+    if (code == NY_OK) ny_roster_forget(node->roster_log, seat);
     free(path);
 }
 
@@ -120,13 +142,13 @@ ny_code ny_slot_delete(ny_slot *slot, ny_seat_state why, ny_status *status) {
     ny_seat seat = {slot->id, slot->self.raft_id, slot->self.joined_index, why};
     /* Its entries may be all that keeps the clock above a snapshot that was served. */
     ny_code code = ny_safe_time_cover(node, status);
-    if (code == NY_OK) code = ny_roster_store(node->os, node->env.wal, &seat, 1, status);
+    if (code == NY_OK) code = ny_roster_store(node->os, node->roster_log, &seat, 1, status);
     if (code != NY_OK) return code;
     ny_node_put_tombstone(node, &seat);
     ny_slot_halt(slot);
-    ny_replica_drop(ny_slot_remove(slot));
-    ny_wal_forget(node->env.wal, seat.raft_id); /* A replica without a manifest does not know its group. */
-    if (why == NY_SEAT_DROPPED) forget_dropped(node, &seat);
+    bool is_in_metadata_root = slot->place.data == ny_node_metadata_root(node);
+    ny_slot_destroy(slot);
+    if (why == NY_SEAT_DROPPED) forget_dropped(node, &seat, is_in_metadata_root);
     ny_mutex_lock(&node->mutex);
     ny_upkeep_retry_locked(node);
     ny_mutex_unlock(&node->mutex);
@@ -159,7 +181,8 @@ void ny_node_list_replicas(ny_node *node, ny_ids *sorted) {
 }
 
 static void describe_locked(const ny_slot *slot, ny_replica_report *out) {
-    *out = (ny_replica_report){.tablet_id = slot->id, .self = slot->self};
+    *out = (ny_replica_report){.tablet_id = slot->id, .self = slot->self, .data_root = slot->place.data};
+    if (slot->place.log) out->wal_root = slot->place.log->root;
     if (slot->table) {
         out->table_id = slot->table->id;
         out->revision = slot->table->revision;

@@ -12,7 +12,8 @@ static uint64_t group_of(const ny_seat *seat) {
 }
 
 bool ny_roster_can_hold(uint64_t raft_id, uint64_t joined_index) {
-    return raft_id % 2 == 1 && raft_id - 1 > NY_CLOCK_GROUP && joined_index <= UINT64_MAX >> STATE_BITS;
+    return raft_id % 2 == 1 && raft_id - 1 > NY_CLOCK_GROUP && raft_id < UINT64_MAX &&
+           joined_index <= UINT64_MAX >> STATE_BITS;
 }
 
 static ny_hard_state encode(const ny_seat *seat) {
@@ -57,8 +58,9 @@ void ny_roster_load(ny_wal *wal, ny_seats *out) {
     ny_wal_list_groups(wal, &groups);
     for (size_t i = 0; i < groups.count; i++) {
         uint64_t group = groups.items[i];
-        if (group % 2 == 0 && group != NY_CLOCK_GROUP)
-            NY_PUSH(*out, decode(group, ny_wal_get_group(wal, group).hard_state));
+        if (group % 2 == 1 || group == NY_CLOCK_GROUP) continue;
+        ny_seat seat = decode(group, ny_wal_get_group(wal, group).hard_state);
+        if (seat.state != NY_SEAT_PLACE) NY_PUSH(*out, seat);
     }
     free(groups.items);
     ny_seats_sort(out);
@@ -90,7 +92,7 @@ static ny_code append(ny_wal *wal, const ny_seat *seat, storing *store, ny_statu
                           .hard_state = encode(seat),
                           .done = on_written,
                           .context = store};
-    ny_code code = ny_wal_reserve(wal, 0, seat->state != NY_SEAT_HELD, &write.reserved_bytes, status);
+    ny_code code = ny_wal_reserve(wal, 0, seat->state > NY_SEAT_HELD, &write.reserved_bytes, status);
     if (code != NY_OK) return code;
     ny_mutex_lock(&store->mutex);
     store->pending_count++;
@@ -119,6 +121,21 @@ ny_code ny_roster_store(ny_os *os, ny_wal *wal, const ny_seat *seats, size_t cou
     return code;
 }
 
+ny_seat ny_seat_of_place(uint64_t raft_id, ny_uuid root) {
+    return (ny_seat){.tablet_id = ny_id_from_bytes(root.bytes), .raft_id = raft_id + 2, .state = NY_SEAT_PLACE};
+}
+
+bool ny_roster_find_place(ny_wal *wal, uint64_t raft_id, ny_uuid *root) {
+    ny_hard_state record = ny_wal_get_group(wal, raft_id + 1).hard_state;
+    const uint64_t words[] = {record.term, record.vote};
+    memcpy(root->bytes, words, sizeof words);
+    return record.commit == NY_SEAT_PLACE && (record.term | record.vote) != 0;
+}
+
+void ny_roster_forget_place(ny_wal *wal, uint64_t raft_id) {
+    ny_wal_forget(wal, raft_id + 1);
+}
+
 void ny_roster_forget(ny_wal *wal, const ny_seat *seat) {
     ny_wal_forget(wal, group_of(seat));
 }
@@ -126,6 +143,10 @@ void ny_roster_forget(ny_wal *wal, const ny_seat *seat) {
 static int number_order(const void *left, const void *right) {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
     return (a > b) - (a < b);
+}
+
+void ny_groups_sort(ny_wal_groups *groups) {
+    if (groups->count > 1) qsort(groups->items, groups->count, sizeof *groups->items, number_order);
 }
 
 bool ny_groups_contain(const ny_wal_groups *sorted, uint64_t group) {
@@ -137,9 +158,11 @@ void ny_roster_forget_others(ny_wal *wal, const ny_seats *seats) {
     NY_PUSH(kept, NY_CLOCK_GROUP);
     for (size_t i = 0; i < seats->count; i++) {
         NY_PUSH(kept, group_of(&seats->items[i]));
-        if (seats->items[i].state == NY_SEAT_HELD) NY_PUSH(kept, seats->items[i].raft_id);
+        if (seats->items[i].state != NY_SEAT_HELD) continue;
+        NY_PUSH(kept, seats->items[i].raft_id);
+        NY_PUSH(kept, seats->items[i].raft_id + 1);
     }
-    qsort(kept.items, kept.count, sizeof *kept.items, number_order);
+    ny_groups_sort(&kept);
     ny_wal_list_groups(wal, &groups);
     for (size_t i = groups.count; i-- > 0;)
         if (!ny_groups_contain(&kept, groups.items[i])) ny_wal_forget(wal, groups.items[i]);

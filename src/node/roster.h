@@ -10,6 +10,7 @@ enum { NY_CLOCK_GROUP = 2 };
 
 /* The log stores these numbers. */
 typedef enum {
+    NY_SEAT_PLACE = 0,   /* No seat, but stored like one: see ny_seat_of_place. */
     NY_SEAT_HELD = 1,    /* If its folder is missing, it is lost. */
     NY_SEAT_REMOVED = 2, /* From a tablet that lives on, so it is remembered for good. */
     NY_SEAT_DROPPED = 3, /* With its tablet. It is forgotten once its folder is durably gone. */
@@ -27,10 +28,15 @@ bool ny_roster_can_hold(uint64_t raft_id, uint64_t joined_index); /* For those t
 void ny_roster_load(ny_wal *wal, ny_seats *out);
 /* Blocks until they are durable. */
 NY_MUST_USE ny_code ny_roster_store(ny_os *os, ny_wal *wal, const ny_seat *seats, size_t count, ny_status *status);
+/* Says which root has the replica's folder, in the even group above its own. Without one it is the metadata root. */
+ny_seat ny_seat_of_place(uint64_t raft_id, ny_uuid root);
+bool ny_roster_find_place(ny_wal *wal, uint64_t raft_id, ny_uuid *root);
+void ny_roster_forget_place(ny_wal *wal, uint64_t raft_id);
 void ny_roster_forget(ny_wal *wal, const ny_seat *seat);
-/* Forgets every group but the clock's, these seats, and the replicas that they hold. */
+/* Forgets every group but the clock's, these seats, and the replicas that they hold, with their places. */
 void ny_roster_forget_others(ny_wal *wal, const ny_seats *seats);
 
 const ny_seat *ny_seats_find(const ny_seats *sorted, const ny_id *tablet_id); /* Or NULL. */
 void ny_seats_sort(ny_seats *seats);
+void ny_groups_sort(ny_wal_groups *groups);
 bool ny_groups_contain(const ny_wal_groups *sorted, uint64_t group);

@@ -16,7 +16,7 @@ enum {
 
 void ny_safe_time_recover(ny_node *node) {
     if (NY_PLANTED("forget_clock_bound")) return;
-    ny_timestamp bound = ny_wal_get_group(node->env.wal, NY_CLOCK_GROUP).hard_state.commit;
+    ny_timestamp bound = ny_wal_get_group(node->roster_log, NY_CLOCK_GROUP).hard_state.commit;
     for (size_t i = 0; i < node->catalog.notes.count; i++) {
         const ny_note *note = &node->catalog.notes.items[i];
         ny_timestamp noted = strcmp(note->key, BOUND_NOTE) == 0 ? strtoull(note->value, NULL, 10) : 0;
@@ -30,11 +30,11 @@ void ny_safe_time_recover(ny_node *node) {
 static ny_code log_bound(ny_node *node, ny_timestamp bound, bool is_essential, ny_wal_done *done, void *context,
                          ny_status *status) {
     ny_wal_write write = {.group = NY_CLOCK_GROUP, .has_hard_state = true, .done = done, .context = context};
-    ny_code code = ny_wal_reserve(node->env.wal, 0, is_essential, &write.reserved_bytes, status);
+    ny_code code = ny_wal_reserve(node->roster_log, 0, is_essential, &write.reserved_bytes, status);
     if (code != NY_OK) return code;
     ny_mutex_lock(&node->mutex);
     write.hard_state.commit = node->safe_time.last_logged = NY_MAX(node->safe_time.last_logged, bound);
-    ny_wal_append(node->env.wal, &write);
+    ny_wal_append(node->roster_log, &write);
     ny_mutex_unlock(&node->mutex);
     return NY_OK;
 }

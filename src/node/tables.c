@@ -117,6 +117,7 @@ typedef struct {
     const ny_table *before, *after;
     ny_ids added, removed;
     NY_ARRAY(ny_replica *) created; /* Of `added`, in its order. */
+    ny_place *places;               /* Likewise. */
 } change;
 
 /* Appends the tablets of `table` that `other` lacks. Either may be NULL. */
@@ -132,15 +133,23 @@ static void subtract_tablets(const ny_table *table, const ny_table *other, ny_id
 }
 
 static ny_code create_tablets(ny_node *node, change *step, ny_status *status) {
-    const char *parent = ny_disk_tablets_path(node->disk);
-    for (size_t i = 0; i < step->added.count; i++) {
+    if (step->added.count == 0) return NY_OK;
+    ny_seats seats = {0};
+    step->places = NY_NEW_ARRAY(ny_place, step->added.count);
+    ny_code code = ny_node_place_tablets(node, &step->after->id, step->places, step->added.count, status);
+    for (size_t i = 0; code == NY_OK && i < step->added.count; i++) {
+        const ny_place *place = &step->places[i];
         ny_replica *replica = NULL;
-        ny_code code = ny_replica_create(&node->env, parent, step->added.items[i].text, step->after->schema, NULL,
-                                         &replica, status);
-        if (code != NY_OK) return code;
+        code = ny_replica_create(&node->env, place->log, ny_root_tablets_path(place->data), step->added.items[i].text,
+                                 step->after->schema, NULL, &replica, status);
+        if (code != NY_OK && ny_disk_is_spread(node->disk)) (void)ny_root_note_error(place->data, status);
+        if (code != NY_OK) break;
         NY_PUSH(step->created, replica);
+        ny_node_add_place_seat(node, ny_replica_raft_id(replica), place->data, &seats);
     }
-    return NY_OK;
+    if (code == NY_OK) code = ny_roster_store(node->os, node->roster_log, seats.items, seats.count, status);
+    free(seats.items);
+    return code;
 }
 
 void ny_slot_assign_locked(ny_slot *slot, const ny_table *table, uint32_t number) {
@@ -165,7 +174,7 @@ static void publish(ny_node *node, const change *step) {
     node->does_upkeep = true;
     for (size_t i = 0; i < step->removed.count; i++) ny_slot_find_locked(node, step->removed.items[i])->table = NULL;
     for (size_t i = 0; i < step->created.count; i++)
-        ny_slot_add_locked(node, step->added.items[i], step->created.items[i]);
+        ny_slot_add_locked(node, step->added.items[i], step->created.items[i], step->places[i].data);
     if (step->after) ny_slots_assign_locked(node, step->after);
     ny_mutex_unlock(&node->mutex);
 }
@@ -230,6 +239,7 @@ static ny_code change_table(ny_node *node, const ny_table *before, const ny_tabl
     free(step.added.items);
     free(step.removed.items);
     free(step.created.items);
+    free(step.places);
     return code;
 }
 

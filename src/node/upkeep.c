@@ -155,7 +155,7 @@ static bool keeps_flushed_log(const candidate *tablet, const ny_wal_group_state 
 
 /* No-ops do not count: a reader should not cause flushes. */
 static bool has_long_tail(candidate *tablet) {
-    ny_wal_group_state log = ny_wal_get_group(tablet->slot->node->env.wal, tablet->slot->self.raft_id);
+    ny_wal_group_state log = ny_wal_get_group(tablet->slot->place.log->wal, tablet->slot->self.raft_id);
     uint64_t entry_count = tablet->stats.applied.index - tablet->stats.flushed.index;
     uint64_t body_bytes = log.payload_bytes - NY_MIN(log.payload_bytes, log.entry_count * sizeof(ny_entry_head));
     if (keeps_flushed_log(tablet, &log)) body_bytes = NY_MIN(body_bytes, tablet->stats.memory_bytes);
@@ -184,7 +184,7 @@ static bool has_own_reason_to_flush(candidate *tablet, bool is_in_the_way, uint6
 
 /* A member that lags so far that the log is full must take a copy. Returns whether a flush is needed instead. */
 static bool make_way_in_log(const candidate *tablet) {
-    ny_wal_group_state log = ny_wal_get_group(tablet->slot->node->env.wal, tablet->slot->self.raft_id);
+    ny_wal_group_state log = ny_wal_get_group(tablet->slot->place.log->wal, tablet->slot->self.raft_id);
     if (!keeps_flushed_log(tablet, &log) || NY_PLANTED("laggards_pin_log")) return true;
     ny_replica_release_log(tablet->slot->replica);
     return false;
@@ -203,11 +203,32 @@ static uint64_t unflushed_bytes_max(const ny_node *node, uint64_t free_bytes) {
     return NY_MIN(node->plan.memtable_bytes / 3 * 2, NY_MAX(free_bytes / 4, TAIL_BYTES_MAX));
 }
 
+/* Returns the least that any has. */
+static uint64_t measure_roots(const ny_node *node) {
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; i < ny_disk_root_count(node->disk); i++) {
+        ny_root *root = ny_disk_root(node->disk, i);
+        uint64_t free_bytes = ny_root_get_state(root) == NY_ROOT_FAILED ? UINT64_MAX : ny_root_measure(root);
+        least = NY_MIN(least, free_bytes);
+    }
+    return least;
+}
+
+static void list_log_holders(const ny_node *node, ny_wal_groups *holders) {
+    for (size_t i = 0; i < node->env.log_count; i++) {
+        const ny_shared_log *log = &node->env.logs[i];
+        uint64_t room_bytes = NY_MAX(ny_root_free_bytes(log->root) / 2, TAILS_BYTES_MAX);
+        if (ny_root_get_state(log->root) != NY_ROOT_FAILED)
+            ny_wal_list_holders(log->wal, NY_MIN(node->plan.log_bytes, room_bytes), holders);
+    }
+    ny_groups_sort(holders);
+}
+
 /* Empties the list, and gives those of its tablets that could take a step now. */
 static void gather(ny_node *node, uint64_t free_bytes, candidates *all) {
     uint64_t now = ny_os_monotonic_micros(node->os);
     ny_wal_groups holders = {0};
-    ny_wal_list_holders(node->env.wal, NY_MIN(node->plan.log_bytes, NY_MAX(free_bytes / 2, TAILS_BYTES_MAX)), &holders);
+    list_log_holders(node, &holders);
     if (holders.count > 0 || node->is_closing || node->is_short_of_memory ||
         atomic_load(&node->memtables.used_bytes) > unflushed_bytes_max(node, free_bytes))
         list_next(node, SIZE_MAX);
@@ -233,9 +254,21 @@ static int by_memory_descending(const void *left, const void *right) {
     return strcmp(a->slot->id.text, b->slot->id.text);
 }
 
+/* Leaves unmarked only the smallest tablets of each data root, as many as it surely has room for. */
+static void add_reasons_of_roots(const ny_node *node, candidates *largest_first) {
+    uint64_t kept_bytes[NY_ROOTS_MAX] = {0};
+    for (size_t i = largest_first->count; i-- > 0;) {
+        candidate *tablet = &largest_first->items[i];
+        const ny_root *root = tablet->slot->place.data;
+        if (tablet->must_flush || !is_dirty(tablet)) continue;
+        kept_bytes[ny_root_number(root)] += tablet->stats.memory_bytes;
+        tablet->must_flush = kept_bytes[ny_root_number(root)] > unflushed_bytes_max(node, ny_root_free_bytes(root));
+    }
+}
+
 /* Marks the largest tablets for flushing until what remains, in memory and in the log, is little enough. */
-static void add_shared_reasons_to_flush(const ny_node *node, uint64_t free_bytes, candidates *largest_first) {
-    uint64_t memory_bytes_max = unflushed_bytes_max(node, free_bytes);
+static void add_shared_reasons_to_flush(const ny_node *node, candidates *largest_first) {
+    uint64_t memory_bytes_max = unflushed_bytes_max(node, UINT64_MAX);
     bool is_flushing = node->flushing_count > 0;
     uint64_t memory_bytes = 0, tail_bytes = 0;
     for (size_t i = 0; i < largest_first->count; i++) {
@@ -291,13 +324,14 @@ static bool has_room_for(const ny_node *node, const candidate *tablet) {
 
 void ny_upkeep_plan_locked(ny_node *node) {
     if (node->has_closed) return;
-    uint64_t free_bytes = ny_node_free_disk_bytes(node);
+    uint64_t free_bytes = measure_roots(node);
     node->bytes_until_plan = NY_MIN(node->plan.flush_bytes, free_bytes) / 32;
     if (node->running_count - node->expiring_count >= node->plan.job_count) return;
     candidates all = {0};
     gather(node, free_bytes, &all);
     if (all.count > 1) qsort(all.items, all.count, sizeof *all.items, by_memory_descending);
-    add_shared_reasons_to_flush(node, free_bytes, &all);
+    add_reasons_of_roots(node, &all);
+    add_shared_reasons_to_flush(node, &all);
     for (size_t i = 0; i < all.count; i++) choose_step(&all.items[i]);
 
     for (urgency level = OVERDUE_MERGE; level > IDLE; level--) {
@@ -346,6 +380,7 @@ static void on_tick(void *context) {
         cancel_late_merges(node);
     } else {
         ny_history_clock_tick_locked(node);
+        ny_roots_tick_locked(node);
         settle(node);
         list_next(node, SWEEP_SLOTS);
         ny_upkeep_plan_locked(node);

@@ -234,7 +234,7 @@ static void drive_locked(ny_replica *replica, ny_cause *cause) {
         ny_replica_trim_log_locked(replica);
         ny_replica_list_locked(replica);
     }
-    if (cause && cause->reserved_bytes) ny_wal_unreserve(replica->env->wal, cause->reserved_bytes);
+    if (cause && cause->reserved_bytes) ny_wal_unreserve(replica->wal, cause->reserved_bytes);
     ny_replica_publish_locked(replica);
 }
 

@@ -74,9 +74,9 @@ NY_MUST_USE ny_code ny_replica_force_members(ny_replica *replica, const ny_id *s
 /* `copied_index` is the log index of the manifest that the recipient has installed, or 0 if the copy failed. */
 void ny_replica_end_copy(ny_replica *replica, uint64_t raft_id, uint64_t copied_index);
 /* Appends the owner state for this server's `member` of `membership`, from the source's. Takes untrusted bytes. */
-NY_MUST_USE ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_id *tablet_id, ny_slice source_state,
-                                           const ny_member *member, const ny_membership *membership, ny_buffer *out,
-                                           ny_status *status);
+NY_MUST_USE ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_shared_log *log, const ny_id *tablet_id,
+                                           ny_slice source_state, const ny_member *member,
+                                           const ny_membership *membership, ny_buffer *out, ny_status *status);
 
 /* For a directory that no server has open. These block, and read only the manifest and the log. */
 
@@ -84,6 +84,7 @@ typedef struct {
     ny_member self;
     ny_membership membership;
     uint64_t term;
+    ny_shared_log *log;
 } ny_stored_replica;
 NY_MUST_USE ny_code ny_replica_read_stored(ny_replica_env *env, const char *parent, const ny_id *tablet_id,
                                            ny_stored_replica *out, ny_status *status);

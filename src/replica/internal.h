@@ -79,6 +79,8 @@ struct ny_replica {
     ny_id tablet_id;
     char *path;
     ny_member self;
+    ny_shared_log *shared_log;
+    ny_wal *wal;       /* That one's. Both may be NULL in a replica that could not be opened. */
     ny_tablet *tablet; /* NULL if it could not be opened. */
     ny_queue *queue;   /* Makes the tablet's writer calls. */
 
@@ -134,7 +136,7 @@ struct ny_groups {
     ny_timer *tick_timer, *sweep_timer;
     uint32_t election_ticks;
     atomic_bool is_started, is_quiescing;
-    atomic_size_t cached_bytes, unsynced_bytes; /* Of entries that other servers have sent. */
+    atomic_size_t cached_bytes; /* Of entries that other servers have sent. */
 
     ny_mutex mutex; /* Guards the rest. */
     ny_condition unpinned;
@@ -160,8 +162,6 @@ static inline bool ny_replica_is_writing_locked(const ny_replica *replica) {
 /* replica.c */
 
 void ny_replica_unlock(ny_replica *replica); /* Touches the replica no more once the mutex is free. */
-/* These keep the first failure, and return that. */
-const ny_status *ny_replica_fail(ny_replica *replica, const ny_status *cause);
 const ny_status *ny_replica_fail_locked(ny_replica *replica, const ny_status *cause);
 NY_MUST_USE ny_code ny_replica_health_locked(const ny_replica *replica, ny_status *status);
 NY_MUST_USE ny_code ny_replica_refuse_as_follower(const ny_replica *replica, ny_status *status);

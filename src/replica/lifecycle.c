@@ -57,13 +57,15 @@ static void go_live(ny_replica *replica) {
     ny_replica_unlock(replica);
 }
 
-ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *tablet_id, const ny_schema *schema,
-                          const ny_membership *founders, ny_replica **out, ny_status *status) {
-    *out = NULL;
+/* After a failure too, the caller ends *out if it is set. */
+static ny_code found(ny_replica_env *env, ny_shared_log *log, const char *parent, const char *tablet_id,
+                     const ny_schema *schema, const ny_membership *founders, ny_replica **out, ny_status *status) {
     const ny_member *self = founders ? ny_membership_find_server(founders, &env->server_id) : NULL;
     if (founders && !self)
         return ny_fail(status, NY_INVALID_ARGUMENT, "this server is no founder of tablet %s", tablet_id);
-    ny_replica *replica = ny_replica_new(env, parent, tablet_id);
+    ny_replica *replica = *out = ny_replica_new(env, parent, tablet_id);
+    replica->shared_log = log;
+    replica->wal = log->wal;
     replica->membership = founders ? *founders : ny_membership_of_founders(&replica->tablet_id, &env->server_id, 1);
     if (self) replica->self = *self;
     ny_buffer state = ny_replica_save_state(replica);
@@ -71,14 +73,35 @@ ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *t
     ny_code code = ny_tablet_create(&env->tablet, replica->path, schema, (ny_log_position){.index = 1, .term = 1},
                                     ny_buffer_slice(&state), &replica->tablet, status);
     ny_buffer_free(&state);
+    return code;
+}
+
+ny_code ny_replica_create(ny_replica_env *env, ny_shared_log *log, const char *parent, const char *tablet_id,
+                          const ny_schema *schema, const ny_membership *founders, ny_replica **out, ny_status *status) {
+    ny_replica *replica = NULL;
+    ny_code code = found(env, log, parent, tablet_id, schema, founders, &replica, status);
     if (code == NY_OK) code = ny_replica_recover(replica, status);
-    if (code != NY_OK) {
-        ny_replica_drop(replica);
-        return code;
-    }
+    if (code == NY_OK) go_live(replica);
+    else if (replica) ny_replica_drop(replica);
+    *out = code == NY_OK ? replica : NULL;
+    return code;
+}
+
+ny_code ny_replica_create_files(ny_replica_env *env, ny_shared_log *log, const char *parent, const char *tablet_id,
+                                const ny_schema *schema, const ny_membership *founders, ny_status *status) {
+    ny_replica *replica = NULL;
+    ny_code code = found(env, log, parent, tablet_id, schema, founders, &replica, status);
+    if (code == NY_OK) ny_replica_close(replica);
+    else if (replica) ny_replica_drop(replica);
+    return code;
+}
+
+ny_replica *ny_replica_open_failed(ny_replica_env *env, const char *parent, const char *tablet_id,
+                                   const ny_status *cause) {
+    ny_replica *replica = ny_replica_new(env, parent, tablet_id);
+    ny_replica_fail(replica, cause);
     go_live(replica);
-    *out = replica;
-    return NY_OK;
+    return replica;
 }
 
 ny_replica *ny_replica_open(ny_replica_env *env, const char *parent, const char *tablet_id) {
@@ -145,6 +168,6 @@ void ny_replica_drop(ny_replica *replica) {
     if (replica->tablet) ny_tablet_drop(replica->tablet);
     else if (ny_tablet_remove_files(replica->env->tablet.os, replica->path, &status) != NY_OK)
         ny_log(NY_LOG_WARNING, "left for the next start to remove: %s", status.message);
-    ny_wal_forget(replica->env->wal, replica->self.raft_id);
+    if (replica->wal) ny_wal_forget(replica->wal, replica->self.raft_id);
     ny_replica_free(replica);
 }

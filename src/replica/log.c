@@ -45,7 +45,7 @@ static void on_logged(void *context, const ny_status *failure) {
     ny_log_writes *log = &replica->log;
     ny_mutex_lock(&replica->mutex);
     log->durable_count++;
-    if (write->foreign_bytes) replica->env->groups->unsynced_bytes -= write->foreign_bytes;
+    if (write->foreign_bytes) replica->shared_log->unsynced_bytes -= write->foreign_bytes;
     if (failure) ny_replica_fail_locked(replica, failure);
     if (ny_replica_is_active_locked(replica)) {
         log->durable_commit_index = write->commit_index;
@@ -86,9 +86,8 @@ static void append(log_write *write, const ny_wal_entry *entries, uint64_t reser
     if (!has_hard_state) write->commit_index = log->commit_index;
     log->vote = vote;
     log->commit_index = write->commit_index;
-    ny_groups *groups = replica->env->groups;
-    if (write->foreign_bytes) groups->unsynced_bytes += write->foreign_bytes;
-    ny_wal_append(replica->env->wal,
+    if (write->foreign_bytes) replica->shared_log->unsynced_bytes += write->foreign_bytes;
+    ny_wal_append(replica->wal,
                   &(ny_wal_write){
                       .group = replica->self.raft_id,
                       .entries = entries,
@@ -133,7 +132,7 @@ static void release_flushed_locked(ny_replica *replica) {
     if (log->released_index >= log->flushed_index || log->durable_count < log->cut_number) return;
     log->released_index = log->flushed_index;
     ny_raft_forget_entries(replica->raft, NY_MIN(log->released_index, replica->settled_index));
-    ny_wal_release(replica->env->wal, replica->self.raft_id, log->released_index);
+    ny_wal_release(replica->wal, replica->self.raft_id, log->released_index);
 }
 
 void ny_replica_trim_log_locked(ny_replica *replica) {
@@ -153,14 +152,15 @@ void ny_replica_release_log(ny_replica *replica) {
 bool ny_replica_is_full_locked(const ny_replica *replica) {
     const ny_replica_env *env = replica->env;
     bool lags = ny_tail_bytes_through(&replica->tail, replica->settled_index) > env->flush_bytes;
-    return (lags && !NY_PLANTED("unbounded_apply_lag")) || env->groups->unsynced_bytes > env->flush_bytes / 2;
+    return (lags && !NY_PLANTED("unbounded_apply_lag")) ||
+           replica->shared_log->unsynced_bytes > env->flush_bytes / 2 / env->log_count;
 }
 
 ny_code ny_replica_read_entry(const ny_replica *replica, uint64_t index, ny_entry_head *head, ny_shared_bytes **body,
                               ny_status *status) {
     ny_buffer payload = {0};
     *body = NULL;
-    ny_code code = ny_wal_read(replica->env->wal, replica->self.raft_id, index, &payload, status);
+    ny_code code = ny_wal_read(replica->wal, replica->self.raft_id, index, &payload, status);
     if (code == NY_OK && payload.size < sizeof *head)
         code = ny_fail(status, NY_CORRUPTION, "the entry is shorter than its head");
     if (code != NY_OK) {

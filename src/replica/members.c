@@ -100,7 +100,8 @@ ny_code ny_replica_change_members(ny_replica *replica, uint64_t base_index, cons
                                   size_t step_count, ny_proposal *proposal, ny_status *status) {
     ny_cause cause = {0};
     ny_membership next;
-    ny_code code = ny_wal_reserve(replica->env->wal, ENTRY_BYTES_MAX, true, &cause.reserved_bytes, status);
+    ny_code code = ny_replica_health(replica, status);
+    if (code == NY_OK) code = ny_wal_reserve(replica->wal, ENTRY_BYTES_MAX, true, &cause.reserved_bytes, status);
     if (code != NY_OK) return code;
     ny_mutex_lock(&replica->mutex);
     code = check_changeable_locked(replica, base_index, status);
@@ -134,7 +135,7 @@ bool ny_replica_has_member_chore_locked(const ny_replica *replica) {
 void ny_replica_do_member_chore(ny_replica *replica) {
     ny_cause cause = {0};
     ny_status ignored;
-    if (ny_wal_reserve(replica->env->wal, ENTRY_BYTES_MAX, true, &cause.reserved_bytes, &ignored) != NY_OK) return;
+    if (ny_wal_reserve(replica->wal, ENTRY_BYTES_MAX, true, &cause.reserved_bytes, &ignored) != NY_OK) return;
     ny_mutex_lock(&replica->mutex);
     if (ny_replica_has_member_chore_locked(replica)) {
         ny_membership next = replica->membership;

@@ -13,11 +13,11 @@ typedef struct {
     ny_membership membership;
 } identity;
 
-static void put_state(const ny_replica_env *env, const ny_id *tablet_id, const ny_member *self,
+static void put_state(const ny_shared_log *log, const ny_id *tablet_id, const ny_member *self,
                       const ny_membership *membership, const ny_replies *replies, ny_buffer *out) {
     ny_put_u32(out, VERSION);
     ny_put_sized(out, ny_slice_of(tablet_id->text));
-    ny_put_bytes(out, env->wal_uuid.bytes, sizeof env->wal_uuid.bytes);
+    ny_put_bytes(out, log->uuid.bytes, sizeof log->uuid);
     ny_member_encode(self, out);
     ny_membership_encode(membership, out);
     if (!ny_replies_is_empty(replies) && !NY_PLANTED("flush_forgets_replies")) ny_replies_encode(replies, out);
@@ -51,7 +51,7 @@ ny_buffer ny_replica_save_state(ny_replica *replica) {
     ny_membership membership = replica->membership;
     ny_mutex_unlock(&replica->mutex);
     ny_buffer state = {0};
-    put_state(replica->env, &replica->tablet_id, &replica->self, &membership, replica->replies, &state);
+    put_state(replica->shared_log, &replica->tablet_id, &replica->self, &membership, replica->replies, &state);
     return state;
 }
 
@@ -89,25 +89,39 @@ static ny_code load_forced(ny_replica *replica, ny_status *status) {
     return code == NY_NOT_FOUND ? NY_OK : code;
 }
 
+/* Only the log that the manifest names has the replica's votes. */
+static ny_code find_log(ny_replica *replica, ny_slice uuid, ny_status *status) {
+    const ny_replica_env *env = replica->env;
+    for (size_t i = 0; i < env->log_count; i++) {
+        ny_shared_log *log = &env->logs[i];
+        if (!ny_slice_equal(uuid, (ny_slice){log->uuid.bytes, sizeof log->uuid})) continue;
+        replica->shared_log = log;
+        replica->wal = log->wal;
+        return log->root ? ny_root_health(log->root, status) : NY_OK;
+    }
+    return ny_fail(status, NY_CORRUPTION,
+                   "its log is in directory %s, which has been removed, or the manifest belongs to another database",
+                   ny_id_from_bytes(uuid.data).text);
+}
+
 ny_code ny_replica_load_state(ny_replica *replica, ny_slice state, ny_status *status) {
     const ny_replica_env *env = replica->env;
     identity found;
     ny_code code = read_state(state, &replica->tablet_id, &env->server_id, &found, replica->replies, status);
     ny_replica_charge_replies(replica);
-    if (code == NY_OK && !ny_slice_equal(found.wal_uuid, (ny_slice){env->wal_uuid.bytes, sizeof env->wal_uuid.bytes}))
-        code = ny_fail(status, NY_CORRUPTION, "the manifest belongs to another tablet or database");
+    if (code == NY_OK) replica->self = found.self;
+    if (code == NY_OK) code = find_log(replica, found.wal_uuid, status);
     if (code != NY_OK) {
         ny_status_prefix(status, "tablet %s", replica->path);
         return code;
     }
-    replica->self = found.self;
     replica->membership = found.membership;
     return load_forced(replica, status);
 }
 
-ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_id *tablet_id, ny_slice source_state,
-                               const ny_member *member, const ny_membership *membership, ny_buffer *out,
-                               ny_status *status) {
+ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_shared_log *log, const ny_id *tablet_id,
+                               ny_slice source_state, const ny_member *member, const ny_membership *membership,
+                               ny_buffer *out, ny_status *status) {
     identity source;
     ny_replies *replies = ny_replies_create();
     ny_code code = read_state(source_state, tablet_id, &env->server_id, &source, replies, status);
@@ -116,7 +130,7 @@ ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_id *tablet_id
     if (code == NY_OK && (is_sole_voter || !ny_id_equal(&member->server_id, &env->server_id) ||
                           !ny_membership_find_raft_id(membership, member->raft_id)))
         code = ny_fail(status, NY_CORRUPTION, "the copy's members do not have this server as a follower");
-    if (code == NY_OK) put_state(env, tablet_id, member, membership, replies, out);
+    if (code == NY_OK) put_state(log, tablet_id, member, membership, replies, out);
     ny_replies_free(replies);
     return code;
 }

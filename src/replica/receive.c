@@ -151,11 +151,11 @@ static void deliver_deferred(void *context) {
         ny_group_message_decode((ny_slice){deferred->bytes, deferred->size}, &got.message, &got.entries, &status);
     size_t bytes = log_bytes_of(&got);
     if (code == NY_OK)
-        code = ny_wal_reserve(replica->env->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX), bytes < NY_KIB, &reserved_bytes,
+        code = ny_wal_reserve(replica->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX), bytes < NY_KIB, &reserved_bytes,
                               &status);
     ny_mutex_lock(&replica->mutex);
     replica->deferred_count--;
-    replica->env->groups->unsynced_bytes -= deferred->size;
+    replica->shared_log->unsynced_bytes -= deferred->size;
     if (code != NY_OK && status.posix_code != ENOSPC) (void)ny_replica_fail_locked(replica, &status);
     else if (code == NY_OK && deliver_locked(replica, &got, reserved_bytes, &status) != NY_OK)
         ny_log(NY_LOG_WARNING, "refused a message from server %s: %s", ny_peer_id(got.from).text, status.message);
@@ -171,7 +171,7 @@ static void defer_locked(ny_replica *replica, ny_peer *from, ny_slice bytes) {
     *deferred = (deferred_append){replica, from, bytes.size};
     memcpy(deferred->bytes, bytes.data, bytes.size);
     replica->deferred_count++;
-    replica->env->groups->unsynced_bytes += bytes.size;
+    replica->shared_log->unsynced_bytes += bytes.size;
     ny_queue_post(replica->queue, deliver_deferred, deferred);
 }
 
@@ -189,12 +189,13 @@ static ny_code receive(ny_replica *replica, const arrival *got, ny_slice bytes, 
     uint64_t reserved_bytes = 0;
     bool is_append = got->message.raft.kind == NY_RAFT_APPEND;
     size_t log_bytes = log_bytes_of(got);
-    if (log_bytes > 0 && replica->env->groups->unsynced_bytes > UNSYNCED_BYTES_MAX) return NY_OK;
     ny_mutex_lock(&replica->mutex);
     if (replica->failure) decline(got, NY_MESSAGE_FAILED);
-    else if (replica->is_stopped) code = NY_OK;
+    else if (replica->is_stopped ||
+             (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count))
+        code = NY_OK;
     else if (is_append && replica->deferred_count > 0) defer_locked(replica, got->from, bytes);
-    else if (log_bytes > 0 && !ny_wal_try_reserve(replica->env->wal, log_bytes, &reserved_bytes))
+    else if (log_bytes > 0 && !ny_wal_try_reserve(replica->wal, log_bytes, &reserved_bytes))
         defer_locked(replica, got->from, bytes);
     else code = deliver_locked(replica, got, reserved_bytes, status);
     ny_mutex_unlock(&replica->mutex);

@@ -5,13 +5,13 @@
 
 /* A copy may have replaced the tablet under a log that went another way, which shows at the manifest's own entry. */
 static bool log_has_diverged(const ny_replica *replica, ny_log_position flushed) {
-    uint64_t term = ny_wal_term(replica->env->wal, replica->self.raft_id, flushed.index);
+    uint64_t term = ny_wal_term(replica->wal, replica->self.raft_id, flushed.index);
     return term != 0 && term != flushed.term;
 }
 
 ny_code ny_replica_find_log_end(const ny_replica *replica, ny_log_position flushed, uint64_t *last_index,
                                 ny_status *status) {
-    ny_wal_group_state log = ny_wal_get_group(replica->env->wal, replica->self.raft_id);
+    ny_wal_group_state log = ny_wal_get_group(replica->wal, replica->self.raft_id);
     *last_index = flushed.index;
     if (log.entry_count == 0 || log_has_diverged(replica, flushed)) return NY_OK;
     if (log.first_index > flushed.index + 1)
@@ -26,7 +26,7 @@ ny_code ny_replica_find_log_end(const ny_replica *replica, ny_log_position flush
  * covers. Only then is a sync needed, so that a start does not pay one for every tablet. */
 static ny_code settle_manifest(const ny_replica *replica, uint64_t flushed_index, ny_status *status) {
     const ny_replica_env *env = replica->env;
-    ny_wal_group_state log = ny_wal_get_group(env->wal, replica->self.raft_id);
+    ny_wal_group_state log = ny_wal_get_group(replica->wal, replica->self.raft_id);
     bool must_sync = log.entry_count > 0 && log.first_index <= flushed_index && !env->tablet.read_only;
     if (!must_sync || NY_PLANTED("trust_unsynced_manifest")) return NY_OK;
     return ny_dir_sync(env->tablet.os, replica->path, status);
@@ -42,7 +42,7 @@ static ny_code flush_if_large(ny_replica *replica, bool is_last, bool *may_flush
     ny_replica_flush_now(replica);
     *may_flush = replica->log.flushed_index == replica->tail.applied_index;
     replica->log.released_index = replica->log.flushed_index;
-    ny_wal_release(env->wal, replica->self.raft_id, replica->log.released_index);
+    ny_wal_release(replica->wal, replica->self.raft_id, replica->log.released_index);
     return ny_replica_health(replica, status);
 }
 
@@ -52,7 +52,7 @@ static ny_code take_entry(ny_replica *replica, uint64_t index, uint64_t commit_i
     ny_tail *tail = &replica->tail;
     ny_entry entry;
     ny_code code = ny_entry_decode(payload, &entry, status);
-    ny_log_position position = {index, ny_wal_term(replica->env->wal, replica->self.raft_id, index), entry.timestamp};
+    ny_log_position position = {index, ny_wal_term(replica->wal, replica->self.raft_id, index), entry.timestamp};
     if (code == NY_OK && entry.membership && entry.membership->index != index)
         code = ny_fail(status, NY_CORRUPTION, "its membership names another entry");
     bool is_committed = index <= commit_index || replica->is_sole_voter;
@@ -80,7 +80,7 @@ static ny_code replay(ny_replica *replica, uint64_t last_index, uint64_t commit_
     ny_buffer payload = {0};
     ny_code code = NY_OK;
     for (uint64_t index = replica->tail.applied_index + 1; index <= last_index && code == NY_OK; index++) {
-        code = ny_wal_read(replica->env->wal, replica->self.raft_id, index, &payload, status);
+        code = ny_wal_read(replica->wal, replica->self.raft_id, index, &payload, status);
         if (code == NY_OK) code = take_entry(replica, index, commit_index, ny_buffer_slice(&payload), status);
         if (code == NY_OK) code = flush_if_large(replica, index == last_index, &may_flush, status);
     }
@@ -95,7 +95,7 @@ static ny_code start_raft(ny_replica *replica, ny_hard_state logged, ny_status *
     ny_raft_entry *entries = NY_NEW_ARRAY(ny_raft_entry, count);
     for (size_t i = 0; i < count; i++) {
         const ny_tail_entry *pending = ny_tail_at(&replica->tail, base.index + 1 + i);
-        entries[i].term = ny_wal_term(replica->env->wal, replica->self.raft_id, base.index + 1 + i);
+        entries[i].term = ny_wal_term(replica->wal, replica->self.raft_id, base.index + 1 + i);
         entries[i].is_membership = pending && pending->kind == NY_ENTRY_MEMBERSHIP;
     }
     uint64_t last_term = count ? entries[count - 1].term : base.term;
@@ -133,7 +133,7 @@ static void restore_clock(ny_replica *replica) {
 ny_code ny_replica_recover(ny_replica *replica, ny_status *status) {
     ny_replica_env *env = replica->env;
     ny_log_position flushed = ny_tablet_get_stats(replica->tablet).flushed;
-    ny_hard_state logged = ny_wal_get_group(env->wal, replica->self.raft_id).hard_state;
+    ny_hard_state logged = ny_wal_get_group(replica->wal, replica->self.raft_id).hard_state;
     bool has_diverged = log_has_diverged(replica, flushed);
     uint64_t last_index = 0;
     ny_code code = ny_replica_find_log_end(replica, flushed, &last_index, status);
@@ -142,7 +142,7 @@ ny_code ny_replica_recover(ny_replica *replica, ny_status *status) {
     replica->log.flushed_index = flushed.index;
     if (!has_diverged) {
         replica->log.released_index = flushed.index;
-        ny_wal_release(env->wal, replica->self.raft_id, flushed.index);
+        ny_wal_release(replica->wal, replica->self.raft_id, flushed.index);
     }
 
     replica->tail.applied_index = flushed.index;

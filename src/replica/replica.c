@@ -57,6 +57,10 @@ ny_code ny_replica_health(ny_replica *replica, ny_status *status) {
     return code;
 }
 
+ny_shared_log *ny_replica_shared_log(const ny_replica *replica) {
+    return replica->shared_log;
+}
+
 ny_id ny_replica_tablet_id(const ny_replica *replica) {
     return replica->tablet_id;
 }
@@ -148,8 +152,7 @@ static ny_code check_schema_version(const ny_replica *replica, const ny_proposal
 }
 
 bool ny_replica_has_room(const ny_replica *replica, size_t body_bytes) {
-    return ny_replica_leading_term(replica) == 0 ||
-           ny_wal_has_room(replica->env->wal, ENTRY_OVERHEAD_BYTES + body_bytes);
+    return ny_replica_leading_term(replica) == 0 || ny_wal_has_room(replica->wal, ENTRY_OVERHEAD_BYTES + body_bytes);
 }
 
 ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status) {
@@ -158,7 +161,7 @@ ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status
         ny_replica_wake(replica); /* Whoever took it for the leader may know better than it does. */
         return ny_replica_health(replica, status) != NY_OK ? status->code : NY_ILLEGAL_STATE;
     }
-    ny_code code = ny_wal_reserve(replica->env->wal, ENTRY_OVERHEAD_BYTES + proposal->body.size, proposal->essential,
+    ny_code code = ny_wal_reserve(replica->wal, ENTRY_OVERHEAD_BYTES + proposal->body.size, proposal->essential,
                                   &cause.reserved_bytes, status);
     if (code != NY_OK) return code;
 

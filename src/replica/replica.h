@@ -28,14 +28,22 @@ typedef struct {
     void *context;
 } ny_replica_hooks;
 
+/* The log of one root. */
+typedef struct {
+    ny_uuid uuid;
+    ny_root *root;
+    ny_wal *wal;                  /* NULL if the root had failed before it could be opened. */
+    atomic_size_t unsynced_bytes; /* Of entries that other servers have sent. */
+} ny_shared_log;
+
 /* Shared by a node's replicas, and outlives them. */
 typedef struct {
     ny_id server_id;
     ny_replica_hooks hooks;
     struct ny_groups *groups; /* NULL if embedded. Else set before any replica opens. */
     ny_tablet_env tablet;
-    ny_wal *wal;
-    ny_uuid wal_uuid;
+    ny_shared_log *logs;
+    size_t log_count;
     ny_pool *workers;     /* Apply. */
     ny_pool *job_threads; /* Flush, fold and merge. */
     size_t flush_bytes;   /* Replay flushes a tablet that holds this much. */
@@ -51,12 +59,19 @@ uint64_t ny_replica_founder_id(const char *tablet_id);
 
 /* Makes this server's replica of a new tablet, durably, in `parent`/`tablet_id`. It is among the `founders`; NULL means
  * that it is the only one. A failure leaves nothing that it could remove. */
-NY_MUST_USE ny_code ny_replica_create(ny_replica_env *env, const char *parent, const char *tablet_id,
-                                      const ny_schema *schema, const ny_membership *founders, ny_replica **out,
-                                      ny_status *status);
+NY_MUST_USE ny_code ny_replica_create(ny_replica_env *env, ny_shared_log *log, const char *parent,
+                                      const char *tablet_id, const ny_schema *schema, const ny_membership *founders,
+                                      ny_replica **out, ny_status *status);
+/* Makes just the files, so that the replica takes no part before ny_replica_open. */
+NY_MUST_USE ny_code ny_replica_create_files(ny_replica_env *env, ny_shared_log *log, const char *parent,
+                                            const char *tablet_id, const ny_schema *schema,
+                                            const ny_membership *founders, ny_status *status);
 /* Loads the tablet and applies what its log knows to be committed, appending nothing. What is missing or damaged gives
  * a replica that has failed: with NY_NOT_FOUND if there is no manifest. */
 ny_replica *ny_replica_open(ny_replica_env *env, const char *parent, const char *tablet_id);
+/* For one whose folder is out of reach. Close it, and do not drop it. */
+ny_replica *ny_replica_open_failed(ny_replica_env *env, const char *parent, const char *tablet_id,
+                                   const ny_status *cause);
 /* Takes no further part in a group that has other members: proposals that are not committed fail, and waiters are
  * woken, so that its users let go of it. Later ones are refused as by a follower. It never waits, and cannot be undone.
  */
@@ -66,6 +81,9 @@ void ny_replica_close(ny_replica *replica); /* Accepts NULL. */
 void ny_replica_drop(ny_replica *replica);  /* Also removes its files and its part of the log. */
 
 NY_MUST_USE ny_code ny_replica_health(ny_replica *replica, ny_status *status); /* Its failure, if it has failed. */
+/* Keeps the first failure, and returns that. It never waits; the caller holds no lock. */
+const ny_status *ny_replica_fail(ny_replica *replica, const ny_status *cause);
+ny_shared_log *ny_replica_shared_log(const ny_replica *replica); /* NULL if its manifest is lost, or names none. */
 ny_id ny_replica_tablet_id(const ny_replica *replica);
 /* Its `raft_id`, `server_id` and `joined_index`. Without a manifest that can be read, those of a sole founder. */
 ny_member ny_replica_self(const ny_replica *replica);

@@ -20,8 +20,9 @@ static ny_code read_membership(const ny_replica *replica, uint64_t index, ny_mem
 
 static ny_code read_log(const ny_replica *replica, ny_stored_replica *out, ny_status *status) {
     ny_log_position flushed = ny_tablet_get_stats(replica->tablet).flushed;
-    ny_hard_state logged = ny_wal_get_group(replica->env->wal, replica->self.raft_id).hard_state;
-    *out = (ny_stored_replica){replica->self, replica->membership, NY_MAX(logged.term, flushed.term)};
+    ny_hard_state logged = ny_wal_get_group(replica->wal, replica->self.raft_id).hard_state;
+    *out =
+        (ny_stored_replica){replica->self, replica->membership, NY_MAX(logged.term, flushed.term), replica->shared_log};
     uint64_t last_index = 0;
     ny_code code = ny_replica_find_log_end(replica, flushed, &last_index, status);
     for (uint64_t index = flushed.index + 1; code == NY_OK && index <= last_index; index++) {
@@ -77,10 +78,10 @@ ny_code ny_replica_store_term(ny_replica_env *env, const ny_stored_replica *stor
     awaited_write write = {.status = status};
     status->code = NY_OK;
     ny_event_init(&write.done, env->tablet.os);
-    ny_wal_append(env->wal,
+    ny_wal_append(stored->log->wal,
                   &(ny_wal_write){.group = group,
                                   .has_hard_state = true,
-                                  .hard_state = {term, 0, ny_wal_get_group(env->wal, group).hard_state.commit},
+                                  .hard_state = {term, 0, ny_wal_get_group(stored->log->wal, group).hard_state.commit},
                                   .done = on_written,
                                   .context = &write});
     ny_event_wait(&write.done);

@@ -10,9 +10,10 @@
 /* The flags that Nyala honours. A LIVE one may change while the server runs, so read it where it is used.
  * SWITCH(name, default, when), NUMBER(name, default, least, most, when), TEXT(name, default); each ends with help. */
 #define NY_FLAG_LIST(SWITCH, NUMBER, TEXT)                                                                             \
-    TEXT(fs_wal_dir, "", "The directory that holds the log and all data")                                              \
-    TEXT(fs_data_dirs, "", "Created, and checked for Kudu's files, but no data is kept there")                         \
-    TEXT(fs_metadata_dir, "", "Likewise")                                                                              \
+    TEXT(fs_wal_dir, "", "The directory for the log, and by default for all else")                                     \
+    TEXT(fs_wal_dirs, "", "Instead: several, with commas, each with a log of its own")                                 \
+    TEXT(fs_data_dirs, "", "The directories for tablets; by default the WAL directories")                              \
+    TEXT(fs_metadata_dir, "", "Where the server's identity is; by default the first WAL directory")                    \
     TEXT(rpc_bind_addresses, NY_LOOPBACK, "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
     TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
     SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \
@@ -60,6 +61,7 @@ typedef struct {
 #define NY_NUMBER_FIELD(name, ...) _Atomic int64_t name;
 #define NY_TEXT_FIELD(name, ...) const char *name;
     NY_FLAG_LIST(NY_SWITCH_FIELD, NY_NUMBER_FIELD, NY_TEXT_FIELD)
+    const char *directory; /* No flag: what `nyala serve` was given, or NULL. */
     struct ny_flag_store *store;
 } ny_flags;
 

@@ -74,13 +74,14 @@ ny_code ny_enrolment_open_node(const ny_enrolment *enrolment, ny_server *server,
     ny_member_options options = {
         .role = role,
         .joins = enrolment->joins,
+        .layout = enrolment->layout,
         .memory_limit_bytes = (size_t)flags->memory_limit_hard_bytes,
         .transport = transport,
         .address = address_of(server, role == NY_ROLE_MASTER ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE),
         .election_ms = enrolment->election_ms,
         .copy_bytes_per_sec = (uint64_t)flags->tablet_copy_throttler_bytes_per_sec,
     };
-    return ny_node_open_member(server->os, flags->fs_wal_dir, &options, &server->node, status);
+    return ny_node_open_member(server->os, enrolment->layout.directory, &options, &server->node, status);
 }
 
 ny_cluster_tuning ny_enrolment_tuning(const ny_flags *flags) {
@@ -103,7 +104,7 @@ ny_code ny_enrolment_start_cluster(ny_enrolment *enrolment, ny_server *server, n
     ny_cluster_options options = {
         .os = server->os,
         .node = server->node,
-        .directory = flags->fs_wal_dir,
+        .directory = ny_disk_path(ny_node_disk(server->node)),
         .self = {.instance_seqno = server->instance_seqno,
                  .start_time_sec = server->started_micros / 1000000,
                  .address = address_of(server, NY_TABLET_SERVER_ROLE),

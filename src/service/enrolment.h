@@ -6,6 +6,7 @@
 
 /* Starts as all zeros. */
 typedef struct {
+    ny_disk_layout layout;
     ny_addresses seeds;
     bool joins;
     uint64_t election_ms;

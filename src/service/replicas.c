@@ -28,9 +28,9 @@ static Kudu__Tablet__TabletStatusPB *describe_status(const ny_server *server, co
     out->tablet_id = ny_id_to_wire(&report->tablet_id, arena);
     out->table_name = table ? (char *)table->name : "";
     if (table) out->partition = ny_partition_to_wire(table, tablet, arena);
-    ProtobufCBinaryData directory = ny_field_text(server->flags->fs_wal_dir);
+    ProtobufCBinaryData directory = ny_field_text(report->data_root ? ny_root_path(report->data_root) : "");
     out->data_dirs = ny_arena_copy(arena, &directory, sizeof directory);
-    out->n_data_dirs = 1;
+    out->n_data_dirs = report->data_root != NULL;
     NY_SET_FIELD(out, tablet_data_state, KUDU__TABLET__TABLET_DATA_STATE__TABLET_DATA_READY);
     if (report->state.has_failed) {
         NY_SET_FIELD(out, state, TABLET_STATE(FAILED));

@@ -82,7 +82,6 @@ void ny_server_apply_flags(const ny_server *server) {
 }
 
 static ny_code check_flags(const ny_flags *flags, ny_status *status) {
-    if (!flags->fs_wal_dir[0]) return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir must name a directory");
     const char *format = flags->server_dump_info_format;
     if (strcmp(format, "json") != 0 && strcmp(format, "pb") != 0)
         return ny_fail(status, NY_INVALID_ARGUMENT, "--server_dump_info_format must be json or pb, not '%s'", format);
@@ -139,8 +138,8 @@ static void announce(running_server *running) {
     const ny_server_identity *master = &server->roles[NY_MASTER_ROLE];
     ny_address address = master->is_played ? ny_startup_local_address(master) : running->enrolment.seeds.items[0];
     ny_status status;
-    if (ny_served_announce(server->os, server->flags->fs_wal_dir, &address, &server->instance_seqno, &running->record,
-                           &status) != NY_OK)
+    if (ny_served_announce(server->os, ny_disk_path(ny_node_disk(server->node)), &address, &server->instance_seqno,
+                           &running->record, &status) != NY_OK)
         ny_log(NY_LOG_WARNING, "commands that are given the directory will not find this server: %s", status.message);
 }
 
@@ -175,9 +174,9 @@ static void serve_role(const running_server *running, ny_server_role role) {
 /* Ports are bound first, so that a start that fails for one leaves no directory behind. */
 static ny_code start(running_server *running, const ny_role_addresses *roles, const char *join, ny_status *status) {
     ny_server *server = &running->shared;
-    ny_code code = check_flags(server->flags, status);
+    ny_code code = ny_startup_layout(server->flags, server->flags->directory, &running->enrolment.layout, status);
+    if (code == NY_OK) code = check_flags(server->flags, status);
     if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
-    if (code == NY_OK) code = ny_startup_check_directories(server->os, server->flags, status);
     if (code != NY_OK) return code;
     running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets);
     running->rpc = create_rpc_server(server, running->transport);
@@ -186,11 +185,11 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code == NY_OK) code = open_node(running, status);
     if (code != NY_OK) return code;
 
-    ny_log(NY_LOG_INFO, "%s has opened %s", server->version, server->flags->fs_wal_dir);
+    ny_log(NY_LOG_INFO, "%s has opened %s", server->version, ny_disk_path(ny_node_disk(server->node)));
+    ny_startup_log_roots(ny_node_disk(server->node));
     ny_startup_log_ignored_flags(server->flags);
     announce(running);
-    code = ny_startup_create_spare_directories(server->os, server->flags, status);
-    if (code == NY_OK) code = ny_enrolment_start_cluster(&running->enrolment, server, status);
+    code = ny_enrolment_start_cluster(&running->enrolment, server, status);
     if (code == NY_OK) code = start_services(running, status);
     if (code != NY_OK) return code;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);

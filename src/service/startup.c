@@ -6,8 +6,6 @@
 #include "runtime/log.h"
 #include "service/generic.h"
 
-#define KUDU_INSTANCE_MAGIC "kuducntr"
-
 static void split_list(const char *list, ny_names *items) {
     for (; *list; list += *list == ',') {
         int size = (int)strcspn(list, ",");
@@ -61,49 +59,27 @@ ny_address ny_startup_local_address(const ny_server_identity *identity) {
     return strchr(bound.host, ':') ? (ny_address){"::1", bound.port} : (ny_address){"127.0.0.1", bound.port};
 }
 
-static bool holds_kudu_files(ny_os *os, const char *directory) {
-    char *path = ny_format("%s/instance", directory), magic[sizeof KUDU_INSTANCE_MAGIC] = "";
-    ny_status status;
-    ny_file *file = NULL;
-    ny_code code = ny_file_open(os, path, NY_FILE_READ, &file, &status);
-    if (code == NY_OK) code = ny_file_read(file, 0, magic, sizeof magic - 1, &status);
-    ny_file_close(file);
-    free(path);
-    return code == NY_OK && strcmp(magic, KUDU_INSTANCE_MAGIC) == 0;
+ny_code ny_startup_layout(const ny_flags *flags, const char *directory, ny_disk_layout *out, ny_status *status) {
+    *out = (ny_disk_layout){directory, flags->fs_metadata_dir, flags->fs_wal_dirs, flags->fs_data_dirs};
+    if (flags->fs_wal_dir[0] && flags->fs_wal_dirs[0])
+        return ny_fail(status, NY_INVALID_ARGUMENT, "give --fs_wal_dir or --fs_wal_dirs, not both");
+    if (flags->fs_wal_dirs[0] || (directory && !flags->fs_wal_dir[0])) return NY_OK;
+    if (!flags->fs_wal_dir[0])
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir must name a directory, or --fs_wal_dirs several");
+    if (strchr(flags->fs_wal_dir, ','))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--fs_wal_dir names one directory; for a list use --fs_wal_dirs");
+    out->wal_list = flags->fs_wal_dir;
+    return NY_OK;
 }
 
-static void list_spare_directories(const ny_flags *flags, ny_names *paths) {
-    split_list(flags->fs_data_dirs, paths);
-    if (flags->fs_metadata_dir[0]) NY_PUSH(*paths, ny_strdup(flags->fs_metadata_dir));
-}
-
-ny_code ny_startup_check_directories(ny_os *os, const ny_flags *flags, ny_status *status) {
-    ny_names paths = {0};
-    NY_PUSH(paths, ny_strdup(flags->fs_wal_dir));
-    list_spare_directories(flags, &paths);
-    ny_code code = NY_OK;
-    for (size_t i = 0; code == NY_OK && i < paths.count; i++)
-        if (holds_kudu_files(os, paths.items[i]))
-            code = ny_fail(status, NY_INVALID_ARGUMENT,
-                           "%s holds Kudu's files, which Nyala does not read; name a new directory, and bring the "
-                           "tables over with 'kudu table copy'",
-                           paths.items[i]);
-    ny_names_free(&paths);
-    return code;
-}
-
-ny_code ny_startup_create_spare_directories(ny_os *os, const ny_flags *flags, ny_status *status) {
-    ny_names paths = {0};
-    list_spare_directories(flags, &paths);
-    ny_code code = NY_OK;
-    for (size_t i = 0; code == NY_OK && i < paths.count; i++) {
-        if (strcmp(paths.items[i], flags->fs_wal_dir) == 0) continue;
-        ny_log(NY_LOG_WARNING, "%s is not used: the log, data and metadata are all kept in %s", paths.items[i],
-               flags->fs_wal_dir);
-        code = ny_dir_create(os, paths.items[i], status);
+void ny_startup_log_roots(const ny_disk *disk) {
+    for (size_t i = 0; ny_disk_is_spread(disk) && i < ny_disk_root_count(disk); i++) {
+        const ny_root *root = ny_disk_root(disk, i);
+        if (ny_root_get_state(root) == NY_ROOT_FAILED) continue;
+        ny_log(NY_LOG_INFO, "directory %s (%s) is for:%s%s%s", ny_root_path(root),
+               ny_id_from_bytes(ny_root_uuid(root).bytes).text, i == 0 ? " metadata" : "",
+               ny_root_takes(root, NY_ROOT_WAL) ? " WAL" : "", ny_root_takes(root, NY_ROOT_DATA) ? " data" : "");
     }
-    ny_names_free(&paths);
-    return code;
 }
 
 void ny_startup_log_ignored_flags(ny_flags *flags) {

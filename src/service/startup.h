@@ -10,9 +10,10 @@ NY_MUST_USE ny_code ny_addresses_parse(const char *list, uint16_t default_port, 
 NY_MUST_USE ny_code ny_startup_advertise(ny_server_identity *identity, const char *list, ny_status *status);
 ny_address ny_startup_local_address(const ny_server_identity *identity); /* For clients on this machine. */
 
-/* Fails, having changed nothing, if a directory that the flags name holds Kudu's files. */
-NY_MUST_USE ny_code ny_startup_check_directories(ny_os *os, const ny_flags *flags, ny_status *status);
-NY_MUST_USE ny_code ny_startup_create_spare_directories(ny_os *os, const ny_flags *flags, ny_status *status);
+/* From the fs_ flags, which it borrows. `directory` is the one that `nyala serve` was given, or NULL. */
+NY_MUST_USE ny_code ny_startup_layout(const ny_flags *flags, const char *directory, ny_disk_layout *out,
+                                      ny_status *status);
+void ny_startup_log_roots(const ny_disk *disk);
 void ny_startup_log_ignored_flags(ny_flags *flags);
 /* Writes --server_dump_info_path, if it is set, so that it appears whole. */
 NY_MUST_USE ny_code ny_startup_dump_info(const ny_server *server, ny_server_role role, ny_status *status);

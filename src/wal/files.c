@@ -160,7 +160,8 @@ bool ny_wal_roll(ny_wal *wal, uint64_t more_bytes, bool tight) {
     uint64_t size_bytes = set_rolling(wal, true) + more_bytes + 2 * (uint64_t)NY_WAL_BLOCK_BYTES + NY_WAL_RESERVE_BYTES;
     ny_wal_segment *next = NULL;
     ny_code code = take_spare(wal, NY_MAX(size_bytes, NY_WAL_SMALL_FILE_BYTES), tight, &next, &status);
-    if (code != NY_OK) ny_log(NY_LOG_WARNING, "the log stays in its file: %s", status.message);
+    if (code != NY_OK && ny_status_blames_disk(&status)) ny_wal_fail(wal, &status);
+    else if (code != NY_OK) ny_log(NY_LOG_WARNING, "the log stays in its file: %s", status.message);
     bool rolled = code == NY_OK && move_to(wal, next);
     (void)set_rolling(wal, false);
     ny_mutex_unlock(&wal->space_mutex);

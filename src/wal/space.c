@@ -46,6 +46,7 @@ static ny_code grow(ny_wal *wal, uint64_t bytes, ny_status *status) {
     if (code == NY_OK) active->size_bytes = size;
     wal->cramped = is_full(code, status);
     ny_mutex_unlock(&wal->mutex);
+    if (code != NY_OK && ny_status_blames_disk(status)) ny_wal_fail(wal, status);
     return code;
 }
 

@@ -32,6 +32,7 @@ struct ny_wal {
     ny_os *os;
     char *path;
     ny_uuid uuid;
+    ny_root *root;
     bool read_only;
     uint64_t segment_bytes;
     ny_queue *queue;

@@ -59,7 +59,8 @@ ny_code ny_wal_open(const ny_wal_options *options, ny_wal **out, ny_status *stat
     ny_code code = ny_wal_recover(wal, options->may_be_new, &stale, NULL, NULL, status);
     if (code == NY_OK && !wal->read_only) code = resume(wal, &stale, status);
     free_segments(&stale);
-    if (code != NY_OK) free_wal(wal);
+    if (code == NY_OK) wal->root = options->root;
+    else free_wal(wal);
     *out = code == NY_OK ? wal : NULL;
     return code;
 }
@@ -108,6 +109,13 @@ ny_wal_group_state ny_wal_get_group(ny_wal *wal, uint64_t group) {
     }
     ny_mutex_unlock(&wal->mutex);
     return state;
+}
+
+uint64_t ny_wal_appended_bytes(ny_wal *wal) {
+    ny_mutex_lock(&wal->mutex);
+    uint64_t bytes = wal->appended_bytes;
+    ny_mutex_unlock(&wal->mutex);
+    return bytes;
 }
 
 uint64_t ny_wal_term(ny_wal *wal, uint64_t group, uint64_t index) {

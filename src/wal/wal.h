@@ -12,6 +12,7 @@ typedef struct {
     ny_os *os;
     const char *path;     /* An existing directory. */
     ny_uuid uuid;         /* Files of another directory's log are refused. */
+    ny_root *root;        /* Fails if the log does, once that is open. May be NULL. */
     bool may_be_new;      /* No tablet exists yet, so a directory without a log is not damage. */
     bool read_only;       /* Nothing on disk changes, and nothing may be reserved or appended. */
     size_t segment_bytes; /* When to start the next file; 0 for 32 MiB. */
@@ -77,6 +78,7 @@ typedef struct {
     uint64_t payload_bytes;
 } ny_wal_group_state;
 ny_wal_group_state ny_wal_get_group(ny_wal *wal, uint64_t group);  /* All zeros for an unknown group. */
+uint64_t ny_wal_appended_bytes(ny_wal *wal);                       /* Since it was opened. */
 uint64_t ny_wal_term(ny_wal *wal, uint64_t group, uint64_t index); /* 0 if there is no such entry. No I/O. */
 /* Reads and verifies a payload, which replaces the contents of `payload` and is 8-byte aligned. */
 NY_MUST_USE ny_code ny_wal_read(ny_wal *wal, uint64_t group, uint64_t index, ny_buffer *payload, ny_status *status);

@@ -19,7 +19,8 @@ void ny_wal_fail(ny_wal *wal, const ny_status *cause) {
     }
     wal->failed = true;
     ny_mutex_unlock(&wal->mutex);
-    if (is_first) ny_log(NY_LOG_ERROR, "the log failed: %s", cause->message);
+    if (is_first && wal->root) ny_root_fail(wal->root, &wal->failure);
+    else if (is_first) ny_log(NY_LOG_ERROR, "the log failed: %s", cause->message);
 }
 
 ny_code ny_wal_check(ny_wal *wal, ny_status *status) {

@@ -117,8 +117,7 @@ def test_the_log_says_what_has_no_effect(db, tmp_path):
     assert "no effect in Nyala: --block_manager --logtostderr\n" in server.log
     assert server.log.count("--block_manager") == 1
     assert "unknown flag --blok_manager is ignored" in server.log
-    assert f"{tmp_path}/data is not used" in server.log
-    assert (tmp_path / "data").is_dir()
+    assert (tmp_path / "data/tablets").is_dir()
 
 
 def test_help_lists_the_flags(binary, nyala):

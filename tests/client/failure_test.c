@@ -145,7 +145,7 @@ static void a_restored_file_brings_its_table_back_with_its_log(void **state) {
 
 static void a_lost_catalog_or_log_is_an_error_and_removes_nothing(void **state) {
     (void)state;
-    static const char *const lost[] = {"log", "tablets/00000000000000000000000000000000", "tablets"};
+    static const char *const lost[] = {"wals", "tablets/00000000000000000000000000000000", "tablets"};
     for (size_t i = 0; i < NY_COUNT(lost); i++) {
         ny_status status;
         char *folder = NULL;
@@ -213,7 +213,7 @@ static void the_check_reads_everything_and_changes_nothing(void **state) {
     assert_int_equal(ny_sim_change_count(db.os), changes);
     assert_int_equal(summary.problem_count, 0);
     assert_int_equal(summary.table_count, 2);
-    folder_facts log = measure_folder(&db, "log");
+    folder_facts log = measure_folder(&db, "wals");
     uint64_t tablet_bytes = measure_folder(&db, "tablets").size_bytes;
     assert_in_range(summary.size_bytes, tablet_bytes + 1,
                     tablet_bytes + log.size_bytes); /* Spare files hold nothing. */

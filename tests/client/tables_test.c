@@ -235,8 +235,8 @@ static void many_small_processes_leave_few_files_and_a_small_log(void **state) {
     }
     database_close(db);
     assert_in_range(measure_folder(db, "tablets").file_count, 3, 12);
-    assert_in_range(measure_folder(db, "log").file_count, 1, 4);
-    assert_in_range(measure_folder(db, "log").size_bytes, 1, 2 * NY_MIB);
+    assert_in_range(measure_folder(db, "wals").file_count, 1, 4);
+    assert_in_range(measure_folder(db, "wals").size_bytes, 1, 2 * NY_MIB);
     database_open(db);
     assert_totals(db, "t", PRESENT, 700, 700);
 }
@@ -250,7 +250,7 @@ static void short_processes_flush_and_merge_as_they_close(void **state) {
     }
     database_close(db);
     assert_in_range(measure_folder(db, "tablets").file_count, 3, 20);
-    assert_in_range(measure_folder(db, "log").size_bytes, 1, NY_MIB);
+    assert_in_range(measure_folder(db, "wals").size_bytes, 1, NY_MIB);
 
     uint64_t used_bytes = ny_sim_used_bytes(db->os);
     database_open(db);
@@ -268,7 +268,7 @@ static void many_small_tails_do_not_hold_a_large_log_at_close(void **state) {
     write_rows(db, "cold", (rows){NY_OP_INSERT, 0, 16000, 1, 100, 0});
     write_rows(db, "t", (rows){NY_OP_INSERT, 0, 5000, 1, 1000, 0});
     database_close(db);
-    assert_in_range(measure_folder(db, "log").size_bytes, 1, 2 * NY_MIB);
+    assert_in_range(measure_folder(db, "wals").size_bytes, 1, 2 * NY_MIB);
 }
 
 static void an_idle_tail_is_flushed_by_age(void **state) {
@@ -287,7 +287,7 @@ static void rewriting_a_few_rows_does_not_grow_the_log_for_ever(void **state) {
     database_open(db);
     create_table(db, "t", 1);
     for (int i = 0; i < 600; i++) write_rows(db, "t", (rows){NY_OP_INSERT_IGNORE, 0, 200, 1, 100, 0});
-    assert_in_range(measure_folder(db, "log").size_bytes, 1, 4 * NY_MIB);
+    assert_in_range(measure_folder(db, "wals").size_bytes, 1, 4 * NY_MIB);
 }
 
 int main(void) {

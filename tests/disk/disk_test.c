@@ -77,19 +77,19 @@ static void other_folders_are_refused_and_left_alone(void **state) {
     ny_sim_free(sim);
 }
 
-static void a_damaged_or_lost_identity_is_reported(void **state) {
+static void a_damaged_or_lost_instance_is_reported(void **state) {
     (void)state;
     ny_os *sim = ny_sim_create(1);
     ny_status status;
     (void)visit(sim, "/a/b/db", NY_DISK_CREATE);
-    for (uint64_t at = 0; at < 32; at++) {
-        ny_sim_flip_byte(sim, "/a/b/db/identity", at);
-        expect_refusal(sim, "/a/b/db", NY_DISK_CREATE, NY_CORRUPTION, "/a/b/db/identity");
-        ny_sim_flip_byte(sim, "/a/b/db/identity", at);
+    for (uint64_t at = 0; at < 49; at++) {
+        ny_sim_flip_byte(sim, "/a/b/db/instance", at);
+        expect_refusal(sim, "/a/b/db", NY_DISK_CREATE, NY_CORRUPTION, "/a/b/db/instance");
+        ny_sim_flip_byte(sim, "/a/b/db/instance", at);
     }
-    put_file(sim, "/a/b/db/log", "data");
-    assert_ok(ny_path_remove(sim, "/a/b/db/identity", &status));
-    expect_refusal(sim, "/a/b/db", NY_DISK_CREATE, NY_CORRUPTION, "identity is missing");
+    put_file(sim, "/a/b/db/wals", "data");
+    assert_ok(ny_path_remove(sim, "/a/b/db/instance", &status));
+    expect_refusal(sim, "/a/b/db", NY_DISK_CREATE, NY_CORRUPTION, "instance is missing");
     ny_sim_free(sim);
 }
 
@@ -149,7 +149,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(creation_cut_short_at_any_point_is_finished_later),
         cmocka_unit_test(other_folders_are_refused_and_left_alone),
-        cmocka_unit_test(a_damaged_or_lost_identity_is_reported),
+        cmocka_unit_test(a_damaged_or_lost_instance_is_reported),
         cmocka_unit_test(opening_needs_no_space_and_empties_temp),
         cmocka_unit_test(a_second_opener_is_told_who_holds_the_directory),
         cmocka_unit_test(emptying_temp_follows_no_link),

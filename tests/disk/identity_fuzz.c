@@ -1,4 +1,4 @@
-/* The identity file, as it comes and with a good checksum after it. This covers the envelope of all small files. */
+/* The instance file, as it comes and with a good checksum after it. This covers the envelope of all small files. */
 #include "base/envelope.h"
 #include "disk/disk.h"
 #include "os/simulated.h"
@@ -7,8 +7,8 @@ static void open_with_identity(ny_os *sim, ny_slice identity) {
     ny_status status;
     ny_disk *disk = NULL;
     bool in_doubt = false;
-    NY_ASSERT(ny_dir_replace_file(sim, "/db", "identity", identity, &in_doubt, &status) == NY_OK);
-    if (ny_disk_open(sim, "/db", NY_DISK_OPEN, &disk, &status) != NY_OK) NY_ASSERT(strstr(status.message, "identity"));
+    NY_ASSERT(ny_dir_replace_file(sim, "/db", "instance", identity, &in_doubt, &status) == NY_OK);
+    if (ny_disk_open(sim, "/db", NY_DISK_OPEN, &disk, &status) != NY_OK) NY_ASSERT(strstr(status.message, "instance"));
     ny_disk_close(disk);
 }
 

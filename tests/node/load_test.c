@@ -105,7 +105,7 @@ static void a_laggard_cannot_fill_the_log(void **state) {
     uint32_t count = (uint32_t)(3 * leader->plan.log_bytes / 100000), kept_count = 0;
     for (uint32_t i = 0; i < count; i++) {
         rig_write(self, table, 10 * (int64_t)i, 10, 10000);
-        ny_wal_group_state log = ny_wal_get_group(leader->env.wal, rig_describe(self, 0, table).self.raft_id);
+        ny_wal_group_state log = ny_wal_get_group(leader->roster_log, rig_describe(self, 0, table).self.raft_id);
         assert_in_range(log.payload_bytes, 0, leader->plan.log_bytes * 3 / 2);
         kept_count += log.first_index <= rig_stats(self, 0, table).flushed.index;
     }

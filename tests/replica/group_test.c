@@ -104,7 +104,7 @@ static void a_follower_catches_up_from_the_leaders_disk(void **state) {
     rig_restart(group, &group->servers[2]);
     assert_all_have(group, 600);
     assert_int_equal(leader->copies_asked, 0);
-    assert_int_equal(ny_wal_get_group(leader->env.wal, ny_replica_raft_id(leader->replica)).entry_count, 0);
+    assert_int_equal(ny_wal_get_group(leader->log.wal, ny_replica_raft_id(leader->replica)).entry_count, 0);
     rig_free(group);
 }
 

@@ -33,11 +33,13 @@ static void start(rig *group, rig_server *server) {
                             .tablet = {os, ny_cache_create(NY_MIB), &server->budget, NY_MIB, false},
                             .workers = ny_pool_create(os, "apply", 2),
                             .job_threads = ny_pool_create(os, "job", 1),
+                            .logs = &server->log,
+                            .log_count = 1,
                             .flush_bytes = RIG_FLUSH_BYTES,
                             .clock.os = os};
     MUST(ny_dir_create(os, "/log", &status));
     MUST(ny_dir_sync(os, "/", &status));
-    MUST(ny_wal_open(&(ny_wal_options){.os = os, .path = "/log", .may_be_new = true}, &env->wal, &status));
+    MUST(ny_wal_open(&(ny_wal_options){.os = os, .path = "/log", .may_be_new = true}, &server->log.wal, &status));
     server->loop = ny_queue_create_loop(os, "timers");
     ny_peers_options options = {.os = os,
                                 .transport = ny_sim_transport(os),
@@ -64,7 +66,7 @@ static void stop(rig_server *server) {
     if (!server->peers) return;
     ny_peers_stop(server->peers);
     ny_replica_close(server->replica);
-    ny_wal_close(server->env.wal);
+    ny_wal_close(server->log.wal);
     ny_queue_free(server->loop);
     ny_pool_free(server->env.job_threads);
     ny_pool_free(server->env.workers);
@@ -94,8 +96,8 @@ rig *rig_create(uint64_t seed, uint32_t founder_count) {
         start(group, server);
         serve(server);
         if (i < founder_count)
-            MUST(ny_replica_create(&server->env, "", group->tablet_id.text, schema, &founders, &server->replica,
-                                   &status));
+            MUST(ny_replica_create(&server->env, &server->log, "", group->tablet_id.text, schema, &founders,
+                                   &server->replica, &status));
     }
     ny_schema_release(schema);
     rig_run(group, 500);

@@ -11,6 +11,7 @@ typedef struct {
     ny_address address;
     ny_budget budget;
     ny_replica_env env;
+    ny_shared_log log;
     ny_queue *loop;
     ny_peers *peers;
     ny_replica *replica; /* NULL while it is down. */

@@ -23,8 +23,19 @@ bool ny_node_describe_replica(ny_node *node, const ny_id *tablet_id, ny_replica_
     return false;
 }
 
-ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const char *folder, uint64_t copied_index,
-                             ny_status *status) {
+ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_place *out, ny_status *status) {
+    (void)offer, (void)status;
+    *out = (ny_place){.data = ny_disk_root(node->disk, 0)};
+    return NY_OK;
+}
+
+void ny_node_unplace(ny_node *node, const ny_id *tablet_id) {
+    (void)node, (void)tablet_id;
+}
+
+ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_place *place, const char *folder,
+                             uint64_t copied_index, ny_status *status) {
+    assert_ptr_equal(place->data, ny_disk_root(node->disk, 0));
     assert_true(copied_index > 0);
     char *path = ny_format("/tablets/%s", offer->tablet_id.text);
     ny_names names = {0};
@@ -71,10 +82,10 @@ void ny_replica_end_copy(ny_replica *replica, uint64_t raft_id, uint64_t copied_
     replica->copied_index = copied_index;
 }
 
-ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_id *tablet_id, ny_slice source_state,
-                               const ny_member *member, const ny_membership *membership, ny_buffer *out,
-                               ny_status *status) {
-    (void)env, (void)tablet_id, (void)member, (void)membership, (void)status;
+ny_code ny_replica_adopt_state(const ny_replica_env *env, const ny_shared_log *log, const ny_id *tablet_id,
+                               ny_slice source_state, const ny_member *member, const ny_membership *membership,
+                               ny_buffer *out, ny_status *status) {
+    (void)env, (void)log, (void)tablet_id, (void)member, (void)membership, (void)status;
     for (size_t i = 0; i < source_state.size; i++) assert_int_equal(source_state.data[i], i % 251);
     ny_put_text(out, ADOPTED);
     return NY_OK;
@@ -87,7 +98,8 @@ void host_create(ny_node *node, ny_sim_network *network, const char *host, uint6
     memset(node->env.server_id.text, host[0], NY_ID_CHARS);
     node->env.tablet = (ny_tablet_env){node->os, ny_cache_create(NY_MIB), &node->budget, 16 * NY_MIB, false};
     node->env.clock.os = node->os;
-    assert_ok(ny_dir_create(node->os, "/tablets", &status));
+    assert_ok(ny_disk_open(node->os, "/", NY_DISK_CREATE, &node->disk, &status));
+    ny_disk_close(node->disk);
     assert_ok(ny_dir_create(node->os, "/incoming", &status));
     assert_ok(ny_dir_sync(node->os, "/", &status));
     host_start(node);
@@ -95,6 +107,7 @@ void host_create(ny_node *node, ny_sim_network *network, const char *host, uint6
 
 void host_start(ny_node *node) {
     ny_status status;
+    assert_ok(ny_disk_open(node->os, "/", NY_DISK_OPEN, &node->disk, &status));
     node->timer_loop = ny_queue_create_loop(node->os, "timers");
     node->file_threads = ny_pool_create(node->os, "files", 1);
     ny_peers_options options = {.os = node->os,
@@ -108,7 +121,7 @@ void host_start(ny_node *node) {
                                 .file_threads = node->file_threads,
                                 .silence_ms = 1000};
     assert_ok(ny_peers_create(&options, &node->peers, &status));
-    node->copier = ny_copier_create(&(ny_copier_options){node, &node->env, "/incoming", node->bytes_per_sec});
+    node->copier = ny_copier_create(&(ny_copier_options){node, &node->env, node->disk, node->bytes_per_sec});
     ny_peers_start(node->peers);
 }
 
@@ -120,6 +133,7 @@ void host_stop(ny_node *node) {
     ny_pool_free(node->file_threads);
     ny_copier_free(node->copier);
     ny_peers_free(node->peers);
+    ny_disk_close(node->disk);
 }
 
 void host_free(ny_node *node) {

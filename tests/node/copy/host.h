@@ -22,6 +22,7 @@ struct ny_node {
     unsigned install_count;
 
     ny_budget budget;
+    ny_disk *disk;
     ny_replica_env env;
     ny_queue *timer_loop;
     ny_pool *file_threads;
