@@ -5,7 +5,7 @@
 #include "cluster/id_map.h"
 #include "cluster/messages.h"
 
-enum { NY_MICROS_PER_MS = 1000, NY_STEP_MS = 200, NY_CHORE_LANES = 4 };
+enum { NY_MICROS_PER_MS = 1000, NY_STEP_MS = 200, NY_CHORE_LANES = 9 };
 #define NY_SECONDS(count) ((uint64_t)(count)*1000 * 1000)
 
 typedef enum { NY_SEED_SILENT, NY_SEED_SELF, NY_SEED_EMPTY, NY_SEED_MEMBER } ny_seed_state;

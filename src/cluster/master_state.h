@@ -46,6 +46,8 @@ typedef struct {
     ny_known_server *server;
     uint64_t session;
     ny_member self;
+    uint32_t epoch; /* These two are of the membership that it knows. */
+    uint64_t index;
     bool has_failed, has_definition;
     uint64_t revision;
     uint64_t next_order_micros;

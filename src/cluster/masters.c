@@ -52,7 +52,9 @@ static ny_code change_masters(ny_master *master, ny_member_step step, ny_status 
     /* Where the planner tends the catalog, it is told first, or it would undo the change. */
     lead->catalog_tablet->pending = (ny_plan_order){.step_count = 1, .steps = {step}};
     lead->catalog_tablet->pending_until_micros = ny_master_now(master) + NY_SECONDS(5);
-    if (code == NY_OK && master->cluster->self.role == NY_ROLE_BOTH) code = store_count(master, changed.count, status);
+    bool is_planned = master->cluster->self.role == NY_ROLE_BOTH;
+    /* Elsewhere the row keeps a later leader from waiting for as many masters as it has seeds. */
+    if (code == NY_OK && lead->is_formed) code = store_count(master, is_planned ? changed.count : 0, status);
     if (code != NY_OK) return code;
     ny_mutex_unlock(&master->mutex);
     ny_replica_report catalog;

@@ -1,8 +1,8 @@
 /* The file `masters`, by which a server finds its cluster again. See docs/formats/heartbeat.md. */
 #include "base/envelope.h"
 #include "cluster/internal.h"
+#include "node/member_file.h"
 
-#define FILE_NAME "masters"
 #define MAGIC "NYMA"
 enum { VERSION = 1, FILE_BYTES_MAX = 64 << 10 };
 
@@ -26,7 +26,7 @@ ny_code ny_masters_file_decode(ny_slice bytes, ny_masters_file *out, ny_status *
 }
 
 ny_code ny_masters_file_read(ny_cluster *cluster, ny_masters_file *out, ny_status *status) {
-    char *path = ny_format("%s/" FILE_NAME, cluster->directory);
+    char *path = ny_format("%s/" NY_MASTERS_FILE, cluster->directory);
     ny_buffer bytes = {0};
     ny_code code = ny_path_read_all(cluster->os, path, FILE_BYTES_MAX, &bytes, status);
     if (code == NY_NOT_FOUND) code = NY_OK;
@@ -41,8 +41,8 @@ ny_code ny_masters_file_write(ny_cluster *cluster, const ny_masters_file *file, 
     ny_buffer bytes = {0};
     bool in_doubt = false;
     ny_masters_file_encode(file, &bytes);
-    ny_code code =
-        ny_dir_replace_file(cluster->os, cluster->directory, FILE_NAME, ny_buffer_slice(&bytes), &in_doubt, status);
+    ny_code code = ny_dir_replace_file(cluster->os, cluster->directory, NY_MASTERS_FILE, ny_buffer_slice(&bytes),
+                                       &in_doubt, status);
     ny_buffer_free(&bytes);
     return code;
 }

@@ -72,6 +72,19 @@ static void define(const review *pass, ny_tracked_table *table, ny_known_server 
     sent->next_order_micros = pass->now + NY_SECONDS(1);
 }
 
+/* Until they do, they may still need the vote of a replica that the membership has removed. */
+static bool most_voters_know(const ny_tracked_tablet *tablet) {
+    const ny_membership *membership = &tablet->membership;
+    uint32_t count = 0;
+    for (size_t i = 0; i < tablet->holders.count; i++) {
+        const ny_holder *holder = &tablet->holders.items[i];
+        const ny_member *member = ny_membership_find_raft_id(membership, holder->self.raft_id);
+        count += member && member->is_voter && holder->session == holder->server->session && !holder->has_failed &&
+                 holder->epoch == membership->epoch && holder->index >= membership->index;
+    }
+    return count > ny_membership_voter_count(membership) / 2;
+}
+
 /* These return whether there is more to see to. */
 
 static bool review_holder(const review *pass, const ny_tracked_tablet *tablet, ny_holder *holder) {
@@ -79,6 +92,7 @@ static bool review_holder(const review *pass, const ny_tracked_tablet *tablet, n
     if (holder->session != server->session) return false;
     if (tablet->is_dropped || (holder->self.raft_id && ny_membership_has_removed(&tablet->membership, &holder->self))) {
         if (pass->now < holder->next_order_micros || !may_take_slow_chore(server)) return true;
+        if (!tablet->is_dropped && !most_voters_know(tablet)) return true;
         ny_chore chore = {.kind = tablet->is_dropped ? NY_CHORE_DROP : NY_CHORE_DELETE,
                           .id = tablet->id,
                           .membership = tablet->membership};

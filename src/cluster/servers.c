@@ -281,6 +281,9 @@ ny_code ny_master_set_mode(ny_master *master, const ny_id *server_id, ny_server_
                    : ny_fail(status, NY_INVALID_ARGUMENT, "this server is alone: no other could stand in");
     else if (code == NY_OK && mode == NY_MODE_DECOMMISSIONING && !(server && server->is_listed))
         code = ny_fail(status, NY_NOT_FOUND, "server %s is not in the cluster", server_id->text);
+    else if (code == NY_OK && mode == NY_MODE_DECOMMISSIONING && master->cluster->self.role == NY_ROLE_MASTER &&
+             ny_membership_find_server(&master->lead->catalog_tablet->membership, server_id))
+        code = ny_fail(status, NY_INVALID_ARGUMENT, "server %s is a master: use `kudu master remove`", server_id->text);
     else if (code == NY_OK && !server && master->servers.count >= KNOWN_MAX)
         code = ny_fail(status, NY_INVALID_ARGUMENT, "too many servers have been named");
     else if (code == NY_OK) code = decide(master, ny_server_get_locked(master, server_id), false, mode, status);

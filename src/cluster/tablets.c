@@ -165,6 +165,8 @@ static void note_holder(ny_tracked_tablet *tablet, ny_known_server *server, cons
     ny_holder holder = {.server = server,
                         .session = server->session,
                         .self = replica->self,
+                        .epoch = replica->state.membership.epoch,
+                        .index = replica->state.membership.index,
                         .has_failed = replica->state.has_failed,
                         .has_definition = ny_id_is_set(&replica->table_id),
                         .revision = replica->revision};

@@ -1,5 +1,6 @@
 #include "node/check.h"
 
+#include "base/envelope.h"
 #include "node/internal.h"
 #include "node/member_file.h"
 
@@ -176,6 +177,22 @@ static void verify_all_folders(checker *check) {
     }
 }
 
+/* A file that another layer reads, and that may be missing. Its checksum covers its magic too. */
+static void verify_envelope(checker *check, const char *directory, const char *name) {
+    ny_status status;
+    ny_buffer bytes = {0};
+    char *path = ny_format("%s/%s", directory, name), magic[4] = {0};
+    ny_code code = ny_path_read_all(check->node->os, path, MEMORY_LIMIT_BYTES, &bytes, &status);
+    if (code == NY_OK) {
+        if (bytes.size >= sizeof magic) memcpy(magic, bytes.data, sizeof magic);
+        code = ny_envelope_open(ny_buffer_slice(&bytes), magic, UINT32_MAX, &(uint32_t){0}, &(ny_slice){0}, &status);
+        if (code != NY_OK) ny_status_prefix(&status, "%s", path);
+    }
+    if (code != NY_NOT_FOUND) report_file(check, path, bytes.size, code == NY_OK ? NULL : &status);
+    ny_buffer_free(&bytes);
+    free(path);
+}
+
 static void check_directory(checker *check) {
     ny_node *node = check->node;
     const char *path = ny_disk_path(node->disk);
@@ -190,6 +207,8 @@ static void check_directory(checker *check) {
     }
     bool may_be_new = folders.count == 0 && !node->is_member;
     verify_logs(check, may_be_new);
+    verify_envelope(check, path, NY_PEERS_FILE);
+    verify_envelope(check, path, NY_MASTERS_FILE);
     if (code == NY_OK) code = ny_node_open_logs(node, may_be_new, &status);
     if (code == NY_OK) code = node->is_member ? check_member(check, &status) : check_alone(check, &folders, &status);
     if (code != NY_OK) {

@@ -3,6 +3,8 @@
 
 #include "node/node.h"
 
+#define NY_MASTERS_FILE "masters" /* Beside it. The cluster's agent keeps that one. */
+
 typedef struct {
     ny_role role;
     ny_id cluster_id; /* Not set until it has entered one. */

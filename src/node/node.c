@@ -71,10 +71,10 @@ void ny_node_free(ny_node *node) {
     close_replicas(node);
     ny_queue_free(node->timer_loop);
     if (node->timer_loop) ny_scanners_finish(node);
-    ny_node_close_logs(node); /* Its thread may still be flushing the peers. */
-    free_server_side(node);
+    ny_node_close_logs(node);
     ny_pool_free(node->env.job_threads);
     ny_pool_free(node->env.workers);
+    free_server_side(node); /* Only now: a closed replica's last task may still be flushing the peers. */
     ny_cache_free(node->env.tablet.cache);
     ny_disk_close(node->disk);
     ny_catalog_free(&node->catalog);

@@ -1,5 +1,6 @@
 /* Founding, joining and leaving a cluster, and who its masters are. */
 #include "cluster/rig.h"
+#include "node/check.h"
 
 #define AWAIT_MASTERS(self, text) RIG_AWAIT(self, strcmp(rig_masters(self), text) == 0)
 
@@ -156,6 +157,8 @@ static void an_operator_adds_and_removes_masters(void **state) {
     rig_join(self, NY_ROLE_MASTER, "023");
     AWAIT_MASTERS(self, "023");
 
+    assert_int_equal(ny_master_set_mode(rig_master(self), &self->servers[3].id, NY_MODE_DECOMMISSIONING, &status),
+                     NY_INVALID_ARGUMENT);
     ny_address last = rig_master_address(self, 3);
     assert_int_equal(ny_master_remove_master(rig_master(self), &first, NULL, &status), NY_INVALID_ARGUMENT);
     assert_int_equal(ny_master_remove_master(rig_master(self), &last, &self->servers[2].id, &status),
@@ -224,6 +227,27 @@ static void servers_may_move(void **state) {
     rig_free(self);
 }
 
+static void ignore_file(void *context, const char *path, const char *table, uint64_t bytes, const ny_status *problem) {
+    (void)context, (void)path, (void)table, (void)bytes, (void)problem;
+}
+
+static void a_damaged_list_of_masters_is_named_and_can_be_removed(void **state) {
+    (void)state;
+    ny_status status;
+    ny_check_summary summary;
+    rig *self = rig_of_roles(13, 1, 1);
+    ny_os *os = self->servers[1].os;
+    rig_stop(self, 1);
+    ny_sim_flip_byte(os, "/first/masters", 20);
+    assert_ok(ny_node_check(os, "/first", ignore_file, NULL, &summary, &status));
+    assert_int_equal(summary.problem_count, 1);
+    assert_int_equal(rig_try_start(self, 1, &status), NY_CORRUPTION);
+    assert_non_null(strstr(status.message, "/first/masters"));
+    assert_ok(ny_path_remove(os, "/first/masters", &status));
+    restart_and_rejoin(self, 1);
+    rig_free(self);
+}
+
 static void power_may_fail_at_any_change_of_a_join(void **state) {
     (void)state;
     for (int victim = 0; victim < 2; victim++) {
@@ -278,6 +302,7 @@ int main(void) {
         cmocka_unit_test(the_number_of_masters_among_nodes_is_the_operators),
         cmocka_unit_test(a_server_that_was_away_is_told_of_new_masters),
         cmocka_unit_test(servers_may_move),
+        cmocka_unit_test(a_damaged_list_of_masters_is_named_and_can_be_removed),
         cmocka_unit_test(power_may_fail_at_any_change_of_a_join),
         cmocka_unit_test(power_may_fail_at_any_change_of_a_founding),
     };

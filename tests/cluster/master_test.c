@@ -159,8 +159,8 @@ static void a_drop_waits_for_a_server_that_is_away(void **state) {
     /* By then it is no member, so only the memory of the drop can tell it. */
     RIG_AWAIT(self, rig_held(self) == 12 && rig_has_voters(self, "t", 3));
     assert_ok(rig_try_drop(self, "t", 0, &status));
-    rig_run(self, 700000);
     fail_over(self);
+    rig_run(self, 700000);
     rig_start(self, 4);
     assert_int_equal(rig_held(self), 3);
     RIG_AWAIT(self, rig_held(self) == 0);

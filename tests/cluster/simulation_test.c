@@ -20,6 +20,8 @@ static void suffer_random_faults(world *self) {
     self->tuning.balances = chance(self, 50);
     self->copy_bytes_per_sec = chance(self, 50) ? 0 : pick_scale(self, 64 * NY_KIB, NY_MIB);
     self->preemption_odds = chance(self, 50) ? 0 : (uint32_t)pick_scale(self, 16, 512);
+    if (chance(self, 15)) self->padding_bytes_max = PADDING_BYTES_MAX;
+    if (chance(self, 25)) self->election_ms = pick_scale(self, 400, 2000);
     self->call_loss_percent = pick(self, 8);
     self->replica_count_min = chance(self, 40) ? 3 : 1;
     add_servers(self);
@@ -34,8 +36,8 @@ static void suffer_random_faults(world *self) {
 static void clusters_lose_nothing_and_mend_themselves(void **state) {
     (void)state;
     static const char *const names[TALLY_END] = {
-        "writes",      "repeated answers", "reads of leaders", "reads of followers", "table changes", "elections",
-        "memberships", "tablet copies",    "crashes",          "lost machines",
+        "writes",      "repeated answers", "reads of leaders", "reads of followers", "table changes",   "elections",
+        "memberships", "tablet copies",    "crashes",          "lost machines",      "failed replicas",
     };
     unsigned seed_count = test_seeds(200);
     run_result sums = run_seeds(__func__, suffer_random_faults, seed_count, false);

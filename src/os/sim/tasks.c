@@ -15,6 +15,7 @@ struct ny_sim_thread {
     ny_sim_pool *pool;
     ny_task task;        /* `run` is NULL once it has ended. */
     const void *awaited; /* While it is among the waiting threads. */
+    bool is_about_to_wait;
 };
 
 static _Thread_local ny_sim_thread *running_thread;
@@ -239,7 +240,9 @@ static void await(ny_sim *sim, const void *awaited) {
 }
 
 void ny_sim_wait(ny_condition *condition, ny_mutex *mutex) {
+    if (running_thread) running_thread->is_about_to_wait = true; /* Preempted now, it could miss its waking. */
     ny_mutex_unlock(mutex);
+    if (running_thread) running_thread->is_about_to_wait = false;
     ny_sim *sim = ny_sim_lock(condition->os);
     await(sim, condition);
     ny_sim_unlock(sim);
@@ -271,8 +274,9 @@ ny_os *ny_sim_running_machine(void) {
 
 bool ny_sim_preempt(uint64_t micros) {
     ny_sim *sim = (ny_sim *)ny_sim_running_machine();
-    if (sim) suspend_for(sim, running_thread, micros);
-    return sim != NULL;
+    if (!sim || running_thread->is_about_to_wait) return false;
+    suspend_for(sim, running_thread, micros);
+    return true;
 }
 
 void ny_sim_pause(ny_os *os, bool is_paused) {

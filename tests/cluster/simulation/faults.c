@@ -7,7 +7,7 @@ static const ny_sim_weather calm = {.delay_micros = 100, .jitter_micros = 200, .
 typedef struct {
     world *world;
     uint64_t reconnect_at_micros, calm_at_micros;
-    bool has_moved, has_lost_machine;
+    bool has_moved, has_lost_data;
     moment awaited;
     uint32_t moments_to_skip;
 } nemesis;
@@ -79,13 +79,18 @@ static void restart(nemesis *self) {
 /* Once in a run, since servers that have all moved cannot find each other. */
 static void move(nemesis *self) {
     server *victim = server_pick(self->world, NY_ROLE_TABLET_SERVER);
-    if (self->has_moved || self->has_lost_machine) return;
+    if (self->has_moved || self->has_lost_data) return;
     victim->moves = self->has_moved = true;
     server_crash(victim, NY_SIM_LOSE_SOME, pick_duration(self->world));
 }
 
 static void lose_machine(nemesis *self) {
-    if (!self->has_lost_machine && !self->has_moved) self->has_lost_machine = order_loss_of_machine(self->world);
+    if (!self->has_lost_data && !self->has_moved) self->has_lost_data = order_loss_of_machine(self->world);
+}
+
+/* A tablet that had lost both a replica and a machine might have no majority. */
+static void lose_replica(nemesis *self) {
+    if (!self->has_lost_data) self->has_lost_data = order_loss_of_replica(self->world);
 }
 
 static void pause_one(nemesis *self) {
@@ -146,6 +151,18 @@ static void change_disk_speed(nemesis *self) {
     ny_sim_set_sync_time(victim->os, micros);
 }
 
+static void fail_disk(nemesis *self) {
+    server *victim = pick_victim(self->world);
+    bool of_read = chance(self->world, 25);
+    server_fail_disk(victim, of_read, pick_scale(self->world, 1, 32));
+}
+
+static void fill_disk(nemesis *self) {
+    server *victim = pick_victim(self->world);
+    uint64_t free_bytes = pick_scale(self->world, NY_KIB, 256 * NY_KIB);
+    server_fill_disk(victim, free_bytes, 2 * pick_duration(self->world));
+}
+
 static void flush(nemesis *self) {
     order_flush(pick_victim(self->world));
 }
@@ -169,11 +186,16 @@ static const fault faults[] = {
     {3, storm, NULL},
     {3, jump_clock, NULL},
     {1, change_disk_speed, NULL},
+    {2, fail_disk, NULL},
+    {1, fill_disk, NULL},
+    {3, lose_replica, NULL},
     {5, flush, NULL},
     {4, NULL, order_hand_over},
     {2, NULL, order_step_down},
     {1, NULL, order_quiescing},
     {4, NULL, order_member_change},
+    {1, NULL, order_removal_of_successor},
+    {1, NULL, order_removal_of_master},
     {1, NULL, order_server_mode},
 };
 
@@ -194,7 +216,7 @@ void faults_run(world *all, uint64_t duration_micros) {
     NY_ARRAY(const fault *) lots = {0};
     while (lots.count == 0) {
         for (size_t i = 0; i < NY_COUNT(faults); i++)
-            for (uint32_t left = chance(all, 60) ? faults[i].weight : 0; left > 0; left--) NY_PUSH(lots, &faults[i]);
+            for (uint32_t left = chance(all, 50) ? faults[i].weight : 0; left > 0; left--) NY_PUSH(lots, &faults[i]);
     }
     nemesis self = {.world = all};
     uint64_t end = world_now(all) + duration_micros,
@@ -220,5 +242,7 @@ void faults_heal(world *all) {
         if (server_is_alive(each)) ny_sim_cut_power(each->os, UINT32_MAX); /* Calls off a crash that is yet to come. */
         ny_sim_set_sync_time(each->os, MILLISECOND);
         each->down_micros = each->start_at_micros = each->resume_at_micros = 0;
+        each->free_disk_at_micros = NY_MIN(each->free_disk_at_micros, 1);
+        each->stop_at_micros = NY_MIN(each->stop_at_micros, 1);
     }
 }

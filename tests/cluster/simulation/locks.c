@@ -1,5 +1,5 @@
 /* Locks, for tasks that share one thread: a task that finds one taken lets the others run. Some tasks do so even when
- * it is free, which mixes them as finely as real threads are mixed. */
+ * it is free, or as they let go of it, which mixes them as finely as real threads are mixed. */
 #include <pthread.h>
 
 #include "world.h"
@@ -20,6 +20,13 @@ int WRAPPED(pthread_mutex_lock)(pthread_mutex_t *mutex) {
     maybe_preempt();
     for (uint64_t waited = 0; pthread_mutex_trylock(mutex) != 0;) back_off(&waited);
     return 0;
+}
+
+int REAL(pthread_mutex_unlock)(pthread_mutex_t *mutex);
+int WRAPPED(pthread_mutex_unlock)(pthread_mutex_t *mutex) {
+    int error = REAL(pthread_mutex_unlock)(mutex);
+    maybe_preempt();
+    return error;
 }
 
 int WRAPPED(pthread_rwlock_rdlock)(pthread_rwlock_t *lock) {

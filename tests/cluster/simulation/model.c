@@ -28,6 +28,12 @@ model_tablet *model_pick_tablet(world *all) {
     return picked;
 }
 
+const model_tablet *model_find_tablet(const model *self, const ny_id *id) {
+    for (size_t i = 0; i < self->tablets.count; i++)
+        if (ny_id_equal(&self->tablets.items[i]->id, id)) return self->tablets.items[i];
+    return NULL;
+}
+
 void row_summary_add(row_summary *self, uint32_t key, uint32_t value) {
     ny_random mixer = {(uint64_t)key << 32 | value};
     self->marker_count += key >= SHARED_KEYS;

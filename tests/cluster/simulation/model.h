@@ -73,6 +73,8 @@ void model_free(model *self);
 void *model_allocate(model *self, size_t size); /* Zeroed. */
 model_tablet *model_pick_tablet(world *all);    /* One that is not dropped, or NULL. */
 
+const model_tablet *model_find_tablet(const model *self, const ny_id *id); /* Or NULL. */
+
 /* These check what can be checked at once. */
 void model_note_answer(world *all, model_write *write, const ny_reply *reply);
 void model_note_read(model_tablet *tablet, const model_read *read);

@@ -12,11 +12,12 @@ struct order {
     ny_id tablet_id, server_id;
     ny_member_step step;
     ny_server_mode mode;
+    bool tidies;
 };
 
 static ny_code handle_order(server *on, void *subject, ny_status *status) {
     const order *self = subject;
-    if (on->world->are_orders_revoked) return ny_fail(status, NY_ABORTED, "too late");
+    if (on->world->are_orders_revoked && !self->tidies) return ny_fail(status, NY_ABORTED, "too late");
     const server *named = server_of_id(on->world, &self->server_id);
     trace("is told: %s %.6s %s", self->name, self->tablet_id.text, named ? named->name : "");
     on->world->order_count++;
@@ -69,16 +70,78 @@ static ny_code change_members(ny_replica *replica, const order *self, ny_status 
     return ny_replica_change_members(replica, 0, &self->step, 1, NULL, status);
 }
 
-/* A learner that will never vote is the operator's to remove, so there are none. */
 void order_member_change(world *self) {
     static const char *const names[] = {"add", "remove", "promote", "demote", "mark"};
-    static const ny_member_step_kind kinds[] = {NY_MEMBER_ADD, NY_MEMBER_MARK, NY_MEMBER_REMOVE};
-    ny_member_step step = {kinds[pick(self, self->replica_count_min >= 3 ? 2 : 3)],
+    static const ny_member_step_kind kinds[] = {NY_MEMBER_ADD, NY_MEMBER_MARK, NY_MEMBER_PROMOTE, NY_MEMBER_REMOVE,
+                                                NY_MEMBER_DEMOTE};
+    ny_member_step step = {kinds[pick(self, self->replica_count_min >= 3 ? 3 : 5)],
                            .server_id = server_pick(self, NY_ROLE_TABLET_SERVER)->id};
-    step.will_vote = step.kind == NY_MEMBER_ADD;
+    step.will_vote = step.kind == NY_MEMBER_ADD && chance(self, 70);
     step.will_leave = step.kind == NY_MEMBER_MARK;
     order draft = {.tell_replica = change_members, .name = names[step.kind], .server_id = step.server_id, .step = step};
     if (ny_id_is_set(&step.server_id)) give_to_a_leader(self, false, draft);
+}
+
+static ny_code remove_successor(ny_replica *replica, const order *self, ny_status *status) {
+    ny_member_step step = {.kind = NY_MEMBER_REMOVE, .server_id = self->server_id};
+    ny_code code = ny_replica_change_members(replica, 0, &step, 1, NULL, status);
+    return code == NY_OK ? hand_over(replica, self, status) : code;
+}
+
+void order_removal_of_successor(world *self) {
+    const model_tablet *tablet = model_pick_tablet(self);
+    const ny_membership *members = tablet ? watch_membership_of(self, &tablet->id) : NULL;
+    if (!members || self->replica_count_min >= 3) return;
+    order draft = {use_replica, remove_successor, "remove, and hand over to", tablet->id,
+                   .server_id = members->members[pick(self, members->count)].server_id};
+    give(watch_leader_of(self, &tablet->id), &draft);
+}
+
+static ny_code remove_master(server *on, const order *self, ny_status *status) {
+    server *subject = server_of_id(on->world, &self->server_id);
+    ny_address address = server_master_address(subject);
+    subject->was_removed = true;
+    return ny_master_remove_master(ny_cluster_master(on->cluster), &address, NULL, status);
+}
+
+static ny_code add_master(server *on, const order *self, ny_status *status) {
+    ny_address address = server_master_address(server_of_id(on->world, &self->server_id));
+    return ny_master_add_master(ny_cluster_master(on->cluster), &address, status);
+}
+
+void order_removal_of_master(world *self) {
+    ny_id id = server_pick(self, NY_ROLE_MASTER)->id;
+    if (self->has_separate_masters && self->replica_count_min < 3 && ny_id_is_set(&id))
+        give(watch_leader_of(self, &catalog_id), &(order){remove_master, .name = "remove master", .server_id = id});
+}
+
+static void promote_idle_learners(world *self, const ny_id *tablet_id) {
+    const ny_membership *members = watch_membership_of(self, tablet_id);
+    for (uint32_t i = 0; members && i < members->count; i++) {
+        const ny_member *member = &members->members[i];
+        if (member->is_voter || member->will_vote) continue;
+        order draft = {use_replica,
+                       change_members,
+                       "promote",
+                       *tablet_id,
+                       member->server_id,
+                       .tidies = true,
+                       .step = {.kind = NY_MEMBER_PROMOTE, .server_id = member->server_id}};
+        give(watch_leader_of(self, tablet_id), &draft);
+        return;
+    }
+}
+
+void orders_tidy(world *self) {
+    for (size_t i = 0; i < self->model->tablets.count; i++)
+        if (!self->model->tablets.items[i]->is_dropped) promote_idle_learners(self, &self->model->tablets.items[i]->id);
+    for (uint32_t i = 0; i < self->server_count; i++) {
+        const server *each = &self->servers[i];
+        const ny_membership *masters = watch_membership_of(self, &catalog_id);
+        if (each->was_removed && !ny_membership_find_server(masters, &each->id))
+            give(watch_leader_of(self, &catalog_id),
+                 &(order){add_master, .name = "add master", .server_id = each->id, .tidies = true});
+    }
 }
 
 static ny_code toggle_quiescing(server *on, const order *self, ny_status *status) {
@@ -183,6 +246,16 @@ static bool can_spare_a_machine(world *self) {
         server_leave(each);
     }
     return can_spare;
+}
+
+bool order_loss_of_replica(world *self) {
+    if (self->replica_count_min < 3 || !can_spare_a_machine(self)) return false;
+    const model_tablet *tablet = model_pick_tablet(self);
+    if (!tablet) return false;
+    server *victim = server_pick(self, NY_ROLE_TABLET_SERVER);
+    victim->damaged_tablet = victim->role == NY_ROLE_BOTH && chance(self, 30) ? catalog_id : tablet->id;
+    server_crash(victim, NY_SIM_LOSE_ALL, pick_scale(self, 10 * MILLISECOND, SECOND));
+    return true;
 }
 
 static void forget_lost_server(void *context) {

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "node/operator.h"
+#include "os/file.h"
 #include "world.h"
 
 #define DIRECTORY "/data"
@@ -75,6 +76,10 @@ static ny_address address_of(const server *self, uint16_t port) {
     ny_address address = {.port = port};
     (void)snprintf(address.host, sizeof address.host, "%s", self->host);
     return address;
+}
+
+ny_address server_master_address(const server *self) {
+    return address_of(self, MASTER_PORT);
 }
 
 static bool is_founder(const server *self) {
@@ -155,7 +160,30 @@ static void run_open(void *context) {
         return;
     }
     if (server_is_alive(self) && !self->has_disk_fault) world_fail("the server does not start: %s", status.message);
+    self->down_micros = NY_MAX(self->down_micros, 100 * MILLISECOND);
     close_process(self);
+}
+
+/* Its folder goes, or its manifest rots. */
+static void damage_replica(server *self) {
+    ny_status status;
+    ny_buffer contents = {0};
+    char *folder = ny_format(DIRECTORY "/tablets/%s", self->damaged_tablet.text);
+    char *manifest = ny_format("%s/manifest", folder);
+    if (ny_path_read_all(self->os, manifest, NY_MIB, &contents, &status) == NY_OK) {
+        bool rots = chance(self->world, 50);
+        trace("%s of %.6s on %s", rots ? "rot in the manifest" : "loss of the folder", self->damaged_tablet.text,
+              self->name);
+        if (rots) ny_sim_flip_byte(self->os, manifest, pick(self->world, (uint32_t)contents.size));
+        else
+            NY_ASSERT(ny_dir_clear(self->os, folder, &status) == NY_OK &&
+                      ny_path_remove(self->os, folder, &status) == NY_OK);
+        self->has_had_damage = true;
+    }
+    self->damaged_tablet = (ny_id){0};
+    ny_buffer_free(&contents);
+    free(manifest);
+    free(folder);
 }
 
 static void start(server *self) {
@@ -166,7 +194,10 @@ static void start(server *self) {
     trace("%s starts on host %s", self->name, self->host);
     ny_sim_restart(self->os, self->loss);
     self->loss = NY_SIM_LOSE_NONE;
-    self->must_stop = self->has_disk_fault = self->moves = false;
+    self->must_stop = self->moves = self->is_quiescing = false;
+    self->stop_at_micros = 0;
+    self->has_disk_fault = self->free_disk_at_micros != 0;
+    if (ny_id_is_set(&self->damaged_tablet)) damage_replica(self);
     enter_phase(self, SERVER_STARTING);
     ny_pool_post(self->threads, run_open, self);
 }
@@ -200,6 +231,26 @@ void server_stop(server *self, uint64_t down_micros) {
     self->down_micros = down_micros;
 }
 
+void server_stop_later(server *self) {
+    if (self->stop_at_micros == 0)
+        self->stop_at_micros = world_now(self->world) + pick_scale(self->world, 100 * MILLISECOND, 8 * SECOND);
+}
+
+void server_fail_disk(server *self, bool of_read, uint64_t nth) {
+    if (self->phase == SERVER_DOWN) return;
+    trace("%s will fail %s number %" PRIu64 " of its disk", self->name, of_read ? "read" : "change", nth);
+    self->has_disk_fault = true;
+    (of_read ? ny_sim_fail_read : ny_sim_fail_change)(self->os, nth);
+    server_stop_later(self);
+}
+
+void server_fill_disk(server *self, uint64_t free_bytes, uint64_t micros) {
+    trace("the disk of %s has room for %" PRIu64 " bytes", self->name, free_bytes);
+    self->has_disk_fault = true;
+    self->free_disk_at_micros = world_now(self->world) + micros;
+    ny_sim_set_capacity(self->os, ny_sim_used_bytes(self->os) + free_bytes);
+}
+
 void server_pause(server *self, uint64_t micros) {
     trace("%s is paused", self->name);
     self->is_paused = true;
@@ -227,6 +278,12 @@ static void keep(server *self) {
     uint64_t now = world_now(self->world);
     bool has_ended = self->world->has_ended;
     if (now >= self->resume_at_micros || !server_is_alive(self) || has_ended) resume(self);
+    if (self->free_disk_at_micros != 0 && now >= self->free_disk_at_micros) {
+        trace("the disk of %s has room again", self->name);
+        ny_sim_set_capacity(self->os, UINT64_MAX);
+        self->free_disk_at_micros = 0;
+    }
+    if (self->stop_at_micros != 0 && now >= self->stop_at_micros && !self->must_stop) server_stop(self, 0);
     if (self->is_paused) return;
     if (self->phase == SERVER_DOWN) {
         if (now >= self->start_at_micros && !self->is_lost && !has_ended) start(self);

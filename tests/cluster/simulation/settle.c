@@ -48,14 +48,13 @@ static ny_code check_group(world *all, const ny_id *tablet_id, uint32_t replica_
 }
 
 static bool is_wanted(const world *all, const ny_id *tablet_id) {
-    for (size_t i = 0; i < all->model->tablets.count; i++)
-        if (ny_id_equal(&all->model->tablets.items[i]->id, tablet_id)) return !all->model->tablets.items[i]->is_dropped;
-    return ny_id_equal(tablet_id, &catalog_id);
+    const model_tablet *tablet = model_find_tablet(all->model, tablet_id);
+    return tablet ? !tablet->is_dropped : ny_id_equal(tablet_id, &catalog_id);
 }
 
 static ny_code check_server(server *each, ny_status *status) {
     if (each->is_lost) return NY_OK;
-    if (!server_enter(each)) return UNSETTLED("%s is not up", each->name);
+    if (each->stop_at_micros != 0 || !server_enter(each)) return UNSETTLED("%s is not up", each->name);
     ny_code code = ny_cluster_check_joined(each->cluster, status);
     if (code != NY_OK) ny_status_prefix(status, "%s has not joined", each->name);
     ny_ids ids = {0};
@@ -141,8 +140,10 @@ static uint32_t read_every_replica(world *all, model_tablet *tablet) {
 }
 
 static void await(world *all, uint64_t deadline, ny_code (*check)(world *, ny_status *)) {
-    for (ny_status status; check(all, &status) != NY_OK; world_sleep(all, 250 * MILLISECOND))
+    for (ny_status status; check(all, &status) != NY_OK; world_sleep(all, 250 * MILLISECOND)) {
         if (world_now(all) > deadline) world_fail("%d s after the last fault, %s", PATIENCE_SECONDS, status.message);
+        orders_tidy(all);
+    }
 }
 
 static ny_code check_clients(world *all, ny_status *status) {

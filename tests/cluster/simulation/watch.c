@@ -1,5 +1,6 @@
 #include "watch.h"
 
+#include "model.h"
 #include "node/copy_host.h"
 #include "raft/raft.h"
 
@@ -34,6 +35,14 @@ static watched_member *find_member(watch *self, uint64_t raft_id) {
 
 server *watch_leader_of(world *all, const ny_id *tablet_id) {
     return find_group(all->watch, tablet_id)->leader;
+}
+
+const ny_membership *watch_membership_of(world *all, const ny_id *tablet_id) {
+    const watched_group *group = find_group(all->watch, tablet_id);
+    const ny_membership *latest = NULL;
+    for (size_t i = 0; i < group->memberships.count; i++)
+        if (!latest || group->memberships.items[i].index > latest->index) latest = &group->memberships.items[i];
+    return latest;
 }
 
 /* The states of replicas. */
@@ -91,6 +100,12 @@ static void trace_state(world *all, const ny_replica_report *report) {
     ny_buffer_free(&members);
 }
 
+static void note_failure(server *where, const ny_id *tablet_id) {
+    where->world->result.counts[TALLY_FAILED_REPLICAS]++;
+    if (where->has_disk_fault) server_stop_later(where);
+    else if (!where->has_had_damage) world_fail("the replica of %.6s fails on a sound disk", tablet_id->text);
+}
+
 static void check_replica(server *where, const ny_id *tablet_id) {
     world *all = where->world;
     ny_replica_report report;
@@ -98,8 +113,7 @@ static void check_replica(server *where, const ny_id *tablet_id) {
     if (!server_is_alive(where)) return;
     if (!is_present || report.state.has_failed) {
         trace("%.6s %s", tablet_id->text, is_present ? "has failed" : "is gone");
-        if (is_present && !where->has_disk_fault)
-            world_fail("the replica of %.6s fails on a sound disk", tablet_id->text);
+        if (is_present) note_failure(where, tablet_id);
         return;
     }
     if (all->is_traced) trace_state(all, &report);
@@ -177,7 +191,9 @@ ny_raft *WRAPPED(ny_raft_create)(const ny_raft_state *state) {
     watched_member *member = find_member(all->watch, state->id);
     member->server = server_running(all);
     uint64_t term = state->vote.term, vote = term < member->votes.count ? member->votes.items[term] : 0;
-    if (!server_is_alive(member->server)) return REAL(ny_raft_create)(state);
+    const model_tablet *tablet = model_find_tablet(all->model, &member->tablet_id);
+    /* The files of a dropped tablet may outlast its log, until they are dropped again. */
+    if (!server_is_alive(member->server) || (tablet && tablet->is_dropped)) return REAL(ny_raft_create)(state);
     if (term < member->term || (vote != 0 && vote != state->vote.candidate))
         world_fail("a replica has forgotten its term or its vote of term %" PRIu64, member->term);
     if (term == member->accepted_term && state->base_index + state->entry_count < member->accepted_index)
@@ -199,14 +215,14 @@ void WRAPPED(ny_peer_post)(ny_peer *to, ny_channel channel, ny_slice head, ny_sh
     REAL(ny_peer_post)(to, channel, head, attachments, attachment_count);
 }
 
-ny_code REAL(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const char *folder, uint64_t copied_index,
-                                   ny_status *status);
-ny_code WRAPPED(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const char *folder,
-                                      uint64_t copied_index, ny_status *status) {
+ny_code REAL(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_place *place, const char *folder,
+                                   uint64_t copied_index, ny_status *status);
+ny_code WRAPPED(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_place *place,
+                                      const char *folder, uint64_t copied_index, ny_status *status) {
     world *all = current_world();
     trace("installs a copy of %.6s at %" PRIu64, offer->tablet_id.text, copied_index);
     world_note_moment(all, MOMENT_INSTALL, server_running(all));
-    ny_code code = REAL(ny_node_install_copy)(node, offer, folder, copied_index, status);
+    ny_code code = REAL(ny_node_install_copy)(node, offer, place, folder, copied_index, status);
     all->result.counts[TALLY_COPIES] += code == NY_OK;
     return code;
 }

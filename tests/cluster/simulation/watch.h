@@ -35,4 +35,5 @@ typedef struct watch {
 
 watch *watch_create(void);
 void watch_free(watch *self);
-server *watch_leader_of(world *all, const ny_id *tablet_id); /* The latest, or NULL. */
+server *watch_leader_of(world *all, const ny_id *tablet_id);                  /* The latest, or NULL. */
+const ny_membership *watch_membership_of(world *all, const ny_id *tablet_id); /* Likewise, until the next wait. */

@@ -96,6 +96,7 @@ run_result world_run(uint64_t seed, world_script *script) {
     self->tuning = (ny_cluster_tuning){
         .report_ms = 1000, .unresponsive_ms = 3000, .failed_ms = 5000, .creation_ms = 8000, .calm_ms = 2000};
     self->replica_count_min = 1;
+    self->padding_bytes_max = 2 * NY_KIB;
     self->model = model_create();
     self->watch = watch_create();
 

@@ -8,7 +8,7 @@
 #include "cluster/master.h"
 #include "os/simulated.h"
 
-enum { SERVERS_MAX = 9, MILLISECOND = 1000, SECOND = 1000 * 1000 };
+enum { SERVERS_MAX = 9, PADDING_BYTES_MAX = 128 << 10, MILLISECOND = 1000, SECOND = 1000 * 1000 };
 
 /* extra.cmake has the linker send the calls of some functions to WRAPPED(name), which may call REAL(name). */
 #define WRAPPED(name) __wrap_##name
@@ -34,8 +34,12 @@ typedef struct {
     ny_cluster *cluster;
 
     /* What faults have in store for it. */
-    bool is_quiescing, has_mode;
-    bool must_stop, is_lost, is_paused, has_disk_fault, moves;
+    bool is_quiescing, has_mode, was_removed;
+    bool must_stop, is_lost, is_paused, moves;
+    bool has_disk_fault;                          /* Since it started. Then anything may fail there. */
+    ny_id damaged_tablet;                         /* Its replica of this is damaged before its next start... */
+    bool has_had_damage;                          /* ...and may be found to have failed ever after. */
+    uint64_t stop_at_micros, free_disk_at_micros; /* Or 0. */
     ny_sim_loss loss;
     uint64_t down_micros, start_at_micros, resume_at_micros;
 } server;
@@ -52,6 +56,7 @@ typedef enum {
     TALLY_COPIES,
     TALLY_CRASHES,
     TALLY_LOST_MACHINES,
+    TALLY_FAILED_REPLICAS,
     TALLY_END,
 } tally;
 typedef struct {
@@ -84,7 +89,7 @@ struct world {
     ny_cluster_tuning tuning;
     uint64_t copy_bytes_per_sec;
     uint32_t preemption_odds; /* One in this many locks suspends its task first. 0 for none. */
-    uint32_t call_loss_percent;
+    uint32_t call_loss_percent, padding_bytes_max;
     uint32_t replica_count_min; /* Once there are servers enough. */
 
     server servers[SERVERS_MAX];
@@ -127,6 +132,7 @@ server *server_running(world *self); /* Whose task this is, or NULL. */
 server *server_of_id(world *self, const ny_id *id);
 server *server_pick(world *self, ny_role role); /* Any that is not lost and plays that role. NY_ROLE_BOTH: any role. */
 uint32_t server_count_in(const world *self, ny_role role);
+ny_address server_master_address(const server *self);
 bool server_is_alive(server *self); /* Its power is on. Whatever a server does without it, nobody sees. */
 /* Keeps `node` and `cluster` open. False unless it is up. */
 bool server_enter(server *self);
@@ -135,6 +141,9 @@ void server_leave(server *self);
 void server_crash(server *self, ny_sim_loss loss, uint64_t down_micros);
 void server_crash_at_change(server *self, uint64_t nth, ny_sim_loss loss, uint64_t down_micros);
 void server_stop(server *self, uint64_t down_micros);
+void server_stop_later(server *self); /* As its operator would, who has seen it fail. */
+void server_fail_disk(server *self, bool of_read, uint64_t nth);
+void server_fill_disk(server *self, uint64_t free_bytes, uint64_t micros);
 void server_pause(server *self, uint64_t micros);
 void server_isolate(server *self, bool blocks_outgoing, bool blocks_incoming);
 void servers_reconnect(world *self);
@@ -161,8 +170,12 @@ void order_step_down(world *self);
 void order_quiescing(world *self);
 void order_member_change(world *self);
 void order_server_mode(world *self);
-void order_flush(server *on); /* It also cuts the log, so that members which are behind need a copy. */
+void order_flush(server *on);                 /* It also cuts the log, so that members which are behind need a copy. */
+void order_removal_of_successor(world *self); /* The leader hands over to a member whose removal it has proposed. */
+void order_removal_of_master(world *self);
 void orders_revoke(world *self);
+void orders_tidy(world *self);           /* Promotes the learners and adds the masters that only an operator would. */
+bool order_loss_of_replica(world *self); /* If every tablet can spare one. */
 bool order_loss_of_machine(world *self); /* If every tablet can spare it. A new machine follows. */
 
 /* faults.c */

@@ -2,7 +2,7 @@
 #include "model.h"
 #include "node/write.h"
 
-enum { PADDING_BYTES_MAX = 2048, REMEMBERED_WRITES = 8, TIMEOUT_MICROS = 700 * MILLISECOND };
+enum { REMEMBERED_WRITES = 8, TIMEOUT_MICROS = 700 * MILLISECOND };
 
 writer *writer_create(world *all) {
     writer *self = model_allocate(all->model, sizeof *self);
@@ -19,7 +19,7 @@ model_write *writer_draft(world *all, writer *self, model_tablet *tablet) {
     write->request = (ny_request_id){self->key, self->next_sequence++, self->first_incomplete};
     write->client_first_incomplete = &self->first_incomplete;
     write->row_count = 1 + pick(all, ROWS_MAX);
-    write->padding_bytes = (uint32_t)pick_scale(all, 1, PADDING_BYTES_MAX);
+    write->padding_bytes = (uint32_t)pick_scale(all, 1, all->padding_bytes_max);
     write->ops[0] = NY_OP_INSERT;
     write->keys[0] = SHARED_KEYS + write->number;
     for (uint32_t row = 1; row < write->row_count; row++) {
@@ -34,7 +34,7 @@ model_write *writer_draft(world *all, writer *self, model_tablet *tablet) {
 
 /* The padding is the marker's alone. */
 static void prepare(const model_write *write, const ny_table *table, uint32_t tablet, ny_node_write *out) {
-    static const uint8_t padding[PADDING_BYTES_MAX] = {0};
+    static uint8_t padding[PADDING_BYTES_MAX];
     uint64_t sets_value = 0, sets_padding = 1;
     ny_batch_column columns[] = {
         {table->schema->columns[0].id, NULL, {.physical = NY_I64}},
