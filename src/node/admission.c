@@ -1,8 +1,8 @@
-/* Admission: the one place where load is held back or refused, before the log. No thread waits here. Writes that do
- * not fit queue in the order they came, and a task admits them as memory is freed.
+/* Admission: the one place where load is held back or refused, before the log. No thread waits here. Writes that may
+ * not go yet wait for their turn (turns.h), and a task admits them as memory is freed and the pace (pace.c) allows.
  *
- * A write keeps its memory until other servers have it, which may take long. So a replicated tablet may fill only half
- * of the room that the others leave. Its further writes wait apart, where they hold up no other tablet's. */
+ * A write keeps its memory until the log, and other servers, have it, which may take long. So a tablet may fill only
+ * half of the room that the others leave, and its further writes hold up no other tablet's. */
 #include "node/internal.h"
 
 enum { TICK_MS = 10 }; /* While any write waits: for deadlines, and for memory that is freed without notice. */
@@ -11,8 +11,7 @@ enum { FULL_MICROS = TICK_MS * 1000 };
 typedef enum { GO, WAIT_FOR_APPLY, WAIT_FOR_FLUSH, REFUSE } verdict;
 
 void ny_admission_init(ny_admission *admission) {
-    TAILQ_INIT(&admission->waiting);
-    TAILQ_INIT(&admission->crowded);
+    ny_turns_init(&admission->waiting);
     TAILQ_INIT(&admission->held);
 }
 
@@ -75,96 +74,57 @@ bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes) {
     return true;
 }
 
-static size_t memory_needed(const ny_node_write *write) {
-    return NY_MAX(write->proposal.body.size, write->applied_bytes) + sizeof *write;
-}
-
-static size_t memory_while_waiting(const ny_node_write *write) {
-    return write->proposal.body.capacity + sizeof *write;
-}
-
 static ny_slot *slot_of(const ny_node_write *write) {
     return ny_slot_find_locked(write->node, write->table->tablet_ids[write->tablet]);
 }
 
-static bool is_fenced(const ny_node_write *write) {
-    const ny_slot *slot = slot_of(write);
-    return slot && slot->is_fenced;
-}
-
-/* `ahead_bytes` are of its tablet's writes that are about to be admitted. */
-static bool fits_share(const ny_slot *slot, size_t ahead_bytes, const ny_node_write *write) {
+static bool fits_share(const ny_slot *slot, const ny_node_write *write) {
     const ny_node *node = slot->node;
-    size_t own = slot->in_flight_bytes + ahead_bytes, all = node->admission.in_flight_bytes + ahead_bytes;
-    return own == 0 || own + all + 2 * memory_needed(write) <= node->plan.in_flight_bytes;
+    size_t own = slot->in_flight_bytes, bytes = write->needed_bytes;
+    uint64_t own_max = node->tuning.tablet_in_flight_bytes;
+    if (own == 0 || NY_PLANTED("one_tablet_takes_all")) return true;
+    if (own_max != 0 && own + bytes > own_max) return false;
+    bool is_embedded = write->give_up_micros == 0 && ny_replica_is_sole_voter(slot->replica);
+    return is_embedded || own + node->admission.in_flight_bytes + 2 * bytes <= node->plan.in_flight_bytes;
 }
 
-static bool is_crowded(const ny_node_write *write, bool is_new) {
-    const ny_slot *slot = write->node->is_member ? slot_of(write) : NULL;
-    if (!slot || slot->is_fenced || NY_PLANTED("one_tablet_takes_all")) return false;
-    if (is_new && slot->crowded_count > 0) return true;
-    return !ny_replica_is_sole_voter(slot->replica) && !fits_share(slot, 0, write);
+/* As far as its own tablet goes. One that is gone refuses it. Without a deadline, there is none for a pace to keep. */
+static bool may_go(const ny_node_write *write, void *now) {
+    const ny_slot *slot = slot_of(write);
+    if (!slot) return true;
+    if (slot->is_fenced || !fits_share(slot, write)) return false;
+    return write->give_up_micros == 0 || ny_pace_allows_locked(slot, write->needed_bytes, *(const uint64_t *)now);
 }
 
-static void join_crowd(ny_node_write *write) {
-    ny_admission *admission = &write->node->admission;
-    write->slot = slot_of(write);
-    write->slot->user_count++;
-    write->slot->crowded_count++;
-    TAILQ_INSERT_TAIL(&admission->crowded, write, link);
-    admission->crowded_bytes += memory_while_waiting(write);
+static void set_too_slow(ny_status *status) {
+    ny_status_set(status, NY_SERVICE_UNAVAILABLE, "writes arrive faster than they can be stored; try again");
 }
 
-static void leave_crowd(ny_node_write *write) {
-    ny_admission *admission = &write->node->admission;
-    TAILQ_REMOVE(&admission->crowded, write, link);
-    admission->crowded_bytes -= memory_while_waiting(write);
-    write->slot->crowded_count--;
-    ny_slot_release_locked(write->slot);
-    write->slot = NULL;
-}
-
-static void join_line(ny_node_write *write) {
-    ny_admission *admission = &write->node->admission;
-    TAILQ_INSERT_TAIL(&admission->waiting, write, link);
-    admission->waiting_bytes += memory_while_waiting(write);
-}
-
-/* Moves those of the slot's writes that fit its share now into the common line. */
-static void thin_crowd(ny_slot *slot) {
-    size_t ahead_bytes = 0;
-    for (ny_node_write *write = TAILQ_FIRST(&slot->node->admission.crowded), *next = NULL;
-         write && slot->crowded_count > 0; write = next) {
-        next = TAILQ_NEXT(write, link);
-        if (write->slot != slot) continue;
-        if (!slot->is_fenced && !fits_share(slot, ahead_bytes, write)) return;
-        ahead_bytes += memory_needed(write);
-        leave_crowd(write);
-        join_line(write);
-    }
-}
-
-/* For the first in line. With GO it has its memory and its slot. */
-static verdict try_to_admit(ny_node_write *write, ny_status *status) {
+/* For the write whose turn it is. With GO it has its memory and its slot. */
+static verdict try_to_admit(ny_node_write *write, uint64_t now, ny_status *status) {
     ny_node *node = write->node;
-    verdict outcome = judge(node, memory_needed(write), status);
+    verdict outcome = judge(node, write->needed_bytes, status);
     node->is_short_of_memory = outcome == WAIT_FOR_FLUSH;
     if (node->is_short_of_memory) ny_upkeep_plan_locked(node);
     if (outcome != GO) return outcome;
-    write->admitted_bytes = memory_needed(write);
-    node->admission.in_flight_bytes += write->admitted_bytes;
     write->slot = slot_of(write);
+    if (write->slot && write->give_up_micros != 0) ny_pace_spend_locked(write->slot, write->needed_bytes, now);
+    write->admitted_bytes = write->needed_bytes;
+    node->admission.in_flight_bytes += write->admitted_bytes;
     if (!write->slot) return GO;
     write->slot->user_count++;
     write->slot->in_flight_bytes += write->admitted_bytes;
     return GO;
 }
 
-static void stop_waiting(ny_node_write *write) {
-    ny_admission *admission = &write->node->admission;
-    TAILQ_REMOVE(&admission->waiting, write, link);
-    admission->waiting_bytes -= memory_while_waiting(write);
-    if (TAILQ_EMPTY(&admission->waiting)) write->node->is_short_of_memory = false;
+static verdict take_turn(ny_node_write *write, uint64_t now, ny_status *status) {
+    ny_turns *waiting = &write->node->admission.waiting;
+    verdict outcome = REFUSE;
+    if (write->give_up_micros != 0 && now >= write->give_up_micros) set_too_slow(status);
+    else outcome = try_to_admit(write, now, status);
+    if (outcome == GO) ny_turns_take(waiting, write);
+    else if (outcome == REFUSE) ny_turns_remove(waiting, write);
+    return outcome;
 }
 
 static void admit_waiting(void *context) {
@@ -172,19 +132,14 @@ static void admit_waiting(void *context) {
     ny_mutex_lock(&node->mutex);
     for (;;) {
         ny_status status;
-        ny_node_write *first = TAILQ_FIRST(&node->admission.waiting);
-        while (first && is_fenced(first)) first = TAILQ_NEXT(first, link);
-        if (first && is_crowded(first, false)) {
-            stop_waiting(first);
-            join_crowd(first);
-            continue;
-        }
-        verdict outcome = first ? try_to_admit(first, &status) : WAIT_FOR_APPLY;
+        uint64_t now = ny_os_monotonic_micros(node->os);
+        ny_node_write *next = ny_turns_peek(&node->admission.waiting, may_go, &now);
+        if (!next) node->is_short_of_memory = false;
+        verdict outcome = next ? take_turn(next, now, &status) : WAIT_FOR_APPLY;
         if (outcome != GO && outcome != REFUSE) break;
-        stop_waiting(first);
         ny_mutex_unlock(&node->mutex);
-        if (outcome == GO) ny_write_propose(first);
-        else ny_write_refuse(first, &status);
+        if (outcome == GO) ny_write_propose(next);
+        else ny_write_refuse(next, &status);
         ny_mutex_lock(&node->mutex);
     }
     node->admission.is_admitting = false;
@@ -192,29 +147,18 @@ static void admit_waiting(void *context) {
 }
 
 void ny_admission_wake_locked(ny_node *node) {
-    if (node->admission.is_admitting || TAILQ_EMPTY(&node->admission.waiting)) return;
+    if (node->admission.is_admitting || ny_turns_is_empty(&node->admission.waiting)) return;
     node->admission.is_admitting = true;
     ny_pool_post(node->env.workers, admit_waiting, node);
 }
 
-static bool is_overdue(const ny_node_write *write, uint64_t now) {
-    return write->give_up_micros != 0 && now >= write->give_up_micros;
-}
-
-static void take_overdue(ny_admission *admission, uint64_t now, ny_node_writes *overdue) {
-    for (ny_node_write *write = TAILQ_FIRST(&admission->waiting), *next = NULL; write; write = next) {
+static void refuse_all(ny_node_writes *writes) {
+    if (TAILQ_EMPTY(writes)) return;
+    ny_status status;
+    set_too_slow(&status);
+    for (ny_node_write *write = TAILQ_FIRST(writes), *next = NULL; write; write = next) {
         next = TAILQ_NEXT(write, link);
-        if (!is_overdue(write, now)) continue;
-        stop_waiting(write);
-        TAILQ_INSERT_TAIL(overdue, write, link);
-    }
-    for (ny_node_write *write = TAILQ_FIRST(&admission->crowded), *next = NULL; write; write = next) {
-        next = TAILQ_NEXT(write, link);
-        /* With none in flight, no write of its tablet is going to make way for it. */
-        if (!is_overdue(write, now) && write->slot->in_flight_bytes > 0) continue;
-        leave_crowd(write);
-        if (is_overdue(write, now)) TAILQ_INSERT_TAIL(overdue, write, link);
-        else join_line(write);
+        ny_write_refuse(write, &status);
     }
 }
 
@@ -233,20 +177,14 @@ static void on_tick(void *context) {
     ny_node_writes overdue = TAILQ_HEAD_INITIALIZER(overdue);
     uint64_t now = ny_os_monotonic_micros(node->os);
     ny_mutex_lock(&node->mutex);
-    take_overdue(admission, now, &overdue);
+    ny_turns_shed_overdue(&admission->waiting, now, &overdue);
+    if (ny_turns_is_empty(&admission->waiting)) node->is_short_of_memory = false;
     resume_held(admission, now);
     ny_admission_wake_locked(node);
-    admission->is_ticking =
-        !TAILQ_EMPTY(&admission->waiting) || !TAILQ_EMPTY(&admission->crowded) || !TAILQ_EMPTY(&admission->held);
+    admission->is_ticking = !ny_turns_is_empty(&admission->waiting) || !TAILQ_EMPTY(&admission->held);
     if (admission->is_ticking) ny_timer_start(admission->timer, TICK_MS);
     ny_mutex_unlock(&node->mutex);
-
-    ny_status status;
-    ny_status_set(&status, NY_SERVICE_UNAVAILABLE, "writes arrive faster than they can be stored; try again");
-    for (ny_node_write *write = TAILQ_FIRST(&overdue), *next = NULL; write; write = next) {
-        next = TAILQ_NEXT(write, link);
-        ny_write_refuse(write, &status);
-    }
+    refuse_all(&overdue);
 }
 
 static void start_ticking(ny_node *node) {
@@ -257,35 +195,39 @@ static void start_ticking(ny_node *node) {
     ny_timer_start(admission->timer, TICK_MS);
 }
 
-/* A write that never gives up has a caller who waits for it, which bounds their number. */
-static verdict start_waiting(ny_node_write *write, bool is_in_crowd, ny_status *status) {
-    const ny_admission *admission = &write->node->admission;
-    size_t bytes = is_in_crowd ? admission->crowded_bytes : admission->waiting_bytes;
-    if (write->give_up_micros != 0 && bytes > 0 &&
-        bytes + memory_while_waiting(write) > write->node->plan.in_flight_bytes) {
-        ny_status_set(status, NY_SERVICE_UNAVAILABLE, "%zu bytes of writes are waiting for memory; try again", bytes);
-        return REFUSE;
+/* The only write of a tablet whose turn it is need not wait for the task. */
+static verdict join_waiting(ny_node_write *write, uint64_t now, ny_node_writes *refused, ny_status *status) {
+    ny_node *node = write->node;
+    ny_turns *waiting = &node->admission.waiting;
+    bool has_company = !ny_turns_is_empty(waiting);
+    ny_turns_add(waiting, &write->table->tablet_ids[write->tablet], write);
+    bool is_alone = TAILQ_FIRST(&write->lane->writes) == write && !TAILQ_NEXT(write, link);
+    if (has_company && is_alone && ny_turns_peek(waiting, may_go, &now) == write) {
+        verdict outcome = take_turn(write, now, status);
+        if (outcome == GO || outcome == REFUSE) return outcome;
+    } else if (has_company && is_alone) {
+        ny_admission_wake_locked(node);
     }
-    if (is_in_crowd) join_crowd(write);
-    else join_line(write);
-    start_ticking(write->node);
+    ny_turns_shed_excess(waiting, refused);
+    start_ticking(node);
     return WAIT_FOR_APPLY;
 }
 
 void ny_admission_enter(ny_node_write *write) {
     ny_node *node = write->node;
     ny_status status;
+    ny_node_writes refused = TAILQ_HEAD_INITIALIZER(refused);
+    write->needed_bytes = NY_MAX(write->proposal.body.size, write->applied_bytes) + sizeof *write;
     ny_mutex_lock(&node->mutex);
+    uint64_t now = ny_os_monotonic_micros(node->os);
     node->does_upkeep = true;
-    bool is_in_crowd = is_crowded(write, true);
-    bool is_first = !is_in_crowd && TAILQ_EMPTY(&node->admission.waiting) && !is_fenced(write);
-    verdict outcome = is_first ? try_to_admit(write, &status) : WAIT_FOR_APPLY;
-    if (outcome != GO && outcome != REFUSE) outcome = start_waiting(write, is_in_crowd, &status);
-    /* Those ahead of it may be waiting only for a fence. */
-    if (!is_first && node->admission.in_flight_bytes == 0 && !node->is_short_of_memory) ny_admission_wake_locked(node);
+    bool is_first = ny_turns_is_empty(&node->admission.waiting) && may_go(write, &now);
+    verdict outcome = is_first ? try_to_admit(write, now, &status) : WAIT_FOR_APPLY;
+    if (outcome != GO && outcome != REFUSE) outcome = join_waiting(write, now, &refused, &status);
     ny_mutex_unlock(&node->mutex);
     if (outcome == GO) ny_write_propose(write);
     else if (outcome == REFUSE) ny_write_refuse(write, &status);
+    refuse_all(&refused);
 }
 
 void ny_admission_leave(ny_node_write *write) {
@@ -294,7 +236,8 @@ void ny_admission_leave(ny_node_write *write) {
     node->admission.in_flight_bytes -= write->admitted_bytes;
     if (write->slot) {
         write->slot->in_flight_bytes -= write->admitted_bytes;
-        thin_crowd(write->slot);
+        if (write->admitted_bytes > 0 && !write->failure)
+            ny_pace_note_finished_locked(write->slot, write->admitted_bytes, ny_os_monotonic_micros(node->os));
         count_toward_plan(write->slot, write->admitted_bytes);
         ny_slot_release_locked(write->slot);
     }

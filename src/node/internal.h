@@ -17,6 +17,19 @@ typedef struct {
 
 typedef enum { NY_STEP_NONE, NY_STEP_FLUSH, NY_STEP_EXPIRE, NY_STEP_UPKEEP, NY_STEP_COMPACT } ny_upkeep_step;
 
+typedef struct {
+    uint64_t recent_bytes, recent_micros; /* What it has finished lately, and as of when. */
+    uint64_t usual_bytes;                 /* Of one write. */
+    uint64_t next_micros;                 /* For a follower's sake, its next write waits until then. */
+} ny_tablet_pace;
+
+typedef struct {
+    bool is_pressed; /* Memory is filling up while jobs are at work... */
+    uint64_t pressed_micros; /* ...since then. */
+    uint64_t cycle_micros;   /* How long that lasted the last time. */
+    uint64_t next_micros;
+} ny_memory_pace;
+
 /* A replica in the registry. The node's mutex guards all but the first five fields. */
 struct ny_slot {
     ny_id id;
@@ -33,7 +46,7 @@ struct ny_slot {
     ny_id table_id;        /* Of the last definition that named it. */
 
     size_t in_flight_bytes;
-    size_t crowded_count; /* Of its writes that wait for its share of memory. */
+    ny_tablet_pace pace;
 
     bool is_listed; /* Upkeep is to look at it. */
     ny_timestamp seen_horizon;
@@ -58,12 +71,11 @@ typedef struct {
     ny_timestamp sampled, settled;          /* The latest snapshot as it was at the last two samples. */
 } ny_history_clock;
 
-typedef TAILQ_HEAD(ny_node_writes, ny_node_write) ny_node_writes;
 typedef struct {
-    ny_node_writes waiting; /* For memory, or for a fence to lift. In the order they came. */
-    ny_node_writes held;    /* Logged, and waiting for the clock. */
-    ny_node_writes crowded; /* For earlier writes to their own tablet to end. Each uses its slot. */
-    size_t waiting_bytes, crowded_bytes, in_flight_bytes;
+    ny_turns waiting;    /* For memory, for the pace, or for a fence to lift. */
+    ny_node_writes held; /* Logged, and waiting for the clock. */
+    ny_memory_pace pace;
+    size_t in_flight_bytes;
     uint64_t full_until_micros; /* Followers are told that memory is full without another look. */
     bool is_admitting;          /* A task that admits the waiting writes is posted or running. */
     bool is_ticking;
@@ -260,6 +272,13 @@ void ny_admission_wake_locked(ny_node *node);  /* Memory may have been freed, or
 void ny_admission_hold(ny_node_write *write);  /* Resumes its proposal at resume_micros. */
 /* For entries that another server admitted. If there is no room, it sees to it that there will be. */
 bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes);
+
+/* pace.c. Times are monotonic. */
+
+bool ny_pace_allows_locked(const ny_slot *slot, size_t bytes, uint64_t now);
+void ny_pace_spend_locked(ny_slot *slot, size_t bytes, uint64_t now); /* On a write that is admitted. */
+void ny_pace_note_finished_locked(ny_slot *slot, size_t bytes, uint64_t now);
+void ny_pace_note_flushed_locked(ny_node *node);
 
 /* write.c */
 

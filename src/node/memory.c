@@ -6,6 +6,10 @@ static size_t clamp(size_t value, size_t low, size_t high) {
     return NY_MAX(low, NY_MIN(value, high));
 }
 
+size_t ny_memory_limit(ny_os *os, size_t given_bytes) {
+    return given_bytes ? given_bytes : NY_MAX(ny_os_memory_bytes(os) / 5 * 3, NY_MEMORY_LIMIT_MIN);
+}
+
 ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
     size_t program_bytes = NY_MIN(limit_bytes / 4, 64 * NY_MIB); /* Code, stacks and the query engine at rest. */
     size_t percent = (limit_bytes - program_bytes) / 100;
@@ -24,7 +28,18 @@ ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
     size_t rest = 90 * percent - plan.memtable_bytes - plan.in_flight_bytes - 2 * plan.rowset_bytes * plan.job_count;
     plan.cache_bytes = rest / 3;
     plan.query_bytes = rest - plan.cache_bytes;
+
+    /* A server runs no query engine. A tenth of what that spares is left for packets between servers. */
+    size_t network_percent = (plan.query_bytes + program_bytes) / 2 / 100;
+    plan.waiting_bytes = NY_MIN(40 * network_percent, 256 * NY_MIB);
+    plan.rpc_bytes = clamp(25 * network_percent, 2 * NY_MIB, 256 * NY_MIB);
     return plan;
+}
+
+uint64_t ny_memory_kept_log_bytes(const ny_memory_plan *plan, uint64_t entry_bytes) {
+    enum { LARGE_ENTRY_BYTES = 8 << 10 };
+    if (entry_bytes < LARGE_ENTRY_BYTES) return plan->log_bytes;
+    return NY_MIN(16 * (uint64_t)plan->log_bytes, 4096 * (uint64_t)NY_MIB);
 }
 
 void ny_memory_tune_allocator(const ny_memory_plan *plan) {

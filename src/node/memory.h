@@ -1,7 +1,7 @@
 /* How one memory limit is shared out. */
 #pragma once
 
-#include "base/common.h"
+#include "os/os.h"
 
 #define NY_MEMORY_LIMIT_MIN NY_MIB
 
@@ -10,7 +10,9 @@ typedef struct {
     size_t memtable_bytes;  /* Unflushed rows, deaths and patches of all tablets. */
     size_t in_flight_bytes; /* Batches between admission and apply. */
     size_t cache_bytes;
-    size_t query_bytes;
+    size_t query_bytes; /* A server gives half to scanners, and has the other half for the next two. */
+    size_t waiting_bytes; /* Writes that wait for admission. */
+    size_t rpc_bytes;     /* Requests that are arriving or being decoded; and again, replies that are not yet sent. */
     unsigned job_count;  /* Flushes and merges at a time, each of which may take twice... */
     size_t rowset_bytes; /* ...this much. */
     size_t flush_bytes;  /* A tablet that holds this much is flushed. */
@@ -18,7 +20,10 @@ typedef struct {
     size_t log_segment_bytes;
 } ny_memory_plan;
 
+size_t ny_memory_limit(ny_os *os, size_t given_bytes); /* For 0, a share of the machine's memory. */
 ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count);
+/* How large the log may grow for a member that lags, by the size of its entries: each takes memory in the index. */
+uint64_t ny_memory_kept_log_bytes(const ny_memory_plan *plan, uint64_t entry_bytes);
 /* Bounds how much freed memory the allocator keeps, for the whole process. A generous limit makes it keep more than
  * it would by default, which saves page faults. */
 void ny_memory_tune_allocator(const ny_memory_plan *plan);

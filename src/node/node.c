@@ -14,7 +14,7 @@ ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode
     ny_condition_init(&node->changed, os);
     ny_admission_init(&node->admission);
 
-    if (memory_limit_bytes == 0) memory_limit_bytes = NY_MAX(ny_os_memory_bytes(os) / 5 * 3, NY_MEMORY_LIMIT_MIN);
+    memory_limit_bytes = ny_memory_limit(os, memory_limit_bytes);
     if (memory_limit_bytes < NY_MEMORY_LIMIT_MIN)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a memory limit of %zu bytes is too small; the least is 1 MiB",
                        memory_limit_bytes);
@@ -23,6 +23,7 @@ ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode
 
     node->plan = ny_memory_plan_for(memory_limit_bytes, ny_os_core_count(os));
     if (os == ny_os_real()) ny_memory_tune_allocator(&node->plan);
+    node->admission.waiting.bytes_max = node->plan.waiting_bytes;
     node->memtables.name = "unflushed rows";
     node->memtables.limit_bytes = node->plan.memtable_bytes;
     node->env.tablet = (ny_tablet_env){
@@ -81,6 +82,7 @@ void ny_node_free(ny_node *node) {
     ny_condition_destroy(&node->changed);
     ny_mutex_destroy(&node->mutex);
     ny_gate_destroy(&node->ddl_gate);
+    ny_turns_destroy(&node->admission.waiting);
     free(node->listed.items);
     free(node);
 }

@@ -69,6 +69,7 @@ struct ny_node_write {
     /* Also these, for the calls in write.h. */
     void (*done)(ny_node_write *write);
     void *context;
+    uint64_t client;             /* Any number by which to tell clients apart, so that they take turns. */
     uint64_t give_up_micros;     /* Monotonic: when to stop waiting for memory. 0 for never. */
     bool waits_for_clocks;       /* It is applied only once its timestamp is past on every clock... */
     uint64_t clock_error_micros; /* ...if none is further than this from the true time. */
@@ -85,7 +86,9 @@ struct ny_node_write {
     struct ny_slot *slot;
     TAILQ_ENTRY(ny_node_write) link; /* While it waits for memory or for the clock. */
     uint64_t resume_micros;
-    size_t admitted_bytes;
+    struct ny_lane *lane;
+    uint64_t turn;
+    size_t needed_bytes, held_bytes, admitted_bytes;
     ny_event *started;
     ny_event finished;
     atomic_bool is_finished;

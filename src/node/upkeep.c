@@ -91,6 +91,7 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
     } else if (slot->running == NY_STEP_FLUSH) {
         slot->may_need_upkeep = slot->is_owed_upkeep = true;
         slot->dirty_since = 0;
+        ny_pace_note_flushed_locked(node);
         /* Flushes do not use up a close's time for upkeep, or short processes would never merge. */
         node->close_deadline_micros = ny_os_monotonic_micros(node->os) + node->close_allowance_micros;
     } else if (slot->running == NY_STEP_EXPIRE) {
@@ -183,10 +184,13 @@ static bool has_own_reason_to_flush(candidate *tablet, bool is_in_the_way, uint6
 }
 
 /* A member that lags so far that the log is full must take a copy. Returns whether a flush is needed instead. */
-static bool make_way_in_log(const candidate *tablet) {
+static bool make_way_in_log(const candidate *tablet, uint64_t free_bytes) {
     ny_wal_group_state log = ny_wal_get_group(tablet->slot->place.log->wal, tablet->slot->self.raft_id);
     if (!keeps_flushed_log(tablet, &log) || NY_PLANTED("laggards_pin_log")) return true;
-    ny_replica_release_log(tablet->slot->replica);
+    const ny_memory_plan *plan = &tablet->slot->node->plan;
+    uint64_t kept_bytes = ny_memory_kept_log_bytes(plan, log.payload_bytes / log.entry_count);
+    if (ny_wal_size_bytes(tablet->slot->node->env.wal) > NY_MIN(kept_bytes, free_bytes / 2))
+        ny_replica_release_log(tablet->slot->replica);
     return false;
 }
 
@@ -240,7 +244,7 @@ static void gather(ny_node *node, uint64_t free_bytes, candidates *all) {
         if (ny_replica_health(slot->replica, &ignored) != NY_OK) continue;
         candidate tablet = {.slot = slot, .stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica))};
         follow_horizon(&tablet);
-        bool is_in_the_way = holds_log(&holders, slot) && make_way_in_log(&tablet);
+        bool is_in_the_way = holds_log(&holders, slot) && make_way_in_log(&tablet, free_bytes);
         tablet.must_flush = is_dirty(&tablet) && has_own_reason_to_flush(&tablet, is_in_the_way, now);
         NY_PUSH(*all, tablet);
     }
@@ -390,7 +394,7 @@ static void on_tick(void *context) {
 }
 
 void ny_upkeep_start(ny_node *node) {
-    node->tuning = (ny_node_tuning){UINT64_MAX, UINT64_MAX, NY_HISTORY_AGE_MICROS_DEFAULT};
+    node->tuning = (ny_node_tuning){UINT64_MAX, UINT64_MAX, NY_HISTORY_AGE_MICROS_DEFAULT, 0};
     ny_history_clock_start(node);
     node->timer = ny_timer_create(node->timer_loop, on_tick, node);
     ny_timer_start(node->timer, TICK_MS);

@@ -81,6 +81,8 @@ void ny_peer_post(ny_peer *to, ny_channel channel, ny_slice head, ny_shared_byte
 void ny_peers_flush(ny_peers *peers);
 /* Posted or sent, and still in memory. Whoever has much to send goes by this: above 64 MiB, posts are dropped. */
 size_t ny_peer_backlog_bytes(ny_peer *peer);
+/* A count that senders keep among themselves, of what the server holds in memory and has yet to answer. */
+_Atomic uint64_t *ny_peer_unanswered_bytes(ny_peer *peer);
 /* To whichever server listens there, at once. For finding a cluster. */
 void ny_peers_send_to_address(ny_peers *peers, const ny_address *to, ny_channel channel, ny_slice message);
 

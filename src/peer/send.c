@@ -39,6 +39,10 @@ size_t ny_peer_backlog_bytes(ny_peer *peer) {
     return bytes;
 }
 
+_Atomic uint64_t *ny_peer_unanswered_bytes(ny_peer *peer) {
+    return &peer->unanswered_bytes;
+}
+
 static bool has_room(ny_peer *peer, size_t size) {
     size_t posted = peer->posted.total_bytes;
     if (posted + size > NY_PACKET_BYTES_MAX - NY_PACKET_OVERHEAD_BYTES_MAX) return false;

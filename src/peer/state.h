@@ -30,6 +30,7 @@ struct ny_peer {
     ny_id id;
     ny_peers *peers;
     _Atomic ny_liveness liveness; /* Changed with both locks held. */
+    _Atomic uint64_t unanswered_bytes;
     ny_mutex delivery;            /* Held while listeners run, so that they see one server's news in order. */
 
     /* The peers' mutex guards these. */

@@ -17,7 +17,7 @@ static bool add(chunk *sent, uint64_t term, ny_entry_head head, ny_shared_bytes 
     return sent->count < CHUNK_ENTRIES && sent->bytes < CHUNK_BYTES;
 }
 
-static void post_locked(ny_replica *replica, const ny_link *link, uint64_t first_index, const chunk *sent) {
+static void post_locked(ny_replica *replica, ny_link *link, uint64_t first_index, const chunk *sent) {
     ny_raft_message append = {.kind = NY_RAFT_APPEND,
                               .to = link->raft_id,
                               .term = replica->led_term,
@@ -31,6 +31,18 @@ static void post_locked(ny_replica *replica, const ny_link *link, uint64_t first
     ny_group_message_encode(&message, sent->entries, &head);
     ny_peer_post(link->peer, NY_CHANNEL_RAFT, ny_buffer_slice(&head), sent->bodies, sent->count);
     ny_buffer_free(&head);
+    if (sent->count > 0) ny_link_note_sent(link, first_index, sent->count, sent->bytes);
+}
+
+static void post_empty_locked(ny_replica *replica, ny_link *link, uint64_t next_index) {
+    if (!ny_peer_is_up(link->peer) || replica->log.vote_number > replica->log.durable_count) return;
+    chunk none;
+    none.count = 0;
+    post_locked(replica, link, next_index, &none);
+}
+
+void ny_link_probe_locked(ny_replica *replica, ny_link *link) {
+    if (link->unsent_index < link->unsent_end) post_empty_locked(replica, link, link->window.end_index);
 }
 
 /* Until the logs are known to agree, one message is enough. */
@@ -43,7 +55,7 @@ static void note_sent_locked(const ny_replica *replica, ny_link *link, size_t co
 static bool may_send_locked(const ny_replica *replica, const ny_link *link) {
     return link->unsent_index < link->unsent_end && link->peer && !link->is_full && ny_replica_leads_locked(replica) &&
            replica->log.vote_number <= replica->log.durable_count && ny_peer_is_up(link->peer) &&
-           ny_peer_backlog_bytes(link->peer) < BACKLOG_BYTES_MAX;
+           ny_link_has_window_locked(replica, link) && ny_peer_backlog_bytes(link->peer) < BACKLOG_BYTES_MAX;
 }
 
 static const ny_tail_entry *cached_locked(const ny_replica *replica, uint64_t index) {
@@ -52,6 +64,7 @@ static const ny_tail_entry *cached_locked(const ny_replica *replica, uint64_t in
 }
 
 void ny_link_send_unsent_locked(ny_replica *replica, ny_link *link) {
+    ny_link_slide_window_locked(replica, link);
     while (may_send_locked(replica, link)) {
         chunk sent;
         sent.count = sent.bytes = 0;
@@ -74,13 +87,9 @@ void ny_link_queue_append_locked(ny_replica *replica, ny_link *link, const ny_ra
     bool is_waiting = link->unsent_index < link->unsent_end;
     if (!is_waiting || first_index != link->unsent_end) link->unsent_index = first_index;
     link->unsent_end = first_index + append->entry_count;
-    if (link->unsent_index < link->unsent_end) {
-        ny_link_send_unsent_locked(replica, link);
-    } else if (ny_peer_is_up(link->peer) && replica->log.vote_number <= replica->log.durable_count) {
-        chunk none;
-        none.count = 0;
-        post_locked(replica, link, first_index, &none);
-    }
+    if (link->unsent_index < link->window.end_index) ny_link_clear_window(link); /* Raft starts over. */
+    if (link->unsent_index < link->unsent_end) ny_link_send_unsent_locked(replica, link);
+    else post_empty_locked(replica, link, first_index);
 }
 
 static ny_link *find_reader_locked(const ny_replica *replica) {

@@ -4,7 +4,8 @@
 
 #include "replica/internal.h"
 
-enum { ENTRIES_PER_TURN = 32 }; /* Then the tablet's jobs, and other tablets, have theirs. */
+/* Then the tablet's jobs, its laggards and other tablets have theirs. A laggard must be served faster than that. */
+enum { ENTRIES_PER_TURN = 32, BYTES_PER_TURN = 1 << 20, CHUNKS_PER_TURN = 4 };
 
 enum { QUICK_BYTES = 128 << 10, QUICK_MICROS = 1000 };
 
@@ -173,7 +174,8 @@ static void serve_others_locked(ny_replica *replica) {
     if (lacks_stamp) propose_stamp(replica);
     if (has_member_chore) ny_replica_do_member_chore(replica);
     if (has_followers) ny_replica_request_copies(replica);
-    bool may_have_more = has_followers && ny_replica_send_from_disk(replica);
+    bool may_have_more = has_followers;
+    for (unsigned i = 0; i < CHUNKS_PER_TURN && may_have_more; i++) may_have_more = ny_replica_send_from_disk(replica);
     if (has_changed) hooks->on_change(hooks->context, replica);
     ny_mutex_lock(&replica->mutex);
     replica->has_chores |= may_have_more;
@@ -185,12 +187,15 @@ static void do_chores(void *context) {
     replica->has_chores = false;
     unsigned applied_count = 0;
     uint64_t start_micros = ny_os_monotonic_micros(replica->env->tablet.os);
-    while (applied_count < ENTRIES_PER_TURN && apply_next_locked(replica)) applied_count++;
+    uint64_t end_bytes = replica->tail.applied_bytes + BYTES_PER_TURN;
+    bool is_turn_over = false;
+    while (!is_turn_over && apply_next_locked(replica))
+        is_turn_over = ++applied_count == ENTRIES_PER_TURN || replica->tail.applied_bytes >= end_bytes;
     if (applied_count > 0) replica->applied_micros = ny_os_monotonic_micros(replica->env->tablet.os) - start_micros;
     answer_doomed_locked(replica);
     ny_replica_publish_locked(replica);
     serve_others_locked(replica);
-    replica->has_chores |= applied_count == ENTRIES_PER_TURN;
+    replica->has_chores |= is_turn_over;
     replica->are_chores_posted = false;
     ny_replica_post_chores_locked(replica);
     ny_replica_list_locked(replica);

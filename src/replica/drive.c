@@ -131,9 +131,11 @@ static void log_ready_locked(ny_replica *replica, const ny_raft_ready *ready, ny
 void ny_replica_abdicate_locked(ny_replica *replica) {
     if (!ny_replica_leads_locked(replica)) return;
     for (uint32_t i = 0; i < replica->membership.count; i++) {
-        const ny_link *link = &replica->links[i];
+        ny_link *link = &replica->links[i];
         if (link->peer) ny_replica_tell_locked(replica, link->peer, link->raft_id, NY_MESSAGE_RESIGN, 0);
+        ny_link_clear_window(link);
     }
+    atomic_store(&replica->lag_entries, 0);
     replica->led_term = replica->first_own_index = 0;
     replica->timing.is_quiet = false;
     /* What was committed in its own term is still applied, and answered. */

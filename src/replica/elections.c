@@ -164,6 +164,7 @@ static void note_member_locked(ny_replica *replica, ny_link *link, ny_peer_event
         ny_raft_note_unreachable(replica->raft, link->raft_id);
         link->health = NY_MEMBER_UNKNOWN;
         link->is_full = false;
+        ny_link_clear_window(link);
         link->unsent_index = link->unsent_end;
         replica->has_changed = replica->has_chores = true;
         ny_replica_rouse_locked(replica);

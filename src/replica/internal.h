@@ -25,11 +25,19 @@ typedef struct {
     ny_timestamp applied_timestamp;
 } ny_tail;
 
+/* The entries that a member has been sent and has not acknowledged. */
+typedef struct {
+    uint64_t first_index, end_index, bytes;
+    uint64_t ticked_index; /* What it had acknowledged at the last tick... */
+    uint32_t still_ticks;  /* ...and for how long. */
+} ny_window;
+
 /* This replica's dealings with one member. All but the peer start afresh with each leadership. */
 typedef struct {
     uint64_t raft_id;
     ny_peer *peer; /* Watched. NULL for the replica itself, and if embedded. */
     ny_member_health health;
+    ny_window window;
     bool is_full, is_quiescing;        /* As it last said. */
     uint64_t unsent_index, unsent_end; /* Entries that Raft counts as sent, and that wait for room or for the disk. */
     uint64_t awaited_index;            /* It wants to hear as soon as this is committed. */
@@ -85,6 +93,7 @@ struct ny_replica {
     ny_queue *queue;   /* Makes the tablet's writer calls. */
 
     _Atomic uint64_t leading_term;
+    _Atomic uint64_t lag_entries;
     atomic_bool is_sole_voter;
     unsigned pin_count; /* The groups' mutex guards it. */
 
@@ -236,6 +245,15 @@ bool ny_replica_lacks_stamp_locked(const ny_replica *replica);
 void ny_link_queue_append_locked(ny_replica *replica, ny_link *link, const ny_raft_message *append);
 void ny_link_send_unsent_locked(ny_replica *replica, ny_link *link);
 bool ny_replica_send_from_disk(ny_replica *replica); /* On the queue. False if nothing waited for that. */
+void ny_link_probe_locked(ny_replica *replica, ny_link *link); /* Asks whether all that was sent has arrived. */
+
+/* window.c */
+
+bool ny_link_has_window_locked(const ny_replica *replica, const ny_link *link);
+void ny_link_note_sent(ny_link *link, uint64_t first_index, size_t count, size_t bytes);
+void ny_link_slide_window_locked(const ny_replica *replica, ny_link *link);
+void ny_link_clear_window(ny_link *link);
+void ny_replica_tick_windows_locked(ny_replica *replica);
 
 /* leading.c */
 

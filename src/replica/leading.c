@@ -180,6 +180,7 @@ void ny_replica_tick_leader_locked(ny_replica *replica) {
         return;
     }
     ny_raft_tick(replica->raft);
+    ny_replica_tick_windows_locked(replica);
     bool wants_out = replica->env->groups->is_quiescing && !replica->is_sole_voter;
     const ny_link *successor = wants_out && replica->status.successor == 0 ? pick_successor_locked(replica) : NULL;
     if (successor) ny_raft_hand_over(replica->raft, successor->raft_id);

@@ -19,8 +19,10 @@ ny_link *ny_replica_find_link_locked(const ny_replica *replica, uint64_t raft_id
 }
 
 void ny_replica_free_links(ny_replica *replica) {
-    for (uint32_t i = 0; replica->links && i < replica->membership.count; i++)
+    for (uint32_t i = 0; replica->links && i < replica->membership.count; i++) {
+        ny_link_clear_window(&replica->links[i]);
         if (replica->links[i].peer) ny_peer_unwatch(replica->links[i].peer);
+    }
     free(replica->links);
     replica->links = NULL;
 }
@@ -30,8 +32,9 @@ static void relink_locked(ny_replica *replica, const ny_membership *membership) 
     ny_link *links = NY_NEW_ARRAY(ny_link, membership->count);
     for (uint32_t i = 0; i < membership->count; i++) {
         const ny_member *member = &membership->members[i];
-        const ny_link *old = ny_replica_find_link_locked(replica, member->raft_id);
+        ny_link *old = ny_replica_find_link_locked(replica, member->raft_id);
         links[i] = old ? *old : (ny_link){.raft_id = member->raft_id};
+        if (old) old->window.bytes = 0; /* They go with the copy. */
         /* A later incarnation on this very server is nobody to talk to. */
         if (!old && groups && !ny_id_equal(&member->server_id, &replica->self.server_id))
             links[i].peer = ny_peers_get(groups->peers, &member->server_id);

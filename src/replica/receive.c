@@ -5,8 +5,8 @@
 #include "replica/internal.h"
 #include "runtime/log.h"
 
-enum { DEFERRED_MAX = 128, RECORD_BYTES = 64 };
-#define UNSYNCED_BYTES_MAX (256 * NY_MIB) /* Only a leader that ignores `is_full` gets this far. */
+enum { RECORD_BYTES = 64 };
+#define UNSYNCED_BYTES_MAX (256 * NY_MIB) /* Only a leader that ignores its window gets this far. */
 
 typedef struct {
     ny_peer *from;
@@ -166,7 +166,7 @@ static void deliver_deferred(void *context) {
 }
 
 static void defer_locked(ny_replica *replica, ny_peer *from, ny_slice bytes) {
-    if (replica->deferred_count >= DEFERRED_MAX) return;
+    if (replica->deferred_count > 0 && replica->env->groups->unsynced_bytes > UNSYNCED_BYTES_MAX) return;
     deferred_append *deferred = ny_alloc(sizeof *deferred + bytes.size);
     *deferred = (deferred_append){replica, from, bytes.size};
     memcpy(deferred->bytes, bytes.data, bytes.size);

@@ -155,6 +155,10 @@ bool ny_replica_has_room(const ny_replica *replica, size_t body_bytes) {
     return ny_replica_leading_term(replica) == 0 || ny_wal_has_room(replica->wal, ENTRY_OVERHEAD_BYTES + body_bytes);
 }
 
+uint64_t ny_replica_log_backlog_micros(const ny_replica *replica) {
+    return ny_wal_backlog_micros(replica->env->wal);
+}
+
 ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status) {
     ny_cause cause = {0};
     if (check_leadership(replica, proposal, status) != NY_OK) {

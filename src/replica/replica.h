@@ -133,6 +133,10 @@ struct ny_proposal {
 NY_MUST_USE ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status);
 /* Whether a body of that size could be proposed now without touching the disk. */
 bool ny_replica_has_room(const ny_replica *replica, size_t body_bytes);
+/* For pacing writers; they take no lock. How long its log needs for the writes that wait there, of all tablets; and
+ * how many committed entries its slowest voter lacks, of those that are catching up. */
+uint64_t ny_replica_log_backlog_micros(const ny_replica *replica);
+uint64_t ny_replica_lag_entries(const ny_replica *replica);
 /* Takes a proposal that repeats a request which is running, answered or stale; it needs no body. False otherwise. */
 bool ny_replica_join(ny_replica *replica, ny_proposal *proposal);
 void ny_replica_resume(ny_proposal *held);

@@ -43,6 +43,14 @@ uint64_t ny_call_deadline_micros(const ny_call *call) {
     return call->deadline_micros;
 }
 
+void ny_call_forget_request(ny_call *call) {
+    ny_inbound_frame *frame = &call->inbound.frame;
+    ny_budget_release(&server_of(call)->inbound, frame->charged_bytes);
+    ny_buffer_free(&frame->bytes);
+    frame->charged_bytes = 0;
+    call->request = NULL;
+}
+
 static void end(ny_call *call, const ny_slice *parts, size_t count) {
     ny_connection *connection = call->connection;
     ny_rpc_server *server = server_of(call);

@@ -19,6 +19,9 @@ uint64_t ny_call_client(const ny_call *call);                          /* A hash
 const Kudu__Rpc__RequestIdPB *ny_call_request_id(const ny_call *call); /* NULL if it has none. */
 uint64_t ny_call_deadline_micros(const ny_call *call);                 /* Monotonic; UINT64_MAX if it has none. */
 
+/* Frees the bytes of a request that has been read, for a call that may have to wait long. Its id goes with them. */
+void ny_call_forget_request(ny_call *call);
+
 /* Goes on in `handle` on the pool. If by then the deadline has passed, the client is gone or the server is stopping,
  * the call fails instead and `handle` never runs, so `context` must need no clean-up. */
 void ny_call_continue_on(ny_call *call, ny_pool *pool, ny_rpc_handler *handle, void *context);

@@ -38,11 +38,14 @@ static void grow(ny_inbox *inbox, size_t known_bytes) {
     if (inbox->budget) {
         /* A frame that is not whole yet may never be, so it must leave room for those that are. */
         bool greedy = known_bytes < inbox->size || inbox->size > GREEDY_BYTES;
-        if (!ny_allowance_take(inbox->budget, capacity - frame->charged_bytes, greedy)) {
+        /* Else the largest frame would be told to retry for ever. No two such fit at once. */
+        size_t charged_bytes = NY_MIN(capacity, inbox->budget->limit_bytes / 2);
+        if (charged_bytes > frame->charged_bytes &&
+            !ny_allowance_take(inbox->budget, charged_bytes - frame->charged_bytes, greedy)) {
             drop(inbox);
             return;
         }
-        frame->charged_bytes = capacity;
+        frame->charged_bytes = charged_bytes;
     }
     resize(&frame->bytes, capacity);
 }

@@ -13,8 +13,6 @@ static ny_rpc_server_options with_defaults(ny_os *os, ny_rpc_server_options opti
     if (!options.outbound_bytes_max) options.outbound_bytes_max = 256 * NY_MIB;
     if (!options.negotiation_timeout_ms) options.negotiation_timeout_ms = 3000;
     if (!options.idle_timeout_ms) options.idle_timeout_ms = 65000;
-    /* Else the largest frame would be told to retry for ever. */
-    options.inbound_bytes_max = NY_MAX(options.inbound_bytes_max, 2 * options.frame_bytes_max);
     return options;
 }
 

@@ -131,7 +131,7 @@ static const char integers[] =
     " tablet_inject_latency_on_prepare_write_op_ms tablet_max_pending_txn_write_ops"
     " tablet_metadata_load_inject_latency_ms tablet_open_inject_latency_ms tablet_start_warn_threshold_ms"
     " tablet_state_walk_min_period_ms tablet_throttler_bytes_per_sec tablet_throttler_rpc_per_sec"
-    " tablet_transaction_memory_limit_mb tcmalloc_max_free_bytes_percentage tcmalloc_max_total_thread_cache_bytes"
+    " tcmalloc_max_free_bytes_percentage tcmalloc_max_total_thread_cache_bytes"
     " tcp_keepalive_probe_period_s tcp_keepalive_retry_count tcp_keepalive_retry_period_s"
     " thread_inject_start_latency_ms tserver_send_tombstoned_tablets_report_inteval_secs"
     " tsk_num_rsa_bits tsk_rotation_seconds txn_background_rpc_timeout_ms"

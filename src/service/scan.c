@@ -224,6 +224,11 @@ static bool try_on_loop(ny_scan_call *scan) {
     return code == NY_OK;
 }
 
+/* Several replies must fit in the memory for those that wait to be sent. */
+static size_t batch_bytes_max(const ny_server *server) {
+    return server->rpc_bytes ? NY_MIN(server->rpc_bytes / 8, BATCH_BYTES_MAX) : BATCH_BYTES_MAX;
+}
+
 static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool has_batch_bytes, size_t batch_bytes) {
     ny_scan_call *scan = ny_arena_alloc(ny_call_arena(call), sizeof *scan);
     uint64_t now = ny_os_monotonic_micros(server->os);
@@ -234,7 +239,7 @@ static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool 
         .arrived_micros = now,
         .started_micros = now,
         .batch_rows_min = batch_bytes > 0 && batch_bytes < BATCH_ROWS_MIN_BYTES_MAX ? BATCH_ROWS_MIN : 0,
-        .batch_bytes = has_batch_bytes ? NY_MIN(batch_bytes, BATCH_BYTES_MAX) : BATCH_BYTES_DEFAULT,
+        .batch_bytes = NY_MIN(has_batch_bytes ? batch_bytes : BATCH_BYTES_DEFAULT, batch_bytes_max(server)),
         .wait.waiter = {.wake = move_to_worker, .context = scan},
         .wait.give_up_micros = now + 1 + NY_MIN(left_micros / PATIENCE_SHARE, PATIENCE_MICROS_MAX),
     };

@@ -1,7 +1,10 @@
 /* Starts and stops a server. */
 #include "service/server.h"
 
+#include <inttypes.h>
+
 #include "disk/served.h"
+#include "node/memory.h"
 #include "node/operator.h"
 #include "rpc/transport.h"
 #include "runtime/log.h"
@@ -68,11 +71,12 @@ void ny_server_apply_flags(const ny_server *server) {
     static ny_mutex order = PTHREAD_MUTEX_INITIALIZER; /* Whoever applies last has read last. */
     const ny_flags *flags = server->flags;
     ny_mutex_lock(&order);
-    int64_t history_sec = flags->tablet_history_max_age_sec;
+    int64_t history_sec = flags->tablet_history_max_age_sec, limit_mb = flags->tablet_transaction_memory_limit_mb;
     ny_node_tuning tuning = {
         .flush_bytes = (uint64_t)flags->flush_threshold_mb * NY_MIB,
         .flush_age_micros = (uint64_t)flags->flush_threshold_secs * 1000000,
         .history_age_micros = history_sec < 0 ? INT64_MAX / 2 : history_sec * 1000000,
+        .tablet_in_flight_bytes = limit_mb < 0 ? 0 : (uint64_t)limit_mb * NY_MIB,
     };
     ny_node_tune(server->node, &tuning);
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
@@ -85,18 +89,21 @@ static ny_code check_flags(const ny_flags *flags, ny_status *status) {
     const char *format = flags->server_dump_info_format;
     if (strcmp(format, "json") != 0 && strcmp(format, "pb") != 0)
         return ny_fail(status, NY_INVALID_ARGUMENT, "--server_dump_info_format must be json or pb, not '%s'", format);
-
+    int64_t limit_mb = flags->tablet_transaction_memory_limit_mb, message_bytes = flags->rpc_max_message_size;
+    if (limit_mb >= 0 && limit_mb * (int64_t)NY_MIB < message_bytes)
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "--tablet_transaction_memory_limit_mb is %" PRId64 ", which is less than --rpc_max_message_size, %"
+                       PRId64 " bytes: raise it, or lift the limit with -1", limit_mb, message_bytes);
     return NY_OK;
 }
 
 static ny_rpc_server *create_rpc_server(const ny_server *server, ny_transport *transport) {
     const ny_flags *flags = server->flags;
     int64_t idle_ms = flags->rpc_default_keepalive_time_ms;
-    size_t queued_bytes = NY_MIN((size_t)flags->memory_limit_hard_bytes / 8, 256 * NY_MIB);
     ny_rpc_server_options options = {
         .frame_bytes_max = (size_t)flags->rpc_max_message_size,
-        .inbound_bytes_max = queued_bytes,
-        .outbound_bytes_max = queued_bytes,
+        .inbound_bytes_max = server->rpc_bytes,
+        .outbound_bytes_max = server->rpc_bytes,
         .negotiation_timeout_ms = (uint64_t)flags->rpc_negotiation_timeout_ms,
         .idle_timeout_ms = idle_ms < 0 ? UINT32_MAX : (uint64_t)NY_MAX(idle_ms, 1),
         .packets = ny_rpc_transport_sink(transport),
@@ -146,6 +153,7 @@ static void announce(running_server *running) {
 static ny_code start_services(running_server *running, ny_status *status) {
     ny_server *server = &running->shared;
     server->workers = ny_pool_create(server->os, "worker", ny_os_core_count(server->os));
+    server->decoders = ny_pool_create(server->os, "decoder", ny_os_core_count(server->os));
     server->waiters = ny_pool_create(server->os, "waiter", WAITER_COUNT);
     server->timer_loop = ny_queue_create_loop(server->os, "timers");
     for (size_t i = 0; i < NY_COUNT(parts); i++) {
@@ -179,6 +187,8 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
     if (code != NY_OK) return code;
     running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets);
+    size_t limit_bytes = NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
+    server->rpc_bytes = ny_memory_plan_for(limit_bytes, 1).rpc_bytes;
     running->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
@@ -226,6 +236,7 @@ void ny_server_stop(ny_server *server) {
     ny_queue_free(server->timer_loop);
     ny_pool_free(server->waiters);
     ny_pool_free(server->workers);
+    ny_pool_free(server->decoders);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->free) started[i].service->free(started[i].context);
     ny_cluster_free(server->cluster);

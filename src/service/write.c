@@ -99,6 +99,7 @@ static void set_terms(running_write *running, const ny_server *server) {
     write->waits_for_clocks =
         running->call.request->external_consistency_mode == KUDU__EXTERNAL_CONSISTENCY_MODE__COMMIT_WAIT;
     write->clock_error_micros = (uint64_t)server->flags->clock_error_bound_usec;
+    write->client = running->call.client;
     write->done = on_done;
     write->context = running;
 }
@@ -131,6 +132,7 @@ static void run_new_request(write_service *service, running_write *running) {
     else if (request->has_propagated_timestamp)
         code = ny_node_observe(node, "the propagated timestamp", request->propagated_timestamp, &status);
     if (code == NY_OK) code = read_rows(service, running, &error, &status);
+    if (code == NY_OK && running->call.forget_request) running->call.forget_request(running->call.context);
     if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
     else refuse(running, error, &status);
 }
@@ -157,10 +159,14 @@ static void fail_call(void *call, ny_rpc_error error, const char *why) {
     ny_call_fail(call, error, "%s", why);
 }
 
+static void forget_request(void *call) {
+    ny_call_forget_request(call);
+}
+
 static void run_call(void *service, ny_call *call) {
     ny_write_service_run(service,
                          (ny_write_call){ny_call_request(call), ny_call_request_id(call), ny_call_deadline_micros(call),
-                                         ny_call_arena(call), reply_to_call, fail_call, call});
+                                         ny_call_arena(call), reply_to_call, fail_call, call, ny_call_client(call), forget_request});
 }
 
 /* Waking a worker costs more than decoding a small request, so the event loop does that itself. */
@@ -171,7 +177,7 @@ static void handle_write(void *service, ny_call *call) {
     size_t bytes = request->schema.len + (rows ? rows->rows.len + rows->indirect_data.len : 0);
     if (bytes <= SMALL_BYTES && ny_node_write_has_room(server->node, ny_field_slice(request->tablet_id), 2 * bytes))
         run_call(service, call);
-    else ny_call_continue_on(call, server->workers, run_call, service);
+    else ny_call_continue_on(call, server->decoders, run_call, service);
 }
 
 static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
@@ -185,7 +191,7 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
                             .methods = methods,
                             .method_count = NY_COUNT(methods),
                             .context = service,
-                            .pool = server->workers};
+                            .pool = server->decoders};
     return NY_OK;
 }
 

@@ -17,6 +17,8 @@ typedef struct {
     void (*reply)(void *context, const Kudu__Tserver__WriteResponsePB *reply);
     void (*fail)(void *context, ny_rpc_error error, const char *why);
     void *context;
+    uint64_t client;
+    void (*forget_request)(void *context); /* Or NULL. Called when `request` and `id` are needed no more. */
 } ny_write_call;
 
 /* `service` is the context that ny_write_service started. For a worker, not an event loop. */

@@ -146,6 +146,14 @@ static void list_tails(const ny_wal *wal, uint64_t before_segment, uint64_t byte
     }
 }
 
+uint64_t ny_wal_size_bytes(ny_wal *wal) {
+    uint64_t bytes = 0;
+    ny_mutex_lock(&wal->mutex);
+    for (size_t i = 0; i < wal->segments.count; i++) bytes += wal->segments.items[i]->used_bytes;
+    ny_mutex_unlock(&wal->mutex);
+    return bytes;
+}
+
 void ny_wal_list_holders(ny_wal *wal, uint64_t bytes_max, ny_wal_groups *groups) {
     ny_mutex_lock(&wal->mutex);
     size_t kept = wal->segments.count, count_before = groups->count;

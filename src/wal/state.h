@@ -7,6 +7,7 @@
 
 #define NY_WAL_RESERVE_BYTES (128 * NY_KIB)                          /* Only essential frames may use it. */
 #define NY_WAL_SMALL_FILE_BYTES (NY_WAL_RESERVE_BYTES + 64 * NY_KIB) /* No file is cut to less. */
+enum { NY_WAL_FRAME_RECORDS_TARGET = 1 << 16 };
 
 typedef struct {
     uint64_t number, generation;
@@ -28,6 +29,14 @@ typedef struct {
 
 typedef NY_ARRAY(ny_wal_write) ny_wal_writes;
 
+/* What recent frames took. 0 until it is known. */
+typedef struct {
+    uint64_t sync_micros;
+    _Atomic uint64_t bytes_per_second; /* Any thread may read it. */
+    uint64_t sharing_until_micros;
+    bool has_let_ahead; /* The last frame was for groups with little waiting. */
+} ny_wal_speed;
+
 struct ny_wal {
     ny_os *os;
     char *path;
@@ -44,6 +53,7 @@ struct ny_wal {
     uint64_t small_frames_bytes;
     bool is_open_ended; /* The last frame has records, so rot in it would pass for a torn write. */
     ny_wal_tail tail;
+    ny_wal_speed speed;
 
     ny_mutex space_mutex;   /* Held while files are made, resized or renamed. Guards the spares. */
     ny_wal_segments spares; /* Not open. */
@@ -54,6 +64,7 @@ struct ny_wal {
     ny_wal_segments segments; /* Consecutive; the last is active. Only the queue changes the list. */
     ny_wal_index index;
     ny_wal_writes waiting;
+    _Atomic uint64_t waiting_bytes;
     uint64_t reserved_bytes; /* These fit in the active file, with a block to spare. */
     uint64_t appended_bytes; /* Since the log was opened. */
     bool commit_posted, upkeep_posted;
@@ -100,6 +111,12 @@ NY_MUST_USE ny_code ny_wal_write_frame(ny_wal *wal, ny_frame *frame, uint64_t cl
                                        ny_status *status);
 bool ny_wal_commit(ny_wal *wal);     /* Writes a frame of what is waiting. False if nothing was. */
 void ny_wal_end_tail(void *context); /* A task: appends an empty frame if the log is open-ended. */
+
+/* schedule.c */
+uint64_t ny_wal_write_bytes(const ny_wal_write *write); /* Any thread. */
+ny_wal_writes ny_wal_take_waiting(ny_wal *wal);         /* For one frame. */
+void ny_wal_note_frame(ny_wal *wal, uint64_t bytes, uint64_t micros);
+uint64_t ny_wal_prewrite_bytes_max(const ny_wal *wal); /* So few that the writes behind them hardly notice. */
 
 /* retention.c */
 void ny_wal_request_upkeep(ny_wal *wal); /* Any thread. */

@@ -48,7 +48,8 @@ NY_MUST_USE bool ny_wal_try_reserve(ny_wal *wal, size_t payload_bytes, uint64_t 
 bool ny_wal_has_room(ny_wal *wal, size_t payload_bytes);     /* Whether a reservation would only count, as of now. */
 void ny_wal_unreserve(ny_wal *wal, uint64_t reserved_bytes); /* For an entry that will not be appended after all. */
 
-/* Runs on the log's thread, in the order of the appends, and must be brief. `failure` is NULL if all is durable. */
+/* Runs on the log's thread, in the order of the group's appends, and must be brief. `failure` is NULL if all is
+ * durable. A group with little waiting may overtake others. */
 typedef void ny_wal_done(void *context, const ny_status *failure);
 typedef struct {
     uint64_t group;
@@ -67,6 +68,8 @@ typedef struct {
  * counts as essential; if even the reserve is spent, this write and the group's later ones fail with ENOSPC. After any
  * other failure the log has failed for good, and the write may or may not be found after a restart. */
 void ny_wal_append(ny_wal *wal, const ny_wal_write *write);
+/* How long the writes that wait will take, at the speed that the disk has had lately. Takes no lock. */
+uint64_t ny_wal_backlog_micros(const ny_wal *wal);
 
 /* Reading. Only what is durable is seen. */
 
@@ -87,5 +90,6 @@ NY_MUST_USE ny_code ny_wal_read(ny_wal *wal, uint64_t group, uint64_t index, ny_
 
 void ny_wal_release(ny_wal *wal, uint64_t group, uint64_t index); /* Entries up to `index` are flushed for good. */
 void ny_wal_forget(ny_wal *wal, uint64_t group); /* The replica is durably gone, and none of its writes wait. */
+uint64_t ny_wal_size_bytes(ny_wal *wal);         /* Of the frames in all its files. */
 /* Appends the groups that must flush before the log can shrink to about `bytes_max`. Cheap when there are none. */
 void ny_wal_list_holders(ny_wal *wal, uint64_t bytes_max, ny_wal_groups *groups);

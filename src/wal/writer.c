@@ -4,8 +4,7 @@
 #include "runtime/log.h"
 #include "wal/state.h"
 
-enum { IDLE_MS = 200, FRAME_RECORDS_TARGET = 1 << 16 };
-#define FRAME_BYTES_TARGET (16 * NY_MIB)
+enum { IDLE_MS = 200 };
 #define SMALL_FRAME_BYTES (64 * NY_KIB)
 #define PREWRITE_BYTES_MIN (128 * NY_KIB)
 #define PREWRITE_BYTES_MAX (1 * NY_MIB)
@@ -38,11 +37,13 @@ static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *fr
     header.generation = segment->generation;
     header.first_segment = wal->first_segment;
     ny_frame_finish(frame, &header, segment->used_bytes, zero_bytes);
+    uint64_t start_micros = ny_os_monotonic_micros(wal->os);
     ny_code code =
         ny_file_write_parts(segment->file, segment->used_bytes, frame->parts.items, frame->parts.count, status);
     bool skips_sync = header.record_count > 0 && NY_PLANTED("log_skips_sync");
     if (code == NY_OK && !skips_sync) code = ny_file_sync(segment->file, status);
     if (code != NY_OK) ny_wal_fail(wal, status);
+    ny_wal_note_frame(wal, header.frame_bytes + zero_bytes, ny_os_monotonic_micros(wal->os) - start_micros);
     uint64_t end = segment->used_bytes + header.frame_bytes + zero_bytes;
     segment->written_bytes = NY_MAX(segment->written_bytes, end);
     return code;
@@ -103,13 +104,14 @@ ny_code ny_wal_settle(ny_wal *wal, ny_status *status) {
 }
 
 /* Overwriting syncs about twice as fast as writing fresh blocks. That is worth a pass of zeros only for a steady stream
- * of small frames: a bulk load or a single statement would just pay twice. */
+ * of small frames: a bulk load, a single statement or a disk that is short of bandwidth would just pay twice. */
 static uint64_t zeros_to_prewrite(ny_wal *wal, uint64_t frame_bytes, uint64_t file_bytes) {
     const ny_wal_segment *active = ny_wal_active(wal);
     uint64_t end = active->used_bytes + frame_bytes;
     wal->small_frames_bytes = frame_bytes > SMALL_FRAME_BYTES ? 0 : wal->small_frames_bytes + frame_bytes;
     if (end <= active->written_bytes || wal->small_frames_bytes < PREWRITE_BYTES_MIN) return 0;
-    return NY_MIN(NY_MIN(wal->small_frames_bytes, PREWRITE_BYTES_MAX), file_bytes - end);
+    uint64_t bytes = NY_MIN(NY_MIN(wal->small_frames_bytes, PREWRITE_BYTES_MAX), ny_wal_prewrite_bytes_max(wal));
+    return bytes < PREWRITE_BYTES_MIN ? 0 : NY_MIN(bytes, file_bytes - end);
 }
 
 static ny_code write_records(ny_wal *wal, ny_frame *frame, uint64_t frame_bytes, ny_status *status) {
@@ -155,32 +157,9 @@ void ny_wal_end_tail(void *context) {
     ny_frame_free(&empty);
 }
 
-static uint64_t write_bytes(const ny_wal_write *write) {
-    uint64_t bytes = write->has_hard_state ? ny_record_bytes(0) : 0;
-    for (uint32_t i = 0; i < write->entry_count; i++)
-        bytes += ny_record_bytes(write->entries[i].head.size + write->entries[i].body.size);
-    return bytes;
-}
-
-static ny_wal_writes take_waiting(ny_wal *wal) {
-    ny_wal_writes taken = {0}, *waiting = &wal->waiting;
-    uint64_t bytes = 0, records = 0;
-    ny_mutex_lock(&wal->mutex);
-    while (taken.count < waiting->count && bytes < FRAME_BYTES_TARGET && records < FRAME_RECORDS_TARGET) {
-        ny_wal_write write = waiting->items[taken.count];
-        bytes += write_bytes(&write);
-        records += write.entry_count + 1;
-        NY_PUSH(taken, write);
-    }
-    waiting->count -= taken.count;
-    if (taken.count) memmove(waiting->items, waiting->items + taken.count, waiting->count * sizeof(ny_wal_write));
-    ny_mutex_unlock(&wal->mutex);
-    return taken;
-}
-
 /* Claims what the write's reservation lacks. */
 static ny_code admit(ny_wal *wal, ny_wal_write *write, ny_status *status) {
-    uint64_t bytes = ny_frame_bytes(write_bytes(write));
+    uint64_t bytes = ny_frame_bytes(ny_wal_write_bytes(write));
     ny_mutex_lock(&wal->mutex);
     const ny_wal_group *group = ny_wal_index_find(&wal->index, write->group);
     bool refused = group && group->refused;
@@ -236,7 +215,7 @@ static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
 }
 
 bool ny_wal_commit(ny_wal *wal) {
-    ny_wal_writes writes = take_waiting(wal);
+    ny_wal_writes writes = ny_wal_take_waiting(wal);
     if (writes.count == 0) return false;
     commit_writes(wal, &writes);
     free(writes.items);
@@ -254,11 +233,12 @@ static void run_commit(void *context) {
 }
 
 void ny_wal_append(ny_wal *wal, const ny_wal_write *write) {
-    NY_ASSERT(!wal->read_only && write->entry_count < NY_WAL_RECORDS_MAX - FRAME_RECORDS_TARGET);
+    NY_ASSERT(!wal->read_only && write->entry_count < NY_WAL_RECORDS_MAX - NY_WAL_FRAME_RECORDS_TARGET);
     ny_wal_write copy = *write;
     copy.entries = write->entry_count ? ny_memdup(write->entries, write->entry_count * sizeof(ny_wal_entry)) : NULL;
     ny_mutex_lock(&wal->mutex);
     NY_PUSH(wal->waiting, copy);
+    wal->waiting_bytes += ny_wal_write_bytes(&copy);
     bool was_posted = wal->commit_posted;
     wal->commit_posted = true;
     ny_mutex_unlock(&wal->mutex);

@@ -34,7 +34,7 @@ typedef struct {
     Kudu__SchemaPB *schema; /* Encoded into the request when it starts, unless NULL. */
     Kudu__RowOperationsPB operations;
     Kudu__Rpc__RequestIdPB id; /* Sent if it has a client. */
-    uint64_t timeout_ms;
+    uint64_t timeout_ms, client;
 
     ny_event ended;
     bool has_ended;

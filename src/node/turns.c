@@ -1,0 +1,145 @@
+/* Fair queueing on two levels. Time is virtual: it counts the bytes that a tablet, or a client, has been served. */
+#include "node/turns.h"
+
+#include "base/hash.h"
+
+enum {
+    MARK_SETS = 512,
+    MARK_WAYS = 8,
+    WRITES_MAX = 8192,  /* However small they are, since finding a write's place walks its lane. */
+    CREDIT_WRITES = 2,  /* Whoever was away or held back may make up for this many turns. */
+};
+
+/* Where a client's next write to a tablet belongs. The least recently used are forgotten. */
+typedef struct ny_client_mark {
+    uint64_t key, turn, used;
+} ny_client_mark;
+
+void ny_turns_init(ny_turns *turns) {
+    *turns = (ny_turns){0};
+    TAILQ_INIT(&turns->lanes);
+}
+
+void ny_turns_destroy(ny_turns *turns) {
+    free(turns->marks);
+}
+
+static uint64_t with_credit(uint64_t served, const ny_node_write *write) {
+    return served - NY_MIN(served, (uint64_t)CREDIT_WRITES * write->needed_bytes);
+}
+
+/* A stranger counts as just served, or a stream of one-time clients could shut out the steady ones. */
+static ny_client_mark *mark_of(ny_turns *turns, const ny_node_write *write) {
+    if (!turns->marks) turns->marks = NY_NEW_ARRAY(ny_client_mark, (size_t)MARK_SETS * MARK_WAYS);
+    const uint64_t names[] = {write->client, write->lane->serial};
+    uint64_t key = ny_hash((ny_slice){(const uint8_t *)names, sizeof names});
+    ny_client_mark *set = &turns->marks[key % MARK_SETS * MARK_WAYS], *mark = set;
+    for (size_t i = 1; i < MARK_WAYS && mark->key != key; i++)
+        if (set[i].key == key || set[i].used < mark->used) mark = &set[i];
+    if (mark->key != key || NY_PLANTED("refusals_lose_turn"))
+        *mark = (ny_client_mark){.key = key, .turn = write->lane->served + write->needed_bytes};
+    mark->used = ++turns->use_count;
+    return mark;
+}
+
+static ny_lane *lane_for(ny_turns *turns, const ny_id *tablet_id) {
+    ny_lane *lane = TAILQ_FIRST(&turns->lanes);
+    while (lane && !ny_id_equal(&lane->tablet_id, tablet_id)) lane = TAILQ_NEXT(lane, link);
+    if (lane) return lane;
+    lane = NY_NEW(ny_lane);
+    *lane = (ny_lane){.tablet_id = *tablet_id, .serial = ++turns->lane_count, .start = turns->served};
+    TAILQ_INIT(&lane->writes);
+    TAILQ_INSERT_TAIL(&turns->lanes, lane, link);
+    return lane;
+}
+
+/* One write at a time counts for less than it holds. Else the largest could never wait beside others, and so starve. */
+static void charge(ny_turns *turns, ny_node_write *write) {
+    size_t bytes = NY_MAX(write->proposal.body.capacity + sizeof *write, turns->bytes_max / WRITES_MAX);
+    if (bytes > turns->bytes_max / 3 && !turns->oversized) {
+        bytes = turns->bytes_max / 3;
+        turns->oversized = write;
+    }
+    write->held_bytes = bytes;
+    write->lane->held_bytes += bytes;
+    turns->held_bytes += bytes;
+}
+
+void ny_turns_add(ny_turns *turns, const ny_id *tablet_id, ny_node_write *write) {
+    ny_lane *lane = write->lane = lane_for(turns, tablet_id);
+    write->turn = NY_MAX(mark_of(turns, write)->turn, with_credit(lane->served, write));
+    ny_node_write *before = TAILQ_LAST(&lane->writes, ny_node_writes), *own = before;
+    while (own && own->client != write->client) own = TAILQ_PREV(own, ny_node_writes, link);
+    if (own) write->turn = NY_MAX(write->turn, own->turn + own->needed_bytes);
+    while (before && before->turn > write->turn) before = TAILQ_PREV(before, ny_node_writes, link);
+    if (before) TAILQ_INSERT_AFTER(&lane->writes, before, write, link);
+    else TAILQ_INSERT_HEAD(&lane->writes, write, link);
+    charge(turns, write);
+}
+
+static uint64_t end_of_turn(const ny_lane *lane) {
+    return lane->start + TAILQ_FIRST(&lane->writes)->needed_bytes;
+}
+
+ny_node_write *ny_turns_peek(const ny_turns *turns, ny_turn_filter *may_go, void *context) {
+    const ny_lane *best = NULL;
+    for (const ny_lane *lane = TAILQ_FIRST(&turns->lanes); lane; lane = TAILQ_NEXT(lane, link))
+        if ((!best || end_of_turn(lane) < end_of_turn(best)) && may_go(TAILQ_FIRST(&lane->writes), context))
+            best = lane;
+    return best ? TAILQ_FIRST(&best->writes) : NULL;
+}
+
+void ny_turns_remove(ny_turns *turns, ny_node_write *write) {
+    ny_lane *lane = write->lane;
+    write->lane = NULL;
+    TAILQ_REMOVE(&lane->writes, write, link);
+    lane->held_bytes -= write->held_bytes;
+    turns->held_bytes -= write->held_bytes;
+    if (turns->oversized == write) turns->oversized = NULL;
+    if (!TAILQ_EMPTY(&lane->writes)) return;
+    TAILQ_REMOVE(&turns->lanes, lane, link);
+    free(lane);
+}
+
+void ny_turns_take(ny_turns *turns, ny_node_write *write) {
+    ny_lane *lane = write->lane;
+    mark_of(turns, write)->turn = write->turn + write->needed_bytes;
+    lane->served = NY_MAX(lane->served, write->turn);
+    uint64_t end = lane->start + write->needed_bytes;
+    turns->served = NY_MAX(turns->served, end);
+    lane->start = NY_MAX(end, with_credit(turns->served, write));
+    ny_turns_remove(turns, write);
+}
+
+/* A write that never gives up has a caller who waits for it, which bounds their number. */
+static ny_node_write *last_that_may_give_up(const ny_lane *lane) {
+    ny_node_write *write = TAILQ_LAST(&lane->writes, ny_node_writes);
+    while (write && write->give_up_micros == 0) write = TAILQ_PREV(write, ny_node_writes, link);
+    return write;
+}
+
+void ny_turns_shed_excess(ny_turns *turns, ny_node_writes *out) {
+    while (turns->held_bytes > turns->bytes_max) {
+        ny_node_write *loser = NULL;
+        for (const ny_lane *lane = TAILQ_FIRST(&turns->lanes); lane; lane = TAILQ_NEXT(lane, link)) {
+            if (loser && lane->held_bytes < loser->lane->held_bytes) continue;
+            ny_node_write *last = last_that_may_give_up(lane);
+            if (last) loser = last;
+        }
+        if (!loser) return;
+        ny_turns_remove(turns, loser);
+        TAILQ_INSERT_TAIL(out, loser, link);
+    }
+}
+
+void ny_turns_shed_overdue(ny_turns *turns, uint64_t now_micros, ny_node_writes *out) {
+    for (ny_lane *lane = TAILQ_FIRST(&turns->lanes), *next_lane = NULL; lane; lane = next_lane) {
+        next_lane = TAILQ_NEXT(lane, link);
+        for (ny_node_write *write = TAILQ_FIRST(&lane->writes), *next = NULL; write; write = next) {
+            next = TAILQ_NEXT(write, link);
+            if (write->give_up_micros == 0 || now_micros < write->give_up_micros) continue;
+            ny_turns_remove(turns, write);
+            TAILQ_INSERT_TAIL(out, write, link);
+        }
+    }
+}
