@@ -7,6 +7,7 @@
 #include "node/memory.h"
 #include "node/operator.h"
 #include "node/roots.h"
+#include "node/turns.h"
 
 /* Which history a tablet keeps. */
 typedef struct {

@@ -184,12 +184,13 @@ static bool has_own_reason_to_flush(candidate *tablet, bool is_in_the_way, uint6
 }
 
 /* A member that lags so far that the log is full must take a copy. Returns whether a flush is needed instead. */
-static bool make_way_in_log(const candidate *tablet, uint64_t free_bytes) {
-    ny_wal_group_state log = ny_wal_get_group(tablet->slot->place.log->wal, tablet->slot->self.raft_id);
+static bool make_way_in_log(const candidate *tablet) {
+    const ny_shared_log *shared = tablet->slot->place.log;
+    ny_wal_group_state log = ny_wal_get_group(shared->wal, tablet->slot->self.raft_id);
     if (!keeps_flushed_log(tablet, &log) || NY_PLANTED("laggards_pin_log")) return true;
     const ny_memory_plan *plan = &tablet->slot->node->plan;
     uint64_t kept_bytes = ny_memory_kept_log_bytes(plan, log.payload_bytes / log.entry_count);
-    if (ny_wal_size_bytes(tablet->slot->node->env.wal) > NY_MIN(kept_bytes, free_bytes / 2))
+    if (ny_wal_size_bytes(shared->wal) > NY_MIN(kept_bytes, ny_root_free_bytes(shared->root) / 2))
         ny_replica_release_log(tablet->slot->replica);
     return false;
 }
@@ -244,7 +245,7 @@ static void gather(ny_node *node, uint64_t free_bytes, candidates *all) {
         if (ny_replica_health(slot->replica, &ignored) != NY_OK) continue;
         candidate tablet = {.slot = slot, .stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica))};
         follow_horizon(&tablet);
-        bool is_in_the_way = holds_log(&holders, slot) && make_way_in_log(&tablet, free_bytes);
+        bool is_in_the_way = holds_log(&holders, slot) && make_way_in_log(&tablet);
         tablet.must_flush = is_dirty(&tablet) && has_own_reason_to_flush(&tablet, is_in_the_way, now);
         NY_PUSH(*all, tablet);
     }

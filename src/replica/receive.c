@@ -166,7 +166,6 @@ static void deliver_deferred(void *context) {
 }
 
 static void defer_locked(ny_replica *replica, ny_peer *from, ny_slice bytes) {
-    if (replica->deferred_count > 0 && replica->env->groups->unsynced_bytes > UNSYNCED_BYTES_MAX) return;
     deferred_append *deferred = ny_alloc(sizeof *deferred + bytes.size);
     *deferred = (deferred_append){replica, from, bytes.size};
     memcpy(deferred->bytes, bytes.data, bytes.size);

@@ -156,7 +156,7 @@ bool ny_replica_has_room(const ny_replica *replica, size_t body_bytes) {
 }
 
 uint64_t ny_replica_log_backlog_micros(const ny_replica *replica) {
-    return ny_wal_backlog_micros(replica->env->wal);
+    return replica->wal ? ny_wal_backlog_micros(replica->wal) : 0;
 }
 
 ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status) {

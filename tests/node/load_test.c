@@ -78,9 +78,7 @@ static void a_flooded_tablet_holds_up_no_other(void **state) {
 static void a_followers_memory_is_bounded_and_it_refuses_nothing(void **state) {
     (void)state;
     rig *self = rig_create(1);
-    rig_stop(self, 2);
-    self->servers[2].options.memory_limit_bytes = 2 << 20;
-    rig_start(self, 2);
+    rig_restart_with_memory(self, 2, 2 << 20);
     ny_sim_set_sync_time(self->servers[2].os, 100000);
     const ny_budget *budget = &self->servers[2].node->memtables;
     const ny_table *table = rig_found(self, "t", 3);
@@ -99,17 +97,18 @@ static void a_followers_memory_is_bounded_and_it_refuses_nothing(void **state) {
 static void a_laggard_cannot_fill_the_log(void **state) {
     (void)state;
     rig *self = rig_create(1);
+    rig_restart_with_memory(self, 0, 2 << 20);
     const ny_table *table = rig_found(self, "t", 3);
     rig_stop(self, 2);
     const ny_node *leader = self->servers[0].node;
-    uint32_t count = (uint32_t)(3 * leader->plan.log_bytes / 100000), kept_count = 0;
+    uint64_t kept_bytes = ny_memory_kept_log_bytes(&leader->plan, 100000), most_bytes = 0;
+    uint32_t count = (uint32_t)(2 * kept_bytes / 100000);
     for (uint32_t i = 0; i < count; i++) {
         rig_write(self, table, 10 * (int64_t)i, 10, 10000);
         ny_wal_group_state log = ny_wal_get_group(leader->roster_log, rig_describe(self, 0, table).self.raft_id);
-        assert_in_range(log.payload_bytes, 0, leader->plan.log_bytes * 3 / 2);
-        kept_count += log.first_index <= rig_stats(self, 0, table).flushed.index;
+        most_bytes = NY_MAX(most_bytes, log.payload_bytes);
     }
-    assert_true(kept_count > 0); /* While there is room, it is spared a copy. */
+    assert_in_range(most_bytes, kept_bytes / 2, kept_bytes * 3 / 2); /* While there is room, it is spared a copy. */
     rig_start(self, 2);
     rig_run(self, 30000);
     assert_int_equal(rig_count(self, 2, table, ny_node_now(self->servers[0].node)), 10 * count);
@@ -122,9 +121,7 @@ static void many_tablets_start_without_a_sync_each_and_are_all_looked_after(void
     enum { TABLE_COUNT = 600 };
     rig *self = rig_create(1);
     server *it = &self->servers[0];
-    rig_stop(self, 0);
-    it->options.memory_limit_bytes = 256 << 20;
-    rig_start(self, 0);
+    rig_restart_with_memory(self, 0, 256 << 20);
     const ny_table *tables[TABLE_COUNT];
     for (int i = 0; i < TABLE_COUNT; i++) {
         tables[i] = rig_found(self, "namesake", 1);
@@ -136,7 +133,7 @@ static void many_tablets_start_without_a_sync_each_and_are_all_looked_after(void
     rig_run(self, 100000);
     assert_in_range(ny_sim_sync_count(it->os) - sync_count, 0, 10);
 
-    ny_node_tune(it->node, &(ny_node_tuning){UINT64_MAX, 1000000, NY_HISTORY_AGE_MICROS_DEFAULT});
+    ny_node_tune(it->node, &(ny_node_tuning){UINT64_MAX, 1000000, NY_HISTORY_AGE_MICROS_DEFAULT, 0});
     rig_run(self, 5000);
     for (int i = 0; i < TABLE_COUNT; i++) {
         ny_tablet_stats stats = rig_stats(self, 0, tables[i]);

@@ -71,6 +71,12 @@ void rig_stop(rig *self, int which) {
     self->servers[which].node = NULL;
 }
 
+void rig_restart_with_memory(rig *self, int which, size_t limit_bytes) {
+    rig_stop(self, which);
+    self->servers[which].options.memory_limit_bytes = limit_bytes;
+    rig_start(self, which);
+}
+
 void rig_crash(rig *self, int which, ny_sim_loss loss) {
     ny_sim_cut_power(self->servers[which].os, 0);
     rig_stop(self, which);

@@ -32,6 +32,7 @@ void rig_run(rig *self, uint64_t ms);
 NY_MUST_USE ny_code rig_try_start(rig *self, int which, ny_status *status);
 void rig_start(rig *self, int which);
 void rig_stop(rig *self, int which);
+void rig_restart_with_memory(rig *self, int which, size_t limit_bytes);
 void rig_crash(rig *self, int which, ny_sim_loss loss); /* Leaves it down. */
 void rig_isolate(rig *self, int which, bool is_isolated);
 uint64_t rig_count_problems(rig *self, int which); /* By the check, while it is down. */

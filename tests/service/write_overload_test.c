@@ -4,7 +4,7 @@
 #include "node/memory.h"
 #include "write_rig.h"
 
-enum { MEMORY_BYTES = 16 << 20, TEXT_BYTES = 32 << 10, FLOOD = 100 };
+enum { MEMORY_BYTES = 16 << 20, TEXT_BYTES = 32 << 10, FLOOD = 200 };
 
 static write_attempt *numbered(write_rig *rig, size_t number, size_t text_bytes) {
     char key[24];
@@ -30,7 +30,8 @@ static void a_flood_waits_in_order_or_is_refused_at_once(void **state) {
                 if (attempts[i]->has_ended) assert_int_equal(attempts[i]->error, NY_RPC_TOO_BUSY);
                 else taken_bytes += bytes;
             }
-            assert_in_range(taken_bytes, in_flight_bytes() / 2, 2 * in_flight_bytes());
+            size_t waiting_bytes = ny_memory_plan_for(MEMORY_BYTES, 2).waiting_bytes;
+            assert_in_range(taken_bytes, waiting_bytes / 3, waiting_bytes + in_flight_bytes());
             ny_timestamp latest = 0;
             for (size_t i = 0; i < FLOOD; i++) {
                 if (write_attempt_wait(attempts[i])->reply) {

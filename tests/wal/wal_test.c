@@ -51,6 +51,46 @@ static ny_wal *open_log(ny_os *sim, size_t segment_bytes) {
     return wal;
 }
 
+typedef struct {
+    ny_wal *wal;
+    uint64_t heavy_count, light_count;
+    uint64_t heavy_before_light, light_before_heavy_ended;
+} race;
+enum { HEAVY_WRITES = 100 };
+
+static void append_entry(race *run, uint64_t group, uint64_t index, size_t bytes, ny_wal_done *done) {
+    ny_wal_entry entry = {.index = index, .term = 1, .body = filler(bytes)};
+    ny_wal_append(run->wal, &(ny_wal_write){group, &entry, 1, .done = done, .context = run});
+}
+
+static void on_heavy_done(void *context, const ny_status *failure) {
+    race *run = context;
+    assert_null(failure);
+    if (++run->heavy_count == HEAVY_WRITES) run->light_before_heavy_ended = run->light_count;
+}
+
+static void on_light_done(void *context, const ny_status *failure) {
+    race *run = context;
+    assert_null(failure);
+    if (run->light_count++ == 0) run->heavy_before_light = run->heavy_count;
+    if (run->light_count < 1000) append_entry(run, 2, run->light_count + 1, 100, on_light_done);
+}
+
+static void a_light_group_overtakes_a_backlog_and_does_not_starve_it(void **state) {
+    (void)state;
+    ny_os *sim = ny_sim_create(1);
+    race run = {.wal = open_log(sim, 0)};
+    for (uint64_t i = 1; i <= HEAVY_WRITES; i++) append_entry(&run, 1, i, 200000, on_heavy_done);
+    append_entry(&run, 2, 1, 100, on_light_done);
+    ny_sim_run(sim, 1000);
+    assert_int_equal(run.heavy_before_light, 0);
+    assert_in_range(run.light_before_heavy_ended, 1, HEAVY_WRITES);
+    assert_int_equal(ny_wal_get_group(run.wal, 1).entry_count, HEAVY_WRITES);
+    assert_int_equal(ny_wal_get_group(run.wal, 2).entry_count, 1000);
+    ny_wal_close(run.wal);
+    ny_sim_free(sim);
+}
+
 static void waiting_writes_of_all_groups_share_one_sync(void **state) {
     (void)state;
     ny_os *sim = ny_sim_create(1);
@@ -241,6 +281,7 @@ static void threads_write_read_and_release_real_files(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_light_group_overtakes_a_backlog_and_does_not_starve_it),
         cmocka_unit_test(waiting_writes_of_all_groups_share_one_sync),
         cmocka_unit_test(a_failed_sync_is_final),
         cmocka_unit_test(the_log_is_small_after_a_bulk_load_and_reading_it_changes_nothing),

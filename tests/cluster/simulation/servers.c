@@ -114,7 +114,7 @@ static ny_code open_process(server *self, ny_status *status) {
     if (ny_id_is_set(&self->id) && !ny_id_equal(&id, &self->id)) world_fail("the server has another id");
     if (server_is_alive(self)) self->id = id;
     ny_node_tune(self->node, &(ny_node_tuning){pick_scale(all, 16 * NY_KIB, NY_MIB),
-                                               pick_scale(all, SECOND, 64 * SECOND), NY_HISTORY_AGE_MICROS_DEFAULT});
+                                               pick_scale(all, SECOND, 64 * SECOND), NY_HISTORY_AGE_MICROS_DEFAULT, 0});
 
     ny_address seeds[SERVERS_MAX];
     ny_cluster_options options = {
