@@ -306,12 +306,3 @@ void ny_cluster_list_masters(ny_cluster *cluster, ny_master_list *out) {
     *out = cluster->masters;
     ny_mutex_unlock(&cluster->mutex);
 }
-
-bool ny_cluster_find_address(ny_cluster *cluster, const ny_id *server_id, ny_address *out) {
-    *out = ny_id_equal(server_id, &cluster->self.id) ? cluster->self.address : (ny_address){0};
-    ny_mutex_lock(&cluster->mutex);
-    for (size_t i = 0; !*out->host && i < cluster->book.count; i++)
-        if (ny_id_equal(&cluster->book.items[i].id, server_id)) *out = cluster->book.items[i].address;
-    ny_mutex_unlock(&cluster->mutex);
-    return *out->host;
-}

@@ -77,5 +77,3 @@ typedef struct {
 } ny_master_list;
 /* The holders of the catalog, as far as this server knows. None before it has joined. */
 void ny_cluster_list_masters(ny_cluster *cluster, ny_master_list *out);
-/* Where clients reach another server's tablet server, as far as this one has heard. False if it has not. */
-bool ny_cluster_find_address(ny_cluster *cluster, const ny_id *server_id, ny_address *out);

@@ -63,6 +63,8 @@ static void draw_tablet(ny_master *master, ny_tracked_tablet *tablet, uint64_t n
 static drawing draw(ny_master *master) {
     ny_lead *lead = master->lead;
     drawing drawn = {0};
+    NY_RESERVE(drawn.tracked, lead->tablets.count);
+    NY_RESERVE(drawn.tablets, lead->tablets.count);
     for (size_t i = 0; i < master->servers.count; i++) {
         const ny_known_server *server = master->servers.items[i];
         if (!server->is_listed) continue;

@@ -80,6 +80,7 @@ struct ny_cluster {
     ny_cluster_tuning tuning;
     bool is_alone, has_catalog;
     ny_replica_report catalog;
+    ny_contacts book; /* Every server, as the leader last said. */
     ny_finder finder;
     ny_reporter reporter;
 
@@ -91,7 +92,6 @@ struct ny_cluster {
     ny_ids touched; /* What the node's watcher has named since the last step. */
     ny_status standing;
     ny_master_list masters;
-    ny_contacts book;
     ny_lane lanes[NY_CHORE_LANES];
     uint32_t backlog;
     uint64_t next_complaint_micros;

@@ -29,7 +29,7 @@ static ny_contact find_contact(ny_cluster *cluster, const ny_id *id) {
     const ny_roster *roster = &cluster->finder.known.roster;
     const ny_member *member = ny_membership_find_server(&roster->membership, id);
     if (member) return roster->contacts[member - roster->membership.members];
-    for (size_t i = 0; i < cluster->book.count; i++) /* Only the loop changes the book. */
+    for (size_t i = 0; i < cluster->book.count; i++)
         if (ny_id_equal(&cluster->book.items[i].id, id)) return cluster->book.items[i];
     ny_contact contact = {.id = *id};
     ny_peer_address(ny_peers_get(cluster->peers, id), &contact.peer_address);
@@ -269,9 +269,8 @@ static void judge_standing(const ny_cluster *cluster, ny_status *out) {
     const ny_seed *silent = find_silent_seed(finder);
     /* A seed gets a moment to say that it is of another cluster. */
     bool awaits_seed = silent && cluster->now_micros < cluster->started_micros + NY_SECONDS(1);
-    if (cluster->is_alone) *out = (ny_status){0};
-    else if (finder->seed_refusal.code != NY_OK) *out = finder->seed_refusal;
-    else if (finder->is_accepted && !awaits_seed) *out = (ny_status){0};
+    if (finder->seed_refusal.code != NY_OK) *out = finder->seed_refusal;
+    else if (cluster->is_alone || (finder->is_accepted && !awaits_seed)) *out = (ny_status){0};
     else if (finder->refusal.code != NY_OK) *out = finder->refusal;
     else if (finder->seeds.count == 0 && finder->known.roster.membership.count == 0 && !cluster->has_catalog)
         ny_status_set(out, NY_INVALID_ARGUMENT, "this directory has yet to find its cluster: name a server to join");

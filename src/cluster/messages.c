@@ -70,7 +70,7 @@ void ny_contact_encode(const ny_contact *contact, ny_buffer *out) {
     ny_address_encode(&contact->master_address, out);
 }
 
-void ny_contact_decode(ny_reader *reader, ny_contact *out) {
+static void read_contact(ny_reader *reader, ny_contact *out) {
     out->id = ny_read_id(reader);
     ny_address_decode(reader, &out->peer_address);
     ny_address_decode(reader, &out->address);
@@ -95,7 +95,7 @@ void ny_roster_encode(const ny_roster *roster, ny_buffer *out) {
 void ny_roster_decode(ny_reader *reader, ny_roster *out) {
     read_optional_membership(reader, &out->membership);
     for (uint32_t i = 0; i < out->membership.count; i++) {
-        ny_contact_decode(reader, &out->contacts[i]);
+        read_contact(reader, &out->contacts[i]);
         if (!ny_id_equal(&out->contacts[i].id, &out->membership.members[i].server_id)) reader->failed = true;
     }
 }
@@ -190,13 +190,13 @@ static void read_report(ny_reader *reader, ny_report *report) {
     }
 }
 
-void ny_chore_release(const ny_chore *chore) {
+static void release_chore(const ny_chore *chore) {
     ny_table_release(chore->table);
     ny_schema_release(chore->schema);
 }
 
 void ny_chores_free(ny_chores *chores) {
-    for (size_t i = 0; i < chores->count; i++) ny_chore_release(&chores->items[i]);
+    for (size_t i = 0; i < chores->count; i++) release_chore(&chores->items[i]);
     free(chores->items);
     *chores = (ny_chores){0};
 }
@@ -296,7 +296,7 @@ static void read_orders(ny_reader *reader, ny_orders *orders) {
     orders->book_digest = ny_read_u64(reader);
     for (uint32_t left = read_count_up_to(reader, CONTACT_BYTES_MIN, NY_SERVERS_MAX); left > 0; left--) {
         NY_PUSH(orders->book, (ny_contact){0});
-        ny_contact_decode(reader, &orders->book.items[orders->book.count - 1]);
+        read_contact(reader, &orders->book.items[orders->book.count - 1]);
     }
     const ny_schema *last_schema = NULL;
     for (uint32_t left = read_count_up_to(reader, ITEM_BYTES_MIN, NY_ORDER_CHORES_MAX); left && !reader->failed;

@@ -76,7 +76,6 @@ typedef struct {
     ny_id new_leader;
 } ny_chore;
 typedef NY_ARRAY(ny_chore) ny_chores;
-void ny_chore_release(const ny_chore *chore);
 void ny_chores_free(ny_chores *chores);
 
 /* From the leader of the masters. */
@@ -115,7 +114,6 @@ void ny_address_decode(ny_reader *reader, ny_address *out);
 void ny_server_info_encode(const ny_server_info *info, ny_buffer *out);
 void ny_server_info_decode(ny_reader *reader, ny_server_info *out);
 void ny_contact_encode(const ny_contact *contact, ny_buffer *out);
-void ny_contact_decode(ny_reader *reader, ny_contact *out);
 void ny_roster_encode(const ny_roster *roster, ny_buffer *out);
 void ny_roster_decode(ny_reader *reader, ny_roster *out);
 uint8_t ny_read_at_most(ny_reader *reader, uint8_t most); /* One byte. */

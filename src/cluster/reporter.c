@@ -148,11 +148,9 @@ static void take_book(ny_cluster *cluster, ny_orders *orders) {
             ny_peer_suggest_address(ny_peers_get(cluster->peers, &contact->id), &contact->peer_address);
     }
     cluster->reporter.book_digest = orders->book_digest;
-    ny_mutex_lock(&cluster->mutex);
     ny_contacts old = cluster->book;
     cluster->book = orders->book;
     orders->book = old;
-    ny_mutex_unlock(&cluster->mutex);
 }
 
 void ny_reporter_hear_orders(ny_cluster *cluster, ny_peer *from, ny_orders *orders) {
