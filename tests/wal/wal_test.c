@@ -27,7 +27,7 @@ static void start_write(ny_wal *wal, ny_os *os, uint64_t group, uint64_t index, 
     ny_wal_entry entry = {.index = index, .term = 1, .body = body};
     ny_event_init(&result->done, os);
     ny_wal_append(wal,
-                  &(ny_wal_write){group, &entry, 1, index == 1, {1, group, 0}, reserved_bytes, note_outcome, result});
+                  &(ny_wal_write){group, &entry, 1, index == 1, {1, group, 0}, reserved_bytes, note_outcome, result, NULL});
 }
 
 /* Returns 0 or the errno. */

@@ -188,7 +188,7 @@ static void append(workload *work, size_t g) {
                                     (ny_slice){payload.data + head, payload.size - head}};
     }
     ny_wal_write request = {work->ids[g], entries, write->entry_count, write->has_hard_state, write->hard_state, 0,
-                            on_done,      write};
+                            on_done,      write, NULL};
     if (!reserve(work, write, &request.reserved_bytes)) {
         free_write(write);
         return;
