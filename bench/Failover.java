@@ -57,7 +57,7 @@ final class Failover {
     private double longestGap(KuduTable table) throws Exception {
         KuduSession session = client.newSession();
         Counting.checkAccepted(session.apply(Counting.filled(table.newInsert(), nextId.getAndIncrement())));
-        Node leader = leaderOf(table);
+        Node leader = cluster.leaderOf(table.getName());
         Future<Void> killer = threads.submit(() -> {
             Thread.sleep(STEADY_MS);
             leader.kill();
@@ -75,15 +75,6 @@ final class Failover {
         }
         killer.get();
         return longest / 1e9;
-    }
-
-    /** From a new client, which remembers nothing. */
-    private Node leaderOf(KuduTable table) throws KuduException {
-        try (KuduClient fresh = cluster.connect()) {
-            var token = fresh.newScanTokenBuilder(fresh.openTable(table.getName())).build().get(0);
-            String port = ":" + token.getTablet().getLeaderReplica().getRpcPort();
-            return cluster.tabletServers().stream().filter(node -> node.tabletServer.endsWith(port)).findAny().get();
-        }
     }
 
     private void countElections(double seconds) throws Exception {

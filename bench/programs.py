@@ -103,6 +103,10 @@ class Programs:
     def upserts(self) -> Path:
         return self.build / "bench" / "bench_upserts"
 
+    @property
+    def throttle(self) -> Path:
+        return self.build / "bench" / "libnyala_throttle.so"
+
     def open_duckdb(self, file: Path | str) -> Session:
         return Session(self.duckdb, file)
 

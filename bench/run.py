@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import clusters
+import overload
 import reads
 import server
 import writes
@@ -35,6 +36,9 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "failover": clusters.measure_failover,
     "idle": clusters.measure_idle,
     "many": clusters.measure_many,
+    "bursts": overload.measure_bursts,
+    "tenfold": overload.measure_tenfold,
+    "big-update": overload.measure_big_update,
 }
 SCALE_MIN = 0.01  # Below this, lineitem has too few rows for the batches of upserts.
 

@@ -190,9 +190,9 @@ static ny_code receive(ny_replica *replica, const arrival *got, ny_slice bytes, 
     size_t log_bytes = log_bytes_of(got);
     ny_mutex_lock(&replica->mutex);
     if (replica->failure) decline(got, NY_MESSAGE_FAILED);
-    else if (replica->is_stopped ||
-             (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count))
-        code = NY_OK;
+    else if (replica->is_stopped) code = NY_OK;
+    else if (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count)
+        ny_log(NY_LOG_WARNING, "dropped entries of tablet %s: too many wait for the log", replica->tablet_id.text);
     else if (is_append && replica->deferred_count > 0) defer_locked(replica, got->from, bytes);
     else if (log_bytes > 0 && !ny_wal_try_reserve(replica->wal, log_bytes, &reserved_bytes))
         defer_locked(replica, got->from, bytes);

@@ -5,13 +5,13 @@
 
 enum {
     RECORDS_TARGET = NY_WAL_FRAME_RECORDS_TARGET,
-    QUICK_FRAME_BYTES = 16 << 10, /* Its time is mostly the sync's. */
+    QUICK_FRAME_BYTES = 8 << 10, /* Its time is mostly the sync's. */
     /* A frame may take this long, or so many times a sync's time, which bounds what the syncs cost. */
     FRAME_MICROS = 20 * 1000,
     FRAME_SYNCS = 32,
     /* The same for a while after a group had to be let ahead. */
     SHARED_FRAME_MICROS = 2 * 1000,
-    SHARED_FRAME_SYNCS = 4,
+    SHARED_FRAME_SYNCS = 3,
     SHARING_MICROS = 1000 * 1000,
     PREWRITE_MICROS = 4 * 1000,
 };
@@ -52,12 +52,11 @@ uint64_t ny_wal_backlog_micros(const ny_wal *wal) {
     return bytes_per_second ? wal->waiting_bytes * 1000000 / bytes_per_second : 0;
 }
 
-/* Above the quick size, so that a backlog always measures the speed anew. */
 static uint64_t frame_bytes_target(const ny_wal *wal, uint64_t now) {
     uint64_t sync_micros = wal->speed.sync_micros;
     uint64_t micros = now < wal->speed.sharing_until_micros ? NY_MAX(SHARED_FRAME_MICROS, SHARED_FRAME_SYNCS * sync_micros)
                                                             : NY_MAX(FRAME_MICROS, FRAME_SYNCS * sync_micros);
-    return NY_MAX(NY_MIN(bytes_in(wal, micros), FRAME_BYTES_MAX), QUICK_FRAME_BYTES + 1);
+    return NY_MIN(bytes_in(wal, micros), FRAME_BYTES_MAX);
 }
 
 typedef struct {
@@ -98,15 +97,19 @@ static claims list_light_groups(const ny_wal_writes *waiting, uint64_t target_by
     return all;
 }
 
-/* The oldest writes, of just those groups if any are given. */
+/* The oldest writes, of just those groups if any are given. More than a quick frame, if there are, so that a backlog
+ * always measures the speed anew. */
 static ny_wal_writes take_locked(ny_wal *wal, const claims *groups, uint64_t target_bytes) {
     ny_wal_writes taken = {0}, *waiting = &wal->waiting;
     uint64_t bytes = 0, records = 0;
     size_t kept = 0;
+    bool is_full = false;
     for (size_t i = 0; i < waiting->count; i++) {
         ny_wal_write write = waiting->items[i];
-        if (bytes >= target_bytes || records >= RECORDS_TARGET ||
-            (groups->count > 0 && !bsearch(&(claim){write.group, 0}, groups->items, groups->count, sizeof(claim), by_group))) {
+        bool is_due = groups->count == 0 || bsearch(&(claim){write.group, 0}, groups->items, groups->count, sizeof(claim), by_group);
+        if (is_due && !is_full && bytes > QUICK_FRAME_BYTES)
+            is_full = bytes + ny_wal_write_bytes(&write) > target_bytes || records >= RECORDS_TARGET;
+        if (!is_due || is_full) {
             waiting->items[kept++] = write;
             continue;
         }
@@ -124,7 +127,7 @@ ny_wal_writes ny_wal_take_waiting(ny_wal *wal) {
     uint64_t now = ny_os_monotonic_micros(wal->os), target_bytes = frame_bytes_target(wal, now);
     claims light = {0};
     ny_mutex_lock(&wal->mutex);
-    bool is_backlogged = wal->waiting_bytes > target_bytes;
+    bool is_backlogged = wal->waiting_bytes > NY_MAX(target_bytes, QUICK_FRAME_BYTES);
     if (is_backlogged && !speed->has_let_ahead && !NY_PLANTED("log_in_order_of_arrival"))
         light = list_light_groups(&wal->waiting, target_bytes);
     ny_wal_writes taken = take_locked(wal, &light, target_bytes);

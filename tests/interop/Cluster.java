@@ -82,6 +82,15 @@ final class Cluster implements Servers, AutoCloseable {
         return Programs.connect(masters(), TIMEOUT_MS);
     }
 
+    /** Of the table's first tablet. From a new client, which remembers nothing. */
+    Node leaderOf(String table) throws KuduException {
+        try (KuduClient fresh = connect()) {
+            var token = fresh.newScanTokenBuilder(fresh.openTable(table)).build().get(0);
+            String port = ":" + token.getTablet().getLeaderReplica().getRpcPort();
+            return tabletServers().stream().filter(node -> node.tabletServer.endsWith(port)).findAny().get();
+        }
+    }
+
     /** Starts the nodes that are not running, and waits until all are healthy. */
     Cluster start() throws IOException, InterruptedException {
         for (Node node : nodes) {

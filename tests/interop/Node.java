@@ -1,7 +1,9 @@
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** One process of a cluster. It keeps its ports and its folder when it is started again. */
 final class Node {
@@ -9,8 +11,10 @@ final class Node {
     /** Where it listens as each role; null for one that it does not play. */
     final String master;
     final String tabletServer;
-    private final List<String> command;
-    private final Path log;
+    /** These two may be added to, for the next start. */
+    final List<String> command;
+    final Map<String, String> environment = new HashMap<>();
+    final Path log;
     private Process process;
 
     Node(Path data, String master, String tabletServer, List<String> command) {
@@ -22,7 +26,7 @@ final class Node {
     }
 
     void start() throws IOException {
-        process = Programs.launch(command, log);
+        process = Programs.launch(command, log, environment);
     }
 
     boolean isStarted() {
