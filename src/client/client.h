@@ -15,6 +15,7 @@ typedef struct {
     const void *interrupted;   /* NULL, or an atomic_bool: while it is true, nothing waits long for a server. */
     /* NULL, or told why when a server has kept a call waiting for a while: once for each such spell, on any thread. */
     void (*on_waiting)(const char *cause);
+    uint64_t write_timeout_ms; /* How long each write to a server is retried; 0 for 180 s. */
 } ny_client_options;
 
 #define NY_SERVER_SCHEME "kudu://"

@@ -13,6 +13,7 @@ typedef enum { GO, WAIT_FOR_APPLY, WAIT_FOR_FLUSH, REFUSE } verdict;
 void ny_admission_init(ny_admission *admission) {
     ny_turns_init(&admission->waiting);
     TAILQ_INIT(&admission->held);
+    TAILQ_INIT(&admission->turned_away);
 }
 
 /* Memory that open scans pin cannot be waited for, as the writer itself may hold those scans. */
@@ -127,6 +128,46 @@ static verdict take_turn(ny_node_write *write, uint64_t now, ny_status *status) 
     return outcome;
 }
 
+static void refuse_all(ny_node_writes *writes) {
+    if (TAILQ_EMPTY(writes)) return;
+    ny_status status;
+    set_too_slow(&status);
+    for (ny_node_write *write = TAILQ_FIRST(writes), *next = NULL; write; write = next) {
+        next = TAILQ_NEXT(write, link);
+        ny_write_refuse(write, &status);
+    }
+}
+
+/* A client that is refused backs off for longer each time, soon for longer than the wait would be. So a write for which
+ * there is no room only loses its body, and its client is told when a retry will find some. */
+static void turn_away_excess(ny_admission *admission, ny_node_writes *refused) {
+    ny_node_writes excess = TAILQ_HEAD_INITIALIZER(excess);
+    ny_turns_shed_excess(&admission->waiting, &excess);
+    size_t count_max = NY_PLANTED("refuse_at_once") ? 0 : admission->waiting.bytes_max / 8 / NY_WAITING_CALL_BYTES;
+    for (ny_node_write *write = TAILQ_FIRST(&excess), *next = NULL; write; write = next) {
+        next = TAILQ_NEXT(write, link);
+        ny_buffer_free(&write->proposal.body);
+        bool has_place = admission->turned_away_count < count_max;
+        admission->turned_away_count += has_place;
+        TAILQ_INSERT_TAIL(has_place ? &admission->turned_away : refused, write, link);
+    }
+}
+
+static void call_back(ny_admission *admission, ny_node_write *write, ny_node_writes *refused) {
+    TAILQ_REMOVE(&admission->turned_away, write, link);
+    admission->turned_away_count--;
+    TAILQ_INSERT_TAIL(refused, write, link);
+}
+
+static void take_overdue(ny_admission *admission, uint64_t now, ny_node_writes *refused) {
+    ny_turns_shed_overdue(&admission->waiting, now, refused);
+    bool has_room = admission->waiting.held_bytes < admission->waiting.bytes_max / 4;
+    for (ny_node_write *write = TAILQ_FIRST(&admission->turned_away), *next = NULL; write; write = next) {
+        next = TAILQ_NEXT(write, link);
+        if (has_room || now >= write->give_up_micros) call_back(admission, write, refused);
+    }
+}
+
 static void admit_waiting(void *context) {
     ny_node *node = context;
     ny_mutex_lock(&node->mutex);
@@ -137,7 +178,11 @@ static void admit_waiting(void *context) {
         if (!next) node->is_short_of_memory = false;
         verdict outcome = next ? take_turn(next, now, &status) : WAIT_FOR_APPLY;
         if (outcome != GO && outcome != REFUSE) break;
+        ny_node_writes refused = TAILQ_HEAD_INITIALIZER(refused);
+        ny_node_write *longest_away = TAILQ_FIRST(&node->admission.turned_away);
+        if (longest_away) call_back(&node->admission, longest_away, &refused);
         ny_mutex_unlock(&node->mutex);
+        refuse_all(&refused);
         if (outcome == GO) ny_write_propose(next);
         else ny_write_refuse(next, &status);
         ny_mutex_lock(&node->mutex);
@@ -150,16 +195,6 @@ void ny_admission_wake_locked(ny_node *node) {
     if (node->admission.is_admitting || ny_turns_is_empty(&node->admission.waiting)) return;
     node->admission.is_admitting = true;
     ny_pool_post(node->env.workers, admit_waiting, node);
-}
-
-static void refuse_all(ny_node_writes *writes) {
-    if (TAILQ_EMPTY(writes)) return;
-    ny_status status;
-    set_too_slow(&status);
-    for (ny_node_write *write = TAILQ_FIRST(writes), *next = NULL; write; write = next) {
-        next = TAILQ_NEXT(write, link);
-        ny_write_refuse(write, &status);
-    }
 }
 
 static void resume_held(ny_admission *admission, uint64_t now) {
@@ -177,11 +212,11 @@ static void on_tick(void *context) {
     ny_node_writes overdue = TAILQ_HEAD_INITIALIZER(overdue);
     uint64_t now = ny_os_monotonic_micros(node->os);
     ny_mutex_lock(&node->mutex);
-    ny_turns_shed_overdue(&admission->waiting, now, &overdue);
+    take_overdue(admission, now, &overdue);
     if (ny_turns_is_empty(&admission->waiting)) node->is_short_of_memory = false;
     resume_held(admission, now);
     ny_admission_wake_locked(node);
-    admission->is_ticking = !ny_turns_is_empty(&admission->waiting) || !TAILQ_EMPTY(&admission->held);
+    admission->is_ticking = !ny_turns_is_empty(&admission->waiting) || !TAILQ_EMPTY(&admission->held) || admission->turned_away_count > 0;
     if (admission->is_ticking) ny_timer_start(admission->timer, TICK_MS);
     ny_mutex_unlock(&node->mutex);
     refuse_all(&overdue);
@@ -208,7 +243,7 @@ static verdict join_waiting(ny_node_write *write, uint64_t now, ny_node_writes *
     } else if (has_company && is_alone) {
         ny_admission_wake_locked(node);
     }
-    ny_turns_shed_excess(waiting, refused);
+    turn_away_excess(&node->admission, refused);
     start_ticking(node);
     return WAIT_FOR_APPLY;
 }

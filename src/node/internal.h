@@ -75,6 +75,8 @@ typedef struct {
 typedef struct {
     ny_turns waiting;    /* For memory, for the pace, or for a fence to lift. */
     ny_node_writes held; /* Logged, and waiting for the clock. */
+    ny_node_writes turned_away; /* Without their bodies, and yet to be told. Oldest first. */
+    size_t turned_away_count;
     ny_memory_pace pace;
     size_t in_flight_bytes;
     uint64_t full_until_micros; /* Followers are told that memory is full without another look. */
@@ -279,7 +281,7 @@ bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes);
 bool ny_pace_allows_locked(const ny_slot *slot, size_t bytes, uint64_t now);
 void ny_pace_spend_locked(ny_slot *slot, size_t bytes, uint64_t now); /* On a write that is admitted. */
 void ny_pace_note_finished_locked(ny_slot *slot, size_t bytes, uint64_t now);
-void ny_pace_note_flushed_locked(ny_node *node);
+void ny_pace_note_job_locked(const ny_slot *slot); /* Its running step is about to end. */
 
 /* write.c */
 

@@ -42,7 +42,8 @@ static void spend(uint64_t *next_micros, uint64_t now, size_t bytes, uint64_t ro
     *next_micros = NY_MAX(*next_micros, now - NY_MIN(now, BURST_MICROS)) + cost_micros;
 }
 
-/* The room for unflushed rows has to last until a flush ends: as long as the last one took, or this one has taken. */
+/* The room for unflushed rows has to last until a flush ends: as long as the last one took, or this one has taken.
+ * If a merge is in its way, that may be several times longer. */
 static void spend_memory(ny_node *node, size_t bytes, uint64_t now) {
     ny_memory_pace *pace = &node->admission.pace;
     size_t limit = node->plan.memtable_bytes;
@@ -56,12 +57,15 @@ static void spend_memory(ny_node *node, size_t bytes, uint64_t now) {
     pace->is_pressed = true;
     uint64_t cycle_micros = NY_MAX(NY_MAX(pace->cycle_micros, now - pace->pressed_micros), CYCLE_MICROS_MIN);
     spend(&pace->next_micros, now, bytes, NY_MAX(limit - NY_MIN(limit, used), limit / LEAST_ROOM_SHARE),
-          cycle_micros / 3 * 2);
+          node->flushing_count > 0 ? cycle_micros / 3 * 2 : cycle_micros * 2);
 }
 
-void ny_pace_note_flushed_locked(ny_node *node) {
+void ny_pace_note_job_locked(const ny_slot *slot) {
+    ny_node *node = slot->node;
     ny_memory_pace *pace = &node->admission.pace;
-    if (pace->is_pressed) pace->cycle_micros = ny_os_monotonic_micros(node->os) - pace->pressed_micros;
+    bool is_flush = slot->running == NY_STEP_FLUSH;
+    if (!is_flush && node->flushing_count > 0) return;
+    if (is_flush && pace->is_pressed) pace->cycle_micros = ny_os_monotonic_micros(node->os) - pace->pressed_micros;
     pace->is_pressed = false;
     pace->next_micros = 0;
 }

@@ -7,6 +7,7 @@ enum {
     MARK_SETS = 512,
     MARK_WAYS = 8,
     WRITES_MAX = 8192,  /* However small they are, since finding a write's place walks its lane. */
+    LOOKAHEAD_BYTES = 1 << 20, /* A larger write pays for the rest of its size afterwards. */
     CREDIT_WRITES = 2,  /* Whoever was away or held back may make up for this many turns. */
 };
 
@@ -37,17 +38,17 @@ static ny_client_mark *mark_of(ny_turns *turns, const ny_node_write *write) {
     for (size_t i = 1; i < MARK_WAYS && mark->key != key; i++)
         if (set[i].key == key || set[i].used < mark->used) mark = &set[i];
     if (mark->key != key || NY_PLANTED("refusals_lose_turn"))
-        *mark = (ny_client_mark){.key = key, .turn = write->lane->served + write->needed_bytes};
+        *mark = (ny_client_mark){.key = key, .turn = write->lane->served + write->lane->usual_bytes};
     mark->used = ++turns->use_count;
     return mark;
 }
 
-static ny_lane *lane_for(ny_turns *turns, const ny_id *tablet_id) {
+static ny_lane *lane_for(ny_turns *turns, const ny_id *tablet_id, size_t bytes) {
     ny_lane *lane = TAILQ_FIRST(&turns->lanes);
     while (lane && !ny_id_equal(&lane->tablet_id, tablet_id)) lane = TAILQ_NEXT(lane, link);
     if (lane) return lane;
     lane = NY_NEW(ny_lane);
-    *lane = (ny_lane){.tablet_id = *tablet_id, .serial = ++turns->lane_count, .start = turns->served};
+    *lane = (ny_lane){.tablet_id = *tablet_id, .serial = ++turns->lane_count, .start = turns->served, .usual_bytes = bytes};
     TAILQ_INIT(&lane->writes);
     TAILQ_INSERT_TAIL(&turns->lanes, lane, link);
     return lane;
@@ -55,7 +56,7 @@ static ny_lane *lane_for(ny_turns *turns, const ny_id *tablet_id) {
 
 /* One write at a time counts for less than it holds. Else the largest could never wait beside others, and so starve. */
 static void charge(ny_turns *turns, ny_node_write *write) {
-    size_t bytes = NY_MAX(write->proposal.body.capacity + sizeof *write, turns->bytes_max / WRITES_MAX);
+    size_t bytes = NY_MAX(write->proposal.body.capacity + NY_WAITING_CALL_BYTES, turns->bytes_max / WRITES_MAX);
     if (bytes > turns->bytes_max / 3 && !turns->oversized) {
         bytes = turns->bytes_max / 3;
         turns->oversized = write;
@@ -66,7 +67,7 @@ static void charge(ny_turns *turns, ny_node_write *write) {
 }
 
 void ny_turns_add(ny_turns *turns, const ny_id *tablet_id, ny_node_write *write) {
-    ny_lane *lane = write->lane = lane_for(turns, tablet_id);
+    ny_lane *lane = write->lane = lane_for(turns, tablet_id, write->needed_bytes);
     write->turn = NY_MAX(mark_of(turns, write)->turn, with_credit(lane->served, write));
     ny_node_write *before = TAILQ_LAST(&lane->writes, ny_node_writes), *own = before;
     while (own && own->client != write->client) own = TAILQ_PREV(own, ny_node_writes, link);
@@ -78,7 +79,7 @@ void ny_turns_add(ny_turns *turns, const ny_id *tablet_id, ny_node_write *write)
 }
 
 static uint64_t end_of_turn(const ny_lane *lane) {
-    return lane->start + TAILQ_FIRST(&lane->writes)->needed_bytes;
+    return lane->start + NY_MIN(TAILQ_FIRST(&lane->writes)->needed_bytes, LOOKAHEAD_BYTES);
 }
 
 ny_node_write *ny_turns_peek(const ny_turns *turns, ny_turn_filter *may_go, void *context) {
@@ -105,9 +106,9 @@ void ny_turns_take(ny_turns *turns, ny_node_write *write) {
     ny_lane *lane = write->lane;
     mark_of(turns, write)->turn = write->turn + write->needed_bytes;
     lane->served = NY_MAX(lane->served, write->turn);
-    uint64_t end = lane->start + write->needed_bytes;
-    turns->served = NY_MAX(turns->served, end);
-    lane->start = NY_MAX(end, with_credit(turns->served, write));
+    lane->usual_bytes = (7 * lane->usual_bytes + write->needed_bytes) / 8;
+    turns->served = NY_MAX(turns->served, end_of_turn(lane));
+    lane->start = NY_MAX(lane->start + write->needed_bytes, with_credit(turns->served, write));
     ny_turns_remove(turns, write);
 }
 

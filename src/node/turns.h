@@ -5,6 +5,8 @@
 
 #include "node/node.h"
 
+enum { NY_WAITING_CALL_BYTES = 4 << 10 }; /* About what a write and its call hold besides the body. */
+
 typedef TAILQ_HEAD(ny_node_writes, ny_node_write) ny_node_writes;
 
 /* The writes that wait for one tablet. It lasts as long as there are any. */
@@ -12,7 +14,7 @@ typedef struct ny_lane {
     TAILQ_ENTRY(ny_lane) link;
     ny_id tablet_id;
     ny_node_writes writes; /* By `turn`. */
-    size_t held_bytes;
+    size_t held_bytes, usual_bytes;
     uint64_t serial;
     uint64_t start;  /* How far this tablet has come among the tablets, in bytes. */
     uint64_t served; /* The turn of the last write that it gave up. */

@@ -91,7 +91,6 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
     } else if (slot->running == NY_STEP_FLUSH) {
         slot->may_need_upkeep = slot->is_owed_upkeep = true;
         slot->dirty_since = 0;
-        ny_pace_note_flushed_locked(node);
         /* Flushes do not use up a close's time for upkeep, or short processes would never merge. */
         node->close_deadline_micros = ny_os_monotonic_micros(node->os) + node->close_allowance_micros;
     } else if (slot->running == NY_STEP_EXPIRE) {
@@ -102,6 +101,7 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
         slot->may_need_upkeep = worked;
         if (slot->running == NY_STEP_COMPACT && !worked) slot->wants_compaction = false;
     }
+    ny_pace_note_job_locked(slot);
     count_step(slot, -1);
     slot->running = NY_STEP_NONE;
     ny_upkeep_list_locked(slot);

@@ -78,6 +78,9 @@ ny_os *ny_sim_running_machine(void); /* Whose task this is, or NULL outside the 
 /* From now on a sync takes up to this long, and saves nothing until it ends. Other tasks run meanwhile, so one that
  * wants a mutex which is held across a sync must call ny_sim_preempt until it is free. */
 void ny_sim_set_sync_time(ny_os *sim, uint32_t micros_max);
+/* From now on, tasks take this long to write files whose path starts with `prefix`, which is borrowed. A machine may
+ * have two such disks. */
+void ny_sim_set_bandwidth(ny_os *sim, const char *prefix, uint64_t bytes_per_second);
 /* Suspends the task of a network that is running, as a kernel may at any time. False if there is none. */
 bool ny_sim_preempt(uint64_t micros);
 void ny_sim_sleep(ny_os *sim, uint64_t micros); /* For whoever may wait. */

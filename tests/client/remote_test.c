@@ -16,6 +16,9 @@ typedef struct {
     const answer *script;
     atomic_uint call_count, lookup_count;
     _Atomic int64_t numbers[CALLS_MAX]; /* Of each call: its request id, or its place in the scan. */
+    uint64_t write_timeout_ms;
+    bool is_overloaded; /* Then no script is needed. */
+    ny_status failure;
     ny_client *client;
     const ny_table *opened;
 } mock;
@@ -82,6 +85,11 @@ static answer next_answer(mock *self, int64_t number) {
 }
 
 static void write_rows(void *context, ny_call *call) {
+    mock *self = context;
+    if (self->is_overloaded) {
+        ny_call_fail(call, NY_RPC_TOO_BUSY, "busy for time %u", ++self->call_count);
+        return;
+    }
     answer given = next_answer(context, ny_call_request_id(call)->seq_no);
     Kudu__Tserver__WriteResponsePB reply = KUDU__TSERVER__WRITE_RESPONSE_PB__INIT;
     Kudu__Tserver__WriteResponsePB__PerRowErrorPB row = KUDU__TSERVER__WRITE_RESPONSE_PB__PER_ROW_ERROR_PB__INIT,
@@ -140,7 +148,7 @@ static void mock_start(mock *self, const answer *script) {
         {"kudu.tserver.TabletServerService", tablets, NY_COUNT(tablets), UINT64_MAX, self, NULL}};
     ny_rpc_port_serve(port, services, NY_COUNT(services));
     char *target = ny_format(NY_SERVER_SCHEME "%s", ny_address_format(&self->address).text);
-    assert_ok(ny_client_open(target, &(ny_client_options){0}, &self->client, &status));
+    assert_ok(ny_client_open(target, &(ny_client_options){.write_timeout_ms = self->write_timeout_ms}, &self->client, &status));
     free(target);
     assert_ok(ny_client_open_table(self->client, "t", &self->opened, &status));
 }
@@ -160,7 +168,7 @@ static ny_code send_two_batches(mock *self, ny_write_summary *summary) {
     ny_status status;
     ny_writer *writer = ny_writer_open(self->client, self->opened, NULL, NULL);
     if (ny_writer_send(writer, &batch, &status) == NY_OK) status.code = ny_writer_send(writer, &batch, &status);
-    ny_code code = ny_writer_wait(writer, summary, &status);
+    ny_code code = ny_writer_wait(writer, summary, &self->failure);
     ny_writer_close(writer);
     return code;
 }
@@ -193,6 +201,20 @@ static void a_write_that_fails_stops_those_behind_it(void **state) {
         assert_int_equal(self.call_count, 1);
         mock_stop(&self);
     }
+}
+
+static void a_write_that_times_out_names_the_first_error_the_table_and_the_count(void **state) {
+    (void)state;
+    mock self = {.write_timeout_ms = 1000, .is_overloaded = true};
+    mock_start(&self, NULL);
+    ny_write_summary summary;
+    assert_int_equal(send_two_batches(&self, &summary), NY_TIMED_OUT);
+    mock_stop(&self);
+    const char *message = self.failure.message, *count = strstr(message, "busy for time 1 (the first of ");
+    assert_ptr_equal(strstr(message, "table t: gave up after 1 s: "), message);
+    assert_non_null(count);
+    /* The last attempt may run out of time on its way. */
+    assert_in_range(strtoul(strstr(count, "of ") + 3, NULL, 10), self.call_count - 1, self.call_count + 1);
 }
 
 static void a_scan_gives_each_row_once_or_fails(void **state) {
@@ -233,6 +255,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_keeps_its_id_and_its_turn_through_retries),
         cmocka_unit_test(a_write_that_fails_stops_those_behind_it),
+        cmocka_unit_test(a_write_that_times_out_names_the_first_error_the_table_and_the_count),
         cmocka_unit_test(a_scan_gives_each_row_once_or_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

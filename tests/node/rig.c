@@ -1,5 +1,7 @@
 #include "rig.h"
 
+#include "base/random.h"
+
 #include <stdio.h>
 
 #include "catalog/definition.h"
@@ -213,11 +215,14 @@ ny_membership rig_change(rig *self, const ny_table *table, ny_member_step_kind k
     return rig_describe(self, rig_leader(self, table), table).state.membership;
 }
 
-void rig_prepare(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes) {
+static void prepare(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes, bool is_noise) {
+    ny_random random = ny_random_seeded((uint64_t)first);
     ny_status status;
     ny_batch_column columns[] = {{.values.physical = NY_I64}, {.id = PAYLOAD_ID, .values.physical = NY_BYTES}};
     uint8_t *ops = memset(ny_alloc(count), NY_OP_UPSERT, count), *payload = memset(ny_alloc(bytes + 1), 'x', bytes);
     for (uint32_t row = 0; row < count; row++) {
+        for (size_t at = 0; is_noise && at + sizeof(uint64_t) <= bytes; at += sizeof(uint64_t))
+            memcpy(payload + at, &(uint64_t){ny_random_next(&random)}, sizeof(uint64_t));
         ny_vector_append_value(&columns[0].values, (ny_value){.integer = first + row});
         ny_vector_append_value(&columns[1].values, (ny_value){.bytes = {payload, bytes}});
     }
@@ -226,6 +231,14 @@ void rig_prepare(ny_node_write *write, const ny_table *table, int64_t first, uin
     for (size_t i = 0; i < NY_COUNT(columns); i++) ny_vector_free(&columns[i].values);
     free(ops);
     free(payload);
+}
+
+void rig_prepare(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes) {
+    prepare(write, table, first, count, bytes, false);
+}
+
+void rig_prepare_noise(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes) {
+    prepare(write, table, first, count, bytes, true);
 }
 
 ny_code rig_try_write(rig *self, int which, const ny_table *table, int64_t first, uint32_t count, size_t bytes,

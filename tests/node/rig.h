@@ -53,6 +53,7 @@ ny_membership rig_change(rig *self, const ny_table *table, ny_member_step_kind k
 
 /* Upserts `count` rows from `first` on, each with that many bytes. */
 void rig_prepare(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes);
+void rig_prepare_noise(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes);
 NY_MUST_USE ny_code rig_try_write(rig *self, int which, const ny_table *table, int64_t first, uint32_t count,
                                   size_t bytes, ny_status *status);
 void rig_write(rig *self, const ny_table *table, int64_t first, uint32_t count, size_t bytes); /* At the leader. */

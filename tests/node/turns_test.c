@@ -3,7 +3,7 @@
 #include "node/turns.h"
 #include "testing.h"
 
-enum { BYTES = 10000, HELD_BYTES = BYTES + sizeof(ny_node_write), CLIENTS = 32 };
+enum { BYTES = 10000, HELD_BYTES = BYTES + NY_WAITING_CALL_BYTES, CLIENTS = 32 };
 static const ny_id tablets[] = {{"a"}, {"b"}, {"c"}};
 
 static ny_turns *start(ny_turns *turns, size_t bytes_max) {

@@ -16,7 +16,7 @@ static size_t in_flight_bytes(void) {
     return ny_memory_plan_for(MEMORY_BYTES, 2).in_flight_bytes;
 }
 
-static void a_flood_waits_in_order_or_is_refused_at_once(void **state) {
+static void a_flood_waits_in_order_or_is_refused(void **state) {
     (void)state;
     for (unsigned seed = 1; seed <= test_seeds(5); seed++) {
         write_rig *rig = write_rig_create(seed, MEMORY_BYTES);
@@ -27,20 +27,21 @@ static void a_flood_waits_in_order_or_is_refused_at_once(void **state) {
             for (size_t i = 0; i < FLOOD; i++) {
                 size_t bytes = i % 2 ? TEXT_BYTES : 8; /* A small write must not pass a large one. */
                 attempts[i] = write_attempt_start(numbered(rig, round * FLOOD + i, bytes));
-                if (attempts[i]->has_ended) assert_int_equal(attempts[i]->error, NY_RPC_TOO_BUSY);
-                else taken_bytes += bytes;
             }
-            size_t waiting_bytes = ny_memory_plan_for(MEMORY_BYTES, 2).waiting_bytes;
-            assert_in_range(taken_bytes, waiting_bytes / 3, waiting_bytes + in_flight_bytes());
             ny_timestamp latest = 0;
             for (size_t i = 0; i < FLOOD; i++) {
                 if (write_attempt_wait(attempts[i])->reply) {
                     assert_true(attempts[i]->reply->timestamp > latest);
                     latest = attempts[i]->reply->timestamp;
                     applied++;
+                    taken_bytes += i % 2 ? TEXT_BYTES : 8;
+                } else {
+                    assert_int_equal(attempts[i]->error, NY_RPC_TOO_BUSY);
                 }
                 write_attempt_free(attempts[i]);
             }
+            size_t waiting_bytes = ny_memory_plan_for(MEMORY_BYTES, 2).waiting_bytes;
+            assert_in_range(taken_bytes, waiting_bytes / 3, waiting_bytes + in_flight_bytes());
         }
         assert_int_equal(write_rig_row_count(rig, "plain"), applied);
         write_rig_free(rig);
@@ -109,7 +110,7 @@ static void an_alter_or_a_drop_does_not_wait_for_waiting_writes(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_flood_waits_in_order_or_is_refused_at_once),
+        cmocka_unit_test(a_flood_waits_in_order_or_is_refused),
         cmocka_unit_test(a_waiting_write_is_refused_well_before_its_deadline),
         cmocka_unit_test(a_retry_that_waited_beside_its_original_is_not_applied),
         cmocka_unit_test(an_alter_or_a_drop_does_not_wait_for_waiting_writes),

@@ -52,6 +52,7 @@ static ny_remote *create(const ny_client_options *options) {
     remote->os = ny_os_real();
     remote->interrupted = options->interrupted;
     remote->on_waiting = options->on_waiting;
+    remote->write_timeout_ms = options->write_timeout_ms ? options->write_timeout_ms : NY_TABLET_TIMEOUT_MS;
     remote->memory_limit_bytes =
         options->memory_limit_bytes ? options->memory_limit_bytes : ny_os_memory_bytes(remote->os) / 3;
     remote->rpc = ny_rpc_client_create(remote->os);

@@ -30,6 +30,7 @@ typedef struct lane {
     int64_t number;
     ny_attempts attempts;
     ny_status first_error;
+    uint64_t similar_count; /* Of its errors with that code. */
 } lane;
 
 struct ny_sender {
@@ -44,6 +45,8 @@ struct ny_sender {
     unsigned started_count;
     size_t held_bytes;
     uint64_t seen, doubtful_rows;
+    ny_code first_code; /* Of the error that the failure names... */
+    uint64_t similar_count; /* ...and how many such there were. */
 };
 
 void ny_write_results_refuse(ny_write_results *results, uint64_t first_row, ny_row_error error) {
@@ -104,6 +107,11 @@ static void drop_first_piece(ny_sender *sender, lane *queue) {
     free(first);
 }
 
+static void count_errors(ny_sender *sender, ny_code code, uint64_t count) {
+    if (sender->similar_count == 0) sender->first_code = code;
+    if (code == sender->first_code) sender->similar_count += count;
+}
+
 static void fail(ny_sender *sender, const ny_status *status) {
     ny_status *failure = &sender->results->failure;
     if (failure->code != NY_OK) return;
@@ -113,18 +121,22 @@ static void fail(ny_sender *sender, const ny_status *status) {
 
 /* A write that is not answered may have been applied. */
 static void give_up(ny_sender *sender, lane *queue, ny_status *status, bool is_in_doubt) {
-    if (status->code == NY_TIMED_OUT && queue->first_error.code != NY_OK)
-        ny_status_set(status, NY_TIMED_OUT, "gave up after %d s: %s", NY_TABLET_TIMEOUT_MS / 1000,
+    if (status->code == NY_TIMED_OUT && queue->first_error.code != NY_OK) {
+        ny_status_set(status, NY_TIMED_OUT, "gave up after %" PRIu64 " s: %s", queue->attempts.timeout_ms / 1000,
                       queue->first_error.message);
+        count_errors(sender, queue->first_error.code, queue->similar_count);
+    } else {
+        count_errors(sender, status->code, 1);
+    }
     if (is_in_doubt) sender->doubtful_rows += STAILQ_FIRST(&queue->pieces)->origins.count;
     fail(sender, status);
     drop_first_piece(sender, queue);
 }
 
 static void try_again(ny_sender *sender, lane *queue, ny_status *status) {
-    ny_status cause = *status;
+    if (queue->first_error.code == NY_OK) queue->first_error = *status;
+    queue->similar_count += status->code == queue->first_error.code;
     if (ny_attempts_back_off(&queue->attempts, status) != NY_OK) give_up(sender, queue, status, true);
-    else if (queue->first_error.code == NY_OK) queue->first_error = cause;
 }
 
 static void send_first_piece(ny_sender *sender, lane *queue) {
@@ -187,6 +199,7 @@ static void report_row_errors(ny_sender *sender, const piece *sent, const Kudu__
             continue;
         }
         ny_status_prefix(&status, "the server refused row %" PRIu64, origin.first_row + origin.row + 1);
+        count_errors(sender, status.code, 1);
         fail(sender, &status);
     }
 }
@@ -236,7 +249,8 @@ static void take_reply(ny_sender *sender, lane *queue, const ny_rpc_reply *reply
 static void start_first_piece(ny_sender *sender, lane *queue) {
     queue->has_started = true;
     queue->number = open_write(sender->remote);
-    queue->attempts = ny_attempts_begin(sender->remote, NY_TABLET_TIMEOUT_MS);
+    queue->attempts = ny_attempts_begin(sender->remote, sender->remote->write_timeout_ms);
+    queue->similar_count = 0;
     queue->first_error.code = NY_OK;
     sender->started_count++;
 }
@@ -252,6 +266,8 @@ static void tend(ny_sender *sender, lane *queue) {
     }
     if (sender->results->failure.code != NY_OK) {
         if (queue->has_started && queue->attempts.in_flight) return;
+        if (queue->has_started && queue->similar_count > 0)
+            count_errors(sender, queue->first_error.code, queue->similar_count);
         if (queue->has_started) sender->doubtful_rows += STAILQ_FIRST(&queue->pieces)->origins.count;
         while (!STAILQ_EMPTY(&queue->pieces)) drop_first_piece(sender, queue);
         return;
@@ -304,8 +320,12 @@ void ny_sender_add(ny_sender *sender, uint32_t tablet, const ny_batch *batch, ui
 
 void ny_sender_wait(ny_sender *sender) {
     for (tend_all(sender); !TAILQ_EMPTY(&sender->busy); tend_all(sender)) ny_remote_wait(sender->remote, &sender->seen);
-    if (sender->doubtful_rows == 0) return;
     ny_status *failure = &sender->results->failure;
+    if (sender->similar_count > 1)
+        ny_status_set(failure, failure->code, "%.700s (the first of %" PRIu64 " similar errors)", failure->message,
+                      sender->similar_count);
+    sender->similar_count = 0;
+    if (sender->doubtful_rows == 0) return;
     ny_status_set(failure, failure->code, "%.800s; %" PRIu64 " rows were sent that may or may not have been written",
                   failure->message, sender->doubtful_rows);
     sender->results->summary.doubtful_rows += sender->doubtful_rows;

@@ -45,6 +45,7 @@ struct ny_remote {
     void (*on_waiting)(const char *cause); /* Or NULL. */
     _Atomic uint64_t quiet_until_micros;
     size_t memory_limit_bytes;
+    uint64_t write_timeout_ms;
     char *temp_directory;
     ny_rpc_client *rpc;
     ny_queue *clock_loop;

@@ -106,7 +106,18 @@ static int read_file(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size
     return unlock(sim, 0);
 }
 
+static void wait_for_bandwidth(const ny_file *file, const ny_slice *parts, size_t part_count) {
+    const ny_sim *sim = (const ny_sim *)file->os;
+    for (size_t i = 0; i < sim->slow_disk_count; i++) {
+        if (strncmp(file->path, sim->slow_disks[i].prefix, strlen(sim->slow_disks[i].prefix)) != 0) continue;
+        uint64_t bytes = 0;
+        for (size_t j = 0; j < part_count; j++) bytes += parts[j].size;
+        (void)ny_sim_preempt(1 + bytes * 1000000 / sim->slow_disks[i].bytes_per_second);
+    }
+}
+
 static int write_file(ny_file *file, uint64_t offset, const ny_slice *parts, size_t part_count) {
+    wait_for_bandwidth(file, parts, part_count);
     ny_sim *sim = ny_sim_lock(file->os);
     if (!file->writable) return unlock(sim, EBADF);
     if (sim->power_is_cut) return unlock(sim, EIO);

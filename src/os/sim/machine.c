@@ -95,6 +95,13 @@ void ny_sim_set_sync_time(ny_os *os, uint32_t micros_max) {
     ((ny_sim *)os)->sync_micros_max = micros_max;
 }
 
+void ny_sim_set_bandwidth(ny_os *os, const char *prefix, uint64_t bytes_per_second) {
+    ny_sim *sim = (ny_sim *)os;
+    NY_ASSERT(sim->slow_disk_count < NY_COUNT(sim->slow_disks));
+    sim->slow_disks[sim->slow_disk_count].prefix = prefix;
+    sim->slow_disks[sim->slow_disk_count++].bytes_per_second = bytes_per_second;
+}
+
 void ny_sim_jump_wall_clock(ny_os *os, int64_t micros) {
     ny_sim *sim = ny_sim_lock(os);
     sim->wall_offset_micros += micros;

@@ -21,6 +21,11 @@ typedef struct {
     ny_sim_tree tree;
     uint64_t capacity_bytes;
     uint32_t sync_micros_max;
+    struct {
+        const char *prefix;
+        uint64_t bytes_per_second;
+    } slow_disks[2];
+    size_t slow_disk_count;
     uint64_t change_count, sync_count, read_count, restart_count;
     uint64_t cut_at_change, fail_at_change, fail_at_read; /* Values of those counts, or 0. */
     bool power_is_cut, is_killed;
