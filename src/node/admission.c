@@ -79,14 +79,21 @@ static ny_slot *slot_of(const ny_node_write *write) {
     return ny_slot_find_locked(write->node, write->table->tablet_ids[write->tablet]);
 }
 
+static bool fits_half(const ny_node *node, size_t own_bytes, size_t bytes) {
+    return own_bytes == 0 || own_bytes + node->admission.in_flight_bytes + 2 * bytes <= node->plan.in_flight_bytes;
+}
+
 static bool fits_share(const ny_slot *slot, const ny_node_write *write) {
     const ny_node *node = slot->node;
     size_t own = slot->in_flight_bytes, bytes = write->needed_bytes;
     uint64_t own_max = node->tuning.tablet_in_flight_bytes;
-    if (own == 0 || NY_PLANTED("one_tablet_takes_all")) return true;
+    if (NY_PLANTED("one_tablet_takes_all")) return true;
+    /* Likewise the tablets of one log together, whose disk may hang. */
+    if (node->env.log_count > 1 && slot->place.log && !fits_half(node, slot->place.log->admitted_bytes, bytes)) return false;
+    if (own == 0) return true;
     if (own_max != 0 && own + bytes > own_max) return false;
     bool is_embedded = write->give_up_micros == 0 && ny_replica_is_sole_voter(slot->replica);
-    return is_embedded || own + node->admission.in_flight_bytes + 2 * bytes <= node->plan.in_flight_bytes;
+    return is_embedded || fits_half(node, own, bytes);
 }
 
 /* As far as its own tablet goes. One that is gone refuses it. Without a deadline, there is none for a pace to keep. */
@@ -115,6 +122,7 @@ static verdict try_to_admit(ny_node_write *write, uint64_t now, ny_status *statu
     if (!write->slot) return GO;
     write->slot->user_count++;
     write->slot->in_flight_bytes += write->admitted_bytes;
+    if (write->slot->place.log) write->slot->place.log->admitted_bytes += write->admitted_bytes;
     return GO;
 }
 
@@ -271,6 +279,7 @@ void ny_admission_leave(ny_node_write *write) {
     node->admission.in_flight_bytes -= write->admitted_bytes;
     if (write->slot) {
         write->slot->in_flight_bytes -= write->admitted_bytes;
+        if (write->slot->place.log) write->slot->place.log->admitted_bytes -= write->admitted_bytes;
         if (write->admitted_bytes > 0 && !write->failure)
             ny_pace_note_finished_locked(write->slot, write->admitted_bytes, ny_os_monotonic_micros(node->os));
         count_toward_plan(write->slot, write->admitted_bytes);

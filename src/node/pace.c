@@ -44,20 +44,20 @@ static void spend(uint64_t *next_micros, uint64_t now, size_t bytes, uint64_t ro
 
 /* The room for unflushed rows has to last until a flush ends: as long as the last one took, or this one has taken.
  * If a merge is in its way, that may be several times longer. */
-static void spend_memory(ny_node *node, size_t bytes, uint64_t now) {
+static void spend_memory(const ny_slot *slot, size_t bytes, uint64_t now) {
+    ny_node *node = slot->node;
     ny_memory_pace *pace = &node->admission.pace;
     size_t limit = node->plan.memtable_bytes;
     size_t used = atomic_load(&node->memtables.used_bytes) + node->admission.in_flight_bytes;
     bool has_jobs = node->running_count > node->expiring_count;
-    if (!(node->flushing_count > 0 && used > limit / 3) && !(has_jobs && used > limit / 2)) {
-        pace->is_pressed = false;
-        return;
-    }
+    bool is_held_up = node->flushing_count > 0 || slot->running != NY_STEP_NONE;
+    if (!has_jobs || used <= limit / 3) pace->is_pressed = false;
+    if (!has_jobs || used <= (is_held_up ? limit / 3 : limit / 2)) return;
     if (!pace->is_pressed) pace->pressed_micros = now;
     pace->is_pressed = true;
     uint64_t cycle_micros = NY_MAX(NY_MAX(pace->cycle_micros, now - pace->pressed_micros), CYCLE_MICROS_MIN);
     spend(&pace->next_micros, now, bytes, NY_MAX(limit - NY_MIN(limit, used), limit / LEAST_ROOM_SHARE),
-          node->flushing_count > 0 ? cycle_micros / 3 * 2 : cycle_micros * 2);
+          node->flushing_count > 0 ? cycle_micros / 3 * 2 : cycle_micros * 3);
 }
 
 void ny_pace_note_job_locked(const ny_slot *slot) {
@@ -80,6 +80,6 @@ static void spend_lag(ny_slot *slot, size_t bytes, uint64_t now) {
 }
 
 void ny_pace_spend_locked(ny_slot *slot, size_t bytes, uint64_t now) {
-    spend_memory(slot->node, bytes, now);
+    spend_memory(slot, bytes, now);
     spend_lag(slot, bytes, now);
 }

@@ -34,6 +34,7 @@ typedef struct {
     ny_root *root;
     ny_wal *wal;                  /* NULL if the root had failed before it could be opened. */
     atomic_size_t unsynced_bytes; /* Of entries that other servers have sent. */
+    size_t admitted_bytes; /* Of the node's own writes in flight, under its mutex. */
 } ny_shared_log;
 
 /* Shared by a node's replicas, and outlives them. */

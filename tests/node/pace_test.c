@@ -1,6 +1,5 @@
 /* Clients that write as fast as they may, to slow disks and followers. Time is simulated, so it is exact. The sizes are
  * an eighth of the benchmark's. */
-#include <stdio.h>
 #include "base/random.h"
 #include "node/internal.h"
 #include "rig.h"
@@ -190,7 +189,7 @@ static void a_slow_log_is_kept_busy_and_another_tablet_passes_its_backlog(void *
     rig_free(self);
 }
 
-/* A flush takes about a second. */
+/* A flush takes about a second, and a merge, which keeps it waiting, takes several. */
 static void slow_flushes_slow_the_writers_without_stopping_them(void **state) {
     (void)state;
     enum { SLICES = 80 };
@@ -205,12 +204,11 @@ static void slow_flushes_slow_the_writers_without_stopping_them(void **state) {
     uint64_t stored_count = 0;
     for (int i = 0; i < SLICES; i++) {
         uint64_t count = run(all, SLICE_MS);
-        printf("%d ", (int)count);
-        still_count += count == 0;
+        still_count = count == 0 ? still_count + 1 : 0;
+        assert_in_range(still_count, 0, 2);
         stored_count += count;
     }
-    printf("= %d\n", (int)stored_count);
-    assert_in_range(still_count, 0, SLICES / 10);
+    assert_true(stored_count * BATCH_BYTES > 5 * node_of(all, 0)->plan.memtable_bytes);
     finish(all);
     rig_free(self);
 }
@@ -227,7 +225,6 @@ static void a_slow_follower_slows_the_writers_so_that_it_needs_no_copy(void **st
     for (int i = 0; i < 32; i++) {
         count = run(all, SLICE_MS);
         uint64_t lag = rig_describe(self, 0, all->table).state.last_index - rig_describe(self, 2, all->table).state.last_index;
-        printf("%d/%d ", (int)count, (int)lag);
         assert_true(count > 0);
         assert_in_range(lag, 0, kept_count * 2 / 3);
     }
