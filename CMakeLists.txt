@@ -18,5 +18,6 @@ if(NYALA_TESTS)
     include(cmake/Testing.cmake)
 endif()
 
+add_subdirectory(tests/faults EXCLUDE_FROM_ALL)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 include(cmake/Packaging.cmake)

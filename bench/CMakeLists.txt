@@ -14,8 +14,4 @@ target_link_libraries(bench_nyala PRIVATE bench_serve ny_sql)
 add_executable(bench_upserts upserts.c)
 target_link_libraries(bench_upserts PRIVATE bench_serve ny_client)
 
-add_library(nyala_throttle MODULE ${PROJECT_SOURCE_DIR}/tests/faults/throttle.c)
-set_target_properties(nyala_throttle PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
-target_link_libraries(nyala_throttle PRIVATE ${CMAKE_DL_LIBS} pthread)
-
-add_custom_target(bench_programs DEPENDS nyala nyala_throttle bench_duckdb bench_nyala bench_upserts)
+add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_duckdb bench_nyala bench_upserts)

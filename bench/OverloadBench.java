@@ -2,7 +2,7 @@ import java.nio.file.Path;
 import java.util.List;
 
 /**
- * Usage: OverloadBench kudu|nyala FOLDER, and then `bursts ROUNDS FLAG...` or `tenfold SECONDS THROTTLE_LIBRARY`.
+ * Usage: OverloadBench kudu|nyala FOLDER, and then `bursts ROUNDS FLAG...` or `tenfold SECONDS FAULT_LIBRARY`.
  * Prints a line of JSON.
  */
 final class OverloadBench {

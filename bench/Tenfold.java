@@ -47,9 +47,7 @@ final class Tenfold {
     }
 
     static void throttle(Node node, String library) throws IOException {
-        Path log = node.data.getParent().toRealPath().resolve(node.data.getFileName()).resolve("wals");
-        node.environment.put("LD_PRELOAD", library);
-        node.environment.put("NYALA_THROTTLE", log + "=" + LOG_BYTES_PER_SECOND);
+        new Disks(node, library).throttle(node.data.resolve("wals"), LOG_BYTES_PER_SECOND);
     }
 
     static void run(Cluster cluster, double seconds) throws Exception {

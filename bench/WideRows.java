@@ -23,7 +23,7 @@ final class WideRows {
     static final int TIMEOUT_MS = 5000;
     /** The client can lose a retry that falls due just as its time ends, and then never answers. */
     static final int LOST_MS = 3 * TIMEOUT_MS;
-    private static final Schema SCHEMA =
+    static final Schema SCHEMA =
         new Schema(List.of(new ColumnSchema.ColumnSchemaBuilder("id", Type.INT64).key(true).build(),
                            new ColumnSchema.ColumnSchemaBuilder("payload", Type.BINARY).build()));
     private static final byte[] NOISE = new byte[16 << 20];

@@ -50,7 +50,7 @@ def measure_bursts(space: Workspace) -> list[Figure]:
 
 def measure_tenfold(space: Workspace) -> list[Figure]:
     seconds = max(TENFOLD_SECONDS * space.scale, 3)
-    sides = [side["tenfold"] for side in Java(space).run_sides("OverloadBench", "tenfold", seconds, space.programs.throttle)]
+    sides = [side["tenfold"] for side in Java(space).run_sides("OverloadBench", "tenfold", seconds, space.programs.faults)]
     rates = {"peak rows/s": "peak", "offered": "offered", "stored": "rate"}
     print_sides(sides, rates | {"other tablet's idle p99, ms": "idle_ms", "under load": "loaded_ms"})
     ours = sides[0]

@@ -104,8 +104,8 @@ class Programs:
         return self.build / "bench" / "bench_upserts"
 
     @property
-    def throttle(self) -> Path:
-        return self.build / "bench" / "libnyala_throttle.so"
+    def faults(self) -> Path:
+        return self.build / "tests" / "libnyala_faults.so"
 
     def open_duckdb(self, file: Path | str) -> Session:
         return Session(self.duckdb, file)

@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import clusters
+import disks
 import overload
 import reads
 import server
@@ -36,6 +37,8 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "failover": clusters.measure_failover,
     "idle": clusters.measure_idle,
     "many": clusters.measure_many,
+    "wal-spread": disks.measure_spread,
+    "wal-failure": disks.measure_failure,
     "bursts": overload.measure_bursts,
     "tenfold": overload.measure_tenfold,
     "big-update": overload.measure_big_update,
