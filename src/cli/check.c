@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "cli/fs.h"
 #include "cli/target.h"
 #include "node/check.h"
 
@@ -18,6 +19,22 @@ static const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }
 
+ny_exit ny_cli_check(const ny_arguments *arguments, const ny_disk_layout *layout) {
+    ny_status status;
+    bool verbose = ny_arguments_get(arguments, "verbose") != NULL;
+    ny_check_summary found;
+    if (ny_node_check_layout(ny_os_real(), layout, report, &verbose, &found, &status) != NY_OK)
+        return ny_cli_failure(&status);
+    printf("%s: ", found.problem_count ? "FAILED" : "ok");
+    if (found.root_count > 1) printf("%" PRIu64 " directories, ", found.root_count);
+    printf("%" PRIu64 " table%s, %" PRIu64 " file%s, %" PRIu64 " bytes checked\n", found.table_count,
+           plural(found.table_count), found.file_count, plural(found.file_count), found.size_bytes);
+    if (found.problem_count == 0) return NY_EXIT_OK;
+    ny_status_set(&status, NY_CORRUPTION, "found %" PRIu64 " problem%s in %s", found.problem_count,
+                  plural(found.problem_count), layout->directory ? layout->directory : layout->wal_list);
+    return ny_cli_failure(&status);
+}
+
 static ny_exit run(const ny_arguments *arguments) {
     ny_status status;
     ny_client_options unused;
@@ -28,17 +45,7 @@ static ny_exit run(const ny_arguments *arguments) {
                       "check reads a directory's files; stop the server and give its directory");
         return ny_cli_usage_failure(arguments->command, &status);
     }
-    bool verbose = ny_arguments_get(arguments, "verbose") != NULL;
-    ny_check_summary found;
-    if (ny_node_check(ny_os_real(), arguments->operands.items[0], report, &verbose, &found, &status) != NY_OK)
-        return ny_cli_failure(&status);
-    printf("%s: %" PRIu64 " table%s, %" PRIu64 " file%s, %" PRIu64 " bytes checked\n",
-           found.problem_count ? "FAILED" : "ok", found.table_count, plural(found.table_count), found.file_count,
-           plural(found.file_count), found.size_bytes);
-    if (found.problem_count == 0) return NY_EXIT_OK;
-    ny_status_set(&status, NY_CORRUPTION, "found %" PRIu64 " problem%s in %s", found.problem_count,
-                  plural(found.problem_count), arguments->operands.items[0]);
-    return ny_cli_failure(&status);
+    return ny_cli_check(arguments, &(ny_disk_layout){.directory = arguments->operands.items[0]});
 }
 
 static const ny_option options[] = {{.name = "verbose", .help = "Also list the files that are sound"}};

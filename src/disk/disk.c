@@ -56,6 +56,7 @@ static ny_code extend(ny_root *root, ny_status *status) {
     ny_code code = ny_root_make_folders(root, lacking, status);
     if (code == NY_OK) code = ny_root_write_instance(root, root->holds | (lacking & NY_ROOT_DATA), status);
     if (code == NY_OK) root->holds |= lacking;
+    root->is_new = code == NY_OK;
     return code;
 }
 

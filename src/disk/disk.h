@@ -56,6 +56,7 @@ void ny_disk_record(ny_disk *disk);
 /* For NY_DISK_UPDATE. */
 
 bool ny_root_is_listed(const ny_root *root);
+bool ny_root_is_new(const ny_root *root);    /* This opening has formatted it, or given it another kind. */
 bool ny_root_is_vacant(const ny_root *root); /* It has failed, and its directory is missing or empty. */
 /* Durably gives up what the root holds but is not listed for, or all of it if it has failed, and removes those files if
  * it can. Its log is closed. The disk is then good only for more of these calls. */

@@ -45,8 +45,7 @@ static ny_code decode_instance(ny_slice file, ny_survey *found, ny_status *statu
     return NY_OK;
 }
 
-static void read_instance(ny_root *root) {
-    ny_survey *found = &root->found;
+static void read_instance(const ny_root *root, ny_survey *found) {
     char *path = ny_format("%s/%s", root->path, found->is_legacy ? LEGACY_NAME : INSTANCE_NAME);
     ny_buffer file = {0};
     ny_status status;
@@ -69,8 +68,8 @@ static void read_instance(ny_root *root) {
     free(path);
 }
 
-void ny_root_survey(ny_root *root) {
-    ny_survey *found = &root->found;
+/* Returns whether its log has the name that earlier versions gave it. */
+static bool survey(const ny_root *root, ny_survey *found) {
     *found = (ny_survey){0};
     ny_names names = {0};
     ny_status status;
@@ -85,10 +84,13 @@ void ny_root_survey(ny_root *root) {
         ny_status_set(&found->problem, NY_INVALID_ARGUMENT, "%s is not a directory, so it cannot be a database",
                       root->path);
     else if (code != NY_OK && code != NY_NOT_FOUND) found->problem = status;
-    else if (found->has_instance) read_instance(root);
+    else if (found->has_instance) read_instance(root, found);
+    return found->is_legacy || (has_legacy_log && !found->has_instance);
+}
+
+void ny_root_survey(ny_root *root) {
     free(root->log_path);
-    bool is_legacy = found->is_legacy || (has_legacy_log && !found->has_instance);
-    root->log_path = ny_format("%s/%s", root->path, is_legacy ? "log" : "wals");
+    root->log_path = ny_format("%s/%s", root->path, survey(root, &root->found) ? "log" : "wals");
 }
 
 /* The lock file is made first and the instance file last, so a directory with the one but not the other is a creation
@@ -146,13 +148,32 @@ ny_code ny_root_check_is_unused(const ny_root *root, ny_status *status) {
     return code == NY_OK ? check_has_no_data(root, root->tablets_path, status) : code;
 }
 
-ny_code ny_root_check_folders(const ny_root *root, ny_status *status) {
-    const ny_survey *found = &root->found;
+static ny_code check_folders(const ny_root *root, const ny_survey *found, ny_status *status) {
     if ((found->holds & NY_ROOT_WAL) && !found->has_log)
         return ny_fail(status, NY_CORRUPTION, "%s is missing", root->log_path);
     if ((found->holds & NY_ROOT_DATA) && !found->has_tablets)
         return ny_fail(status, NY_CORRUPTION, "%s is missing", root->tablets_path);
     return NY_OK;
+}
+
+ny_code ny_root_check_folders(const ny_root *root, ny_status *status) {
+    return check_folders(root, &root->found, status);
+}
+
+/* A lack of descriptors or memory says nothing about the disk. */
+void ny_root_probe(ny_root *root) {
+    ny_survey found;
+    ny_status status;
+    (void)survey(root, &found);
+    if (found.problem.code == NY_IO_ERROR) {
+        (void)ny_root_note_error(root, &found.problem);
+        return;
+    }
+    if (found.problem.code != NY_OK) status = found.problem;
+    else if (!found.has_instance || !ny_uuid_equal(found.uuid, root->uuid))
+        ny_status_set(&status, NY_IO_ERROR, "it has vanished, or another directory has taken its place");
+    else if (check_folders(root, &found, &status) == NY_OK) return;
+    ny_root_fail(root, &status);
 }
 
 static ny_code remove_folder(ny_os *os, const char *path, ny_status *status) {

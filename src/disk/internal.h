@@ -25,7 +25,7 @@ struct ny_root {
     ny_uuid uuid;
     unsigned takes, holds;
     bool is_listed, is_known; /* By the flags; by the metadata root's list. */
-    bool is_vacant, is_retired;
+    bool is_new, is_vacant, is_retired;
     ny_file *lock;
 
     _Atomic uint64_t free_bytes;

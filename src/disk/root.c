@@ -63,6 +63,10 @@ bool ny_root_is_listed(const ny_root *root) {
     return root->is_listed;
 }
 
+bool ny_root_is_new(const ny_root *root) {
+    return root->is_new;
+}
+
 bool ny_root_is_vacant(const ny_root *root) {
     return root->is_vacant;
 }

@@ -33,5 +33,6 @@ NY_MUST_USE ny_code ny_root_health(const ny_root *root, ny_status *status); /* N
 /* Until the next start. Its node then fails every replica that has its log or its folder here. It never waits, and the
  * caller may hold any lock. */
 void ny_root_fail(ny_root *root, const ny_status *cause);
+void ny_root_probe(ny_root *root); /* Reads its instance file, and fails it if it has vanished or been replaced. */
 bool ny_status_blames_disk(const ny_status *error);             /* EIO, ENODEV, ENXIO or EROFS. */
 bool ny_root_note_error(ny_root *root, const ny_status *error); /* Fails the root, and is true, if the error does. */

@@ -98,3 +98,45 @@ ny_code ny_node_settle_folders(ny_node *node, const ny_root *root, ny_ids *folde
     ny_names_free(&names);
     return code;
 }
+
+static ny_code copy_file(ny_os *os, const char *from, const char *to, ny_status *status) {
+    ny_file *source = NULL, *target = NULL;
+    uint64_t size_bytes = 0;
+    uint8_t *piece = ny_alloc(NY_MIB);
+    ny_code code = ny_file_open(os, from, NY_FILE_READ, &source, status);
+    if (code == NY_OK) code = ny_file_size(source, &size_bytes, status);
+    if (code == NY_OK) code = ny_file_open(os, to, NY_FILE_CREATE, &target, status);
+    for (uint64_t at = 0; code == NY_OK && at < size_bytes; at += NY_MIB) {
+        size_t size = NY_MIN(size_bytes - at, NY_MIB);
+        code = ny_file_read(source, at, piece, size, status);
+        if (code == NY_OK) code = ny_file_write(target, at, (ny_slice){piece, size}, status);
+    }
+    if (code == NY_OK && !NY_PLANTED("move_skips_sync")) code = ny_file_sync(target, status);
+    ny_file_close(source);
+    ny_file_close(target);
+    free(piece);
+    return code;
+}
+
+ny_code ny_node_copy_folder(const ny_node *node, const ny_root *from, const ny_root *to, const ny_id *id,
+                            ny_status *status) {
+    char *source = ny_node_folder_path(from, id, ""), *target = ny_node_folder_path(to, id, "");
+    ny_names names = {0};
+    ny_code code = ny_dir_list(node->os, source, &names, status);
+    if (code == NY_OK || code == NY_NOT_FOUND) code = ny_tablet_remove_files(node->os, target, status);
+    if (code == NY_OK) code = ny_dir_create(node->os, target, status);
+    for (size_t i = 0; code == NY_OK && i < names.count; i++) {
+        char *old_file = ny_format("%s/%s", source, names.items[i]);
+        char *new_file = ny_format("%s/%s", target, names.items[i]);
+        code = copy_file(node->os, old_file, new_file, status);
+        free(old_file);
+        free(new_file);
+    }
+    if (code == NY_OK) code = ny_dir_sync(node->os, target, status);
+    if (code == NY_OK) code = sync_tablets(node, to, status);
+    if (code != NY_OK) ny_node_remove_folder(node, to, id, "");
+    ny_names_free(&names);
+    free(source);
+    free(target);
+    return code;
+}

@@ -76,6 +76,7 @@ typedef struct {
     ny_timestamp last_logged;   /* Perhaps not durable yet. */
     ny_read_wait *waits;        /* While there are any, `next_bound` is being logged. */
     ny_timestamp next_bound;
+    bool is_for_the_present; /* A read of the present waits for it, so it may use the log's reserve. */
 } ny_safe_time;
 
 typedef struct {
@@ -174,6 +175,9 @@ bool ny_ids_contain(const ny_ids *sorted, const ny_id *id);
 #define NY_REPLACED ".old"
 /* Moves a whole tablet to its place, durably. No replica has that open. */
 NY_MUST_USE ny_code ny_node_swap_folder(ny_node *node, const ny_root *root, const ny_id *id, const char *from,
+                                        ny_status *status);
+/* Durably, and byte for byte, so that what is damaged is kept too. It replaces any folder that `to` has. */
+NY_MUST_USE ny_code ny_node_copy_folder(const ny_node *node, const ny_root *from, const ny_root *to, const ny_id *id,
                                         ny_status *status);
 /* Ends a swap that a crash or a failure cut short, and makes the outcome durable. */
 NY_MUST_USE ny_code ny_node_settle_folder(ny_node *node, const ny_root *root, const ny_id *id, ny_status *status);

@@ -64,6 +64,8 @@ ny_code ny_node_open_logs(ny_node *node, bool may_be_new, ny_status *status) {
 void ny_node_close_logs(ny_node *node) {
     for (size_t i = node->env.log_count; i-- > 0;) ny_wal_close(node->env.logs[i].wal);
     free(node->env.logs);
+    node->env.logs = NULL;
+    node->env.log_count = 0;
 }
 
 bool ny_node_has_logged(const ny_node *node, uint64_t raft_id) {

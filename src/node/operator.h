@@ -12,3 +12,7 @@ typedef struct {
 } ny_node_tuning;
 /* Takes effect within a second. From then on the node does upkeep even if it is only read. */
 void ny_node_tune(ny_node *node, const ny_node_tuning *tuning);
+
+/* A root whose disk does not answer for this long fails, if the node has others. 0 for never. */
+enum { NY_STALL_MS_DEFAULT = 20000 };
+void ny_node_limit_stalls(ny_node *node, uint64_t stall_ms);

@@ -49,6 +49,8 @@ void ny_roots_start(ny_node *node) {
     state->logged_bytes = NY_NEW_ARRAY(uint64_t, node->env.log_count);
     state->busy_bytes = NY_NEW_ARRAY(uint64_t, node->env.log_count);
     state->failer = ny_pool_create(node->os, "failer", 1);
+    state->stall_ms = NY_STALL_MS_DEFAULT;
+    ny_root_watch_start(node);
     ny_disk_watch(node->disk, on_failure, node);
     for (size_t i = 0; i < ny_disk_root_count(node->disk); i++)
         if (ny_root_get_state(ny_disk_root(node->disk, i)) == NY_ROOT_FAILED) on_failure(node);
@@ -62,7 +64,9 @@ void ny_roots_finish(ny_node *node) {
     ny_pool *failer = state->failer;
     state->failer = NULL;
     ny_mutex_unlock(&node->mutex);
+    ny_pool_free(state->probers);
     ny_pool_free(failer);
+    free(state->watches);
     free(state->promised.items);
     free(state->logged_bytes);
     free(state->busy_bytes);
@@ -72,8 +76,9 @@ void ny_slot_check_roots_locked(ny_slot *slot) {
     if (slot->node->roots.failer && is_doomed(slot)) on_failure(slot->node);
 }
 
-void ny_roots_tick_locked(ny_node *node) {
+void ny_roots_tick_locked(ny_node *node, uint64_t tick_ms) {
     if (!node->roots.failer) return;
     if (node->roots.has_stragglers) on_failure(node);
     ny_placement_tick_locked(node);
+    ny_root_watch_tick_locked(node, tick_ms);
 }

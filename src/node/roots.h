@@ -10,9 +10,14 @@ typedef struct {
     ny_place place;
 } ny_promised_place;
 
-/* The node's mutex guards all but the first. */
+typedef struct ny_root_watch ny_root_watch;
+
+/* The node's mutex guards these. */
 typedef struct {
-    ny_pool *failer;                      /* Fails the replicas of roots that have failed. */
+    ny_pool *failer; /* Fails the replicas of roots that have failed. */
+    ny_pool *probers;
+    ny_root_watch *watches; /* By root. NULL if there is only one. */
+    _Atomic uint64_t stall_ms;
     NY_ARRAY(ny_promised_place) promised; /* To replicas that are being made or copied. */
     uint64_t *logged_bytes, *busy_bytes;  /* By log: as of the last tick, and what it lately takes in one. */
     bool has_stragglers;                  /* Some were fenced when their root failed. */
@@ -49,10 +54,15 @@ NY_MUST_USE ny_code ny_node_place_tablets(ny_node *node, const ny_id *table_id, 
 NY_MUST_USE ny_code ny_node_place(ny_node *node, const ny_id *tablet_id, ny_place *out, ny_status *status);
 void ny_placement_tick_locked(ny_node *node);
 
+/* root_watch.c */
+
+void ny_root_watch_start(ny_node *node);
+void ny_root_watch_tick_locked(ny_node *node, uint64_t tick_ms);
+
 /* root_failure.c */
 
 void ny_roots_start(ny_node *node);
 void ny_roots_finish(ny_node *node);
-void ny_roots_tick_locked(ny_node *node);
+void ny_roots_tick_locked(ny_node *node, uint64_t tick_ms);
 NY_MUST_USE ny_code ny_place_health(const ny_place *place, ny_status *status); /* The failure of either root. */
 void ny_slot_check_roots_locked(ny_slot *slot); /* Sees to it that a new slot fails if one of its roots has. */

@@ -3,7 +3,10 @@
  * Sole voters share one clock, so one promise serves them all. After a restart the clock begins above the latest
  * durable entry, and above a bound that the log keeps. A read up to either needs nothing written. Any later read first
  * logs a new bound, which runs a little ahead so that it also covers the reads that follow. Other replicas get their
- * promise from their group. */
+ * promise from their group.
+ *
+ * With several roots, the one that has the latest entry may be absent at the next start. So there only the bound
+ * counts, and a tablet's own entries. */
 #include "node/internal.h"
 #include "runtime/log.h"
 
@@ -16,7 +19,11 @@ enum {
 
 void ny_safe_time_recover(ny_node *node) {
     if (NY_PLANTED("forget_clock_bound")) return;
-    ny_timestamp bound = ny_wal_get_group(node->roster_log, NY_CLOCK_GROUP).hard_state.commit;
+    ny_timestamp bound = 0;
+    for (size_t i = 0; i < node->env.log_count; i++) {
+        ny_wal *wal = node->env.logs[i].wal;
+        if (wal) bound = NY_MAX(bound, ny_wal_get_group(wal, NY_CLOCK_GROUP).hard_state.commit);
+    }
     for (size_t i = 0; i < node->catalog.notes.count; i++) {
         const ny_note *note = &node->catalog.notes.items[i];
         ny_timestamp noted = strcmp(note->key, BOUND_NOTE) == 0 ? strtoull(note->value, NULL, 10) : 0;
@@ -27,14 +34,14 @@ void ny_safe_time_recover(ny_node *node) {
 }
 
 /* The last record counts, so none may be lower than the one before it. */
-static ny_code log_bound(ny_node *node, ny_timestamp bound, bool is_essential, ny_wal_done *done, void *context,
-                         ny_status *status) {
+static ny_code log_bound(ny_node *node, ny_wal *wal, ny_timestamp bound, bool is_essential, ny_wal_done *done,
+                         void *context, ny_status *status) {
     ny_wal_write write = {.group = NY_CLOCK_GROUP, .has_hard_state = true, .done = done, .context = context};
-    ny_code code = ny_wal_reserve(node->roster_log, 0, is_essential, &write.reserved_bytes, status);
+    ny_code code = ny_wal_reserve(wal, 0, is_essential, &write.reserved_bytes, status);
     if (code != NY_OK) return code;
     ny_mutex_lock(&node->mutex);
     write.hard_state.commit = node->safe_time.last_logged = NY_MAX(node->safe_time.last_logged, bound);
-    ny_wal_append(node->roster_log, &write);
+    ny_wal_append(wal, &write);
     ny_mutex_unlock(&node->mutex);
     return NY_OK;
 }
@@ -54,7 +61,7 @@ static void wake_logger(void *context, const ny_status *failure) {
 static ny_code log_present(ny_node *node, bool is_essential, ny_status *status) {
     bound_wait wait = {.status = status};
     ny_event_init(&wait.logged, node->os);
-    if (log_bound(node, ny_node_now(node), is_essential, wake_logger, &wait, status) != NY_OK)
+    if (log_bound(node, node->roster_log, ny_node_now(node), is_essential, wake_logger, &wait, status) != NY_OK)
         ny_event_set(&wait.logged);
     ny_event_wait(&wait.logged);
     return status->code;
@@ -129,18 +136,50 @@ static void end_logging(void *context, const ny_status *failure) {
     }
 }
 
-/* On a worker, because claiming room in the log may touch the disk. */
+typedef struct {
+    ny_node *node;
+    atomic_size_t pending_count;
+    atomic_bool has_failed;
+    ny_status failure;
+} bound_writes;
+
+static void end_write(void *context, const ny_status *failure) {
+    bound_writes *writes = context;
+    if (failure && !atomic_exchange(&writes->has_failed, true)) writes->failure = *failure;
+    if (atomic_fetch_sub(&writes->pending_count, 1) > 1) return;
+    end_logging(writes->node, writes->has_failed ? &writes->failure : NULL);
+    free(writes);
+}
+
+/* On a worker, because claiming room in the log may touch the disk. Once the metadata root has failed, the bound goes
+ * to all the other logs: no replica can be written to at a start that lacks its own. */
 static void log_next_bound(void *context) {
     ny_node *node = context;
+    const ny_safe_time *time = &node->safe_time;
+    bound_writes *writes = ny_memdup(&(bound_writes){.node = node, .pending_count = 1}, sizeof *writes);
     ny_status status;
-    if (log_bound(node, node->safe_time.next_bound, false, end_logging, node, &status) != NY_OK)
-        end_logging(node, &status);
+    size_t count = 0;
+    for (size_t i = 0; i < node->env.log_count; i++) {
+        const ny_shared_log *log = &node->env.logs[i];
+        if (ny_root_health(log->root, &status) != NY_OK) continue;
+        count++;
+        writes->pending_count++;
+        if (log_bound(node, log->wal, time->next_bound, time->is_for_the_present, end_write, writes, &status) != NY_OK)
+            end_write(writes, &status);
+        if (i == 0) break;
+    }
+    end_write(writes, count > 0 ? NULL : &status);
+}
+
+static bool is_of_the_present(ny_node *node, ny_timestamp snapshot) {
+    return !node->is_member && snapshot <= next_microsecond(atomic_load(&node->env.durable_timestamp));
 }
 
 /* In a member only the tablet's own entries count: another's may be durable just on other servers. */
 static bool is_secure(ny_node *node, const ny_slot *slot, ny_timestamp snapshot) {
     if (snapshot <= atomic_load(&node->safe_time.bound) || NY_PLANTED("forget_served_snapshots")) return true;
-    if (!node->is_member) return snapshot <= next_microsecond(atomic_load(&node->env.durable_timestamp));
+    bool has_one_root = !ny_disk_is_spread(node->disk) || NY_PLANTED("trust_absent_roots");
+    if (has_one_root && is_of_the_present(node, snapshot)) return true;
     return slot && snapshot <= next_microsecond(last_applied(slot));
 }
 
@@ -169,6 +208,7 @@ static ny_code secure(ny_node *node, const ny_slot *slot, ny_timestamp snapshot,
     }
     if (!*is_ready && is_first) {
         time->next_bound = ny_timestamp_from_micros(ny_timestamp_micros(ny_node_now(node)) + LEAD_MICROS);
+        time->is_for_the_present = is_of_the_present(node, snapshot);
         ny_pool_post(node->env.workers, log_next_bound, node);
     }
     ny_mutex_unlock(&node->mutex);

@@ -380,7 +380,7 @@ static void on_tick(void *context) {
         cancel_late_merges(node);
     } else {
         ny_history_clock_tick_locked(node);
-        ny_roots_tick_locked(node);
+        ny_roots_tick_locked(node, TICK_MS);
         settle(node);
         list_next(node, SWEEP_SLOTS);
         ny_upkeep_plan_locked(node);

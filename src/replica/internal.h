@@ -290,6 +290,12 @@ NY_MUST_USE ny_code ny_replica_find_log_end(const ny_replica *replica, ny_log_po
                                             ny_status *status);
 void ny_replica_free(ny_replica *replica);
 
+/* stored.c */
+
+/* Blocks. Sets the write's `done` and `context`. */
+NY_MUST_USE ny_code ny_replica_append_and_wait(const ny_replica_env *env, ny_wal *wal, ny_wal_write write,
+                                               ny_status *status);
+
 /* jobs.c */
 
 /* A whole flush on this thread, as the tablet's writer. One that fails loses nothing. */
@@ -310,6 +316,7 @@ void ny_replica_charge_replies(ny_replica *replica);
 /* owner_state.c */
 
 ny_buffer ny_replica_save_state(ny_replica *replica); /* As the tablet's writer. The caller frees it. */
+ny_buffer ny_replica_state_with_log(ny_slice loaded_state, const ny_shared_log *log);
 /* Sets `self`, `membership` and `replies` from the manifest's bytes, and from any membership that was forced since. */
 NY_MUST_USE ny_code ny_replica_load_state(ny_replica *replica, ny_slice state, ny_status *status);
 NY_MUST_USE ny_code ny_replica_write_members_file(ny_os *os, const char *path, const char *name,

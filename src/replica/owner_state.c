@@ -55,6 +55,17 @@ ny_buffer ny_replica_save_state(ny_replica *replica) {
     return state;
 }
 
+/* All versions have it at the same place. */
+ny_buffer ny_replica_state_with_log(ny_slice loaded_state, const ny_shared_log *log) {
+    ny_reader reader = {.rest = loaded_state};
+    (void)ny_read_u32(&reader);
+    (void)ny_read_sized(&reader);
+    ny_buffer state = {0};
+    ny_put_bytes(&state, loaded_state.data, loaded_state.size);
+    memcpy(state.data + (loaded_state.size - reader.rest.size), log->uuid.bytes, sizeof log->uuid);
+    return state;
+}
+
 ny_code ny_replica_write_members_file(ny_os *os, const char *path, const char *name, const ny_membership *membership,
                                       ny_status *status) {
     ny_buffer file = {0};

@@ -70,20 +70,24 @@ static void on_written(void *context, const ny_status *failure) {
     ny_event_set(&write->done);
 }
 
+ny_code ny_replica_append_and_wait(const ny_replica_env *env, ny_wal *wal, ny_wal_write write, ny_status *status) {
+    awaited_write awaited = {.status = status};
+    status->code = NY_OK;
+    ny_event_init(&awaited.done, env->tablet.os);
+    write.done = on_written;
+    write.context = &awaited;
+    ny_wal_append(wal, &write);
+    ny_event_wait(&awaited.done);
+    return status->code;
+}
+
 ny_code ny_replica_store_term(ny_replica_env *env, const ny_stored_replica *stored, uint64_t term, ny_status *status) {
     if (term <= stored->term || term >= (uint64_t)1 << 61)
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "the term must be above the current one, %" PRIu64 ", and below 2^61", stored->term);
     uint64_t group = stored->self.raft_id;
-    awaited_write write = {.status = status};
-    status->code = NY_OK;
-    ny_event_init(&write.done, env->tablet.os);
-    ny_wal_append(stored->log->wal,
-                  &(ny_wal_write){.group = group,
-                                  .has_hard_state = true,
-                                  .hard_state = {term, 0, ny_wal_get_group(stored->log->wal, group).hard_state.commit},
-                                  .done = on_written,
-                                  .context = &write});
-    ny_event_wait(&write.done);
-    return status->code;
+    ny_wal *wal = stored->log->wal;
+    ny_hard_state raised = {term, 0, ny_wal_get_group(wal, group).hard_state.commit};
+    return ny_replica_append_and_wait(
+        env, wal, (ny_wal_write){.group = group, .has_hard_state = true, .hard_state = raised}, status);
 }

@@ -14,6 +14,7 @@
     TEXT(fs_wal_dirs, "", "Instead: several, with commas, each with a log of its own")                                 \
     TEXT(fs_data_dirs, "", "The directories for tablets; by default the WAL directories")                              \
     TEXT(fs_metadata_dir, "", "Where the server's identity is; by default the first WAL directory")                    \
+    NUMBER(fs_stall_timeout_ms, 20000, 0, INT32_MAX, LIVE, "One of several disks fails if it hangs this long")         \
     TEXT(rpc_bind_addresses, NY_LOOPBACK, "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
     TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
     SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \

@@ -75,6 +75,7 @@ void ny_server_apply_flags(const ny_server *server) {
         .history_age_micros = history_sec < 0 ? INT64_MAX / 2 : history_sec * 1000000,
     };
     ny_node_tune(server->node, &tuning);
+    ny_node_limit_stalls(server->node, (uint64_t)flags->fs_stall_timeout_ms);
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
     if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);
     apply_log_level(flags);

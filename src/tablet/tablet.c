@@ -171,6 +171,23 @@ void ny_tablet_drop(ny_tablet *tablet) {
     ny_tablet_close(tablet);
 }
 
+ny_code ny_tablet_replace_owner_state(const ny_tablet_env *env, const char *path, ny_slice owner_state,
+                                      ny_status *status) {
+    ny_tablet_home *home = ny_home_create(env, path);
+    ny_manifest *manifest;
+    uint64_t size_bytes;
+    bool in_doubt;
+    ny_code code = ny_manifest_load(home, &manifest, &size_bytes, status);
+    if (code == NY_OK) {
+        manifest->owner_state.size = 0;
+        ny_put_bytes(&manifest->owner_state, owner_state.data, owner_state.size);
+        code = ny_manifest_store(home, manifest, true, &in_doubt, status);
+    }
+    ny_manifest_release(manifest);
+    ny_home_release(home);
+    return code;
+}
+
 ny_code ny_tablet_remove_files(ny_os *os, const char *path, ny_status *status) {
     ny_names names = {0};
     ny_code code = remove_file(os, path, NY_MANIFEST_NAME, status);

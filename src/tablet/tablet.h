@@ -37,6 +37,9 @@ NY_MUST_USE ny_code ny_tablet_open(const ny_tablet_env *env, const char *path, n
 void ny_tablet_close(ny_tablet *tablet);
 /* Closes likewise, and removes the manifest now and the files once no scan needs them. Needs no free space. */
 void ny_tablet_drop(ny_tablet *tablet);
+/* Durably, in the manifest of a tablet that is not open, or only to be read. */
+NY_MUST_USE ny_code ny_tablet_replace_owner_state(const ny_tablet_env *env, const char *path, ny_slice owner_state,
+                                                  ny_status *status);
 /* Removes what is left at `path` of a tablet that is not open. */
 NY_MUST_USE ny_code ny_tablet_remove_files(ny_os *os, const char *path, ny_status *status);
 /* Verifies the manifest and every file it names, changing nothing. Calls `report` for each, `problem` NULL if sound. */

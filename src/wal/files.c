@@ -60,6 +60,7 @@ static ny_code take_spare(ny_wal *wal, uint64_t size_bytes, bool tight, ny_wal_s
     bool is_new = wal->spares.count == 0;
     ny_wal_segment *spare = is_new ? NY_NEW(ny_wal_segment) : wal->spares.items[--wal->spares.count];
     if (is_new) spare->path = new_spare_path(wal);
+    spare->used_bytes = 0;
     ny_code code = ny_file_open(wal->os, spare->path, is_new ? NY_FILE_CREATE : NY_FILE_UPDATE, &spare->file, status);
     if (code == NY_OK) code = ny_file_size(spare->file, &spare->size_bytes, status);
     bool usable = code == NY_OK && !is_new;
@@ -87,25 +88,47 @@ void ny_wal_trim_spares(ny_wal *wal) {
     keep_small_spare(wal);
 }
 
+/* Reservations may extend the file meanwhile, so it stays open. */
+static ny_code name_segment(ny_wal *wal, ny_wal_segment *segment, ny_status *status) {
+    char *path = ny_wal_segment_path(wal, segment->number);
+    ny_code code = ny_path_rename(wal->os, segment->path, path, status);
+    free(code == NY_OK ? segment->path : path);
+    if (code != NY_OK) return code;
+    segment->path = path;
+    ny_file *file = NULL;
+    if (!NY_PLANTED("log_skips_directory_sync")) code = ny_dir_sync(wal->os, wal->path, status);
+    if (code == NY_OK) code = ny_file_open(wal->os, path, NY_FILE_UPDATE, &file, status);
+    if (code != NY_OK) return code;
+    ny_mutex_lock(&wal->space_mutex);
+    close_file(segment);
+    segment->file = file;
+    ny_mutex_unlock(&wal->space_mutex);
+    return NY_OK;
+}
+
 /* The start frame is durable before the file has a segment's name, so a bad one is always damage. */
 static ny_code start_segment(ny_wal *wal, ny_wal_segment *segment, uint64_t number, uint64_t frame, ny_status *status) {
     segment->number = number;
     segment->generation = random_number(wal);
-    segment->used_bytes = 0;
     ny_code code = ny_wal_write_mark(wal, segment, NY_FRAME_START, frame, status);
-    if (code == NY_OK) code = rename_file(wal, segment, ny_wal_segment_path(wal, number), status);
-    if (code == NY_OK && !NY_PLANTED("log_skips_directory_sync")) code = ny_dir_sync(wal->os, wal->path, status);
-    if (code == NY_OK) code = ny_file_open(wal->os, segment->path, NY_FILE_UPDATE, &segment->file, status);
-    return code;
+    return code == NY_OK ? name_segment(wal, segment, status) : code;
 }
 
-static void activate(ny_wal *wal, ny_wal_segment *segment, uint64_t start_frame) {
-    wal->next_frame = start_frame + 1;
-    wal->synced_size_bytes = segment->size_bytes;
-    wal->is_open_ended = segment->number > 1; /* Only a frame in here proves that the seal was written. */
+/* Reservations go back to the last segment, which is `next` if that is not NULL. */
+static void end_roll(ny_wal *wal, ny_wal_segment *next) {
+    ny_mutex_lock(&wal->space_mutex);
     ny_mutex_lock(&wal->mutex);
-    NY_PUSH(wal->segments, segment);
+    if (next) NY_PUSH(wal->segments, next);
+    wal->next = NULL;
     ny_mutex_unlock(&wal->mutex);
+    ny_mutex_unlock(&wal->space_mutex);
+}
+
+static void activate(ny_wal *wal, ny_wal_segment *segment, uint64_t start_frame, uint64_t synced_size_bytes) {
+    wal->next_frame = start_frame + 1;
+    wal->synced_size_bytes = synced_size_bytes;
+    wal->is_open_ended = segment->number > 1; /* Only a frame in here proves that the seal was written. */
+    end_roll(wal, segment);
 }
 
 ny_code ny_wal_create_files(ny_wal *wal, ny_status *status) {
@@ -117,7 +140,7 @@ ny_code ny_wal_create_files(ny_wal *wal, ny_status *status) {
         ny_wal_segment_free(segment);
         return code;
     }
-    activate(wal, segment, 1);
+    activate(wal, segment, 1, segment->size_bytes);
     keep_small_spare(wal);
     return NY_OK;
 }
@@ -131,23 +154,25 @@ static void cut_file(ny_wal_segment *segment, uint64_t kept_bytes, uint64_t slac
 }
 
 /* The old segment is sealed only once the new one exists, so a seal without a successor is damage. */
-static bool move_to(ny_wal *wal, ny_wal_segment *next) {
+static bool move_to(ny_wal *wal, ny_wal_segment *next, uint64_t size_bytes) {
     ny_wal_segment *old = ny_wal_active(wal);
     ny_status status;
     if (start_segment(wal, next, old->number + 1, wal->next_frame + 1, &status) != NY_OK ||
         ny_wal_write_mark(wal, old, NY_FRAME_SEAL, wal->next_frame, &status) != NY_OK) {
         ny_wal_fail(wal, &status);
+        end_roll(wal, NULL);
         ny_wal_segment_free(next);
         return false;
     }
-    activate(wal, next, wal->next_frame + 1);
+    activate(wal, next, wal->next_frame + 1, size_bytes);
     cut_file(old, old->used_bytes, wal->segment_bytes / 4);
     return true;
 }
 
-static uint64_t set_rolling(ny_wal *wal, bool rolling) {
+static uint64_t set_rolling(ny_wal *wal, bool rolling, ny_wal_segment *next) {
     ny_mutex_lock(&wal->mutex);
     wal->rolling = rolling;
+    wal->next = next;
     uint64_t reserved_bytes = wal->reserved_bytes;
     ny_mutex_unlock(&wal->mutex);
     return reserved_bytes;
@@ -157,15 +182,16 @@ bool ny_wal_roll(ny_wal *wal, uint64_t more_bytes, bool tight) {
     ny_status status;
     if (ny_wal_settle(wal, &status) != NY_OK) return false;
     ny_mutex_lock(&wal->space_mutex);
-    uint64_t size_bytes = set_rolling(wal, true) + more_bytes + 2 * (uint64_t)NY_WAL_BLOCK_BYTES + NY_WAL_RESERVE_BYTES;
+    uint64_t size_bytes =
+        set_rolling(wal, true, NULL) + more_bytes + 2 * (uint64_t)NY_WAL_BLOCK_BYTES + NY_WAL_RESERVE_BYTES;
     ny_wal_segment *next = NULL;
     ny_code code = take_spare(wal, NY_MAX(size_bytes, NY_WAL_SMALL_FILE_BYTES), tight, &next, &status);
-    if (code != NY_OK && ny_status_blames_disk(&status)) ny_wal_fail(wal, &status);
+    if (code == NY_NOT_FOUND || (code != NY_OK && ny_status_blames_disk(&status))) ny_wal_fail(wal, &status);
     else if (code != NY_OK) ny_log(NY_LOG_WARNING, "the log stays in its file: %s", status.message);
-    bool rolled = code == NY_OK && move_to(wal, next);
-    (void)set_rolling(wal, false);
+    if (next) size_bytes = next->size_bytes;
+    (void)set_rolling(wal, false, next);
     ny_mutex_unlock(&wal->space_mutex);
-    return rolled;
+    return next && move_to(wal, next, size_bytes);
 }
 
 static bool space_is_plentiful(const ny_wal *wal) {

@@ -6,13 +6,19 @@
 #define GROWTH_BYTES_MIN (64 * NY_KIB)
 #define GROWTH_BYTES_MAX (8 * NY_MIB)
 
+/* With the mutex. */
+static ny_wal_segment *reserved_file(const ny_wal *wal) {
+    return wal->next ? wal->next : ny_wal_active(wal);
+}
+
 /* With the mutex. The size that the active file needs to take `bytes` more. The last block is for the seal. */
 static uint64_t size_needed(const ny_wal *wal, uint64_t bytes) {
-    return ny_wal_active(wal)->used_bytes + wal->reserved_bytes + bytes + NY_WAL_BLOCK_BYTES;
+    return NY_MAX(reserved_file(wal)->used_bytes, NY_WAL_BLOCK_BYTES) + wal->reserved_bytes + bytes +
+           NY_WAL_BLOCK_BYTES;
 }
 
 static bool fits_locked(const ny_wal *wal, uint64_t bytes) {
-    return !wal->rolling && size_needed(wal, bytes) <= ny_wal_active(wal)->size_bytes;
+    return !wal->rolling && size_needed(wal, bytes) <= reserved_file(wal)->size_bytes;
 }
 
 static bool try_claim(ny_wal *wal, uint64_t bytes, uint64_t margin_bytes) {
@@ -30,7 +36,7 @@ static bool is_full(ny_code code, const ny_status *status) {
 /* With the space mutex. The steps grow with what has been written, so a quiet log stays small. */
 static ny_code grow(ny_wal *wal, uint64_t bytes, ny_status *status) {
     ny_mutex_lock(&wal->mutex);
-    ny_wal_segment *active = ny_wal_active(wal);
+    ny_wal_segment *active = reserved_file(wal);
     uint64_t needed = NY_MAX(size_needed(wal, bytes), active->size_bytes);
     uint64_t step = NY_MIN(wal->appended_bytes, NY_MIN(GROWTH_BYTES_MAX, wal->segment_bytes / 4));
     ny_mutex_unlock(&wal->mutex);

@@ -45,7 +45,7 @@ struct ny_wal {
     bool is_open_ended; /* The last frame has records, so rot in it would pass for a torn write. */
     ny_wal_tail tail;
 
-    ny_mutex space_mutex;   /* Held while files are made, resized or renamed. Guards the spares. */
+    ny_mutex space_mutex;   /* Held while files are made or resized, but across no sync. Guards the spares. */
     ny_wal_segments spares; /* Not open. */
 
     ny_rwlock segments_lock; /* Keeps a segment from being retired while it is read. */
@@ -57,8 +57,12 @@ struct ny_wal {
     uint64_t reserved_bytes; /* These fit in the active file, with a block to spare. */
     uint64_t appended_bytes; /* Since the log was opened. */
     bool commit_posted, upkeep_posted;
-    bool rolling; /* Reservations must wait for the new file. */
-    bool cramped; /* The active file could not grow when it last tried. */
+    bool rolling;              /* Reservations must wait until there is a `next`. */
+    bool cramped;              /* The active file could not grow when it last tried. */
+    ny_wal_segment *next;      /* While it is being started, reservations are for this one. Set under both mutexes. */
+    ny_wal_writes *committing; /* Those of the frame that is being written. */
+    uint64_t progress_count, seen_progress_count, stall_count;
+    bool is_syncing, is_abandoned;
     bool failed;
     ny_status failure;
 };
@@ -100,6 +104,9 @@ NY_MUST_USE ny_code ny_wal_write_frame(ny_wal *wal, ny_frame *frame, uint64_t cl
                                        ny_status *status);
 bool ny_wal_commit(ny_wal *wal);     /* Writes a frame of what is waiting. False if nothing was. */
 void ny_wal_end_tail(void *context); /* A task: appends an empty frame if the log is open-ended. */
+
+/* stall.c. Fails if the log was abandoned meanwhile: no payload may then be used. */
+NY_MUST_USE ny_code ny_wal_sync(ny_wal *wal, ny_file *file, ny_status *status);
 
 /* retention.c */
 void ny_wal_request_upkeep(ny_wal *wal); /* Any thread. */

@@ -68,6 +68,11 @@ typedef struct {
  * other failure the log has failed for good, and the write may or may not be found after a restart. */
 void ny_wal_append(ny_wal *wal, const ny_wal_write *write);
 
+/* For a watchdog: how many of these calls in a row have found work waiting, and none done since the one before. */
+uint64_t ny_wal_count_stall(ny_wal *wal);
+/* Fails the log, and on this thread the writes that its own may never get to. The caller holds no lock. */
+void ny_wal_abandon(ny_wal *wal, const ny_status *cause);
+
 /* Reading. Only what is durable is seen. */
 
 typedef NY_ARRAY(uint64_t) ny_wal_groups;

@@ -41,7 +41,7 @@ static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *fr
     ny_code code =
         ny_file_write_parts(segment->file, segment->used_bytes, frame->parts.items, frame->parts.count, status);
     bool skips_sync = header.record_count > 0 && NY_PLANTED("log_skips_sync");
-    if (code == NY_OK && !skips_sync) code = ny_file_sync(segment->file, status);
+    if (code == NY_OK && !skips_sync) code = ny_wal_sync(wal, segment->file, status);
     if (code != NY_OK) ny_wal_fail(wal, status);
     uint64_t end = segment->used_bytes + header.frame_bytes + zero_bytes;
     segment->written_bytes = NY_MAX(segment->written_bytes, end);
@@ -117,7 +117,7 @@ static ny_code write_records(ny_wal *wal, ny_frame *frame, uint64_t frame_bytes,
     uint64_t size = active_size(wal);
     /* With the size durable first, recovery can tell a file that was cut short from a torn write. */
     if (active->used_bytes + frame_bytes + NY_WAL_BLOCK_BYTES > wal->synced_size_bytes &&
-        ny_file_sync(active->file, status) != NY_OK) {
+        ny_wal_sync(wal, active->file, status) != NY_OK) {
         ny_wal_fail(wal, status);
         return NY_IO_ERROR;
     }
@@ -206,6 +206,14 @@ static bool is_idle(ny_wal *wal) {
     return count == 0;
 }
 
+/* Meanwhile ny_wal_abandon may empty them. */
+static void set_committing(ny_wal *wal, ny_wal_writes *writes) {
+    ny_mutex_lock(&wal->mutex);
+    wal->committing = writes;
+    wal->progress_count++;
+    ny_mutex_unlock(&wal->mutex);
+}
+
 static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
     ny_status status, refusal;
     ny_frame frame = {0};
@@ -223,7 +231,9 @@ static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
         for (uint32_t e = 0; e < write->entry_count; e++) ny_frame_add_entry(&frame, write->group, &write->entries[e]);
         if (write->has_hard_state) ny_frame_add_hard_state(&frame, write->group, write->hard_state);
     }
+    set_committing(wal, writes);
     if (claimed_bytes > 0) code = ny_wal_write_frame(wal, &frame, claimed_bytes, true, &status);
+    set_committing(wal, NULL);
     for (size_t i = 0; i < writes->count; i++) {
         ny_wal_write *write = &writes->items[i];
         write->done(write->context, code != NY_OK ? &status : admitted[i] ? NULL : &refusal);
