@@ -37,7 +37,8 @@ const ny_status *ny_replica_fail(ny_replica *replica, const ny_status *cause) {
 
 void ny_replica_stop(ny_replica *replica) {
     ny_mutex_lock(&replica->mutex);
-    if (replica->raft && replica->membership.count > 1 && !replica->is_stopped) {
+    bool is_lone = replica->membership.count == 1 && replica->is_sole_voter; /* The one member may be another. */
+    if (replica->raft && !is_lone && !replica->is_stopped) {
         replica->is_stopped = true;
         withdraw_locked(replica);
     }
