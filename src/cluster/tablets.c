@@ -210,7 +210,8 @@ static void hear_state_locked(ny_master *master, ny_tracked_tablet *tablet, cons
     bool runs = !report->is_absent && !state->has_failed && state->membership.count > 0;
     /* A membership gets replicas deleted. If no voter of it knows it yet, they may still need those replicas' votes. */
     bool votes = state->role == NY_LEADER || state->role == NY_FOLLOWER;
-    if (runs && votes) ny_tablet_hear_membership_locked(master, tablet, &state->membership);
+    if (runs && (votes || NY_PLANTED("believe_outsiders")))
+        ny_tablet_hear_membership_locked(master, tablet, &state->membership);
     runs = runs && state->membership.epoch == tablet->membership.epoch;
     if (runs) tablet->schema_version = NY_MAX(tablet->schema_version, state->schema_version);
     bool leads = runs && state->role == NY_LEADER && state->term >= tablet->term;

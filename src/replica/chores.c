@@ -22,7 +22,8 @@ ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny
     ny_code code = NY_OK;
     outcome->reply.timestamp = position.timestamp;
     /* Only the writer reads how long clients have been idle. */
-    ny_replies_pass_time(replica->replies, replica->tail.applied_timestamp, position.timestamp);
+    if (!NY_PLANTED("expire_replies_by_jump"))
+        ny_replies_pass_time(replica->replies, replica->tail.applied_timestamp, position.timestamp);
     switch (entry->kind) {
     case NY_ENTRY_WRITE: code = ny_replica_apply_write(replica, position, entry, outcome, status); break;
     case NY_ENTRY_SCHEMA: ny_tablet_apply_schema(replica->tablet, position, entry->schema); break;

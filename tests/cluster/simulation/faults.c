@@ -76,10 +76,10 @@ static void restart(nemesis *self) {
     server_stop(victim, pick_duration(self->world));
 }
 
-/* Once in a run, since servers that have all moved cannot find each other. */
+/* Once in a run, since servers that have all moved cannot find each other, nor a newcomer its seed. */
 static void move(nemesis *self) {
     server *victim = server_pick(self->world, NY_ROLE_TABLET_SERVER);
-    if (self->has_moved || self->has_lost_data) return;
+    if (self->has_moved || self->has_lost_data || !servers_have_joined(self->world)) return;
     victim->moves = self->has_moved = true;
     server_crash(victim, NY_SIM_LOSE_SOME, pick_duration(self->world));
 }

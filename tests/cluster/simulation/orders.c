@@ -228,16 +228,14 @@ void orders_revoke(world *self) {
 
 /* Every replica that there is knows of three voters at least. */
 static bool can_spare_a_machine(world *self) {
-    bool can_spare = true;
+    bool can_spare = servers_have_joined(self);
     for (size_t i = 0; i < self->model->tables.count; i++)
         can_spare &= self->model->tables.items[i]->is_dropped || self->model->tables.items[i]->least_replica_count >= 3;
     for (uint32_t i = 0; can_spare && i < self->server_count; i++) {
         server *each = &self->servers[i];
-        if (each->is_paused || each->has_disk_fault || !server_enter(each)) return false;
+        if (!server_enter(each)) return false;
         ny_ids ids = {0};
         ny_replica_report report;
-        ny_status status;
-        can_spare = ny_cluster_check_joined(each->cluster, &status) == NY_OK;
         ny_node_list_replicas(each->node, &ids);
         for (size_t r = 0; r < ids.count; r++)
             if (ny_node_describe_replica(each->node, &ids.items[r], &report))

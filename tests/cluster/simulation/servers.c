@@ -67,6 +67,18 @@ void server_leave(server *self) {
     self->user_count--;
 }
 
+bool servers_have_joined(world *self) {
+    ny_status status;
+    bool have_joined = true;
+    for (uint32_t i = 0; have_joined && i < self->server_count; i++) {
+        server *each = &self->servers[i];
+        if (each->is_paused || each->has_disk_fault || !server_enter(each)) return false;
+        have_joined = ny_cluster_check_joined(each->cluster, &status) == NY_OK;
+        server_leave(each);
+    }
+    return have_joined;
+}
+
 static void enter_phase(server *self, server_phase phase) {
     self->phase = phase;
     self->phase_since_micros = world_now(self->world);

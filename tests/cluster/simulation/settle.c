@@ -54,6 +54,7 @@ static bool is_wanted(const world *all, const ny_id *tablet_id) {
 
 static ny_code check_server(server *each, ny_status *status) {
     if (each->is_lost) return NY_OK;
+    if (each->world->client_count == 0 && each->user_count > 0) return UNSETTLED("a call to %s never ends", each->name);
     if (each->stop_at_micros != 0 || !server_enter(each)) return UNSETTLED("%s is not up", each->name);
     ny_code code = ny_cluster_check_joined(each->cluster, status);
     if (code != NY_OK) ny_status_prefix(status, "%s has not joined", each->name);

@@ -146,6 +146,7 @@ void server_fail_disk(server *self, bool of_read, uint64_t nth);
 void server_fill_disk(server *self, uint64_t free_bytes, uint64_t micros);
 void server_pause(server *self, uint64_t micros);
 void server_isolate(server *self, bool blocks_outgoing, bool blocks_incoming);
+bool servers_have_joined(world *self); /* And all are up, on sound disks. */
 void servers_reconnect(world *self);
 void servers_keep(void *context); /* The task that starts and resumes them, until the world has ended. */
 
