@@ -125,6 +125,7 @@ struct ny_node {
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
     atomic_bool is_member;
+    _Atomic uint64_t next_trim_micros;
 
     ny_mutex mutex;       /* Guards the rest. */
     ny_condition changed; /* Of fences and upkeep. */

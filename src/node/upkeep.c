@@ -11,6 +11,8 @@ enum {
     SETTLE_MICROS = 60 * 1000 * 1000, /* A process, or a tail, this old is no longer treated as passing. */
     FLUSH_REST_MICROS = 1000 * 1000,
     UPKEEP_REST_MICROS = 30 * 1000 * 1000,
+    TRIM_REST_FACTOR = 30,
+    TRIM_REST_MICROS_MAX = 500 * 1000,
     CLOSE_MICROS_MIN = 100 * 1000,
     CLOSE_GRACE_MICROS = 500 * 1000,
     CLOSE_MICROS_MAX = 10 * 1000 * 1000,
@@ -79,10 +81,19 @@ static void count_step(ny_slot *slot, int change) {
     if (slot->running == NY_STEP_EXPIRE) node->expiring_count += (unsigned)change;
 }
 
+/* Asking the allocator takes as long as it has free blocks, which with many tablets is far longer than a small step. */
+static void trim_memory(ny_node *node) {
+    uint64_t start = ny_os_monotonic_micros(node->os);
+    if (start < atomic_load(&node->next_trim_micros)) return;
+    ny_memory_trim(&node->plan);
+    uint64_t end = ny_os_monotonic_micros(node->os);
+    atomic_store(&node->next_trim_micros, end + NY_MIN((end - start) * TRIM_REST_FACTOR, TRIM_REST_MICROS_MAX));
+}
+
 static void on_step_done(void *context, bool worked, const ny_status *failure) {
     ny_slot *slot = context;
     ny_node *node = slot->node;
-    if (worked) ny_memory_trim(&node->plan);
+    if (worked) trim_memory(node);
     ny_mutex_lock(&node->mutex);
     forget_failure(slot);
     if (failure) {
@@ -298,7 +309,12 @@ void ny_upkeep_plan_locked(ny_node *node) {
     gather(node, free_bytes, &all);
     if (all.count > 1) qsort(all.items, all.count, sizeof *all.items, by_memory_descending);
     add_shared_reasons_to_flush(node, free_bytes, &all);
-    for (size_t i = 0; i < all.count; i++) choose_step(&all.items[i]);
+    /* A short age limit cannot wait for a tablet's next turn. */
+    bool flushes_soon = node->tuning.flush_age_micros < SETTLE_MICROS;
+    for (size_t i = 0; i < all.count; i++) {
+        choose_step(&all.items[i]);
+        if (flushes_soon && all.items[i].stats.memory_bytes > 0) ny_upkeep_list_locked(all.items[i].slot);
+    }
 
     for (urgency level = OVERDUE_MERGE; level > IDLE; level--) {
         for (size_t i = 0; i < all.count; i++) {

@@ -137,7 +137,7 @@ static void many_tablets_start_without_a_sync_each_and_are_all_looked_after(void
     assert_in_range(ny_sim_sync_count(it->os) - sync_count, 0, 10);
 
     ny_node_tune(it->node, &(ny_node_tuning){UINT64_MAX, 1000000, NY_HISTORY_AGE_MICROS_DEFAULT});
-    rig_run(self, 5000);
+    rig_run(self, 600);
     for (int i = 0; i < TABLE_COUNT; i++) {
         ny_tablet_stats stats = rig_stats(self, 0, tables[i]);
         assert_true(stats.live_rows == 1 && stats.memory_bytes == 0);
