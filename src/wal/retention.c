@@ -9,10 +9,11 @@ static uint64_t carry_bytes_max(const ny_wal *wal) {
     return NY_MIN(wal->segment_bytes / 4, NY_MIB);
 }
 
-/* With the mutex. A tail is carried whole, since an entry replaces all that follow it. */
+/* With the mutex. A tail is carried whole, since an entry replaces all that follow it. It stops counting
+ * once they are too many to carry. */
 static uint64_t tails_bytes_before(const ny_wal *wal, uint64_t segment) {
     uint64_t bytes = 0;
-    for (size_t i = 0; i < wal->index.count; i++)
+    for (size_t i = 0; i < wal->index.count && bytes <= carry_bytes_max(wal); i++)
         if (ny_wal_group_has_entries_before(wal->index.items[i], segment))
             bytes += ny_wal_group_tail_bytes(wal->index.items[i]);
     return bytes;
@@ -25,7 +26,7 @@ static uint64_t plan_retirement(ny_wal *wal, ny_frame *frame, location_list *tai
     ny_mutex_lock(&wal->mutex);
     uint64_t kept = wal->first_segment;
     while (kept < ny_wal_active(wal)->number && tails_bytes_before(wal, kept + 1) <= carry_bytes_max(wal)) kept++;
-    for (size_t i = 0; i < wal->index.count; i++) {
+    for (size_t i = 0; i < wal->index.count && kept > wal->first_segment; i++) {
         const ny_wal_group *group = wal->index.items[i];
         if (group->hard_state_segment != 0 && group->hard_state_segment < kept &&
             !NY_PLANTED("log_drops_cold_hard_state"))
