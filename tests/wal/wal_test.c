@@ -26,8 +26,14 @@ static void start_write(ny_wal *wal, ny_os *os, uint64_t group, uint64_t index, 
                         outcome *result) {
     ny_wal_entry entry = {.index = index, .term = 1, .body = body};
     ny_event_init(&result->done, os);
-    ny_wal_append(wal,
-                  &(ny_wal_write){group, &entry, 1, index == 1, {1, group, 0}, reserved_bytes, note_outcome, result});
+    ny_wal_append(wal, &(ny_wal_write){.group = group,
+                                       .entries = &entry,
+                                       .entry_count = 1,
+                                       .has_hard_state = index == 1,
+                                       .hard_state = {1, group, 0},
+                                       .reserved_bytes = reserved_bytes,
+                                       .done = note_outcome,
+                                       .context = result});
 }
 
 /* Returns 0 or the errno. */

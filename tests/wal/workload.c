@@ -187,8 +187,13 @@ static void append(workload *work, size_t g) {
         entries[i] = (ny_wal_entry){write->first_index + i, write->entries[i].term, (ny_slice){payload.data, head},
                                     (ny_slice){payload.data + head, payload.size - head}};
     }
-    ny_wal_write request = {work->ids[g], entries, write->entry_count, write->has_hard_state, write->hard_state, 0,
-                            on_done,      write};
+    ny_wal_write request = {.group = work->ids[g],
+                            .entries = entries,
+                            .entry_count = write->entry_count,
+                            .has_hard_state = write->has_hard_state,
+                            .hard_state = write->hard_state,
+                            .done = on_done,
+                            .context = write};
     if (!reserve(work, write, &request.reserved_bytes)) {
         free_write(write);
         return;
