@@ -34,7 +34,7 @@ struct ny_slot {
     size_t in_flight_bytes;
     size_t crowded_count; /* Of its writes that wait for its share of memory. */
 
-    bool is_listed; /* Upkeep is to look at it. */
+    bool is_listed, is_put_off; /* Upkeep is to look at it next, or later. */
     ny_timestamp seen_horizon;
     ny_upkeep_step running;
     ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
@@ -141,6 +141,7 @@ struct ny_node {
     ny_node_tuning tuning;
     ny_history_clock history_clock;
     ny_slots listed;                                        /* Those that upkeep is to look at. */
+    ny_ids put_off;                                         /* Those whose merges wait until the list is short. */
     size_t sweep_at;                                        /* The next slot to be listed for no reason but time. */
     unsigned running_count, flushing_count, expiring_count; /* The first counts the others too. */
     bool does_upkeep; /* A process that only reads, and briefly, changes nothing. */

@@ -83,6 +83,7 @@ void ny_node_free(ny_node *node) {
     ny_mutex_destroy(&node->mutex);
     ny_gate_destroy(&node->ddl_gate);
     free(node->listed.items);
+    free(node->put_off.items);
     free(node);
 }
 

@@ -7,7 +7,8 @@
 
 enum {
     TICK_MS = 500,
-    SWEEP_SLOTS = 256,                /* In a tick. */
+    SWEEP_SLOTS = 256,      /* In a tick. */
+    LISTED_MERGES_MAX = 16, /* Of those that can wait. More are put off, as each is looked at after every step. */
     SETTLE_MICROS = 60 * 1000 * 1000, /* A process, or a tail, this old is no longer treated as passing. */
     FLUSH_REST_MICROS = 1000 * 1000,
     UPKEEP_REST_MICROS = 30 * 1000 * 1000,
@@ -48,6 +49,25 @@ static void list_next(ny_node *node, size_t count) {
     for (size_t left = NY_MIN(count, node->slots.count); left > 0; left--) {
         if (node->sweep_at >= node->slots.count) node->sweep_at = 0;
         ny_upkeep_list_locked(node->slots.items[node->sweep_at++]);
+    }
+}
+
+static void put_off(ny_slot *slot) {
+    ny_node *node = slot->node;
+    if (node->listed.count < LISTED_MERGES_MAX) {
+        ny_upkeep_list_locked(slot);
+    } else if (!slot->is_put_off) {
+        slot->is_put_off = true;
+        NY_PUSH(node->put_off, slot->id);
+    }
+}
+
+static void take_up_put_off(ny_node *node) {
+    while (node->put_off.count > 0 && node->listed.count <= LISTED_MERGES_MAX) {
+        ny_slot *slot = ny_slot_find_locked(node, node->put_off.items[--node->put_off.count]);
+        if (!slot) continue;
+        slot->is_put_off = false;
+        ny_upkeep_list_locked(slot);
     }
 }
 
@@ -222,6 +242,7 @@ static void gather(ny_node *node, uint64_t free_bytes, candidates *all) {
     if (holders.count > 0 || node->is_closing || node->is_short_of_memory ||
         atomic_load(&node->memtables.used_bytes) > unflushed_bytes_max(node, free_bytes))
         list_next(node, SIZE_MAX);
+    take_up_put_off(node);
     for (size_t i = 0; i < node->listed.count; i++) {
         ny_slot *slot = node->listed.items[i];
         ny_status ignored;
@@ -321,6 +342,7 @@ void ny_upkeep_plan_locked(ny_node *node) {
             const candidate *tablet = &all.items[i];
             if (tablet->urgency != level) continue;
             if (has_room_for(node, tablet)) start_step(tablet);
+            else if (level == TIDY) put_off(tablet->slot);
             else ny_upkeep_list_locked(tablet->slot);
         }
     }
