@@ -57,10 +57,9 @@ final class Failover {
     private double longestGap(KuduTable table) throws Exception {
         KuduSession session = client.newSession();
         Counting.checkAccepted(session.apply(Counting.filled(table.newInsert(), nextId.getAndIncrement())));
-        Node leader = leaderOf(table);
         Future<Void> killer = threads.submit(() -> {
             Thread.sleep(STEADY_MS);
-            leader.kill();
+            leaderOf(table).kill();
             return null;
         });
         long longest = 0;
