@@ -35,7 +35,7 @@ struct ny_slot {
     size_t in_flight_bytes;
     size_t crowded_count; /* Of its writes that wait for its share of memory. */
 
-    bool is_listed; /* Upkeep is to look at it. */
+    bool is_listed, is_put_off; /* Upkeep is to look at it next, or later. */
     ny_timestamp seen_horizon;
     ny_upkeep_step running;
     ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
@@ -128,6 +128,7 @@ struct ny_node {
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
     atomic_bool is_member;
+    _Atomic uint64_t next_trim_micros;
 
     ny_mutex mutex;       /* Guards the rest. */
     ny_condition changed; /* Of fences and upkeep. */
@@ -143,6 +144,7 @@ struct ny_node {
     ny_node_tuning tuning;
     ny_history_clock history_clock;
     ny_slots listed;                                        /* Those that upkeep is to look at. */
+    ny_ids put_off;                                         /* Those whose merges wait until the list is short. */
     size_t sweep_at;                                        /* The next slot to be listed for no reason but time. */
     unsigned running_count, flushing_count, expiring_count; /* The first counts the others too. */
     bool does_upkeep; /* A process that only reads, and briefly, changes nothing. */

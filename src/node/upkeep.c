@@ -7,10 +7,13 @@
 
 enum {
     TICK_MS = 500,
-    SWEEP_SLOTS = 256,                /* In a tick. */
+    SWEEP_SLOTS = 256,      /* In a tick. */
+    LISTED_MERGES_MAX = 16, /* Of those that can wait. More are put off, as each is looked at after every step. */
     SETTLE_MICROS = 60 * 1000 * 1000, /* A process, or a tail, this old is no longer treated as passing. */
     FLUSH_REST_MICROS = 1000 * 1000,
     UPKEEP_REST_MICROS = 30 * 1000 * 1000,
+    TRIM_REST_FACTOR = 30,
+    TRIM_REST_MICROS_MAX = 500 * 1000,
     CLOSE_MICROS_MIN = 100 * 1000,
     CLOSE_GRACE_MICROS = 500 * 1000,
     CLOSE_MICROS_MAX = 10 * 1000 * 1000,
@@ -49,6 +52,25 @@ static void list_next(ny_node *node, size_t count) {
     }
 }
 
+static void put_off(ny_slot *slot) {
+    ny_node *node = slot->node;
+    if (node->listed.count < LISTED_MERGES_MAX) {
+        ny_upkeep_list_locked(slot);
+    } else if (!slot->is_put_off) {
+        slot->is_put_off = true;
+        NY_PUSH(node->put_off, slot->id);
+    }
+}
+
+static void take_up_put_off(ny_node *node) {
+    while (node->put_off.count > 0 && node->listed.count <= LISTED_MERGES_MAX) {
+        ny_slot *slot = ny_slot_find_locked(node, node->put_off.items[--node->put_off.count]);
+        if (!slot) continue;
+        slot->is_put_off = false;
+        ny_upkeep_list_locked(slot);
+    }
+}
+
 static bool is_resting(const ny_slot *slot, bool from_flushing) {
     if (!slot->failure || (slot->failed_step == NY_STEP_FLUSH) < from_flushing) return false;
     return slot->node->is_closing || ny_os_monotonic_micros(slot->node->os) < slot->resting_until;
@@ -79,10 +101,19 @@ static void count_step(ny_slot *slot, int change) {
     if (slot->running == NY_STEP_EXPIRE) node->expiring_count += (unsigned)change;
 }
 
+/* Asking the allocator takes as long as it has free blocks, which with many tablets is far longer than a small step. */
+static void trim_memory(ny_node *node) {
+    uint64_t start = ny_os_monotonic_micros(node->os);
+    if (start < atomic_load(&node->next_trim_micros)) return;
+    ny_memory_trim(&node->plan);
+    uint64_t end = ny_os_monotonic_micros(node->os);
+    atomic_store(&node->next_trim_micros, end + NY_MIN((end - start) * TRIM_REST_FACTOR, TRIM_REST_MICROS_MAX));
+}
+
 static void on_step_done(void *context, bool worked, const ny_status *failure) {
     ny_slot *slot = context;
     ny_node *node = slot->node;
-    if (worked) ny_memory_trim(&node->plan);
+    if (worked) trim_memory(node);
     ny_mutex_lock(&node->mutex);
     forget_failure(slot);
     if (failure) {
@@ -232,6 +263,7 @@ static void gather(ny_node *node, uint64_t free_bytes, candidates *all) {
     if (holders.count > 0 || node->is_closing || node->is_short_of_memory ||
         atomic_load(&node->memtables.used_bytes) > unflushed_bytes_max(node, free_bytes))
         list_next(node, SIZE_MAX);
+    take_up_put_off(node);
     for (size_t i = 0; i < node->listed.count; i++) {
         ny_slot *slot = node->listed.items[i];
         ny_status ignored;
@@ -332,13 +364,19 @@ void ny_upkeep_plan_locked(ny_node *node) {
     if (all.count > 1) qsort(all.items, all.count, sizeof *all.items, by_memory_descending);
     add_reasons_of_roots(node, &all);
     add_shared_reasons_to_flush(node, &all);
-    for (size_t i = 0; i < all.count; i++) choose_step(&all.items[i]);
+    /* A short age limit cannot wait for a tablet's next turn. */
+    bool flushes_soon = node->tuning.flush_age_micros < SETTLE_MICROS;
+    for (size_t i = 0; i < all.count; i++) {
+        choose_step(&all.items[i]);
+        if (flushes_soon && all.items[i].stats.memory_bytes > 0) ny_upkeep_list_locked(all.items[i].slot);
+    }
 
     for (urgency level = OVERDUE_MERGE; level > IDLE; level--) {
         for (size_t i = 0; i < all.count; i++) {
             const candidate *tablet = &all.items[i];
             if (tablet->urgency != level) continue;
             if (has_room_for(node, tablet)) start_step(tablet);
+            else if (level == TIDY) put_off(tablet->slot);
             else ny_upkeep_list_locked(tablet->slot);
         }
     }
