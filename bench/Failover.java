@@ -59,7 +59,7 @@ final class Failover {
         Counting.checkAccepted(session.apply(Counting.filled(table.newInsert(), nextId.getAndIncrement())));
         Future<Void> killer = threads.submit(() -> {
             Thread.sleep(STEADY_MS);
-            leaderOf(table).kill();
+            cluster.leaderOf(table.getName()).kill();
             return null;
         });
         long longest = 0;
@@ -74,15 +74,6 @@ final class Failover {
         }
         killer.get();
         return longest / 1e9;
-    }
-
-    /** From a new client, which remembers nothing. */
-    private Node leaderOf(KuduTable table) throws KuduException {
-        try (KuduClient fresh = cluster.connect()) {
-            var token = fresh.newScanTokenBuilder(fresh.openTable(table.getName())).build().get(0);
-            String port = ":" + token.getTablet().getLeaderReplica().getRpcPort();
-            return cluster.tabletServers().stream().filter(node -> node.tabletServer.endsWith(port)).findAny().get();
-        }
     }
 
     private void countElections(double seconds) throws Exception {

@@ -60,10 +60,11 @@ ny_code ny_node_store_seat(ny_node *node, const ny_id *tablet_id, const ny_membe
                            ny_status *status) {
     ny_seats seats = {0};
     ny_node_add_place_seat(node, self->raft_id, data, &seats);
-    NY_PUSH(seats, (ny_seat){*tablet_id, self->raft_id, self->joined_index, NY_SEAT_HELD});
     ny_code code = ny_roster_store(node->os, node->roster_log, seats.items, seats.count, status);
     free(seats.items);
-    return code;
+    /* Only now, since the log keeps no order among groups. */
+    ny_seat seat = {*tablet_id, self->raft_id, self->joined_index, NY_SEAT_HELD};
+    return code == NY_OK ? ny_roster_store(node->os, node->roster_log, &seat, 1, status) : code;
 }
 
 /* A start that finds a folder without a seat gives it one. Where the folder or the log may be absent at that start,

@@ -5,8 +5,8 @@
 #include "replica/internal.h"
 #include "runtime/log.h"
 
-enum { DEFERRED_MAX = 128, RECORD_BYTES = 64 };
-#define UNSYNCED_BYTES_MAX (256 * NY_MIB) /* Only a leader that ignores `is_full` gets this far. */
+enum { RECORD_BYTES = 64 };
+#define UNSYNCED_BYTES_MAX (256 * NY_MIB) /* Only a leader that ignores its window gets this far. */
 
 typedef struct {
     ny_peer *from;
@@ -166,7 +166,6 @@ static void deliver_deferred(void *context) {
 }
 
 static void defer_locked(ny_replica *replica, ny_peer *from, ny_slice bytes) {
-    if (replica->deferred_count >= DEFERRED_MAX) return;
     deferred_append *deferred = ny_alloc(sizeof *deferred + bytes.size);
     *deferred = (deferred_append){replica, from, bytes.size};
     memcpy(deferred->bytes, bytes.data, bytes.size);
@@ -191,9 +190,9 @@ static ny_code receive(ny_replica *replica, const arrival *got, ny_slice bytes, 
     size_t log_bytes = log_bytes_of(got);
     ny_mutex_lock(&replica->mutex);
     if (replica->failure) decline(got, NY_MESSAGE_FAILED);
-    else if (replica->is_stopped ||
-             (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count))
-        code = NY_OK;
+    else if (replica->is_stopped) code = NY_OK;
+    else if (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count)
+        ny_log(NY_LOG_WARNING, "dropped entries of tablet %s: too many wait for the log", replica->tablet_id.text);
     else if (is_append && replica->deferred_count > 0) defer_locked(replica, got->from, bytes);
     else if (log_bytes > 0 && !ny_wal_try_reserve(replica->wal, log_bytes, &reserved_bytes))
         defer_locked(replica, got->from, bytes);

@@ -37,6 +37,7 @@ void ny_wal_abandon(ny_wal *wal, const ny_status *cause) {
     wal->is_abandoned = true;
     if (wal->is_syncing && wal->committing) take_all(wal->committing, &taken);
     take_all(&wal->waiting, &taken);
+    wal->waiting_bytes = 0;
     ny_status failure = wal->failure;
     ny_mutex_unlock(&wal->mutex);
     for (size_t i = 0; i < taken.count; i++) {
