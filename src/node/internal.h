@@ -25,7 +25,7 @@ typedef struct {
 } ny_tablet_pace;
 
 typedef struct {
-    bool is_pressed; /* Memory is filling up while jobs are at work... */
+    bool is_pressed;         /* Memory is filling up while jobs are at work... */
     uint64_t pressed_micros; /* ...since then. */
     uint64_t cycle_micros;   /* How long that lasted the last time. */
     uint64_t next_micros;

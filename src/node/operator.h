@@ -9,7 +9,8 @@ typedef struct {
     /* A tablet is flushed when its unflushed changes reach either. Its share of memory may call for it sooner. */
     uint64_t flush_bytes, flush_age_micros;
     int64_t history_age_micros; /* For tables that do not say. */
-    uint64_t tablet_in_flight_bytes; /* For one tablet's writes between admission and apply. 0 for no limit of its own. */
+    uint64_t
+        tablet_in_flight_bytes; /* For one tablet's writes between admission and apply. 0 for no limit of its own. */
 } ny_node_tuning;
 /* Takes effect within a second. From then on the node does upkeep even if it is only read. */
 void ny_node_tune(ny_node *node, const ny_node_tuning *tuning);

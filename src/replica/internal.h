@@ -30,6 +30,7 @@ typedef struct {
     uint64_t first_index, end_index, bytes;
     uint64_t ticked_index; /* What it had acknowledged at the last tick... */
     uint32_t still_ticks;  /* ...and for how long. */
+    uint64_t shared_bytes; /* The part of `bytes` that counts against its server. */
 } ny_window;
 
 /* This replica's dealings with one member. All but the peer start afresh with each leadership. */
@@ -244,7 +245,7 @@ bool ny_replica_lacks_stamp_locked(const ny_replica *replica);
 
 void ny_link_queue_append_locked(ny_replica *replica, ny_link *link, const ny_raft_message *append);
 void ny_link_send_unsent_locked(ny_replica *replica, ny_link *link);
-bool ny_replica_send_from_disk(ny_replica *replica); /* On the queue. False if nothing waited for that. */
+bool ny_replica_send_from_disk(ny_replica *replica);           /* On the queue. False if nothing waited for that. */
 void ny_link_probe_locked(ny_replica *replica, ny_link *link); /* Asks whether all that was sent has arrived. */
 
 /* window.c */

@@ -34,7 +34,7 @@ static void relink_locked(ny_replica *replica, const ny_membership *membership) 
         const ny_member *member = &membership->members[i];
         ny_link *old = ny_replica_find_link_locked(replica, member->raft_id);
         links[i] = old ? *old : (ny_link){.raft_id = member->raft_id};
-        if (old) old->window.bytes = 0; /* They go with the copy. */
+        if (old) old->window.bytes = old->window.shared_bytes = 0; /* They go with the copy. */
         /* A later incarnation on this very server is nobody to talk to. */
         if (!old && groups && !ny_id_equal(&member->server_id, &replica->self.server_id))
             links[i].peer = ny_peers_get(groups->peers, &member->server_id);

@@ -5,7 +5,12 @@
 enum { WINDOW_BYTES_MIN = 256 << 10, PROBE_TICKS = 4, STUCK_TICKS = 20 };
 
 static void set_unanswered(ny_link *link, uint64_t bytes) {
-    if (bytes != link->window.bytes) *ny_peer_unanswered_bytes(link->peer) += bytes - link->window.bytes;
+    /* A member that says it is full, and does not move, may be on a disk that hangs. The server's other members on that
+     * disk say so too, and those on other disks need the room. */
+    uint64_t shared_bytes = link->is_full && link->window.still_ticks >= PROBE_TICKS ? 0 : bytes;
+    if (shared_bytes != link->window.shared_bytes)
+        *ny_peer_unanswered_bytes(link->peer) += shared_bytes - link->window.shared_bytes;
+    link->window.shared_bytes = shared_bytes;
     link->window.bytes = bytes;
 }
 
@@ -59,6 +64,7 @@ void ny_replica_tick_windows_locked(ny_replica *replica) {
         uint64_t matched_index = matched_index_locked(replica, link);
         window->still_ticks = matched_index == window->ticked_index ? window->still_ticks + 1 : 0;
         window->ticked_index = matched_index;
+        set_unanswered(link, window->bytes);
         /* Else a lost message, or answer, would keep the window shut. */
         if (window->bytes > 0 && window->still_ticks % PROBE_TICKS == PROBE_TICKS - 1)
             ny_link_probe_locked(replica, link);

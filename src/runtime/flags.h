@@ -25,7 +25,7 @@
     TEXT(server_dump_info_path, "", "A file to write the server's identity and addresses to, once it listens")         \
     TEXT(server_dump_info_format, "json", "The format of that file: json or pb")                                       \
     NUMBER(memory_limit_hard_bytes, 0, 0, INT64_MAX, FIXED, "Memory for the whole process; 0 sizes it from RAM")       \
-    NUMBER(tablet_transaction_memory_limit_mb, 64, -1, INT32_MAX, FIXED, "For a tablet's writes in flight; -1: any") \
+    NUMBER(tablet_transaction_memory_limit_mb, 64, -1, INT32_MAX, FIXED, "For a tablet's writes in flight; -1: any")   \
     NUMBER(flush_threshold_secs, 120, 0, INT32_MAX, LIVE, "Flush a tablet whose oldest unflushed write is this old")   \
     NUMBER(flush_threshold_mb, 1024, 0, INT32_MAX, LIVE, "Flush a tablet that holds this many MiB, at the latest")     \
     NUMBER(tablet_history_max_age_sec, 604800, -1, INT32_MAX, LIVE, "History to keep, unless a table says; -1: all")   \

@@ -93,8 +93,10 @@ static ny_code check_flags(const ny_flags *flags, ny_status *status) {
     int64_t limit_mb = flags->tablet_transaction_memory_limit_mb, message_bytes = flags->rpc_max_message_size;
     if (limit_mb >= 0 && limit_mb * (int64_t)NY_MIB < message_bytes)
         return ny_fail(status, NY_INVALID_ARGUMENT,
-                       "--tablet_transaction_memory_limit_mb is %" PRId64 ", which is less than --rpc_max_message_size, %"
-                       PRId64 " bytes: raise it, or lift the limit with -1", limit_mb, message_bytes);
+                       "--tablet_transaction_memory_limit_mb is %" PRId64
+                       ", which is less than --rpc_max_message_size, %" PRId64
+                       " bytes: raise it, or lift the limit with -1",
+                       limit_mb, message_bytes);
     return NY_OK;
 }
 
@@ -188,7 +190,8 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
     if (code != NY_OK) return code;
     running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets);
-    size_t limit_bytes = NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
+    size_t limit_bytes =
+        NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
     server->rpc_bytes = ny_memory_plan_for(limit_bytes, 1).rpc_bytes;
     running->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)

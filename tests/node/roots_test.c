@@ -32,8 +32,8 @@ ny_code faulty_sync(ny_file *file, ny_status *status) {
 }
 
 ny_code real_free(ny_os *os, const char *path, uint64_t *bytes, ny_status *status) __asm__("__real_ny_dir_free_bytes");
-ny_code faulty_free(ny_os *os, const char *path, uint64_t *bytes, ny_status *status) __asm__(
-    "__wrap_ny_dir_free_bytes");
+ny_code faulty_free(ny_os *os, const char *path, uint64_t *bytes,
+                    ny_status *status) __asm__("__wrap_ny_dir_free_bytes");
 ny_code faulty_free(ny_os *os, const char *path, uint64_t *bytes, ny_status *status) {
     ny_code code = real_free(os, path, bytes, status);
     if (lies_in(os, path, disks.cramped)) *bytes = disks.cramped_bytes;
@@ -272,7 +272,8 @@ static void draining_keeps_votes_and_tails(void **state) {
     ny_replica_report before = rig_describe(self.all, 2, self.tables[1]);
     ny_slot *slot = NULL;
     assert_ok(ny_node_use_replica(self.it->node, self.tables[1]->tablet_ids, &slot, &status));
-    ny_hard_state logged = ny_wal_get_group(ny_replica_shared_log(ny_slot_replica(slot))->wal, before.self.raft_id).hard_state;
+    ny_hard_state logged =
+        ny_wal_get_group(ny_replica_shared_log(ny_slot_replica(slot))->wal, before.self.raft_id).hard_state;
     ny_slot_release(slot);
     rig_crash(self.all, 2, NY_SIM_LOSE_NONE);
     self.it->options.layout = (ny_disk_layout){.directory = DIRECTORY, .wal_list = "/z", .data_list = "/x"};
@@ -283,7 +284,8 @@ static void draining_keeps_votes_and_tails(void **state) {
     expect_places(&self, "zx zx zx zx");
     assert_int_equal(rig_describe(self.all, 2, self.tables[1]).state.last_index, before.state.last_index);
     assert_ok(ny_node_use_replica(self.it->node, self.tables[1]->tablet_ids, &slot, &status));
-    ny_hard_state moved = ny_wal_get_group(ny_replica_shared_log(ny_slot_replica(slot))->wal, before.self.raft_id).hard_state;
+    ny_hard_state moved =
+        ny_wal_get_group(ny_replica_shared_log(ny_slot_replica(slot))->wal, before.self.raft_id).hard_state;
     ny_slot_release(slot);
     assert_true(logged.vote != 0);
     assert_memory_equal(&moved, &logged, sizeof moved);
