@@ -25,7 +25,7 @@ typedef struct {
 } ny_tablet_pace;
 
 typedef struct {
-    bool is_pressed; /* Memory is filling up while jobs are at work... */
+    bool is_pressed;         /* Memory is filling up while jobs are at work... */
     uint64_t pressed_micros; /* ...since then. */
     uint64_t cycle_micros;   /* How long that lasted the last time. */
     uint64_t next_micros;
@@ -49,7 +49,7 @@ struct ny_slot {
     size_t in_flight_bytes;
     ny_tablet_pace pace;
 
-    bool is_listed; /* Upkeep is to look at it. */
+    bool is_listed, is_put_off; /* Upkeep is to look at it next, or later. */
     ny_timestamp seen_horizon;
     ny_upkeep_step running;
     ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
@@ -89,6 +89,7 @@ typedef struct {
     ny_timestamp last_logged;   /* Perhaps not durable yet. */
     ny_read_wait *waits;        /* While there are any, `next_bound` is being logged. */
     ny_timestamp next_bound;
+    bool is_for_the_present; /* A read of the present waits for it, so it may use the log's reserve. */
 } ny_safe_time;
 
 typedef struct {
@@ -140,6 +141,7 @@ struct ny_node {
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
     atomic_bool is_member;
+    _Atomic uint64_t next_trim_micros;
 
     ny_mutex mutex;       /* Guards the rest. */
     ny_condition changed; /* Of fences and upkeep. */
@@ -155,6 +157,7 @@ struct ny_node {
     ny_node_tuning tuning;
     ny_history_clock history_clock;
     ny_slots listed;                                        /* Those that upkeep is to look at. */
+    ny_ids put_off;                                         /* Those whose merges wait until the list is short. */
     size_t sweep_at;                                        /* The next slot to be listed for no reason but time. */
     unsigned running_count, flushing_count, expiring_count; /* The first counts the others too. */
     bool does_upkeep; /* A process that only reads, and briefly, changes nothing. */
@@ -187,6 +190,9 @@ bool ny_ids_contain(const ny_ids *sorted, const ny_id *id);
 #define NY_REPLACED ".old"
 /* Moves a whole tablet to its place, durably. No replica has that open. */
 NY_MUST_USE ny_code ny_node_swap_folder(ny_node *node, const ny_root *root, const ny_id *id, const char *from,
+                                        ny_status *status);
+/* Durably, and byte for byte, so that what is damaged is kept too. It replaces any folder that `to` has. */
+NY_MUST_USE ny_code ny_node_copy_folder(const ny_node *node, const ny_root *from, const ny_root *to, const ny_id *id,
                                         ny_status *status);
 /* Ends a swap that a crash or a failure cut short, and makes the outcome durable. */
 NY_MUST_USE ny_code ny_node_settle_folder(ny_node *node, const ny_root *root, const ny_id *id, ny_status *status);

@@ -84,6 +84,7 @@ void ny_node_free(ny_node *node) {
     ny_gate_destroy(&node->ddl_gate);
     ny_turns_destroy(&node->admission.waiting);
     free(node->listed.items);
+    free(node->put_off.items);
     free(node);
 }
 

@@ -14,6 +14,7 @@
     TEXT(fs_wal_dirs, "", "Instead: several, with commas, each with a log of its own")                                 \
     TEXT(fs_data_dirs, "", "The directories for tablets; by default the WAL directories")                              \
     TEXT(fs_metadata_dir, "", "Where the server's identity is; by default the first WAL directory")                    \
+    NUMBER(fs_stall_timeout_ms, 20000, 0, INT32_MAX, LIVE, "One of several disks fails if it hangs this long")         \
     TEXT(rpc_bind_addresses, NY_LOOPBACK, "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
     TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
     SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \
@@ -24,7 +25,7 @@
     TEXT(server_dump_info_path, "", "A file to write the server's identity and addresses to, once it listens")         \
     TEXT(server_dump_info_format, "json", "The format of that file: json or pb")                                       \
     NUMBER(memory_limit_hard_bytes, 0, 0, INT64_MAX, FIXED, "Memory for the whole process; 0 sizes it from RAM")       \
-    NUMBER(tablet_transaction_memory_limit_mb, 64, -1, INT32_MAX, FIXED, "For a tablet's writes in flight; -1: any") \
+    NUMBER(tablet_transaction_memory_limit_mb, 64, -1, INT32_MAX, FIXED, "For a tablet's writes in flight; -1: any")   \
     NUMBER(flush_threshold_secs, 120, 0, INT32_MAX, LIVE, "Flush a tablet whose oldest unflushed write is this old")   \
     NUMBER(flush_threshold_mb, 1024, 0, INT32_MAX, LIVE, "Flush a tablet that holds this many MiB, at the latest")     \
     NUMBER(tablet_history_max_age_sec, 604800, -1, INT32_MAX, LIVE, "History to keep, unless a table says; -1: all")   \

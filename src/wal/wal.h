@@ -71,6 +71,11 @@ void ny_wal_append(ny_wal *wal, const ny_wal_write *write);
 /* How long the writes that wait will take, at the speed that the disk has had lately. Takes no lock. */
 uint64_t ny_wal_backlog_micros(const ny_wal *wal);
 
+/* For a watchdog: how many of these calls in a row have found work waiting, and none done since the one before. */
+uint64_t ny_wal_count_stall(ny_wal *wal);
+/* Fails the log, and on this thread the writes that its own may never get to. The caller holds no lock. */
+void ny_wal_abandon(ny_wal *wal, const ny_status *cause);
+
 /* Reading. Only what is durable is seen. */
 
 typedef NY_ARRAY(uint64_t) ny_wal_groups;

@@ -7,3 +7,7 @@ if(NOT NYALA_FUZZ)
     target_sources(node_load_test PRIVATE ${folder}/load/locks.c)
     target_link_options(node_load_test PRIVATE LINKER:--wrap=pthread_mutex_lock)
 endif()
+
+if(NOT NYALA_FUZZ)
+    target_link_options(node_roots_test PRIVATE LINKER:--wrap=ny_file_sync LINKER:--wrap=ny_dir_free_bytes)
+endif()
