@@ -76,7 +76,8 @@ static drawing draw(ny_master *master) {
                                                 .is_lost = server->is_lost,
                                                 .in_maintenance = server->mode == NY_MODE_MAINTENANCE,
                                                 .is_decommissioning = server->mode == NY_MODE_DECOMMISSIONING,
-                                                .is_quiescing = server->is_quiescing});
+                                                .is_quiescing = server->is_quiescing,
+                                                .has_no_disk = server->has_no_disk});
     }
     for (size_t i = 0; i < lead->tables.count; i++) ((ny_tracked_table *)lead->tables.items[i])->position = (uint32_t)i;
     uint64_t now = ny_master_now(master);

@@ -20,7 +20,7 @@ typedef struct {
     bool is_dirty;
 
     /* From its reports. */
-    bool has_reported, is_quiescing, wants_catalog;
+    bool has_reported, is_quiescing, has_no_disk, wants_catalog;
     bool is_displaced; /* Another has reported from its address since. */
     uint64_t start, heard_micros, failed_ms, book_digest;
     ny_location location;

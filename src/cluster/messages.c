@@ -4,7 +4,7 @@
 
 enum { VERSION = 1, CONTACT_BYTES_MIN = NY_ID_BYTES + 18, ITEM_BYTES_MIN = NY_ID_BYTES + 1 };
 enum { IS_ABSENT = 1, HAS_FAILED = 2, HAS_CAUGHT_UP = 4, IS_CHANGING = 8, HAS_SELF = 16, ALL_TABLET_FLAGS = 31 };
-enum { IS_WHOLE = 1, IS_QUIESCING = 2, WANTS_CATALOG = 4, ALL_REPORT_FLAGS = 7 };
+enum { IS_WHOLE = 1, IS_QUIESCING = 2, WANTS_CATALOG = 4, HAS_NO_DISK = 8, ALL_REPORT_FLAGS = 15 };
 
 bool ny_is_catalog(const ny_id *tablet_id) {
     return strcmp(tablet_id->text, NY_CATALOG_TABLET_ID) == 0;
@@ -163,7 +163,7 @@ static void put_report(ny_buffer *out, const ny_report *report) {
     ny_put_u64(out, report->failed_ms);
     ny_put_u32(out, report->backlog);
     ny_put_u8(out, (uint8_t)((report->is_whole ? IS_WHOLE : 0) | (report->is_quiescing ? IS_QUIESCING : 0) |
-                             (report->wants_catalog ? WANTS_CATALOG : 0)));
+                             (report->wants_catalog ? WANTS_CATALOG : 0) | (report->has_no_disk ? HAS_NO_DISK : 0)));
     ny_put_u32(out, (uint32_t)report->tablets.count);
     for (size_t i = 0; i < report->tablets.count; i++) put_tablet(out, &report->tablets.items[i]);
 }
@@ -183,6 +183,7 @@ static void read_report(ny_reader *reader, ny_report *report) {
     report->is_whole = flags & IS_WHOLE;
     report->is_quiescing = flags & IS_QUIESCING;
     report->wants_catalog = flags & WANTS_CATALOG;
+    report->has_no_disk = flags & HAS_NO_DISK;
     if (report->start == 0) reader->failed = true;
     for (uint32_t left = read_count_up_to(reader, ITEM_BYTES_MIN, NY_REPORT_TABLETS_MAX); left > 0; left--) {
         NY_PUSH(report->tablets, (ny_tablet_report){0});

@@ -50,7 +50,7 @@ typedef struct {
     uint64_t failed_ms; /* 0 if it has the default. */
     uint32_t backlog;   /* Of chores. */
     bool is_whole;      /* Each of its replicas is in this report, or in an acknowledged one of this session. */
-    bool is_quiescing, wants_catalog;
+    bool is_quiescing, has_no_disk, wants_catalog;
     NY_ARRAY(ny_tablet_report) tablets;
 } ny_report;
 

@@ -117,6 +117,22 @@ static bool wake_followers(const review *pass, ny_tracked_tablet *tablet) {
     return true;
 }
 
+/* A leader that is quiet does not hear that a follower has failed, and repairs go by its word. */
+static bool wake_unaware_leader(const review *pass, ny_tracked_tablet *tablet) {
+    ny_known_server *leader = ny_tablet_live_leader_locked(pass->master, tablet);
+    bool is_unaware = false;
+    for (size_t i = 0; leader && tablet->has_health && i < tablet->holders.count; i++) {
+        const ny_holder *holder = &tablet->holders.items[i];
+        const ny_member *member = ny_membership_find_raft_id(&tablet->membership, holder->self.raft_id);
+        is_unaware |= member && holder->has_failed && holder->session == holder->server->session &&
+                      tablet->health[member - tablet->membership.members] == NY_MEMBER_HEALTHY;
+    }
+    if (is_unaware && pass->now >= tablet->next_wake_micros &&
+        ny_server_order(leader, &(ny_chore){.kind = NY_CHORE_WAKE, .id = tablet->id}))
+        tablet->next_wake_micros = pass->now + NY_SECONDS(WAKE_SECONDS);
+    return is_unaware;
+}
+
 static bool is_creating(const ny_master *master, const ny_known_server *server) {
     return server && server->is_up &&
            ny_master_now(master) < server->progress_micros + master->tuning.creation_ms * NY_MICROS_PER_MS;
@@ -163,6 +179,7 @@ static bool review_tablet(const review *pass, ny_tracked_tablet *tablet) {
     if (pass->now >= lead->rebirth_micros && is_overdue(pass->master, tablet, pass->now))
         lead->has_stillborn |= ny_tablet_is_stillborn_locked(pass->master, tablet);
     has_more |= wake_followers(pass, tablet);
+    has_more |= wake_unaware_leader(pass, tablet);
     return has_more || tablet->founding || !tablet->has_run;
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     bool in_maintenance;  /* It gets no new replicas, and those that it has are not replaced. */
     bool is_decommissioning;
     bool is_quiescing; /* It is handed no leadership. */
+    bool has_no_disk;  /* That could take a replica. */
 } ny_plan_server;
 
 enum { NY_PLAN_STEPS_MAX = 2 };

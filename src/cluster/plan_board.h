@@ -56,7 +56,7 @@ static inline bool ny_board_member_stays(const ny_board_member *member) {
 }
 static inline bool ny_server_takes_replicas(const ny_plan_server *server, bool of_catalog) {
     return (of_catalog ? server->holds_catalog : server->holds_tablets) && server->is_up && !server->is_lost &&
-           !server->in_maintenance && !server->is_decommissioning;
+           !server->in_maintenance && !server->is_decommissioning && !server->has_no_disk;
 }
 /* By how many replicas a location that has `count` of them is past what the tablet can lose and keep a majority. */
 static inline uint32_t ny_board_crowding(uint32_t count, uint32_t voter_count) {

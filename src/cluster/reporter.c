@@ -72,6 +72,7 @@ static ny_report describe_server(ny_cluster *cluster) {
                         .book_digest = cluster->reporter.book_digest,
                         .failed_ms = failed_ms == ny_cluster_default_tuning().failed_ms ? 0 : failed_ms,
                         .wants_catalog = cluster->auto_joins && !finder->has_been_master};
+    report.has_no_disk = !ny_node_can_take_replicas(cluster->node);
     if (finder->is_member) report.cluster_id = finder->known.cluster_id;
     ny_mutex_lock(&cluster->mutex);
     report.backlog = cluster->backlog;

@@ -225,7 +225,9 @@ static void hear_locked(ny_master *master, ny_lead *lead, ny_peer *from, const n
     server->book_digest = report->book_digest;
     server->wants_catalog = report->wants_catalog;
     if (lead && server->is_quiescing != report->is_quiescing) lead->plan_is_stale = true;
+    if (lead && server->has_no_disk != report->has_no_disk) lead->plan_is_stale = true;
     server->is_quiescing = report->is_quiescing;
+    server->has_no_disk = report->has_no_disk;
     if (lead) take_tablets_locked(master, server, report);
 }
 

@@ -40,6 +40,7 @@ void ny_node_stop(ny_node *node);
 /* The wall clock, less any jump ahead that it has made while the node was open. */
 int64_t ny_node_steady_micros(const ny_node *node);
 
+bool ny_node_can_take_replicas(const ny_node *node); /* False once its metadata root, or all of a kind, have failed. */
 bool ny_node_is_alone(ny_node *node);
 /* Blocks. For a node that is alone: creates, alters or drops a table. Either may be NULL, and `after` is retained.
  * NY_ABORTED if `before` is not the latest definition, and NY_SERVICE_UNAVAILABLE once it has entered a cluster. */

@@ -40,6 +40,15 @@ static bool may_take(const ny_root *root, ny_root_kind kind) {
     return ny_root_takes(root, kind) && ny_root_get_state(root) != NY_ROOT_FAILED;
 }
 
+bool ny_node_can_take_replicas(const ny_node *node) {
+    bool has_log = false, has_data = false;
+    for (size_t i = 0; i < ny_disk_root_count(node->disk); i++) {
+        has_log |= may_take(ny_disk_root(node->disk, i), NY_ROOT_WAL);
+        has_data |= may_take(ny_disk_root(node->disk, i), NY_ROOT_DATA);
+    }
+    return has_log && has_data && ny_root_get_state(ny_node_metadata_root(node)) != NY_ROOT_FAILED;
+}
+
 /* Names a root that has failed, if there is one. */
 static ny_code refuse(const ny_node *node, ny_root_kind kind, ny_status *status) {
     ny_status_set(status, NY_IO_ERROR, "none is listed");

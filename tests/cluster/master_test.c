@@ -398,6 +398,19 @@ static void power_may_fail_at_any_change_of_either_side(void **state) {
     }
 }
 
+static void idle_replicas_of_a_failed_disk_are_replaced_elsewhere(void **state) {
+    (void)state;
+    rig *self = rig_of_roles(1, 1, 4);
+    rig_create_filled(self, "t", 8, 3);
+    ny_root_fail(ny_disk_root(ny_node_disk(self->servers[4].node), 0), &(ny_status){.code = NY_IO_ERROR});
+    RIG_AWAIT(self, rig_held_by(self, 1) + rig_held_by(self, 2) + rig_held_by(self, 3) == 24);
+    size_t held = rig_held_by(self, 4);
+    rig_create_filled(self, "later", 8, 1);
+    for (int i = 0; i < 200; i++, rig_run(self, 50)) assert_true(rig_held_by(self, 4) <= held);
+    assert_true(rig_has_voters(self, "t", 3) && rig_has_voters(self, "later", 1));
+    rig_free(self);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(changes_reach_the_servers_in_any_weather),
@@ -407,6 +420,7 @@ int main(void) {
         cmocka_unit_test(restoring_either_side_neither_empties_nor_deletes),
         cmocka_unit_test(a_drop_waits_for_a_server_that_is_away),
         cmocka_unit_test(a_soft_deleted_table_waits_out_its_reserve),
+        cmocka_unit_test(idle_replicas_of_a_failed_disk_are_replaced_elsewhere),
         cmocka_unit_test(modes_outlast_the_leader),
         cmocka_unit_test(replicas_are_spread_over_locations),
         cmocka_unit_test(a_deposed_leader_changes_nothing),
