@@ -57,10 +57,9 @@ final class Failover {
     private double longestGap(KuduTable table) throws Exception {
         KuduSession session = client.newSession();
         Counting.checkAccepted(session.apply(Counting.filled(table.newInsert(), nextId.getAndIncrement())));
-        Node leader = cluster.leaderOf(table.getName());
         Future<Void> killer = threads.submit(() -> {
             Thread.sleep(STEADY_MS);
-            leader.kill();
+            cluster.leaderOf(table.getName()).kill();
             return null;
         });
         long longest = 0;

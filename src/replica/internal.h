@@ -30,6 +30,7 @@ typedef struct {
     uint64_t first_index, end_index, bytes;
     uint64_t ticked_index; /* What it had acknowledged at the last tick... */
     uint32_t still_ticks;  /* ...and for how long. */
+    uint64_t shared_bytes; /* The part of `bytes` that counts against its server. */
 } ny_window;
 
 /* This replica's dealings with one member. All but the peer start afresh with each leadership. */
@@ -244,7 +245,7 @@ bool ny_replica_lacks_stamp_locked(const ny_replica *replica);
 
 void ny_link_queue_append_locked(ny_replica *replica, ny_link *link, const ny_raft_message *append);
 void ny_link_send_unsent_locked(ny_replica *replica, ny_link *link);
-bool ny_replica_send_from_disk(ny_replica *replica); /* On the queue. False if nothing waited for that. */
+bool ny_replica_send_from_disk(ny_replica *replica);           /* On the queue. False if nothing waited for that. */
 void ny_link_probe_locked(ny_replica *replica, ny_link *link); /* Asks whether all that was sent has arrived. */
 
 /* window.c */
@@ -308,6 +309,12 @@ NY_MUST_USE ny_code ny_replica_find_log_end(const ny_replica *replica, ny_log_po
                                             ny_status *status);
 void ny_replica_free(ny_replica *replica);
 
+/* stored.c */
+
+/* Blocks. Sets the write's `done` and `context`. */
+NY_MUST_USE ny_code ny_replica_append_and_wait(const ny_replica_env *env, ny_wal *wal, ny_wal_write write,
+                                               ny_status *status);
+
 /* jobs.c */
 
 /* A whole flush on this thread, as the tablet's writer. One that fails loses nothing. */
@@ -328,6 +335,7 @@ void ny_replica_charge_replies(ny_replica *replica);
 /* owner_state.c */
 
 ny_buffer ny_replica_save_state(ny_replica *replica); /* As the tablet's writer. The caller frees it. */
+ny_buffer ny_replica_state_with_log(ny_slice loaded_state, const ny_shared_log *log);
 /* Sets `self`, `membership` and `replies` from the manifest's bytes, and from any membership that was forced since. */
 NY_MUST_USE ny_code ny_replica_load_state(ny_replica *replica, ny_slice state, ny_status *status);
 NY_MUST_USE ny_code ny_replica_write_members_file(ny_os *os, const char *path, const char *name,

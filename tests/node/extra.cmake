@@ -9,3 +9,7 @@ if(NOT NYALA_FUZZ)
         target_link_options(${test} PRIVATE LINKER:--wrap=pthread_mutex_lock)
     endforeach()
 endif()
+
+if(NOT NYALA_FUZZ)
+    target_link_options(node_roots_test PRIVATE LINKER:--wrap=ny_file_sync LINKER:--wrap=ny_dir_free_bytes)
+endif()
