@@ -1,4 +1,5 @@
-/* Saves frozen memory: each memtable as a rowset, and the deltas of all rowsets as one redo file. */
+/* Saves frozen memory: each memtable as a rowset, and the deltas of all rowsets as one redo file, or as several if
+ * sorting them at once would take more memory than a job has. */
 #include "tablet/rewrite.h"
 #include "tablet/sort.h"
 
@@ -19,11 +20,15 @@ static ny_code flush_memtable(ny_tablet_job *job, const ny_part *part, ny_status
 static ny_code flush_column(ny_patch_writer *redo, uint32_t column_id, ny_physical physical, ny_status *status) {
     const ny_view *view = redo->job->view;
     ny_patch_list patches = ny_patch_list_empty(column_id, physical);
+    ny_code code = NY_OK;
     for (size_t i = 0; i < view->parts.count && view->parts.items[i].active; i++) {
         const ny_part *part = &view->parts.items[i];
-        if (part->rowset) ny_patch_list_add_deltas(&patches, part->frozen, part->rowset->facts.id);
+        ny_delta_place at = {0};
+        while (code == NY_OK && part->rowset && ny_patch_list_add_some_deltas(&patches, part->frozen, part->rowset->facts.id, &at))
+            if (ny_patch_list_bytes(&patches) >= redo->job->home->env.rowset_bytes)
+                code = ny_patch_writer_add(redo, &patches, status);
     }
-    ny_code code = ny_patch_writer_add(redo, &patches, status);
+    if (code == NY_OK) code = ny_patch_writer_add(redo, &patches, status);
     ny_patch_list_free(&patches);
     return code;
 }

@@ -1,6 +1,7 @@
 #include "tablet/patches.h"
 
 #define NO_BLOCK UINT32_MAX
+enum { SOME_DELTAS = 64 };
 
 ny_patch_list ny_patch_list_empty(uint32_t column_id, ny_physical physical) {
     return (ny_patch_list){column_id, {.physical = NY_I64}, {.physical = NY_I64}, {.physical = physical}};
@@ -22,19 +23,24 @@ size_t ny_patch_list_bytes(const ny_patch_list *list) {
     return 2 * sizeof(uint64_t) * list->positions.count + ny_vector_size_bytes(&list->values);
 }
 
-void ny_patch_list_add_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id) {
+bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id, ny_delta_place *at) {
     const ny_delta_column *column = ny_deltas_column(deltas, list->column_id);
-    NY_ARRAY(uint32_t) every = {0};
-    for (uint32_t b = 0; column && b < column->blocks.count; b++) {
-        ny_delta_block block = column->blocks.items[b];
-        for (uint32_t i = 0; i < block.count; i++)
-            ny_patch_list_push(list, ny_position(rowset_id, b * NY_BLOCK_ROWS + ny_delta_offsets(block)[i]),
-                               ny_delta_timestamp(&block.items[i]));
-        if (list->column_id == NY_DIED_ID) continue;
-        for (uint32_t i = (uint32_t)every.count; i < block.count; i++) NY_PUSH(every, i);
-        ny_deltas_append_values(block.items, every.items, block.count, &list->values);
+    while (column && at->block < column->blocks.count && at->item == column->blocks.items[at->block].count)
+        *at = (ny_delta_place){at->block + 1, 0};
+    if (!column || at->block == column->blocks.count) return false;
+    ny_delta_block block = column->blocks.items[at->block];
+    uint32_t picks[SOME_DELTAS], count = NY_MIN(block.count - at->item, SOME_DELTAS);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t item = picks[i] = at->item++;
+        ny_patch_list_push(list, ny_position(rowset_id, at->block * NY_BLOCK_ROWS + ny_delta_offsets(block)[item]),
+                           ny_delta_timestamp(&block.items[item]));
     }
-    free(every.items);
+    if (list->column_id != NY_DIED_ID) ny_deltas_append_values(block.items, picks, count, &list->values);
+    return true;
+}
+
+void ny_patch_list_add_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id) {
+    for (ny_delta_place at = {0}; ny_patch_list_add_some_deltas(list, deltas, rowset_id, &at);) continue;
 }
 
 /* Callers index arrays by these positions, so a file that is not sorted must not get past here. */

@@ -23,6 +23,11 @@ static inline void ny_patch_list_push(ny_patch_list *list, uint64_t position, ny
 }
 /* Each of these appends the column's patches, those of any one row in time order. */
 void ny_patch_list_add_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id);
+typedef struct {
+    uint32_t block, item;
+} ny_delta_place;
+/* A few at a time, from a place that starts as zeros. False when none are left. */
+bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id, ny_delta_place *at);
 NY_MUST_USE ny_code ny_patch_list_add_file(ny_patch_list *list, const ny_tablet_file *file, uint64_t first_position,
                                            uint64_t end_position, ny_status *status);
 
