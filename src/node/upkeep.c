@@ -14,6 +14,7 @@ enum {
     UPKEEP_REST_MICROS = 30 * 1000 * 1000,
     TRIM_REST_FACTOR = 30,
     TRIM_REST_MICROS_MAX = 500 * 1000,
+    CLOSE_FLUSHES_MAX = 256,
     CLOSE_MICROS_MIN = 100 * 1000,
     CLOSE_GRACE_MICROS = 500 * 1000,
     CLOSE_MICROS_MAX = 10 * 1000 * 1000,
@@ -269,6 +270,8 @@ static int by_memory_descending(const void *left, const void *right) {
 static void add_shared_reasons_to_flush(const ny_node *node, uint64_t free_bytes, candidates *largest_first) {
     uint64_t memory_bytes_max = unflushed_bytes_max(node, free_bytes);
     bool is_flushing = node->flushing_count > 0;
+    /* A server starts seldom, and replays many small tails far sooner than it could flush them. */
+    bool shortens_log = node->is_closing && !(node->server.peers && node->slots.count > CLOSE_FLUSHES_MAX);
     uint64_t memory_bytes = 0, tail_bytes = 0;
     for (size_t i = 0; i < largest_first->count; i++) {
         const candidate *tablet = &largest_first->items[i];
@@ -281,7 +284,7 @@ static void add_shared_reasons_to_flush(const ny_node *node, uint64_t free_bytes
         candidate *tablet = &largest_first->items[i];
         if (tablet->must_flush || !is_dirty(tablet)) continue;
         bool writers_wait = node->is_short_of_memory && !is_flushing;
-        bool log_is_long = node->is_closing && tail_bytes > TAILS_BYTES_MAX;
+        bool log_is_long = shortens_log && tail_bytes > TAILS_BYTES_MAX;
         if (memory_bytes <= memory_bytes_max && !writers_wait && !log_is_long) return;
         tablet->must_flush = is_flushing = true;
         memory_bytes -= tablet->stats.memory_bytes;

@@ -117,7 +117,7 @@ static void a_laggard_cannot_fill_the_log(void **state) {
     rig_free(self);
 }
 
-static void many_tablets_start_without_a_sync_each_and_are_all_looked_after(void **state) {
+static void many_tablets_restart_without_a_sync_each_and_are_all_looked_after(void **state) {
     (void)state;
     enum { TABLE_COUNT = 600 };
     rig *self = rig_create(1);
@@ -128,13 +128,13 @@ static void many_tablets_start_without_a_sync_each_and_are_all_looked_after(void
     const ny_table *tables[TABLE_COUNT];
     for (int i = 0; i < TABLE_COUNT; i++) {
         tables[i] = rig_found(self, "namesake", 1);
-        rig_write(self, tables[i], 0, 1, 1);
+        rig_write(self, tables[i], 0, 1, 2000);
     }
-    rig_stop(self, 0);
     uint64_t sync_count = ny_sim_sync_count(it->os);
+    rig_stop(self, 0);
     rig_start(self, 0);
     rig_run(self, 100000);
-    assert_in_range(ny_sim_sync_count(it->os) - sync_count, 0, 10);
+    assert_in_range(ny_sim_sync_count(it->os) - sync_count, 0, 15);
 
     ny_node_tune(it->node, &(ny_node_tuning){UINT64_MAX, 1000000, NY_HISTORY_AGE_MICROS_DEFAULT});
     rig_run(self, 600);
@@ -151,7 +151,7 @@ int main(void) {
         cmocka_unit_test(a_flooded_tablet_holds_up_no_other),
         cmocka_unit_test(a_followers_memory_is_bounded_and_it_refuses_nothing),
         cmocka_unit_test(a_laggard_cannot_fill_the_log),
-        cmocka_unit_test(many_tablets_start_without_a_sync_each_and_are_all_looked_after),
+        cmocka_unit_test(many_tablets_restart_without_a_sync_each_and_are_all_looked_after),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
