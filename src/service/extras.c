@@ -47,9 +47,7 @@ static ny_node *node_of(const ny_master_state *self) {
     return self->server->node;
 }
 
-static ny_code find_table(ny_node *node, ProtobufCBinaryData id, const ny_table **out, ny_status *status) {
-    if (!ny_node_is_alone(node))
-        return ny_fail(status, NY_NOT_SUPPORTED, "only a server that is in no cluster can do that for a whole table");
+static ny_code find_definition(ny_node *node, ProtobufCBinaryData id, const ny_table **out, ny_status *status) {
     ny_tables tables = {0};
     ny_node_get_tables(node, &tables);
     for (size_t i = 0; i < tables.count && !*out; i++)
@@ -59,17 +57,9 @@ static ny_code find_table(ny_node *node, ProtobufCBinaryData id, const ny_table 
     return *out ? NY_OK : ny_fail(status, NY_NOT_FOUND, "the table has been dropped");
 }
 
-static void maintain(void *context, ny_call *call) {
-    ny_node *node = node_of(context);
-    const Nyala__MaintainRequestPB *request = ny_call_request(call);
-    const ny_table *table = NULL;
-    ny_status status;
-    ny_code code = find_table(node, request->table_id, &table, &status);
-    if (code == NY_OK) code = ny_node_maintain_table(node, table, request->compact, &status);
-    ny_table_release(table);
-    Nyala__MaintainResponsePB reply = NYALA__MAINTAIN_RESPONSE_PB__INIT;
-    reply.error = ny_master_outcome(call, code, &status);
-    ny_call_reply(call, &reply.base);
+static ny_code find_table(ny_node *node, ProtobufCBinaryData id, const ny_table **out, ny_status *status) {
+    if (ny_node_is_alone(node)) return find_definition(node, id, out, status);
+    return ny_fail(status, NY_NOT_SUPPORTED, "only a server that is in no cluster can do that for a whole table");
 }
 
 static void measure_table(void *context, ny_call *call) {
@@ -164,11 +154,38 @@ static ny_code start_quick(ny_server *server, ny_server_role role, ny_rpc_servic
 const ny_service ny_extras_service = {start_quick, ny_master_state_stop, ny_master_state_free};
 
 /* A compaction takes long, so it has a thread of its own and holds up no other call. */
+typedef struct {
+    ny_node *node;
+    ny_pool *thread;
+} maintainer;
+
+static void maintain(void *context, ny_call *call) {
+    ny_node *node = ((const maintainer *)context)->node;
+    const Nyala__MaintainRequestPB *request = ny_call_request(call);
+    const ny_table *table = NULL;
+    ny_status status;
+    ny_code code = find_definition(node, request->table_id, &table, &status);
+    if (code == NY_OK) code = ny_node_maintain_table(node, table, request->compact, &status);
+    if (code == NY_NOT_FOUND && !ny_node_is_alone(node)) code = NY_OK; /* Its replicas have moved away. */
+    ny_table_release(table);
+    Nyala__MaintainResponsePB reply = NYALA__MAINTAIN_RESPONSE_PB__INIT;
+    reply.error = ny_master_outcome(call, code, &status);
+    ny_call_reply(call, &reply.base);
+}
+
 static ny_code start_maintainer(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
-    static const ny_master_method method = {"Maintain", TYPES(maintain), maintain, NY_BY_THIS_MASTER, NY_ON_CHANGES};
-    ny_master_state_create(server, SERVICE, &method, 1, out);
+    static const ny_rpc_method method = {"Maintain", &nyala__maintain_request_pb__descriptor, maintain, true};
+    maintainer *self = NY_NEW(maintainer);
+    *self = (maintainer){server->node, ny_pool_create_waiting(server->os, "maintain", 1)};
+    *out =
+        (ny_rpc_service){.name = SERVICE, .methods = &method, .method_count = 1, .context = self, .pool = self->thread};
     return NY_OK;
 }
 
-const ny_service ny_maintenance_service = {start_maintainer, ny_master_state_stop, ny_master_state_free};
+static void free_maintainer(void *context) {
+    ny_pool_free(((maintainer *)context)->thread);
+    free(context);
+}
+
+const ny_service ny_maintenance_service = {.start = start_maintainer, .free = free_maintainer};

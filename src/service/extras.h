@@ -1,4 +1,4 @@
-/* The two parts of nyala.NyalaService, for a master's port. */
+/* The two parts of nyala.NyalaService, for a master's port and for a tablet server's. */
 #pragma once
 
 #include "service/server.h"

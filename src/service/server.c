@@ -31,7 +31,6 @@ static const struct {
     {NY_MASTER_ROLE, &ny_consensus_service},
     {NY_MASTER_ROLE, &ny_master_service},
     {NY_MASTER_ROLE, &ny_extras_service},
-    {NY_MASTER_ROLE, &ny_maintenance_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_consensus_service},
@@ -39,6 +38,7 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_admin_service},
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
+    {NY_TABLET_SERVER_ROLE, &ny_maintenance_service},
     // clang-format on
 };
 

@@ -243,6 +243,23 @@ def test_a_wrong_command_line_does_nothing(nyala, tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
+def test_compact_and_check_reach_every_replica(tmp_path):
+    with serve_cluster(tmp_path) as cluster:
+        cluster.sql(f"{CREATE}; delete from t where id < 50")
+        cluster.sql("alter table t set tblproperties ('kudu.table.history_max_age_sec' = '0')")
+        cluster.nyala("compact", cluster.target)
+        for node in cluster.nodes:
+            folders = [folder for folder in (node.directory / "tablets").iterdir() if folder.name != "0" * 32]
+            assert [len(list(folder.glob("*.rows"))) for folder in folders] == [1] * 4
+        last = cluster.nodes[-1]
+        last.stop()
+        assert last.tserver_address in cluster.nyala("compact", cluster.target, code=1)
+        assert cluster.nyala("check", last.directory).startswith("ok: 1 table")
+        assert "one node of a cluster" in cluster.nyala("compact", last.directory, code=1)
+        cluster.sql("alter table t set tblproperties ('kudu.table.history_max_age_sec' = '600')")
+        assert cluster.sql(COUNT) == ["50"]
+
+
 def test_a_database_is_no_cluster(nyala, tmp_path):
     nyala("sql", tmp_path / "db", CREATE)
     assert "holds other files" in nyala("cluster", "up", tmp_path / "db", code=2).stderr

@@ -72,7 +72,7 @@ static const struct {
     METHOD(TABLET_SERVER, ADMIN, "Quiesce", kudu__tserver__quiesce_tablet_server, NOTHING),
     METHOD(MASTER, EXTRAS, "PutNote", nyala__put_note, NOTE),
     METHOD(MASTER, EXTRAS, "ListNotes", nyala__list_notes, PREFIX),
-    METHOD(MASTER, EXTRAS, "Maintain", nyala__maintain, TABLE_AND_NUMBER),
+    METHOD(TABLET_SERVER, EXTRAS, "Maintain", nyala__maintain, TABLE_AND_NUMBER),
     METHOD(MASTER, EXTRAS, "MeasureTable", nyala__measure_table, TABLE),
     METHOD(MASTER, EXTRAS, "MeasureColumn", nyala__measure_column, TABLE_AND_NUMBER),
     METHOD(MASTER, EXTRAS, "BoundRows", nyala__bound_rows, TABLE_AND_TIME),

@@ -49,19 +49,44 @@ ny_code ny_remote_list_notes(ny_remote *remote, const char *prefix, ny_names *ke
     return code;
 }
 
+static ny_code maintain_at(ny_remote *remote, const ny_address *server, const Nyala__MaintainRequestPB *message,
+                           ny_status *status) {
+    ny_rpc_peer *peer = NULL;
+    ny_code code = ny_rpc_client_peer(remote->rpc, server, &peer, status);
+    if (code != NY_OK) return code;
+    ny_rpc_request request = {.service = "nyala.NyalaService",
+                              .method = "Maintain",
+                              .message = &message->base,
+                              .reply_type = &nyala__maintain_response_pb__descriptor};
+    ny_attempts attempts = ny_attempts_begin(remote, MAINTENANCE_TIMEOUT_MS);
+    ny_attempts_send(&attempts, peer, request);
+    ny_rpc_reply *reply = NULL;
+    for (uint64_t seen = 0; !(reply = ny_attempts_take(&attempts));) ny_remote_wait(remote, &seen);
+    const Nyala__MaintainResponsePB *wire = reply->message;
+    *status = reply->status;
+    code = status->code == NY_OK && wire->error ? ny_status_from_wire(wire->error->status, status) : status->code;
+    ny_rpc_reply_free(reply);
+    if (code != NY_NOT_SUPPORTED) return code;
+    return ny_fail(status, code, "only Nyala compacts on request; this server does it in the background");
+}
+
+/* A server that fails holds up no other. Followers free history only once their leaders have expired it, which takes a
+ * second round. */
 ny_code ny_remote_maintain(ny_remote *remote, const ny_table *table, bool compact, ny_status *status) {
     Nyala__MaintainRequestPB message = NYALA__MAINTAIN_REQUEST_PB__INIT;
     message.table_id = ny_field_text(table->id.text);
     message.compact = compact;
-    ny_master_call call = {.request = {.service = "nyala.NyalaService",
-                                       .method = "Maintain",
-                                       .message = &message.base,
-                                       .reply_type = &nyala__maintain_response_pb__descriptor,
-                                       .timeout_ms = MAINTENANCE_TIMEOUT_MS},
-                           .is_change = true};
-    ny_code code = ny_master_ask(remote, call, NULL, status);
-    if (code != NY_NOT_SUPPORTED) return code;
-    return ny_fail(status, code, "only `nyala serve` compacts on request; this server does it in the background");
+    ny_address *servers = NULL;
+    size_t count = 0;
+    ny_code code = ny_locations_list_servers(remote, &table->id, &servers, &count, status);
+    for (size_t i = 0; i < (compact && count > 1 ? 2 * count : count) && code != NY_ABORTED; i++) {
+        ny_status failure;
+        const ny_address *server = &servers[i % count];
+        if (maintain_at(remote, server, &message, &failure) == NY_OK) continue;
+        code = ny_fail(status, failure.code, "server %s:%u: %s", server->host, server->port, failure.message);
+    }
+    free(servers);
+    return code;
 }
 
 /* Kudu's figures lag by a heartbeat or more. A table that they call empty is counted, which then costs little. */

@@ -88,6 +88,22 @@ ny_code ny_locations_fetch(ny_remote *remote, const ny_id *table_id, uint64_t ti
     return code;
 }
 
+ny_code ny_locations_list_servers(ny_remote *remote, const ny_id *table_id, ny_address **out, size_t *count,
+                                  ny_status *status) {
+    *out = NULL;
+    *count = 0;
+    while (!*out) { /* Other threads' tables may push it out meanwhile. */
+        ny_code code = ny_locations_fetch(remote, table_id, NY_MASTER_TIMEOUT_MS, NULL, status);
+        if (code != NY_OK) return code;
+        ny_mutex_lock(&remote->mutex);
+        const ny_table_places *known = find_table(remote, table_id);
+        if (known) *count = known->servers.count;
+        if (known) *out = ny_memdup(known->servers.items, *count * sizeof **out);
+        ny_mutex_unlock(&remote->mutex);
+    }
+    return NY_OK;
+}
+
 typedef struct {
     bool is_gone, has_leader;
     uint32_t count;

@@ -119,6 +119,10 @@ Kudu__Master__TableIdentifierPB ny_master_table_id(const ny_id *id); /* Borrows.
 NY_MUST_USE ny_code ny_locations_fetch(ny_remote *remote, const ny_id *table_id, uint64_t timeout_ms,
                                        ny_rpc_reply **out, ny_status *status);
 
+/* The servers that hold voters of the table's tablets now. The caller frees *out. */
+NY_MUST_USE ny_code ny_locations_list_servers(ny_remote *remote, const ny_id *table_id, ny_address **out, size_t *count,
+                                              ny_status *status);
+
 /* The way to one tablet. Start with the first three fields. */
 typedef struct {
     ny_remote *remote;
