@@ -4,8 +4,6 @@
 #include "simulation/watch.h"
 #include "testing.h"
 
-static const ny_id catalog_id = {NY_CATALOG_TABLET_ID};
-
 static void await_voters(world *self, const ny_id *tablet_id, uint32_t count) {
     for (uint64_t deadline = world_now(self) + 30 * SECOND;; world_sleep(self, 10 * MILLISECOND)) {
         const ny_membership *members = watch_membership_of(self, tablet_id);
@@ -77,12 +75,14 @@ static void elect_a_member_that_is_leaving(world *self) {
     model_table *table = start_three_nodes(self, 1, 2);
     const ny_id *tablet_id = &table->tablets.items[0]->id;
     for (int round = 0; round < 4; round++) {
-        world_sleep(self, SECOND);
         await_voters(self, tablet_id, 2);
-        ny_sim_set_sync_time(watch_leader_of(self, tablet_id)->os, 30 * MILLISECOND);
+        server *leader = watch_leader_of(self, tablet_id);
+        ny_sim_set_sync_time(leader->os, 400 * MILLISECOND);
         order_removal_of_successor(self);
+        world_sleep(self, 2 * SECOND);
+        ny_sim_set_sync_time(leader->os, MILLISECOND);
+        world_sleep(self, SECOND);
     }
-    world_sleep(self, SECOND);
     world_settle(self);
 }
 

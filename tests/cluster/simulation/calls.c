@@ -48,6 +48,12 @@ ny_code call(server *to, call_handler *handler, void *subject, uint64_t timeout_
     return code;
 }
 
+void call_masters(world *self, call_handler *handler, void *subject) {
+    for (uint64_t attempt = 1; call(server_pick(self, NY_ROLE_MASTER), handler, subject, 2 * SECOND) != NY_OK;
+         attempt++)
+        world_sleep(self, NY_MIN(attempt, 20) * 4 * MILLISECOND);
+}
+
 void call_and_forget(server *to, call_handler *handler, void *subject) {
     (void)send_call(to, handler, subject, 1);
 }

@@ -3,7 +3,7 @@
 
 #include "model.h"
 
-enum { TIMEOUT_MICROS = 2 * SECOND, TABLETS_MAX = 6, REPLICAS_MAX = 5 };
+enum { TABLETS_MAX = 6, REPLICAS_MAX = 5 };
 
 typedef enum { CREATE, ADD_COLUMN, DROP_COLUMN, ADD_RANGE, DROP_RANGE, SET_REPLICA_COUNT, DROP } change_kind;
 static const char *const change_names[] = {"create",       "add a column",          "drop a column", "add a range",
@@ -131,12 +131,6 @@ static ny_code handle_lookup(server *on, void *subject, ny_status *status) {
     else memcpy(self->tablet_ids, table->tablet_ids + table->partitioning.tablet_count - count, count * sizeof(ny_id));
     ny_table_release(table);
     return code;
-}
-
-static void call_masters(world *all, call_handler *handler, change *self) {
-    for (uint64_t attempt = 1; call(server_pick(all, NY_ROLE_MASTER), handler, self, TIMEOUT_MICROS) != NY_OK;
-         attempt++)
-        world_sleep(all, NY_MIN(attempt, 20) * 4 * MILLISECOND);
 }
 
 static void carry_out(world *all, model_table *table, change_kind kind, uint32_t amount) {

@@ -7,7 +7,7 @@ static const ny_sim_weather calm = {.delay_micros = 100, .jitter_micros = 200, .
 typedef struct {
     world *world;
     uint64_t reconnect_at_micros, calm_at_micros;
-    bool has_moved, has_lost_data;
+    bool has_moved, can_spare, has_lost_data, has_failed_disk;
     moment awaited;
     uint32_t moments_to_skip;
 } nemesis;
@@ -52,12 +52,34 @@ static void crash_all(nemesis *self) {
     }
 }
 
+/* Once in a run, and not beside failing disks: a tablet that loses two replicas may have no majority. */
+static bool lose_data(nemesis *self, server *victim) {
+    if (!self->can_spare || self->has_lost_data || self->has_moved || self->has_failed_disk) return false;
+    if (victim->role == NY_ROLE_MASTER) return false;
+    (chance(self->world, 70) ? lose_machine : lose_replica)(self->world, victim);
+    return self->has_lost_data = true;
+}
+
+static void lose_any_data(nemesis *self) {
+    (void)lose_data(self, pick_victim(self->world));
+}
+
+/* As a machine may that starts without a time server. */
+static void crash_and_set_clock_back(world *all, server *victim) {
+    int64_t micros = (int64_t)pick_scale(all, 100 * MILLISECOND, 60 * SECOND);
+    server_crash(victim, NY_SIM_LOSE_ALL, pick_scale(all, MILLISECOND, 100 * MILLISECOND));
+    trace("the clock of %s goes back by %" PRId64 " µs", victim->name, micros);
+    ny_sim_jump_wall_clock(victim->os, -micros);
+}
+
 static void spring_trap(void *context, moment what, server *where) {
     nemesis *self = context;
     world *all = self->world;
     if (what != self->awaited || self->moments_to_skip-- > 0) return;
     all->on_moment = NULL;
-    if (what == MOMENT_INSTALL || chance(all, 15)) crash_soon(all, where);
+    if (chance(all, what == MOMENT_NEW_MEMBERS ? 70 : 20) && lose_data(self, where)) return;
+    if (what == MOMENT_READ) crash_and_set_clock_back(all, where);
+    else if (what == MOMENT_INSTALL || chance(all, 15)) crash_soon(all, where);
     else if (chance(all, what == MOMENT_ANSWER ? 60 : 10)) crash_all(self);
     else if (chance(all, 20)) server_pause(where, pick_duration(all));
     else server_crash(where, NY_SIM_LOSE_ALL, pick_scale(all, MILLISECOND, SECOND));
@@ -82,15 +104,6 @@ static void move(nemesis *self) {
     if (self->has_moved || self->has_lost_data || !servers_have_joined(self->world)) return;
     victim->moves = self->has_moved = true;
     server_crash(victim, NY_SIM_LOSE_SOME, pick_duration(self->world));
-}
-
-static void lose_machine(nemesis *self) {
-    if (!self->has_lost_data && !self->has_moved) self->has_lost_data = order_loss_of_machine(self->world);
-}
-
-/* A tablet that had lost both a replica and a machine might have no majority. */
-static void lose_replica(nemesis *self) {
-    if (!self->has_lost_data) self->has_lost_data = order_loss_of_replica(self->world);
 }
 
 static void pause_one(nemesis *self) {
@@ -152,12 +165,16 @@ static void change_disk_speed(nemesis *self) {
 }
 
 static void fail_disk(nemesis *self) {
+    if (self->has_lost_data) return;
+    self->has_failed_disk = true;
     server *victim = pick_victim(self->world);
     bool of_read = chance(self->world, 25);
     server_fail_disk(victim, of_read, pick_scale(self->world, 1, 32));
 }
 
 static void fill_disk(nemesis *self) {
+    if (self->has_lost_data) return;
+    self->has_failed_disk = true;
     server *victim = pick_victim(self->world);
     uint64_t free_bytes = pick_scale(self->world, NY_KIB, 256 * NY_KIB);
     server_fill_disk(victim, free_bytes, 2 * pick_duration(self->world));
@@ -179,7 +196,7 @@ static const fault faults[] = {
     {8, set_trap, NULL},
     {2, restart, NULL},
     {1, move, NULL},
-    {6, lose_machine, NULL},
+    {2, lose_any_data, NULL},
     {3, pause_one, NULL},
     {4, isolate, NULL},
     {3, partition, NULL},
@@ -188,7 +205,6 @@ static const fault faults[] = {
     {1, change_disk_speed, NULL},
     {2, fail_disk, NULL},
     {1, fill_disk, NULL},
-    {3, lose_replica, NULL},
     {5, flush, NULL},
     {4, NULL, order_hand_over},
     {2, NULL, order_step_down},
@@ -220,10 +236,11 @@ void faults_run(world *all, uint64_t duration_micros) {
     }
     nemesis self = {.world = all};
     uint64_t end = world_now(all) + duration_micros,
-             gap_micros_max = pick_scale(all, 300 * MILLISECOND, 2400 * MILLISECOND);
+             gap_micros_max = pick_scale(all, 150 * MILLISECOND, 2400 * MILLISECOND);
     for (uint64_t next = 0; world_now(all) < end; world_sleep(all, 1 + pick(all, 40 * MILLISECOND))) {
         end_what_is_over(&self);
         if (world_now(all) < next) continue;
+        if (!self.can_spare) self.can_spare = cluster_can_spare_a_server(all);
         const fault *drawn = lots.items[pick(all, (uint32_t)lots.count)];
         if (drawn->strike) drawn->strike(&self);
         else drawn->order(all);

@@ -7,7 +7,7 @@
 static void maybe_preempt(void) {
     world *self = current_world();
     if (!self || self->preemption_odds == 0 || pick(self, self->preemption_odds) != 0) return;
-    (void)ny_sim_preempt(pick_scale(self, 1, chance(self, 5) ? 20 * MILLISECOND : 200));
+    (void)ny_sim_preempt(pick_scale(self, 1, chance(self, 95) ? 200 : chance(self, 95) ? 20 * MILLISECOND : SECOND));
 }
 
 static void back_off(uint64_t *waited_micros) {

@@ -1,9 +1,6 @@
 #include "model.h"
 #include "watch.h"
 
-enum { TIMEOUT_MICROS = SECOND };
-static const ny_id catalog_id = {NY_CATALOG_TABLET_ID};
-
 typedef struct order order;
 struct order {
     ny_code (*carry_out)(server *on, const order *self, ny_status *status);
@@ -200,17 +197,6 @@ static ny_code handle_normal_mode(server *on, void *subject, ny_status *status) 
     return ny_master_set_mode(ny_cluster_master(on->cluster), &((server *)subject)->id, NY_MODE_NORMAL, status);
 }
 
-static ny_code handle_forget(server *on, void *subject, ny_status *status) {
-    ny_code code =
-        ny_master_forget_server(ny_cluster_master(on->cluster), &((server *)subject)->id, true, false, status);
-    return code == NY_NOT_FOUND ? NY_OK : code;
-}
-
-static void insist(world *self, call_handler *handler, server *subject) {
-    while (call(server_pick(self, NY_ROLE_MASTER), handler, subject, TIMEOUT_MICROS) != NY_OK)
-        world_sleep(self, 30 * MILLISECOND);
-}
-
 void orders_revoke(world *self) {
     self->are_orders_revoked = true;
     for (unsigned pass = 0; pass < 2; pass++) { /* An order under way may need a leader to end. */
@@ -223,58 +209,5 @@ void orders_revoke(world *self) {
         while (self->order_count > 0) world_sleep(self, 10 * MILLISECOND);
     }
     for (uint32_t i = 0; i < self->server_count; i++)
-        if (self->servers[i].has_mode) insist(self, handle_normal_mode, &self->servers[i]);
-}
-
-/* Every replica that there is knows of three voters at least. */
-static bool can_spare_a_machine(world *self) {
-    bool can_spare = servers_have_joined(self);
-    for (size_t i = 0; i < self->model->tables.count; i++)
-        can_spare &= self->model->tables.items[i]->is_dropped || self->model->tables.items[i]->least_replica_count >= 3;
-    for (uint32_t i = 0; can_spare && i < self->server_count; i++) {
-        server *each = &self->servers[i];
-        if (!server_enter(each)) return false;
-        ny_ids ids = {0};
-        ny_replica_report report;
-        ny_node_list_replicas(each->node, &ids);
-        for (size_t r = 0; r < ids.count; r++)
-            if (ny_node_describe_replica(each->node, &ids.items[r], &report))
-                can_spare &= ny_membership_voter_count(&report.state.membership) >= 3;
-        free(ids.items);
-        server_leave(each);
-    }
-    return can_spare;
-}
-
-bool order_loss_of_replica(world *self) {
-    if (self->replica_count_min < 3 || !can_spare_a_machine(self)) return false;
-    const model_tablet *tablet = model_pick_tablet(self);
-    if (!tablet) return false;
-    server *victim = server_pick(self, NY_ROLE_TABLET_SERVER);
-    victim->damaged_tablet = victim->role == NY_ROLE_BOTH && chance(self, 30) ? catalog_id : tablet->id;
-    server_crash(victim, NY_SIM_LOSE_ALL, pick_scale(self, 10 * MILLISECOND, SECOND));
-    return true;
-}
-
-static void forget_lost_server(void *context) {
-    world *self = context;
-    world_sleep(self, pick_scale(self, 10 * MILLISECOND, 5 * SECOND));
-    for (uint32_t i = 0; i < self->server_count; i++)
-        if (self->servers[i].is_lost) insist(self, handle_forget, &self->servers[i]);
-}
-
-bool order_loss_of_machine(world *self) {
-    if (self->replica_count_min < 3 || !can_spare_a_machine(self)) return false;
-    server *lost = server_pick(self, NY_ROLE_TABLET_SERVER);
-    trace("%s is lost for good", lost->name);
-    self->result.counts[TALLY_LOST_MACHINES]++;
-    lost->is_lost = true;
-    server_crash(lost, NY_SIM_LOSE_ALL, 0);
-    server *successor = server_add(self, lost->role, pick_scale(self, 10 * MILLISECOND, 5 * SECOND));
-    if (chance(self, 50)) return true;
-    /* A wiped machine is kept out until the server that it was has been forgotten. */
-    memcpy(successor->host, lost->host, sizeof lost->host);
-    ny_sim_set_host(successor->os, successor->host);
-    clients_start(self, forget_lost_server);
-    return true;
+        if (self->servers[i].has_mode) call_masters(self, handle_normal_mode, &self->servers[i]);
 }

@@ -74,6 +74,7 @@ static ny_code handle_read(server *on, void *subject, ny_status *status) {
     if (code != NY_OK || !server_is_alive(on)) return code;
 
     model_note_read(request->tablet, &read);
+    world_note_moment(all, MOMENT_READ, on);
     ny_replica_report report;
     if (ny_node_describe_replica(on->node, &request->tablet->id, &report))
         all->result.counts[report.state.role == NY_LEADER ? TALLY_LEADER_READS : TALLY_FOLLOWER_READS]++;

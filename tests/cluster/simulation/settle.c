@@ -3,7 +3,6 @@
 #include "watch.h"
 
 enum { PATIENCE_SECONDS = 120, QUIET_MICROS = 2 * SECOND, MASTERS_MAX = 3 };
-static const ny_id catalog_id = {NY_CATALOG_TABLET_ID};
 
 #define UNSETTLED(...) ny_fail(status, NY_ILLEGAL_STATE, __VA_ARGS__)
 

@@ -14,6 +14,8 @@ enum { SERVERS_MAX = 9, PADDING_BYTES_MAX = 128 << 10, MILLISECOND = 1000, SECON
 #define WRAPPED(name) __wrap_##name
 #define REAL(name) __real_##name
 
+static const ny_id catalog_id = {NY_CATALOG_TABLET_ID};
+
 typedef struct world world;
 
 typedef enum { SERVER_DOWN, SERVER_STARTING, SERVER_UP, SERVER_STOPPING } server_phase;
@@ -67,6 +69,7 @@ typedef struct {
 /* Moments at which a fault does the most harm. */
 typedef enum {
     MOMENT_ANSWER,
+    MOMENT_READ,
     MOMENT_VOTE,
     MOMENT_NEW_LEADER,
     MOMENT_NEW_MEMBERS,
@@ -155,6 +158,7 @@ void servers_keep(void *context); /* The task that starts and resumes them, unti
 /* Runs on the server, perhaps after its client has given up, so `subject` lasts as long as the world. */
 typedef ny_code call_handler(server *on, void *subject, ny_status *status);
 ny_code call(server *to, call_handler *handler, void *subject, uint64_t timeout_micros);
+void call_masters(world *self, call_handler *handler, void *subject); /* Until one answers NY_OK. */
 void call_and_forget(server *to, call_handler *handler, void *subject);
 
 /* Clients, which run until `clients_must_stop` and their work is acknowledged. */
@@ -175,9 +179,14 @@ void order_flush(server *on);                 /* It also cuts the log, so that m
 void order_removal_of_successor(world *self); /* The leader hands over to a member whose removal it has proposed. */
 void order_removal_of_master(world *self);
 void orders_revoke(world *self);
-void orders_tidy(world *self);           /* Promotes the learners and adds the masters that only an operator would. */
-bool order_loss_of_replica(world *self); /* If every tablet can spare one. */
-bool order_loss_of_machine(world *self); /* If every tablet can spare it. A new machine follows. */
+void orders_tidy(world *self); /* Promotes the learners and adds the masters that only an operator would. */
+
+/* losses.c */
+
+/* Whether every tablet has three voters, and will keep them. From then on one of the next two may happen, once. */
+bool cluster_can_spare_a_server(world *self);
+void lose_replica(world *self, server *victim);
+void lose_machine(world *self, server *lost); /* A new machine follows. */
 
 /* faults.c */
 
