@@ -100,8 +100,8 @@ uint64_t ny_root_measure(ny_root *root) {
     if (root->has_failed) return root->free_bytes;
     ny_status status;
     uint64_t bytes = 0;
-    if (ny_dir_free_bytes(root->disk->os, root->path, &bytes, &status) != NY_OK) bytes = UINT64_MAX;
-    return root->free_bytes = bytes;
+    if (ny_dir_free_bytes(root->disk->os, root->path, &bytes, &status) != NY_OK) return root->free_bytes = UINT64_MAX;
+    return root->free_bytes = ny_root_judge_room(root, bytes);
 }
 
 ny_code ny_root_health(const ny_root *root, ny_status *status) {

@@ -125,13 +125,12 @@ static void end_abandoned(ny_copy_sender *sender) {
 }
 
 /* The damage would come back with every attempt, so another replica had better make them. */
-static void yield_if_damaged(session *failed) {
+static void note_if_damaged(session *failed) {
     ny_status status;
     if (ny_tablet_source_verify(failed->source, failed->suspect_number, &status) == NY_OK) return;
     ny_log(NY_LOG_ERROR, "tablet %s cannot be copied from this server: %s", failed->copy->tablet_id.text,
            status.message);
-    if (ny_replica_hand_over(ny_slot_replica(failed->copy->slot), NULL, &status) != NY_OK)
-        ny_log(NY_LOG_WARNING, "tablet %s keeps its leader: %s", failed->copy->tablet_id.text, status.message);
+    (void)ny_slot_note_read_error(failed->copy->slot, &status);
 }
 
 static void close_session(session *ended) {
@@ -145,7 +144,7 @@ static void close_session(session *ended) {
         ny_log(ended->outcome.code == NY_ABORTED ? NY_LOG_INFO : NY_LOG_WARNING,
                "tablet %s: the copy to server %s has failed: %s", tablet_id, server_id.text, ended->outcome.message);
         ny_copy_post(ended->lane->peer, &(ny_copy_message){.kind = NY_COPY_GONE, .session = ended->id});
-        if (ended->source) yield_if_damaged(ended);
+        if (ended->source) note_if_damaged(ended);
     }
     ny_tablet_source_close(ended->source);
     end_copy(ended->copy, copied_index);

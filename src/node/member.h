@@ -80,3 +80,6 @@ typedef struct ny_slot ny_slot;
 NY_MUST_USE ny_code ny_node_use_replica(ny_node *node, const ny_id *tablet_id, ny_slot **out, ny_status *status);
 ny_replica *ny_slot_replica(const ny_slot *slot);
 void ny_slot_release(ny_slot *slot);
+/* Blocks. True if the error is damage to one of the tablet's files. Its message then says what is lost, and the replica
+ * is replaced if it can be. */
+bool ny_slot_note_read_error(ny_slot *slot, ny_status *error);

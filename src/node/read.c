@@ -40,6 +40,7 @@ ny_code ny_node_column_stats(ny_node *node, const ny_table *table, uint32_t tabl
     /* Of a tablet that has missed an alter, nothing is known. */
     if (code == NY_OK && ny_replica_schema_version(slot->replica) >= table->schema->version)
         code = ny_tablet_column_stats(ny_replica_tablet(slot->replica), column_id, out, status);
+    if (code != NY_OK) (void)ny_slot_note_read_error(slot, status);
     ny_slot_release(slot);
     return code;
 }

@@ -21,12 +21,15 @@ typedef struct {
     int (*list_directory)(ny_os *os, const char *path, ny_names *names);
     int (*sync_directory)(ny_os *os, const char *path);
     int (*free_bytes)(ny_os *os, const char *path, uint64_t *free_bytes);
+    int (*volume_bytes)(ny_os *os, const char *path, uint64_t *size_bytes);
+    void (*bypass_cache)(ny_file *file); /* May be NULL. */
 } ny_file_methods;
 
 struct ny_file {
     ny_os *os;
     char *path;
-    int descriptor;           /* Real. */
+    int descriptor; /* Real, as is the next. */
+    bool is_direct;
     struct ny_sim_node *node; /* Simulated, as is the next. */
     bool writable;
 };

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "os/backend.h"
+#include "os/device.h"
 
 static void describe(int error, const char *verb, const char *path, ny_status *status) {
     char text[128];
@@ -27,6 +28,12 @@ ny_code ny_file_open(ny_os *os, const char *path, ny_file_mode mode, ny_file **o
     file.path = ny_strdup(path);
     *out = ny_memdup(&file, sizeof file);
     return NY_OK;
+}
+
+ny_code ny_file_open_uncached(ny_os *os, const char *path, ny_file **out, ny_status *status) {
+    ny_code code = ny_file_open(os, path, NY_FILE_READ, out, status);
+    if (*out && os->files->bypass_cache) os->files->bypass_cache(*out);
+    return code;
 }
 
 void ny_file_close(ny_file *file) {
@@ -135,6 +142,11 @@ ny_code ny_dir_clear(ny_os *os, const char *path, ny_status *status) {
 
 ny_code ny_dir_sync(ny_os *os, const char *path, ny_status *status) {
     return outcome(os->files->sync_directory(os, path), "sync the directory", path, status);
+}
+
+ny_code ny_dir_volume_bytes(ny_os *os, const char *path, uint64_t *size_bytes, ny_status *status) {
+    *size_bytes = 0;
+    return outcome(os->files->volume_bytes(os, path, size_bytes), "measure the volume of", path, status);
 }
 
 ny_code ny_dir_free_bytes(ny_os *os, const char *path, uint64_t *free_bytes, ny_status *status) {

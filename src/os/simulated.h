@@ -33,6 +33,10 @@ void ny_sim_restart(ny_os *sim, ny_sim_loss loss);
 void ny_sim_fail_change(ny_os *sim, uint64_t nth);
 void ny_sim_fail_read(ny_os *sim, uint64_t nth); /* Likewise for reads. */
 
+/* Everything at or below that path fails with EIO, also after a restart, until this is called with another or NULL. The
+ * path is borrowed. */
+void ny_sim_break_directory(ny_os *sim, const char *path);
+
 /* Files, in 4 KiB blocks, cannot grow beyond this in all: ENOSPC. It starts at 1 TiB. */
 void ny_sim_set_capacity(ny_os *sim, uint64_t bytes);
 uint64_t ny_sim_used_bytes(ny_os *sim);

@@ -6,6 +6,7 @@
 #include "os/wait.h"
 #include "replica/group.h"
 #include "replica/message.h"
+#include "tablet/damage.h"
 
 /* An entry that is in the log, or on its way there, and is not applied yet. */
 typedef struct {
@@ -40,6 +41,8 @@ typedef struct {
     ny_member_health health;
     ny_window window;
     bool is_full, is_quiescing;        /* As it last said. */
+    bool is_damaged, lacks_room;       /* Likewise. */
+    bool is_condemned;                 /* It is damaged and can be spared, so it is told to fail. */
     uint64_t unsent_index, unsent_end; /* Entries that Raft counts as sent, and that wait for room or for the disk. */
     uint64_t awaited_index;            /* It wants to hear as soon as this is committed. */
     bool wants_copy, is_copying;       /* The node is yet to be asked; it has been. */
@@ -47,6 +50,13 @@ typedef struct {
     uint64_t next_copy_micros;         /* After one has failed. */
     unsigned failed_copy_count;        /* In a row. */
 } ny_link;
+
+static inline bool ny_link_is_lost(const ny_link *link) {
+    return link->health == NY_MEMBER_ABSENT || link->health == NY_MEMBER_FAILED;
+}
+static inline bool ny_link_is_reachable(const ny_link *link) {
+    return link->peer && ny_peer_is_up(link->peer) && !ny_link_is_lost(link);
+}
 
 /* A member that so many copies fail to reach, as on a full disk, is reported as failed so that it is replaced. The
  * leader goes on trying, since there may be no other place for it. */
@@ -62,6 +72,7 @@ typedef struct {
     uint64_t started_count, durable_count;
     uint64_t vote_number;  /* The count as of the latest write that changed the vote... */
     uint64_t cut_number;   /* ...and of the latest that replaced entries. */
+    uint64_t void_number;  /* ...and of the latest that put a no-op in an entry's place. Apply waits for it. */
     ny_raft_vote vote;     /* As last written, or being written. */
     uint64_t commit_index; /* Likewise. */
     uint64_t durable_commit_index;
@@ -69,6 +80,7 @@ typedef struct {
     uint64_t flushed_index, released_index;
     uint64_t kept_index; /* As the leader last said. */
     NY_ARRAY(ny_held_message) held;
+    ny_wal_patience patience;
 } ny_log_writes;
 
 typedef struct {
@@ -80,6 +92,9 @@ typedef struct {
     uint32_t campaign_count;
     uint32_t beat_in;
     uint64_t recent_commit_index; /* As of the last heartbeat. */
+    uint64_t blocked_index;       /* Full disks have kept the commit index here... */
+    uint32_t blocked_ticks;       /* ...for this long. */
+    bool is_verified;             /* Its files were found sound just now. */
 } ny_timing;
 
 struct ny_replica {
@@ -96,7 +111,8 @@ struct ny_replica {
     _Atomic uint64_t leading_term;
     _Atomic uint64_t lag_entries;
     atomic_bool is_sole_voter;
-    unsigned pin_count; /* The groups' mutex guards it. */
+    _Atomic(ny_root *) data_root; /* Or NULL. */
+    unsigned pin_count;           /* The groups' mutex guards it. */
 
     /* Guards the next group. It is never held while a disk or a socket is used. */
     ny_mutex mutex;
@@ -127,7 +143,12 @@ struct ny_replica {
     uint64_t applied_micros; /* What the last turn that applied anything took. */
     uint64_t state_digest;
     bool is_stopped;
-    ny_status *failure; /* Set once. */
+    ny_status *failure, *damage; /* Each is set once. */
+    bool cannot_apply;           /* For that damage. It neither leads clients nor serves reads. */
+    ny_status *void_reason;      /* The tablet's writer's. */
+    bool is_verifying;           /* A task checks its files, and has the next two. */
+    ny_tablet_place verified_place;
+    uint64_t verified_end_number;
     ny_tablet_job *job;
     ny_replies *replies; /* Changed only by the tablet's writer. */
 
@@ -264,7 +285,31 @@ void ny_replica_announce_commits_locked(ny_replica *replica); /* To the members 
 void ny_replica_tick_leader_locked(ny_replica *replica);
 uint64_t ny_replica_kept_index_locked(const ny_replica *replica);
 bool ny_replica_is_level_locked(const ny_replica *replica); /* No member that can be reached lacks anything. */
+bool ny_replica_yield_if_unfit_locked(ny_replica *replica); /* True if it hands over, for damage or a full disk. */
 void ny_replica_request_copies(ny_replica *replica);        /* On the queue. */
+
+/* damage.c */
+
+void ny_replica_condemn_damaged_locked(ny_replica *replica);
+NY_MUST_USE ny_code ny_replica_check_keeps_sound_locked(const ny_replica *replica, const ny_membership *next,
+                                                        ny_status *status);
+/* After the next entry could not be applied. Fails the replica if nothing less will do. Lets go of the mutex meanwhile.
+ */
+void ny_replica_survive_apply_locked(ny_replica *replica, ny_proposal *proposal, ny_status *failure);
+
+/* room.c */
+
+bool ny_replica_lacks_room(const ny_replica *replica);
+bool ny_replica_takes_no_rows(const ny_replica *replica); /* From its leader, to keep its roots' reserves. */
+bool ny_replica_holds_user_rows(const ny_replica *replica, const ny_sent_entry *entries, size_t count);
+/* The rest are for a leader. A blocker is a voter that lacks room, when those that have it are no majority. */
+const ny_link *ny_replica_find_blocker_locked(const ny_replica *replica);
+bool ny_replica_should_yield_room_locked(const ny_replica *replica);
+NY_MUST_USE ny_code ny_replica_check_room_locked(const ny_replica *replica, const ny_proposal *proposal,
+                                                 ny_status *status);
+/* Returns the refusal's code, which for a full disk becomes NY_ILLEGAL_STATE if another member is to lead. */
+NY_MUST_USE ny_code ny_replica_refuse_write(ny_replica *replica, ny_status *status);
+void ny_replica_tick_room_locked(ny_replica *replica); /* Answers the writes that full disks have stranded. */
 
 /* elections.c */
 

@@ -95,6 +95,7 @@ static ny_code make_change_locked(const ny_replica *replica, const ny_member_ste
     const ny_member *self = ny_membership_find_raft_id(next, replica->self.raft_id);
     if (code == NY_OK && !(self && self->is_voter))
         code = ny_fail(status, NY_INVALID_ARGUMENT, "the leader must hand over before it can be removed or demoted");
+    if (code == NY_OK) code = ny_replica_check_keeps_sound_locked(replica, next, status);
     if (code != NY_OK) ny_status_prefix(status, "tablet %s", replica->tablet_id.text);
     return code;
 }

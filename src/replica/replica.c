@@ -42,6 +42,7 @@ void ny_replica_stop(ny_replica *replica) {
         replica->is_stopped = true;
         withdraw_locked(replica);
     }
+    if (replica->wal) ny_wal_give_up(replica->wal, &replica->log.patience);
     ny_replica_unlock(replica);
 }
 
@@ -168,13 +169,14 @@ ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status
     }
     ny_code code = ny_wal_reserve(replica->wal, ENTRY_OVERHEAD_BYTES + proposal->body.size, proposal->essential,
                                   &cause.reserved_bytes, status);
-    if (code != NY_OK) return code;
+    if (code != NY_OK) return proposal->kind == NY_ENTRY_WRITE ? ny_replica_refuse_write(replica, status) : code;
 
     ny_mutex_lock(&replica->mutex);
     code = ny_replica_health_locked(replica, status);
     if (code == NY_OK) code = check_leadership(replica, proposal, status);
     ny_repeat repeat = code == NY_OK ? ny_replica_find_repeat_locked(replica, proposal) : NY_REPEAT_NONE;
     if (code == NY_OK && repeat == NY_REPEAT_NONE) code = check_schema_version(replica, proposal, status);
+    if (code == NY_OK && repeat == NY_REPEAT_NONE) code = ny_replica_check_room_locked(replica, proposal, status);
     if (code == NY_OK && repeat == NY_REPEAT_NONE) {
         if (ny_replica_is_dormant_locked(replica)) ny_raft_campaign(replica->raft);
         NY_ASSERT(ny_raft_propose(replica->raft, false));
@@ -186,5 +188,5 @@ ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status
         ny_buffer_free(&proposal->body);
         proposal->done(proposal);
     }
-    return code;
+    return code == NY_IO_ERROR ? ny_replica_refuse_write(replica, status) : code;
 }

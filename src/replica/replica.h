@@ -2,7 +2,7 @@
  * the caller's thread, synced by the log's, and applied on a serial queue. Any thread may call; calls marked "blocks"
  * are not for tasks.
  *
- * A failure of the log or of apply sticks until the next start: every later proposal and read gets that error.
+ * A failure sticks until the next start: every later proposal and read gets that error. Damage is less: see damage.h.
  * group.h has what concerns the other replicas. */
 #pragma once
 
@@ -34,7 +34,7 @@ typedef struct {
     ny_root *root;
     ny_wal *wal;                  /* NULL if the root had failed before it could be opened. */
     atomic_size_t unsynced_bytes; /* Of entries that other servers have sent. */
-    size_t admitted_bytes; /* Of the node's own writes in flight, under its mutex. */
+    size_t admitted_bytes;        /* Of the node's own writes in flight, under its mutex. */
 } ny_shared_log;
 
 /* Shared by a node's replicas, and outlives them. */

@@ -15,6 +15,10 @@
     TEXT(fs_data_dirs, "", "The directories for tablets; by default the WAL directories")                              \
     TEXT(fs_metadata_dir, "", "Where the server's identity is; by default the first WAL directory")                    \
     NUMBER(fs_stall_timeout_ms, 20000, 0, INT32_MAX, LIVE, "One of several disks fails if it hangs this long")         \
+    NUMBER(fs_wal_dir_reserved_bytes, -1, -1, INT64_MAX, LIVE, "Refuse writes when less is free there; -1: 1%")        \
+    NUMBER(fs_data_dirs_reserved_bytes, -1, -1, INT64_MAX, LIVE, "The same for each data directory")                   \
+    NUMBER(scrub_bytes_per_sec, 8 << 20, 0, INT64_C(1) << 40, LIVE, "How fast to check files for rot; 0: never")       \
+    NUMBER(scrub_period_sec, 604800, 0, INT32_MAX, LIVE, "From the start of one such pass to the next")                \
     TEXT(rpc_bind_addresses, NY_LOOPBACK, "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
     TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
     SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \

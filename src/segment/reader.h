@@ -12,6 +12,8 @@ struct ny_segment {
     ny_segment_identity identity;
     uint64_t number; /* Unique within the process. */
     ny_cache_entry file, footer;
+    bool is_uncached;               /* By the kernel. */
+    _Atomic uint64_t failed_offset; /* Of the latest read that failed. */
 };
 
 /* One allocation. */

@@ -4,6 +4,9 @@
 
 #include "tablet/rowset.h"
 
+#define NY_MANIFEST_MAGIC "NYTM"
+enum { NY_MANIFEST_BYTES_MAX = 1 << 30 };
+
 typedef struct {
     ny_refs refs;
     ny_log_position position;

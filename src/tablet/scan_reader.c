@@ -313,8 +313,7 @@ void ny_scan_reader_aim(ny_scan_reader *reader, ny_morsel morsel, const uint64_t
     reader->only = only;
 }
 
-ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
-    if (reader->ordered) return ny_ordered_reader_next(reader->ordered, rows, status);
+static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
     ny_scan *scan = reader->scan;
     for (uint32_t i = 0; i < scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
     *rows = (ny_rows){.columns = reader->results};
@@ -323,5 +322,12 @@ ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *st
     atomic_fetch_add_explicit(&scan->blocks_pruned, reader->counts.blocks_pruned, memory_order_relaxed);
     atomic_fetch_add_explicit(&scan->rows_returned, rows->count, memory_order_relaxed);
     reader->counts = (ny_scan_counts){0};
+    return code;
+}
+
+ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+    ny_code code =
+        reader->ordered ? ny_ordered_reader_next(reader->ordered, rows, status) : read_next(reader, rows, status);
+    if (code != NY_OK) (void)ny_view_explain_damage(reader->scan->view, status);
     return code;
 }

@@ -50,7 +50,7 @@ const ny_schema *ny_tablet_schema(ny_tablet *tablet);    /* As applied. The call
 ny_slice ny_tablet_owner_state(const ny_tablet *tablet); /* Writer. As last flushed; borrowed until a job finishes. */
 
 /* Writer. The batch passed ny_batch_check under the schema version that is applied. Appends row errors, ascending, and
- * adds to `counts`. A failure (I/O, damage) changes nothing, and must fail the replica, never a row. */
+ * adds to `counts`. A failure (I/O, damage) changes nothing, and is never a row's. */
 NY_MUST_USE ny_code ny_tablet_apply_batch(ny_tablet *tablet, ny_log_position position, const ny_batch *batch,
                                           ny_row_errors *errors, ny_write_counts *counts, ny_status *status);
 void ny_tablet_apply_schema(ny_tablet *tablet, ny_log_position position, const ny_schema *schema); /* Writer. */

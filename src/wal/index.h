@@ -15,7 +15,6 @@ typedef struct {
     NY_ARRAY(ny_wal_location) entries; /* Consecutive indexes, in segments that never fall. */
     uint64_t payload_bytes;
     uint64_t released_index;
-    bool refused; /* A write found no space, so any later one would leave a gap. */
 } ny_wal_group;
 
 typedef NY_ARRAY(ny_wal_group *) ny_wal_index; /* By id. */

@@ -47,6 +47,7 @@ static ny_code carry_forward(ny_wal *wal, ny_frame *frame, const location_list *
         size_t size = ny_record_payload_bytes(record);
         uint8_t *payload = ny_arena_alloc(&payloads, size + 1);
         code = ny_wal_read_payload(ny_wal_segment_at(wal, location->segment), location, payload, status);
+        if (code != NY_OK) ny_wal_note_rot(wal, location->segment, status);
         ny_wal_entry entry = {.index = record->entry.index, .term = record->entry.term, .body = {payload, size}};
         if (code == NY_OK) ny_frame_add_entry(frame, record->group, &entry);
     }
@@ -112,13 +113,16 @@ static void run_upkeep(void *context) {
     ny_mutex_lock(&wal->mutex);
     wal->upkeep_posted = false;
     bool cramped = wal->cramped;
+    bool must_move = ny_wal_has_rot_locked(wal) && wal->rotten_segment == ny_wal_active(wal)->number;
     ny_mutex_unlock(&wal->mutex);
+    if (must_move) (void)ny_wal_roll(wal, 0, false);
     ny_wal_upkeep(wal, cramped);
 }
 
 void ny_wal_request_upkeep(ny_wal *wal) {
     ny_mutex_lock(&wal->mutex);
-    bool wanted = !wal->read_only && !wal->upkeep_posted && (wal->segments.count > 1 || wal->cramped);
+    bool wanted = !wal->read_only && !wal->upkeep_posted &&
+                  (wal->segments.count > 1 || wal->cramped || ny_wal_has_rot_locked(wal));
     if (wanted) wal->upkeep_posted = true;
     ny_mutex_unlock(&wal->mutex);
     if (wanted) ny_queue_post(wal->queue, run_upkeep, wal);
@@ -169,5 +173,6 @@ void ny_wal_list_holders(ny_wal *wal, uint64_t bytes_max, ny_wal_groups *groups)
         list_tails(wal, first_kept, carry_bytes_max(wal) / 4, groups);
         if (groups->count == count_before && !wal->upkeep_posted) list_tails(wal, first_kept, 0, groups);
     }
+    if (ny_wal_has_rot_locked(wal)) list_tails(wal, wal->rotten_segment + 1, 0, groups);
     ny_mutex_unlock(&wal->mutex);
 }

@@ -36,6 +36,8 @@ void ny_wal_abandon(ny_wal *wal, const ny_status *cause) {
     ny_mutex_lock(&wal->mutex);
     wal->is_abandoned = true;
     if (wal->is_syncing && wal->committing) take_all(wal->committing, &taken);
+    for (size_t i = 0; wal->is_syncing && i < wal->parked.count; i++) wal->parked.items[i].patience->is_parked = false;
+    if (wal->is_syncing) take_all(&wal->parked, &taken);
     take_all(&wal->waiting, &taken);
     wal->waiting_bytes = 0;
     ny_status failure = wal->failure;

@@ -45,7 +45,7 @@ struct ny_wal {
     bool read_only;
     uint64_t segment_bytes;
     ny_queue *queue;
-    ny_timer *idle_timer;
+    ny_timer *idle_timer, *room_timer;
 
     /* The queue's own. */
     uint64_t next_frame, first_segment;
@@ -53,6 +53,7 @@ struct ny_wal {
     uint64_t small_frames_bytes;
     bool is_open_ended; /* The last frame has records, so rot in it would pass for a torn write. */
     ny_wal_tail tail;
+    ny_wal_writes parked; /* For lack of room. */
     ny_wal_speed speed;
 
     ny_mutex space_mutex;   /* Held while files are made or resized, but across no sync. Guards the spares. */
@@ -74,6 +75,8 @@ struct ny_wal {
     ny_wal_writes *committing; /* Those of the frame that is being written. */
     uint64_t progress_count, seen_progress_count, stall_count;
     bool is_syncing, is_abandoned;
+    _Atomic uint64_t lacking_bytes; /* It looks for this much room until it finds it. */
+    uint64_t rotten_segment;        /* The latest in which damage was met. */
     bool failed;
     ny_status failure;
 };
@@ -89,6 +92,10 @@ static inline ny_wal_segment *ny_wal_segment_at(const ny_wal *wal, uint64_t numb
  * Files that are no longer needed go to `stale`. With a `report` it goes on after a problem. */
 NY_MUST_USE ny_code ny_wal_recover(ny_wal *wal, bool may_be_new, ny_wal_segments *stale, ny_wal_report *report,
                                    void *context, ny_status *status);
+
+/* Any thread. Verifies the frames that start from *offset and before `end`, and moves *offset past the sound ones. */
+NY_MUST_USE ny_code ny_wal_verify_frames(ny_wal *wal, ny_wal_segment *segment, uint64_t *offset, uint64_t end,
+                                         ny_status *status);
 
 /* files.c */
 char *ny_wal_segment_path(const ny_wal *wal, uint64_t number);
@@ -113,6 +120,7 @@ NY_MUST_USE ny_code ny_wal_write_mark(ny_wal *wal, ny_wal_segment *segment, ny_f
 /* Writes, syncs and indexes a frame, and gives back `claimed_bytes`, which cover it. */
 NY_MUST_USE ny_code ny_wal_write_frame(ny_wal *wal, ny_frame *frame, uint64_t claimed_bytes, bool adds_groups,
                                        ny_status *status);
+void ny_wal_commit_writes(ny_wal *wal, ny_wal_writes *writes);
 bool ny_wal_commit(ny_wal *wal);     /* Writes a frame of what is waiting. False if nothing was. */
 void ny_wal_end_tail(void *context); /* A task: appends an empty frame if the log is open-ended. */
 
@@ -124,6 +132,15 @@ uint64_t ny_wal_write_bytes(const ny_wal_write *write); /* Any thread. */
 ny_wal_writes ny_wal_take_waiting(ny_wal *wal);         /* For one frame. */
 void ny_wal_note_frame(ny_wal *wal, uint64_t bytes, uint64_t micros);
 uint64_t ny_wal_prewrite_bytes_max(const ny_wal *wal); /* So few that the writes behind them hardly notice. */
+
+/* parking.c */
+void ny_wal_note_lack(ny_wal *wal, uint64_t bytes);   /* Any thread. */
+void ny_wal_park(ny_wal *wal, ny_wal_writes *writes); /* Takes out those that must wait. */
+void ny_wal_look_for_room(void *context);             /* The timer's task. */
+
+/* scrub.c. Any thread. */
+void ny_wal_note_rot(ny_wal *wal, uint64_t segment, const ny_status *damage); /* Passes over other errors. */
+bool ny_wal_has_rot_locked(const ny_wal *wal);
 
 /* retention.c */
 void ny_wal_request_upkeep(ny_wal *wal); /* Any thread. */

@@ -217,20 +217,38 @@ static void a_small_log_restarts_for_ever_without_free_space(void **state) {
     ny_sim_free(sim);
 }
 
-static void an_unreserved_write_that_finds_no_space_leaves_no_gap(void **state) {
+static void unreserved_writes_wait_for_room_in_order_or_give_up(void **state) {
     (void)state;
     ny_os *sim = ny_sim_create(1);
     ny_wal *wal = open_log(sim, 0);
     ny_sim_set_capacity(sim, 0);
-    outcome results[3];
-    start_write(wal, sim, 1, 1, filler(NY_MIB), 0, &results[0]);
-    start_write(wal, sim, 1, 2, filler(1), 0, &results[1]);
-    start_write(wal, sim, 2, 1, filler(1), 0, &results[2]);
-    for (size_t i = 0; i < NY_COUNT(results); i++) {
-        ny_event_wait(&results[i].done);
-        assert_int_equal(results[i].posix_code, i < 2 ? ENOSPC : 0);
+    ny_wal_patience owners[3] = {0};
+    outcome results[3][2];
+    for (uint64_t index = 1; index <= 2; index++) {
+        for (size_t i = 0; i < NY_COUNT(owners); i++) {
+            outcome *result = &results[i][index - 1];
+            ny_event_init(&result->done, sim);
+            ny_wal_entry entry = {.index = index, .term = 1, .body = filler(index == 1 && i < 2 ? NY_MIB : 1)};
+            ny_wal_append(wal, &(ny_wal_write){i + 1, &entry, 1, .patience = &owners[i], .done = note_outcome,
+                                               .context = result});
+        }
     }
-    assert_int_equal(ny_wal_get_group(wal, 1).entry_count, 0);
+    ny_sim_run(sim, 5000);
+    assert_true(ny_wal_lacks_room(wal));
+    for (size_t i = 0; i < NY_COUNT(owners); i++)
+        assert_int_equal(ny_wal_get_group(wal, i + 1).entry_count, i < 2 ? 0 : 2);
+    ny_wal_give_up(wal, &owners[0]);
+    ny_sim_run(sim, 10);
+    ny_sim_set_capacity(sim, UINT64_MAX);
+    for (size_t i = 0; i < NY_COUNT(owners); i++) {
+        for (size_t e = 0; e < 2; e++) {
+            ny_event_wait(&results[i][e].done);
+            assert_int_equal(results[i][e].posix_code, i == 0 ? ENOSPC : 0);
+        }
+        assert_int_equal(ny_wal_get_group(wal, i + 1).entry_count, i == 0 ? 0 : 2);
+    }
+    ny_sim_run(sim, 1000);
+    assert_false(ny_wal_lacks_room(wal));
     ny_wal_close(wal);
     ny_sim_free(sim);
 }
@@ -294,7 +312,7 @@ int main(void) {
         cmocka_unit_test(only_large_tails_are_named_as_holders),
         cmocka_unit_test(a_full_disk_allows_restarts_and_a_drop_frees_it),
         cmocka_unit_test(a_small_log_restarts_for_ever_without_free_space),
-        cmocka_unit_test(an_unreserved_write_that_finds_no_space_leaves_no_gap),
+        cmocka_unit_test(unreserved_writes_wait_for_room_in_order_or_give_up),
         cmocka_unit_test(threads_write_read_and_release_real_files),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

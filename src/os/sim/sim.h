@@ -28,6 +28,7 @@ typedef struct {
     size_t slow_disk_count;
     uint64_t change_count, sync_count, read_count, restart_count;
     uint64_t cut_at_change, fail_at_change, fail_at_read; /* Values of those counts, or 0. */
+    const char *broken_directory;
     bool power_is_cut, is_killed;
 } ny_sim;
 

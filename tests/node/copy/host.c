@@ -70,10 +70,10 @@ void ny_replica_get_state(ny_replica *replica, ny_replica_state *out) {
     *out = replica->state;
 }
 
-ny_code ny_replica_hand_over(ny_replica *replica, const ny_id *server_id, ny_status *status) {
-    (void)server_id, (void)status;
-    replica->hand_over_count++;
-    return NY_OK;
+bool ny_slot_note_read_error(ny_slot *slot, ny_status *error) {
+    (void)error;
+    ny_slot_replica(slot)->damage_count++;
+    return true;
 }
 
 void ny_replica_end_copy(ny_replica *replica, uint64_t raft_id, uint64_t copied_index) {

@@ -1,0 +1,9 @@
+/* What lies beneath the files: the disk and its volume. These block, and fail as the calls in file.h do. */
+#pragma once
+
+#include "os/file.h"
+
+/* Opens a file for reads that go to the disk itself, and neither use nor fill the kernel's cache. Where the file system
+ * cannot do that, they are ordinary reads. */
+NY_MUST_USE ny_code ny_file_open_uncached(ny_os *os, const char *path, ny_file **out, ny_status *status);
+NY_MUST_USE ny_code ny_dir_volume_bytes(ny_os *os, const char *path, uint64_t *size_bytes, ny_status *status);
