@@ -201,6 +201,9 @@ def test_calls_that_the_tool_makes_only_in_races_or_not_at_all(tool):
         assert first_field(node.address, consensus, b"ChangeConfig", removal + more)[1] == [code]
     tool.await_voters("raw", tablet.voters)
 
+    refusal = first_field(follower.address, b"kudu.tserver.TabletServerService", b"Write", field(1, tablet_id))
+    assert (refusal[1], decode(refusal[2][0])[1]) == ([15], [9])  # NOT_THE_LEADER, ILLEGAL_STATE: before its rows
+
     for address, role in tool.roles_of_masters().items():
         if role == "FOLLOWER":
             assert first_field(address, b"kudu.master.MasterService", b"ListTables", b"")[1] == [7]  # NOT_THE_LEADER
