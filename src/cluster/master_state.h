@@ -154,9 +154,9 @@ void ny_master_end(ny_master *master);
 NY_MUST_USE ny_code ny_lead_load(ny_master *master, uint64_t term, ny_status *status); /* Blocks. Replaces any lead. */
 void ny_lead_unload_locked(ny_master *master);
 
-/* rows.c. The first three block. A proposal has a body, or else there is a step for the membership. */
-NY_MUST_USE ny_code ny_master_propose(ny_master *master, ny_proposal *proposal, const ny_member_step *step,
-                                      ny_status *status);
+/* rows.c. The first three block. A proposal has a body, or else there are steps for the membership. */
+NY_MUST_USE ny_code ny_master_propose(ny_master *master, ny_proposal *proposal, const ny_member_step *steps,
+                                      size_t step_count, ny_status *status);
 NY_MUST_USE ny_code ny_master_write(ny_master *master, ny_catalog_edit *edit, bool is_essential, ny_status *status);
 NY_MUST_USE ny_code ny_master_store_dirty(ny_master *master, ny_status *status);
 void ny_edit_tablet(ny_catalog_edit *edit, const ny_tracked_tablet *tablet);

@@ -27,11 +27,31 @@ static bool has_just_formed(const ny_master *master) {
     return !master->lead->is_formed && ny_membership_voter_count(masters_of(master)) >= ny_masters_first_count(master);
 }
 
-bool ny_masters_need_upkeep_locked(const ny_master *master) {
-    return !master->lead->is_alone && (has_just_formed(master) || find_applicant_locked(master));
+/* The planner leaves masters that are apart alone. One that runs with a failed replica gets a new one all the same. */
+static const ny_member *find_failed_locked(const ny_master *master) {
+    enum { RETRY_SECONDS = 5 }; /* For a new replica that fails too. */
+    const ny_tracked_tablet *catalog = master->lead->catalog_tablet;
+    if (master->cluster->self.role != NY_ROLE_MASTER || !catalog->has_health || catalog->is_changing) return NULL;
+    const ny_member *failed = NULL;
+    uint32_t healthy_count = 0;
+    for (uint32_t i = 0; i < catalog->membership.count; i++) {
+        const ny_member *member = &catalog->membership.members[i];
+        const ny_known_server *server = ny_id_map_find(&master->servers, &member->server_id);
+        healthy_count += member->is_voter && catalog->health[i] == NY_MEMBER_HEALTHY;
+        if ((catalog->health[i] == NY_MEMBER_FAILED || catalog->health[i] == NY_MEMBER_ABSENT) && server &&
+            server->is_up && !server->has_no_disk &&
+            (member->is_voter || ny_master_now(master) >= catalog->changed_micros + NY_SECONDS(RETRY_SECONDS)))
+            failed = member;
+    }
+    return 2 * healthy_count > ny_membership_voter_count(&catalog->membership) ? failed : NULL;
 }
 
-/* These two are called with the mutex, and let go of it meanwhile. */
+bool ny_masters_need_upkeep_locked(const ny_master *master) {
+    return !master->lead->is_alone &&
+           (has_just_formed(master) || find_applicant_locked(master) || find_failed_locked(master));
+}
+
+/* These are called with the mutex, and let go of it meanwhile. */
 
 static ny_code store_count(ny_master *master, uint32_t count, ny_status *status) {
     ny_catalog_edit edit = {0};
@@ -45,6 +65,26 @@ static ny_code store_count(ny_master *master, uint32_t count, ny_status *status)
     return NY_OK;
 }
 
+static ny_code propose(ny_master *master, const ny_member_step *steps, size_t step_count, ny_status *status) {
+    ny_lead *lead = master->lead;
+    ny_mutex_unlock(&master->mutex);
+    ny_replica_report catalog;
+    ny_code code = ny_master_propose(master, &(ny_proposal){0}, steps, step_count, status);
+    bool is_held = ny_node_describe_replica(master->cluster->node, &lead->catalog_tablet->id, &catalog);
+    ny_mutex_lock(&master->mutex);
+    if (is_held) ny_tablet_hear_membership_locked(master, lead->catalog_tablet, &catalog.state.membership);
+    return code;
+}
+
+/* In one change, so that no later leader has to remember that it was a master. */
+static ny_code renew(ny_master *master, const ny_member *failed, ny_status *status) {
+    const ny_member_step steps[] = {
+        {.kind = NY_MEMBER_REMOVE, .server_id = failed->server_id},
+        {.kind = NY_MEMBER_ADD, .server_id = failed->server_id, .will_vote = failed->is_voter || failed->will_vote}};
+    ny_log(NY_LOG_INFO, "the catalog's replica on master %s has failed, and is made anew", failed->server_id.text);
+    return propose(master, steps, NY_COUNT(steps), status);
+}
+
 static ny_code change_masters(ny_master *master, ny_member_step step, ny_status *status) {
     ny_lead *lead = master->lead;
     ny_membership changed = *masters_of(master);
@@ -56,12 +96,7 @@ static ny_code change_masters(ny_master *master, ny_member_step step, ny_status 
     /* Elsewhere the row keeps a later leader from waiting for as many masters as it has seeds. */
     if (code == NY_OK && lead->is_formed) code = store_count(master, is_planned ? changed.count : 0, status);
     if (code != NY_OK) return code;
-    ny_mutex_unlock(&master->mutex);
-    ny_replica_report catalog;
-    code = ny_master_propose(master, &(ny_proposal){0}, &step, status);
-    bool is_held = ny_node_describe_replica(master->cluster->node, &lead->catalog_tablet->id, &catalog);
-    ny_mutex_lock(&master->mutex);
-    if (is_held) ny_tablet_hear_membership_locked(master, lead->catalog_tablet, &catalog.state.membership);
+    code = propose(master, &step, 1, status);
     if (code == NY_OK)
         ny_log(NY_LOG_INFO, "server %s is %s a master", step.server_id.text,
                step.kind == NY_MEMBER_ADD ? "now" : "no longer");
@@ -78,7 +113,9 @@ ny_code ny_masters_upkeep(ny_master *master, ny_status *status) {
     if (master->lead->is_alone) return NY_OK;
     ny_mutex_lock(&master->mutex);
     ny_known_server *applicant = find_applicant_locked(master);
+    const ny_member *failed = find_failed_locked(master);
     ny_code code = has_just_formed(master) ? store_count(master, 0, status)
+                   : failed                ? renew(master, failed, status)
                    : applicant             ? add(master, applicant, status)
                                            : NY_OK;
     ny_mutex_unlock(&master->mutex);

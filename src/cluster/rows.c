@@ -109,7 +109,8 @@ static void end_proposal(ny_proposal *proposal) {
     ny_event_set(&wait->finished);
 }
 
-ny_code ny_master_propose(ny_master *master, ny_proposal *proposal, const ny_member_step *step, ny_status *status) {
+ny_code ny_master_propose(ny_master *master, ny_proposal *proposal, const ny_member_step *steps, size_t step_count,
+                          ny_status *status) {
     ny_slot *slot = NULL;
     if (ny_node_use_replica(master->cluster->node, &(ny_id){NY_CATALOG_TABLET_ID}, &slot, status) != NY_OK) {
         ny_buffer_free(&proposal->body);
@@ -119,8 +120,8 @@ ny_code ny_master_propose(ny_master *master, ny_proposal *proposal, const ny_mem
     ny_event_init(&wait.finished, master->cluster->os);
     proposal->done = end_proposal;
     proposal->context = &wait;
-    ny_code code = step ? ny_replica_change_members(ny_slot_replica(slot), 0, step, 1, proposal, status)
-                        : ny_replica_propose(ny_slot_replica(slot), proposal, status);
+    ny_code code = steps ? ny_replica_change_members(ny_slot_replica(slot), 0, steps, step_count, proposal, status)
+                         : ny_replica_propose(ny_slot_replica(slot), proposal, status);
     if (code != NY_OK) ny_event_set(&wait.finished);
     ny_event_wait(&wait.finished);
     proposal->context = NULL;
@@ -137,7 +138,7 @@ ny_code ny_master_propose(ny_master *master, ny_proposal *proposal, const ny_mem
 ny_code ny_master_write(ny_master *master, ny_catalog_edit *edit, bool is_essential, ny_status *status) {
     ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = is_essential, .required_term = master->lead->term};
     ny_code code = ny_edit_finish(edit, &proposal.body, status);
-    return code == NY_OK ? ny_master_propose(master, &proposal, NULL, status) : code;
+    return code == NY_OK ? ny_master_propose(master, &proposal, NULL, 0, status) : code;
 }
 
 typedef struct {

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from clustering import Cluster, serve_cluster
+from clustering import Cluster, kudu_cluster, serve_cluster
 from conftest import run_nyala
 from serving import kudu, serve, wait_until
 
@@ -127,9 +127,10 @@ def test_replicas_that_are_all_damaged_stay_and_serve_what_they_can(tmp_path):
         assert [file.read_bytes() for file in files] == damaged
 
 
-def test_the_catalog_heals_too(tmp_path):
-    with serve_cluster(tmp_path, 3, SCRUB_ALWAYS, FLUSH_AT_ONCE) as cluster:
-        cluster.sql(CREATE.format(3))
+@pytest.mark.parametrize(("start", "counts"), [(serve_cluster, [3]), (kudu_cluster, [3, 1])])
+def test_the_catalog_heals_too(tmp_path, start, counts):
+    with start(tmp_path, *counts, SCRUB_ALWAYS, FLUSH_AT_ONCE) as cluster:
+        cluster.sql(CREATE.format(1))
         for node in cluster.nodes[:2]:
             wait_until(lambda node=node: list(node.directory.glob(f"tablets/{CATALOG}/*.rows")), "it is flushed")
             folder = node.directory / "tablets" / CATALOG
