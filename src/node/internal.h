@@ -7,6 +7,7 @@
 #include "node/memory.h"
 #include "node/operator.h"
 #include "node/roots.h"
+#include "node/scrub.h"
 #include "node/turns.h"
 
 /* Which history a tablet keeps. */
@@ -56,6 +57,7 @@ struct ny_slot {
     uint64_t flush_through;       /* A log index that must be flushed. */
     bool wants_compaction;        /* Asked for by a user... */
     ny_timestamp compact_horizon; /* ...with this horizon. */
+    bool is_damaged, has_bad_manifest;
     bool may_need_upkeep;
     bool has_expired_at_close, has_given_up_at_close;
     bool is_owed_upkeep;    /* It has had no turn since its last flush. */
@@ -73,8 +75,8 @@ typedef struct {
 } ny_history_clock;
 
 typedef struct {
-    ny_turns waiting;    /* For memory, for the pace, or for a fence to lift. */
-    ny_node_writes held; /* Logged, and waiting for the clock. */
+    ny_turns waiting;           /* For memory, for the pace, or for a fence to lift. */
+    ny_node_writes held;        /* Logged, and waiting for the clock. */
     ny_node_writes turned_away; /* Without their bodies, and yet to be told. Oldest first. */
     size_t turned_away_count;
     ny_memory_pace pace;
@@ -139,6 +141,7 @@ struct ny_node {
     ny_scanner_registry scanners;
     ny_server_side server;
     ny_roots_state roots;
+    ny_scrub scrub;
 
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
@@ -223,6 +226,13 @@ void ny_definitions_link_locked(ny_slot *slot);   /* Finds the definition that n
 void ny_definitions_remove_unused(ny_node *node); /* While the node opens. */
 void ny_definitions_remove_if_unused(ny_node *node, const ny_id *table); /* Blocks. */
 
+/* damage.c. These may read files, and hold no lock. */
+
+/* For a client's read, as ny_slot_note_read_error. The code becomes NY_ILLEGAL_STATE if another replica may do better.
+ */
+NY_MUST_USE ny_code ny_node_judge_read_error(ny_node *node, const ny_id *tablet_id, ny_status *error);
+void ny_slot_note_job_error(ny_slot *slot, const ny_status *error);
+
 /* hooks.c */
 
 ny_replica_hooks ny_node_hooks(ny_node *node);
@@ -247,6 +257,7 @@ void ny_node_put_tombstone(ny_node *node, const ny_seat *seat);
 
 ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_root *data);
 ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id);
+ny_slot *ny_slot_after_locked(const ny_node *node, ny_id id); /* The next in order, or NULL. */
 /* Fails if the tablet has been dropped (NY_ABORTED) or has failed. */
 NY_MUST_USE ny_code ny_slot_acquire(ny_node *node, ny_id id, ny_slot **out, ny_status *status);
 /* The same for tasks. A drop under way is NY_SERVICE_UNAVAILABLE, and a tablet that has failed NY_ILLEGAL_STATE. */

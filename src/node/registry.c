@@ -1,5 +1,6 @@
 /* The replicas that the node holds, and how they are kept from being dropped while in use. */
 #include "node/internal.h"
+#include "replica/damage.h"
 
 static size_t lower_bound(const ny_node *node, ny_id id) {
     size_t low = 0, high = node->slots.count;
@@ -17,11 +18,17 @@ ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id) {
     return node->slots.items[at];
 }
 
+ny_slot *ny_slot_after_locked(const ny_node *node, ny_id id) {
+    size_t at = lower_bound(node, id) + (ny_slot_find_locked(node, id) != NULL);
+    return at < node->slots.count ? node->slots.items[at] : NULL;
+}
+
 ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_root *data) {
     ny_status ignored;
     ny_slot *slot = NY_NEW(ny_slot);
     *slot = (ny_slot){.id = id, .node = node, .replica = replica, .self = ny_replica_self(replica)};
     slot->place = (ny_place){ny_replica_shared_log(replica), data};
+    ny_replica_set_data_root(replica, data);
     ny_slot_check_roots_locked(slot);
     if (ny_id_equal(&id, &ny_catalog_id)) slot->retention = ny_retention_of_catalog();
     if (ny_replica_health(replica, &ignored) == NY_OK)

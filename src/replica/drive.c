@@ -17,6 +17,8 @@ ny_group_message ny_replica_message_locked(const ny_replica *replica, ny_raft_me
         raft.commit_term = 0;
     }
     bool leads = ny_replica_leads_locked(replica);
+    const ny_link *link = leads ? ny_replica_find_link_locked(replica, raft.to) : NULL;
+    bool is_reply = raft.kind == NY_RAFT_APPEND_REPLY || raft.kind == NY_RAFT_HEARTBEAT_REPLY;
     return (ny_group_message){
         .tablet_id = replica->tablet_id,
         .raft = raft,
@@ -24,6 +26,8 @@ ny_group_message ny_replica_message_locked(const ny_replica *replica, ny_raft_me
         .is_quiet = leads && replica->timing.is_quiet && raft.kind == NY_RAFT_HEARTBEAT,
         .is_full = !leads && ny_replica_is_full_locked(replica),
         .is_quiescing = replica->env->groups->is_quiescing,
+        .is_damaged = is_reply ? replica->damage != NULL : link && link->is_condemned,
+        .lacks_room = is_reply && ny_replica_lacks_room(replica),
         .kept_index = leads ? ny_replica_kept_index_locked(replica) : 0,
     };
 }
@@ -206,7 +210,7 @@ static bool settle_locked(ny_replica *replica) {
 static bool may_propose_locked(const ny_replica *replica) {
     bool knows_schema =
         replica->schema_index >= replica->first_own_index || replica->schema_index <= replica->tail.applied_index;
-    return ny_replica_leads_locked(replica) && replica->status.successor == 0 && knows_schema;
+    return ny_replica_leads_locked(replica) && replica->status.successor == 0 && knows_schema && !replica->cannot_apply;
 }
 
 void ny_replica_publish_locked(ny_replica *replica) {

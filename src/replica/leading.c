@@ -13,14 +13,6 @@ static bool is_voter(const ny_replica *replica, const ny_link *link) {
     return replica->membership.members[link - replica->links].is_voter;
 }
 
-static bool is_lost(const ny_link *link) {
-    return link->health == NY_MEMBER_ABSENT || link->health == NY_MEMBER_FAILED;
-}
-
-static bool is_reachable(const ny_link *link) {
-    return link->peer && ny_peer_is_up(link->peer) && !is_lost(link);
-}
-
 void ny_replica_begin_leading_locked(ny_replica *replica) {
     replica->led_term = replica->status.vote.term;
     replica->first_own_index = ny_tail_last_index(&replica->tail) + 1;
@@ -56,7 +48,8 @@ static void want_copy_locked(ny_replica *replica, ny_link *link) {
 
 void ny_link_note_reply_locked(ny_replica *replica, ny_link *link, const ny_group_message *reply) {
     ny_raft_progress progress = progress_of(replica, link);
-    if (reply->raft.kind == NY_MESSAGE_FAILED) {
+    link->is_condemned &= reply->is_damaged || reply->raft.kind == NY_MESSAGE_FAILED;
+    if (reply->raft.kind == NY_MESSAGE_FAILED || link->is_condemned) {
         set_health_locked(replica, link, NY_MEMBER_FAILED);
     } else if (reply->raft.kind == NY_MESSAGE_ABSENT) {
         /* A member that may have voted or acknowledged, and has forgotten it, must never come back. */
@@ -65,6 +58,9 @@ void ny_link_note_reply_locked(ny_replica *replica, ny_link *link, const ny_grou
     } else {
         link->is_full = reply->is_full;
         link->is_quiescing = reply->is_quiescing;
+        if (reply->is_damaged && !link->is_damaged) ny_replica_rouse_locked(replica);
+        link->is_damaged = reply->is_damaged;
+        link->lacks_room = reply->lacks_room;
         bool is_close = progress.matched_index > 0 && progress.matched_index >= replica->timing.recent_commit_index;
         if (ny_raft_term_at(replica->raft, progress.next_index - 1) == 0) want_copy_locked(replica, link);
         else if (is_close && !link->is_copying) set_health_locked(replica, link, NY_MEMBER_HEALTHY);
@@ -112,7 +108,7 @@ uint64_t ny_replica_kept_index_locked(const ny_replica *replica) {
     uint64_t index = replica->status.last_index;
     for (uint32_t i = 0; i < replica->membership.count; i++) {
         const ny_link *link = &replica->links[i];
-        if (!link->peer || is_lost(link)) continue;
+        if (!link->peer || ny_link_is_lost(link)) continue;
         uint64_t matched_index = progress_of(replica, link).matched_index;
         index = NY_MIN(index, NY_MAX(matched_index, link->copy_index));
     }
@@ -136,7 +132,7 @@ void ny_replica_announce_commits_locked(ny_replica *replica) {
  */
 static bool is_commit_known_locked(const ny_replica *replica, uint64_t index, bool must_have_them) {
     for (uint32_t i = 0; i < replica->membership.count; i++) {
-        if (!is_reachable(&replica->links[i])) continue;
+        if (!ny_link_is_reachable(&replica->links[i])) continue;
         ny_raft_progress progress = progress_of(replica, &replica->links[i]);
         if (progress.commit_index < (must_have_them ? index : NY_MIN(index, progress.matched_index))) return false;
     }
@@ -148,15 +144,20 @@ bool ny_replica_is_level_locked(const ny_replica *replica) {
            is_commit_known_locked(replica, replica->settled_index, true);
 }
 
+static bool is_fit(const ny_link *link) {
+    return !link->is_damaged && !link->lacks_room;
+}
+
 static const ny_link *pick_successor_locked(const ny_replica *replica) {
     const ny_link *best = NULL;
     uint64_t best_rank = 0;
     for (uint32_t i = 0; i < replica->membership.count; i++) {
         const ny_link *link = &replica->links[i];
         const ny_member *member = &replica->membership.members[i];
-        if (!is_reachable(link) || !member->is_voter || link->health != NY_MEMBER_HEALTHY || link->is_quiescing)
+        if (!ny_link_is_reachable(link) || !member->is_voter || link->health != NY_MEMBER_HEALTHY || link->is_quiescing)
             continue;
-        uint64_t rank = progress_of(replica, link).matched_index | (uint64_t)!member->will_leave << 63;
+        uint64_t rank = progress_of(replica, link).matched_index | (uint64_t)!member->will_leave << 62 |
+                        (uint64_t)is_fit(link) << 63;
         /* Ties go different ways for different tablets. */
         if (best && (rank < best_rank || (rank == best_rank && link->raft_id < best->raft_id))) continue;
         best = link;
@@ -165,11 +166,19 @@ static const ny_link *pick_successor_locked(const ny_replica *replica) {
     return best;
 }
 
+bool ny_replica_yield_if_unfit_locked(ny_replica *replica) {
+    if (!replica->damage && !ny_replica_should_yield_room_locked(replica)) return false;
+    const ny_link *successor = pick_successor_locked(replica);
+    if (!successor || !is_fit(successor)) return false;
+    if (replica->status.successor == 0) ny_raft_hand_over(replica->raft, successor->raft_id);
+    return true;
+}
+
 /* Lost members cannot be told from quiet ones by Raft's own check, which is also slower. */
 static bool has_majority_locked(const ny_replica *replica) {
     uint32_t count = 1;
     for (uint32_t i = 0; i < replica->membership.count; i++)
-        count += is_voter(replica, &replica->links[i]) && is_reachable(&replica->links[i]);
+        count += is_voter(replica, &replica->links[i]) && ny_link_is_reachable(&replica->links[i]);
     return 2 * count > ny_membership_voter_count(&replica->membership);
 }
 
@@ -184,6 +193,9 @@ void ny_replica_tick_leader_locked(ny_replica *replica) {
     bool wants_out = replica->env->groups->is_quiescing && !replica->is_sole_voter;
     const ny_link *successor = wants_out && replica->status.successor == 0 ? pick_successor_locked(replica) : NULL;
     if (successor) ny_raft_hand_over(replica->raft, successor->raft_id);
+    else wants_out |= ny_replica_yield_if_unfit_locked(replica);
+    ny_replica_condemn_damaged_locked(replica);
+    ny_replica_tick_room_locked(replica);
     bool has_member_chore = ny_replica_has_member_chore_locked(replica);
     replica->has_chores |= has_member_chore || ny_replica_lacks_stamp_locked(replica);
 
@@ -192,14 +204,15 @@ void ny_replica_tick_leader_locked(ny_replica *replica) {
         is_beat_due ? NY_MIN(BEAT_TICKS, replica->env->groups->election_ticks / 3) - 1 : timing->beat_in - 1;
     if (is_beat_due) {
         timing->is_quiet = timing->recent_commit_index == replica->settled_index && !wants_out && !has_member_chore &&
-                           ny_replica_is_level_locked(replica) && has_majority_locked(replica);
+                           ny_replica_is_level_locked(replica) && has_majority_locked(replica) &&
+                           !ny_replica_find_blocker_locked(replica);
         timing->recent_commit_index = replica->settled_index;
     }
     if (is_beat_due || !is_commit_known_locked(replica, replica->settled_index, false))
         ny_raft_send_heartbeats(replica->raft);
 }
 
-static ny_code choose_successor_locked(const ny_replica *replica, const ny_id *server_id, const ny_link **out,
+static ny_code choose_successor_locked(ny_replica *replica, const ny_id *server_id, const ny_link **out,
                                        ny_status *status) {
     if (ny_replica_health_locked(replica, status) != NY_OK) return status->code;
     if (!ny_replica_leads_locked(replica) && !ny_replica_is_dormant_locked(replica))
@@ -214,7 +227,13 @@ static ny_code choose_successor_locked(const ny_replica *replica, const ny_id *s
     if (!member || !member->is_voter)
         return ny_fail(status, NY_INVALID_ARGUMENT, "server %s is not a voter of tablet %s", server_id->text, tablet);
     *out = ny_replica_find_link_locked(replica, member->raft_id);
-    if (member->raft_id == replica->self.raft_id || is_reachable(*out)) return NY_OK;
+    if (!is_fit(*out) && !replica->damage && !ny_replica_lacks_room(replica)) {
+        ny_replica_rouse_locked(replica); /* That may be over. */
+        ny_replica_list_locked(replica);
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the replica of tablet %s on server %s %s", tablet,
+                       server_id->text, (*out)->is_damaged ? "is damaged" : "has a full disk");
+    }
+    if (member->raft_id == replica->self.raft_id || ny_link_is_reachable(*out)) return NY_OK;
     return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the replica of tablet %s on server %s cannot be reached", tablet,
                    server_id->text);
 }

@@ -39,6 +39,8 @@ void ny_replica_free(ny_replica *replica) {
     ny_replies_free(replica->replies);
     ny_budget_release(replica->env->tablet.budget, replica->reply_bytes);
     free(replica->failure);
+    free(replica->damage);
+    free(replica->void_reason);
     free(replica->path);
     free(replica);
 }
@@ -120,7 +122,8 @@ static void do_nothing(void *context) {
 }
 
 static void await_idle_locked(ny_replica *replica) {
-    while (ny_replica_is_writing_locked(replica) || replica->are_chores_posted || replica->deferred_count > 0)
+    while (ny_replica_is_writing_locked(replica) || replica->are_chores_posted || replica->deferred_count > 0 ||
+           replica->is_verifying)
         ny_condition_wait(&replica->progress, &replica->mutex);
 }
 

@@ -2,7 +2,16 @@
 
 #include "wal/wal.h"
 
-enum { IS_REFUSAL = 1, IS_TAKE_OVER = 2, IS_QUIET = 4, IS_FULL = 8, IS_QUIESCING = 16, ALL_FLAGS = 31 };
+enum {
+    IS_REFUSAL = 1,
+    IS_TAKE_OVER = 2,
+    IS_QUIET = 4,
+    IS_FULL = 8,
+    IS_QUIESCING = 16,
+    IS_DAMAGED = 32,
+    LACKS_ROOM = 64,
+    ALL_FLAGS = 127
+};
 enum { ENTRY_BYTES = sizeof(uint64_t) + sizeof(ny_entry_head) + sizeof(uint32_t) };
 
 void ny_group_message_encode(const ny_group_message *message, const ny_sent_entry *entries, ny_buffer *out) {
@@ -16,7 +25,8 @@ void ny_group_message_encode(const ny_group_message *message, const ny_sent_entr
     ny_put_u8(out, raft->kind);
     ny_put_u8(out, (uint8_t)((raft->is_refusal ? IS_REFUSAL : 0) | (raft->is_take_over ? IS_TAKE_OVER : 0) |
                              (message->is_quiet ? IS_QUIET : 0) | (message->is_full ? IS_FULL : 0) |
-                             (message->is_quiescing ? IS_QUIESCING : 0)));
+                             (message->is_quiescing ? IS_QUIESCING : 0) | (message->is_damaged ? IS_DAMAGED : 0) |
+                             (message->lacks_room ? LACKS_ROOM : 0)));
     ny_put_bytes(out, numbers, sizeof numbers);
     ny_put_u32(out, (uint32_t)raft->entry_count);
     for (size_t i = 0; i < raft->entry_count; i++) {
@@ -54,6 +64,8 @@ ny_code ny_group_message_decode(ny_slice bytes, ny_group_message *out, ny_sent_e
     out->is_quiet = flags & IS_QUIET;
     out->is_full = flags & IS_FULL;
     out->is_quiescing = flags & IS_QUIESCING;
+    out->is_damaged = flags & IS_DAMAGED;
+    out->lacks_room = flags & LACKS_ROOM;
     uint64_t *const numbers[] = {&raft->from,  &out->sender_joined_index, &raft->to,           &raft->term,
                                  &raft->index, &raft->log_term,           &raft->commit_index, &raft->commit_term,
                                  &raft->hint,  &out->kept_index,          &out->timestamp};

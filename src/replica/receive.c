@@ -93,8 +93,10 @@ static void note_outcome_locked(ny_replica *replica, const arrival *got) {
                     raft->kind == NY_MESSAGE_ABSENT || raft->kind == NY_MESSAGE_FAILED;
     if (is_reply && link && replica->led_term == raft->term && status->leader == replica->self.raft_id)
         ny_link_note_reply_locked(replica, link, &got->message);
-    if ((raft->kind == NY_RAFT_APPEND || raft->kind == NY_RAFT_HEARTBEAT) && status->leader == raft->from)
+    if ((raft->kind == NY_RAFT_APPEND || raft->kind == NY_RAFT_HEARTBEAT) && status->leader == raft->from) {
         ny_replica_note_leader_locked(replica, got->from, &got->message);
+        if (got->message.is_damaged && replica->damage) (void)ny_replica_fail_locked(replica, replica->damage);
+    }
 }
 
 static ny_code take_locked(ny_replica *replica, const arrival *got, ny_status *status) {
@@ -132,6 +134,10 @@ static size_t log_bytes_of(const arrival *got) {
     return bytes;
 }
 
+static bool holds_user_rows(const ny_replica *replica, const arrival *got) {
+    return ny_replica_holds_user_rows(replica, got->entries, got->message.raft.entry_count);
+}
+
 /* An append that waits on the queue while the log's file grows. Those after it follow it there, to keep their order. */
 typedef struct {
     ny_replica *replica;
@@ -151,8 +157,8 @@ static void deliver_deferred(void *context) {
         ny_group_message_decode((ny_slice){deferred->bytes, deferred->size}, &got.message, &got.entries, &status);
     size_t bytes = log_bytes_of(&got);
     if (code == NY_OK)
-        code = ny_wal_reserve(replica->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX), bytes < NY_KIB, &reserved_bytes,
-                              &status);
+        code = ny_wal_reserve(replica->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX), !holds_user_rows(replica, &got),
+                              &reserved_bytes, &status);
     ny_mutex_lock(&replica->mutex);
     replica->deferred_count--;
     replica->shared_log->unsynced_bytes -= deferred->size;
@@ -190,7 +196,7 @@ static ny_code receive(ny_replica *replica, const arrival *got, ny_slice bytes, 
     size_t log_bytes = log_bytes_of(got);
     ny_mutex_lock(&replica->mutex);
     if (replica->failure) decline(got, NY_MESSAGE_FAILED);
-    else if (replica->is_stopped) code = NY_OK;
+    else if (replica->is_stopped || (ny_replica_takes_no_rows(replica) && holds_user_rows(replica, got))) code = NY_OK;
     else if (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count)
         ny_log(NY_LOG_WARNING, "dropped entries of tablet %s: too many wait for the log", replica->tablet_id.text);
     else if (is_append && replica->deferred_count > 0) defer_locked(replica, got->from, bytes);

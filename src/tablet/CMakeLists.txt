@@ -1,1 +1,1 @@
-nyala_layer(tablet USES segment encoding column runtime os base)
+nyala_layer(tablet USES segment disk encoding column runtime os base)

@@ -2,8 +2,7 @@
 #include "base/envelope.h"
 #include "tablet/manifest.h"
 
-#define MAGIC "NYTM"
-enum { FORMAT_VERSION = 1, MANIFEST_BYTES_MAX = 1 << 30, ROWSET_ROWS_MAX = 1 << 30 };
+enum { FORMAT_VERSION = 1, ROWSET_ROWS_MAX = 1 << 30 };
 /* Every section is required, so a build refuses a manifest with state that it would otherwise drop. */
 enum { SECTION_STATE = 1, SECTION_SCHEMA, SECTION_OWNER, SECTION_FILES, SECTION_ROWSETS, SECTION_END };
 
@@ -66,7 +65,7 @@ static void end_section(ny_buffer *out, uint32_t kind, ny_buffer *section) {
 
 void ny_manifest_encode(const ny_manifest *manifest, ny_buffer *empty) {
     ny_buffer section = {0};
-    ny_envelope_begin(empty, MAGIC, FORMAT_VERSION);
+    ny_envelope_begin(empty, NY_MANIFEST_MAGIC, FORMAT_VERSION);
     put_state(&section, manifest);
     end_section(empty, SECTION_STATE, &section);
     ny_schema_encode(manifest->schema, &section);
@@ -161,7 +160,7 @@ ny_code ny_manifest_decode(ny_tablet_home *home, ny_slice file, ny_manifest **ou
     ny_slice body;
     ny_reader sections[SECTION_END] = {0};
     const ny_schema *schema = NULL;
-    ny_code code = ny_envelope_open(file, MAGIC, FORMAT_VERSION, &version, &body, status);
+    ny_code code = ny_envelope_open(file, NY_MANIFEST_MAGIC, FORMAT_VERSION, &version, &body, status);
     if (code == NY_OK) code = split_sections(body, sections, status);
     if (code == NY_OK) code = ny_schema_decode(&sections[SECTION_SCHEMA], &schema, status);
     if (code != NY_OK) return code;
@@ -188,7 +187,7 @@ ny_code ny_manifest_load(ny_tablet_home *home, ny_manifest **out, uint64_t *size
     *out = NULL;
     char *path = ny_format("%s/" NY_MANIFEST_NAME, home->path);
     ny_buffer file = {0};
-    ny_code code = ny_path_read_all(home->env.os, path, MANIFEST_BYTES_MAX, &file, status);
+    ny_code code = ny_path_read_all(home->env.os, path, NY_MANIFEST_BYTES_MAX, &file, status);
     if (code == NY_OK) {
         code = ny_manifest_decode(home, ny_buffer_slice(&file), out, status);
         if (code != NY_OK) ny_status_prefix(status, "%s", path);

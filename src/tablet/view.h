@@ -28,4 +28,5 @@ void ny_view_add_new_memtable(ny_view *view, ny_budget *budget);
 void ny_view_add_rowsets(ny_view *view, const ny_view *earlier, ny_budget *budget);
 ny_view *ny_view_retain(ny_view *view);
 void ny_view_release(ny_view *view);                                         /* Accepts NULL. */
+bool ny_view_explain_damage(const ny_view *view, ny_status *error);          /* As in damage.h. */
 const ny_part *ny_view_find_rowset(const ny_view *view, uint32_t rowset_id); /* NULL if none; not for history. */

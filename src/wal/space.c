@@ -62,6 +62,7 @@ ny_code ny_wal_claim(ny_wal *wal, uint64_t bytes, bool essential, ny_status *sta
     ny_mutex_lock(&wal->space_mutex);
     while (code == NY_OK && !try_claim(wal, bytes, NY_WAL_RESERVE_BYTES))
         code = grow(wal, bytes + NY_WAL_RESERVE_BYTES, status);
+    if (is_full(code, status)) ny_wal_note_lack(wal, bytes);
     if (code != NY_OK && essential && try_claim(wal, bytes, 0)) code = NY_OK;
     ny_mutex_unlock(&wal->space_mutex);
     return code;

@@ -17,6 +17,7 @@ static ny_wal *create_wal(const ny_wal_options *options) {
     ny_mutex_init(&wal->mutex);
     wal->queue = ny_queue_create_loop(wal->os, "nyala-log");
     wal->idle_timer = ny_timer_create(wal->queue, ny_wal_end_tail, wal);
+    wal->room_timer = ny_timer_create(wal->queue, ny_wal_look_for_room, wal);
     return wal;
 }
 
@@ -34,6 +35,7 @@ static void free_wal(ny_wal *wal) {
     ny_rwlock_destroy(&wal->segments_lock);
     ny_mutex_destroy(&wal->mutex);
     free(wal->waiting.items);
+    free(wal->parked.items);
     free(wal->path);
     free(wal);
 }
@@ -150,5 +152,6 @@ ny_code ny_wal_read(ny_wal *wal, uint64_t group, uint64_t index, ny_buffer *payl
                                      wal->path, index, group);
     ny_rwlock_unlock(&wal->segments_lock);
     if (code == NY_OK) payload->size = size;
+    else ny_wal_note_rot(wal, location.segment, status);
     return code;
 }

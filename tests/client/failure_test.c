@@ -161,24 +161,24 @@ static void a_lost_catalog_or_log_is_an_error_and_removes_nothing(void **state) 
     }
 }
 
-static void a_read_error_in_apply_fails_the_tablet_until_the_next_start(void **state) {
+static void a_read_error_in_apply_fails_only_that_write(void **state) {
     (void)state;
     ny_status status;
     ny_write_summary summary;
-    totals found;
     char *folder = NULL;
     database db = two_tables(&folder);
     database_open(&db);
     write_rows(&db, "good", (rows){NY_OP_UPDATE, 0, 1, 1, 0, 0}); /* The log reads its tail before its first write. */
     ny_sim_fail_read(db.os, 1);
-    for (int64_t n = 2; n <= 3; n++) {
-        assert_int_equal(try_write(&db, "bad", (rows){NY_OP_UPDATE, 0, 10, n, 0, 0}, &summary, &status), NY_IO_ERROR);
-        assert_says(status, folder);
+    assert_int_equal(try_write(&db, "bad", (rows){NY_OP_UPDATE, 0, 10, 2, 0, 0}, &summary, &status), NY_IO_ERROR);
+    assert_says(status, folder);
+    assert_says(status, "nothing was written");
+    write_rows(&db, "bad", (rows){NY_OP_UPDATE, 10, 5, 3, 0, 0});
+    for (int start = 0; start < 2; start++) {
+        assert_totals(&db, "bad", PRESENT, 5010, 5020);
+        assert_totals(&db, "good", PRESENT, 5010, 5010);
+        database_open(&db);
     }
-    assert_int_equal(try_scan(&db, "bad", PRESENT, &found, &status), NY_IO_ERROR);
-    assert_totals(&db, "good", PRESENT, 5010, 5010);
-    database_open(&db);
-    assert_totals(&db, "bad", PRESENT, 5010, 5020); /* The first was logged before it failed; the second never was. */
     free(folder);
     database_free(&db);
 }
@@ -234,7 +234,7 @@ int main(void) {
         cmocka_unit_test(damage_fails_its_own_table_which_can_be_dropped),
         cmocka_unit_test(a_restored_file_brings_its_table_back_with_its_log),
         cmocka_unit_test(a_lost_catalog_or_log_is_an_error_and_removes_nothing),
-        cmocka_unit_test(a_read_error_in_apply_fails_the_tablet_until_the_next_start),
+        cmocka_unit_test(a_read_error_in_apply_fails_only_that_write),
         cmocka_unit_test(reading_does_not_sync_every_tablet),
         cmocka_unit_test(the_check_reads_everything_and_changes_nothing),
     };

@@ -87,8 +87,7 @@ static uint64_t run(crowd *all, unsigned ms) {
         assert_true(waiting->held_bytes <= waiting->bytes_max);
         all->most_in_flight_bytes = NY_MAX(all->most_in_flight_bytes, slot_on(all, 0)->in_flight_bytes);
         const ny_slot *follower = slot_on(all, 2);
-        if (follower)
-            all->most_unsynced_bytes = NY_MAX(all->most_unsynced_bytes, follower->place.log->unsynced_bytes);
+        if (follower) all->most_unsynced_bytes = NY_MAX(all->most_unsynced_bytes, follower->place.log->unsynced_bytes);
     }
     return all->stored_count - before;
 }
@@ -152,7 +151,8 @@ static void a_tablets_own_limit_holds_and_a_larger_write_fits(void **state) {
     enum { LIMIT_BYTES = 5 * BATCH_BYTES / 2 };
     rig *self = rig_create(1);
     rig_restart_with_memory(self, 0, 256 * NY_MIB);
-    ny_node_tune(self->servers[0].node, &(ny_node_tuning){UINT64_MAX, UINT64_MAX, INT32_MAX, LIMIT_BYTES});
+    ny_node_tune(self->servers[0].node,
+                 &(ny_node_tuning){UINT64_MAX, UINT64_MAX, INT32_MAX, .tablet_in_flight_bytes = LIMIT_BYTES});
     throttle(self, 0, LOG, 4 * NY_MIB);
     crowd *all = start(self, "t", 1);
     all->client_count--;
@@ -224,7 +224,8 @@ static void a_slow_follower_slows_the_writers_so_that_it_needs_no_copy(void **st
     uint64_t kept_count = ny_memory_kept_log_bytes(&node_of(all, 0)->plan, BATCH_BYTES) / BATCH_BYTES, count = 0;
     for (int i = 0; i < 32; i++) {
         count = run(all, SLICE_MS);
-        uint64_t lag = rig_describe(self, 0, all->table).state.last_index - rig_describe(self, 2, all->table).state.last_index;
+        uint64_t lag =
+            rig_describe(self, 0, all->table).state.last_index - rig_describe(self, 2, all->table).state.last_index;
         assert_true(count > 0);
         assert_in_range(lag, 0, kept_count * 2 / 3);
     }

@@ -33,7 +33,39 @@ static int measure_file(ny_file *file, uint64_t *size_bytes) {
     return 0;
 }
 
+static void set_direct(ny_file *file, bool is_direct) {
+    file->is_direct = fcntl(file->descriptor, F_SETFL, is_direct ? O_DIRECT : 0) == 0 && is_direct;
+}
+
+static void bypass_cache(ny_file *file) {
+    set_direct(file, true);
+}
+
+/* The disk is read in whole blocks, into aligned memory. */
+static int read_direct(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size, size_t *found) {
+    enum { BLOCK_BYTES = 4096, PIECE_BYTES = 1 << 20 };
+    size_t room = NY_MIN(size / BLOCK_BYTES * BLOCK_BYTES + (size_t)2 * BLOCK_BYTES, (size_t)PIECE_BYTES);
+    uint8_t *memory = ny_alloc(room + BLOCK_BYTES), *blocks = memory + -(uintptr_t)memory % BLOCK_BYTES;
+    int error = 0;
+    while (*found < size) {
+        size_t skipped = (offset + *found) % BLOCK_BYTES;
+        long count = TEMP_FAILURE_RETRY(pread(file->descriptor, blocks, room, (off_t)(offset + *found - skipped)));
+        error = error_of(count);
+        if (count <= (long)skipped) break;
+        size_t taken = NY_MIN((size_t)count - skipped, size - *found);
+        memcpy(bytes + *found, blocks + skipped, taken);
+        *found += taken;
+    }
+    free(memory);
+    return error;
+}
+
 static int read_file(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size, size_t *found) {
+    if (file->is_direct) {
+        int error = read_direct(file, offset, bytes, size, found);
+        if (error != EINVAL) return error;
+        set_direct(file, false); /* This file system wants another alignment. */
+    }
     while (*found < size) {
         long count =
             TEMP_FAILURE_RETRY(pread(file->descriptor, bytes + *found, size - *found, (off_t)(offset + *found)));
@@ -134,6 +166,14 @@ static int measure_free_space(ny_os *os, const char *path, uint64_t *free_bytes)
     return 0;
 }
 
+static int measure_volume(ny_os *os, const char *path, uint64_t *size_bytes) {
+    (void)os;
+    struct statvfs volume;
+    if (statvfs(path, &volume) != 0) return errno;
+    *size_bytes = (uint64_t)volume.f_blocks * volume.f_frsize;
+    return 0;
+}
+
 const ny_file_methods ny_real_files = {
     .open = open_file,
     .close = close_file,
@@ -149,4 +189,6 @@ const ny_file_methods ny_real_files = {
     .list_directory = list_directory,
     .sync_directory = sync_directory,
     .free_bytes = measure_free_space,
+    .volume_bytes = measure_volume,
+    .bypass_cache = bypass_cache,
 };

@@ -11,6 +11,12 @@ static int unlock(ny_sim *sim, int error) {
     return error;
 }
 
+static bool is_dead(const ny_sim *sim, const char *path) {
+    if (sim->power_is_cut || !sim->broken_directory) return sim->power_is_cut;
+    size_t length = strlen(sim->broken_directory);
+    return strncmp(path, sim->broken_directory, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
 static int begin_change(ny_sim *sim) {
     if (sim->power_is_cut) return EIO;
     sim->power_is_cut = ++sim->change_count == sim->cut_at_change;
@@ -37,7 +43,7 @@ typedef struct {
 static int locate(ny_sim *sim, const char *path, place *found) {
     place steps[DEPTH_MAX] = {{.node = sim->tree.items[0]}};
     size_t depth = 0;
-    if (sim->power_is_cut) return EIO;
+    if (is_dead(sim, path)) return EIO;
     if (!*path) return ENOENT;
     while (*(path += strspn(path, "/"))) {
         ny_slice name = {(const uint8_t *)path, strcspn(path, "/")};
@@ -94,12 +100,12 @@ static void close_file(ny_file *file) {
 static int measure_file(ny_file *file, uint64_t *size_bytes) {
     ny_sim *sim = ny_sim_lock(file->os);
     *size_bytes = file->node->bytes.size;
-    return unlock(sim, sim->power_is_cut ? EIO : 0);
+    return unlock(sim, is_dead(sim, file->path) ? EIO : 0);
 }
 
 static int read_file(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size, size_t *found) {
     ny_sim *sim = ny_sim_lock(file->os);
-    if (sim->power_is_cut || ++sim->read_count == sim->fail_at_read) return unlock(sim, EIO);
+    if (is_dead(sim, file->path) || ++sim->read_count == sim->fail_at_read) return unlock(sim, EIO);
     const ny_buffer *contents = &file->node->bytes;
     *found = offset < contents->size ? NY_MIN(size, contents->size - offset) : 0;
     if (*found) memcpy(bytes, contents->data + offset, *found);
@@ -120,7 +126,7 @@ static int write_file(ny_file *file, uint64_t offset, const ny_slice *parts, siz
     wait_for_bandwidth(file, parts, part_count);
     ny_sim *sim = ny_sim_lock(file->os);
     if (!file->writable) return unlock(sim, EBADF);
-    if (sim->power_is_cut) return unlock(sim, EIO);
+    if (is_dead(sim, file->path)) return unlock(sim, EIO);
     int error = begin_change(sim);
     size_t left = 0;
     for (size_t i = 0; i < part_count; i++) left += parts[i].size;
@@ -137,7 +143,7 @@ static int write_file(ny_file *file, uint64_t offset, const ny_slice *parts, siz
 
 static int resize_file(ny_file *file, uint64_t size_bytes) {
     ny_sim *sim = ny_sim_lock(file->os);
-    int error = file->writable ? begin_change(sim) : EBADF;
+    int error = !file->writable ? EBADF : is_dead(sim, file->path) ? EIO : begin_change(sim);
     if (!error && !fits(sim, file->node, size_bytes)) error = ENOSPC;
     if (!error) ny_sim_node_resize(file->node, size_bytes);
     return unlock(sim, error);
@@ -160,7 +166,9 @@ static int sync_node(ny_sim *sim, ny_sim_node *node) {
 
 static int sync_file(ny_file *file) {
     ny_sim *sim = ny_sim_lock(file->os);
-    return unlock(sim, sync_node(sim, file->node));
+    if (sim->power_is_cut || !is_dead(sim, file->path)) return unlock(sim, sync_node(sim, file->node));
+    ny_sim_node_forget_dirty(file->node);
+    return unlock(sim, EIO);
 }
 
 static int lock_file(ny_file *file, long *holder) {
@@ -235,6 +243,19 @@ static int measure_free_space(ny_os *os, const char *path, uint64_t *free_bytes)
     return unlock(sim, locate_existing(sim, path, &at));
 }
 
+static int measure_volume(ny_os *os, const char *path, uint64_t *size_bytes) {
+    ny_sim *sim = ny_sim_lock(os);
+    place at = {0};
+    *size_bytes = sim->capacity_bytes;
+    return unlock(sim, locate_existing(sim, path, &at));
+}
+
+void ny_sim_break_directory(ny_os *os, const char *path) {
+    ny_sim *sim = ny_sim_lock(os);
+    sim->broken_directory = path;
+    ny_sim_unlock(sim);
+}
+
 void ny_sim_flip_byte(ny_os *os, const char *path, uint64_t offset) {
     ny_sim *sim = ny_sim_lock(os);
     place at = {0};
@@ -259,4 +280,5 @@ const ny_file_methods ny_sim_files = {
     .list_directory = list_directory,
     .sync_directory = sync_directory,
     .free_bytes = measure_free_space,
+    .volume_bytes = measure_volume,
 };
