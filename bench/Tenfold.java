@@ -21,6 +21,7 @@ final class Tenfold {
     private static final int BATCH_ROWS = 20;
     private static final int[] PEAK_BATCHES_IN_FLIGHT = {1, 4, 16};
     private static final long PROBE_PAUSE_MS = 25;
+    private static final int WARM_UP_SECONDS = 3;
 
     private final List<KuduTable> tables = new ArrayList<>();
     private final AtomicLong stored = new AtomicLong();
@@ -72,6 +73,7 @@ final class Tenfold {
                                                 "Tenfold", cluster.masters()),
                                         times);
         cluster.await(() -> Files.readAllLines(times).size() > 100 || !probe.isAlive() ? null : "no probe is answered");
+        keepInFlight(CLIENTS, WARM_UP_SECONDS);
         long idleStartMs = System.currentTimeMillis();
         Thread.sleep((long)(seconds * 1000 / 6));
         long idleEndMs = System.currentTimeMillis();

@@ -22,6 +22,7 @@ RECIPES = {
 }
 ROUNDS = 2
 TENFOLD_SECONDS = 60
+LOG_ROWS_PER_SECOND = MIB / 700  # As Tenfold.java throttles it.
 UPDATE_TIMES_LIMIT = 20
 TEXT_BYTES = 704
 
@@ -55,6 +56,8 @@ def measure_tenfold(space: Workspace) -> list[Figure]:
     print_sides(sides, rates | {"other tablet's idle p99, ms": "idle_ms", "under load": "loaded_ms"})
     ours = sides[0]
     return [
+        # A low peak would make the other targets easy.
+        Figure("Tenfold load: peak", "rows/s", ours["peak"], "the log's bandwidth", LOG_ROWS_PER_SECOND, ">=", 0.7),
         Figure("Tenfold load: offered", "rows/s", ours["offered"], "its peak", ours["peak"], ">=", 9.9),
         Figure("Tenfold load: stored", "rows/s", ours["rate"], "its peak", ours["peak"], ">=", 0.9),
         Figure("Tenfold load: another tablet's p99", "ms", ours["loaded_ms"], "idle", ours["idle_ms"], "<=", 5),

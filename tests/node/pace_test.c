@@ -221,15 +221,16 @@ static void a_slow_follower_slows_the_writers_so_that_it_needs_no_copy(void **st
     all->client_count = 2;
     throttle(self, 0, LOG, 8 * NY_MIB);
     throttle(self, 2, LOG, NY_MIB);
-    uint64_t kept_count = ny_memory_kept_log_bytes(&node_of(all, 0)->plan, BATCH_BYTES) / BATCH_BYTES, count = 0;
+    uint64_t kept_count = ny_memory_kept_log_bytes(&node_of(all, 0)->plan, BATCH_BYTES) / BATCH_BYTES, late_count = 0;
     for (int i = 0; i < 32; i++) {
-        count = run(all, SLICE_MS);
+        uint64_t count = run(all, SLICE_MS);
+        if (i >= 24) late_count += count;
         uint64_t lag =
             rig_describe(self, 0, all->table).state.last_index - rig_describe(self, 2, all->table).state.last_index;
         assert_true(count > 0);
         assert_in_range(lag, 0, kept_count * 2 / 3);
     }
-    assert_in_range(count, 2, 8); /* The follower takes about four in that time. */
+    assert_in_range(late_count, 15, 60); /* In those two seconds the follower takes 30, and the leader could take 240. */
     finish(all);
     rig_free(self);
 }
