@@ -22,7 +22,8 @@ typedef struct {
     int (*sync_directory)(ny_os *os, const char *path);
     int (*free_bytes)(ny_os *os, const char *path, uint64_t *free_bytes);
     int (*volume_bytes)(ny_os *os, const char *path, uint64_t *size_bytes);
-    void (*bypass_cache)(ny_file *file); /* May be NULL. */
+    void (*bypass_cache)(ny_file *file); /* May be NULL, as may the next. */
+    void (*evict)(ny_file *file, uint64_t offset, uint64_t size);
 } ny_file_methods;
 
 struct ny_file {

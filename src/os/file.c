@@ -3,6 +3,7 @@
 
 #include "os/backend.h"
 #include "os/device.h"
+#include "os/eviction.h"
 
 static void describe(int error, const char *verb, const char *path, ny_status *status) {
     char text[128];
@@ -34,6 +35,10 @@ ny_code ny_file_open_uncached(ny_os *os, const char *path, ny_file **out, ny_sta
     ny_code code = ny_file_open(os, path, NY_FILE_READ, out, status);
     if (*out && os->files->bypass_cache) os->files->bypass_cache(*out);
     return code;
+}
+
+void ny_file_evict(ny_file *file, uint64_t offset, uint64_t size) {
+    if (file->os->files->evict) file->os->files->evict(file, offset, size);
 }
 
 void ny_file_close(ny_file *file) {

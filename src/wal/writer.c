@@ -1,11 +1,13 @@
 /* Group commit. One frame is in flight at a time, so a valid frame proves that all before it were synced. */
 #include <errno.h>
 
+#include "os/eviction.h"
 #include "runtime/log.h"
 #include "wal/state.h"
 
 enum { IDLE_MS = 200 };
 #define SMALL_FRAME_BYTES (64 * NY_KIB)
+#define EVICTION_STEP_BYTES (2 * NY_MIB)
 #define PREWRITE_BYTES_MIN (128 * NY_KIB)
 #define PREWRITE_BYTES_MAX (1 * NY_MIB)
 
@@ -30,6 +32,15 @@ ny_code ny_wal_check(ny_wal *wal, ny_status *status) {
     return failed ? NY_IO_ERROR : NY_OK;
 }
 
+/* Only a follower that is behind reads the log, and mostly its end. The rest would push tables out of the page cache,
+ * and fresh pages cost more than those that were just in use. */
+static void evict_old_frames(const ny_wal_segment *segment, uint64_t end) {
+    uint64_t steps_before = segment->used_bytes / EVICTION_STEP_BYTES, steps = end / EVICTION_STEP_BYTES;
+    uint64_t first = steps_before - (steps_before > 0);
+    if (steps > steps_before && steps - 1 > first)
+        ny_file_evict(segment->file, first * EVICTION_STEP_BYTES, (steps - 1 - first) * EVICTION_STEP_BYTES);
+}
+
 static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *frame, ny_frame_header header,
                               uint64_t zero_bytes, ny_status *status) {
     header.uuid = wal->uuid;
@@ -44,6 +55,7 @@ static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *fr
     if (code == NY_OK && !skips_sync) code = ny_wal_sync(wal, segment->file, status);
     if (code != NY_OK) ny_wal_fail(wal, status);
     ny_wal_note_frame(wal, header.frame_bytes + zero_bytes, ny_os_monotonic_micros(wal->os) - start_micros);
+    if (code == NY_OK) evict_old_frames(segment, segment->used_bytes + header.frame_bytes);
     uint64_t end = segment->used_bytes + header.frame_bytes + zero_bytes;
     segment->written_bytes = NY_MAX(segment->written_bytes, end);
     return code;

@@ -41,6 +41,10 @@ static void bypass_cache(ny_file *file) {
     set_direct(file, true);
 }
 
+static void evict(ny_file *file, uint64_t offset, uint64_t size) {
+    (void)posix_fadvise(file->descriptor, (off_t)offset, (off_t)size, POSIX_FADV_DONTNEED);
+}
+
 /* The disk is read in whole blocks, into aligned memory. */
 static int read_direct(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size, size_t *found) {
     enum { BLOCK_BYTES = 4096, PIECE_BYTES = 1 << 20 };
@@ -191,4 +195,5 @@ const ny_file_methods ny_real_files = {
     .free_bytes = measure_free_space,
     .volume_bytes = measure_volume,
     .bypass_cache = bypass_cache,
+    .evict = evict,
 };
