@@ -1,6 +1,7 @@
 """The commands must give through a server, Nyala's or Kudu's, what they give on a directory."""
 
 import contextlib
+import itertools
 import signal
 import socket
 import subprocess
@@ -214,11 +215,12 @@ def start_import_and_freeze_it(remote, t, tmp_path):
     """Returns the process, and the table that it was filling."""
     (tmp_path / "rows.csv").write_text(numbers(1000000))
     importer = start("import", remote, t, tmp_path / "rows.csv", "--key", "id")
+    pauses = (0.02 * 1.2**turn for turn in itertools.count())  # A slow build needs longer, and takes longer to end.
 
     def step():
         assert importer.poll() is None, importer.communicate()
         importer.send_signal(signal.SIGCONT)
-        time.sleep(0.02)
+        time.sleep(next(pauses))
         importer.send_signal(signal.SIGSTOP)
         return [name for name in tables(remote) if name.startswith(f"{t}$importing-")]
 
