@@ -31,6 +31,26 @@ static bool owes_answer(const ny_peer *peer, uint64_t now) {
            (peer->watchers > 0 ? NY_PING_MS + NY_PEER_TICK_MS : NY_PEER_TICK_MS) * MICROS_PER_MS;
 }
 
+bool ny_peer_has_twin(ny_peer *peer, const ny_packet_header *header, ny_status *why) {
+    ny_peers *peers = peer->peers;
+    uint64_t now = ny_peers_micros(peers), silence_micros = peers->options.silence_ms * MICROS_PER_MS;
+    why->code = NY_OK;
+    ny_mutex_lock(&peers->mutex);
+    bool has_twin = header->start != peer->start && peer->liveness == NY_ALIVE &&
+                    now - peer->heard_micros < silence_micros && !ny_address_equal(&peer->address, &header->from);
+    if (has_twin && header->start != peer->twin_start) {
+        peer->twin_start = header->start;
+        peer->twin_since_micros = now;
+    }
+    if (has_twin && now - peer->twin_since_micros > silence_micros)
+        ny_status_set(why, NY_ALREADY_PRESENT,
+                      "the servers at %s and %s have the same id, %s: one directory is a copy of the other. Stop the "
+                      "second, and never start it again; a new server needs an empty directory",
+                      ny_address_format(&peer->address).text, ny_address_format(&header->from).text, peer->id.text);
+    ny_mutex_unlock(&peers->mutex);
+    return has_twin;
+}
+
 bool ny_peer_hear(ny_peer *peer, const ny_packet_header *header) {
     ny_peers *peers = peer->peers;
     uint64_t now = ny_peers_micros(peers);
@@ -45,6 +65,7 @@ bool ny_peer_hear(ny_peer *peer, const ny_packet_header *header) {
     peer->start = header->start;
     peer->earlier_start = 0;
     peer->silent_ticks = 0;
+    peer->heard_micros = now;
     ny_peer_move(peer, &header->from);
     if (is_new_start) peer->refused_until_micros = 0;
     bool has_come_up = before != NY_ALIVE && now >= peer->refused_until_micros;

@@ -31,17 +31,18 @@ struct ny_peer {
     ny_peers *peers;
     _Atomic ny_liveness liveness; /* Changed with both locks held. */
     _Atomic uint64_t unanswered_bytes;
-    ny_mutex delivery;            /* Held while listeners run, so that they see one server's news in order. */
+    ny_mutex delivery; /* Held while listeners run, so that they see one server's news in order. */
 
     /* The peers' mutex guards these. */
     ny_address address; /* Unknown while its host is empty. */
     bool is_stored;     /* In the file, or about to be. */
     unsigned watchers;
     unsigned silent_ticks, idle_ticks; /* Since a packet came, and since one left. */
-    uint64_t sent_micros;
+    uint64_t sent_micros, heard_micros;
     uint64_t refused_until_micros;
     uint64_t start;
     uint64_t earlier_start, earlier_since_micros; /* Heard, with nothing from `start` since. */
+    uint64_t twin_start, twin_since_micros;       /* Heard from another address while `start` goes on. */
     ny_mail posted;
     size_t transport_bytes; /* The transport's backlog when the first of `posted` came. */
     bool is_due;            /* In `due`, so a packet leaves even if nothing is posted. */
@@ -105,6 +106,9 @@ void ny_peers_keep_ticking(ny_peers *peers); /* With the mutex. */
 void ny_peers_tick(void *context);
 void ny_peers_lose(void *context, const ny_address *address, bool is_refused, const ny_status *why);
 /* These are called with the peer's `delivery`. */
+/* Whether the packet is of a second process with the peer's id. At first the peer may just have moved, and *why is
+ * NY_OK. */
+bool ny_peer_has_twin(ny_peer *peer, const ny_packet_header *header, ny_status *why);
 bool ny_peer_hear(ny_peer *peer, const ny_packet_header *header); /* False if it is from an earlier start. */
 void ny_peer_announce(ny_peer *peer, ny_peer_event event);
 void ny_peer_lose(ny_peer *peer, const ny_address *address, bool is_refused, const char *why);

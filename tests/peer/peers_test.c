@@ -277,6 +277,23 @@ static void a_copied_directory_is_refused(void **state) {
     assert_heard(a, "me ");
 }
 
+static void a_copy_does_not_displace_the_server_that_runs(void **state) {
+    (void)state;
+    ny_peer *peer = connect_a_to_b();
+    c->id = b->id;
+    server_start(c);
+    server_watch(c, a);
+    run(3 * (uint64_t)SILENCE_MS);
+    assert_heard(a, "");
+    assert_int_equal(c->refusal.code, NY_ALREADY_PRESENT);
+    ny_address address;
+    assert_true(ny_peer_address(peer, &address) && ny_address_equal(&address, &b->address));
+
+    b->is_mute = true;
+    run(2 * (uint64_t)SILENCE_MS);
+    assert_true(ny_peer_is_up(peer) && ny_peer_address(peer, &address) && ny_address_equal(&address, &c->address));
+}
+
 static void a_server_without_a_cluster_has_one_channel(void **state) {
     (void)state;
     c->cluster = (ny_id){0};
@@ -444,6 +461,7 @@ int main(void) {
         TEST(another_cluster_is_refused),
         TEST(a_wiped_server_refuses_what_is_for_its_predecessor),
         TEST(a_copied_directory_is_refused),
+        TEST(a_copy_does_not_displace_the_server_that_runs),
         TEST(a_server_without_a_cluster_has_one_channel),
         TEST(a_bad_message_is_told_to_its_sender_but_not_too_often),
         TEST(unreadable_packets_are_refused_whole),
