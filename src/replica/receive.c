@@ -99,6 +99,20 @@ static void note_outcome_locked(ny_replica *replica, const arrival *got) {
     }
 }
 
+/* A heartbeat commits only what this member has acknowledged. If that is gone, so may its votes be, and it fails. */
+static bool has_forgotten_locked(ny_replica *replica, const ny_raft_message *raft) {
+    const ny_raft_status *status = &replica->status;
+    if (raft->kind != NY_RAFT_HEARTBEAT || raft->term < status->vote.term || raft->commit_index <= status->last_index)
+        return false;
+    ny_status cause;
+    ny_status_set(&cause, NY_CORRUPTION,
+                  "its log ends at entry %" PRIu64 ", but it had acknowledged entry %" PRIu64
+                  ": the directory is a copy or a backup, or its disk has lost synced writes",
+                  status->last_index, raft->commit_index);
+    (void)ny_replica_fail_locked(replica, &cause);
+    return true;
+}
+
 static ny_code take_locked(ny_replica *replica, const arrival *got, ny_status *status) {
     const ny_raft_message *raft = &got->message.raft;
     const ny_member sender = {.raft_id = raft->from, .joined_index = got->message.sender_joined_index};
@@ -107,6 +121,8 @@ static ny_code take_locked(ny_replica *replica, const arrival *got, ny_status *s
         return ny_fail(status, NY_CORRUPTION, "the sender is not the server of the member that it speaks for");
     /* A member that has been removed may not know it, and must not disturb those that stay. */
     if (ny_membership_has_removed(&replica->membership, &sender) || (!link && replica->is_sole_voter)) return NY_OK;
+
+    if (link && has_forgotten_locked(replica, raft)) return NY_OK;
 
     bool is_farewell = is_leaders_farewell(replica, raft);
     if (is_farewell) ny_replica_lose_leader_locked(replica);

@@ -141,6 +141,22 @@ static void a_follower_that_cannot_apply_is_sent_no_more(void **state) {
     rig_free(group);
 }
 
+static void a_follower_that_has_lost_what_it_acknowledged_fails(void **state) {
+    (void)state;
+    rig *group = rig_create(12, 3);
+    rig_server *restored = &group->servers[2];
+    write_rows(group, &group->servers[0], 0, 5);
+    rig_run(group, 1000);
+    ny_wal_forget(restored->log.wal, ny_replica_raft_id(restored->replica));
+    ny_replica_close(restored->replica);
+    restored->replica = ny_replica_open(&restored->env, "", group->tablet_id.text);
+    rig_run(group, 2000);
+    assert_true(rig_state(restored).has_failed);
+    assert_int_equal(rig_state(&group->servers[0]).health[2], NY_MEMBER_FAILED);
+    write_rows(group, &group->servers[0], 5, 1);
+    rig_free(group);
+}
+
 static void leadership_is_handed_over_and_given_up(void **state) {
     (void)state;
     ny_status status;
@@ -275,6 +291,7 @@ int main(void) {
         cmocka_unit_test(a_follower_catches_up_from_the_leaders_disk),
         cmocka_unit_test(a_copy_that_fails_is_tried_again),
         cmocka_unit_test(a_follower_that_cannot_apply_is_sent_no_more),
+        cmocka_unit_test(a_follower_that_has_lost_what_it_acknowledged_fails),
         cmocka_unit_test(leadership_is_handed_over_and_given_up),
         cmocka_unit_test(the_leader_is_not_removed_and_one_change_is_pending),
         cmocka_unit_test(a_removal_that_was_shown_survives_a_crash),
