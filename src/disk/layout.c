@@ -239,6 +239,9 @@ ny_code ny_layout_resolve(ny_disk *disk, const ny_disk_layout *layout, ny_status
     ny_code code = identify_listed(disk, status);
     if (code == NY_OK) code = match_known(disk, defaulted, status);
     drop_unused(disk);
+    /* The last that was remembered of a kind may have been given up. */
+    for (size_t i = 0; i < disk->roots.count; i++) defaulted &= ~disk->roots.items[i]->takes;
+    disk->roots.items[0]->takes |= defaulted;
     for (size_t i = 1; code == NY_OK && i < disk->roots.count; i++)
         if (!disk->roots.items[i]->is_known && !ny_root_has_identity(disk->roots.items[i]))
             code = judge_newcomer(disk->roots.items[i], status);

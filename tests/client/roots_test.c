@@ -209,12 +209,30 @@ static void a_table_dropped_while_its_root_is_absent_is_removed_when_that_return
     database_free(&db);
 }
 
+static void the_directory_stands_in_for_the_last_root_that_is_given_up(void **state) {
+    (void)state;
+    ny_status status;
+    events seen;
+    database db = spread_database(1, LAYOUT("/a", "/a"));
+    database_close(&db);
+    move(&db, "/a", "/away");
+    database_open(&db);
+    assert_int_equal(try_create(&db, "t", 1, NULL, &status), NY_IO_ERROR);
+    assert_says(status, "no WAL directory can take a replica: the directory /a has failed");
+    assert_ok(try_update(&db, LAYOUT(NULL, NULL), true, &seen, &status));
+    database_open(&db);
+    fill(&db, 2);
+    assert_whole(&db);
+    database_free(&db);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tablets_move_out_and_back_again),
         cmocka_unit_test(the_power_may_fail_at_any_point_of_an_update),
         cmocka_unit_test(the_disk_may_fail_at_any_point_of_an_update),
         cmocka_unit_test(a_dead_root_is_given_up_only_by_force),
+        cmocka_unit_test(the_directory_stands_in_for_the_last_root_that_is_given_up),
         cmocka_unit_test(an_absent_root_loses_nothing_and_changes_no_snapshot),
         cmocka_unit_test(a_table_dropped_while_its_root_is_absent_is_removed_when_that_returns),
     };
