@@ -4,8 +4,10 @@ if(NOT NYALA_FUZZ)
 endif()
 
 if(NOT NYALA_FUZZ)
-    target_sources(node_load_test PRIVATE ${folder}/load/locks.c)
-    target_link_options(node_load_test PRIVATE LINKER:--wrap=pthread_mutex_lock)
+    foreach(test node_load_test node_pace_test)
+        target_sources(${test} PRIVATE ${folder}/load/locks.c)
+        target_link_options(${test} PRIVATE LINKER:--wrap=pthread_mutex_lock)
+    endforeach()
 endif()
 
 if(NOT NYALA_FUZZ)
