@@ -78,7 +78,7 @@ static void locate(ny_node *node, resident *who) {
     who->is_only_replica = !node->is_member || (who->table && who->table->replica_count == 1);
     if (!data || is_dead(data)) return;
     ny_status status;
-    ny_replica_location found;
+    ny_replica_traces found;
     if (ny_replica_locate(&node->env, ny_root_tablets_path(data), &who->seat.tablet_id, &found, &status) != NY_OK)
         who->damage = ny_memdup(&status, sizeof status);
     who->place.log = found.log;

@@ -29,16 +29,16 @@ static ny_timestamp find_last_timestamp(const ny_replica *replica, ny_log_positi
     return is_found ? entry.timestamp : flushed.timestamp;
 }
 
-ny_code ny_replica_locate(ny_replica_env *env, const char *parent, const ny_id *tablet_id, ny_replica_location *out,
+ny_code ny_replica_locate(ny_replica_env *env, const char *parent, const ny_id *tablet_id, ny_replica_traces *out,
                           ny_status *status) {
-    *out = (ny_replica_location){0};
+    *out = (ny_replica_traces){0};
     ny_replica *replica = ny_replica_new(env, parent, tablet_id->text);
     ny_code code = open_untouched(replica, status);
     if (code == NY_OK) {
         ny_log_position flushed = ny_tablet_get_stats(replica->tablet).flushed;
         bool has_log = ny_replica_load_state(replica, ny_tablet_owner_state(replica->tablet), status) == NY_OK;
-        *out = (ny_replica_location){replica->shared_log,
-                                     has_log ? find_last_timestamp(replica, flushed) : flushed.timestamp};
+        *out = (ny_replica_traces){replica->shared_log,
+                                   has_log ? find_last_timestamp(replica, flushed) : flushed.timestamp};
     }
     close_untouched(replica);
     return code;
