@@ -84,6 +84,7 @@ static ny_code read_rows(ny_cluster *cluster, loader *load, ny_status *status) {
     code = ny_replica_can_read(replica, status);
     if (code == NY_OK)
         code = ny_catalog_scan(ny_replica_tablet(replica), ny_node_snapshot(cluster->node), take_row, load, status);
+    if (code != NY_OK) (void)ny_slot_note_read_error(slot, status);
     if (code == NY_OK && ny_replica_leading_term(replica) != load->lead->term)
         code = ny_fail(status, NY_ILLEGAL_STATE, "this master has ceased to lead");
     ny_slot_release(slot);

@@ -139,6 +139,7 @@ void ny_disk_close(ny_disk *disk) {
 }
 
 bool ny_disk_log_may_be_new(const ny_root *root) {
+    if (NY_PLANTED("empty_log_trusted")) return true;
     return root->number == 0 ? root->disk->known.count == 0 : !(root->found.holds & NY_ROOT_WAL);
 }
 

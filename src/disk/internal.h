@@ -2,6 +2,7 @@
 #pragma once
 
 #include "disk/disk.h"
+#include "disk/room.h"
 #include "os/lock.h"
 
 #define NY_ROOT_KINDS (NY_ROOT_WAL | NY_ROOT_DATA)
@@ -28,7 +29,9 @@ struct ny_root {
     bool is_new, is_vacant, is_retired;
     ny_file *lock;
 
-    _Atomic uint64_t free_bytes;
+    _Atomic uint64_t free_bytes, volume_bytes, reserved_bytes, full_until_micros;
+    _Atomic int64_t log_reserve, data_reserve;
+    _Atomic ny_room room;
     atomic_bool has_failed;
     ny_status failure; /* Fixed once that is set. */
 };
@@ -66,6 +69,10 @@ static inline bool ny_root_has_identity(const ny_root *root) {
 char *ny_canonical_path(ny_os *os, const char *path);
 ny_root *ny_root_create(ny_disk *disk, const char *path); /* No I/O but for its key. */
 void ny_root_free(ny_root *root);
+
+/* room.c */
+
+uint64_t ny_root_judge_room(ny_root *root, uint64_t free_bytes); /* Returns what is free beyond the reserve. */
 
 /* instance.c: one directory's own files. */
 

@@ -209,6 +209,7 @@ static void check_directory(checker *check) {
     verify_logs(check, may_be_new);
     verify_envelope(check, path, NY_PEERS_FILE);
     verify_envelope(check, path, NY_MASTERS_FILE);
+    verify_envelope(check, path, NY_SCRUB_FILE);
     if (code == NY_OK) code = ny_node_open_logs(node, may_be_new, &status);
     if (code == NY_OK) code = node->is_member ? check_member(check, &status) : check_alone(check, &folders, &status);
     if (code != NY_OK) {

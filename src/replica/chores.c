@@ -93,6 +93,7 @@ static bool may_apply(ny_replica *replica, const ny_tail_entry *next, size_t byt
 static bool apply_next_locked(ny_replica *replica) {
     uint64_t index = replica->tail.applied_index + 1;
     if (index > replica->settled_index || !ny_replica_is_active_locked(replica)) return false;
+    if (replica->cannot_apply || replica->log.durable_count < replica->log.void_number) return false;
     ny_proposal *proposal = replica->oldest && replica->oldest->index == index ? replica->oldest : NULL;
     if (proposal && proposal->is_held) return false;
     ny_tail_entry next = *ny_tail_at(&replica->tail, index);
@@ -108,7 +109,7 @@ static bool apply_next_locked(ny_replica *replica) {
 
     ny_mutex_lock(&replica->mutex);
     replica->is_apply_blocked = !is_allowed && !proposal;
-    if (code != NY_OK) ny_replica_fail_locked(replica, &status);
+    if (code != NY_OK) ny_replica_survive_apply_locked(replica, proposal, &status);
     if (!is_allowed || code != NY_OK) return false;
     ny_tail_pop_applied(&replica->tail, replica->env->groups);
     replica->schema_version = NY_MAX(replica->schema_version, schema_version);
@@ -133,7 +134,7 @@ static ny_proposal *take_doomed_locked(ny_replica *replica) {
 
 static void answer_doomed_locked(ny_replica *replica) {
     for (ny_proposal *proposal = NULL; (proposal = take_doomed_locked(replica));) {
-        proposal->failure = replica->failure ? replica->failure : &lost_leadership;
+        if (!proposal->failure) proposal->failure = replica->failure ? replica->failure : &lost_leadership;
         ny_mutex_unlock(&replica->mutex);
         answer(proposal);
         ny_mutex_lock(&replica->mutex);

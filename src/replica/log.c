@@ -46,7 +46,8 @@ static void on_logged(void *context, const ny_status *failure) {
     ny_mutex_lock(&replica->mutex);
     log->durable_count++;
     if (write->foreign_bytes) replica->shared_log->unsynced_bytes -= write->foreign_bytes;
-    if (failure) ny_replica_fail_locked(replica, failure);
+    if (failure && !replica->is_stopped) ny_replica_fail_locked(replica, failure);
+    replica->has_chores |= log->durable_count == log->void_number;
     if (ny_replica_is_active_locked(replica)) {
         log->durable_commit_index = write->commit_index;
         /* An entry may be replaced and come back. It is durable only once the last of those writes is. */
@@ -95,6 +96,7 @@ static void append(log_write *write, const ny_wal_entry *entries, uint64_t reser
                       .has_hard_state = has_hard_state,
                       .hard_state = {vote.term, NY_PLANTED("forget_vote") ? 0 : vote.candidate, write->commit_index},
                       .reserved_bytes = reserved_bytes,
+                      .patience = &log->patience,
                       .done = on_logged,
                       .context = write,
                       .then = follow_up,
@@ -152,7 +154,7 @@ void ny_replica_release_log(ny_replica *replica) {
 bool ny_replica_is_full_locked(const ny_replica *replica) {
     const ny_replica_env *env = replica->env;
     bool lags = ny_tail_bytes_through(&replica->tail, replica->settled_index) > env->flush_bytes;
-    return (lags && !NY_PLANTED("unbounded_apply_lag")) ||
+    return (lags && !replica->cannot_apply && !NY_PLANTED("unbounded_apply_lag")) ||
            replica->shared_log->unsynced_bytes > env->flush_bytes / 2 / env->log_count;
 }
 

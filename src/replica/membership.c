@@ -7,6 +7,7 @@ enum { IS_VOTER = 1, WILL_VOTE = 2, WILL_LEAVE = 4, ALL_FLAGS = 7 };
 
 static ny_member new_member(const ny_id *tablet_id, const ny_id *server_id, uint32_t epoch, uint64_t joined_index) {
     uint64_t seed = ny_checksum(ny_slice_of(tablet_id->text), joined_index ^ (uint64_t)epoch << 48);
+    if (NY_PLANTED("stale_log_replayed")) seed = ny_checksum(ny_slice_of(tablet_id->text), 1);
     return (ny_member){.raft_id = ny_checksum(ny_slice_of(server_id->text), seed) | 1,
                        .server_id = *server_id,
                        .joined_index = joined_index};

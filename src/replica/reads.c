@@ -31,7 +31,7 @@ static bool has_latest_locked(const ny_replica *replica, const ny_replica_waiter
 }
 
 static bool is_served_locked(const ny_replica *replica, const ny_replica_waiter *waiter) {
-    if (!ny_replica_is_active_locked(replica) || NY_PLANTED("read_too_early")) return true;
+    if (!ny_replica_is_active_locked(replica) || replica->cannot_apply || NY_PLANTED("read_too_early")) return true;
     if (ny_replica_leads_locked(replica) && replica->schema_index > replica->tail.applied_index) return false;
     return waiter->bound ? has_snapshot_locked(replica, waiter) : has_latest_locked(replica, waiter);
 }
@@ -91,6 +91,7 @@ bool ny_replica_is_ready(ny_replica *replica, ny_timestamp snapshot, ny_replica_
 ny_code ny_replica_can_read(ny_replica *replica, ny_status *status) {
     ny_mutex_lock(&replica->mutex);
     ny_code code = ny_replica_health_locked(replica, status);
+    if (code == NY_OK && replica->cannot_apply) code = (*status = *replica->damage).code;
     if (code == NY_OK && replica->is_stopped)
         code = ny_fail(status, NY_SERVICE_UNAVAILABLE, "the replica of tablet %s has stopped", replica->tablet_id.text);
     ny_mutex_unlock(&replica->mutex);

@@ -2,6 +2,7 @@
 
 #include "base/envelope.h"
 #include "base/hash.h"
+#include "os/device.h"
 #include "segment/reader.h"
 #include "segment/stream.h"
 
@@ -60,7 +61,8 @@ static ny_code damaged(const ny_segment *segment, uint64_t offset, const char *h
 
 static ny_code open_file(const ny_segment *segment, ny_file **out, ny_status *status) {
     uint64_t size_bytes = 0;
-    ny_code code = ny_file_open(segment->os, segment->path, NY_FILE_READ, out, status);
+    ny_code code = segment->is_uncached ? ny_file_open_uncached(segment->os, segment->path, out, status)
+                                        : ny_file_open(segment->os, segment->path, NY_FILE_READ, out, status);
     if (code == NY_NOT_FOUND) return ny_fail(status, NY_CORRUPTION, "segment %s is missing", segment->path);
     if (code != NY_OK) return code;
     code = ny_file_size(*out, &size_bytes, status);
@@ -92,9 +94,11 @@ static ny_code read_unchecked(ny_segment *segment, uint64_t offset, void *bytes,
 
 ny_code ny_segment_read(ny_segment *segment, ny_extent extent, void *bytes, ny_status *status) {
     ny_code code = read_unchecked(segment, extent.offset, bytes, extent.size_bytes, status);
-    if (code != NY_OK || NY_PLANTED("page_checksum_skipped")) return code;
-    bool is_intact = ny_checksum((ny_slice){bytes, extent.size_bytes}, extent.offset) == extent.checksum;
-    return is_intact ? NY_OK : damaged(segment, extent.offset, "bad checksum", status);
+    if (code == NY_OK && ny_checksum((ny_slice){bytes, extent.size_bytes}, extent.offset) != extent.checksum &&
+        !NY_PLANTED("page_checksum_skipped"))
+        code = damaged(segment, extent.offset, "bad checksum", status);
+    if (code != NY_OK && !are_misses_forbidden) segment->failed_offset = extent.offset;
+    return code;
 }
 
 /* Reads the footer's envelope and the size after it, which one read usually covers. */

@@ -183,7 +183,9 @@ static void run_on_worker(void *context, ny_call *call) {
     }
     if (code != NY_OK) refuse(scan, error, &status);
     else if (scanner && serve_batch(scan, scanner, &status) != NY_OK)
-        refuse(scan, NY_TABLET_ERROR(UNKNOWN_ERROR), &status);
+        refuse(scan,
+               status.code == NY_ILLEGAL_STATE ? NY_TABLET_ERROR(TABLET_NOT_RUNNING) : NY_TABLET_ERROR(UNKNOWN_ERROR),
+               &status);
 }
 
 static void move_to_worker(void *context) {

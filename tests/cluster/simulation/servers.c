@@ -120,13 +120,18 @@ static ny_code open_process(server *self, ny_status *status) {
         .election_ms = all->election_ms,
         .copy_bytes_per_sec = all->copy_bytes_per_sec,
     };
+    if (self->role != NY_ROLE_MASTER) member.layout = all->layout;
     ny_code code = ny_node_open_member(self->os, DIRECTORY, &member, &self->node, status);
     if (code != NY_OK) return code;
     ny_id id = ny_node_server_id(self->node);
     if (ny_id_is_set(&self->id) && !ny_id_equal(&id, &self->id)) world_fail("the server has another id");
     if (server_is_alive(self)) self->id = id;
-    ny_node_tune(self->node, &(ny_node_tuning){pick_scale(all, 16 * NY_KIB, NY_MIB),
-                                               pick_scale(all, SECOND, 64 * SECOND), NY_HISTORY_AGE_MICROS_DEFAULT, 0});
+    ny_node_tune(self->node,
+                 &(ny_node_tuning){pick_scale(all, 16 * NY_KIB, NY_MIB), pick_scale(all, SECOND, 64 * SECOND),
+                                   .history_age_micros = NY_HISTORY_AGE_MICROS_DEFAULT,
+                                   .scrub_bytes_per_sec = all->scrub_bytes_per_sec,
+                                   .scrub_period_micros = (uint64_t)2 * SECOND, .log_reserve_bytes = all->reserve_bytes,
+                                   .data_reserve_bytes = all->reserve_bytes});
 
     ny_address seeds[SERVERS_MAX];
     ny_cluster_options options = {
@@ -298,7 +303,7 @@ static void keep(server *self) {
     if (self->stop_at_micros != 0 && now >= self->stop_at_micros && !self->must_stop) server_stop(self, 0);
     if (self->is_paused) return;
     if (self->phase == SERVER_DOWN) {
-        if (now >= self->start_at_micros && !self->is_lost && !has_ended) start(self);
+        if (now >= self->start_at_micros && !self->is_lost && !self->is_held_down && !has_ended) start(self);
     } else if (self->phase != SERVER_UP) {
         if (now - self->phase_since_micros > PHASE_SECONDS_MAX * (uint64_t)SECOND)
             world_fail("%s hangs while it %s, with %u calls under way", self->name,

@@ -14,6 +14,8 @@ enum { SERVERS_MAX = 9, PADDING_BYTES_MAX = 128 << 10, MILLISECOND = 1000, SECON
 #define WRAPPED(name) __wrap_##name
 #define REAL(name) __real_##name
 
+static const ny_id catalog_id = {NY_CATALOG_TABLET_ID};
+
 typedef struct world world;
 
 typedef enum { SERVER_DOWN, SERVER_STARTING, SERVER_UP, SERVER_STOPPING } server_phase;
@@ -35,6 +37,7 @@ typedef struct {
 
     /* What faults have in store for it. */
     bool is_quiescing, has_mode, was_removed;
+    bool is_held_down;
     bool must_stop, is_lost, is_paused, moves;
     bool has_disk_fault;                          /* Since it started. Then anything may fail there. */
     ny_id damaged_tablet;                         /* Its replica of this is damaged before its next start... */
@@ -67,6 +70,7 @@ typedef struct {
 /* Moments at which a fault does the most harm. */
 typedef enum {
     MOMENT_ANSWER,
+    MOMENT_READ,
     MOMENT_VOTE,
     MOMENT_NEW_LEADER,
     MOMENT_NEW_MEMBERS,
@@ -87,7 +91,9 @@ struct world {
     bool has_separate_masters;
     uint64_t election_ms;
     ny_cluster_tuning tuning;
-    uint64_t copy_bytes_per_sec;
+    uint64_t copy_bytes_per_sec, scrub_bytes_per_sec;
+    ny_disk_layout layout; /* Of the servers that hold tablets. */
+    int64_t reserve_bytes;
     uint32_t preemption_odds; /* One in this many locks suspends its task first. 0 for none. */
     uint32_t call_loss_percent, padding_bytes_max;
     uint32_t replica_count_min; /* Once there are servers enough. */
@@ -155,6 +161,7 @@ void servers_keep(void *context); /* The task that starts and resumes them, unti
 /* Runs on the server, perhaps after its client has given up, so `subject` lasts as long as the world. */
 typedef ny_code call_handler(server *on, void *subject, ny_status *status);
 ny_code call(server *to, call_handler *handler, void *subject, uint64_t timeout_micros);
+void call_masters(world *self, call_handler *handler, void *subject); /* Until one answers NY_OK. */
 void call_and_forget(server *to, call_handler *handler, void *subject);
 
 /* Clients, which run until `clients_must_stop` and their work is acknowledged. */
@@ -175,9 +182,14 @@ void order_flush(server *on);                 /* It also cuts the log, so that m
 void order_removal_of_successor(world *self); /* The leader hands over to a member whose removal it has proposed. */
 void order_removal_of_master(world *self);
 void orders_revoke(world *self);
-void orders_tidy(world *self);           /* Promotes the learners and adds the masters that only an operator would. */
-bool order_loss_of_replica(world *self); /* If every tablet can spare one. */
-bool order_loss_of_machine(world *self); /* If every tablet can spare it. A new machine follows. */
+void orders_tidy(world *self); /* Promotes the learners and adds the masters that only an operator would. */
+
+/* losses.c */
+
+/* Whether every tablet has three voters, and will keep them. From then on one of the next two may happen, once. */
+bool cluster_can_spare_a_server(world *self);
+void lose_replica(world *self, server *victim);
+void lose_machine(world *self, server *lost); /* A new machine follows. */
 
 /* faults.c */
 

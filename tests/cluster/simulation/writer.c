@@ -68,6 +68,7 @@ static void on_done(ny_node_write *write) {
     model_write *asked = self->asked;
     world *all = self->server->world;
     if (write->failure) {
+        asked->has_met_full_disk |= write->failure->code == NY_IO_ERROR && strstr(write->failure->message, "is full");
         if (!write->is_refused) trace("write %u fails: %s", asked->number, write->failure->message);
     } else if (write->proposal.outcome.is_stale) {
         if (asked->request.sequence >= *asked->client_first_incomplete)
