@@ -29,7 +29,7 @@ static void suffer_random_faults(world *self) {
     for (uint32_t left = 2 + pick(self, 4); left > 0; left--) clients_start(self, writer_run);
     for (uint32_t left = 1 + pick(self, 3); left > 0; left--) clients_start(self, reader_run);
     world_sleep(self, pick(self, 3 * SECOND));
-    faults_run(self, FAULT_SECONDS * (uint64_t)SECOND);
+    faults_run(self, FAULT_SECONDS * SECOND);
     world_settle(self);
 }
 

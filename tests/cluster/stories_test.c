@@ -96,7 +96,7 @@ static void retry_after_a_jump(world *self) {
     writer *early = writer_create(self), *late = writer_create(self);
     model_write *write = writer_draft(self, early, tablet);
     writer_finish(self, early, write);
-    ny_sim_jump_wall_clock(early->favourite->os, 24 * INT64_C(3600) * SECOND);
+    ny_sim_jump_wall_clock(early->favourite->os, (int64_t)(SECOND * 24 * 3600));
     writer_finish(self, late, writer_draft(self, late, tablet));
     server_crash(early->favourite, NY_SIM_LOSE_SOME, 2 * SECOND);
     writer_finish(self, early, write);

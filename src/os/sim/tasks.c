@@ -13,9 +13,9 @@ struct ny_sim_pool {
 struct ny_sim_thread {
     ny_fiber *fiber;
     ny_sim_pool *pool;
-    ny_task task;        /* `run` is NULL once it has ended. */
+    ny_task task;
     const void *awaited; /* While it is among the waiting threads. */
-    bool is_about_to_wait;
+    bool is_about_to_wait, has_ended;
 };
 
 static _Thread_local ny_sim_thread *running_thread;
@@ -108,7 +108,7 @@ static void wake_waiters(ny_sim_network *network, const void *awaited) {
 static void run_thread(void *context) {
     for (ny_sim_thread *thread = context;; ny_fiber_leave(thread->fiber)) {
         thread->task.run(thread->task.context);
-        thread->task.run = NULL;
+        thread->has_ended = true;
     }
 }
 
@@ -132,7 +132,7 @@ static void resume(ny_sim *sim, ny_sim_thread *thread) {
     ny_fiber_enter(thread->fiber);
     running_thread = outer;
     leave_task(sim);
-    if (thread->task.run) return;
+    if (!thread->has_ended) return;
     if (--thread->pool->running_count == 0) wake_waiters(sim->network, thread->pool);
     NY_PUSH(sim->network->spare_threads, thread);
 }
@@ -163,6 +163,7 @@ static void start_task(ny_sim *sim, ny_sim_pool *pool) {
     if (!has_spare) thread->fiber = ny_fiber_create(run_thread, thread);
     thread->pool = pool;
     thread->task = task;
+    thread->has_ended = false;
     pool->running_count++;
     resume(sim, thread);
 }

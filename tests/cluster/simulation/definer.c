@@ -199,8 +199,8 @@ static void make_any_change(world *all) {
     const model_tablet *tablet = model_pick_tablet(all);
     model_table *table = tablet ? tablet->table : NULL;
     uint32_t kind = pick(all, 12), replica_count = pick_replica_count(all);
+    if (table && table->replica_count < all->replica_count_min && kind >= 2) kind = 7; /* Raises it. */
     if (!table || (kind < 2 && tablet_count + 2 <= TABLETS_MAX)) definer_create(all, 1 + pick(all, 2), replica_count);
-    else if (table->replica_count < all->replica_count_min) definer_set_replica_count(all, table, replica_count);
     else if (kind == 2 && tablet_count < TABLETS_MAX) carry_out(all, table, ADD_RANGE, table->next_range);
     else if (kind == 3 && table->tablets.count > 1) drop_first_range(all, table);
     else if (kind == 4 && table->tablets.count < tablet_count) drop(all, table);

@@ -151,7 +151,7 @@ static void storm(nemesis *self) {
 static void jump_clock(nemesis *self) {
     world *all = self->world;
     server *victim = pick_victim(all);
-    int64_t micros = (int64_t)pick_scale(all, MILLISECOND, (chance(all, 20) ? 100000 : 30) * (uint64_t)SECOND);
+    int64_t micros = (int64_t)pick_scale(all, MILLISECOND, (chance(all, 20) ? 100000 : 30) * SECOND);
     if (chance(all, 50)) micros = -micros;
     trace("the clock of %s jumps by %" PRId64 " µs", victim->name, micros);
     ny_sim_jump_wall_clock(victim->os, micros);

@@ -13,7 +13,7 @@ static void maybe_preempt(void) {
 static void back_off(uint64_t *waited_micros) {
     uint64_t micros = NY_MIN(1 + *waited_micros / 4, 10 * MILLISECOND);
     *waited_micros += micros;
-    if (*waited_micros > 100 * (uint64_t)SECOND || !ny_sim_preempt(micros)) world_fail("a lock is never let go");
+    if (*waited_micros > 100 * SECOND || !ny_sim_preempt(micros)) world_fail("a lock is never let go");
 }
 
 int WRAPPED(pthread_mutex_lock)(pthread_mutex_t *mutex) {

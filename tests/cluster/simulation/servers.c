@@ -134,7 +134,7 @@ static ny_code open_process(server *self, ny_status *status) {
         .node = self->node,
         .directory = DIRECTORY,
         .self = {.instance_seqno = (int64_t)world_now(all),
-                 .start_time_sec = ny_os_wall_micros(self->os) / SECOND,
+                 .start_time_sec = ny_os_wall_micros(self->os) / (int64_t)SECOND,
                  .version = "simulated"},
         .seeds = seeds,
         .seed_count = list_seeds(self, seeds),
@@ -300,7 +300,7 @@ static void keep(server *self) {
     if (self->phase == SERVER_DOWN) {
         if (now >= self->start_at_micros && !self->is_lost && !has_ended) start(self);
     } else if (self->phase != SERVER_UP) {
-        if (now - self->phase_since_micros > PHASE_SECONDS_MAX * (uint64_t)SECOND)
+        if (now - self->phase_since_micros > PHASE_SECONDS_MAX * SECOND)
             world_fail("%s hangs while it %s, with %u calls under way", self->name,
                        self->phase == SERVER_STARTING ? "starts" : "stops", self->user_count);
     } else if (self->must_stop || !server_is_alive(self) || has_ended) {

@@ -159,7 +159,7 @@ static void revoke_orders(void *context) {
 
 void world_settle(world *all) {
     trace("the faults end");
-    uint64_t deadline = world_now(all) + PATIENCE_SECONDS * (uint64_t)SECOND;
+    uint64_t deadline = world_now(all) + PATIENCE_SECONDS * SECOND;
     faults_heal(all);
     all->clients_must_stop = true;
     clients_start(all, revoke_orders);

@@ -8,7 +8,9 @@
 #include "cluster/master.h"
 #include "os/simulated.h"
 
-enum { SERVERS_MAX = 9, PADDING_BYTES_MAX = 128 << 10, MILLISECOND = 1000, SECOND = 1000 * 1000 };
+enum { SERVERS_MAX = 9, PADDING_BYTES_MAX = 128 << 10 };
+#define MILLISECOND UINT64_C(1000)
+#define SECOND UINT64_C(1000000)
 
 /* extra.cmake has the linker send the calls of some functions to WRAPPED(name), which may call REAL(name). */
 #define WRAPPED(name) __wrap_##name
