@@ -92,7 +92,7 @@ static bool review_holder(const review *pass, const ny_tracked_tablet *tablet, n
     if (holder->session != server->session) return false;
     if (tablet->is_dropped || (holder->self.raft_id && ny_membership_has_removed(&tablet->membership, &holder->self))) {
         if (pass->now < holder->next_order_micros || !may_take_slow_chore(server)) return true;
-        if (!tablet->is_dropped && !most_voters_know(tablet)) return true;
+        if (!tablet->is_dropped && !most_voters_know(tablet) && !NY_PLANTED("believe_outsiders")) return true;
         ny_chore chore = {.kind = tablet->is_dropped ? NY_CHORE_DROP : NY_CHORE_DELETE,
                           .id = tablet->id,
                           .membership = tablet->membership};

@@ -70,19 +70,24 @@ static void load_and_slow_disks_cost_no_election(void **state) {
     run_seeds(__func__, work_without_faults, test_seeds(5), false);
 }
 
-/* The successor commits its own removal, and may be deleted before the other member has heard of that. */
+static void crash_unless_first_to_know(void *context, moment what, server *where) {
+    server *heir = context;
+    if (what != MOMENT_NEW_MEMBERS) return;
+    heir->world->on_moment = NULL;
+    if (where != heir) server_crash(heir, NY_SIM_LOSE_ALL, 4 * SECOND);
+}
+
+/* The successor commits its own removal, which the other member misses. That one will need its vote. */
 static void elect_a_member_that_is_leaving(world *self) {
-    model_table *table = start_three_nodes(self, 1, 2);
-    const ny_id *tablet_id = &table->tablets.items[0]->id;
-    for (int round = 0; round < 4; round++) {
-        await_voters(self, tablet_id, 2);
-        server *leader = watch_leader_of(self, tablet_id);
-        ny_sim_set_sync_time(leader->os, 400 * MILLISECOND);
+    const ny_id *tablet_id = &start_three_nodes(self, 1, 2)->tablets.items[0]->id;
+    world_sleep(self, SECOND);
+    server *leader = watch_leader_of(self, tablet_id);
+    ny_sim_set_sync_time(leader->os, 30 * MILLISECOND);
+    self->on_moment = crash_unless_first_to_know;
+    self->moment_context = leader;
+    for (int i = 0; i < 20 && self->on_moment; i++, world_sleep(self, 300 * MILLISECOND))
         order_removal_of_successor(self);
-        world_sleep(self, 2 * SECOND);
-        ny_sim_set_sync_time(leader->os, MILLISECOND);
-        world_sleep(self, SECOND);
-    }
+    world_sleep(self, 4 * SECOND);
     world_settle(self);
 }
 
