@@ -60,7 +60,8 @@ final class Tenfold {
             for (int i = 0; i < CLIENTS; i++) clients.add(cluster.connect());
             for (KuduClient client : clients) load.tables.add(client.openTable("hot"));
             load.measure(cluster, seconds);
-            WideRows.checkCount(admin, hot, load.stored.get() * BATCH_ROWS, (load.sent - load.stored.get()) * BATCH_ROWS);
+            WideRows.checkCount(admin, hot, load.stored.get() * BATCH_ROWS,
+                                (load.sent - load.stored.get()) * BATCH_ROWS);
         } finally {
             for (KuduClient client : clients) client.close();
         }

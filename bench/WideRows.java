@@ -77,6 +77,7 @@ final class WideRows {
         long count = 0;
         while (scanner.hasMoreRows()) count += scanner.nextRows().getNumRows();
         if (count < stored || count > stored + timedOut)
-            throw new AssertionError(stored + " rows were stored and " + timedOut + " timed out, but there are " + count);
+            throw new AssertionError(stored + " rows were stored and " + timedOut + " timed out, but there are " +
+                                     count);
     }
 }

@@ -29,7 +29,10 @@ TEXT_BYTES = 704
 
 def print_sides(results: list[dict[str, float]], columns: dict[str, str]) -> None:
     sides = zip(("Nyala", "Kudu"), results, strict=False)
-    rows = [[name, *(f"{side[key]:,}" if side[key] == int(side[key]) else number(side[key]) for key in columns.values())] for name, side in sides]
+    rows = [
+        [name, *(f"{side[key]:,}" if side[key] == int(side[key]) else number(side[key]) for key in columns.values())]
+        for name, side in sides
+    ]
     print(markdown([["", *columns], *rows]))
 
 
@@ -51,7 +54,9 @@ def measure_bursts(space: Workspace) -> list[Figure]:
 
 def measure_tenfold(space: Workspace) -> list[Figure]:
     seconds = max(TENFOLD_SECONDS * space.scale, 3)
-    sides = [side["tenfold"] for side in Java(space).run_sides("OverloadBench", "tenfold", seconds, space.programs.faults)]
+    sides = [
+        side["tenfold"] for side in Java(space).run_sides("OverloadBench", "tenfold", seconds, space.programs.faults)
+    ]
     rates = {"peak rows/s": "peak", "offered": "offered", "stored": "rate"}
     print_sides(sides, rates | {"other tablet's idle p99, ms": "idle_ms", "under load": "loaded_ms"})
     ours = sides[0]
@@ -100,7 +105,9 @@ def measure_big_update(space: Workspace) -> list[Figure]:
     directory = space.folder / "db"
     row_count = scaled(space, UPDATE_TIMES_LIMIT * LIMIT_MIB * MIB // TEXT_BYTES + 1)
     rows = f"SELECT i, i, repeat(md5(i::VARCHAR), {TEXT_BYTES // 32}) FROM range({row_count}) AS r(i)"
-    run_sql(space, directory, f"CREATE TABLE wide (id BIGINT PRIMARY KEY, n BIGINT, text STRING); INSERT INTO wide {rows}")
+    run_sql(
+        space, directory, f"CREATE TABLE wide (id BIGINT PRIMARY KEY, n BIGINT, text STRING); INSERT INTO wide {rows}"
+    )
     embedded = update_all(space, directory, row_count, "x")
     with serve(space, directory) as (url, pid):
         remote = update_all(space, url, row_count, "y")
@@ -108,4 +115,6 @@ def measure_big_update(space: Workspace) -> list[Figure]:
     print(f"Embedded it took {number(embedded.seconds)} s, and through a server {number(remote.seconds)} s.")
     title = f"UPDATE of {number(row_count * TEXT_BYTES / MIB)} MiB finishes: peak memory"
     peaks = {"embedded": embedded.peak_bytes, "client": remote.peak_bytes, "server": server_kib * 1024}
-    return [Figure(f"{title}, {who}", "MiB", peak / MIB, "the limit", LIMIT_MIB, "<=", 1) for who, peak in peaks.items()]
+    return [
+        Figure(f"{title}, {who}", "MiB", peak / MIB, "the limit", LIMIT_MIB, "<=", 1) for who, peak in peaks.items()
+    ]

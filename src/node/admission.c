@@ -89,7 +89,8 @@ static bool fits_share(const ny_slot *slot, const ny_node_write *write) {
     uint64_t own_max = node->tuning.tablet_in_flight_bytes;
     if (NY_PLANTED("one_tablet_takes_all")) return true;
     /* Likewise the tablets of one log together, whose disk may hang. */
-    if (node->env.log_count > 1 && slot->place.log && !fits_half(node, slot->place.log->admitted_bytes, bytes)) return false;
+    if (node->env.log_count > 1 && slot->place.log && !fits_half(node, slot->place.log->admitted_bytes, bytes))
+        return false;
     if (own == 0) return true;
     if (own_max != 0 && own + bytes > own_max) return false;
     bool is_embedded = write->give_up_micros == 0 && ny_replica_is_sole_voter(slot->replica);
@@ -224,7 +225,8 @@ static void on_tick(void *context) {
     if (ny_turns_is_empty(&admission->waiting)) node->is_short_of_memory = false;
     resume_held(admission, now);
     ny_admission_wake_locked(node);
-    admission->is_ticking = !ny_turns_is_empty(&admission->waiting) || !TAILQ_EMPTY(&admission->held) || admission->turned_away_count > 0;
+    admission->is_ticking =
+        !ny_turns_is_empty(&admission->waiting) || !TAILQ_EMPTY(&admission->held) || admission->turned_away_count > 0;
     if (admission->is_ticking) ny_timer_start(admission->timer, TICK_MS);
     ny_mutex_unlock(&node->mutex);
     refuse_all(&overdue);

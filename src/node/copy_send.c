@@ -327,7 +327,8 @@ ny_copy_sender *ny_copy_sender_create(const ny_copier_options *options) {
     /* Small enough that at a low rate every session still gets a chunk every few seconds. */
     uint64_t chunk_bytes = options->bytes_per_sec ? options->bytes_per_sec / SESSIONS_MAX : NY_COPY_CHUNK_BYTES_MAX;
     /* Both sides hold several windows of chunks. */
-    if (options->env->flush_bytes) chunk_bytes = NY_MIN(chunk_bytes, NY_MAX(options->env->flush_bytes / 128, 32 * NY_KIB));
+    if (options->env->flush_bytes)
+        chunk_bytes = NY_MIN(chunk_bytes, NY_MAX(options->env->flush_bytes / 128, 32 * NY_KIB));
     sender->chunk_bytes = (uint32_t)NY_MAX(NY_COPY_CHUNK_BYTES_MIN, NY_MIN(chunk_bytes, NY_COPY_CHUNK_BYTES_MAX));
     ny_mutex_init(&sender->mutex);
     return sender;

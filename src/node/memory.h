@@ -10,13 +10,13 @@ typedef struct {
     size_t memtable_bytes;  /* Unflushed rows, deaths and patches of all tablets. */
     size_t in_flight_bytes; /* Batches between admission and apply. */
     size_t cache_bytes;
-    size_t query_bytes; /* A server gives half to scanners, and has the other half for the next two. */
+    size_t query_bytes;   /* A server gives half to scanners, and has the other half for the next two. */
     size_t waiting_bytes; /* Writes that wait for admission. */
     size_t rpc_bytes;     /* Requests that are arriving or being decoded; and again, replies that are not yet sent. */
-    unsigned job_count;  /* Flushes and merges at a time, each of which may take twice... */
-    size_t rowset_bytes; /* ...this much. */
-    size_t flush_bytes;  /* A tablet that holds this much is flushed. */
-    size_t log_bytes;    /* Tablets that keep the log larger than this are flushed. */
+    unsigned job_count;   /* Flushes and merges at a time, each of which may take twice... */
+    size_t rowset_bytes;  /* ...this much. */
+    size_t flush_bytes;   /* A tablet that holds this much is flushed. */
+    size_t log_bytes;     /* Tablets that keep the log larger than this are flushed. */
     size_t log_segment_bytes;
 } ny_memory_plan;
 

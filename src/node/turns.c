@@ -6,9 +6,9 @@
 enum {
     MARK_SETS = 512,
     MARK_WAYS = 8,
-    WRITES_MAX = 8192,  /* However small they are, since finding a write's place walks its lane. */
+    WRITES_MAX = 8192,         /* However small they are, since finding a write's place walks its lane. */
     LOOKAHEAD_BYTES = 1 << 20, /* A larger write pays for the rest of its size afterwards. */
-    CREDIT_WRITES = 2,  /* Whoever was away or held back may make up for this many turns. */
+    CREDIT_WRITES = 2,         /* Whoever was away or held back may make up for this many turns. */
 };
 
 /* Where a client's next write to a tablet belongs. The least recently used are forgotten. */
@@ -48,7 +48,8 @@ static ny_lane *lane_for(ny_turns *turns, const ny_id *tablet_id, size_t bytes) 
     while (lane && !ny_id_equal(&lane->tablet_id, tablet_id)) lane = TAILQ_NEXT(lane, link);
     if (lane) return lane;
     lane = NY_NEW(ny_lane);
-    *lane = (ny_lane){.tablet_id = *tablet_id, .serial = ++turns->lane_count, .start = turns->served, .usual_bytes = bytes};
+    *lane =
+        (ny_lane){.tablet_id = *tablet_id, .serial = ++turns->lane_count, .start = turns->served, .usual_bytes = bytes};
     TAILQ_INIT(&lane->writes);
     TAILQ_INSERT_TAIL(&turns->lanes, lane, link);
     return lane;

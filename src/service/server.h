@@ -32,8 +32,8 @@ struct ny_server {
     const char *version;
     bool is_newcomer; /* Its directory belonged to no cluster at the start. */
 
-    size_t rpc_bytes; /* The memory for requests that arrive, and again for replies that wait. */
-    ny_pool *decoders; /* As many again, for writes, so that these never wait for scans. */
+    size_t rpc_bytes;     /* The memory for requests that arrive, and again for replies that wait. */
+    ny_pool *decoders;    /* As many again, for writes, so that these never wait for scans. */
     ny_pool *workers;     /* A thread for each core: for work that computes or reads, and waits for no other task. */
     ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
     ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */

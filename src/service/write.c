@@ -164,9 +164,9 @@ static void forget_request(void *call) {
 }
 
 static void run_call(void *service, ny_call *call) {
-    ny_write_service_run(service,
-                         (ny_write_call){ny_call_request(call), ny_call_request_id(call), ny_call_deadline_micros(call),
-                                         ny_call_arena(call), reply_to_call, fail_call, call, ny_call_client(call), forget_request});
+    ny_write_service_run(service, (ny_write_call){ny_call_request(call), ny_call_request_id(call),
+                                                  ny_call_deadline_micros(call), ny_call_arena(call), reply_to_call,
+                                                  fail_call, call, ny_call_client(call), forget_request});
 }
 
 /* Waking a worker costs more than decoding a small request, so the event loop does that itself. */

@@ -24,7 +24,8 @@ static ny_code flush_column(ny_patch_writer *redo, uint32_t column_id, ny_physic
     for (size_t i = 0; i < view->parts.count && view->parts.items[i].active; i++) {
         const ny_part *part = &view->parts.items[i];
         ny_delta_place at = {0};
-        while (code == NY_OK && part->rowset && ny_patch_list_add_some_deltas(&patches, part->frozen, part->rowset->facts.id, &at))
+        while (code == NY_OK && part->rowset &&
+               ny_patch_list_add_some_deltas(&patches, part->frozen, part->rowset->facts.id, &at))
             if (ny_patch_list_bytes(&patches) >= redo->job->home->env.rowset_bytes)
                 code = ny_patch_writer_add(redo, &patches, status);
     }

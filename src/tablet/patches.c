@@ -23,7 +23,8 @@ size_t ny_patch_list_bytes(const ny_patch_list *list) {
     return 2 * sizeof(uint64_t) * list->positions.count + ny_vector_size_bytes(&list->values);
 }
 
-bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id, ny_delta_place *at) {
+bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id,
+                                   ny_delta_place *at) {
     const ny_delta_column *column = ny_deltas_column(deltas, list->column_id);
     while (column && at->block < column->blocks.count && at->item == column->blocks.items[at->block].count)
         *at = (ny_delta_place){at->block + 1, 0};

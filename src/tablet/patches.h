@@ -27,7 +27,8 @@ typedef struct {
     uint32_t block, item;
 } ny_delta_place;
 /* A few at a time, from a place that starts as zeros. False when none are left. */
-bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id, ny_delta_place *at);
+bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id,
+                                   ny_delta_place *at);
 NY_MUST_USE ny_code ny_patch_list_add_file(ny_patch_list *list, const ny_tablet_file *file, uint64_t first_position,
                                            uint64_t end_position, ny_status *status);
 

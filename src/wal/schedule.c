@@ -54,8 +54,9 @@ uint64_t ny_wal_backlog_micros(const ny_wal *wal) {
 
 static uint64_t frame_bytes_target(const ny_wal *wal, uint64_t now) {
     uint64_t sync_micros = wal->speed.sync_micros;
-    uint64_t micros = now < wal->speed.sharing_until_micros ? NY_MAX(SHARED_FRAME_MICROS, SHARED_FRAME_SYNCS * sync_micros)
-                                                            : NY_MAX(FRAME_MICROS, FRAME_SYNCS * sync_micros);
+    uint64_t micros = now < wal->speed.sharing_until_micros
+                          ? NY_MAX(SHARED_FRAME_MICROS, SHARED_FRAME_SYNCS * sync_micros)
+                          : NY_MAX(FRAME_MICROS, FRAME_SYNCS * sync_micros);
     return NY_MIN(bytes_in(wal, micros), FRAME_BYTES_MAX);
 }
 
@@ -106,7 +107,8 @@ static ny_wal_writes take_locked(ny_wal *wal, const claims *groups, uint64_t tar
     bool is_full = false;
     for (size_t i = 0; i < waiting->count; i++) {
         ny_wal_write write = waiting->items[i];
-        bool is_due = groups->count == 0 || bsearch(&(claim){write.group, 0}, groups->items, groups->count, sizeof(claim), by_group);
+        bool is_due = groups->count == 0 ||
+                      bsearch(&(claim){write.group, 0}, groups->items, groups->count, sizeof(claim), by_group);
         if (is_due && !is_full && bytes > QUICK_FRAME_BYTES)
             is_full = bytes + ny_wal_write_bytes(&write) > target_bytes || records >= RECORDS_TARGET;
         if (!is_due || is_full) {

@@ -148,7 +148,8 @@ static void mock_start(mock *self, const answer *script) {
         {"kudu.tserver.TabletServerService", tablets, NY_COUNT(tablets), UINT64_MAX, self, NULL}};
     ny_rpc_port_serve(port, services, NY_COUNT(services));
     char *target = ny_format(NY_SERVER_SCHEME "%s", ny_address_format(&self->address).text);
-    assert_ok(ny_client_open(target, &(ny_client_options){.write_timeout_ms = self->write_timeout_ms}, &self->client, &status));
+    assert_ok(ny_client_open(target, &(ny_client_options){.write_timeout_ms = self->write_timeout_ms}, &self->client,
+                             &status));
     free(target);
     assert_ok(ny_client_open_table(self->client, "t", &self->opened, &status));
 }

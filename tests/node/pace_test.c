@@ -230,7 +230,8 @@ static void a_slow_follower_slows_the_writers_so_that_it_needs_no_copy(void **st
         assert_true(count > 0);
         assert_in_range(lag, 0, kept_count * 2 / 3);
     }
-    assert_in_range(late_count, 15, 60); /* In those two seconds the follower takes 30, and the leader could take 240. */
+    assert_in_range(late_count, 15,
+                    60); /* In those two seconds the follower takes 30, and the leader could take 240. */
     finish(all);
     rig_free(self);
 }

@@ -215,7 +215,8 @@ ny_membership rig_change(rig *self, const ny_table *table, ny_member_step_kind k
     return rig_describe(self, rig_leader(self, table), table).state.membership;
 }
 
-static void prepare(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes, bool is_noise) {
+static void prepare(ny_node_write *write, const ny_table *table, int64_t first, uint32_t count, size_t bytes,
+                    bool is_noise) {
     ny_random random = ny_random_seeded((uint64_t)first);
     ny_status status;
     ny_batch_column columns[] = {{.values.physical = NY_I64}, {.id = PAYLOAD_ID, .values.physical = NY_BYTES}};

@@ -51,7 +51,8 @@ static void tablets_get_equal_bytes_whatever_their_clients_and_sizes(void **stat
         ny_node_write write = serve(&turns, NULL);
         served[write.tablet] += write.needed_bytes;
     }
-    for (int i = 1; i < 3; i++) assert_in_range(served[i], served[0] - 2 * (size_t)BYTES, served[0] + 2 * (size_t)BYTES);
+    for (int i = 1; i < 3; i++)
+        assert_in_range(served[i], served[0] - 2 * (size_t)BYTES, served[0] + 2 * (size_t)BYTES);
     finish(&turns);
 }
 

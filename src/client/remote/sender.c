@@ -45,7 +45,7 @@ struct ny_sender {
     unsigned started_count;
     size_t held_bytes;
     uint64_t seen, doubtful_rows;
-    ny_code first_code; /* Of the error that the failure names... */
+    ny_code first_code;     /* Of the error that the failure names... */
     uint64_t similar_count; /* ...and how many such there were. */
 };
 
