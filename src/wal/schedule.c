@@ -9,7 +9,8 @@ enum {
     /* A frame may take this long, or so many times a sync's time, which bounds what the syncs cost. */
     FRAME_MICROS = 20 * 1000,
     FRAME_SYNCS = 32,
-    /* The same for a while after a group had to be let ahead. */
+    /* The same for a while after small writes had to be let ahead. Short frames cost a bulk load speed. */
+    SMALL_BYTES = 64 << 10,
     SHARED_FRAME_MICROS = 2 * 1000,
     SHARED_FRAME_SYNCS = 3,
     SHARING_MICROS = 1000 * 1000,
@@ -52,11 +53,10 @@ uint64_t ny_wal_backlog_micros(const ny_wal *wal) {
     return bytes_per_second ? wal->waiting_bytes * 1000000 / bytes_per_second : 0;
 }
 
-static uint64_t frame_bytes_target(const ny_wal *wal, uint64_t now) {
+static uint64_t frame_bytes_target(const ny_wal *wal, bool is_shared) {
     uint64_t sync_micros = wal->speed.sync_micros;
-    uint64_t micros = now < wal->speed.sharing_until_micros
-                          ? NY_MAX(SHARED_FRAME_MICROS, SHARED_FRAME_SYNCS * sync_micros)
-                          : NY_MAX(FRAME_MICROS, FRAME_SYNCS * sync_micros);
+    uint64_t micros = is_shared ? NY_MAX(SHARED_FRAME_MICROS, SHARED_FRAME_SYNCS * sync_micros)
+                                : NY_MAX(FRAME_MICROS, FRAME_SYNCS * sync_micros);
     return NY_MIN(bytes_in(wal, micros), FRAME_BYTES_MAX);
 }
 
@@ -124,18 +124,26 @@ static ny_wal_writes take_locked(ny_wal *wal, const claims *groups, uint64_t tar
     return taken;
 }
 
+static bool has_small_claim(const claims *groups) {
+    for (size_t i = 0; i < groups->count; i++)
+        if (groups->items[i].bytes <= SMALL_BYTES) return true;
+    return false;
+}
+
 ny_wal_writes ny_wal_take_waiting(ny_wal *wal) {
     ny_wal_speed *speed = &wal->speed;
-    uint64_t now = ny_os_monotonic_micros(wal->os), target_bytes = frame_bytes_target(wal, now);
+    uint64_t now = ny_os_monotonic_micros(wal->os), short_bytes = frame_bytes_target(wal, true);
     claims light = {0};
     ny_mutex_lock(&wal->mutex);
-    bool is_backlogged = wal->waiting_bytes > NY_MAX(target_bytes, QUICK_FRAME_BYTES);
+    bool is_backlogged = wal->waiting_bytes > NY_MAX(short_bytes, QUICK_FRAME_BYTES);
     if (is_backlogged && !speed->has_let_ahead && !NY_PLANTED("log_in_order_of_arrival"))
-        light = list_light_groups(&wal->waiting, target_bytes);
+        light = list_light_groups(&wal->waiting, short_bytes);
+    if (has_small_claim(&light)) speed->sharing_until_micros = now + SHARING_MICROS;
+    uint64_t target_bytes = frame_bytes_target(wal, now < speed->sharing_until_micros);
+    if (wal->waiting_bytes <= target_bytes) light.count = 0;
     ny_wal_writes taken = take_locked(wal, &light, target_bytes);
     ny_mutex_unlock(&wal->mutex);
     speed->has_let_ahead = light.count > 0;
-    if (speed->has_let_ahead) speed->sharing_until_micros = now + SHARING_MICROS;
     free(light.items);
     return taken;
 }

@@ -23,6 +23,7 @@ typedef struct crowd {
     ny_random random;
     client clients[CLIENTS];
     unsigned client_count;
+    uint32_t batch_rows;
     uint64_t stored_count, refused_count, longest_micros;
     size_t most_in_flight_bytes, most_unsynced_bytes;
 } crowd;
@@ -81,7 +82,7 @@ static uint64_t run(crowd *all, unsigned ms) {
     uint64_t before = all->stored_count;
     for (unsigned i = 0; i < ms; i++) {
         for (client *one = all->clients; one < all->clients + all->client_count; one++)
-            if (!one->is_sent && one->due_micros <= now_micros(all)) send_batch(one, BATCH_ROWS);
+            if (!one->is_sent && one->due_micros <= now_micros(all)) send_batch(one, all->batch_rows);
         rig_run(all->rig, 1);
         const ny_turns *waiting = &node_of(all, 0)->admission.waiting;
         assert_true(waiting->held_bytes <= waiting->bytes_max);
@@ -94,7 +95,8 @@ static uint64_t run(crowd *all, unsigned ms) {
 
 static crowd *start(rig *self, const char *name, uint32_t replica_count) {
     crowd *all = NY_NEW(crowd);
-    *all = (crowd){self, rig_found(self, name, replica_count), ny_random_seeded(1), .client_count = CLIENTS};
+    *all = (crowd){self, rig_found(self, name, replica_count), ny_random_seeded(1), .client_count = CLIENTS,
+                   .batch_rows = BATCH_ROWS};
     for (int64_t i = 0; i < CLIENTS; i++) all->clients[i] = (client){all, .next_row = i << 32};
     return all;
 }
@@ -166,24 +168,31 @@ static void a_tablets_own_limit_holds_and_a_larger_write_fits(void **state) {
     rig_free(self);
 }
 
-/* Memory would let in several seconds' worth. */
+/* As the benchmark does. */
 static void a_slow_log_is_kept_busy_and_another_tablet_passes_its_backlog(void **state) {
     (void)state;
-    enum { BYTES_PER_SECOND = 1 << 20, SECONDS = 10 };
+    enum { BYTES_PER_SECOND = 1 << 20, SECONDS = 10, ROWS = 20, BYTES = ROWS * ROW_BYTES };
     rig *self = rig_create(1);
     rig_restart_with_memory(self, 0, 1024 * NY_MIB);
     crowd *hot = start(self, "hot", 1), *other = start(self, "other", 1);
     throttle(self, 0, LOG, BYTES_PER_SECOND);
+    hot->batch_rows = ROWS;
+    other->client_count = 1;
+    other->batch_rows = 1;
+    (void)run(other, 200);
     (void)run(hot, 1000);
+    uint64_t warm_count = other->stored_count;
     uint64_t end_micros = now_micros(hot) + SECONDS * (uint64_t)1000000, before = hot->stored_count;
     while (now_micros(hot) < end_micros) {
         uint64_t passed_count = 0;
         for (send_batch(other->clients, 1); other->clients[0].is_sent;) passed_count += run(hot, 1);
-        assert_in_range(passed_count, 0, 2);
-        (void)run(hot, 100);
+        if (other->stored_count > warm_count + 2)
+            assert_in_range(passed_count, 0, 1); /* Once it is known to compete. */
+        (void)run(hot, 50);
     }
-    assert_true((hot->stored_count - before) * BATCH_BYTES > (uint64_t)SECONDS * BYTES_PER_SECOND / 100 * 88);
-    assert_in_range(hot->most_in_flight_bytes, 2 * BATCH_BYTES, BYTES_PER_SECOND / 2);
+    assert_true((hot->stored_count - before) * BYTES >
+                (uint64_t)SECONDS * BYTES_PER_SECOND / 100 * 78); /* Frames are padded. */
+    assert_in_range(hot->most_in_flight_bytes, 2 * BYTES, BYTES_PER_SECOND / 5 * 2);
     finish(hot);
     finish(other);
     rig_free(self);
