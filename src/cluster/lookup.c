@@ -70,7 +70,8 @@ static ny_code locate_locked(const ny_master *master, const ny_id *id, ny_tablet
         ny_replica_role role = ny_id_equal(&server->id, leader) ? NY_LEADER
                                : member->is_voter               ? NY_FOLLOWER
                                                                 : NY_LEARNER;
-        out->replicas[out->count++] = (ny_replica_location){server->id, role};
+        const ny_holder *holder = ny_tablet_find_holder(tablet, server);
+        out->replicas[out->count++] = (ny_replica_location){server->id, role, holder && holder->has_failed};
     }
     if (out->count > 0) return NY_OK;
     return ny_fail(status, NY_SERVICE_UNAVAILABLE, "tablet %s is not running: its server %s has not reported it",

@@ -38,6 +38,7 @@ NY_MUST_USE ny_code ny_master_list_notes(ny_master *master, const char *prefix, 
 typedef struct {
     ny_id server_id;
     ny_replica_role role; /* There may be no leader. */
+    bool has_failed;
 } ny_replica_location;
 typedef struct {
     uint32_t count;

@@ -39,7 +39,7 @@ static void count_tablet(const ny_tablet_location *location, const ny_server_sta
         const ny_server_state *server = ny_find_server_state(servers, &replica->server_id);
         if (replica->role == NY_LEARNER) continue;
         voters++;
-        if (!server || !server->is_up) continue;
+        if (!server || !server->is_up || replica->has_failed) continue;
         live_voters++;
         is_led |= replica->role == NY_LEADER;
     }
