@@ -5,7 +5,7 @@ from java import Java
 from programs import BenchmarkError
 from workspace import Workspace
 
-LOG_BYTES_PER_SECOND = 2 << 20
+LOG_BYTES_PER_SECOND = 1 << 20
 LOGS = 4
 SECONDS = 15
 

@@ -31,7 +31,7 @@ class Node:
 
     def __init__(self, directory, role, flags):
         self.directory, self.role, self.flags = directory, role, list(flags)
-        self.server = None
+        self.server = self.environment = None
         self.move()
 
     def move(self):
@@ -50,7 +50,7 @@ class Node:
 
     def start(self):
         """Returns once it listens, which may be before it has joined."""
-        self.server = Server(self.command, self.directory)
+        self.server = Server(self.command, self.directory, self.environment)
         self.id = self.server.info["node_instance"]["permanent_uuid"]
         return self
 

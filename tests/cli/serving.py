@@ -46,12 +46,16 @@ def kudu_environment():
     return {**os.environ, "SASL_PATH": str(kudu_home() / "lib/sasl2")}
 
 
-def kudu(*arguments, code=0):
-    """Runs the stock tool and checks its exit code, if given. Returns its output, or with a failure also its errors."""
+def run_kudu(*arguments):
     command = [kudu_home() / "bin/kudu", *map(str, arguments)]
-    result = subprocess.run(
+    return subprocess.run(
         command, env=kudu_environment(), capture_output=True, errors="replace", timeout=300, check=False
     )
+
+
+def kudu(*arguments, code=0):
+    """Runs the stock tool and checks its exit code, if given. Returns its output, or with a failure also its errors."""
+    result = run_kudu(*arguments)
     said = f"{arguments} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
     assert code is None or result.returncode == code, said
     return result.stdout + (result.stderr if code else "")
