@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "disk/room.h"
+
 enum { REPEAT_MS_MAX = 4000, STALL_MS = 60000 };
 #define SPARE_BYTES_MAX (64 * NY_MIB)
 
@@ -113,7 +115,7 @@ static ny_code check_room(const ny_receipt *receipt, uint64_t size_bytes, ny_sta
     uint64_t free_bytes;
     ny_code code = ny_dir_free_bytes(receipt->options->env->tablet.os, receipt->folder, &free_bytes, status);
     if (code != NY_OK) return code;
-    uint64_t promised_bytes = *promised_on_root(receipt);
+    uint64_t promised_bytes = *promised_on_root(receipt) + ny_root_reserved_bytes(receipt->place.data);
     free_bytes -= NY_MIN(free_bytes, promised_bytes);
     if (size_bytes + NY_MIN(size_bytes / 4, SPARE_BYTES_MAX) <= free_bytes) return NY_OK;
     ny_status_set(status, NY_IO_ERROR, "the disk of %s is too full for %" PRIu64 " more bytes",

@@ -199,7 +199,7 @@ static ny_code read_more(ny_scanner *scanner, ny_status *status) {
     if (!scanner->reader) scanner->reader = ny_scan_reader_open(scanner->scan);
     ny_rows read;
     ny_code code = ny_scan_reader_next(scanner->reader, &read, status);
-    if (code != NY_OK) return code;
+    if (code != NY_OK) return ny_node_judge_read_error(scanner->node, &scanner->tablet_id, status);
     /* A key has one row. */
     scanner->is_drained = read.count == 0 ? !read.is_paused : scanner->facts.is_point;
     if (read.count == 0) return NY_OK;
@@ -234,6 +234,7 @@ ny_code ny_node_split_keys(ny_node *node, const ny_table *table, uint32_t tablet
     if (code != NY_OK) return code;
     code = ny_tablet_split(ny_replica_tablet(slot->replica), spec->start_key, spec->stop_key, target_bytes,
                            spec->column_ids, spec->column_count, out, status);
+    if (code != NY_OK) code = ny_node_judge_read_error(node, &slot->id, status);
     ny_slot_release(slot);
     return code;
 }

@@ -14,6 +14,7 @@ enum {
     UPKEEP_REST_MICROS = 30 * 1000 * 1000,
     TRIM_REST_FACTOR = 30,
     TRIM_REST_MICROS_MAX = 500 * 1000,
+    CLOSE_FLUSHES_MAX = 256,
     CLOSE_MICROS_MIN = 100 * 1000,
     CLOSE_GRACE_MICROS = 500 * 1000,
     CLOSE_MICROS_MAX = 10 * 1000 * 1000,
@@ -114,6 +115,7 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
     ny_slot *slot = context;
     ny_node *node = slot->node;
     if (worked) trim_memory(node);
+    if (failure) ny_slot_note_job_error(slot, failure);
     ny_mutex_lock(&node->mutex);
     forget_failure(slot);
     if (failure) {
@@ -122,6 +124,7 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
     } else if (slot->running == NY_STEP_FLUSH) {
         slot->may_need_upkeep = slot->is_owed_upkeep = true;
         slot->dirty_since = 0;
+        slot->has_bad_manifest = false;
         /* Flushes do not use up a close's time for upkeep, or short processes would never merge. */
         node->close_deadline_micros = ny_os_monotonic_micros(node->os) + node->close_allowance_micros;
     } else if (slot->running == NY_STEP_EXPIRE) {
@@ -221,7 +224,8 @@ static bool make_way_in_log(const candidate *tablet) {
     if (!keeps_flushed_log(tablet, &log) || NY_PLANTED("laggards_pin_log")) return true;
     const ny_memory_plan *plan = &tablet->slot->node->plan;
     uint64_t kept_bytes = ny_memory_kept_log_bytes(plan, log.payload_bytes / log.entry_count);
-    if (ny_wal_size_bytes(shared->wal) > NY_MIN(kept_bytes, ny_root_free_bytes(shared->root) / 2))
+    if (ny_wal_has_rot(shared->wal) ||
+        ny_wal_size_bytes(shared->wal) > NY_MIN(kept_bytes, ny_root_free_bytes(shared->root) / 2))
         ny_replica_release_log(tablet->slot->replica);
     return false;
 }
@@ -278,7 +282,8 @@ static void gather(ny_node *node, uint64_t free_bytes, candidates *all) {
         candidate tablet = {.slot = slot, .stats = ny_tablet_get_stats(ny_replica_tablet(slot->replica))};
         follow_horizon(&tablet);
         bool is_in_the_way = holds_log(&holders, slot) && make_way_in_log(&tablet);
-        tablet.must_flush = is_dirty(&tablet) && has_own_reason_to_flush(&tablet, is_in_the_way, now);
+        tablet.must_flush =
+            slot->has_bad_manifest || (is_dirty(&tablet) && has_own_reason_to_flush(&tablet, is_in_the_way, now));
         NY_PUSH(*all, tablet);
     }
     node->listed.count = 0;
@@ -307,6 +312,8 @@ static void add_reasons_of_roots(const ny_node *node, candidates *largest_first)
 static void add_shared_reasons_to_flush(const ny_node *node, candidates *largest_first) {
     uint64_t memory_bytes_max = unflushed_bytes_max(node, UINT64_MAX);
     bool is_flushing = node->flushing_count > 0;
+    /* A server starts seldom, and replays many small tails far sooner than it could flush them. */
+    bool shortens_log = node->is_closing && !(node->server.peers && node->slots.count > CLOSE_FLUSHES_MAX);
     uint64_t memory_bytes = 0, tail_bytes = 0;
     for (size_t i = 0; i < largest_first->count; i++) {
         const candidate *tablet = &largest_first->items[i];
@@ -319,7 +326,7 @@ static void add_shared_reasons_to_flush(const ny_node *node, candidates *largest
         candidate *tablet = &largest_first->items[i];
         if (tablet->must_flush || !is_dirty(tablet)) continue;
         bool writers_wait = node->is_short_of_memory && !is_flushing;
-        bool log_is_long = node->is_closing && tail_bytes > TAILS_BYTES_MAX;
+        bool log_is_long = shortens_log && tail_bytes > TAILS_BYTES_MAX;
         if (memory_bytes <= memory_bytes_max && !writers_wait && !log_is_long) return;
         tablet->must_flush = is_flushing = true;
         memory_bytes -= tablet->stats.memory_bytes;
@@ -424,6 +431,7 @@ static void on_tick(void *context) {
     } else {
         ny_history_clock_tick_locked(node);
         ny_roots_tick_locked(node, TICK_MS);
+        ny_scrub_tick_locked(node);
         settle(node);
         list_next(node, SWEEP_SLOTS);
         ny_upkeep_plan_locked(node);
@@ -433,7 +441,7 @@ static void on_tick(void *context) {
 }
 
 void ny_upkeep_start(ny_node *node) {
-    node->tuning = (ny_node_tuning){UINT64_MAX, UINT64_MAX, NY_HISTORY_AGE_MICROS_DEFAULT, 0};
+    node->tuning = (ny_node_tuning){UINT64_MAX, UINT64_MAX, .history_age_micros = NY_HISTORY_AGE_MICROS_DEFAULT};
     ny_history_clock_start(node);
     node->timer = ny_timer_create(node->timer_loop, on_tick, node);
     ny_timer_start(node->timer, TICK_MS);
@@ -449,7 +457,7 @@ void ny_upkeep_finish(ny_node *node) {
     node->is_closing = true;
     for (size_t i = 0; i < node->slots.count; i++) forget_failure(node->slots.items[i]);
     ny_upkeep_plan_locked(node);
-    while (node->running_count > 0) ny_condition_wait(&node->changed, &node->mutex);
+    while (node->running_count > 0 || node->scrub.is_running) ny_condition_wait(&node->changed, &node->mutex);
     node->has_closed = true;
     ny_mutex_unlock(&node->mutex);
 }

@@ -107,7 +107,9 @@ static void read_chunk(ny_replica *replica, uint64_t first_index, uint64_t end_i
     ny_shared_bytes *body = NULL;
     for (uint64_t index = first_index; index < end_index; index++) {
         ny_code code = ny_replica_read_entry(replica, index, &head, &body, &status);
-        if (code != NY_OK && code != NY_NOT_FOUND) (void)ny_replica_fail(replica, &status);
+        /* The log gets rid of a damaged entry that is applied, and the member is then sent a copy. */
+        if (code != NY_OK && code != NY_NOT_FOUND && index > ny_tablet_get_stats(replica->tablet).applied.index)
+            (void)ny_replica_fail(replica, &status);
         if (code != NY_OK || !add(read, 0, head, body)) return;
     }
 }

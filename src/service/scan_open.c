@@ -170,6 +170,8 @@ static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t table
         return status->code = NY_INVALID_ARGUMENT;
     }
     *error = ny_tablet_error_of(status, NY_TABLET_ERROR(UNKNOWN_ERROR));
+    /* After TABLET_FAILED the Java client would ask the same follower again. */
+    if (code == NY_ILLEGAL_STATE && table->replica_count > 1) *error = NY_TABLET_ERROR(TABLET_NOT_RUNNING);
     return status->code;
 }
 

@@ -34,7 +34,6 @@ static const struct {
     {NY_MASTER_ROLE, &ny_consensus_service},
     {NY_MASTER_ROLE, &ny_master_service},
     {NY_MASTER_ROLE, &ny_extras_service},
-    {NY_MASTER_ROLE, &ny_maintenance_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_consensus_service},
@@ -42,6 +41,7 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_admin_service},
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
+    {NY_TABLET_SERVER_ROLE, &ny_maintenance_service},
     // clang-format on
 };
 
@@ -76,6 +76,10 @@ void ny_server_apply_flags(const ny_server *server) {
         .flush_bytes = (uint64_t)flags->flush_threshold_mb * NY_MIB,
         .flush_age_micros = (uint64_t)flags->flush_threshold_secs * 1000000,
         .history_age_micros = history_sec < 0 ? INT64_MAX / 2 : history_sec * 1000000,
+        .scrub_bytes_per_sec = (uint64_t)flags->scrub_bytes_per_sec,
+        .scrub_period_micros = (uint64_t)flags->scrub_period_sec * 1000000,
+        .log_reserve_bytes = flags->fs_wal_dir_reserved_bytes,
+        .data_reserve_bytes = flags->fs_data_dirs_reserved_bytes,
         .tablet_in_flight_bytes = limit_mb < 0 ? 0 : (uint64_t)limit_mb * NY_MIB,
     };
     ny_node_tune(server->node, &tuning);

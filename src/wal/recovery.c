@@ -136,6 +136,23 @@ static ny_code verify_frame(scanner *scan, uint64_t offset, const ny_frame_heade
     return code == NY_OK ? verify_padding(scan, at, NY_WAL_BLOCK_BYTES, intact, status) : code;
 }
 
+ny_code ny_wal_verify_frames(ny_wal *wal, ny_wal_segment *segment, uint64_t *offset, uint64_t end, ny_status *status) {
+    scanner scan = {.wal = wal, .segment = segment};
+    ny_code code = NY_OK;
+    while (code == NY_OK && *offset < end) {
+        ny_frame_header header;
+        bool is_sound = false;
+        code = find_header(&scan, *offset, &header, &is_sound, status);
+        if (code == NY_OK && is_sound) code = verify_frame(&scan, *offset, &header, &is_sound, status);
+        if (code != NY_OK) break;
+        if (is_sound) *offset += header.frame_bytes;
+        else code = damage(&scan, "bad checksum in the frame", *offset, status);
+    }
+    ny_buffer_free(&scan.window);
+    ny_buffer_free(&scan.records);
+    return code;
+}
+
 static void accept_frame(scanner *scan, const ny_frame_header *header) {
     ny_wal *wal = scan->wal;
     ny_wal_segment *segment = scan->segment;

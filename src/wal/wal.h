@@ -47,6 +47,14 @@ NY_MUST_USE ny_code ny_wal_reserve(ny_wal *wal, size_t payload_bytes, bool essen
 NY_MUST_USE bool ny_wal_try_reserve(ny_wal *wal, size_t payload_bytes, uint64_t *reserved_bytes);
 bool ny_wal_has_room(ny_wal *wal, size_t payload_bytes);     /* Whether a reservation would only count, as of now. */
 void ny_wal_unreserve(ny_wal *wal, uint64_t reserved_bytes); /* For an entry that will not be appended after all. */
+bool ny_wal_lacks_room(const ny_wal *wal);                   /* It has lately found the disk full. It takes no lock. */
+
+/* Lets one group's writes wait for room. It starts as zeros, and its fields are the log's. */
+typedef struct {
+    atomic_bool has_given_up;
+    bool is_parked, is_refused;
+} ny_wal_patience;
+void ny_wal_give_up(ny_wal *wal, ny_wal_patience *owner); /* Those that find no room fail from now on. */
 
 /* Runs on the log's thread, in the order of the group's appends, and must be brief. `failure` is NULL if all is
  * durable. A group with little waiting may overtake others. */
@@ -57,7 +65,8 @@ typedef struct {
     uint32_t entry_count;
     bool has_hard_state;
     ny_hard_state hard_state;
-    uint64_t reserved_bytes; /* The sum of the entries' reservations, which the log takes over. */
+    uint64_t reserved_bytes;   /* The sum of the entries' reservations, which the log takes over. */
+    ny_wal_patience *patience; /* Or NULL. */
     ny_wal_done *done;
     void *context;
     /* Or NULL. Runs after the `done` of all the writes that shared its sync. With `is_idle` no write is waiting, so it
@@ -65,8 +74,9 @@ typedef struct {
     void (*then)(void *context, bool is_idle);
 } ny_wal_write;
 /* All or nothing. Copies *write and the array of entries, and borrows the payloads until `done`. What was not reserved
- * counts as essential; if even the reserve is spent, this write and the group's later ones fail with ENOSPC. After any
- * other failure the log has failed for good, and the write may or may not be found after a restart. */
+ * counts as essential; if even the reserve is spent, this write and the later ones that share its `patience` wait for
+ * room, or without it fail with ENOSPC. After any other failure the log has failed for good, and the write may or may
+ * not be found after a restart. */
 void ny_wal_append(ny_wal *wal, const ny_wal_write *write);
 /* How long the writes that wait will take, at the speed that the disk has had lately. Takes no lock. */
 uint64_t ny_wal_backlog_micros(const ny_wal *wal);
@@ -98,3 +108,14 @@ void ny_wal_forget(ny_wal *wal, uint64_t group); /* The replica is durably gone,
 uint64_t ny_wal_size_bytes(ny_wal *wal);         /* Of the frames in all its files. */
 /* Appends the groups that must flush before the log can shrink to about `bytes_max`. Cheap when there are none. */
 void ny_wal_list_holders(ny_wal *wal, uint64_t bytes_max, ny_wal_groups *groups);
+
+/* Rot. A file in which a read or a scrub meets damage is retired as soon as can be, and until then the groups with
+ * entries in it are listed as holders. */
+
+typedef struct {
+    uint64_t segment, offset, last_segment;
+    bool is_at_end;
+} ny_wal_place; /* All zeros is the start. */
+/* Blocks. Verifies about `bytes_max` on the disk, in whole frames, and adds what it read to *cost_bytes. */
+void ny_wal_scrub(ny_wal *wal, ny_wal_place *place, uint64_t bytes_max, uint64_t *cost_bytes);
+bool ny_wal_has_rot(ny_wal *wal);

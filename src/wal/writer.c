@@ -160,21 +160,15 @@ void ny_wal_end_tail(void *context) {
 /* Claims what the write's reservation lacks. */
 static ny_code admit(ny_wal *wal, ny_wal_write *write, ny_status *status) {
     uint64_t bytes = ny_frame_bytes(ny_wal_write_bytes(write));
-    ny_mutex_lock(&wal->mutex);
-    const ny_wal_group *group = ny_wal_index_find(&wal->index, write->group);
-    bool refused = group && group->refused;
-    ny_mutex_unlock(&wal->mutex);
-    if (refused) {
+    if (write->patience && write->patience->is_refused) { /* It would leave a gap. */
         ny_status_set(status, NY_IO_ERROR, "cannot write to the log in %s: the disk is full", wal->path);
         status->posix_code = ENOSPC;
         return NY_IO_ERROR;
     }
     if (bytes <= write->reserved_bytes) return NY_OK;
     ny_code code = ny_wal_claim(wal, bytes - write->reserved_bytes, true, status);
-    ny_mutex_lock(&wal->mutex);
     if (code == NY_OK) write->reserved_bytes = bytes;
-    else ny_wal_index_add(&wal->index, write->group)->refused = true;
-    ny_mutex_unlock(&wal->mutex);
+    else if (write->patience) write->patience->is_refused = true;
     return code;
 }
 
@@ -193,7 +187,8 @@ static void set_committing(ny_wal *wal, ny_wal_writes *writes) {
     ny_mutex_unlock(&wal->mutex);
 }
 
-static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
+void ny_wal_commit_writes(ny_wal *wal, ny_wal_writes *writes) {
+    ny_wal_park(wal, writes);
     ny_status status, refusal;
     ny_frame frame = {0};
     bool *admitted = NY_NEW_ARRAY(bool, writes->count);
@@ -227,7 +222,7 @@ static void commit_writes(ny_wal *wal, ny_wal_writes *writes) {
 bool ny_wal_commit(ny_wal *wal) {
     ny_wal_writes writes = ny_wal_take_waiting(wal);
     if (writes.count == 0) return false;
-    commit_writes(wal, &writes);
+    ny_wal_commit_writes(wal, &writes);
     free(writes.items);
     if (ny_wal_active(wal)->used_bytes >= wal->segment_bytes && ny_wal_roll(wal, 0, false)) ny_wal_upkeep(wal, false);
     return true;

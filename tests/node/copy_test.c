@@ -278,10 +278,10 @@ static void a_damaged_file_is_never_installed(void **state) {
         if (try_copy(&p) || is_installed(&p)) fail_msg("byte %u", offset);
         flip_byte(&p, &p.source, "/tablets", offset);
     }
-    assert_int_equal(p.replica->hand_over_count, file_bytes);
+    assert_int_equal(p.replica->damage_count, file_bytes);
     ny_sim_fail_read(p.source.os, 1);
     assert_false(try_copy(&p));
-    assert_int_equal(p.replica->hand_over_count, file_bytes);
+    assert_int_equal(p.replica->damage_count, file_bytes);
     assert_true(try_copy(&p));
     assert_copied(&p);
     close_pair(&p);

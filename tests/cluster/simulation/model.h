@@ -22,6 +22,7 @@ typedef struct {
     ny_timestamp propagated;  /* What the client has seen elsewhere, or 0. */
     ny_timestamp known_below; /* The tablet's latest acknowledged timestamp when it was first sent. */
 
+    bool has_met_full_disk;
     ny_timestamp timestamp; /* 0 until it is answered. */
     uint32_t failed_rows;   /* A bit for each. */
 } model_write;

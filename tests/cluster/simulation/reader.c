@@ -66,7 +66,7 @@ static ny_code handle_read(server *on, void *subject, ny_status *status) {
     /* An open scanner outlasts flushes, merges and the replica itself. */
     if (code == NY_OK && chance(all, 10)) world_sleep(all, pick_scale(all, MILLISECOND, 500 * MILLISECOND));
     if (code == NY_OK && (code = sum_rows(scanner, &read.rows, status)) != NY_OK && server_is_alive(on) &&
-        !on->has_disk_fault)
+        !on->has_disk_fault && !on->has_had_damage)
         world_fail("an open scanner of %.6s fails: %s", request->tablet->id.text, status->message);
     ny_scanner_close(scanner);
     ny_table_release(table);
@@ -74,6 +74,7 @@ static ny_code handle_read(server *on, void *subject, ny_status *status) {
     if (code != NY_OK || !server_is_alive(on)) return code;
 
     model_note_read(request->tablet, &read);
+    world_note_moment(all, MOMENT_READ, on);
     ny_replica_report report;
     if (ny_node_describe_replica(on->node, &request->tablet->id, &report))
         all->result.counts[report.state.role == NY_LEADER ? TALLY_LEADER_READS : TALLY_FOLLOWER_READS]++;

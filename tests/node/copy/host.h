@@ -10,7 +10,7 @@ struct ny_replica {
     ny_tablet *tablet;
     ny_log_position position;
     ny_replica_state state;
-    unsigned use_count, send_count, end_count, hand_over_count;
+    unsigned use_count, send_count, end_count, damage_count;
     uint64_t copied_index; /* As the last copy ended. */
 };
 
