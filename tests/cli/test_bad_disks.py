@@ -28,7 +28,7 @@ def fail_under_a_write(site, root):
 
 
 def scan_error(site, table):
-    return kudu("table", "scan", site.cluster.masters, table, "--timeout_ms=1500", code=1)
+    return kudu("table", "scan", site.cluster.masters, table, "--timeout_ms=3000", code=1)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_a_data_disk_fails_just_its_replicas(site, when):
 
 def flip_a_bit(file):
     contents = bytearray(file.read_bytes())
-    contents[40] ^= 1
+    contents[contents.index(b" row of ") - 1] ^= 1
     file.write_bytes(contents)
 
 

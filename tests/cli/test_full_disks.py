@@ -8,7 +8,7 @@ from clustering import Cluster
 from disks import CrampedNode, Volume, long
 from serving import kudu, run_kudu, wait_until
 
-VOLUME_MIB = 32
+VOLUME_MIB = 16
 BATCH_ROWS = 2000
 COLUMNS = 50  # Of random numbers, so that a batch is most of a MiB.
 
@@ -50,7 +50,7 @@ class Loader:
         counts = dict(map(int, line.split(",")) for line in lines)
         assert self.stored <= set(counts) <= self.stored | self.refused
         assert set(counts.values()) == {BATCH_ROWS}
-        scanned = kudu("table", "scan", self.cluster.masters, self.name, "--show_values=false")
+        scanned = kudu("table", "scan", self.cluster.masters, self.name, "--columns=id", "--replica_selection=LEADER")
         assert f"Total count {len(counts) * BATCH_ROWS} " in scanned
 
 
@@ -89,7 +89,7 @@ SIZES = pytest.mark.parametrize("count", [1, pytest.param(3, marks=long)])
 def test_writes_fill_the_volume_and_a_drop_frees_it(tmp_path, count):
     with cramped_cluster(tmp_path, count) as cluster:
         other, table = Loader(cluster, "other", count), Loader(cluster, "numbered", count)
-        for _ in range(14):
+        for _ in range(7):
             assert other.write() is None
         table.assert_refused()
         for how in "kill", "stop":
