@@ -148,6 +148,24 @@ def test_one_full_server_of_three_stops_no_writes_and_catches_up(tmp_path, role)
         table.assert_batches()
 
 
+@long
+def test_a_write_that_only_the_leader_has_room_for_does_not_block_snapshot_reads(tmp_path):
+    with cramped_cluster(tmp_path, 3) as cluster:
+        (leader, *followers), table = cluster.nodes, Loader(cluster, "numbered", 3)
+        assert table.write() is None
+        make_leader(cluster, leader)
+        table.assert_batches()
+        for node in followers:
+            node.volume.fill()
+        table.assert_refused()
+        table.assert_batches()
+        for node in followers:
+            node.volume.remove_ballast()
+        table.await_writes()
+        table.assert_batches()
+        assert_replicas_agree(cluster)
+
+
 def make_leader(cluster, node):
     def leads():
         text = kudu("cluster", "ksck", cluster.masters, "--ksck_format=json_compact", code=None)
