@@ -13,11 +13,11 @@
 enum { INSTANCE_VERSION = 1, INSTANCE_BYTES_MAX = 4096 };
 
 static void take_name(ny_survey *found, const char *name) {
+    bool is_legacy_log = strcmp(name, "log") == 0 && (found->is_legacy || !found->has_instance); /* Names are sorted. */
     if (strcmp(name, INSTANCE_NAME) == 0) found->has_instance = true;
     else if (strcmp(name, LEGACY_NAME) == 0) found->has_instance = found->is_legacy = true;
     else if (strcmp(name, LOCK_NAME) == 0) found->has_lock = true;
-    else if (strcmp(name, "wals") == 0) found->has_log = true;
-    else if (strcmp(name, "log") == 0 && (found->is_legacy || !found->has_instance)) found->has_log = true;
+    else if (strcmp(name, "wals") == 0 || is_legacy_log) found->has_log = true;
     else if (strcmp(name, "tablets") == 0) found->has_tablets = true;
     else if (strcmp(name, "temp") == 0) found->has_temp = true;
     else if (strcmp(name, INSTANCE_NAME ".tmp") != 0 && strcmp(name, "lost+found") != 0) found->has_strangers = true;

@@ -100,8 +100,10 @@ uint64_t ny_root_measure(ny_root *root) {
     if (root->has_failed) return root->free_bytes;
     ny_status status;
     uint64_t bytes = 0;
-    if (ny_dir_free_bytes(root->disk->os, root->path, &bytes, &status) != NY_OK) return root->free_bytes = UINT64_MAX;
-    return root->free_bytes = ny_root_judge_room(root, bytes);
+    bool is_known = ny_dir_free_bytes(root->disk->os, root->path, &bytes, &status) == NY_OK;
+    bytes = is_known ? ny_root_judge_room(root, bytes) : UINT64_MAX;
+    root->free_bytes = bytes;
+    return bytes;
 }
 
 ny_code ny_root_health(const ny_root *root, ny_status *status) {

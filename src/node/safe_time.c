@@ -143,9 +143,13 @@ typedef struct {
     ny_status failure;
 } bound_writes;
 
+static void note_failure(bound_writes *writes, const ny_status *failure) {
+    if (failure && !atomic_exchange(&writes->has_failed, true)) writes->failure = *failure;
+}
+
 static void end_write(void *context, const ny_status *failure) {
     bound_writes *writes = context;
-    if (failure && !atomic_exchange(&writes->has_failed, true)) writes->failure = *failure;
+    note_failure(writes, failure);
     if (atomic_fetch_sub(&writes->pending_count, 1) > 1) return;
     end_logging(writes->node, writes->has_failed ? &writes->failure : NULL);
     free(writes);
@@ -164,8 +168,11 @@ static void log_next_bound(void *context) {
         if (ny_root_health(log->root, &status) != NY_OK) continue;
         count++;
         writes->pending_count++;
-        if (log_bound(node, log->wal, time->next_bound, time->is_for_the_present, end_write, writes, &status) != NY_OK)
-            end_write(writes, &status);
+        if (log_bound(node, log->wal, time->next_bound, time->is_for_the_present, end_write, writes, &status) !=
+            NY_OK) {
+            note_failure(writes, &status);
+            writes->pending_count--;
+        }
         if (i == 0) break;
     }
     end_write(writes, count > 0 ? NULL : &status);

@@ -61,8 +61,10 @@ ny_buffer ny_replica_state_with_log(ny_slice loaded_state, const ny_shared_log *
     (void)ny_read_u32(&reader);
     (void)ny_read_sized(&reader);
     ny_buffer state = {0};
-    ny_put_bytes(&state, loaded_state.data, loaded_state.size);
-    memcpy(state.data + (loaded_state.size - reader.rest.size), log->uuid.bytes, sizeof log->uuid);
+    ny_put_bytes(&state, loaded_state.data, loaded_state.size - reader.rest.size);
+    ny_put_bytes(&state, log->uuid.bytes, sizeof log->uuid);
+    (void)ny_read_bytes(&reader, sizeof log->uuid);
+    ny_put_bytes(&state, reader.rest.data, reader.rest.size);
     return state;
 }
 
