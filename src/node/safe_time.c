@@ -227,6 +227,9 @@ static ny_code ask_replica(ny_slot *slot, ny_timestamp snapshot, bool is_sole, n
                            ny_status *status) {
     wait->waiter.give_up_micros = is_sole ? 0 : wait->give_up_micros;
     bool is_late = wait->waiter.give_up_micros && ny_os_monotonic_micros(slot->node->os) >= wait->give_up_micros;
+    if (is_late && wait->has_waited && slot->place.log && ny_root_get_state(slot->place.log->root) == NY_ROOT_FULL)
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "tablet %s cannot log a new snapshot in %s: the disk is full",
+                       slot->id.text, ny_root_path(slot->place.log->root));
     if (is_late && wait->has_waited)
         return ny_fail(status, NY_SERVICE_UNAVAILABLE,
                        "this replica of tablet %s has not caught up with the snapshot; try again", slot->id.text);

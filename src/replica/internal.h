@@ -94,6 +94,7 @@ typedef struct {
     uint64_t recent_commit_index; /* As of the last heartbeat. */
     uint64_t blocked_index;       /* Full disks have kept the commit index here... */
     uint32_t blocked_ticks;       /* ...for this long. */
+    uint32_t stranded_ticks;      /* Of those, with entries that a majority has no room for. */
     bool is_verified;             /* Its files were found sound just now. */
 } ny_timing;
 
@@ -309,7 +310,8 @@ NY_MUST_USE ny_code ny_replica_check_room_locked(const ny_replica *replica, cons
                                                  ny_status *status);
 /* Returns the refusal's code, which for a full disk becomes NY_ILLEGAL_STATE if another member is to lead. */
 NY_MUST_USE ny_code ny_replica_refuse_write(ny_replica *replica, ny_status *status);
-void ny_replica_tick_room_locked(ny_replica *replica); /* Answers the writes that full disks have stranded. */
+bool ny_replica_tick_room_locked(ny_replica *replica);
+    /* False if the leader must step down. */ /* Answers the writes that full disks have stranded. */
 
 /* elections.c */
 

@@ -195,7 +195,10 @@ void ny_replica_tick_leader_locked(ny_replica *replica) {
     if (successor) ny_raft_hand_over(replica->raft, successor->raft_id);
     else wants_out |= ny_replica_yield_if_unfit_locked(replica);
     ny_replica_condemn_damaged_locked(replica);
-    ny_replica_tick_room_locked(replica);
+    if (!ny_replica_tick_room_locked(replica)) {
+        ny_raft_forget_leader(replica->raft);
+        return;
+    }
     bool has_member_chore = ny_replica_has_member_chore_locked(replica);
     replica->has_chores |= has_member_chore || ny_replica_lacks_stamp_locked(replica);
 

@@ -98,12 +98,27 @@ ny_code ny_replica_refuse_write(ny_replica *replica, ny_status *status) {
     return status->code = NY_ILLEGAL_STATE;
 }
 
-void ny_replica_tick_room_locked(ny_replica *replica) {
+/* No entry can commit behind rows that the others have no room for, not even the one that a snapshot read needs. If
+ * they are a majority, they can elect one of themselves, which discards those rows. */
+static bool is_better_gone_locked(const ny_replica *replica) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < replica->membership.count; i++) {
+        const ny_link *link = &replica->links[i];
+        if (!replica->membership.members[i].is_voter || !ny_link_is_reachable(link) || !link->lacks_room) continue;
+        ny_raft_progress progress;
+        ny_raft_get_progress(replica->raft, link->raft_id, &progress);
+        count += progress.matched_index < replica->status.last_index;
+    }
+    return 2 * count > ny_membership_voter_count(&replica->membership);
+}
+
+bool ny_replica_tick_room_locked(ny_replica *replica) {
     ny_timing *timing = &replica->timing;
     bool is_stuck = replica->settled_index == timing->blocked_index && ny_replica_find_blocker_locked(replica);
     timing->blocked_ticks = is_stuck ? timing->blocked_ticks + 1 : 0;
     timing->blocked_index = replica->settled_index;
-    if (timing->blocked_ticks < PATIENCE_TICKS || NY_PLANTED("full_followers_hang_writers")) return;
+    if (!is_stuck) timing->stranded_ticks = 0;
+    if (timing->blocked_ticks < PATIENCE_TICKS || NY_PLANTED("full_followers_hang_writers")) return true;
     replica->newest = NULL;
     for (ny_proposal **link = &replica->oldest, *proposal; (proposal = *link);) {
         if (proposal->index <= replica->settled_index || !is_users_write(replica, proposal)) {
@@ -117,4 +132,7 @@ void ny_replica_tick_room_locked(ny_replica *replica) {
         replica->orphans = proposal;
         replica->has_chores = true;
     }
+    /* Counted apart, since an idle group has been "stuck" for long by the time that an entry comes. */
+    timing->stranded_ticks = is_better_gone_locked(replica) ? timing->stranded_ticks + 1 : 0;
+    return timing->stranded_ticks < PATIENCE_TICKS;
 }

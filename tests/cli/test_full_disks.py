@@ -1,7 +1,9 @@
 """A really small volume fills. The stock tool writes numbered batches, each in one call to one tablet."""
 
+import collections
 import contextlib
 import json
+import re
 
 import pytest
 from clustering import Cluster
@@ -44,14 +46,15 @@ class Loader:
         for _ in range(3):
             assert self.write() is None
 
-    def assert_batches(self):
+    def assert_batches(self, at_snapshot=True):
         """Those that were acknowledged are whole, and no other is torn."""
-        lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
-        counts = dict(map(int, line.split(",")) for line in lines)
+        scanned = kudu("table", "scan", self.cluster.masters, self.name, "--columns=id", "--replica_selection=LEADER")
+        counts = collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", scanned))
         assert self.stored <= set(counts) <= self.stored | self.refused
         assert set(counts.values()) == {BATCH_ROWS}
-        scanned = kudu("table", "scan", self.cluster.masters, self.name, "--columns=id", "--replica_selection=LEADER")
-        assert f"Total count {len(counts) * BATCH_ROWS} " in scanned
+        if at_snapshot:
+            lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
+            assert dict(map(int, line.split(",")) for line in lines) == counts
 
 
 @contextlib.contextmanager
@@ -118,7 +121,8 @@ def test_another_program_takes_the_last_byte(tmp_path, count):
             node.volume.fill()
         for node in cluster.nodes:
             node.start()
-        table.assert_batches()
+        # Elections may have used up the logs, and a replicated tablet must log an entry to serve a new snapshot.
+        table.assert_batches(at_snapshot=count == 1)
         table.assert_refused()
         kudu("table", "delete", cluster.masters, "other")
         for node in cluster.nodes:
