@@ -50,6 +50,15 @@ static void suffer_all(world *self) {
     suffer(self, faults, NY_COUNT(faults));
 }
 
+/* Partitions, clock jumps, an operator's orders and single errors, with the scrub at work on several roots. */
+static void suffer_any(world *self) {
+    self->call_loss_percent = pick(self, 8);
+    self->replica_count_min = 3;
+    start_cluster(self);
+    faults_run(self, 15 * SECOND);
+    world_settle(self);
+}
+
 static void expect_replacements(run_result sums) {
     if (!getenv("NYALA_SEEDS") && (sums.counts[TALLY_FAILED_REPLICAS] == 0 || sums.counts[TALLY_COPIES] == 0))
         fail_msg("no replica failed and was replaced");
@@ -70,6 +79,11 @@ static void full_disks_give_a_reason_and_fail_nothing(void **state) {
     assert_int_equal(run_seeds(__func__, fill, test_seeds(12), false).counts[TALLY_FAILED_REPLICAS], 0);
 }
 
+static void several_roots_survive_all_other_faults(void **state) {
+    (void)state;
+    run_seeds(__func__, suffer_any, test_seeds(16), false);
+}
+
 static void mixed_faults_repeat_bit_for_bit(void **state) {
     (void)state;
     run_seeds(__func__, suffer_all, test_seeds(4), true);
@@ -80,6 +94,7 @@ int main(void) {
         cmocka_unit_test(lost_roots_are_replaced_and_never_trusted_again),
         cmocka_unit_test(rot_is_never_served_and_heals),
         cmocka_unit_test(full_disks_give_a_reason_and_fail_nothing),
+        cmocka_unit_test(several_roots_survive_all_other_faults),
         cmocka_unit_test(mixed_faults_repeat_bit_for_bit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
