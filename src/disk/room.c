@@ -39,7 +39,8 @@ static uint64_t reserve_for(ny_root *root, ny_root_kind kind, int64_t setting) {
 uint64_t ny_root_judge_room(ny_root *root, uint64_t free_bytes) {
     uint64_t log_bytes = reserve_for(root, NY_ROOT_WAL, root->log_reserve);
     uint64_t data_bytes = reserve_for(root, NY_ROOT_DATA, root->data_reserve);
-    uint64_t reserved_bytes = root->reserved_bytes = NY_MAX(log_bytes, data_bytes);
+    uint64_t reserved_bytes = NY_MAX(log_bytes, data_bytes);
+    root->reserved_bytes = reserved_bytes;
     uint64_t full_until = root->full_until_micros;
     ny_room room = NY_ROOM_ENOUGH;
     if (free_bytes < reserved_bytes) room = free_bytes < reserved_bytes / 2 ? NY_ROOM_HALF_RESERVE : NY_ROOM_IN_RESERVE;

@@ -78,8 +78,9 @@ static void address(ny_node_write *write, ny_node *node, const ny_table *table, 
 static ny_code check_leads(const ny_slot *slot, ny_status *status) {
     if (ny_slot_leads(slot)) return NY_OK;
     ny_replica_wake(slot->replica); /* The client may have found the leader gone. */
-    return ny_fail(status, NY_ILLEGAL_STATE, "replica %s is not leader of this config: tablet %s",
-                   slot->node->server_id.text, slot->id.text);
+    return ny_fail(status, NY_ILLEGAL_STATE, "replica %s is not leader of this config: tablet %s%s",
+                   slot->node->server_id.text, slot->id.text,
+                   ny_wal_lacks_room(slot->place.log->wal) ? ", and the disk is full there" : "");
 }
 
 bool ny_node_write_has_room(ny_node *node, ny_slice tablet_id, size_t body_bytes) {

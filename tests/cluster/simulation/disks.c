@@ -308,10 +308,38 @@ static void set_room(server *each, uint64_t free_bytes) {
     ny_sim_set_capacity(each->os, ny_sim_used_bytes(each->os) + free_bytes);
 }
 
-/* Another program takes whatever the server frees. */
 static void keep_full(world *all, uint32_t chosen, uint64_t free_bytes) {
     for (uint32_t i = 0; i < all->server_count; i++)
         if (chosen >> i & 1) set_room(&all->servers[i], free_bytes);
+}
+
+static void make_room(world *all) {
+    trace("the disks have room again");
+    for (uint32_t i = 0; i < all->server_count; i++) ny_sim_set_capacity(all->servers[i].os, UINT64_MAX);
+}
+
+/* The leader takes writes that it cannot commit. */
+static void fill_followers(world *all, writer *client) {
+    model_tablet *tablet = model_pick_tablet(all);
+    keep_full(all, ~(1U << (watch_leader_of(all, &tablet->id) - all->servers)), 0);
+    model_write *write = NULL;
+    for (int left = 40; left > 0 && !(write && write->has_met_full_disk); left--) {
+        write = writer_draft(all, client, tablet);
+        write->padding_bytes = PADDING_BYTES_MAX;
+        demand_answer(all, write, false);
+    }
+    make_room(all);
+    demand_answer(all, write, true);
+}
+
+/* Votes use up what the logs keep for them. */
+static void hold_elections(world *all) {
+    keep_full(all, ~0U, 0);
+    for (int left = 100; left > 0; left--) {
+        order_step_down(all);
+        order_hand_over(all);
+        world_sleep(all, 40 * MILLISECOND);
+    }
 }
 
 /* No replica may fail for it, and every server must start. */
@@ -324,6 +352,7 @@ void disks_fill(world *all) {
     all->padding_bytes_max = PADDING_BYTES_MAX / 2;
     for (uint32_t i = 0; i < all->server_count; i++) all->servers[i].has_had_damage = false;
     writer *client = writer_create(all);
+    if (chance(all, 40)) fill_followers(all, client);
     model_write *writes[6];
     for (size_t i = 0; i < NY_COUNT(writes); i++) {
         keep_full(all, chosen, chance(all, 70) ? 0 : pick_scale(all, NY_KIB, 256 * NY_KIB));
@@ -331,9 +360,9 @@ void disks_fill(world *all) {
         writes[i] = writer_draft(all, client, model_pick_tablet(all));
         demand_answer(all, writes[i], is_one);
     }
-    trace("the disks have room again");
+    if (chosen == ~0U && chance(all, 50)) hold_elections(all);
     all->padding_bytes_max = padding_bytes_max;
-    for (uint32_t i = 0; i < all->server_count; i++) ny_sim_set_capacity(all->servers[i].os, UINT64_MAX);
+    make_room(all);
     for (size_t i = 0; i < NY_COUNT(writes); i++) demand_answer(all, writes[i], true);
 }
 
