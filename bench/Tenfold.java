@@ -21,6 +21,7 @@ final class Tenfold {
     private static final int BATCH_ROWS = 20;
     private static final int[] PEAK_BATCHES_IN_FLIGHT = {1, 4, 16};
     private static final long PROBE_PAUSE_MS = 25;
+    private static final int WARM_UP_SECONDS = 3;
 
     private final List<KuduTable> tables = new ArrayList<>();
     private final AtomicLong stored = new AtomicLong();
@@ -59,7 +60,8 @@ final class Tenfold {
             for (int i = 0; i < CLIENTS; i++) clients.add(cluster.connect());
             for (KuduClient client : clients) load.tables.add(client.openTable("hot"));
             load.measure(cluster, seconds);
-            WideRows.checkCount(admin, hot, load.stored.get() * BATCH_ROWS, (load.sent - load.stored.get()) * BATCH_ROWS);
+            WideRows.checkCount(admin, hot, load.stored.get() * BATCH_ROWS,
+                                (load.sent - load.stored.get()) * BATCH_ROWS);
         } finally {
             for (KuduClient client : clients) client.close();
         }
@@ -72,6 +74,7 @@ final class Tenfold {
                                                 "Tenfold", cluster.masters()),
                                         times);
         cluster.await(() -> Files.readAllLines(times).size() > 100 || !probe.isAlive() ? null : "no probe is answered");
+        keepInFlight(CLIENTS, WARM_UP_SECONDS);
         long idleStartMs = System.currentTimeMillis();
         Thread.sleep((long)(seconds * 1000 / 6));
         long idleEndMs = System.currentTimeMillis();
