@@ -27,7 +27,7 @@ ny_group_message ny_replica_message_locked(const ny_replica *replica, ny_raft_me
         .is_full = !leads && ny_replica_is_full_locked(replica),
         .is_quiescing = replica->env->groups->is_quiescing,
         .is_damaged = is_reply ? replica->damage != NULL : link && link->is_condemned,
-        .lacks_room = is_reply && ny_replica_lacks_room(replica),
+        .lacks_room = is_reply ? ny_replica_lacks_room(replica) : leads && ny_replica_find_blocker_locked(replica),
         .kept_index = leads ? ny_replica_kept_index_locked(replica) : 0,
     };
 }

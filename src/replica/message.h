@@ -22,7 +22,7 @@ typedef struct {
     bool is_full;        /* The sender has enough entries to log or apply for now. */
     bool is_quiescing;   /* The sender would rather not lead. */
     bool is_damaged;     /* The sender's files are. From a leader: the recipient's are, and it is to fail. */
-    bool lacks_room;     /* The sender's disk is full. */
+    bool lacks_room;     /* The sender's disk is full. From a leader: too many are, so it takes no more rows. */
     uint64_t kept_index; /* From a leader: all members have the entries up to here. */
     ny_timestamp timestamp;
 } ny_group_message;

@@ -6,6 +6,7 @@
 #include "runtime/log.h"
 
 enum { RECORD_BYTES = 64 };
+enum { STRANDED_BYTES_MAX = 32 << 10 };   /* More would leave too little of the log's own reserve for a drop. */
 #define UNSYNCED_BYTES_MAX (256 * NY_MIB) /* Only a leader that ignores its window gets this far. */
 
 typedef struct {
@@ -154,6 +155,11 @@ static bool holds_user_rows(const ny_replica *replica, const arrival *got) {
     return ny_replica_holds_user_rows(replica, got->entries, got->message.raft.entry_count);
 }
 
+/* The last rows of a leader that takes no more. Until they commit, nothing else can, not even a snapshot's no-op. */
+static bool is_stranded(const arrival *got) {
+    return got->message.lacks_room && got->message.raft.index >= got->message.raft.commit_index;
+}
+
 /* An append that waits on the queue while the log's file grows. Those after it follow it there, to keep their order. */
 typedef struct {
     ny_replica *replica;
@@ -173,7 +179,8 @@ static void deliver_deferred(void *context) {
         ny_group_message_decode((ny_slice){deferred->bytes, deferred->size}, &got.message, &got.entries, &status);
     size_t bytes = log_bytes_of(&got);
     if (code == NY_OK)
-        code = ny_wal_reserve(replica->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX), !holds_user_rows(replica, &got),
+        code = ny_wal_reserve(replica->wal, NY_MIN(bytes, NY_WAL_BODY_BYTES_MAX),
+                              !holds_user_rows(replica, &got) || (is_stranded(&got) && bytes <= STRANDED_BYTES_MAX),
                               &reserved_bytes, &status);
     ny_mutex_lock(&replica->mutex);
     replica->deferred_count--;
@@ -212,7 +219,9 @@ static ny_code receive(ny_replica *replica, const arrival *got, ny_slice bytes, 
     size_t log_bytes = log_bytes_of(got);
     ny_mutex_lock(&replica->mutex);
     if (replica->failure) decline(got, NY_MESSAGE_FAILED);
-    else if (replica->is_stopped || (ny_replica_takes_no_rows(replica) && holds_user_rows(replica, got))) code = NY_OK;
+    else if (replica->is_stopped ||
+             (ny_replica_takes_no_rows(replica) && holds_user_rows(replica, got) && !is_stranded(got)))
+        code = NY_OK;
     else if (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count)
         ny_log(NY_LOG_WARNING, "dropped entries of tablet %s: too many wait for the log", replica->tablet_id.text);
     else if (is_append && replica->deferred_count > 0) defer_locked(replica, got->from, bytes);
