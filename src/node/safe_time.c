@@ -143,9 +143,13 @@ typedef struct {
     ny_status failure;
 } bound_writes;
 
+static void note_failure(bound_writes *writes, const ny_status *failure) {
+    if (failure && !atomic_exchange(&writes->has_failed, true)) writes->failure = *failure;
+}
+
 static void end_write(void *context, const ny_status *failure) {
     bound_writes *writes = context;
-    if (failure && !atomic_exchange(&writes->has_failed, true)) writes->failure = *failure;
+    note_failure(writes, failure);
     if (atomic_fetch_sub(&writes->pending_count, 1) > 1) return;
     end_logging(writes->node, writes->has_failed ? &writes->failure : NULL);
     free(writes);
@@ -164,8 +168,11 @@ static void log_next_bound(void *context) {
         if (ny_root_health(log->root, &status) != NY_OK) continue;
         count++;
         writes->pending_count++;
-        if (log_bound(node, log->wal, time->next_bound, time->is_for_the_present, end_write, writes, &status) != NY_OK)
-            end_write(writes, &status);
+        if (log_bound(node, log->wal, time->next_bound, time->is_for_the_present, end_write, writes, &status) !=
+            NY_OK) {
+            note_failure(writes, &status);
+            writes->pending_count--;
+        }
         if (i == 0) break;
     }
     end_write(writes, count > 0 ? NULL : &status);
@@ -220,6 +227,9 @@ static ny_code ask_replica(ny_slot *slot, ny_timestamp snapshot, bool is_sole, n
                            ny_status *status) {
     wait->waiter.give_up_micros = is_sole ? 0 : wait->give_up_micros;
     bool is_late = wait->waiter.give_up_micros && ny_os_monotonic_micros(slot->node->os) >= wait->give_up_micros;
+    if (is_late && wait->has_waited && slot->place.log && ny_root_get_state(slot->place.log->root) == NY_ROOT_FULL)
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "tablet %s cannot log a new snapshot in %s: the disk is full",
+                       slot->id.text, ny_root_path(slot->place.log->root));
     if (is_late && wait->has_waited)
         return ny_fail(status, NY_SERVICE_UNAVAILABLE,
                        "this replica of tablet %s has not caught up with the snapshot; try again", slot->id.text);
