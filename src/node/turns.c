@@ -14,6 +14,7 @@ enum {
 /* Where a client's next write to a tablet belongs. The least recently used are forgotten. */
 typedef struct ny_client_mark {
     uint64_t key, turn, used;
+    uint64_t renumbered, next_turn; /* For close_gaps. */
 } ny_client_mark;
 
 void ny_turns_init(ny_turns *turns) {
@@ -134,14 +135,48 @@ void ny_turns_shed_excess(ny_turns *turns, ny_node_writes *out) {
     }
 }
 
+typedef struct {
+    ny_node_write *write;
+    size_t place;
+} placed_write;
+
+static int by_turn(const void *left, const void *right) {
+    const placed_write *a = left, *b = right;
+    if (a->write->turn != b->write->turn) return a->write->turn < b->write->turn ? -1 : 1;
+    return (a->place > b->place) - (a->place < b->place);
+}
+
+/* Later writes take the turns of those that have gone. Else a client would pay for writes that were never served. */
+static void close_gaps(ny_turns *turns, ny_lane *lane) {
+    NY_ARRAY(placed_write) all = {0};
+    uint64_t used_before = turns->use_count;
+    for (ny_node_write *write = TAILQ_FIRST(&lane->writes); write; write = TAILQ_NEXT(write, link)) {
+        ny_client_mark *mark = mark_of(turns, write);
+        if (mark->renumbered <= used_before) mark->next_turn = NY_MAX(mark->turn, with_credit(lane->served, write));
+        mark->renumbered = turns->use_count;
+        write->turn = mark->next_turn;
+        mark->next_turn += write->needed_bytes;
+        placed_write placed = {write, all.count};
+        NY_PUSH(all, placed);
+    }
+    if (all.count > 1) qsort(all.items, all.count, sizeof *all.items, by_turn);
+    TAILQ_INIT(&lane->writes);
+    for (size_t i = 0; i < all.count; i++) TAILQ_INSERT_TAIL(&lane->writes, all.items[i].write, link);
+    free(all.items);
+}
+
 void ny_turns_shed_overdue(ny_turns *turns, uint64_t now_micros, ny_node_writes *out) {
     for (ny_lane *lane = TAILQ_FIRST(&turns->lanes), *next_lane = NULL; lane; lane = next_lane) {
         next_lane = TAILQ_NEXT(lane, link);
+        bool has_gaps = false, has_writes = false;
         for (ny_node_write *write = TAILQ_FIRST(&lane->writes), *next = NULL; write; write = next) {
             next = TAILQ_NEXT(write, link);
-            if (write->give_up_micros == 0 || now_micros < write->give_up_micros) continue;
+            bool is_overdue = write->give_up_micros != 0 && now_micros >= write->give_up_micros;
+            *(is_overdue ? &has_gaps : &has_writes) = true;
+            if (!is_overdue) continue;
             ny_turns_remove(turns, write);
             TAILQ_INSERT_TAIL(out, write, link);
         }
+        if (has_gaps && has_writes && !NY_PLANTED("overdue_writes_cost_turns")) close_gaps(turns, lane);
     }
 }

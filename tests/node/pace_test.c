@@ -198,6 +198,57 @@ static void a_slow_log_is_kept_busy_and_another_tablet_passes_its_backlog(void *
     rig_free(self);
 }
 
+typedef struct {
+    crowd *owner;
+    ny_node_write write;
+    uint64_t number, deadline_micros;
+} offer;
+
+static void send_offer(void *context);
+
+/* Retries at once, until too little time is left. */
+static void on_offer_answered(ny_node_write *write) {
+    offer *one = write->context;
+    crowd *all = one->owner;
+    bool is_stored = !write->failure;
+    ny_node_write_clear(write);
+    if (!is_stored && now_micros(all) + 100000 < one->deadline_micros) {
+        ny_pool_post(node_of(all, 0)->env.workers, send_offer, one);
+        return;
+    }
+    *(is_stored && now_micros(all) < one->deadline_micros ? &all->stored_count : &all->refused_count) += 1;
+    free(one);
+}
+
+static void send_offer(void *context) {
+    offer *one = context;
+    crowd *all = one->owner;
+    uint64_t left_micros = one->deadline_micros - now_micros(all);
+    one->write = (ny_node_write){.done = on_offer_answered, .context = one, .client = one->number % CLIENTS};
+    one->write.give_up_micros = ny_os_monotonic_micros(node_of(all, 0)->os) + 1 + left_micros / 3;
+    rig_prepare(&one->write, all->table, (int64_t)one->number, 1, 16000);
+    ny_node_write_submit(node_of(all, 0), all->table, 0, &one->write);
+}
+
+static void under_tenfold_load_the_log_is_spent_only_on_writes_that_are_answered_in_time(void **state) {
+    (void)state;
+    enum { STORED_PER_SECOND = 32, SECONDS = 12, OFFERS = 10 * STORED_PER_SECOND * SECONDS };
+    rig *self = rig_create(1);
+    rig_restart_with_memory(self, 0, 1024 * NY_MIB);
+    crowd *all = start(self, "t", 1);
+    all->client_count = 0;
+    throttle(self, 0, LOG, 16 * NY_KIB * STORED_PER_SECOND);
+    for (uint64_t i = 0, start_micros = now_micros(all); i < OFFERS; i++) {
+        while (now_micros(all) < start_micros + i * 100000 / STORED_PER_SECOND) (void)run(all, 1);
+        offer first = {all, .number = i, .deadline_micros = now_micros(all) + TIMEOUT_MICROS};
+        ny_pool_post(node_of(all, 0)->env.workers, send_offer, ny_memdup(&first, sizeof first));
+    }
+    assert_in_range(all->stored_count, STORED_PER_SECOND * SECONDS * 9 / 10, STORED_PER_SECOND * SECONDS);
+    while (all->stored_count + all->refused_count < OFFERS) (void)run(all, 100);
+    finish(all);
+    rig_free(self);
+}
+
 /* A flush takes about a second, and a merge, which keeps it waiting, takes several. */
 static void slow_flushes_slow_the_writers_without_stopping_them(void **state) {
     (void)state;
@@ -268,6 +319,7 @@ int main(void) {
         cmocka_unit_test(bursts_outlast_followers_that_are_stopped_in_turn),
         cmocka_unit_test(a_tablets_own_limit_holds_and_a_larger_write_fits),
         cmocka_unit_test(a_slow_log_is_kept_busy_and_another_tablet_passes_its_backlog),
+        cmocka_unit_test(under_tenfold_load_the_log_is_spent_only_on_writes_that_are_answered_in_time),
         cmocka_unit_test(slow_flushes_slow_the_writers_without_stopping_them),
         cmocka_unit_test(a_slow_follower_slows_the_writers_so_that_it_needs_no_copy),
         cmocka_unit_test(a_follower_holds_little_while_it_catches_up),
