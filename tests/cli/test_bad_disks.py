@@ -130,7 +130,8 @@ def read_replica(site, table, code):
     return kudu("remote_replica", "dump", site.node.address, site.tablets[table], code=code)
 
 
-@pytest.mark.parametrize("when", ["flush", slow("read"), slow("start"), slow("idle")])
+@long
+@pytest.mark.parametrize("when", ["flush", "read", "start", "idle"])
 def test_a_data_disk_fails_just_its_replicas(site, when):
     node, root = site.node, site.node.datas[1]
     lost, memberships = site.stored_in(root), site.memberships()
@@ -201,6 +202,7 @@ def test_clients_of_an_only_replica_are_told_which_disk_has_failed(site):
         assert f"{root}/wals/" in error and os.strerror(errno.EIO) in error
 
 
+@long
 def test_roots_may_change_their_order_and_their_paths(site):
     node, memberships = site.node, site.memberships()
     node.kill()

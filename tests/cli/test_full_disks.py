@@ -107,6 +107,7 @@ def test_writes_fill_the_volume_and_a_drop_frees_it(tmp_path, count):
         assert_replicas_agree(cluster)
 
 
+@long
 @SIZES
 def test_another_program_takes_the_last_byte(tmp_path, count):
     with cramped_cluster(tmp_path, count) as cluster:
