@@ -217,7 +217,8 @@ void ny_replica_tick_leader_locked(ny_replica *replica) {
 
 static ny_code choose_successor_locked(ny_replica *replica, const ny_id *server_id, const ny_link **out,
                                        ny_status *status) {
-    if (ny_replica_health_locked(replica, status) != NY_OK) return status->code;
+    ny_code code = ny_replica_health_locked(replica, status);
+    if (code != NY_OK) return code;
     if (!ny_replica_leads_locked(replica) && !ny_replica_is_dormant_locked(replica))
         return ny_replica_refuse_as_follower(replica, status);
     const char *tablet = replica->tablet_id.text;
