@@ -247,6 +247,7 @@ ny_code ny_replica_hand_over(ny_replica *replica, const ny_id *server_id, ny_sta
     ny_mutex_lock(&replica->mutex);
     ny_code code = choose_successor_locked(replica, server_id, &successor, status);
     if (code == NY_OK) {
+        NY_ASSERT(successor);
         ny_raft_hand_over(replica->raft, successor->raft_id);
         ny_replica_drive_locked(replica, NULL);
     }
