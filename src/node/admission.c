@@ -87,7 +87,6 @@ static bool fits_share(const ny_slot *slot, const ny_node_write *write) {
     const ny_node *node = slot->node;
     size_t own = slot->in_flight_bytes, bytes = write->needed_bytes;
     uint64_t own_max = node->tuning.tablet_in_flight_bytes;
-    if (NY_PLANTED("one_tablet_takes_all")) return true;
     /* Likewise the tablets of one log together, whose disk may hang. */
     if (node->env.log_count > 1 && slot->place.log && !fits_half(node, slot->place.log->admitted_bytes, bytes))
         return false;
@@ -101,7 +100,9 @@ static bool fits_share(const ny_slot *slot, const ny_node_write *write) {
 static bool may_go(const ny_node_write *write, void *now) {
     const ny_slot *slot = slot_of(write);
     if (!slot) return true;
-    if (slot->is_fenced || !fits_share(slot, write)) return false;
+    if (slot->is_fenced) return false;
+    if (NY_PLANTED("one_tablet_takes_all")) return true;
+    if (!fits_share(slot, write)) return false;
     return write->give_up_micros == 0 || ny_pace_allows_locked(slot, write->needed_bytes, *(const uint64_t *)now);
 }
 

@@ -158,6 +158,21 @@ static void the_fullest_tablet_makes_room_even_for_the_largest_write(void **stat
     finish(&turns);
 }
 
+static void writes_that_gave_up_cost_their_client_no_turns(void **state) {
+    (void)state;
+    ny_turns turns;
+    start(&turns, SIZE_MAX);
+    ny_node_writes refused = TAILQ_HEAD_INITIALIZER(refused);
+    for (int i = 0; i < 50; i++) add(&turns, 0, 0, BYTES);
+    for (uint64_t i = 0; i < 40; i++) add(&turns, 0, i % 2, BYTES)->give_up_micros = 200;
+    ny_turns_shed_overdue(&turns, 100, &refused);
+    assert_int_equal(count_and_free(&refused, 0), 50);
+    uint64_t second_count = 0;
+    for (int i = 0; i < 20; i++) second_count += serve(&turns, NULL).client;
+    assert_int_equal(second_count, 10);
+    finish(&turns);
+}
+
 static void a_write_without_a_deadline_is_never_shed(void **state) {
     (void)state;
     ny_turns turns;
@@ -181,6 +196,7 @@ int main(void) {
         cmocka_unit_test(a_refused_client_does_not_starve),
         cmocka_unit_test(one_time_clients_do_not_shut_out_a_steady_one),
         cmocka_unit_test(the_fullest_tablet_makes_room_even_for_the_largest_write),
+        cmocka_unit_test(writes_that_gave_up_cost_their_client_no_turns),
         cmocka_unit_test(a_write_without_a_deadline_is_never_shed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
