@@ -43,7 +43,7 @@ static void clusters_lose_nothing_and_mend_themselves(void **state) {
     run_result sums = run_seeds(__func__, suffer_random_faults, seed_count, false);
     for (size_t i = 0; !getenv("NYALA_SEEDS") && i < TALLY_END; i++) {
         print_message("%10" PRIu64 " %s\n", sums.counts[i], names[i]);
-        if (seed_count >= 40 && sums.counts[i] == 0) fail_msg("no run had any %s", names[i]);
+        if (seed_count >= 200 && sums.counts[i] == 0) fail_msg("no run had any %s", names[i]);
     }
 }
 

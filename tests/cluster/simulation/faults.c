@@ -196,7 +196,7 @@ static const fault faults[] = {
     {8, set_trap, NULL},
     {2, restart, NULL},
     {1, move, NULL},
-    {2, lose_any_data, NULL},
+    {6, lose_any_data, NULL},
     {3, pause_one, NULL},
     {4, isolate, NULL},
     {3, partition, NULL},
