@@ -311,7 +311,7 @@ NY_MUST_USE ny_code ny_replica_check_room_locked(const ny_replica *replica, cons
 /* Returns the refusal's code, which for a full disk becomes NY_ILLEGAL_STATE if another member is to lead. */
 NY_MUST_USE ny_code ny_replica_refuse_write(ny_replica *replica, ny_status *status);
 bool ny_replica_tick_room_locked(ny_replica *replica);
-    /* False if the leader must step down. */ /* Answers the writes that full disks have stranded. */
+/* False if the leader must step down. */ /* Answers the writes that full disks have stranded. */
 
 /* elections.c */
 
