@@ -128,10 +128,18 @@ static verdict try_to_admit(ny_node_write *write, uint64_t now, ny_status *statu
     return GO;
 }
 
+/* A write that is stored after its client has given up has used the disk for nothing. So while others wait behind it,
+ * one that may not make it gives way. Its patience was a third of the time that it had. */
+static bool is_too_late(const ny_node_write *write, uint64_t now) {
+    if (write->give_up_micros == 0) return false;
+    const ny_slot *slot = TAILQ_NEXT(write, link) ? slot_of(write) : NULL;
+    return now + (slot ? ny_pace_flight_micros_locked(slot, now) : 0) >= write->give_up_micros;
+}
+
 static verdict take_turn(ny_node_write *write, uint64_t now, ny_status *status) {
     ny_turns *waiting = &write->node->admission.waiting;
     verdict outcome = REFUSE;
-    if (write->give_up_micros != 0 && now >= write->give_up_micros) set_too_slow(status);
+    if (is_too_late(write, now)) set_too_slow(status);
     else outcome = try_to_admit(write, now, status);
     if (outcome == GO) ny_turns_take(waiting, write);
     else if (outcome == REFUSE) ny_turns_remove(waiting, write);

@@ -296,7 +296,8 @@ bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes);
 /* pace.c. Times are monotonic. */
 
 bool ny_pace_allows_locked(const ny_slot *slot, size_t bytes, uint64_t now);
-void ny_pace_spend_locked(ny_slot *slot, size_t bytes, uint64_t now); /* On a write that is admitted. */
+void ny_pace_spend_locked(ny_slot *slot, size_t bytes, uint64_t now);     /* On a write that is admitted. */
+uint64_t ny_pace_flight_micros_locked(const ny_slot *slot, uint64_t now); /* What a write admitted now would take. */
 void ny_pace_note_finished_locked(ny_slot *slot, size_t bytes, uint64_t now);
 void ny_pace_note_job_locked(const ny_slot *slot); /* Its running step is about to end. */
 

@@ -29,6 +29,11 @@ void ny_pace_note_finished_locked(ny_slot *slot, size_t bytes, uint64_t now) {
     pace->usual_bytes = pace->usual_bytes ? (7 * pace->usual_bytes + bytes) / 8 : bytes;
 }
 
+uint64_t ny_pace_flight_micros_locked(const ny_slot *slot, uint64_t now) {
+    uint64_t micros = slot->in_flight_bytes * RECENT_MICROS / (recent_bytes(&slot->pace, now) + 1);
+    return NY_MIN(micros, BACKLOG_MICROS_MAX);
+}
+
 bool ny_pace_allows_locked(const ny_slot *slot, size_t bytes, uint64_t now) {
     uint64_t recent = recent_bytes(&slot->pace, now), own = slot->in_flight_bytes;
     if (own + recent + bytes <= LIGHT_BYTES || NY_PLANTED("no_pace")) return true;

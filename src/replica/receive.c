@@ -224,8 +224,8 @@ static ny_code receive(ny_replica *replica, const arrival *got, ny_slice bytes, 
         code = NY_OK;
     else if (log_bytes > 0 && replica->shared_log->unsynced_bytes > UNSYNCED_BYTES_MAX / replica->env->log_count)
         ny_log(NY_LOG_WARNING, "dropped entries of tablet %s: too many wait for the log", replica->tablet_id.text);
-    else if (is_append && replica->deferred_count > 0) defer_locked(replica, got->from, bytes);
-    else if (log_bytes > 0 && !ny_wal_try_reserve(replica->wal, log_bytes, &reserved_bytes))
+    else if ((is_append && replica->deferred_count > 0) ||
+             (log_bytes > 0 && !ny_wal_try_reserve(replica->wal, log_bytes, &reserved_bytes)))
         defer_locked(replica, got->from, bytes);
     else code = deliver_locked(replica, got, reserved_bytes, status);
     ny_mutex_unlock(&replica->mutex);
