@@ -31,15 +31,15 @@ static uint64_t with_credit(uint64_t served, const ny_node_write *write) {
 }
 
 /* A stranger counts as just served, or a stream of one-time clients could shut out the steady ones. */
-static ny_client_mark *mark_of(ny_turns *turns, const ny_node_write *write) {
+static ny_client_mark *mark_of(ny_turns *turns, const ny_lane *lane, const ny_node_write *write) {
     if (!turns->marks) turns->marks = NY_NEW_ARRAY(ny_client_mark, (size_t)MARK_SETS * MARK_WAYS);
-    const uint64_t names[] = {write->client, write->lane->serial};
+    const uint64_t names[] = {write->client, lane->serial};
     uint64_t key = ny_hash((ny_slice){(const uint8_t *)names, sizeof names});
     ny_client_mark *set = &turns->marks[key % MARK_SETS * MARK_WAYS], *mark = set;
     for (size_t i = 1; i < MARK_WAYS && mark->key != key; i++)
         if (set[i].key == key || set[i].used < mark->used) mark = &set[i];
     if (mark->key != key || NY_PLANTED("refusals_lose_turn"))
-        *mark = (ny_client_mark){.key = key, .turn = write->lane->served + write->lane->usual_bytes};
+        *mark = (ny_client_mark){.key = key, .turn = lane->served + lane->usual_bytes};
     mark->used = ++turns->use_count;
     return mark;
 }
@@ -70,7 +70,7 @@ static void charge(ny_turns *turns, ny_node_write *write) {
 
 void ny_turns_add(ny_turns *turns, const ny_id *tablet_id, ny_node_write *write) {
     ny_lane *lane = write->lane = lane_for(turns, tablet_id, write->needed_bytes);
-    write->turn = NY_MAX(mark_of(turns, write)->turn, with_credit(lane->served, write));
+    write->turn = NY_MAX(mark_of(turns, lane, write)->turn, with_credit(lane->served, write));
     ny_node_write *before = TAILQ_LAST(&lane->writes, ny_node_writes), *own = before;
     while (own && own->client != write->client) own = TAILQ_PREV(own, ny_node_writes, link);
     if (own) write->turn = NY_MAX(write->turn, own->turn + own->needed_bytes);
@@ -106,7 +106,7 @@ void ny_turns_remove(ny_turns *turns, ny_node_write *write) {
 
 void ny_turns_take(ny_turns *turns, ny_node_write *write) {
     ny_lane *lane = write->lane;
-    mark_of(turns, write)->turn = write->turn + write->needed_bytes;
+    mark_of(turns, lane, write)->turn = write->turn + write->needed_bytes;
     lane->served = NY_MAX(lane->served, write->turn);
     lane->usual_bytes = (7 * lane->usual_bytes + write->needed_bytes) / 8;
     turns->served = NY_MAX(turns->served, end_of_turn(lane));
@@ -151,7 +151,7 @@ static void close_gaps(ny_turns *turns, ny_lane *lane) {
     NY_ARRAY(placed_write) all = {0};
     uint64_t used_before = turns->use_count;
     for (ny_node_write *write = TAILQ_FIRST(&lane->writes); write; write = TAILQ_NEXT(write, link)) {
-        ny_client_mark *mark = mark_of(turns, write);
+        ny_client_mark *mark = mark_of(turns, lane, write);
         if (mark->renumbered <= used_before) mark->next_turn = NY_MAX(mark->turn, with_credit(lane->served, write));
         mark->renumbered = turns->use_count;
         write->turn = mark->next_turn;

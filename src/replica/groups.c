@@ -137,7 +137,7 @@ void ny_groups_add(ny_groups *groups, ny_replica *replica) {
     size_t at = lower_bound(groups, &replica->tablet_id);
     NY_PUSH(groups->replicas, replica);
     ny_replica **items = groups->replicas.items;
-    memmove((void *)(items + at + 1), (void *)(items + at), (groups->replicas.count - 1 - at) * sizeof *items);
+    memmove((void *)(items + at + 1), (void *)(items + at), (groups->replicas.count - 1 - at) * sizeof(ny_replica *));
     items[at] = replica;
     ny_mutex_unlock(&groups->mutex);
 }
@@ -149,7 +149,7 @@ void ny_groups_remove(ny_groups *groups, ny_replica *replica) {
     size_t at = lower_bound(groups, &replica->tablet_id);
     while (at < groups->replicas.count && items[at] != replica) at++;
     if (at < groups->replicas.count)
-        memmove((void *)(items + at), (void *)(items + at + 1), (--groups->replicas.count - at) * sizeof *items);
+        memmove((void *)(items + at), (void *)(items + at + 1), (--groups->replicas.count - at) * sizeof(ny_replica *));
     for (size_t i = 0; i < groups->awake.count; i++)
         if (groups->awake.items[i] == replica) groups->awake.items[i] = groups->awake.items[--groups->awake.count];
     while (replica->pin_count > 0) ny_condition_wait(&groups->unpinned, &groups->mutex);
