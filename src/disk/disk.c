@@ -111,6 +111,7 @@ ny_code ny_disk_open_layout(ny_os *os, const ny_disk_layout *layout, ny_disk_mod
     ny_code code = ny_layout_find_metadata(disk, layout, status);
     if (code == NY_OK) code = open_metadata(disk, status);
     if (code == NY_OK) code = ny_layout_resolve(disk, layout, status);
+    if (code == NY_OK) code = ny_generations_check(disk, status);
     for (size_t i = 1; code == NY_OK && i < disk->roots.count; i++) code = open_root(disk->roots.items[i], status);
     if (code != NY_OK) {
         ny_disk_close(disk);
@@ -129,6 +130,7 @@ ny_code ny_disk_open(ny_os *os, const char *directory, ny_disk_mode mode, ny_dis
 
 void ny_disk_close(ny_disk *disk) {
     if (!disk) return;
+    if (disk->is_recorded) ny_generations_advance(disk); /* For copies that were taken while it was open. */
     if (disk->owns_temp) reset_temp(disk);
     for (size_t i = disk->roots.count; i-- > 0;) ny_root_free(disk->roots.items[i]);
     free((void *)disk->roots.items);
@@ -159,6 +161,8 @@ void ny_disk_record(ny_disk *disk) {
         ny_root *root = disk->roots.items[i];
         if (!root->has_failed && record_root(root, &status) != NY_OK) ny_root_fail(root, &status);
     }
+    ny_generations_advance(disk);
+    disk->is_recorded = true;
     if (!ny_disk_may_format(disk)) return;
     bool is_stored = ny_root_health(metadata_of(disk), &status) == NY_OK && ny_known_store(disk, &status) == NY_OK;
     if (!is_stored) ny_log(NY_LOG_WARNING, "the list of directories stays as it is: %s", status.message);

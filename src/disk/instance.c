@@ -213,7 +213,7 @@ static ny_code remove_file(const ny_root *root, const char *name, ny_status *sta
     char *path = ny_format("%s/%s", root->path, name);
     ny_code code = ny_path_remove(root->disk->os, path, status);
     free(path);
-    return code == NY_OK ? ny_dir_sync(root->disk->os, root->path, status) : code;
+    return code == NY_OK || code == NY_NOT_FOUND ? ny_dir_sync(root->disk->os, root->path, status) : code;
 }
 
 ny_code ny_root_strip(ny_root *root, unsigned kept, ny_status *status) {
@@ -223,6 +223,7 @@ ny_code ny_root_strip(ny_root *root, unsigned kept, ny_status *status) {
     if (code == NY_OK && !(kept & NY_ROOT_DATA)) code = remove_folder(os, root->tablets_path, status);
     if (code == NY_OK && !(kept & NY_ROOT_DATA)) code = remove_folder(os, root->incoming_path, status);
     if (code == NY_OK) code = ny_dir_sync(os, root->path, status);
+    if (code == NY_OK && kept == 0) code = remove_file(root, NY_GENERATION_NAME, status);
     if (code == NY_OK && kept == 0) code = remove_file(root, INSTANCE_NAME, status);
     if (code == NY_OK && kept == 0) code = remove_file(root, LOCK_NAME, status);
     return code;

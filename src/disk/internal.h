@@ -16,6 +16,22 @@ typedef struct {
     unsigned holds;
 } ny_survey;
 
+#define NY_GENERATION_NAME "generation"
+
+typedef struct {
+    ny_uuid uuid;
+    uint64_t least, most;
+} ny_generation_range;
+typedef NY_ARRAY(ny_generation_range) ny_generation_ranges;
+
+typedef struct {
+    uint64_t number;
+    ny_generation_ranges ranges; /* Only the metadata root has any. */
+    ny_file *file;
+    bool exists, is_first_damaged; /* The file; the first of its two copies, when it was read. */
+    bool is_stuck;                 /* A write has failed, so it is left alone until the next start. */
+} ny_generation;
+
 struct ny_root {
     ny_disk *disk;
     size_t number;
@@ -28,6 +44,7 @@ struct ny_root {
     bool is_listed, is_known; /* By the flags; by the metadata root's list. */
     bool is_new, is_vacant, is_retired;
     ny_file *lock;
+    ny_generation generation;
 
     _Atomic uint64_t free_bytes, volume_bytes, reserved_bytes, full_until_micros;
     _Atomic int64_t log_reserve, data_reserve;
@@ -50,7 +67,7 @@ struct ny_disk {
     ny_roots roots;
     ny_known_roots known; /* As stored. Empty if there has only ever been one root. */
     char *temp_path;
-    bool owns_temp, is_new, is_spread;
+    bool owns_temp, is_new, is_spread, is_recorded;
 
     ny_mutex mutex; /* Guards the watcher, and failing. */
     void (*on_failure)(void *context);
@@ -93,6 +110,12 @@ NY_MUST_USE ny_code ny_root_strip(ny_root *root, unsigned kept, ny_status *statu
 NY_MUST_USE ny_code ny_known_load(ny_disk *disk, ny_status *status);
 NY_MUST_USE ny_code ny_known_store(ny_disk *disk, ny_status *status); /* From the roots, if that changes it. */
 void ny_known_free(ny_known_roots *known);
+
+/* generation.c */
+
+/* Changes nothing on disk. Fails the roots that are older than the metadata, and is an error if one is newer. */
+NY_MUST_USE ny_code ny_generations_check(ny_disk *disk, ny_status *status);
+void ny_generations_advance(ny_disk *disk); /* Outdates all copies of the roots that work. */
 
 /* layout.c: from what is listed and what is known to the roots. Neither changes anything on disk. */
 

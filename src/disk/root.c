@@ -34,6 +34,8 @@ ny_root *ny_root_create(ny_disk *disk, const char *path) {
 }
 
 void ny_root_free(ny_root *root) {
+    ny_file_close(root->generation.file);
+    free(root->generation.ranges.items);
     ny_file_close(root->lock);
     free(root->path);
     free(root->key);
