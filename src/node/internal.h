@@ -53,6 +53,7 @@ struct ny_slot {
     bool is_listed, is_put_off; /* Upkeep is to look at it next, or later. */
     ny_timestamp seen_horizon;
     ny_upkeep_step running;
+    bool is_written_off;          /* That step's data root has failed, and it may never end. */
     ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
     uint64_t flush_through;       /* A log index that must be flushed. */
     bool wants_compaction;        /* Asked for by a user... */
@@ -165,6 +166,7 @@ struct ny_node {
     ny_ids put_off;                                         /* Those whose merges wait until the list is short. */
     size_t sweep_at;                                        /* The next slot to be listed for no reason but time. */
     unsigned running_count, flushing_count, expiring_count; /* The first counts the others too. */
+    unsigned written_off_count;                             /* Steps that those leave out. */
     bool does_upkeep; /* A process that only reads, and briefly, changes nothing. */
     bool has_settled; /* It has been open for long. */
     bool is_closing, has_closed;
@@ -346,9 +348,10 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
 /* upkeep.c */
 
 void ny_upkeep_start(ny_node *node);
-void ny_upkeep_list_locked(ny_slot *slot);  /* Something has happened to it that may call for a step. */
-void ny_upkeep_plan_locked(ny_node *node);  /* Starts the steps that are due. */
-void ny_upkeep_retry_locked(ny_node *node); /* Space has been freed, so failed steps need not rest. */
+void ny_upkeep_list_locked(ny_slot *slot);      /* Something has happened to it that may call for a step. */
+void ny_upkeep_plan_locked(ny_node *node);      /* Starts the steps that are due. */
+void ny_upkeep_retry_locked(ny_node *node);     /* Space has been freed, so failed steps need not rest. */
+void ny_upkeep_write_off_locked(ny_slot *slot); /* Its job no longer keeps others from starting. */
 void ny_upkeep_finish(ny_node *node);
 /* Whether the tablet's flushes fail, so that waiting for its memory is in vain. */
 bool ny_slot_cannot_flush_locked(const ny_slot *slot);

@@ -2,7 +2,9 @@
  * in ticks that have happened, so a process that was itself stopped blames no disk. */
 #include <errno.h>
 
+#include "disk/probe.h"
 #include "node/internal.h"
+#include "os/widen.h"
 
 enum { PROBE_TICKS = 4 };
 
@@ -11,12 +13,16 @@ struct ny_root_watch {
     ny_wal *wal;
     atomic_bool is_probing;
     bool has_hung;
-    uint64_t ticks; /* Since the last probe began. */
+    bool has_jobs;          /* At this tick. */
+    bool probes_writing;    /* Only under jobs, so that an idle disk may sleep. */
+    unsigned added_threads; /* In place of those that its jobs hold. */
+    uint64_t ticks;         /* Since the last probe began. */
 };
 
 static void probe(void *context) {
     ny_root_watch *watch = context;
     ny_root_probe(watch->root);
+    if (watch->probes_writing) ny_root_probe_writing(watch->root);
     watch->is_probing = false;
 }
 
@@ -55,16 +61,33 @@ static void tick(ny_node *node, ny_root_watch *watch, uint64_t ticks_max) {
         ny_root_fail(watch->root, &why);
     } else if (!watch->is_probing && watch->ticks >= PROBE_TICKS) {
         watch->ticks = 0;
+        watch->probes_writing = watch->has_jobs;
         watch->is_probing = true;
         ny_pool_post(node->roots.probers, probe, watch);
     }
 }
 
+/* A job on a root that has failed may hold its thread for good, so the other roots get one in its place. */
+static void watch_job(ny_node *node, ny_slot *slot) {
+    if (slot->running == NY_STEP_NONE || slot->running == NY_STEP_EXPIRE || slot->is_written_off) return;
+    ny_root_watch *watch = &node->roots.watches[ny_root_number(slot->place.data)];
+    watch->has_jobs = true;
+    if (ny_root_get_state(watch->root) != NY_ROOT_FAILED) return;
+    ny_upkeep_write_off_locked(slot);
+    if (watch->added_threads == node->plan.job_count) return;
+    watch->added_threads++;
+    ny_pool_widen(node->env.job_threads, 1);
+}
+
 void ny_root_watch_tick_locked(ny_node *node, uint64_t tick_ms) {
     uint64_t limit_ms = node->roots.stall_ms;
     uint64_t ticks_max = limit_ms == 0 ? UINT64_MAX : (limit_ms + tick_ms - 1) / tick_ms;
-    for (size_t i = 0; node->roots.watches && i < ny_disk_root_count(node->disk); i++)
+    if (!node->roots.watches) return;
+    for (size_t i = 0; node->running_count > 0 && i < node->slots.count; i++) watch_job(node, node->slots.items[i]);
+    for (size_t i = 0; i < ny_disk_root_count(node->disk); i++) {
         tick(node, &node->roots.watches[i], ticks_max);
+        node->roots.watches[i].has_jobs = false;
+    }
 }
 
 void ny_node_limit_stalls(ny_node *node, uint64_t stall_ms) {

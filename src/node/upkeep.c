@@ -102,6 +102,12 @@ static void count_step(ny_slot *slot, int change) {
     if (slot->running == NY_STEP_EXPIRE) node->expiring_count += (unsigned)change;
 }
 
+void ny_upkeep_write_off_locked(ny_slot *slot) {
+    count_step(slot, -1);
+    slot->is_written_off = true;
+    slot->node->written_off_count++;
+}
+
 /* Asking the allocator takes as long as it has free blocks, which with many tablets is far longer than a small step. */
 static void trim_memory(ny_node *node) {
     uint64_t start = ny_os_monotonic_micros(node->os);
@@ -136,7 +142,9 @@ static void on_step_done(void *context, bool worked, const ny_status *failure) {
         if (slot->running == NY_STEP_COMPACT && !worked) slot->wants_compaction = false;
     }
     ny_pace_note_job_locked(slot);
-    count_step(slot, -1);
+    if (slot->is_written_off) node->written_off_count--;
+    else count_step(slot, -1);
+    slot->is_written_off = false;
     slot->running = NY_STEP_NONE;
     ny_upkeep_list_locked(slot);
     ny_upkeep_plan_locked(node);
@@ -457,7 +465,8 @@ void ny_upkeep_finish(ny_node *node) {
     node->is_closing = true;
     for (size_t i = 0; i < node->slots.count; i++) forget_failure(node->slots.items[i]);
     ny_upkeep_plan_locked(node);
-    while (node->running_count > 0 || node->scrub.is_running) ny_condition_wait(&node->changed, &node->mutex);
+    while (node->running_count + node->written_off_count > 0 || node->scrub.is_running)
+        ny_condition_wait(&node->changed, &node->mutex);
     node->has_closed = true;
     ny_mutex_unlock(&node->mutex);
 }

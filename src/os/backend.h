@@ -55,6 +55,7 @@ struct ny_pool {
     unsigned tasks_per_turn; /* How many a queue may run before it lets other work in. */
     void (*post)(ny_pool *pool, ny_task task);
     void (*free)(ny_pool *pool);
+    void (*widen)(ny_pool *pool, unsigned thread_count);
     /* Loops only: call ny_timer_fire once the monotonic clock reaches the deadline. */
     void (*start_timer)(ny_pool *pool, ny_timer *timer, uint64_t deadline_micros);
 };

@@ -1,5 +1,6 @@
 /* Serial queues and timers, over whatever runs tasks. */
 #include "os/backend.h"
+#include "os/widen.h"
 
 void ny_task_list_push(ny_task_list *list, ny_task task) {
     if (list->count == list->capacity) {
@@ -33,6 +34,10 @@ ny_pool *ny_pool_create_waiting(ny_os *os, const char *name, unsigned threads_ma
 
 void ny_pool_post(ny_pool *pool, ny_task_fn *run, void *context) {
     pool->post(pool, (ny_task){run, context});
+}
+
+void ny_pool_widen(ny_pool *pool, unsigned thread_count) {
+    pool->widen(pool, thread_count);
 }
 
 void ny_pool_free(ny_pool *pool) {

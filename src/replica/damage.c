@@ -12,7 +12,7 @@ void ny_replica_set_data_root(ny_replica *replica, ny_root *root) {
 static void note_damage_locked(ny_replica *replica, const ny_status *damage, bool was_writing) {
     ny_root *root = replica->data_root;
     bool has_peers = replica->membership.count > 1;
-    if (root && ny_root_number(root) > 0 && (was_writing || has_peers)) (void)ny_root_note_error(root, damage);
+    if (root && ny_root_number(root) > 0 && was_writing) (void)ny_root_note_error(root, damage);
     if (replica->damage || !ny_replica_is_active_locked(replica)) return;
     replica->damage = ny_memdup(damage, sizeof *damage);
     if (!replica->env->groups) return;

@@ -48,7 +48,16 @@ static void count_tablet(const ny_tablet_location *location, const ny_server_sta
     else if (location->count > out->replication_factor) out->moving_count++;
 }
 
-static void describe_table(ny_master *master, const ny_table *table, const ny_server_states *servers,
+/* A node that is alone sends its master no reports, so it is asked. */
+static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_tablet_location *location) {
+    ny_id own_id = ny_node_server_id(node);
+    ny_replica_report report;
+    if (location->count == 1 && ny_id_equal(&location->replicas[0].server_id, &own_id) &&
+        ny_node_describe_replica(node, tablet_id, &report))
+        location->replicas[0].has_failed |= report.state.has_failed;
+}
+
+static void describe_table(const ny_master_state *self, const ny_table *table, const ny_server_states *servers,
                            Nyala__GetClusterStatusResponsePB__Table *out) {
     out->name = ny_field_text(table->name);
     out->replication_factor = table->replica_count;
@@ -56,7 +65,8 @@ static void describe_table(ny_master *master, const ny_table *table, const ny_se
     for (uint32_t i = 0; i < out->tablet_count; i++) {
         ny_status status;
         ny_tablet_location location;
-        if (ny_master_locate(master, table, i, &location, &status) != NY_OK) location.count = 0;
+        if (ny_master_locate(self->master, table, i, &location, &status) != NY_OK) location.count = 0;
+        note_own_failure(self->server->node, &table->tablet_ids[i], &location);
         count_tablet(&location, servers, out);
     }
 }
@@ -81,7 +91,7 @@ void ny_handle_cluster_status(void *context, ny_call *call) {
     for (size_t i = 0; i < servers.count; i++) describe_server(&servers.items[i], &masters, arena, reply.servers[i]);
     reply.n_tables = tables.count;
     reply.tables = ny_message_new_list(arena, &nyala__get_cluster_status_response_pb__table__descriptor, tables.count);
-    for (size_t i = 0; i < tables.count; i++) describe_table(self->master, tables.items[i], &servers, reply.tables[i]);
+    for (size_t i = 0; i < tables.count; i++) describe_table(self, tables.items[i], &servers, reply.tables[i]);
     /* A master that has ceased to lead counts no replicas, which would pass for the end of a decommissioning. */
     if (!reply.error) reply.error = ny_master_outcome(call, ny_master_check_leader(self->master, &status), &status);
     ny_call_reply(call, &reply.base);

@@ -105,7 +105,8 @@ static ny_code commit(ny_tablet_job *job, ny_status *status) {
 }
 
 ny_code ny_tablet_job_run(ny_tablet_job *job, ny_status *status) {
-    ny_code code = NY_OK;
+    ny_code code = ny_job_go_on(job, status); /* Before it touches a disk that may hang. */
+    if (code != NY_OK) return code;
     switch (job->plan.kind) {
     case NY_PLAN_FLUSH: code = ny_job_flush(job, status); break;
     case NY_PLAN_MERGE: code = ny_job_merge(job, status); break;

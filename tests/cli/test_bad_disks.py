@@ -131,20 +131,13 @@ def read_replica(site, table, code):
 
 
 @long
-@pytest.mark.parametrize("when", ["flush", "read", "start", "idle"])
+@pytest.mark.parametrize("when", ["flush", "start", "idle"])
 def test_a_data_disk_fails_just_its_replicas(site, when):
     node, root = site.node, site.node.datas[1]
     lost, memberships = site.stored_in(root), site.memberships()
     if when == "flush":
         node.fail(root, errno.EIO, "write")
         flush_soon(node)
-    elif when == "read":
-        await_flushes(site)
-        node.stop()
-        node.start()
-        site.await_whole()
-        node.fail(root / "tablets", errno.EIO, "read")
-        assert str(root) in read_replica(site, min(lost & site.shared), code=1)
     elif when == "start":
         node.stop()
         node.fail(root, errno.EIO)
@@ -160,6 +153,22 @@ def test_a_data_disk_fails_just_its_replicas(site, when):
     node.start()
     site.assert_all_is_back(memberships)
     assert site.stored_in(root) == lost & site.lone
+
+
+@long
+def test_an_unreadable_file_costs_just_its_replica(site):
+    node = site.node
+    await_flushes(site)
+    node.stop()
+    node.start()
+    memberships = site.memberships()
+    (file,) = files_of(site, "shared0")
+    node.fail(file, errno.EIO, "read")
+    assert str(file) in read_replica(site, "shared0", code=1)
+    wait_until(lambda: site.memberships()["shared0"] != memberships["shared0"], "it is replaced")
+    node.mend()
+    site.assert_rows(site.tables)
+    assert {name for name, index in site.memberships().items() if index != memberships[name]} == {"shared0"}
 
 
 def flip_a_bit(file):

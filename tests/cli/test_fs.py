@@ -75,6 +75,32 @@ def test_check_names_what_is_missing_and_changes_nothing(spread):
     assert "w2/wals is missing" in said and said.count("table t: tablet") == 2
 
 
+def test_an_older_copy_of_a_directory_fails_and_the_status_says_so(spread):
+    shutil.copytree("w2", "new")
+    with serve(spread / "db", "--fs_wal_dirs=w1,new") as server:
+        run_nyala("sql", "db", "UPDATE t SET v = 3")
+        assert "is healthy" in run_nyala("cluster", "status", "db").stdout
+        server.kill()
+    assert "older copy" in run_nyala("fs", "check", "db", "--fs_wal_dirs=w1,w2", code=1).stderr
+    with serve(spread / "db", "--fs_wal_dirs=w1,w2"):
+        assert "Tablets unavailable: 2," in run_nyala("cluster", "status", "db", code=1).stdout
+    assert query("db", TOTALS) == [[1000, 3000]]
+
+
+def test_older_metadata_deletes_nothing_and_a_whole_backup_works(spread):
+    shutil.copytree(spread, "backup", ignore=shutil.ignore_patterns("backup"))
+    run_nyala("sql", "db", "CREATE TABLE u (k INT PRIMARY KEY)")
+    shutil.rmtree("db")
+    shutil.copytree("backup/db", "db")
+    before = files(spread)
+    assert "older copy" in run_nyala("sql", "db", TOTALS, code=1).stderr
+    assert files(spread) == before
+    for name in ("w1", "w2", "d1", "d2"):
+        shutil.rmtree(name)
+        shutil.copytree(f"backup/{name}", name)
+    assert query("db", TOTALS) == [[1000, 2000]]
+
+
 def test_update_dirs_drains_without_loss(spread):
     flags = ["--fs_wal_dirs=w2,w3", "--fs_data_dirs=d2"]
     said = run_nyala("fs", "update_dirs", "db", *flags).stdout

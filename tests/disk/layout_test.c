@@ -183,25 +183,139 @@ static void an_old_directory_keeps_its_metadata_and_gains_the_others(void **stat
     ny_sim_free(sim);
 }
 
+static bool cut_a_start_short(ny_os *sim, uint64_t nth, ny_sim_loss loss) {
+    ny_status status;
+    ny_disk *disk = NULL;
+    ny_sim_cut_power(sim, nth);
+    if (ny_disk_open_layout(sim, USUAL, NY_DISK_CREATE, &disk, &status) == NY_OK) ny_disk_record(disk);
+    ny_disk_close(disk);
+    bool was_cut = ny_sim_power_is_cut(sim);
+    ny_sim_restart(sim, loss);
+    return was_cut;
+}
+
 static void formatting_cut_short_at_any_point_is_finished_later(void **state) {
     (void)state;
     for (uint64_t seed = 1; seed <= test_seeds(12); seed++) {
         bool was_cut = true;
         for (uint64_t nth = 1; was_cut; nth++) {
             ny_os *sim = ny_sim_create(seed);
-            ny_status status;
-            ny_disk *disk = NULL;
-            ny_sim_cut_power(sim, nth);
-            if (ny_disk_open_layout(sim, USUAL, NY_DISK_CREATE, &disk, &status) == NY_OK) ny_disk_record(disk);
-            ny_disk_close(disk);
-            was_cut = ny_sim_power_is_cut(sim);
-            ny_sim_restart(sim, (ny_sim_loss)(seed % 3));
+            was_cut = cut_a_start_short(sim, nth, (ny_sim_loss)(seed % 3));
             expect_roots(sim, USUAL, "/m: /a:W /b:WD /c:D");
             ny_sim_restart(sim, NY_SIM_LOSE_ALL);
             expect_roots(sim, LAYOUT(.directory = "/m"), "/m: /a:W /b:WD /c:D");
             ny_sim_free(sim);
         }
     }
+}
+
+/* All else in a root may be the same as in its copy. */
+static void save(ny_os *os, const char *root) {
+    char *path = ny_format("%s/generation", root);
+    copy_file(os, path, "/saved", "generation");
+    free(path);
+}
+
+static void swap_with_saved(ny_os *os, const char *root) {
+    char *path = ny_format("%s/generation", root);
+    move(os, path, "/aside");
+    move(os, "/saved/generation", path);
+    move(os, "/aside", "/saved/generation");
+    free(path);
+}
+
+static void an_older_copy_of_a_root_fails(void **state) {
+    (void)state;
+    ny_os *sim = with_usual_roots();
+    save(sim, "/a");
+    ny_sim_jump_wall_clock(sim, -INT64_C(3600000000));
+    ny_disk *disk = open_disk(sim, USUAL);
+    ny_sim_cut_power(sim, 0);
+    ny_disk_close(disk);
+    ny_sim_restart(sim, NY_SIM_LOSE_NONE);
+    swap_with_saved(sim, "/a");
+    for (int start = 0; start < 3; start++) expect_roots(sim, USUAL, "/m: /a:W! /b:WD /c:D");
+    swap_with_saved(sim, "/a");
+
+    disk = open_disk(sim, USUAL);
+    save(sim, "/c");
+    ny_disk_close(disk);
+    swap_with_saved(sim, "/c");
+    expect_roots(sim, USUAL, "/m: /a:W /b:WD /c:D!");
+    ny_sim_free(sim);
+}
+
+static void older_metadata_stops_the_start(void **state) {
+    (void)state;
+    ny_status status;
+    ny_os *sim = with_usual_roots();
+    save(sim, "/m");
+    ny_sim_set_capacity(sim, ny_sim_used_bytes(sim));
+    expect_roots(sim, USUAL, "/m: /a:W /b:WD /c:D");
+    swap_with_saved(sim, "/m");
+    expect_refusal(sim, LAYOUT(.metadata = "/m", .wal_list = "/new,/a,/b"), "metadata in /m is an older copy");
+    /* As it was before it had other roots. */
+    assert_ok(ny_path_remove(sim, "/m/generation", &status));
+    assert_ok(ny_path_remove(sim, "/m/roots", &status));
+    expect_refusal(sim, USUAL, "metadata in /m is an older copy");
+    ny_sim_free(sim);
+}
+
+static void roots_without_generations_open_and_gain_them_when_there_is_room(void **state) {
+    (void)state;
+    ny_status status;
+    ny_os *sim = with_usual_roots();
+    static const char *const files[] = {"/m/generation", "/a/generation", "/b/generation", "/c/generation"};
+    for (size_t i = 0; i < NY_COUNT(files); i++) assert_ok(ny_path_remove(sim, files[i], &status));
+    uint64_t used_bytes = ny_sim_used_bytes(sim);
+    for (uint64_t room_bytes = 0; room_bytes <= 64 * NY_KIB; room_bytes += 4 * NY_KIB) {
+        ny_sim_set_capacity(sim, used_bytes + room_bytes);
+        expect_roots(sim, USUAL, "/m: /a:W /b:WD /c:D");
+    }
+    assert_ok(ny_path_remove(sim, "/c/generation", &status));
+    expect_roots(sim, USUAL, "/m: /a:W /b:WD /c:D!");
+    ny_sim_free(sim);
+}
+
+static void one_damaged_copy_of_a_generation_is_mended(void **state) {
+    (void)state;
+    ny_os *sim = with_usual_roots();
+    for (uint64_t copy = 0; copy < 2; copy++) {
+        ny_sim_flip_byte(sim, "/a/generation", copy * 4096 + 9);
+        ny_sim_flip_byte(sim, "/m/generation", copy * 3 * 4096 + 9);
+        expect_roots(sim, USUAL, "/m: /a:W /b:WD /c:D");
+    }
+    for (uint64_t copy = 0; copy < 2; copy++) ny_sim_flip_byte(sim, "/a/generation", copy * 4096 + 9);
+    expect_roots(sim, USUAL, "/m: /a:W! /b:WD /c:D");
+    ny_sim_free(sim);
+}
+
+static void two_crashes_at_any_points_outdate_no_root(void **state) {
+    (void)state;
+    bool was_cut = true;
+    for (uint64_t first = 1; was_cut; first++) {
+        for (uint64_t second = 1; second <= 36; second++) {
+            ny_os *sim = ny_sim_create(first * 100 + second);
+            ny_disk_close(open_disk(sim, USUAL));
+            was_cut = cut_a_start_short(sim, first, (ny_sim_loss)((first + second) % 3));
+            (void)cut_a_start_short(sim, second, NY_SIM_LOSE_SOME);
+            move(sim, "/a", "/away");
+            expect_roots(sim, USUAL, "/m: /a:W! /b:WD /c:D");
+            move(sim, "/away", "/a");
+            expect_roots(sim, USUAL, "/m: /a:W /b:WD /c:D");
+            ny_sim_free(sim);
+        }
+    }
+}
+
+static void a_directory_that_is_its_only_root_is_not_written(void **state) {
+    (void)state;
+    ny_os *sim = ny_sim_create(1);
+    expect_roots(sim, LAYOUT(.directory = "/db"), "/db:WD");
+    uint64_t changes = ny_sim_change_count(sim);
+    expect_roots(sim, LAYOUT(.directory = "/db"), "/db:WD");
+    assert_int_equal(ny_sim_change_count(sim), changes);
+    ny_sim_free(sim);
 }
 
 int main(void) {
@@ -213,6 +327,12 @@ int main(void) {
         cmocka_unit_test(a_copy_of_the_metadata_leaves_the_originals_roots_alone),
         cmocka_unit_test(an_old_directory_keeps_its_metadata_and_gains_the_others),
         cmocka_unit_test(formatting_cut_short_at_any_point_is_finished_later),
+        cmocka_unit_test(an_older_copy_of_a_root_fails),
+        cmocka_unit_test(older_metadata_stops_the_start),
+        cmocka_unit_test(roots_without_generations_open_and_gain_them_when_there_is_room),
+        cmocka_unit_test(one_damaged_copy_of_a_generation_is_mended),
+        cmocka_unit_test(two_crashes_at_any_points_outdate_no_root),
+        cmocka_unit_test(a_directory_that_is_its_only_root_is_not_written),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include "node/operator.h"
 #include "node/update_dirs.h"
 #include "os/backend.h"
+#include "replica/damage.h"
 #include "rig.h"
 
 enum { TABLE_COUNT = 4, STALL_MS = 3000 };
@@ -238,6 +239,38 @@ static void a_hung_log_holds_up_no_other_and_then_fails(void **state) {
     }
 }
 
+static void a_data_root_that_hangs_fails_and_the_others_flush_again(void **state) {
+    (void)state;
+    scene self = begin("/x", "/p,/q");
+    ny_node_limit_stalls(self.it->node, STALL_MS);
+    ny_node_tune(self.it->node, &(ny_node_tuning){.flush_age_micros = 1, .flush_bytes = UINT64_MAX});
+    rig_run(self.all, 2000);
+    disks.hung = "/q";
+    for (int i = 1; i < TABLE_COUNT; i += 2) rig_write(self.all, self.tables[i], 10, 10, 1);
+    rig_run(self.all, 2000);
+    rig_write(self.all, self.tables[0], 10, 10, 1);
+    rig_run(self.all, 500);
+    expect_places(&self, "xp xq xp xq");
+    assert_true(rig_stats(self.all, 2, self.tables[0]).memory_bytes > 0);
+    rig_run(self.all, STALL_MS + 3000);
+    expect_places(&self, "xp ! xp !");
+    assert_int_equal(rig_stats(self.all, 2, self.tables[0]).memory_bytes, 0);
+    end(&self);
+}
+
+static void an_unreadable_file_does_not_fail_its_root(void **state) {
+    (void)state;
+    ny_status status;
+    scene self = begin("/x", "/p");
+    ny_slot *slot = NULL;
+    assert_ok(ny_node_use_replica(self.it->node, self.tables[0]->tablet_ids, &slot, &status));
+    ny_replica_note_damage(ny_slot_replica(slot), &(ny_status){.code = NY_IO_ERROR, .posix_code = EIO}, false);
+    ny_slot_release(slot);
+    rig_run(self.all, 5000);
+    expect_places(&self, "! xp xp xp");
+    end(&self);
+}
+
 static void reads_of_sole_voters_outlive_the_metadata_root(void **state) {
     (void)state;
     ny_status status;
@@ -305,6 +338,8 @@ int main(void) {
         cmocka_unit_test(no_replica_starts_on_an_emptied_log),
         cmocka_unit_test(a_root_that_vanishes_under_an_idle_server_fails),
         cmocka_unit_test(a_hung_log_holds_up_no_other_and_then_fails),
+        cmocka_unit_test(a_data_root_that_hangs_fails_and_the_others_flush_again),
+        cmocka_unit_test(an_unreadable_file_does_not_fail_its_root),
         cmocka_unit_test(reads_of_sole_voters_outlive_the_metadata_root),
         cmocka_unit_test(draining_keeps_votes_and_tails),
     };

@@ -6,13 +6,13 @@
 typedef struct {
     ny_pool pool;
     char *name;
-    unsigned threads_max;
     atomic_uint waking; /* Posters that still have to signal. They do it unlocked, so the woken need not wait. */
 
     ny_mutex mutex; /* Guards the rest. */
     ny_condition work, drained;
     ny_task_list tasks;
     NY_ARRAY(pthread_t) threads;
+    unsigned threads_max;
     size_t running;
     bool stopping;
 } workers;
@@ -44,12 +44,24 @@ static void add_thread(workers *self) {
     else if (self->threads.count == 0) ny_real_give_up("start a thread", error);
 }
 
+static void add_thread_if_needed(workers *self) {
+    if (self->running + self->tasks.count > self->threads.count && self->threads.count < self->threads_max)
+        add_thread(self);
+}
+
+static void widen(ny_pool *pool, unsigned thread_count) {
+    workers *self = (workers *)pool;
+    ny_mutex_lock(&self->mutex);
+    self->threads_max += thread_count;
+    for (unsigned i = 0; i < thread_count; i++) add_thread_if_needed(self);
+    ny_mutex_unlock(&self->mutex);
+}
+
 static void post(ny_pool *pool, ny_task task) {
     workers *self = (workers *)pool;
     ny_mutex_lock(&self->mutex);
     ny_task_list_push(&self->tasks, task);
-    if (self->running + self->tasks.count > self->threads.count && self->threads.count < self->threads_max)
-        add_thread(self);
+    add_thread_if_needed(self);
     atomic_fetch_add(&self->waking, 1);
     ny_mutex_unlock(&self->mutex);
     NY_ASSERT(pthread_cond_signal(&self->work.native) == 0);
@@ -76,7 +88,8 @@ static void free_pool(ny_pool *pool) {
 
 ny_pool *ny_real_create_pool(ny_os *os, const char *name, unsigned threads_max) {
     workers *self = NY_NEW(workers);
-    self->pool = (ny_pool){.os = os, .tasks_per_turn = NY_REAL_TASKS_PER_TURN, .post = post, .free = free_pool};
+    self->pool =
+        (ny_pool){.os = os, .tasks_per_turn = NY_REAL_TASKS_PER_TURN, .post = post, .free = free_pool, .widen = widen};
     self->name = ny_strdup(name);
     self->threads_max = threads_max;
     ny_mutex_init(&self->mutex);

@@ -315,10 +315,17 @@ static void free_pool(ny_pool *pool) {
     free(self);
 }
 
+static void widen(ny_pool *pool, unsigned thread_count) {
+    ny_sim *sim = ny_sim_lock(pool->os);
+    ((ny_sim_pool *)pool)->threads_max += thread_count;
+    ny_sim_unlock(sim);
+}
+
 ny_pool *ny_sim_create_pool(ny_os *os, const char *name, unsigned threads_max) {
     (void)name;
     ny_sim_pool *self = NY_NEW(ny_sim_pool);
     self->pool = (ny_pool){.os = os, .tasks_per_turn = 1, .post = post, .free = free_pool, .start_timer = start_timer};
+    self->pool.widen = widen;
     self->threads_max = threads_max;
     ny_sim *sim = ny_sim_lock(os);
     NY_PUSH(sim->network->pools, self);
