@@ -81,7 +81,7 @@ static void find_rows(ny_segment *segment, const ny_part *part, uint64_t offset,
 }
 
 ny_segment_loss ny_segment_find_loss(ny_segment *segment) {
-    ny_segment_loss loss = {NY_LOST_FILE};
+    ny_segment_loss loss = {.kind = NY_LOST_FILE};
     uint64_t offset = segment->failed_offset;
     ny_status ignored;
     ny_footer *footer;

@@ -26,7 +26,8 @@ static ny_report sample_report(void) {
     ny_membership members = ny_membership_of_founders(&ids[2], ids, 3);
     ny_replica_state leads = {.role = NY_LEADER, .term = 11, .leader = ids[0], .membership = members};
     leads.health[2] = NY_MEMBER_ABSENT;
-    NY_PUSH(report.tablets, (ny_tablet_report){.replica = {ids[2], ids[1], 12, members.members[0], leads, 13, 14}});
+    ny_replica_report leader = {ids[2], ids[1], 12, members.members[0], leads, .live_rows = 13, .size_bytes = 14};
+    NY_PUSH(report.tablets, (ny_tablet_report){.replica = leader});
     NY_PUSH(report.tablets, (ny_tablet_report){.replica = {.tablet_id = ids[1], .state.has_failed = true}});
     NY_PUSH(report.tablets, (ny_tablet_report){.replica.tablet_id = ids[0], .is_absent = true});
     return report;
