@@ -20,7 +20,9 @@ static ny_code decode(ny_root *root, ny_slice copy, ny_status *status) {
     ny_generation *stored = &root->generation;
     stored->number = ny_read_u64(&reader);
     stored->ranges.count = 0;
-    for (uint32_t left = ny_read_u32(&reader); left > 0 && !reader.failed; left--) {
+    uint32_t count = ny_read_u32(&reader);
+    reader.failed |= count > (root->number == 0 ? NY_ROOTS_MAX : 0);
+    while (!reader.failed && stored->ranges.count < count) {
         ny_slice uuid = ny_read_bytes(&reader, sizeof(ny_uuid));
         ny_generation_range range = {.least = ny_read_u64(&reader)};
         range.most = ny_read_u64(&reader);
