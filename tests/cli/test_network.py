@@ -364,7 +364,7 @@ def test_ctrl_c_ends_the_wait_for_a_server(served, tmp_path):
 
 
 def test_a_command_says_once_what_it_waits_for(tmp_path):
-    with start_role("master", tmp_path / "master") as master:
+    with start_role("master", tmp_path / "master", "--default_num_replicas=1") as master:
         remote, reports = Database(f"kudu://{master.address}"), f"--tserver_master_addrs={master.address}"
         with start_role("tserver", tmp_path / "tserver", reports):
             tablet_server_of(master)

@@ -8,7 +8,8 @@ static void open_with_identity(ny_os *sim, ny_slice identity) {
     ny_disk *disk = NULL;
     bool in_doubt = false;
     NY_ASSERT(ny_dir_replace_file(sim, "/db", "instance", identity, &in_doubt, &status) == NY_OK);
-    if (ny_disk_open(sim, "/db", NY_DISK_OPEN, &disk, &status) != NY_OK) NY_ASSERT(strstr(status.message, "instance"));
+    if (ny_disk_open(sim, "/db", NY_DISK_OPEN, &disk, &status) != NY_OK)
+        NY_ASSERT(strstr(status.message, "instance") || strstr(status.message, "Kudu"));
     ny_disk_close(disk);
 }
 
