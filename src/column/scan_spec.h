@@ -21,6 +21,10 @@ typedef struct {
      * that lost its row comes with the cells that it had at diff_start. */
     bool is_diff;
     ny_timestamp diff_start;
+    /* A scan of changes reads the table's companion (column/changes.h): the projection, predicates and keys, here and
+     * in the rows, are the companion's. It reads the window that the predicates give, from the horizon if they give no
+     * start, and never past the snapshot. It cannot be a diff scan. */
+    bool is_changes;
     bool may_pause; /* A reader that finds no row for long returns without one. */
 } ny_scan_spec;
 

@@ -1,5 +1,6 @@
 #include "column/schema.h"
 
+#include "column/changes.h"
 #include "column/format.h"
 #include "column/utf8.h"
 
@@ -83,7 +84,8 @@ static ny_code check_column(const ny_schema *schema, uint32_t index, ny_status *
 }
 
 static ny_code check_draft(const ny_schema *draft, ny_status *status) {
-    if (draft->column_count > NY_COLUMNS_MAX)
+    bool is_changes = draft->key_count <= draft->column_count && ny_schema_is_changes(draft);
+    if (draft->column_count > (is_changes ? NY_CHANGES_COLUMNS_MAX : NY_COLUMNS_MAX))
         return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d columns, but this one has %u",
                        NY_COLUMNS_MAX, draft->column_count);
     if (draft->key_count == 0 || draft->key_count > draft->column_count)

@@ -1,5 +1,7 @@
 /* A schema as the log, manifests and the catalog store it: see docs/formats/catalog.md. */
 #include "column/schema.h"
+
+#include "column/changes.h"
 #include "column/utf8.h"
 
 enum { FORMAT_VERSION = 1, COLUMN_BYTES_MIN = 26 };
@@ -60,7 +62,7 @@ static ny_code decode_draft(ny_reader *reader, ny_arena *arena, ny_schema *draft
     draft->version = ny_read_u32(reader);
     draft->key_count = ny_read_u32(reader);
     draft->column_count = ny_read_count(reader, COLUMN_BYTES_MIN);
-    if (draft->column_count > NY_COLUMNS_MAX) return ny_fail(status, NY_CORRUPTION, "too many columns");
+    if (draft->column_count > NY_CHANGES_COLUMNS_MAX) return ny_fail(status, NY_CORRUPTION, "too many columns");
     ny_column *columns = ny_arena_alloc(arena, draft->column_count * sizeof *columns);
     draft->columns = columns;
     for (uint32_t i = 0; i < draft->column_count && !reader->failed; i++) {
