@@ -3,23 +3,32 @@
 
 #include "base/id.h"
 #include "column/partition.h"
+#include "runtime/timestamp.h"
 
 typedef struct {
     const char *key, *value;
 } ny_property;
 #define NY_PROPERTY_HISTORY_AGE "kudu.table.history_max_age_sec"
 #define NY_PROPERTY_HISTORY_BYTES "nyala.table.history_max_bytes"
+#define NY_PROPERTY_HOLD_BYTES "nyala.table.hold_max_bytes"
 #define NY_PROPERTY_DISABLE_COMPACTION "kudu.table.disable_compaction"
 #define NY_PROPERTY_MAINTENANCE_PRIORITY "kudu.table.maintenance_priority" /* Stored and reported only. */
 
 /* What the properties say. Keys that start with "kudu." or "nyala." must be known; others are the user's own. */
 typedef struct {
-    int64_t history_max_age_sec, history_max_bytes; /* -1 if unset. */
+    int64_t history_max_age_sec, history_max_bytes, hold_max_bytes; /* -1 if unset. */
     bool disable_compaction;
 } ny_table_settings;
 
-/* Immutable and reference-counted. Names are case-sensitive here; SQL folds them. */
+/* A consumer of the change feed keeps the history from its position on. */
 typedef struct {
+    const char *consumer;
+    ny_timestamp position;
+    const char *cursor; /* The consumer's own text. Never NULL. */
+} ny_hold;
+
+/* Immutable and reference-counted. Names are case-sensitive here; SQL folds them. */
+typedef struct ny_table {
     ny_id id;
     const char *name, *owner, *comment; /* Never NULL. */
     const ny_schema *schema;
@@ -35,6 +44,10 @@ typedef struct {
     uint64_t revision;    /* Rises with every change that a cluster makes. 0 until the first. */
     /* NULL, except in a definition that a master stored before tablets had members: each tablet's only server. */
     const ny_id *server_ids;
+    const ny_hold *holds; /* By name. A client sees them only in the companion. */
+    uint32_t hold_count;
+    bool is_changes;             /* It is a companion: see companion.h. */
+    const struct ny_table *base; /* The table that a companion was derived from. NULL in a server's clients. */
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table); /* Accepts NULL. */
