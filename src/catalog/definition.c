@@ -285,7 +285,7 @@ static ny_code apply_step(ny_draft *draft, const ny_alter_step *step, ny_status 
     return ny_fail(status, NY_INVALID_ARGUMENT, "unknown alter step %d", (int)step->kind);
 }
 
-static ny_draft draft_of(const ny_table *table) {
+ny_draft ny_draft_of(const ny_table *table) {
     const ny_partitioning *partitioning = &table->partitioning;
     ny_draft draft = {
         .id = table->id,
@@ -307,13 +307,14 @@ static ny_draft draft_of(const ny_table *table) {
                 (ny_draft_range){range->start, range->stop, range->hash, table->tablet_ids + range->first_tablet});
     }
     for (uint32_t i = 0; i < table->property_count; i++) NY_PUSH(draft.properties, table->properties[i]);
+    for (uint32_t i = 0; i < table->hold_count; i++) NY_PUSH(draft.holds, table->holds[i]);
     return draft;
 }
 
 ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32_t step_count, ny_id_source ids,
                        const ny_table **out, ny_status *status) {
     *out = NULL;
-    ny_draft draft = draft_of(table);
+    ny_draft draft = ny_draft_of(table);
     ny_code code = NY_OK;
     for (uint32_t i = 0; code == NY_OK && i < step_count; i++) {
         ny_alter_kind kind = steps[i].kind;
@@ -328,10 +329,13 @@ ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32
 }
 
 ny_code ny_table_assemble(const ny_table *parts, const ny_table **out, ny_status *status) {
-    ny_draft draft = draft_of(parts);
+    ny_draft draft = ny_draft_of(parts);
     draft.server_ids = parts->server_ids;
     draft.revision = parts->revision;
-    ny_code code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
+    draft.is_changes = parts->is_changes;
+    *out = NULL;
+    ny_code code = draft.is_changes ? ny_draft_read_holds(&draft, status) : NY_OK;
+    if (code == NY_OK) code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);
     return code;
 }

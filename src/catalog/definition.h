@@ -24,7 +24,7 @@ NY_MUST_USE ny_code ny_table_create(const ny_table_spec *spec, ny_id_source ids,
 NY_MUST_USE ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32_t step_count,
                                    ny_id_source ids, const ny_table **out, ny_status *status);
 /* Checks and copies a table that the caller put together. Its schema may be a draft, its settings are ignored, and so
- * is its tablet count. */
+ * is its tablet count. A companion's holds are read from its properties. */
 NY_MUST_USE ny_code ny_table_assemble(const ny_table *parts, const ny_table **out, ny_status *status);
 
 /* Appends a versioned form without a checksum: whatever holds it has one. */

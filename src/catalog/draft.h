@@ -26,7 +26,21 @@ typedef struct {
     uint32_t range_column_count;
     NY_ARRAY(ny_draft_range) ranges; /* Ascending. */
     NY_ARRAY(ny_property) properties;
+    NY_ARRAY(ny_hold) holds;
+    bool is_changes; /* A companion, as a server has described it. */
 } ny_draft;
+
+typedef struct ny_owned_table {
+    ny_table table; /* First, so that the public pointer leads here. */
+    ny_refs refs;
+    ny_arena arena;
+    _Atomic(struct ny_owned_table *) companion; /* Once it has been asked for. It shares `refs`... */
+    struct ny_owned_table *owner;               /* ...through this. */
+    const ny_table *source;                     /* NULL, or a retained table that this one borrows from. */
+} ny_owned_table;
+void ny_owned_table_free(ny_owned_table *owned);
+
+ny_draft ny_draft_of(const ny_table *table); /* Borrows from it. */
 
 void ny_draft_take_schema(ny_draft *draft, const ny_schema *schema); /* Borrows its names and defaults. */
 /* Checks the draft and copies it into a table. Ranges without tablets get them from `ids`. */
@@ -40,3 +54,7 @@ NY_MUST_USE ny_code ny_draft_check_partitioning(const ny_draft *draft, const ny_
 /* Checks every property, and reads the known ones. */
 NY_MUST_USE ny_code ny_properties_parse(const ny_property *properties, size_t count, ny_table_settings *out,
                                         ny_status *status);
+
+const char *ny_property_consumer(const char *key); /* The name in a consumer's property, or NULL for any other. */
+NY_MUST_USE ny_code ny_holds_check(const ny_hold *holds, size_t count, ny_status *status);
+NY_MUST_USE ny_code ny_draft_read_holds(ny_draft *draft, ny_status *status); /* From a companion's properties. */

@@ -39,18 +39,25 @@ static ny_code parse_property(ny_property property, ny_table_settings *settings,
         return parse_number(property, 0, INT32_MAX, &settings->history_max_age_sec, status);
     if (strcmp(property.key, NY_PROPERTY_HISTORY_BYTES) == 0)
         return parse_number(property, 0, INT64_MAX, &settings->history_max_bytes, status);
+    if (strcmp(property.key, NY_PROPERTY_HOLD_BYTES) == 0)
+        return parse_number(property, 0, INT64_MAX, &settings->hold_max_bytes, status);
+    if (ny_property_consumer(property.key))
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "property %s belongs to the table's change feed: set it on NAME$changes",
+                       ny_quote_text(property.key).text);
     if (strcmp(property.key, NY_PROPERTY_MAINTENANCE_PRIORITY) == 0)
         return parse_number(property, INT32_MIN, INT32_MAX, &(int64_t){0}, status);
     if (strcmp(property.key, NY_PROPERTY_DISABLE_COMPACTION) == 0)
         return parse_flag(property, &settings->disable_compaction, status);
     if (!has_prefix(property.key, "kudu.") && !has_prefix(property.key, "nyala.")) return NY_OK;
-    return ny_fail(status, NY_INVALID_ARGUMENT, "unknown property %s; the known ones are %s, %s, %s and %s",
+    return ny_fail(status, NY_INVALID_ARGUMENT,
+                   "unknown property %s; the known ones are " NY_PROPERTY_HOLD_BYTES ", %s, %s, %s and %s",
                    ny_quote_text(property.key).text, NY_PROPERTY_HISTORY_AGE, NY_PROPERTY_HISTORY_BYTES,
                    NY_PROPERTY_DISABLE_COMPACTION, NY_PROPERTY_MAINTENANCE_PRIORITY);
 }
 
 ny_code ny_properties_parse(const ny_property *properties, size_t count, ny_table_settings *out, ny_status *status) {
-    *out = (ny_table_settings){.history_max_age_sec = -1, .history_max_bytes = -1};
+    *out = (ny_table_settings){.history_max_age_sec = -1, .history_max_bytes = -1, .hold_max_bytes = -1};
     if (count > PROPERTIES_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d properties", PROPERTIES_MAX);
     for (size_t i = 0; i < count; i++) {

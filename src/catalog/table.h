@@ -10,7 +10,7 @@ typedef struct {
 } ny_property;
 #define NY_PROPERTY_HISTORY_AGE "kudu.table.history_max_age_sec"
 #define NY_PROPERTY_HISTORY_BYTES "nyala.table.history_max_bytes"
-#define NY_PROPERTY_HOLD_BYTES "nyala.table.hold_max_bytes"
+#define NY_PROPERTY_HOLD_BYTES "nyala.table.hold_max_bytes_per_tablet"
 #define NY_PROPERTY_DISABLE_COMPACTION "kudu.table.disable_compaction"
 #define NY_PROPERTY_MAINTENANCE_PRIORITY "kudu.table.maintenance_priority" /* Stored and reported only. */
 
@@ -51,6 +51,10 @@ typedef struct ny_table {
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table); /* Accepts NULL. */
+/* The table whose tablets hold the rows: a companion's base, or the table itself. */
+static inline const ny_table *ny_table_stored(const ny_table *table) {
+    return table->base ? table->base : table;
+}
 /* The first values that a row can have at or after a range's `start` or `stop`: one per range column, with strings in
  * `arena` or the table. NULL if that end is unbounded. */
 const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena);

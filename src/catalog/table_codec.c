@@ -3,9 +3,10 @@
 #include "column/utf8.h"
 
 /* The second adds the purge time, the revision and with a revision the servers; the third has a revision and no
- * servers. The lowest that can hold a table is written, so each table has one form. */
-enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2, FORMAT_REPLICATED = 3 };
-enum { DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8 };
+ * servers; the fourth is the holds, and then one of the others. The lowest that can hold a table is written, so each
+ * table has one form. */
+enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2, FORMAT_REPLICATED = 3, FORMAT_HELD = 4 };
+enum { DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8, HOLD_BYTES_MIN = 16 };
 
 static void put_column_ids(ny_buffer *out, const uint32_t *ids, uint32_t count) {
     ny_put_u32(out, count);
@@ -31,7 +32,18 @@ static void put_range(ny_buffer *out, const ny_table *table, const ny_range *ran
     for (uint32_t i = 0; i < count; i++) ny_put_id(out, &table->tablet_ids[range->first_tablet + i]);
 }
 
+static void put_holds(ny_buffer *out, const ny_table *table) {
+    ny_put_u8(out, FORMAT_HELD);
+    ny_put_u32(out, table->hold_count);
+    for (uint32_t i = 0; i < table->hold_count; i++) {
+        ny_put_sized(out, ny_slice_of(table->holds[i].consumer));
+        ny_put_u64(out, table->holds[i].position);
+        ny_put_sized(out, ny_slice_of(table->holds[i].cursor));
+    }
+}
+
 void ny_table_encode(const ny_table *table, ny_buffer *out) {
+    if (table->hold_count > 0) put_holds(out, table);
     const ny_partitioning *partitioning = &table->partitioning;
     bool is_plain = table->purge_micros == 0 && table->revision == 0;
     bool is_replicated = table->revision != 0 && !table->server_ids;
@@ -130,23 +142,41 @@ static void read_served_fields(ny_reader *reader, uint8_t format, ny_draft *draf
     draft->server_ids = read_ids(reader, &draft->arena, tablet_count);
 }
 
-ny_code ny_table_decode(ny_slice bytes, const ny_table **out, ny_status *status) {
-    *out = NULL;
+/* Returns the format of what follows. */
+static uint8_t read_holds(ny_reader *reader, ny_draft *draft) {
+    for (uint32_t left = ny_read_count(reader, HOLD_BYTES_MIN); left > 0; left--) {
+        ny_hold hold = {.consumer = ny_read_text(reader, &draft->arena)};
+        hold.position = ny_read_u64(reader);
+        hold.cursor = ny_read_text(reader, &draft->arena);
+        NY_PUSH(draft->holds, hold);
+    }
+    uint8_t format = ny_read_u8(reader);
+    if (draft->holds.count == 0 || format == FORMAT_HELD) reader->failed = true;
+    return format;
+}
+
+static ny_code decode_into(ny_slice bytes, ny_draft *draft, const ny_table **out, ny_status *status) {
     ny_reader reader = {.rest = bytes, .failed = bytes.size > NY_TABLE_BYTES_MAX};
     uint8_t format = ny_read_u8(&reader);
+    if (format == FORMAT_HELD) format = read_holds(&reader, draft);
     if (!reader.failed && (format < FORMAT_PLAIN || format > FORMAT_REPLICATED))
-        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format,
-                       FORMAT_REPLICATED);
+        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format, FORMAT_HELD);
     const ny_schema *schema = NULL;
     ny_code code = ny_schema_decode(&reader, &schema, status);
     if (code != NY_OK) return code;
-    ny_draft draft = {0};
-    ny_draft_take_schema(&draft, schema);
-    read_draft(&reader, &draft);
-    if (format != FORMAT_PLAIN) read_served_fields(&reader, format, &draft);
+    ny_draft_take_schema(draft, schema);
+    read_draft(&reader, draft);
+    if (format != FORMAT_PLAIN) read_served_fields(&reader, format, draft);
     if (reader.failed || reader.rest.size) code = ny_fail(status, NY_CORRUPTION, "a field is cut short or malformed");
-    else code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
-    ny_draft_free(&draft);
+    else code = ny_draft_finish(draft, (ny_id_source){0}, out, status);
     ny_schema_release(schema);
     return code == NY_OK ? NY_OK : ny_fail(status, NY_CORRUPTION, "damaged table definition: %s", status->message);
+}
+
+ny_code ny_table_decode(ny_slice bytes, const ny_table **out, ny_status *status) {
+    *out = NULL;
+    ny_draft draft = {0};
+    ny_code code = decode_into(bytes, &draft, out, status);
+    ny_draft_free(&draft);
+    return code;
 }

@@ -38,7 +38,8 @@ const char *ny_client_temp_directory(const ny_client *client);
 /* Rises with every change to the catalog, and may rise without one. */
 uint64_t ny_client_catalog_version(ny_client *client);
 NY_MUST_USE ny_code ny_client_list_tables(ny_client *client, ny_names *sorted, ny_status *status);
-/* The caller releases *out. NY_NOT_FOUND if there is none of exactly that name. */
+/* The caller releases *out. NY_NOT_FOUND if there is none of exactly that name. It may be a companion
+ * (catalog/companion.h), which is scanned like any table, and whose statistics are its table's. */
 NY_MUST_USE ny_code ny_client_open_table(ny_client *client, const char *name, const ny_table **out, ny_status *status);
 NY_MUST_USE ny_code ny_client_create_table(ny_client *client, const ny_table_spec *spec, ny_status *status);
 /* All steps, in order, or none. */

@@ -1,6 +1,7 @@
 /* Checks a batch, groups its rows by tablet and cuts the groups into pieces, in the same way for a server as for
  * the node in this process. There each piece becomes one log entry: the cells are copied once, from the caller's batch
  * into the entry that is logged and then applied. */
+#include "catalog/companion.h"
 #include "client/internal.h"
 
 /* A piece in flight. */
@@ -34,7 +35,8 @@ ny_writer *ny_writer_open(ny_client *client, const ny_table *table, ny_row_error
     ny_writer *writer = NY_NEW(ny_writer);
     *writer = (ny_writer){
         .client = client, .table = ny_table_retain(table), .results = {.handler = handler, .context = context}};
-    if (client->remote) writer->sender = ny_sender_open(client->remote, table, &writer->results);
+    if (table->is_changes) writer->results.failure.code = ny_companion_refuse(table->name, &writer->results.failure);
+    else if (client->remote) writer->sender = ny_sender_open(client->remote, table, &writer->results);
     return writer;
 }
 

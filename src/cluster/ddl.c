@@ -1,7 +1,8 @@
 /* A master's changes to tables and notes. One write holds a change and the errands that it calls for, and memory
  * follows once that is committed. */
-#include "catalog/definition.h"
+#include "catalog/companion.h"
 #include "cluster/master_state.h"
+#include "node/feed.h"
 #include "runtime/log.h"
 
 enum { PURGE_SECONDS_MAX = 3600, PURGE_RETRY_SECONDS = 10, REBIRTH_SECONDS = 5 };
@@ -14,6 +15,7 @@ typedef struct {
     NY_ARRAY(const ny_schema *) kept; /* Earlier schemas that founders are still owed. Borrowed until the write. */
     NY_ARRAY(uint32_t) kept_versions;
     bool was_settled;
+    bool only_moves_holds; /* So no one need wait for the servers, which keep more than enough until they hear of it. */
 } change;
 
 static void random_id(void *os, uint8_t bytes[NY_ID_BYTES]) {
@@ -120,7 +122,12 @@ static void publish_locked(ny_master *master, change *step) {
         ny_id_map_remove(&lead->tables, tracked);
         ny_tracked_table_free(tracked);
     }
+    uint64_t awaited_revision = step->only_moves_holds && tracked ? tracked->awaited_revision : 0;
     if (step->after) ny_table_track(lead, step->after);
+    if (step->only_moves_holds && tracked && step->after) {
+        tracked->awaited_revision = awaited_revision;
+        tracked->is_settled = step->was_settled;
+    }
     if (step->after && step->after->purge_micros) lead->purge_micros = 0;
     ny_catalog_replace_table(&lead->catalog, step->before, step->after);
     lead->plan_is_stale = true;
@@ -133,7 +140,8 @@ static ny_code revise(const ny_lead *lead, change *step, const ny_table *wanted,
     return ny_table_assemble(&parts, &step->after, status);
 }
 
-/* With the gate. Replaces `before` by the next revision of `wanted`. Either may be NULL, and so may `out`. */
+/* With the gate. Replaces `before` by the next revision of `wanted`. Either may be NULL, and so may `out`. A companion
+ * stands for its base, in a change of holds. */
 static ny_code change_table(ny_master *master, const ny_table *before, const ny_table *wanted, const ny_table **out,
                             ny_status *status) {
     ny_code code = ny_master_check_leader(master, status);
@@ -141,7 +149,10 @@ static ny_code change_table(ny_master *master, const ny_table *before, const ny_
     /* From its next revision on, a table's tablets must all have rows. */
     if (wanted) code = ny_master_store_dirty(master, status);
     ny_lead *lead = master->lead;
-    change step = {.before = before};
+    bool drops_hold = before && wanted && wanted->hold_count < before->hold_count;
+    change step = {.before = before ? ny_table_stored(before) : NULL};
+    step.only_moves_holds =
+        before && before->is_changes && wanted && !drops_hold && wanted->schema->version == before->schema->version;
     ny_catalog_edit edit = {0};
     ny_mutex_lock(&master->mutex);
     if (code == NY_OK) code = check_change_locked(master, &step, wanted, status);
@@ -153,7 +164,7 @@ static ny_code change_table(ny_master *master, const ny_table *before, const ny_
 
     if (code == NY_OK)
         code = lead->is_alone ? ny_node_replace_table(master->cluster->node, step.before, step.after, status)
-                              : ny_master_write(master, &edit, !wanted || step.removed.count > 0, status);
+                              : ny_master_write(master, &edit, !wanted || step.removed.count > 0 || drops_hold, status);
     ny_mutex_lock(&master->mutex);
     if (code == NY_OK) publish_locked(master, &step);
     ny_mutex_unlock(&master->mutex);
@@ -188,13 +199,16 @@ ny_code ny_master_create_table(ny_master *master, const ny_table_spec *spec, con
 ny_code ny_master_alter_table(ny_master *master, const ny_table *table, const ny_alter_step *steps, uint32_t step_count,
                               const ny_table **out, ny_status *status) {
     const ny_table *wanted = *out = NULL;
-    ny_code code = ny_table_alter(table, steps, step_count, id_source(master), &wanted, status);
+    ny_timestamp latest = ny_node_latest_position(master->cluster->node);
+    ny_code code = table->is_changes ? ny_table_alter_holds(table, steps, step_count, latest, &wanted, status)
+                                     : ny_table_alter(table, steps, step_count, id_source(master), &wanted, status);
     if (code == NY_OK) code = change_for_caller(master, table, wanted, out, status);
     ny_table_release(wanted);
     return code;
 }
 
 ny_code ny_master_drop_table(ny_master *master, const ny_table *table, uint32_t reserve_sec, ny_status *status) {
+    if (table->is_changes) return ny_companion_refuse(table->name, status);
     ny_table marked = *table;
     int64_t now = ny_os_wall_micros(master->cluster->os);
     marked.purge_micros = NY_MAX(now, 0) + (int64_t)NY_SECONDS(reserve_sec);
@@ -202,6 +216,7 @@ ny_code ny_master_drop_table(ny_master *master, const ny_table *table, uint32_t 
 }
 
 ny_code ny_master_recall_table(ny_master *master, const ny_table *table, const char *name, ny_status *status) {
+    if (table->is_changes) return ny_companion_refuse(table->name, status);
     ny_table recalled = *table;
     recalled.purge_micros = 0;
     recalled.name = name;

@@ -1,19 +1,37 @@
 /* What the leader says about tables and tablets. */
+#include "catalog/companion.h"
 #include "cluster/master_state.h"
+#include "column/changes.h"
 #include "column/format.h"
+
+static ny_code give_table(const ny_table *stored, bool as_companion, const ny_table **out, ny_status *status) {
+    if (as_companion) return ny_companion_get(stored, out, status);
+    *out = ny_table_retain(stored);
+    return NY_OK;
+}
+
+static const ny_table *find_stored(const ny_lead *lead, const ny_id *id, const char *name) {
+    const ny_tracked_table *tracked = name ? NULL : ny_id_map_find(&lead->tables, id);
+    const ny_table *table = name ? ny_catalog_find_name(&lead->catalog, name) : tracked ? tracked->table : NULL;
+    return table && (!id || ny_id_equal(id, &table->id)) ? table : NULL;
+}
+
+static const ny_table *find_base(const ny_lead *lead, const ny_id *id, const char *name) {
+    ny_id base_id = id ? ny_companion_id(id) : (ny_id){0};
+    char *base_name = name ? ny_companion_base_name(name) : NULL;
+    const ny_table *base = name && !base_name ? NULL : find_stored(lead, id ? &base_id : NULL, base_name);
+    free(base_name);
+    return base;
+}
 
 ny_code ny_master_find_table(ny_master *master, const ny_id *id, const char *name, const ny_table **out,
                              ny_status *status) {
     *out = NULL;
     ny_mutex_lock(&master->mutex);
     ny_code code = ny_master_check_locked(master, status);
-    if (code == NY_OK) {
-        const ny_tracked_table *tracked = name ? NULL : ny_id_map_find(&master->lead->tables, id);
-        const ny_table *table = name      ? ny_catalog_find_name(&master->lead->catalog, name)
-                                : tracked ? tracked->table
-                                          : NULL;
-        if (table && (!id || ny_id_equal(id, &table->id))) *out = ny_table_retain(table);
-    }
+    const ny_table *table = code == NY_OK ? find_stored(master->lead, id, name) : NULL;
+    const ny_table *base = code == NY_OK && !table ? find_base(master->lead, id, name) : NULL;
+    if (table || base) code = give_table(table ? table : base, !table, out, status);
     ny_mutex_unlock(&master->mutex);
     if (code != NY_OK || *out) return code;
     return ny_fail(status, NY_NOT_FOUND, "the table does not exist: %s", name ? ny_quote_text(name).text : id->text);
@@ -34,8 +52,11 @@ ny_code ny_master_find_tablet(ny_master *master, const ny_id *tablet_id, const n
     ny_mutex_lock(&master->mutex);
     ny_code code = ny_master_check_locked(master, status);
     const ny_tracked_tablet *found = code == NY_OK ? ny_id_map_find(&master->lead->tablets, tablet_id) : NULL;
+    bool is_changes = code == NY_OK && !found;
+    ny_id base_id = ny_companion_id(tablet_id);
+    if (is_changes) found = ny_id_map_find(&master->lead->tablets, &base_id);
     if (found && found->table) {
-        *table = ny_table_retain(found->table->table);
+        code = give_table(found->table->table, is_changes, table, status);
         *tablet = found->number;
     }
     ny_mutex_unlock(&master->mutex);
@@ -83,14 +104,14 @@ ny_code ny_master_locate(ny_master *master, const ny_table *table, uint32_t tabl
     out->count = 0;
     ny_mutex_lock(&master->mutex);
     ny_code code = ny_master_check_locked(master, status);
-    if (code == NY_OK) code = locate_locked(master, &table->tablet_ids[tablet], out, status);
+    if (code == NY_OK) code = locate_locked(master, &ny_table_stored(table)->tablet_ids[tablet], out, status);
     ny_mutex_unlock(&master->mutex);
     return code;
 }
 
 static ny_tracked_table *find_locked(const ny_master *master, const ny_table *table) {
     const ny_lead *lead = ny_master_lead_locked(master);
-    return lead ? ny_id_map_find(&lead->tables, &table->id) : NULL;
+    return lead ? ny_id_map_find(&lead->tables, &ny_table_stored(table)->id) : NULL;
 }
 
 /* Whether each member that is up has its replica and a definition of that revision. */
@@ -133,7 +154,8 @@ static bool is_still_served(const ny_tracked_tablet *dropped) {
 
 bool ny_table_is_settled_locked(const ny_master *master, ny_tracked_table *table) {
     if (table->is_settled) return true;
-    if (!tablets_have_locked(master, table->table, table->table->revision, table->table->schema->version)) return false;
+    if (!tablets_have_locked(master, table->table, table->awaited_revision, table->table->schema->version))
+        return false;
     const ny_tracked_tablets *unsettled = &master->lead->unsettled;
     for (size_t i = 0; i < unsettled->count; i++)
         if (ny_id_equal(&unsettled->items[i]->dropped_from, &table->id) && is_still_served(unsettled->items[i]))
@@ -153,7 +175,11 @@ const ny_schema *ny_master_settled_schema(ny_master *master, const ny_table *tab
     ny_mutex_lock(&master->mutex);
     ny_tracked_table *tracked = find_locked(master, table);
     bool is_altering = tracked && tracked->earlier && !ny_table_is_settled_locked(master, tracked);
-    const ny_schema *schema = ny_schema_retain(is_altering ? tracked->earlier : table->schema);
+    const ny_schema *schema = NULL;
+    ny_status ignored;
+    if (is_altering && !table->is_changes) schema = ny_schema_retain(tracked->earlier);
+    else if (!is_altering || ny_changes_schema(tracked->earlier, &schema, &ignored) != NY_OK)
+        schema = ny_schema_retain(table->schema);
     ny_mutex_unlock(&master->mutex);
     return schema;
 }
@@ -170,6 +196,7 @@ static bool add_own_figures(ny_node *node, const ny_table *table, uint64_t *live
 
 bool ny_master_table_size(ny_master *master, const ny_table *table, uint64_t *live_rows, uint64_t *size_bytes) {
     *live_rows = *size_bytes = 0;
+    table = ny_table_stored(table);
     ny_mutex_lock(&master->mutex);
     const ny_lead *lead = ny_master_lead_locked(master);
     bool is_known = lead != NULL, is_alone = lead && lead->is_alone;

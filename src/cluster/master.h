@@ -11,16 +11,21 @@
 
 NY_MUST_USE ny_code ny_master_check_leader(ny_master *master, ny_status *status);
 
-/* By id, name or both, which must then agree; the other is NULL. Soft-deleted tables are found too. */
+/* By id, name or both, which must then agree; the other is NULL. Soft-deleted tables are found too. So are
+ * companions, without their state, and every call about a table takes one. */
 NY_MUST_USE ny_code ny_master_find_table(ny_master *master, const ny_id *id, const char *name, const ny_table **out,
                                          ny_status *status);
 NY_MUST_USE ny_code ny_master_get_tables(ny_master *master, ny_tables *by_name, ny_status *status); /* Likewise. */
 NY_MUST_USE ny_code ny_master_find_tablet(ny_master *master, const ny_id *tablet_id, const ny_table **table,
                                           uint32_t *tablet, ny_status *status);
 
+/* Blocks. A timestamp at which a window may end: a range that a lookup after this call does not show has no change
+ * below it. */
+NY_MUST_USE ny_code ny_master_feed_now(ny_master *master, ny_timestamp *out, ny_status *status);
+
 /* These block. They fail with NY_ABORTED if `table` is not the latest definition, and with NY_TOO_FEW_SERVERS if new
  * tablets, or a replica count that has risen (NY_SET_REPLICA_COUNT), need more live tablet servers than there are.
- * Tablet servers follow a moment later. */
+ * Tablet servers follow a moment later. An alter of a companion sets holds, and gives the stored table. */
 #define NY_TOO_FEW_SERVERS NY_RUNTIME_ERROR
 NY_MUST_USE ny_code ny_master_create_table(ny_master *master, const ny_table_spec *spec, const ny_table **out,
                                            ny_status *status);
@@ -50,7 +55,8 @@ NY_MUST_USE ny_code ny_master_locate(ny_master *master, const ny_table *table, u
 
 /* These say no on a master that does not lead. */
 bool ny_master_is_created(ny_master *master, const ny_table *table); /* Every tablet can be located. */
-/* Its leaders have this schema too, and its live servers this definition. It does not wait for a new replica count. */
+/* Its leaders have this schema too, and its live servers this definition. It does not wait for a new replica count,
+ * nor for holds that keep no more history than before. */
 bool ny_master_is_settled(ny_master *master, const ny_table *table);
 /* The schema to give clients: during an alter the one before, which every tablet has. The caller releases it. */
 const ny_schema *ny_master_settled_schema(ny_master *master, const ny_table *table);

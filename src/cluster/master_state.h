@@ -72,7 +72,8 @@ typedef struct {
     const ny_table *table;    /* The catalog's. */
     const ny_schema *earlier; /* During an alter, the last schema that all its tablets had. */
     bool is_settled;
-    uint32_t position; /* In the planner's picture. */
+    uint64_t awaited_revision; /* The last that it must wait for to be settled. */
+    uint32_t position;         /* In the planner's picture. */
     NY_ARRAY(ny_sent_definition) sent;
     NY_ARRAY(uint32_t) kept_versions; /* Of earlier schemas that the catalog keeps for late founders. */
 } ny_tracked_table;

@@ -13,9 +13,11 @@ enum {
 static size_t weigh(const ny_chore *chore) {
     enum { COLUMN_BYTES = 256, TABLET_BYTES = 64 };
     const ny_schema *schema = chore->table ? chore->table->schema : NULL;
-    return schema ? (size_t)schema->column_count * COLUMN_BYTES +
-                        (size_t)chore->table->partitioning.tablet_count * TABLET_BYTES
-                  : 0;
+    if (!schema) return 0;
+    size_t bytes =
+        (size_t)schema->column_count * COLUMN_BYTES + (size_t)chore->table->partitioning.tablet_count * TABLET_BYTES;
+    for (uint32_t i = 0; i < chore->table->hold_count; i++) bytes += strlen(chore->table->holds[i].cursor);
+    return bytes;
 }
 
 bool ny_server_order(ny_known_server *server, const ny_chore *chore) {

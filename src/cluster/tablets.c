@@ -36,6 +36,7 @@ void ny_table_track(ny_lead *lead, const ny_table *table) {
     }
     tracked->table = table;
     tracked->is_settled = lead->is_alone;
+    tracked->awaited_revision = table->revision;
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
         ny_tracked_tablet *tablet = ny_id_map_find(&lead->tablets, &table->tablet_ids[i]);
         tablet->table = tracked;

@@ -1,7 +1,7 @@
 /* What the files of this folder share. Locks are taken in this order: ddl_gate, mutex, then a replica's. */
 #pragma once
 
-#include "catalog/definition.h"
+#include "catalog/companion.h"
 #include "node/catalog_store.h"
 #include "node/copy_host.h"
 #include "node/memory.h"
@@ -14,6 +14,8 @@
 typedef struct {
     int64_t age_micros; /* Negative: as long as the node keeps history by default. */
     uint64_t bytes_max;
+    ny_timestamp held_from;  /* By consumers, or NY_TIMESTAMP_MAX... */
+    uint64_t held_bytes_max; /* ...for as long as there is no more history than this. */
     bool may_merge;
 } ny_retention;
 
@@ -235,6 +237,12 @@ void ny_definitions_remove_if_unused(ny_node *node, const ny_id *table); /* Bloc
 NY_MUST_USE ny_code ny_node_judge_read_error(ny_node *node, const ny_id *tablet_id, ny_status *error);
 void ny_slot_note_job_error(ny_slot *slot, const ny_status *error);
 
+/* feed.c */
+
+/* ny_tablet_split in a companion's keys. The sizes are those of the table's rows. */
+NY_MUST_USE ny_code ny_feed_split_keys(ny_tablet *tablet, const ny_table *companion, const ny_scan_spec *spec,
+                                       uint64_t target_bytes, ny_key_splits *out, ny_status *status);
+
 /* hooks.c */
 
 ny_replica_hooks ny_node_hooks(ny_node *node);
@@ -257,6 +265,9 @@ void ny_node_put_tombstone(ny_node *node, const ny_seat *seat);
 
 /* registry.c. Functions that end in _locked need the node's mutex. */
 
+static inline ny_id ny_slot_id_of(const ny_table *table, uint32_t tablet) {
+    return ny_table_stored(table)->tablet_ids[tablet];
+}
 ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_root *data);
 ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id);
 ny_slot *ny_slot_after_locked(const ny_node *node, ny_id id); /* The next in order, or NULL. */
@@ -340,9 +351,9 @@ ny_retention ny_retention_of_catalog(void);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
-/* The start of the history that the table's setting promises. More may be left. */
+/* The start of the history that the table's setting and its holds promise. More may be left. */
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
-/* The horizon that age and size call for, or 0 unless raising it now is worth the work. */
+/* The horizon that age, size and holds call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
 /* upkeep.c */

@@ -32,7 +32,8 @@ size_t ny_node_batch_bytes(const ny_node *node); /* The size to cut batches to, 
 ny_disk *ny_node_disk(const ny_node *node);
 const char *ny_node_temp_directory(const ny_node *node);
 
-/* The catalog. The caller releases the tables it gets. */
+/* The catalog. The caller releases the tables it gets. A name may be that of a companion, which is then found with its
+ * state, and can be read wherever a table can. */
 
 uint64_t ny_node_catalog_version(ny_node *node);
 void ny_node_list_tables(ny_node *node, ny_names *sorted);
@@ -53,7 +54,8 @@ typedef NY_ARRAY(const ny_table *) ny_tables;
 void ny_node_get_tables(ny_node *node, ny_tables *by_name); /* Soft-deleted ones too. */
 void ny_tables_free(ny_tables *tables);
 bool ny_node_holds_tablet(ny_node *node, const ny_table *table, uint32_t tablet);
-/* A tablet that this node holds, by a binary search. The caller releases *table. Else NY_NOT_FOUND. */
+/* A tablet that this node holds, or its companion's, by a binary search. The caller releases *table. Else
+ * NY_NOT_FOUND. */
 NY_MUST_USE ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, uint32_t *tablet,
                                         ny_status *status);
 

@@ -5,13 +5,15 @@ ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet,
                           ny_scan **out, ny_status *status) {
     *out = NULL;
     ny_slot *slot = NULL;
-    ny_code code = ny_slot_acquire(node, table->tablet_ids[tablet], &slot, status);
+    ny_code code = ny_slot_acquire(node, ny_slot_id_of(table, tablet), &slot, status);
     if (code != NY_OK) return code;
     /* A tablet that cannot log an alter, on a full disk say, still serves the columns that it has. */
     ny_status catch_up_status;
     ny_code catch_up_code = ny_slot_catch_up(slot, table->schema, &catch_up_status);
     code = ny_slot_await(slot, spec->snapshot, status);
-    if (code == NY_OK) code = ny_scan_open(ny_replica_tablet(slot->replica), spec, out, status);
+    ny_scan_spec own = *spec;
+    own.is_changes |= table->is_changes;
+    if (code == NY_OK) code = ny_scan_open(ny_replica_tablet(slot->replica), &own, out, status);
     if (code != NY_OK && catch_up_code != NY_OK) {
         *status = catch_up_status;
         code = catch_up_code;
@@ -23,7 +25,7 @@ ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet,
 ny_code ny_node_tablet_stats(ny_node *node, const ny_table *table, uint32_t tablet, ny_tablet_stats *out,
                              ny_status *status) {
     ny_slot *slot = NULL;
-    ny_code code = ny_slot_acquire(node, table->tablet_ids[tablet], &slot, status);
+    ny_code code = ny_slot_acquire(node, ny_slot_id_of(table, tablet), &slot, status);
     if (code != NY_OK) return code;
     *out = ny_tablet_get_stats(ny_replica_tablet(slot->replica));
     ny_slot_release(slot);
@@ -33,8 +35,9 @@ ny_code ny_node_tablet_stats(ny_node *node, const ny_table *table, uint32_t tabl
 ny_code ny_node_column_stats(ny_node *node, const ny_table *table, uint32_t tablet, uint32_t column_id,
                              ny_column_stats *out, ny_status *status) {
     *out = (ny_column_stats){0};
+    if (table->is_changes) return NY_OK;
     ny_slot *slot = NULL;
-    ny_code code = ny_slot_acquire(node, table->tablet_ids[tablet], &slot, status);
+    ny_code code = ny_slot_acquire(node, ny_slot_id_of(table, tablet), &slot, status);
     if (code != NY_OK) return code;
     code = ny_slot_await(slot, ny_node_tablet_snapshot(node, table, tablet), status);
     /* Of a tablet that has missed an alter, nothing is known. */

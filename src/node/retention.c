@@ -8,15 +8,23 @@ ny_retention ny_retention_of_table(const ny_table *table) {
     ny_table_settings settings = table->settings;
     uint32_t tablet_count = NY_MAX(table->partitioning.tablet_count, 1); /* They share the cap evenly. */
     int64_t age_sec = NY_MIN(settings.history_max_age_sec, INT64_MAX / 2 / MICROS_PER_SECOND);
+    uint64_t bytes_max =
+        settings.history_max_bytes < 0 ? UINT64_MAX : (uint64_t)settings.history_max_bytes / tablet_count;
+    uint64_t usual_held_bytes = settings.history_max_bytes < 0 ? NY_HOLD_BYTES_DEFAULT : bytes_max;
     return (ny_retention){
         .age_micros = age_sec < 0 ? -1 : age_sec * MICROS_PER_SECOND,
-        .bytes_max = settings.history_max_bytes < 0 ? UINT64_MAX : (uint64_t)settings.history_max_bytes / tablet_count,
+        .bytes_max = bytes_max,
+        .held_from = NY_PLANTED("ignore_holds") ? NY_TIMESTAMP_MAX : ny_table_held_from(table),
+        .held_bytes_max = settings.hold_max_bytes < 0 ? usual_held_bytes : (uint64_t)settings.hold_max_bytes,
         .may_merge = !settings.disable_compaction,
     };
 }
 
 ny_retention ny_retention_of_catalog(void) {
-    return (ny_retention){.age_micros = NY_HISTORY_AGE_MICROS_DEFAULT, .bytes_max = NY_MIB, .may_merge = true};
+    return (ny_retention){.age_micros = NY_HISTORY_AGE_MICROS_DEFAULT,
+                          .bytes_max = NY_MIB,
+                          .held_from = NY_TIMESTAMP_MAX,
+                          .may_merge = true};
 }
 
 void ny_history_clock_start(ny_node *node) {
@@ -72,24 +80,38 @@ ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked) {
 }
 
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot) {
-    return ny_timestamp_from_micros(trusted_micros(slot->node, true) - age_micros_of(slot));
+    ny_timestamp by_age = ny_timestamp_from_micros(trusted_micros(slot->node, true) - age_micros_of(slot));
+    /* Without its definition, a slot's retention is all zeros. */
+    return slot->table ? NY_MIN(by_age, slot->retention.held_from) : by_age;
+}
+
+/* The highest horizon that the consumers allow. Past their cap they lose the oldest history, and no more. */
+static ny_timestamp horizon_allowed(const ny_slot *slot, const ny_tablet_stats *stats) {
+    const ny_retention *retention = &slot->retention;
+    if (retention->held_from == NY_TIMESTAMP_MAX || stats->history_bytes <= retention->held_bytes_max)
+        return retention->held_from;
+    ny_timestamp by_cap = ny_tablet_horizon_for_cap(ny_replica_tablet(slot->replica), retention->held_bytes_max);
+    return NY_MAX(retention->held_from, by_cap);
 }
 
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats) {
     /* Without its table's definition, a replica does not know what to keep. */
     if (!ny_slot_leads(slot) || (!slot->table && !ny_id_equal(&slot->id, &ny_catalog_id))) return 0;
-    ny_timestamp due = 0;
+    /* Nor with an old one: a hold that the log has announced may be missing from it. */
+    if (slot->table && ny_replica_schema_version(slot->replica) > slot->table->schema->version) return 0;
+    ny_timestamp due = 0, allowed = horizon_allowed(slot, stats);
     if (slot->wants_compaction) {
-        due = slot->compact_horizon;
+        due = NY_MIN(slot->compact_horizon, allowed);
     } else if (stats->oldest_history != NY_TIMESTAMP_MAX) {
         /* In steps of a sixteenth of the age, since each costs a flush. */
-        ny_timestamp by_age = ny_horizon_by_age_locked(slot, false);
+        ny_timestamp by_age = NY_MIN(ny_horizon_by_age_locked(slot, false), allowed);
         int64_t step_micros = age_micros_of(slot) / 16;
         bool is_a_step = ny_timestamp_micros(by_age) - ny_timestamp_micros(stats->horizon) > step_micros;
         if (is_a_step && by_age > stats->oldest_history && !slot->has_expired_at_close) due = by_age;
     }
     if (stats->history_bytes > slot->retention.bytes_max) {
         ny_timestamp by_cap = ny_tablet_horizon_for_cap(ny_replica_tablet(slot->replica), slot->retention.bytes_max);
+        if (allowed < by_cap) by_cap = allowed > stats->oldest_history ? allowed : 0;
         due = NY_MAX(due, NY_MIN(by_cap, highest_horizon(slot->node, slot->wants_compaction)));
     }
     return due > stats->horizon ? due : 0;

@@ -95,7 +95,7 @@ static ny_timestamp last_applied(const ny_slot *slot) {
 ny_timestamp ny_node_tablet_snapshot(ny_node *node, const ny_table *table, uint32_t tablet) {
     ny_status ignored;
     ny_slot *slot = NULL;
-    if (!node->is_member || ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, &ignored) != NY_OK)
+    if (!node->is_member || ny_slot_try_acquire(node, ny_slot_id_of(table, tablet), &slot, &ignored) != NY_OK)
         return ny_node_snapshot(node);
     ny_timestamp snapshot = last_applied(slot) + 1;
     ny_slot_release(slot);

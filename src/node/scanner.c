@@ -1,4 +1,5 @@
 /* A tablet's scan, with what clients add to it: Bloom filters, a limit and the IS_DELETED column. */
+#include "column/changes.h"
 #include "node/scanner_state.h"
 
 enum {
@@ -46,13 +47,21 @@ static ny_scan_spec copy_request(ny_scanner *scanner, const ny_scanner_request *
     return spec;
 }
 
+/* Whether the scan needs history below `horizon`. */
+static bool reaches_below(const ny_scan_spec *spec, ny_timestamp horizon) {
+    ny_change_window window = ny_changes_window(spec->predicates, spec->is_changes ? spec->predicate_count : 0);
+    return (window.has_start && window.start < horizon) ||
+           (spec->is_diff ? spec->diff_start : spec->snapshot) < horizon;
+}
+
 static ny_code open_scan(ny_tablet *tablet, ny_scan_spec *spec, bool reads_latest, ny_scan **out, ny_status *status) {
     for (;;) {
         if (reads_latest) spec->snapshot = ny_tablet_get_stats(tablet).applied.timestamp + 1;
         if (ny_scan_open(tablet, spec, out, status) == NY_OK) return NY_OK;
-        bool has_expired = (spec->is_diff ? spec->diff_start : spec->snapshot) < ny_tablet_get_stats(tablet).horizon;
+        ny_timestamp horizon = ny_tablet_get_stats(tablet).horizon;
         /* The horizon is an entry too, so what is applied now lies above it. */
-        if (!has_expired || !reads_latest) return status->code = has_expired ? NY_INVALID_ARGUMENT : NY_NOT_FOUND;
+        if (reads_latest && spec->snapshot < horizon) continue;
+        return status->code = reaches_below(spec, horizon) ? NY_INVALID_ARGUMENT : NY_NOT_FOUND;
     }
 }
 
@@ -105,7 +114,7 @@ static uint32_t applied_schema_version(const ny_slot *slot) {
 ny_code ny_node_check_definition(ny_node *node, const ny_table *table, uint32_t tablet, ny_status *status) {
     ny_status ignored;
     ny_slot *slot = NULL;
-    if (ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, &ignored) != NY_OK) return NY_OK;
+    if (ny_slot_try_acquire(node, ny_slot_id_of(table, tablet), &slot, &ignored) != NY_OK) return NY_OK;
     ny_code code = ny_slot_check_definition(slot, table, status);
     ny_slot_release(slot);
     return code;
@@ -115,15 +124,15 @@ ny_code ny_scanner_open(ny_node *node, const ny_table *table, uint32_t tablet, c
                         ny_read_wait *wait, ny_scanner **out, ny_status *status) {
     *out = NULL;
     ny_slot *slot = NULL;
-    ny_code code = ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, status);
+    ny_code code = ny_slot_try_acquire(node, ny_slot_id_of(table, tablet), &slot, status);
     if (code != NY_OK) return code;
     code = check_age(slot, request->oldest_asked, status);
     /* A tablet that cannot log an alter, on a full disk say, still serves the columns that it has. */
     ny_status catch_up_status;
     bool is_behind = code == NY_OK && ny_slot_catch_up(slot, table->schema, &catch_up_status) != NY_OK;
     bool is_ready = false;
-    if (code == NY_OK)
-        code = ny_slot_prepare_read(slot, request->reads_latest ? 0 : request->spec.snapshot, wait, &is_ready, status);
+    ny_timestamp awaited = request->reads_latest ? request->latest_covers : request->spec.snapshot;
+    if (code == NY_OK) code = ny_slot_prepare_read(slot, awaited, wait, &is_ready, status);
     uint32_t version = code == NY_OK && is_ready ? applied_schema_version(slot) : 0;
     if (code == NY_OK && is_ready) code = open_in(slot, request, out, status);
     if (code == NY_NOT_FOUND && is_behind) ny_status_prefix(status, "%s", catch_up_status.message);
@@ -230,10 +239,12 @@ ny_code ny_node_split_keys(ny_node *node, const ny_table *table, uint32_t tablet
                            uint64_t target_bytes, ny_key_splits *out, ny_status *status) {
     *out = (ny_key_splits){.cuts.physical = NY_BYTES};
     ny_slot *slot = NULL;
-    ny_code code = ny_slot_try_acquire(node, table->tablet_ids[tablet], &slot, status);
+    ny_code code = ny_slot_try_acquire(node, ny_slot_id_of(table, tablet), &slot, status);
     if (code != NY_OK) return code;
-    code = ny_tablet_split(ny_replica_tablet(slot->replica), spec->start_key, spec->stop_key, target_bytes,
-                           spec->column_ids, spec->column_count, out, status);
+    ny_tablet *stored = ny_replica_tablet(slot->replica);
+    code = table->is_changes ? ny_feed_split_keys(stored, table, spec, target_bytes, out, status)
+                             : ny_tablet_split(stored, spec->start_key, spec->stop_key, target_bytes, spec->column_ids,
+                                               spec->column_count, out, status);
     if (code != NY_OK) code = ny_node_judge_read_error(node, &slot->id, status);
     ny_slot_release(slot);
     return code;

@@ -9,9 +9,10 @@ typedef struct ny_scanner ny_scanner;
 
 /* Copied when the scanner opens. */
 typedef struct {
-    ny_scan_spec spec;         /* Without dictionaries. */
-    bool reads_latest;         /* What the tablet has applied, whatever spec.snapshot says. */
-    ny_timestamp oldest_asked; /* The oldest timestamp that the client chose, or NY_TIMESTAMP_MAX. */
+    ny_scan_spec spec;          /* Without dictionaries. */
+    bool reads_latest;          /* What the tablet has applied, whatever spec.snapshot says... */
+    ny_timestamp latest_covers; /* ...once nothing more can be stamped below this. */
+    ny_timestamp oldest_asked;  /* The oldest timestamp that the client chose, or NY_TIMESTAMP_MAX. */
     const ny_bloom *blooms;
     uint32_t bloom_count;
     uint64_t limit;

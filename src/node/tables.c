@@ -4,6 +4,7 @@
  * and altered after it, so a crash leaves only what the next start mends: tablets that no table names, and tablets
  * whose schema is behind. */
 #include "column/format.h"
+#include "node/feed.h"
 #include "node/internal.h"
 #include "runtime/log.h"
 
@@ -34,9 +35,17 @@ void ny_tables_free(ny_tables *tables) {
 
 bool ny_node_holds_tablet(ny_node *node, const ny_table *table, uint32_t tablet) {
     ny_mutex_lock(&node->mutex);
-    bool holds = ny_slot_find_locked(node, table->tablet_ids[tablet]) != NULL;
+    bool holds = ny_slot_find_locked(node, ny_slot_id_of(table, tablet)) != NULL;
     ny_mutex_unlock(&node->mutex);
     return holds;
+}
+
+/* Turns a retained table into its companion, or into NULL. */
+static ny_code swap_for_companion(const ny_table **table, ny_status *status) {
+    const ny_table *stored = *table;
+    ny_code code = ny_companion_get(stored, table, status);
+    ny_table_release(stored);
+    return code;
 }
 
 ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, uint32_t *tablet, ny_status *status) {
@@ -45,30 +54,44 @@ ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, 
     if (id.size == NY_ID_CHARS) memcpy(wanted.text, id.data, NY_ID_CHARS);
     ny_mutex_lock(&node->mutex);
     const ny_slot *slot = ny_slot_find_locked(node, wanted);
+    bool is_changes = !slot;
+    if (is_changes) slot = ny_slot_find_locked(node, ny_companion_id(&wanted));
     if (slot && slot->table) {
         *table = ny_table_retain(slot->table);
         *tablet = slot->number;
     }
     ny_mutex_unlock(&node->mutex);
-    return *table ? NY_OK : ny_fail(status, NY_NOT_FOUND, "tablet %s is not on this server", ny_quote(id).text);
+    if (!*table) return ny_fail(status, NY_NOT_FOUND, "tablet %s is not on this server", ny_quote(id).text);
+    return is_changes ? swap_for_companion(table, status) : NY_OK;
 }
 
 ny_code ny_node_find_table(ny_node *node, const char *name, const ny_table **out, ny_status *status) {
+    char *base_name = ny_companion_base_name(name);
+    bool is_changes = base_name != NULL;
+    ny_timestamp now = ny_node_snapshot(node);
     ny_mutex_lock(&node->mutex);
-    const ny_table *table = ny_catalog_find_name(&node->catalog, name);
+    const ny_table *table = ny_catalog_find_name(&node->catalog, is_changes ? base_name : name);
     *out = table ? ny_table_retain(table) : NULL;
     ny_mutex_unlock(&node->mutex);
-    return *out ? NY_OK : ny_fail(status, NY_NOT_FOUND, "table %s does not exist", name);
+    free(base_name);
+    if (!*out) return ny_fail(status, NY_NOT_FOUND, "table %s does not exist", name);
+    ny_code code = is_changes ? swap_for_companion(out, status) : NY_OK;
+    if (!is_changes || code != NY_OK) return code;
+    const ny_table *plain = *out;
+    *out = ny_companion_with_state(plain, now);
+    ny_table_release(plain);
+    return NY_OK;
 }
 
 ny_code ny_node_refresh_table(ny_node *node, const ny_table *table, const ny_table **out, ny_status *status) {
+    const ny_table *stored = ny_table_stored(table);
     ny_mutex_lock(&node->mutex);
-    const ny_table *current = ny_catalog_find_name(&node->catalog, table->name);
-    if (!current || strcmp(current->id.text, table->id.text) != 0)
-        current = ny_catalog_find_id(&node->catalog, table->id);
+    const ny_table *current = ny_catalog_find_name(&node->catalog, stored->name);
+    if (!current || !ny_id_equal(&current->id, &stored->id)) current = ny_catalog_find_id(&node->catalog, stored->id);
     *out = current ? ny_table_retain(current) : NULL;
     ny_mutex_unlock(&node->mutex);
-    return *out ? NY_OK : ny_fail(status, NY_NOT_FOUND, "the table has been dropped");
+    if (!*out) return ny_fail(status, NY_NOT_FOUND, "the table has been dropped");
+    return table->is_changes ? swap_for_companion(out, status) : NY_OK;
 }
 
 void ny_node_list_notes(ny_node *node, const char *prefix, ny_names *keys, ny_names *values) {
@@ -192,7 +215,9 @@ void ny_node_catch_up_table(ny_node *node, const ny_table *table) {
 
 /* Doomed tablets are fenced first, so that the catalog's entry is stamped above all that goes with them. */
 static ny_code commit(ny_node *node, change *step, bool *in_doubt, ny_status *status) {
-    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !step->after || step->removed.count > 0};
+    bool frees_space =
+        !step->after || step->removed.count > 0 || (step->before && step->after->hold_count < step->before->hold_count);
+    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = frees_space};
     ny_catalog_edit edit = {0};
     ny_edit_table(&edit, step->after ? step->after->id : step->before->id, step->after);
     ny_code code = ny_edit_finish(&edit, &proposal.body, status);
@@ -279,8 +304,11 @@ ny_code ny_node_alter_table(ny_node *node, const char *name, const ny_alter_step
     const ny_table *before = NULL, *after = NULL;
     ny_gate_enter(&node->ddl_gate);
     ny_code code = ny_node_find_table(node, name, &before, status);
-    if (code == NY_OK) code = ny_table_alter(before, steps, step_count, id_source(node), &after, status);
-    if (code == NY_OK) code = change_table(node, before, after, status);
+    if (code == NY_OK)
+        code = before->is_changes
+                   ? ny_table_alter_holds(before, steps, step_count, ny_node_latest_position(node), &after, status)
+                   : ny_table_alter(before, steps, step_count, id_source(node), &after, status);
+    if (code == NY_OK) code = change_table(node, ny_table_stored(before), after, status);
     ny_gate_leave(&node->ddl_gate);
     ny_table_release(before);
     ny_table_release(after);
@@ -291,7 +319,8 @@ ny_code ny_node_drop_table(ny_node *node, const char *name, ny_status *status) {
     const ny_table *table = NULL;
     ny_gate_enter(&node->ddl_gate);
     ny_code code = ny_node_find_table(node, name, &table, status);
-    if (code == NY_OK) code = change_table(node, table, NULL, status);
+    if (code == NY_OK)
+        code = table->is_changes ? ny_companion_refuse(name, status) : change_table(node, table, NULL, status);
     ny_gate_leave(&node->ddl_gate);
     ny_table_release(table);
     return code;

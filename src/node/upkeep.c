@@ -176,6 +176,7 @@ static void start_step(const candidate *chosen) {
     case NY_STEP_COMPACT: ny_replica_start_job(slot->replica, NY_JOB_COMPACT, on_step_done, slot); break;
     case NY_STEP_EXPIRE:
         slot->expiry = (ny_proposal){.kind = NY_ENTRY_HORIZON, .done = on_horizon_applied, .context = slot};
+        slot->expiry.schema_version = slot->table ? slot->table->schema->version : UINT32_MAX;
         ny_put_u64(&slot->expiry.body, chosen->horizon);
         ny_pool_post(slot->node->env.job_threads, propose_horizon, slot);
         break;
@@ -504,7 +505,7 @@ ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_
     for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++) {
         if (node->is_member && !ny_node_holds_tablet(node, table, i)) continue;
         ny_slot *slot = NULL;
-        code = ny_slot_acquire(node, table->tablet_ids[i], &slot, status);
+        code = ny_slot_acquire(node, ny_slot_id_of(table, i), &slot, status);
         if (code != NY_OK) break;
         code = ny_slot_await(slot, 0, status);
         ny_mutex_lock(&node->mutex);
@@ -516,7 +517,7 @@ ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_
     node->does_upkeep = true;
     ny_upkeep_plan_locked(node);
     for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++)
-        code = await_maintenance(node, table->tablet_ids[i], compact, status);
+        code = await_maintenance(node, ny_slot_id_of(table, i), compact, status);
     ny_mutex_unlock(&node->mutex);
     return code;
 }

@@ -147,7 +147,8 @@ static ny_code check_leadership(const ny_replica *replica, const ny_proposal *pr
 
 static ny_code check_schema_version(const ny_replica *replica, const ny_proposal *proposal, ny_status *status) {
     bool is_stale = (proposal->kind == NY_ENTRY_WRITE && proposal->schema_version != replica->schema_version) ||
-                    (proposal->kind == NY_ENTRY_SCHEMA && proposal->schema_version <= replica->schema_version);
+                    (proposal->kind == NY_ENTRY_SCHEMA && proposal->schema_version <= replica->schema_version) ||
+                    (proposal->kind == NY_ENTRY_HORIZON && proposal->schema_version < replica->schema_version);
     if (!is_stale) return NY_OK;
     return ny_fail(status, NY_ABORTED, "tablet %s has schema version %u, and the request has %u", replica->path,
                    replica->schema_version, proposal->schema_version);

@@ -106,7 +106,7 @@ struct ny_proposal {
     uint32_t flags;                      /* Of the entry. */
     const ny_request_id *request;        /* The one in the body, or NULL. Borrowed until `done`. */
     ny_buffer body;                      /* The replica frees it once the proposal is taken. */
-    uint32_t schema_version;             /* Of a write's batch, or of the new schema. */
+    uint32_t schema_version;             /* Of a write's batch, a new schema, or what a horizon went by. */
     uint64_t required_term;              /* 0, or the only term in which it may be logged. */
     bool essential;                      /* May use the log's reserve on a full disk. */
     void (*done)(ny_proposal *proposal); /* Runs on the apply queue, or at once for a request that is answered. */
@@ -129,8 +129,8 @@ struct ny_proposal {
 };
 
 /* Takes a proposal, whose `done` will be called, or refuses it with nothing logged: NY_ABORTED says that a write's
- * schema version is not the latest proposed, or that a schema is no newer than that; NY_ILLEGAL_STATE, that the
- * replica does not lead. */
+ * or a horizon's schema version is not the latest proposed, or that a schema is no newer than that; NY_ILLEGAL_STATE,
+ * that the replica does not lead. */
 NY_MUST_USE ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status *status);
 /* Whether a body of that size could be proposed now without touching the disk. */
 bool ny_replica_has_room(const ny_replica *replica, size_t body_bytes);

@@ -1,7 +1,7 @@
 /* Creating, altering, deleting and recalling tables. */
 #include <inttypes.h>
 
-#include "catalog/definition.h"
+#include "catalog/companion.h"
 #include "column/format.h"
 #include "rpc/convert/table.h"
 #include "service/master_state.h"
@@ -62,6 +62,7 @@ static master_error *check_name_is_free(const ny_master_state *self, ny_call *ca
                                         const ny_table *table) {
     ny_status status;
     const ny_table *namesake = NULL;
+    if (ny_name_is_reserved(name)) return NULL; /* The catalog refuses it, and says why. */
     bool is_taken = ny_master_find_table(self->master, NULL, name, &namesake, &status) == NY_OK && namesake != table;
     if (is_taken)
         ny_status_set(&status, NY_ALREADY_PRESENT, "table %s already exists with id %s%s", name, namesake->id.text,
@@ -119,6 +120,8 @@ static master_error *alter_table(ny_master_state *self, ny_call *call, const ny_
         error = not_supported(call, "limits on a table's size");
     if (error) return error;
     ny_status status;
+    if (table->is_changes && request->n_alter_schema_steps > 0 && ny_companion_refuse(table->name, &status) != NY_OK)
+        return ny_master_error(call, NY_MASTER_ERROR(UNKNOWN_ERROR), &status);
     ny_alter_step *steps = NULL;
     uint32_t count = 0;
     if (ny_alter_from_wire(request, table, ny_call_arena(call), &steps, &count, &status) != NY_OK)
@@ -147,8 +150,8 @@ void ny_handle_alter_table(void *context, ny_call *call) {
     Kudu__Master__AlterTableResponsePB *reply = NY_MASTER_REPLY(call, alter_table);
     const ny_table *before = ny_master_named_table(context, call, request->table, &reply->error), *after = NULL;
     if (before) reply->error = alter_table(context, call, before, &after);
-    if (after) {
-        NY_SET_FIELD(reply, table_id, ny_field_text(after->id.text));
+    if (before && after) {
+        NY_SET_FIELD(reply, table_id, ny_field_text(before->id.text));
         NY_SET_FIELD(reply, schema_version, after->schema->version);
     }
     ny_call_reply(call, &reply->base);

@@ -1,4 +1,5 @@
 /* What the master says about tables. */
+#include "catalog/companion.h"
 #include "column/format.h"
 #include "rpc/convert/table.h"
 #include "service/master_state.h"
@@ -49,15 +50,39 @@ void ny_handle_is_alter_done(void *context, ny_call *call) {
     ny_table_release(table);
 }
 
-void ny_handle_table_schema(void *context, ny_call *call) {
-    const ny_master_state *self = context;
-    const Kudu__Master__GetTableSchemaRequestPB *request = ny_call_request(call);
-    Kudu__Master__GetTableSchemaResponsePB *reply = NY_MASTER_REPLY(call, get_table_schema);
-    const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
+/* With the table if there is one, and else with the error. */
+static void reply_with_schema(const ny_master_state *self, ny_call *call, const ny_table *table,
+                              Kudu__Master__MasterErrorPB *error) {
     const ny_schema *schema = table ? ny_master_settled_schema(self->master, table) : NULL;
-    if (table) reply = ny_table_to_wire(table, schema, ny_call_arena(call));
+    Kudu__Master__GetTableSchemaResponsePB *reply =
+        table ? ny_table_to_wire(table, schema, ny_call_arena(call)) : NY_MASTER_REPLY(call, get_table_schema);
+    reply->error = error;
     ny_call_reply(call, &reply->base);
     ny_schema_release(schema);
+}
+
+/* The time is fixed first, so that the definition is at least as new. */
+static void describe_companion(void *context, ny_call *call) {
+    const ny_master_state *self = context;
+    const Kudu__Master__GetTableSchemaRequestPB *request = ny_call_request(call);
+    ny_status status;
+    ny_timestamp now = 0;
+    Kudu__Master__MasterErrorPB *error =
+        ny_master_outcome(call, ny_master_feed_now(self->master, &now, &status), &status);
+    const ny_table *plain = error ? NULL : ny_master_named_table(self, call, request->table, &error);
+    const ny_table *companion = plain ? ny_companion_with_state(plain, now) : NULL;
+    reply_with_schema(self, call, companion, error);
+    ny_table_release(companion);
+    ny_table_release(plain);
+}
+
+void ny_handle_table_schema(void *context, ny_call *call) {
+    ny_master_state *self = context;
+    const Kudu__Master__GetTableSchemaRequestPB *request = ny_call_request(call);
+    Kudu__Master__MasterErrorPB *error = NULL;
+    const ny_table *table = ny_master_named_table(self, call, request->table, &error);
+    if (table && table->is_changes) ny_call_continue_on(call, self->server->waiters, describe_companion, self);
+    else reply_with_schema(self, call, table, error);
     ny_table_release(table);
 }
 
@@ -68,7 +93,7 @@ void ny_handle_table_statistics(void *context, ny_call *call) {
     const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
     uint64_t live_rows = 0, size_bytes = 0;
     if (table && ny_master_table_size(self->master, table, &live_rows, &size_bytes)) {
-        NY_SET_FIELD(reply, live_row_count, (int64_t)live_rows);
+        if (!table->is_changes) NY_SET_FIELD(reply, live_row_count, (int64_t)live_rows); /* Nobody counts changes. */
         NY_SET_FIELD(reply, on_disk_size, (int64_t)size_bytes);
     }
     ny_call_reply(call, &reply->base);

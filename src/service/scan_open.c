@@ -1,4 +1,5 @@
 /* From a request for a new scan to a scanner, with Kudu's refusals. */
+#include "column/changes.h"
 #include "column/key.h"
 #include "rpc/convert/predicate.h"
 #include "rpc/convert/projection.h"
@@ -23,6 +24,8 @@ static ny_code read_modes(const new_scan *wire, ny_scanner_request *request, ny_
     if (request->spec.is_diff && !request->spec.ordered)
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "a scan with a start timestamp must be ORDERED and READ_AT_SNAPSHOT");
+    if (request->spec.is_diff && request->spec.is_changes)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "a change feed has no diff scan; use predicates on its timestamp");
     switch (wire->row_format_flags) {
     case KUDU__TSERVER__ROW_FORMAT_FLAGS__NO_FLAGS: request->format = NY_LAYOUT_ROWS; return NY_OK;
     case KUDU__TSERVER__ROW_FORMAT_FLAGS__PAD_UNIX_TIME_MICROS_TO_16_BYTES:
@@ -82,7 +85,8 @@ static ny_code read_bounds(const new_scan *wire, const ny_schema *schema, ny_are
     if (wire->has_stop_primary_key && spec->stop_key.size == 0) request->limit = 0; /* No key lies below this one. */
     if (resumes && ny_slice_compare(last, spec->start_key) >= 0)
         spec->start_key = (ny_slice){(const uint8_t *)ny_arena_text(arena, last.data, last.size), last.size + 1};
-    else if (wire->has_start_primary_key && are_neighbours(schema, spec->start_key, spec->stop_key, cells))
+    else if (wire->has_start_primary_key && !spec->is_changes &&
+             are_neighbours(schema, spec->start_key, spec->stop_key, cells))
         replace_bounds_by_equalities(schema, cells, arena, spec);
     return NY_OK;
 }
@@ -114,7 +118,15 @@ static ny_code read_filters(const new_scan *wire, const ny_schema *schema, ny_ar
     return read_bounds(wire, schema, arena, request, status);
 }
 
-static ny_code choose_snapshot(ny_scan_call *scan, const ny_table *table, uint32_t tablet, ny_status *status) {
+/* The end of the window that a scan of changes asks for, or 0. */
+static ny_timestamp window_end(const ny_scan_spec *spec) {
+    ny_change_window window = ny_changes_window(spec->predicates, spec->is_changes ? spec->predicate_count : 0);
+    return window.has_end && !NY_PLANTED("windows_do_not_wait") ? window.end : 0;
+}
+
+/* Where the client leaves the choice to the server, the snapshot is at least `least`. */
+static ny_code choose_snapshot(ny_scan_call *scan, const ny_table *table, uint32_t tablet, ny_timestamp least,
+                               ny_status *status) {
     const new_scan *wire = scan->opening;
     ny_node *node = scan->server->node;
     ny_timestamp propagated = wire->has_propagated_timestamp ? wire->propagated_timestamp : 0;
@@ -123,9 +135,10 @@ static ny_code choose_snapshot(ny_scan_call *scan, const ny_table *table, uint32
     scan->has_snapshot = true;
     if (wire->read_mode == KUDU__READ_MODE__READ_YOUR_WRITES) {
         ny_timestamp present = ny_node_tablet_snapshot(node, table, tablet);
-        scan->snapshot = NY_MAX(propagated + 1, present);
+        scan->snapshot = NY_MAX(NY_MAX(propagated + 1, least), present);
     } else {
-        scan->snapshot = wire->has_snap_timestamp ? wire->snap_timestamp : ny_node_now(node);
+        ny_timestamp now = wire->has_snap_timestamp ? 0 : ny_node_now(node);
+        scan->snapshot = wire->has_snap_timestamp ? wire->snap_timestamp : NY_MAX(now, least);
     }
     return NY_OK;
 }
@@ -134,12 +147,15 @@ static ny_code read_times(ny_scan_call *scan, const ny_table *table, uint32_t ta
                           ny_status *status) {
     const new_scan *wire = scan->opening;
     request->oldest_asked = NY_TIMESTAMP_MAX;
-    if (request->reads_latest) return NY_OK;
-    ny_code code = scan->has_snapshot ? NY_OK : choose_snapshot(scan, table, tablet, status);
+    bool gives_snapshot = wire->has_snap_timestamp && wire->read_mode == KUDU__READ_MODE__READ_AT_SNAPSHOT;
+    ny_timestamp end = request->latest_covers = gives_snapshot ? 0 : window_end(&request->spec);
+    ny_code code = end ? ny_node_observe(scan->server->node, "the end of the window", end, status) : NY_OK;
+    if (code != NY_OK || request->reads_latest) return code;
+    code = scan->has_snapshot ? NY_OK : choose_snapshot(scan, table, tablet, end, status);
     if (code != NY_OK) return code;
     request->spec.snapshot = scan->snapshot;
-    if (wire->has_snap_timestamp && wire->read_mode == KUDU__READ_MODE__READ_AT_SNAPSHOT)
-        request->oldest_asked = scan->snapshot;
+    /* A feed gives all the history that is left, whatever its age. */
+    if (gives_snapshot && !table->is_changes) request->oldest_asked = scan->snapshot;
     if (!request->spec.is_diff) return NY_OK;
     request->oldest_asked = request->spec.diff_start;
     if (request->spec.diff_start <= scan->snapshot) return NY_OK;
@@ -150,6 +166,7 @@ static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t table
                        ny_tablet_error *error, ny_status *status) {
     ny_arena *arena = ny_call_arena(scan->call);
     ny_scanner_request request = {.may_linger = scan->batch_bytes == 0, .client = ny_call_client(scan->call)};
+    request.spec.is_changes = table->is_changes;
     ny_code code = read_columns(scan->opening, table->schema, arena, &request, error, status);
     if (code != NY_OK) return code;
     *error = NY_TABLET_ERROR(INVALID_SCAN_SPEC);

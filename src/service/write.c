@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "catalog/companion.h"
 #include "node/write.h"
 #include "service/write_layouts.h"
 #include "service/write_reply.h"
@@ -128,7 +129,8 @@ static void run_new_request(write_service *service, running_write *running) {
     ny_status status;
     ny_code code = NY_OK;
     Kudu__Tserver__TabletServerErrorPB__Code error = TABLET_ERROR(UNKNOWN_ERROR);
-    if (request->has_txn_id) code = ny_fail(&status, NY_NOT_SUPPORTED, "Nyala has no multi-row transactions");
+    if (running->table->is_changes) code = ny_companion_refuse(running->table->name, &status);
+    else if (request->has_txn_id) code = ny_fail(&status, NY_NOT_SUPPORTED, "Nyala has no multi-row transactions");
     else if (request->has_propagated_timestamp)
         code = ny_node_observe(node, "the propagated timestamp", request->propagated_timestamp, &status);
     if (code == NY_OK) code = read_rows(service, running, &error, &status);
@@ -147,7 +149,8 @@ void ny_write_service_run(void *service, ny_write_call call) {
     else if (ny_node_find_tablet(server->node, ny_field_slice(call.request->tablet_id), &running->table,
                                  &running->tablet, &status) != NY_OK)
         refuse(running, TABLET_ERROR(TABLET_NOT_FOUND), &status);
-    else if (!ny_node_write_join(server->node, running->table, running->tablet, &running->write))
+    else if (running->table->is_changes ||
+             !ny_node_write_join(server->node, running->table, running->tablet, &running->write))
         run_new_request(service, running);
 }
 

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "catalog/companion.h"
 #include "column/utf8.h"
 
 enum { TABLES_LISTED_MAX = 10 };
@@ -94,7 +95,8 @@ ny_code ny_table_name_for_new(ny_client *client, ny_table_name name, ny_arena *a
     ny_code code = ny_database_name_check(name.database, status);
     if (code == NY_OK) code = ny_namespace_refresh(&names, client, status);
     const ny_named_table *taken = code == NY_OK ? ny_namespace_find_table(&names, name.database, name.table) : NULL;
-    if (taken) code = ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists", taken->name);
+    if (taken && !taken->is_changes) code = ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists", taken->name);
+    if (code == NY_OK) code = ny_name_check_unreserved(name.table, status);
     if (code == NY_OK) {
         const char *spelling = ny_namespace_find_database(&names, name.database);
         char *text = ny_stored_name(spelling ? spelling : name.database, name.table);

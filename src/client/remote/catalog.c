@@ -1,7 +1,8 @@
 /* Listing, describing, creating, altering and dropping tables. Nothing is cached: other clients change the catalog. */
+#include "catalog/companion.h"
 #include "client/remote/state.h"
 #include "column/format.h"
-#include "rpc/convert/table.h"
+#include "rpc/convert/table_parts.h"
 
 uint64_t ny_remote_catalog_version(ny_remote *remote) {
     return atomic_fetch_add(&remote->catalog_version, 1) + 1;
@@ -141,8 +142,37 @@ ny_code ny_remote_create_table(ny_remote *remote, const ny_table_spec *spec, ny_
     return code;
 }
 
+/* Consumers do this often, so it asks for no description first. It may be repeated when its answer is lost. */
+static ny_code alter_holds(ny_remote *remote, const char *name, const ny_alter_step *steps, uint32_t step_count,
+                           ny_status *status) {
+    ny_code code = ny_hold_steps_check(name, steps, step_count, status);
+    if (code != NY_OK) return code;
+    ny_arena arena = {0};
+    ny_property *properties = ny_arena_alloc(&arena, step_count * sizeof *properties);
+    for (uint32_t i = 0; i < step_count; i++) properties[i] = (ny_property){steps[i].name, steps[i].text};
+    Kudu__Master__TableIdentifierPB identifier = KUDU__MASTER__TABLE_IDENTIFIER_PB__INIT;
+    NY_SET_FIELD(&identifier, table_name, ny_field_text(name));
+    Kudu__Master__AlterTableRequestPB message = KUDU__MASTER__ALTER_TABLE_REQUEST_PB__INIT;
+    message.table = &identifier;
+    message.n_new_extra_configs = step_count;
+    message.new_extra_configs = ny_properties_to_wire(properties, step_count, &arena);
+    ny_master_call call = {.request = {.method = "AlterTable",
+                                       .message = &message.base,
+                                       .reply_type = &kudu__master__alter_table_response_pb__descriptor}};
+    ny_rpc_reply *reply = NULL;
+    ny_id id;
+    code = ny_master_ask(remote, call, &reply, status);
+    if (code == NY_OK)
+        code = id_from_wire(((const Kudu__Master__AlterTableResponsePB *)reply->message)->table_id, &id, status);
+    if (code == NY_OK) code = wait_until_done(remote, &id, true, status);
+    ny_rpc_reply_free(reply);
+    ny_arena_free(&arena);
+    return code == NY_NOT_FOUND ? name_the_table(code, name, status) : code;
+}
+
 ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alter_step *steps, uint32_t step_count,
                               ny_status *status) {
+    if (ny_name_is_reserved(name)) return alter_holds(remote, name, steps, step_count, status);
     ny_arena arena = {0};
     const ny_table *table = NULL, *trial = NULL;
     Kudu__Master__AlterTableRequestPB *message = NULL;

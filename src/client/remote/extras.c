@@ -1,4 +1,5 @@
 /* What only Nyala's servers offer, and what takes its place on Kudu's. */
+#include "catalog/companion.h"
 #include "client/remote/state.h"
 #include "proto/nyala.pb-c.h"
 #include "rpc/convert/schema.h"
@@ -9,6 +10,10 @@
 static ny_code ask(ny_remote *remote, ny_rpc_request request, ny_rpc_reply **out, ny_status *status) {
     request.service = "nyala.NyalaService";
     return ny_master_ask(remote, (ny_master_call){.request = request}, out, status);
+}
+
+static ny_id stored_id(const ny_table *table) {
+    return table->is_changes ? ny_companion_id(&table->id) : table->id;
 }
 
 ny_code ny_remote_put_note(ny_remote *remote, const char *key, const char *value, ny_status *status) {
@@ -73,8 +78,9 @@ static ny_code maintain_at(ny_remote *remote, const ny_address *server, const Ny
 /* A server that fails holds up no other. Followers free history only once their leaders have expired it, which takes a
  * second round. */
 ny_code ny_remote_maintain(ny_remote *remote, const ny_table *table, bool compact, ny_status *status) {
+    ny_id id = stored_id(table);
     Nyala__MaintainRequestPB message = NYALA__MAINTAIN_REQUEST_PB__INIT;
-    message.table_id = ny_field_text(table->id.text);
+    message.table_id = ny_field_text(id.text);
     message.compact = compact;
     ny_address *servers = NULL;
     size_t count = 0;
@@ -91,7 +97,8 @@ ny_code ny_remote_maintain(ny_remote *remote, const ny_table *table, bool compac
 
 /* Kudu's figures lag by a heartbeat or more. A table that they call empty is counted, which then costs little. */
 static ny_code estimate_table(ny_remote *remote, const ny_table *table, ny_table_stats *out, ny_status *status) {
-    Kudu__Master__TableIdentifierPB identifier = ny_master_table_id(&table->id);
+    ny_id id = stored_id(table);
+    Kudu__Master__TableIdentifierPB identifier = ny_master_table_id(&id);
     Kudu__Master__GetTableStatisticsRequestPB message = KUDU__MASTER__GET_TABLE_STATISTICS_REQUEST_PB__INIT;
     message.table = &identifier;
     ny_master_call call = {.request = {.method = "GetTableStatistics",
@@ -104,13 +111,15 @@ static ny_code estimate_table(ny_remote *remote, const ny_table *table, ny_table
     out->live_rows = (uint64_t)NY_MAX(wire->live_row_count, 0);
     out->disk_bytes = (uint64_t)NY_MAX(wire->on_disk_size, 0);
     ny_rpc_reply_free(reply);
-    return out->live_rows > 0 ? NY_OK : ny_remote_count_rows(remote, table, &out->live_rows, status);
+    return out->live_rows > 0 || table->is_changes ? NY_OK
+                                                   : ny_remote_count_rows(remote, table, &out->live_rows, status);
 }
 
 ny_code ny_remote_table_stats(ny_remote *remote, const ny_table *table, ny_table_stats *out, ny_status *status) {
     *out = (ny_table_stats){0};
+    ny_id id = stored_id(table);
     Nyala__MeasureTableRequestPB message = NYALA__MEASURE_TABLE_REQUEST_PB__INIT;
-    message.table_id = ny_field_text(table->id.text);
+    message.table_id = ny_field_text(id.text);
     ny_rpc_request request = {.method = "MeasureTable",
                               .message = &message.base,
                               .reply_type = &nyala__measure_table_response_pb__descriptor};
@@ -137,6 +146,7 @@ ny_code ny_remote_column_stats(ny_remote *remote, const ny_table *table, uint32_
     *out = (ny_column_stats){0};
     int index = ny_schema_find_id(table->schema, column_id);
     if (index < 0) return ny_fail(status, NY_INVALID_ARGUMENT, "column id %u does not exist", column_id);
+    if (table->is_changes) return NY_OK;
     Nyala__MeasureColumnRequestPB message = NYALA__MEASURE_COLUMN_REQUEST_PB__INIT;
     message.table_id = ny_field_text(table->id.text);
     message.column_id = column_id;
@@ -162,6 +172,7 @@ ny_code ny_remote_column_stats(ny_remote *remote, const ny_table *table, uint32_
 ny_code ny_remote_row_bound(ny_remote *remote, const ny_table *table, ny_timestamp snapshot, uint64_t *bound,
                             ny_status *status) {
     *bound = NY_ROW_BOUND_UNKNOWN;
+    if (table->is_changes) return NY_OK;
     Nyala__BoundRowsRequestPB message = NYALA__BOUND_ROWS_REQUEST_PB__INIT;
     message.table_id = ny_field_text(table->id.text);
     message.snapshot = snapshot;

@@ -1,5 +1,6 @@
 #include "rpc/convert/projection.h"
 
+#include "column/changes.h"
 #include "column/format.h"
 #include "column/key.h"
 #include "rpc/convert/schema.h"
@@ -14,7 +15,7 @@ int ny_column_by_wire_name(const ny_schema *schema, ny_slice name, uint32_t gues
 
 static ny_code check_form(Kudu__ColumnSchemaPB *const *columns, size_t count, ny_status *status) {
     bool has_is_deleted = false;
-    if (count > NY_COLUMNS_MAX + 1)
+    if (count > NY_CHANGES_COLUMNS_MAX + 1)
         return ny_fail(status, NY_INVALID_ARGUMENT, "%zu columns are more than a table can have", count);
     for (size_t i = 0; i < count; i++) {
         const Kudu__ColumnSchemaPB *column = columns[i];
@@ -65,7 +66,7 @@ ny_code ny_projection_from_wire(Kudu__ColumnSchemaPB *const *columns, size_t cou
                            .result_count = (uint32_t)count,
                            .is_deleted_at = -1,
                            .column_ids = ny_arena_alloc(arena, count * sizeof(uint32_t))};
-    uint64_t seen[NY_COLUMNS_MAX / 64 + 1] = {0};
+    uint64_t seen[NY_CHANGES_COLUMNS_MAX / 64 + 1] = {0};
     int index = -1;
     for (size_t i = 0; i < count; i++) {
         if (columns[i]->type == KUDU__DATA_TYPE__IS_DELETED) {

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "column/changes.h"
 #include "column/format.h"
 
 ny_code ny_text_from_wire(ProtobufCBinaryData wire, const char *what, ny_arena *arena, const char **out,
@@ -74,7 +75,7 @@ ny_code ny_column_from_wire(const Kudu__ColumnSchemaPB *wire, ny_arena *arena, n
 ny_code ny_schema_from_wire(const Kudu__SchemaPB *wire, ny_arena *arena, ny_schema *draft, ny_status *status) {
     *draft = (ny_schema){0};
     if (!wire) return ny_fail(status, NY_INVALID_ARGUMENT, "the schema is missing");
-    if (wire->n_columns > NY_COLUMNS_MAX)
+    if (wire->n_columns > NY_CHANGES_COLUMNS_MAX) /* A draft is checked again, against its own limit. */
         return ny_fail(status, NY_INVALID_ARGUMENT, "number of columns %zu is greater than the permitted maximum %d",
                        wire->n_columns, NY_COLUMNS_MAX);
     ny_column *columns = ny_arena_alloc(arena, wire->n_columns * sizeof *columns);

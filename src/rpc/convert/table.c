@@ -1,5 +1,6 @@
 /* A table as a master describes it. */
 #include "catalog/definition.h"
+#include "column/changes.h"
 #include "column/key.h"
 #include "rpc/convert/table_parts.h"
 
@@ -253,6 +254,7 @@ ny_code ny_table_from_wire(const Kudu__Master__GetTableSchemaResponsePB *descrip
     parts.table.schema = &parts.schema;
     ny_code code = ny_schema_from_wire(description->schema, &parts.arena, &parts.schema, status);
     parts.schema.version = schema_version;
+    parts.table.is_changes = code == NY_OK && ny_schema_is_changes(&parts.schema);
     if (code == NY_OK) code = read_attributes(&parts, description, status);
     if (code == NY_OK) code = read_partitioning(&parts, description->partition_schema, tablets, tablet_count, status);
     if (code == NY_OK) code = ny_table_assemble(&parts.table, out, status);

@@ -1,6 +1,7 @@
 #include "rpc/convert/table_parts.h"
 
 #include "catalog/definition.h"
+#include "column/changes.h"
 #include "column/format.h"
 
 enum { BOUND_ROWS_MAX = 2 * NY_TABLE_TABLETS_MAX, PROPERTIES_MAX = 1024 };
@@ -53,7 +54,7 @@ ny_wire_column_name **ny_column_names_to_wire(const char *const *names, uint32_t
 ny_code ny_hashes_from_wire(ny_wire_hash *const *wire, size_t count, const ny_schema *schema, const ny_column *renamed,
                             ny_arena *arena, const ny_hash_spec **out, ny_status *status) {
     ny_hash_spec *hashes = ny_arena_alloc(arena, count * sizeof *hashes);
-    bool is_used[NY_COLUMNS_MAX] = {0};
+    bool is_used[NY_CHANGES_COLUMNS_MAX] = {0};
     *out = hashes;
     for (size_t i = 0; i < count; i++) {
         uint32_t *positions = NULL;

@@ -345,6 +345,13 @@ TableStorageInfo TableEntry::GetStorageInfo(ClientContext &) {
 /* The optimizer may drop a scan on the strength of statistics, so a trial scan first shows that the snapshot has not
  * expired, and waits until all writes below it are counted. */
 unique_ptr<NodeStatistics> TableEntry::GetCardinality() {
+    /* Nothing is known of a feed before its window is, so the table's size serves as a guess. */
+    if (!cardinality && table->is_changes) {
+        ny_status status;
+        ny_table_stats stats;
+        tables.Check(ny_client_table_stats(tables.client, table.get(), &stats, &status), status);
+        cardinality = make_uniq<NodeStatistics>(std::max<uint64_t>(stats.live_rows, 1));
+    }
     if (!cardinality) {
         ny_status status;
         ny_scan_spec spec = {};
@@ -362,7 +369,7 @@ unique_ptr<NodeStatistics> TableEntry::GetCardinality() {
 
 unique_ptr<BaseStatistics> TableEntry::GetStatistics(ClientContext &, column_t column) {
     const ny_column *stored = StoredColumn(column);
-    if (!stored) return nullptr;
+    if (!stored || table->is_changes) return nullptr;
     idx_t rows = GetCardinality()->estimated_cardinality;
     if (column_stats.count(column) == 0) {
         ny_status status;

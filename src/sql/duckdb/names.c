@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "catalog/companion.h"
+
 static const char QUALIFIED_PREFIX[] = "impala::";
 
 char *ny_stored_name(const char *database, const char *table) {
@@ -17,7 +19,7 @@ static const char *keep(ny_namespace *names, const char *text) {
 
 /* `stored_name` lives in the arena. */
 static ny_named_table split_stored_name(ny_namespace *names, const char *stored_name) {
-    ny_named_table table = {NY_DEFAULT_DATABASE, stored_name, stored_name, NULL};
+    ny_named_table table = {NY_DEFAULT_DATABASE, stored_name, stored_name, NULL, false};
     if (strncmp(stored_name, QUALIFIED_PREFIX, sizeof QUALIFIED_PREFIX - 1) != 0) return table;
     const char *database = stored_name + sizeof QUALIFIED_PREFIX - 1, *dot = strchr(database, '.');
     if (!dot || dot == database || !dot[1]) return table;
@@ -51,6 +53,23 @@ static void sort_names(ny_namespace *names) {
     for (size_t i = 1; i < names->databases.count; i++)
         if (strcasecmp(databases[i], databases[distinct - 1]) != 0) databases[distinct++] = databases[i];
     names->databases.count = distinct;
+}
+
+static const char *with_suffix(ny_namespace *names, const char *name) {
+    char *text = ny_companion_name(name);
+    const char *kept = keep(names, text);
+    free(text);
+    return kept;
+}
+
+static void add_companions(ny_namespace *names) {
+    ny_named_table *companions = ny_arena_alloc(&names->arena, names->tables.count * sizeof *companions);
+    for (size_t i = 0; i < names->tables.count; i++) {
+        const ny_named_table *table = &names->tables.items[i];
+        companions[i] = (ny_named_table){table->database, with_suffix(names, table->name),
+                                         with_suffix(names, table->stored_name), NULL, true};
+    }
+    names->companions = companions;
 }
 
 static ny_code add_tables(ny_namespace *names, ny_client *client, ny_status *status) {
@@ -94,6 +113,7 @@ ny_code ny_namespace_refresh(ny_namespace *names, ny_client *client, ny_status *
     if (code == NY_OK) code = add_notes(names, client, NY_NOTE_DATABASE, add_database, status);
     if (code == NY_OK) code = add_notes(names, client, NY_NOTE_EXTERNAL, add_external_table, status);
     if (code == NY_OK) sort_names(names);
+    if (code == NY_OK) add_companions(names);
     else ny_namespace_free(names);
     return code;
 }
@@ -105,7 +125,7 @@ const char *ny_namespace_find_database(const ny_namespace *names, const char *da
     return found ? *found : NULL;
 }
 
-const ny_named_table *ny_namespace_find_table(const ny_namespace *names, const char *database, const char *table) {
+static const ny_named_table *find_listed(const ny_namespace *names, const char *database, const char *table) {
     const ny_named_table wanted = {.database = database, .name = table}, *tables = names->tables.items, *found = NULL;
     size_t low = 0, high = names->tables.count;
     while (low < high) {
@@ -118,6 +138,17 @@ const ny_named_table *ny_namespace_find_table(const ny_namespace *names, const c
         if (!found) found = &tables[low];
     }
     return found;
+}
+
+/* An external table from before the suffix was reserved keeps its name. */
+const ny_named_table *ny_namespace_find_table(const ny_namespace *names, const char *database, const char *table) {
+    const ny_named_table *found = find_listed(names, database, table);
+    if (found || !ny_name_is_reserved(table)) return found;
+    char *base = ny_strdup(table);
+    base[strlen(base) - strlen(NY_CHANGES_SUFFIX)] = '\0';
+    found = find_listed(names, database, base);
+    free(base);
+    return found ? &names->companions[found - names->tables.items] : NULL;
 }
 
 void ny_namespace_free(ny_namespace *names) {

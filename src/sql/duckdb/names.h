@@ -19,12 +19,14 @@ typedef struct {
     const char *database, *name; /* As SQL knows it. */
     const char *stored_name;     /* Of the table that holds the rows. */
     const char *external_note;   /* The key of the note, or NULL unless the table is external. */
+    bool is_changes;             /* It is the companion of a table. */
 } ny_named_table;
 
 /* The catalog's names at one version. All zeros is empty and stale. */
 typedef struct {
     NY_ARRAY(const char *) databases; /* Sorted without regard to case; the default one is among them. */
     NY_ARRAY(ny_named_table) tables;  /* Likewise, by database and name. */
+    const ny_named_table *companions; /* One for each of those. They are found, but never listed. */
     uint64_t catalog_version;
     ny_arena arena;
 } ny_namespace;

@@ -1,6 +1,7 @@
 /* An import from start to end: open the inputs, plan the columns, take one of the paths to the table, report. */
 #include <inttypes.h>
 
+#include "catalog/companion.h"
 #include "column/format.h"
 #include "runtime/log.h"
 #include "sql/import/changes.h"
@@ -277,6 +278,7 @@ static ny_code run(ny_import_job *job, ny_status *status) {
     if (code != NY_OK) return code;
     code = job->client ? ny_table_name_open(job->client, name, &job->table, status) : NY_NOT_FOUND;
     if (code != NY_OK && code != NY_NOT_FOUND) return code;
+    if (job->table && job->table->is_changes) return ny_companion_refuse(job->options->table, status);
     job->report->created = !job->table;
     code = open_inputs(job, status);
     if (code == NY_OK) code = ny_job_plan_columns(job, status);

@@ -154,7 +154,8 @@ ny_code ny_run_alter_table(ny_run *run) {
     if (table->external_note && (kind == NY_RENAME_TABLE || kind == NY_SET_PROPERTY)) return alter_external(run, table);
 
     step_list steps = {0};
-    code = ny_run_open_table(run, statement->name);
+    code = kind == NY_SET_PROPERTY ? ny_run_open_table(run, statement->name)
+                                   : ny_run_open_stored_table(run, statement->name);
     if (code == NY_OK) code = plan_steps(run, table, &steps);
     if (code != NY_OK) return code;
     if (steps.count) code = ny_client_alter_table(run->client, run->table->name, steps.items, steps.count, run->status);

@@ -229,8 +229,10 @@ static ny_code create_like(creation *create) {
     const ny_statement *original = run->statement;
     ny_code code = ny_run_open_table(run, original->create.like);
     if (code != NY_OK) return code;
+    ny_table model = *run->table;
+    if (model.is_changes) model.property_count = 0; /* They are the state of a feed. */
     ny_buffer ddl = {0};
-    ny_ddl_put_table(&ddl, original->name, run->table);
+    ny_ddl_put_table(&ddl, original->name, &model);
     ny_sql_text text = {ny_slice_of(ny_run_keep(run, &ddl)), {1, 1}};
     ny_statement *copy = NY_RUN_ARRAY(run, ny_statement, 1);
     code = ny_statement_parse(text, original->name.database, run->arena, copy, run->status);

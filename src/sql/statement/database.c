@@ -1,6 +1,8 @@
-/* Databases, and dropping tables. */
+/* Databases, and dropping tables and consumers. */
 #include <strings.h>
 
+#include "client/consumers.h"
+#include "column/format.h"
 #include "sql/statement/definition.h"
 
 ny_code ny_run_use(ny_run *run) {
@@ -39,6 +41,21 @@ ny_code ny_run_drop_table(ny_run *run) {
                                          ny_run_name(run, run->statement->name));
     if (code != NY_OK) return run->statement->conditional ? NY_OK : code;
     return drop_table(run, table);
+}
+
+ny_code ny_run_drop_consumer(ny_run *run) {
+    const ny_statement *statement = run->statement;
+    const ny_named_table *table;
+    bool existed = false;
+    ny_code code = ny_table_name_find(run->names, statement->name, &table, run->status);
+    if (code == NY_OK)
+        code = ny_client_drop_consumer(run->client, table->stored_name, statement->consumer, &existed, run->status);
+    if (code != NY_OK) return code;
+    run->outcome.summary =
+        ny_run_format(run, existed ? "Dropped consumer %s" : "Consumer %s does not exist", statement->consumer);
+    if (existed || statement->conditional) return NY_OK;
+    return ny_fail(run->status, NY_NOT_FOUND, "table %s has no consumer %s; see SHOW CONSUMERS",
+                   ny_run_name(run, statement->name), ny_quote_text(statement->consumer).text);
 }
 
 static ny_code drop_tables_of(ny_run *run, const char *database) {

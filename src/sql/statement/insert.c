@@ -139,7 +139,7 @@ static ny_code add_query(insertion *insert) {
 
 ny_code ny_run_insert(ny_run *run) {
     bool upserts = run->statement->kind == NY_SQL_UPSERT;
-    ny_code code = ny_run_open_table(run, run->statement->name);
+    ny_code code = ny_run_open_stored_table(run, run->statement->name);
     if (code != NY_OK) return code;
     insertion insert = {.run = run, .schema = run->table->schema};
     code = plan_columns(&insert, upserts);

@@ -108,6 +108,13 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
         statement->conditional = ny_accept(cursor, "IF EXISTS");
         statement->name.database = ny_take_name(cursor, "a database name");
         statement->cascade = !ny_accept(cursor, "RESTRICT") && ny_accept(cursor, "CASCADE");
+    } else if (ny_accept(cursor, "CONSUMER")) {
+        statement->kind = NY_SQL_DROP_CONSUMER;
+        statement->conditional = ny_accept(cursor, "IF EXISTS");
+        statement->consumer = cursor->token.kind == NY_TOKEN_STRING ? ny_take_string(cursor, "a consumer's name")
+                                                                    : ny_take_name(cursor, "a consumer's name");
+        ny_expect(cursor, "ON");
+        statement->name = ny_take_table_name(cursor);
     } else if (ny_accept(cursor, "VIEW")) {
         ny_accept(cursor, "IF EXISTS");
         statement->name = ny_take_table_name(cursor);
@@ -117,7 +124,7 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept(cursor, "STATS")) {
         statement->name = ny_take_table_name(cursor);
     } else {
-        ny_expected(cursor, "TABLE, DATABASE, VIEW or MACRO");
+        ny_expected(cursor, "TABLE, DATABASE, CONSUMER, VIEW or MACRO");
     }
 }
 
@@ -151,6 +158,11 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
         statement->name = ny_take_table_name(cursor);
         return;
     }
+    if (ny_accept(cursor, "CONSUMERS")) {
+        statement->kind = NY_SQL_SHOW_CONSUMERS;
+        if (ny_accept(cursor, "ON")) statement->name = ny_take_table_name(cursor);
+        return;
+    }
     if (ny_at(cursor, "ALL TABLES")) {
         pass_on(cursor, statement, NY_SQL_QUERY);
     } else if (ny_accept(cursor, "TABLES")) {
@@ -160,8 +172,9 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept_any(cursor, "DATABASES SCHEMAS")) {
         statement->kind = NY_SQL_SHOW_DATABASES;
     } else {
-        ny_expected(cursor,
-                    "TABLES, DATABASES, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
+        ny_expected(
+            cursor,
+            "TABLES, DATABASES, CONSUMERS, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
     }
     if (ny_accept(cursor, "LIKE") || !ny_at_end(cursor))
         statement->pattern = ny_take_string(cursor, "a pattern in quotes");

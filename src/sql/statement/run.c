@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "catalog/companion.h"
 #include "column/format.h"
 
 enum { COLUMNS_LISTED_MAX = 12 };
@@ -56,6 +57,11 @@ ny_code ny_run_open_table(ny_run *run, ny_table_name name) {
     code = ny_client_open_table(run->client, found->stored_name, &run->table, run->status);
     if (code != NY_OK && found->external_note) ny_status_prefix(run->status, "external table %s", found->name);
     return code;
+}
+
+ny_code ny_run_open_stored_table(ny_run *run, ny_table_name name) {
+    ny_code code = ny_run_open_table(run, name);
+    return code == NY_OK && run->table->is_changes ? ny_companion_refuse(ny_run_name(run, name), run->status) : code;
 }
 
 ny_code ny_run_find_column(ny_run *run, const ny_column *columns, uint32_t column_count, const char *name,

@@ -30,7 +30,8 @@ const char *ny_run_name(ny_run *run, ny_table_name name); /* As messages show it
 size_t ny_run_spool_bytes(const ny_client *client);
 
 NY_MUST_USE ny_code ny_run_find_database(ny_run *run, const char *database);
-NY_MUST_USE ny_code ny_run_open_table(ny_run *run, ny_table_name name); /* Sets run->table. */
+NY_MUST_USE ny_code ny_run_open_table(ny_run *run, ny_table_name name);        /* Sets run->table. */
+NY_MUST_USE ny_code ny_run_open_stored_table(ny_run *run, ny_table_name name); /* The same, but no companion. */
 NY_MUST_USE ny_code ny_run_find_column(ny_run *run, const ny_column *columns, uint32_t column_count, const char *name,
                                        uint32_t *index);
 bool ny_schema_has_automatic_id(const ny_schema *schema); /* It is then the last key column. */
@@ -55,10 +56,12 @@ NY_MUST_USE ny_code ny_run_show_create_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_partitions(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_ranges(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_table_stats(ny_run *run);
+NY_MUST_USE ny_code ny_run_show_consumers(ny_run *run);
 NY_MUST_USE ny_code ny_run_create_database(ny_run *run);
 NY_MUST_USE ny_code ny_run_drop_database(ny_run *run);
 NY_MUST_USE ny_code ny_run_create_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_alter_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_drop_table(ny_run *run);
+NY_MUST_USE ny_code ny_run_drop_consumer(ny_run *run);
 NY_MUST_USE ny_code ny_run_insert(ny_run *run); /* Also UPSERT. */
 NY_MUST_USE ny_code ny_run_modify(ny_run *run); /* UPDATE and DELETE. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "client/consumers.h"
 #include "column/format.h"
 #include "sql/statement/definition.h"
 
@@ -226,6 +227,8 @@ ny_code ny_run_show_table_stats(ny_run *run) {
     static const char *const columns[] = {"#Rows", "#Partitions", "Size", "Format", "Location"};
     ny_table_stats stats;
     ny_code code = ny_run_open_table(run, run->statement->name);
+    if (code == NY_OK && run->table->is_changes)
+        return ny_fail(run->status, NY_NOT_SUPPORTED, "a change feed has no statistics; use SELECT count(*)");
     if (code == NY_OK) code = ny_client_table_stats(run->client, run->table, &stats, run->status);
     if (code != NY_OK) return code;
     listing list = LISTING(columns);
@@ -235,4 +238,37 @@ ny_code ny_run_show_table_stats(ny_run *run) {
     add_text(&list, "KUDU");
     add_text(&list, "local");
     return show(run, &list);
+}
+
+/* As SQL knows the table, unless it has only just been made. */
+static const char *shown_name(ny_run *run, const char *stored_name) {
+    for (size_t i = 0; i < run->names->tables.count; i++) {
+        const ny_named_table *table = &run->names->tables.items[i];
+        if (!table->external_note && strcmp(table->stored_name, stored_name) == 0)
+            return ny_run_name(run, (ny_table_name){table->database, table->name});
+    }
+    return stored_name;
+}
+
+static void add_consumer(ny_run *run, listing *list, const ny_consumer *consumer) {
+    add_text(list, shown_name(run, consumer->table_name));
+    add_text(list, consumer->name);
+    add_number(list, consumer->position);
+    ny_put_format(next_cell(list), "make_timestamp(%" PRId64 "::BIGINT)", ny_timestamp_micros(consumer->position));
+    ny_put_format(next_cell(list), "(%" PRId64 " / 1000)::DECIMAL(18, 3)", consumer->lag_micros / 1000);
+    ny_put_text(next_cell(list), consumer->has_expired ? "true" : "false");
+}
+
+ny_code ny_run_show_consumers(ny_run *run) {
+    static const char *const columns[] = {"table", "name", "position", "time", "lag_seconds", "expired"};
+    const ny_named_table *table = NULL;
+    ny_consumers consumers = {0};
+    ny_code code =
+        run->statement->name.table ? ny_table_name_find(run->names, run->statement->name, &table, run->status) : NY_OK;
+    if (code == NY_OK && run->client)
+        code = ny_client_list_consumers(run->client, table ? table->stored_name : NULL, &consumers, run->status);
+    listing list = LISTING(columns);
+    for (size_t i = 0; code == NY_OK && i < consumers.count; i++) add_consumer(run, &list, &consumers.items[i]);
+    ny_consumers_free(&consumers);
+    return code == NY_OK ? show(run, &list) : code;
 }

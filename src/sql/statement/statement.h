@@ -93,11 +93,13 @@ typedef enum {
     NY_SQL_SHOW_RANGE_PARTITIONS,
     NY_SQL_SHOW_HASH_SCHEMA,
     NY_SQL_SHOW_TABLE_STATS,
+    NY_SQL_SHOW_CONSUMERS,
     NY_SQL_CREATE_DATABASE,
     NY_SQL_DROP_DATABASE,
     NY_SQL_CREATE_TABLE,
     NY_SQL_ALTER_TABLE,
     NY_SQL_DROP_TABLE,
+    NY_SQL_DROP_CONSUMER,
     NY_SQL_INSERT,
     NY_SQL_UPSERT,
     NY_SQL_UPDATE,
@@ -109,10 +111,11 @@ typedef struct {
     ny_statement_kind kind;
     ny_cursor start; /* For reading spans again. */
     ny_span text;
-    ny_table_name name;  /* The table concerned; or only the database; or NULLs. For a setting, the view concerned. */
-    bool conditional;    /* IF EXISTS or IF NOT EXISTS. */
-    bool cascade;        /* DROP DATABASE */
-    const char *pattern; /* SHOW ... LIKE, or NULL. */
+    ny_table_name name;   /* The table concerned; or only the database; or NULLs. For a setting, the view concerned. */
+    bool conditional;     /* IF EXISTS or IF NOT EXISTS. */
+    bool cascade;         /* DROP DATABASE */
+    const char *pattern;  /* SHOW ... LIKE, or NULL. */
+    const char *consumer; /* DROP CONSUMER */
     ny_create_clause create;
     ny_alter_clause alter;
     ny_write_clause write;
