@@ -104,6 +104,10 @@ void ny_deltas_patch(ny_deltas *deltas, uint32_t column_id, ny_physical physical
     ny_delta_offsets(*block)[block->count] = row % NY_BLOCK_ROWS;
     ny_delta *delta = &block->items[block->count++];
     *delta = (ny_delta){.stamp = timestamp << 1 | value.is_null};
+    if (timestamp < block->newest && !NY_PLANTED("moved_deltas_taken_as_ordered")) block->shuffled_count = block->count;
+    block->newest = NY_MAX(block->newest, timestamp);
+    column->newest = NY_MAX(column->newest, timestamp);
+    column->count++;
     ny_range_add_value(&column->range, physical, value);
     if (value.is_null) return;
     if (physical == NY_BYTES || physical == NY_I128) {
@@ -125,6 +129,17 @@ void ny_deltas_note_dead(ny_deltas *deltas, uint32_t row) {
 void ny_deltas_kill(ny_deltas *deltas, uint32_t row, ny_timestamp timestamp) {
     ny_deltas_patch(deltas, NY_DIED_ID, NY_I8, row, timestamp, (ny_value){.is_null = true});
     ny_deltas_note_dead(deltas, row);
+}
+
+uint32_t ny_delta_block_first_since(ny_delta_block block, ny_timestamp timestamp) {
+    if (timestamp > block.newest) return block.count;
+    uint32_t low = block.shuffled_count, high = block.count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (ny_delta_timestamp(&block.items[middle]) < timestamp) low = middle + 1;
+        else high = middle;
+    }
+    return low;
 }
 
 ny_value ny_delta_value(const ny_delta *delta, ny_physical physical) {

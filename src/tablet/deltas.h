@@ -20,6 +20,8 @@ static inline ny_timestamp ny_delta_timestamp(const ny_delta *delta) {
 typedef struct {
     ny_delta *items;
     uint32_t count, capacity;
+    uint32_t shuffled_count; /* A job moved these first ones here. The others are no earlier, and in time order. */
+    ny_timestamp newest;
 } ny_delta_block;
 /* Each item's row in the block. They lie together after the items, because a selective scan reads little else. */
 static inline uint16_t *ny_delta_offsets(ny_delta_block block) {
@@ -31,6 +33,8 @@ typedef struct {
     ny_physical physical;
     NY_ARRAY(ny_delta_block) blocks;
     ny_value_range range;
+    uint64_t count;
+    ny_timestamp newest;
 } ny_delta_column;
 
 typedef struct {
@@ -60,6 +64,8 @@ const ny_delta_column *ny_deltas_column(const ny_deltas *deltas, uint32_t id); /
 static inline ny_delta_block ny_delta_column_block(const ny_delta_column *column, uint32_t block) {
     return column && block < column->blocks.count ? column->blocks.items[block] : (ny_delta_block){0};
 }
+/* The first of the items in time order that is not before `timestamp`. */
+uint32_t ny_delta_block_first_since(ny_delta_block block, ny_timestamp timestamp);
 ny_value ny_delta_value(const ny_delta *delta, ny_physical physical);
 /* Appends the values of items[picks[i]]. */
 void ny_deltas_append_values(const ny_delta *items, const uint32_t *picks, uint32_t count, ny_vector *out);

@@ -72,13 +72,16 @@ void ny_new_file_abandon(ny_new_file *file); /* Does nothing once it is finished
 /* A column's cells are the stream of its id. These two ids lie above every column's. */
 #define NY_BORN_ID ((uint32_t)1 << 31)
 #define NY_DIED_ID (NY_BORN_ID + 1)
-/* The other streams and blobs: a role in the high half, and for patches a column id in the low half. */
+/* The other streams and blobs: a role in the high half, and for patches and time indexes a column id in the low half.
+ */
 typedef enum {
     NY_PATCH_POSITIONS = 1,
     NY_PATCH_TIMESTAMPS,
     NY_PATCH_VALUES,
     NY_KEY_FILTER,
-    NY_KEY_INDEX
+    NY_KEY_INDEX,
+    NY_RECENT_TIMES,
+    NY_RECENT_ENTRIES,
 } ny_stream_role;
 static inline uint64_t ny_stream_id(ny_stream_role role, uint32_t column_id) {
     return (uint64_t)role << 32 | column_id;

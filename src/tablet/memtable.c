@@ -209,7 +209,7 @@ bool ny_memtable_may_hold(const ny_memtable *memtable, ny_slice lowest, ny_slice
                                     ny_key_compare(lowest, ny_vector_bytes(keys, keys->count - 1)) <= 0);
 }
 
-static uint32_t rows_born_before(const ny_memtable *memtable, ny_timestamp snapshot) {
+uint32_t ny_memtable_rows_born_before(const ny_memtable *memtable, ny_timestamp snapshot) {
     const ny_timestamp *born = memtable->born.values;
     uint32_t low = 0, high = memtable->born.count;
     while (low < high) {
@@ -232,7 +232,7 @@ static uint32_t rows_below_key(const ny_memtable *memtable, ny_slice key, uint32
 void ny_memtable_bound_rows(const ny_memtable *memtable, ny_timestamp snapshot, ny_slice start, ny_slice stop,
                             bool is_point, uint32_t *first, uint32_t *end) {
     *first = 0;
-    *end = rows_born_before(memtable, snapshot);
+    *end = ny_memtable_rows_born_before(memtable, snapshot);
     if (memtable->ascending) {
         *first = rows_below_key(memtable, start, 0, *end);
         if (stop.size) *end = rows_below_key(memtable, stop, *first, *end);

@@ -40,6 +40,7 @@ static inline void ny_memtable_prefetch(const ny_memtable *memtable, uint64_t ha
 }
 uint32_t ny_memtable_newest_row(const ny_memtable *memtable, ny_slice key, uint64_t hash);
 
+uint32_t ny_memtable_rows_born_before(const ny_memtable *memtable, ny_timestamp snapshot);
 /* The rows [*first, *end) hold all that were born before `snapshot` and can be live in it with a key in the bounds. */
 void ny_memtable_bound_rows(const ny_memtable *memtable, ny_timestamp snapshot, ny_slice start, ny_slice stop,
                             bool is_point, uint32_t *first, uint32_t *end);

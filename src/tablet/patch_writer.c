@@ -1,6 +1,6 @@
 #include "tablet/patch_writer.h"
 
-#include "tablet/sort.h"
+#include "tablet/time_index.h"
 
 static void permute(ny_vector *vector, const uint32_t *order) {
     if (vector->count == 0) return;
@@ -75,6 +75,7 @@ ny_code ny_patch_writer_add(ny_patch_writer *writer, ny_patch_list *list, ny_sta
     for (unsigned i = 0; i < NY_COUNT(streams) && streams[i]->count && code == NY_OK; i++)
         code = ny_segment_writer_add_stream(writer->file.writer, ny_stream_id(NY_PATCH_POSITIONS + i, list->column_id),
                                             streams[i], (ny_stream_hints){0}, status);
+    if (code == NY_OK) code = ny_time_index_write(writer->file.writer, list->column_id, &list->timestamps, status);
     ny_patch_list_clear(list);
     return code;
 }

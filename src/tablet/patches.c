@@ -126,6 +126,14 @@ static uint32_t first_block_reaching(const ny_patch_reader *reader, uint64_t pos
     return low;
 }
 
+void ny_patch_reader_blocks(const ny_patch_reader *reader, uint64_t first_position, uint64_t last_position,
+                            uint32_t *first, uint32_t *end) {
+    uint32_t block_count = (reader->entry_count + NY_BLOCK_ROWS - 1) / NY_BLOCK_ROWS;
+    uint32_t last = first_block_reaching(reader, last_position + 1);
+    *first = first_block_reaching(reader, first_position);
+    *end = NY_MIN(last + 1, block_count);
+}
+
 ny_code ny_patch_reader_seek(ny_patch_reader *reader, uint64_t position, uint32_t *entry, ny_status *status) {
     uint32_t block = first_block_reaching(reader, position);
     *entry = NY_MIN(block * NY_BLOCK_ROWS, reader->entry_count);

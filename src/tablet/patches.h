@@ -47,6 +47,9 @@ void ny_patch_reader_close(ny_patch_reader *reader);
 /* The first entry at or after `position`. */
 NY_MUST_USE ny_code ny_patch_reader_seek(ny_patch_reader *reader, uint64_t position, uint32_t *entry,
                                          ny_status *status);
+/* The blocks of entries [*first, *end) hold all from one position up to and including another. */
+void ny_patch_reader_blocks(const ny_patch_reader *reader, uint64_t first_position, uint64_t last_position,
+                            uint32_t *first, uint32_t *end);
 /* Makes `positions`, and `timestamps` if asked, hold a block of entries. */
 NY_MUST_USE ny_code ny_patch_reader_load(ny_patch_reader *reader, uint32_t block, bool with_timestamps,
                                          ny_status *status);

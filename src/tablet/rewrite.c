@@ -1,6 +1,7 @@
 #include "tablet/rewrite.h"
 
 #include "tablet/key_index.h"
+#include "tablet/time_index.h"
 
 typedef struct {
     ny_rowset_facts facts;
@@ -83,6 +84,8 @@ static ny_code write_column(rewriter *r, const ny_column *column, bool is_key, n
         if (column->id == NY_BORN_ID) note_births(&out->facts, picked);
         code = ny_segment_writer_add_stream(out->file.writer, column->id, picked,
                                             ny_hints_for(column, is_key && out == &r->live), status);
+        if (code == NY_OK && column->id == NY_BORN_ID)
+            code = ny_time_index_write(out->file.writer, NY_BORN_ID, picked, status);
     }
     ny_latest_cells_free(&cells);
     return code;
@@ -138,6 +141,7 @@ static ny_code finish_output(rewriter *r, output *out, ny_status *status) {
     ny_code code;
     if (out->facts.is_history) {
         code = ny_segment_writer_add_stream(out->file.writer, NY_DIED_ID, &r->died, (ny_stream_hints){0}, status);
+        if (code == NY_OK) code = ny_time_index_write(out->file.writer, NY_DIED_ID, &r->died, status);
     } else {
         out->facts.first_key = ny_vector_bytes(r->rewrite->keys, r->live_keys.items[0]);
         out->facts.last_key = ny_vector_bytes(r->rewrite->keys, r->live_keys.items[count - 1]);

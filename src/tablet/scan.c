@@ -1,6 +1,7 @@
 /* Opens a scan: pins the view, and cuts the parts that can match into morsels. */
 #include "tablet/scan.h"
 
+#include "tablet/changes.h"
 #include "tablet/sort.h"
 #include "tablet/state.h"
 
@@ -15,7 +16,7 @@ static void narrow(ny_scan *scan, ny_buffer *bound, ny_slice given, int side) {
 }
 
 static ny_code resolve(ny_scan *scan, const ny_scan_spec *spec, ny_status *status) {
-    const ny_schema *schema = scan->view->schema;
+    const ny_schema *schema = scan->companion ? scan->companion : scan->view->schema;
     scan->projection = ny_arena_alloc(&scan->arena, spec->column_count * sizeof(const ny_column *));
     scan->projection_count = spec->column_count;
     for (uint32_t i = 0; i < spec->column_count; i++) {
@@ -33,7 +34,7 @@ static ny_code resolve(ny_scan *scan, const ny_scan_spec *spec, ny_status *statu
     narrow(scan, &scan->start_key, spec->start_key, 1);
     narrow(scan, &scan->stop_key, spec->stop_key, -1);
     /* Clients that derive bounds from an equality on the whole key send just those that it implies. */
-    scan->is_point &= !scan->checks_keys;
+    scan->is_point &= !scan->checks_keys && !scan->companion;
     scan->conjunction.matches_nothing = !ny_scan_key_in_bounds(scan, ny_buffer_slice(&scan->start_key));
     return NY_OK;
 }
@@ -109,15 +110,17 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     scan->is_diff = spec->is_diff;
     scan->may_pause = spec->may_pause;
     scan->diff_start = spec->is_diff ? NY_MIN(spec->diff_start, scan->snapshot) : scan->snapshot;
-    ny_code code = scan->diff_start < horizon
-                       ? ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept")
-                       : resolve(scan, spec, status);
+    ny_code code = spec->is_changes ? ny_changes_prepare(scan, spec, horizon, status) : NY_OK;
+    if (code == NY_OK && scan->diff_start < horizon)
+        code = ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept");
+    if (code == NY_OK) code = resolve(scan, spec, status);
     if (code != NY_OK) {
         ny_scan_close(scan);
         return code;
     }
+    if (scan->companion) scan->row_bound = ny_changes_row_bound(scan);
     /* Oldest first, so that rows that were loaded in order tend to come back in it. */
-    for (size_t i = scan->view->parts.count; i-- > 0 && !scan->conjunction.matches_nothing;)
+    for (size_t i = scan->view->parts.count; i-- > 0 && !scan->conjunction.matches_nothing && !scan->companion;)
         add_morsels(scan, &scan->view->parts.items[i]);
     if (scan->is_point) scan->row_bound = scan->is_diff || scan->row_bound;
     *out = scan;
@@ -146,7 +149,7 @@ uint64_t ny_scan_row_bound(const ny_scan *scan) {
 }
 
 bool ny_scan_is_point(const ny_scan *scan) {
-    return scan->is_point || scan->conjunction.matches_nothing;
+    return scan->is_point || scan->conjunction.matches_nothing || (scan->companion && scan->row_bound == 0);
 }
 
 size_t ny_scan_memory_bytes(const ny_scan *scan) {
@@ -164,6 +167,7 @@ void ny_scan_close(ny_scan *scan) {
     ny_buffer_free(&scan->start_key);
     ny_buffer_free(&scan->stop_key);
     ny_arena_free(&scan->arena);
+    ny_schema_release(scan->companion);
     ny_view_release(scan->view);
     ny_home_release(scan->home);
     free(scan);

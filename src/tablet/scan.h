@@ -1,7 +1,7 @@
 /* What a scan's readers share. */
 #pragma once
 
-#include "tablet/view.h"
+#include "tablet/window.h"
 
 /* Rows [first, end) of one part: what a reader takes at a time. */
 typedef struct {
@@ -23,6 +23,8 @@ struct ny_scan {
     bool is_point;
     bool ordered, is_diff, may_pause;
     ny_timestamp diff_start;
+    const ny_schema *companion; /* These two of a scan of changes, whose columns and keys are the companion's. */
+    ny_window window;
     NY_ARRAY(ny_morsel) morsels;
     uint64_t row_bound;
 

@@ -1,6 +1,7 @@
 /* One thread of a scan. For each block: prune by zones, filter, drop what the snapshot does not see, decode the rest.
  */
 #include "base/hash.h"
+#include "tablet/changes.h"
 #include "tablet/column_reader.h"
 #include "tablet/key_cells.h"
 #include "tablet/key_index.h"
@@ -16,7 +17,8 @@ typedef struct {
 
 struct ny_scan_reader {
     ny_scan *scan;
-    ny_ordered_reader *ordered; /* If set, it does the work, and the rest is unused. */
+    ny_ordered_reader *ordered; /* If one of these is set, it does the work, and the rest is unused. */
+    ny_changes_reader *changes;
     ny_scan_scratch scratch;
     ny_column_reader *columns; /* Each column that is read, once. */
     uint32_t column_count;
@@ -53,10 +55,9 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
     const ny_schema *schema = scan->view->schema;
     ny_scan_reader *reader = NY_NEW(ny_scan_reader);
     reader->scan = scan;
-    if (scan->ordered) {
-        reader->ordered = ny_ordered_reader_open(scan);
-        return reader;
-    }
+    if (scan->companion) reader->changes = ny_changes_reader_open(scan);
+    else if (scan->ordered) reader->ordered = ny_ordered_reader_open(scan);
+    if (reader->changes || reader->ordered) return reader;
     uint32_t key_count = scan->checks_keys ? schema->key_count : 0;
     ny_scan_scratch_init(&reader->scratch, scan->home, scan->snapshot);
     reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count + key_count);
@@ -89,8 +90,9 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
 
 void ny_scan_reader_close(ny_scan_reader *reader) {
     if (!reader) return;
-    if (reader->ordered) {
-        ny_ordered_reader_close(reader->ordered);
+    if (reader->changes) ny_changes_reader_close(reader->changes);
+    if (reader->ordered) ny_ordered_reader_close(reader->ordered);
+    if (reader->changes || reader->ordered) {
         free(reader);
         return;
     }
@@ -109,6 +111,7 @@ void ny_scan_reader_close(ny_scan_reader *reader) {
 }
 
 size_t ny_scan_reader_memory_bytes(const ny_scan_reader *reader) {
+    if (reader->changes) return sizeof *reader + ny_changes_reader_memory_bytes(reader->changes);
     if (reader->ordered) return sizeof *reader + ny_ordered_reader_memory_bytes(reader->ordered);
     size_t bytes = sizeof *reader + reader->column_count * sizeof(ny_column_reader);
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) bytes += ny_vector_memory_bytes(&reader->results[i]);
@@ -326,8 +329,9 @@ static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *statu
 }
 
 ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
-    ny_code code =
-        reader->ordered ? ny_ordered_reader_next(reader->ordered, rows, status) : read_next(reader, rows, status);
+    ny_code code = reader->changes   ? ny_changes_reader_next(reader->changes, rows, status)
+                   : reader->ordered ? ny_ordered_reader_next(reader->ordered, rows, status)
+                                     : read_next(reader, rows, status);
     if (code != NY_OK) (void)ny_view_explain_damage(reader->scan->view, status);
     return code;
 }

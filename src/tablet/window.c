@@ -11,7 +11,7 @@ typedef struct {
 } marker;
 
 static void mark(const marker *m, uint32_t row, ny_timestamp timestamp) {
-    if (row < m->row_end && timestamp >= m->window.start && timestamp < m->window.end) ny_bit_set(m->rows, row);
+    if (row < m->row_end && ny_window_holds(m->window, timestamp)) ny_bit_set(m->rows, row);
 }
 
 static void mark_deltas(const marker *m, const ny_deltas *deltas, uint32_t column_id) {
