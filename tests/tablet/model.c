@@ -112,13 +112,13 @@ static const model_version *version_at(const model_key *key, ny_timestamp snapsh
     return NULL;
 }
 
-static ny_value cell_of(const model_version *version, const ny_column *column) {
+ny_value model_version_cell(const model_version *version, const ny_column *column) {
     return column->id < version->id_end ? version->cells[column->id] : ny_column_read_default(column);
 }
 
 bool model_cell(const model *m, uint32_t key, ny_timestamp snapshot, const ny_column *column, ny_value *cell) {
     const model_version *version = version_at(&m->keys[key], snapshot);
-    if (version) *cell = cell_of(version, column);
+    if (version) *cell = model_version_cell(version, column);
     return version;
 }
 
@@ -128,7 +128,7 @@ static void add_version(model *m, model_key *key, ny_timestamp timestamp, const 
     uint32_t patched_ids = 0, patched_count = 0;
     for (uint32_t c = 0; c < m->schema->column_count; c++) {
         const ny_column *column = &m->schema->columns[c];
-        ny_value value = old ? cell_of(old, column) : ny_column_write_default(column);
+        ny_value value = old ? model_version_cell(old, column) : ny_column_write_default(column);
         for (uint32_t i = 0; i < batch->column_count; i++) {
             const ny_batch_column *given = &batch->columns[i];
             if (given->id != column->id || !ny_batch_sets(given, row) || (old && column->immutable)) continue;
@@ -275,7 +275,7 @@ static bool within(ny_physical physical, ny_value value, ny_bound bound, int sid
     return order == 0 ? bound.kind == NY_INCLUSIVE : (order > 0) == (side > 0);
 }
 
-static bool passes(const ny_predicate *predicate, ny_physical physical, ny_value value) {
+bool model_passes(const ny_predicate *predicate, ny_physical physical, ny_value value) {
     if (value.is_null || predicate->kind == NY_IS_NULL) return value.is_null && predicate->kind == NY_IS_NULL;
     if (predicate->kind == NY_IS_NOT_NULL) return true;
     if (predicate->kind == NY_IN_RANGE)
@@ -286,7 +286,7 @@ static bool passes(const ny_predicate *predicate, ny_physical physical, ny_value
     return listed == (predicate->kind == NY_IN_LIST);
 }
 
-static uint64_t mix(uint64_t hash, ny_physical physical, ny_value value) {
+uint64_t model_mix(uint64_t hash, ny_physical physical, ny_value value) {
     if (value.is_null) return hash * 31 + 1;
     if (physical == NY_BYTES) return ny_checksum(value.bytes, hash);
     return ny_checksum((ny_slice){(const uint8_t *)&value.integer, ny_physical_width(physical)}, hash);
@@ -321,13 +321,14 @@ model_digest model_expect(const model *m, const ny_scan_spec *spec) {
         bool matches = version;
         for (uint32_t i = 0; i < spec->predicate_count && matches; i++) {
             const ny_column *column = column_by_id(m, spec->predicates[i].column_id);
-            matches = passes(&spec->predicates[i], ny_type_physical(column->type), cell_of(version, column));
+            matches =
+                model_passes(&spec->predicates[i], ny_type_physical(column->type), model_version_cell(version, column));
         }
         if (!matches) continue;
         uint64_t hash = spec->ordered ? ny_checksum(m->keys[k].encoded, 2 * digest.count + is_deleted) : 0;
         for (uint32_t i = 0; i < spec->column_count; i++) {
             const ny_column *column = column_by_id(m, spec->column_ids[i]);
-            hash = mix(hash, ny_type_physical(column->type), cell_of(version, column));
+            hash = model_mix(hash, ny_type_physical(column->type), model_version_cell(version, column));
         }
         digest.count++;
         digest.sum += hash;
@@ -342,7 +343,7 @@ void model_digest_rows(model_digest *digest, const ny_rows *rows, uint32_t colum
         uint64_t hash =
             rows->keys ? ny_checksum(ny_vector_bytes(rows->keys, row), 2 * (digest->count + row) + is_deleted) : 0;
         for (uint32_t c = 0; c < column_count; c++)
-            hash = mix(hash, rows->columns[c].physical, ny_vector_get(&rows->columns[c], row));
+            hash = model_mix(hash, rows->columns[c].physical, ny_vector_get(&rows->columns[c], row));
         digest->sum += hash;
     }
     digest->count += rows->count;

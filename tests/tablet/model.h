@@ -45,6 +45,9 @@ typedef struct {
 } model_digest;
 model_digest model_expect(const model *m, const ny_scan_spec *spec);
 void model_digest_rows(model_digest *digest, const ny_rows *rows, uint32_t column_count);
+uint64_t model_mix(uint64_t hash, ny_physical physical, ny_value value); /* Adds a cell to a row's hash. */
+bool model_passes(const ny_predicate *predicate, ny_physical physical, ny_value value);
 
+ny_value model_version_cell(const model_version *version, const ny_column *column);
 /* The cell of a key's row at a snapshot. False if it has no row then. */
 bool model_cell(const model *m, uint32_t key, ny_timestamp snapshot, const ny_column *column, ny_value *cell);

@@ -4,7 +4,7 @@
 
 #include "os/simulated.h"
 #include "tablet/job.h"
-#include "tablet/model.h"
+#include "tablet/model_feed.h"
 #include "testing.h"
 
 #define PATH "/tablet"
@@ -36,6 +36,7 @@ typedef struct {
     ny_tablet_job *job;
     bool job_has_run;
     open_scan held;
+    model_follower follower;
 } run;
 
 static unsigned jobs_committed[NY_PLAN_COMBINE + 1];
@@ -82,10 +83,18 @@ static void write_batch(run *r) {
     log_and_apply(r, e);
 }
 
+/* It doubles the cost of a run. */
+static bool checks_feed(const run *r) {
+    return r->seed % 5 == 2;
+}
+
 static open_scan start_scan(run *r, ny_timestamp snapshot) {
     ny_status status;
-    ny_scan_spec spec = model_scan(&r->model, r->horizon, snapshot);
-    open_scan started = {.column_count = spec.column_count, .expected = model_expect(&r->model, &spec)};
+    ny_scan_spec spec =
+        (!checks_feed(r) || below(r, 4) ? model_scan : model_changes_scan)(&r->model, r->horizon, snapshot);
+    open_scan started = {.column_count = spec.column_count};
+    started.expected =
+        spec.is_changes ? model_expect_changes(&r->model, &spec, r->horizon) : model_expect(&r->model, &spec);
     assert_ok(ny_scan_open(r->tablet, &spec, &started.scan, &status));
     check(r, ny_scan_row_bound(started.scan) >= started.expected.count);
     return started;
@@ -132,7 +141,13 @@ static void check_stats(run *r) {
     }
 }
 
+static void follow(run *r) {
+    const char *fault = model_follow(&r->follower, &r->model, r->tablet, r->now);
+    if (fault) fail_step(r, fault);
+}
+
 static void check_scans(run *r) {
+    if (checks_feed(r)) follow(r);
     for (unsigned i = 0; i < 3; i++) {
         open_scan scan = start_scan(r, random_snapshot(r));
         check(r, scan_is_right(&scan));
@@ -296,18 +311,24 @@ static void end_run(run *r) {
     free(r->log.items);
     ny_cache_free(r->env.cache);
     ny_sim_free(r->env.os);
+    model_follower_free(&r->follower);
     model_free(&r->model);
 }
 
 static void tablet_agrees_with_the_model(void **state) {
     (void)state;
+    model_follower all = {0};
     for (unsigned seed = 1; seed <= test_seeds(120) || seed <= 12; seed++) {
         run r;
         begin_run(&r, seed);
         for (r.step = 0; r.step < 400; r.step++) take_step(&r);
         compact_and_check(&r);
+        all.windows_done += r.follower.windows_done;
+        all.stops_inside_updates += r.follower.stops_inside_updates;
+        all.expiries += r.follower.expiries;
         end_run(&r);
     }
+    assert_true(all.windows_done > 0 && all.stops_inside_updates > 0 && all.expiries > 0);
     for (int kind = NY_PLAN_FLUSH; kind <= NY_PLAN_COMBINE; kind++) assert_true(jobs_committed[kind] > 0);
 }
 
