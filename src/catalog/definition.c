@@ -3,6 +3,7 @@
 
 #include "catalog/draft.h"
 #include "catalog/range.h"
+#include "catalog/sequence.h"
 
 #define ARRAY_INSERT(array, at, item)                                                                                  \
     (NY_PUSH(array, item),                                                                                             \
@@ -24,6 +25,7 @@ static ny_column *find_column(const ny_draft *draft, const char *name) {
 static void append_column(ny_draft *draft, ny_column column) {
     column.id = draft->next_column_id++;
     column.name = or_empty(column.name);
+    column.is_sequence = false;
     column.has_read_default = column.has_write_default;
     column.read_default = column.write_default;
     NY_PUSH(draft->columns, column);
@@ -222,6 +224,7 @@ ny_code ny_table_create(const ny_table_spec *spec, ny_id_source ids, int64_t now
         set_property(&draft, spec->properties[i].key, spec->properties[i].value);
     ny_code code = draft_columns(&draft, spec, status);
     if (code == NY_OK) code = check_new_encodings(&draft, NULL, status);
+    if (code == NY_OK) code = ny_draft_mark_sequence(&draft, status);
     if (code == NY_OK) code = draft_partitioning(&draft, spec, status);
     if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
     ny_draft_free(&draft);
@@ -248,6 +251,9 @@ static ny_code drop_column(ny_draft *draft, const char *name, ny_status *status)
     size_t at = (size_t)(column - draft->columns.items);
     if (at < draft->key_count)
         return fail_on_column(status, NY_INVALID_ARGUMENT, name, "is part of the primary key and cannot be dropped");
+    if (ny_draft_sequence_naming(draft, column->name))
+        return fail_on_column(status, NY_INVALID_ARGUMENT, name,
+                              "is the sequence column; to drop it, first set " NY_PROPERTY_SEQUENCE_COLUMN " to ''");
     ARRAY_REMOVE(draft->columns, at);
     return NY_OK;
 }
@@ -258,7 +264,9 @@ static ny_code alter_column(ny_draft *draft, const char *name, const ny_column *
     const ny_column *namesake = find_column(draft, wanted->name);
     if (namesake && namesake != column)
         return fail_on_column(status, NY_ALREADY_PRESENT, wanted->name, "already exists");
+    ny_property *naming = ny_draft_sequence_naming(draft, column->name);
     column->name = or_empty(wanted->name);
+    if (naming) naming->value = column->name;
     column->has_write_default = wanted->has_write_default;
     column->write_default = wanted->write_default;
     column->encoding = wanted->encoding;
@@ -321,6 +329,8 @@ ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32
             draft.schema_version = table->schema->version + 1;
         code = apply_step(&draft, &steps[i], status);
     }
+    if (code == NY_OK) code = ny_draft_mark_sequence(&draft, status);
+    if (ny_draft_changes_sequence(&draft, table->schema)) draft.schema_version = table->schema->version + 1;
     if (code == NY_OK) code = check_new_encodings(&draft, table->schema, status);
     if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
     ny_draft_free(&draft);
@@ -331,7 +341,9 @@ ny_code ny_table_assemble(const ny_table *parts, const ny_table **out, ny_status
     ny_draft draft = draft_of(parts);
     draft.server_ids = parts->server_ids;
     draft.revision = parts->revision;
-    ny_code code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
+    *out = NULL;
+    ny_code code = ny_draft_mark_sequence(&draft, status); /* Kudu's messages have no place for the flag. */
+    if (code == NY_OK) code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);
     return code;
 }

@@ -7,7 +7,7 @@
 #include "column/format.h"
 #include "column/utf8.h"
 
-enum { PROPERTIES_MAX = 256 };
+enum { PROPERTIES_MAX = 256, REMEMBER_DELETES_SEC_DEFAULT = 7 * 24 * 3600 };
 
 static ny_code parse_number(ny_property property, int64_t min, int64_t max, int64_t *out, ny_status *status) {
     char *end = NULL;
@@ -39,18 +39,23 @@ static ny_code parse_property(ny_property property, ny_table_settings *settings,
         return parse_number(property, 0, INT32_MAX, &settings->history_max_age_sec, status);
     if (strcmp(property.key, NY_PROPERTY_HISTORY_BYTES) == 0)
         return parse_number(property, 0, INT64_MAX, &settings->history_max_bytes, status);
+    if (strcmp(property.key, NY_PROPERTY_SEQUENCE_COLUMN) == 0) return NY_OK; /* It is checked with the columns. */
+    if (strcmp(property.key, NY_PROPERTY_REMEMBER_DELETES) == 0)
+        return parse_number(property, 0, INT32_MAX, &settings->remember_deletes_sec, status);
     if (strcmp(property.key, NY_PROPERTY_MAINTENANCE_PRIORITY) == 0)
         return parse_number(property, INT32_MIN, INT32_MAX, &(int64_t){0}, status);
     if (strcmp(property.key, NY_PROPERTY_DISABLE_COMPACTION) == 0)
         return parse_flag(property, &settings->disable_compaction, status);
     if (!has_prefix(property.key, "kudu.") && !has_prefix(property.key, "nyala.")) return NY_OK;
-    return ny_fail(status, NY_INVALID_ARGUMENT, "unknown property %s; the known ones are %s, %s, %s and %s",
+    return ny_fail(status, NY_INVALID_ARGUMENT, "unknown property %s; the known ones are %s, %s, %s, %s, %s and %s",
                    ny_quote_text(property.key).text, NY_PROPERTY_HISTORY_AGE, NY_PROPERTY_HISTORY_BYTES,
-                   NY_PROPERTY_DISABLE_COMPACTION, NY_PROPERTY_MAINTENANCE_PRIORITY);
+                   NY_PROPERTY_SEQUENCE_COLUMN, NY_PROPERTY_REMEMBER_DELETES, NY_PROPERTY_DISABLE_COMPACTION,
+                   NY_PROPERTY_MAINTENANCE_PRIORITY);
 }
 
 ny_code ny_properties_parse(const ny_property *properties, size_t count, ny_table_settings *out, ny_status *status) {
-    *out = (ny_table_settings){.history_max_age_sec = -1, .history_max_bytes = -1};
+    *out = (ny_table_settings){
+        .history_max_age_sec = -1, .history_max_bytes = -1, .remember_deletes_sec = REMEMBER_DELETES_SEC_DEFAULT};
     if (count > PROPERTIES_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d properties", PROPERTIES_MAX);
     for (size_t i = 0; i < count; i++) {

@@ -11,12 +11,15 @@ typedef struct {
 #define NY_PROPERTY_HISTORY_AGE "kudu.table.history_max_age_sec"
 #define NY_PROPERTY_HISTORY_BYTES "nyala.table.history_max_bytes"
 #define NY_PROPERTY_HOLD_BYTES "nyala.table.hold_max_bytes"
+#define NY_PROPERTY_SEQUENCE_COLUMN "nyala.table.sequence_column"
+#define NY_PROPERTY_REMEMBER_DELETES "nyala.table.remember_deletes_sec"
 #define NY_PROPERTY_DISABLE_COMPACTION "kudu.table.disable_compaction"
 #define NY_PROPERTY_MAINTENANCE_PRIORITY "kudu.table.maintenance_priority" /* Stored and reported only. */
 
 /* What the properties say. Keys that start with "kudu." or "nyala." must be known; others are the user's own. */
 typedef struct {
     int64_t history_max_age_sec, history_max_bytes, hold_max_bytes; /* -1 if unset. */
+    int64_t remember_deletes_sec;
     bool disable_compaction;
 } ny_table_settings;
 

@@ -162,7 +162,9 @@ static const ny_option options[] = {
     OPTION("auto-id", NULL, "Number a new table's rows, for data with no unique columns"),
     OPTION("mode", "MODE",
            "upsert (the default) adds new keys and updates changed rows; insert takes a key that exists for a bad row; "
-           "ignore leaves stored rows alone; sync is upsert that also deletes the rows that the input lacks"),
+           "ignore leaves stored rows alone; sync is upsert that also deletes the rows that the input lacks; "
+           "delete removes the input's keys"),
+    OPTION("delete-sequence", "VALUE", "The sequence of sync's deletes: stored rows above it are kept"),
     OPTION("dry-run", NULL, "Give the counts and change nothing"),
     OPTION("json", NULL, "Print the result as a JSON object"),
     REPEATED("type", "COLUMN=TYPE", "The type of a new column, such as zip=string or 'price=decimal(10,2)'"),

@@ -6,7 +6,7 @@
 
 #include "sql/statement/type_name.h"
 
-const char *const ny_import_mode_names[4] = {"upsert", "insert", "ignore", "sync"};
+const char *const ny_import_mode_names[5] = {"upsert", "insert", "ignore", "sync", "delete"};
 
 typedef NY_ARRAY(const char *) name_list;
 
@@ -143,6 +143,7 @@ ny_code ny_import_read_options(const ny_arguments *arguments, ny_arena *arena, n
         .skip_columns = gather(arguments, "skip-column", true, arena),
         .add_columns = is_given(arguments, "add-columns"),
         .allow_empty = is_given(arguments, "allow-empty"),
+        .delete_sequence = ny_arguments_get(arguments, "delete-sequence"),
         .dry_run = is_given(arguments, "dry-run"),
         .max_rejects = is_given(arguments, "rejects") ? UINT64_MAX : 0,
     };
@@ -152,6 +153,8 @@ ny_code ny_import_read_options(const ny_arguments *arguments, ny_arena *arena, n
     ny_code code =
         ny_arguments_choose(arguments, "mode", ny_import_mode_names, NY_COUNT(ny_import_mode_names), &mode, status);
     options->mode = (ny_import_mode)mode;
+    if (code == NY_OK && mode == NY_IMPORT_DELETE && options->add_columns)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--add-columns cannot go with --mode delete");
     if (code == NY_OK) code = read_count(arguments, "max-rejects", 0, &options->max_rejects, status);
     if (code == NY_OK) code = read_types(arguments, arena, options, status);
     return code == NY_OK ? read_text_options(arguments, arena, &options->text, status) : code;

@@ -52,6 +52,7 @@ void ny_import_print_summary(const ny_import_options *options, const ny_import_r
            report->inserted, report->updated, report->deleted, report->unchanged, report->rejected);
     if (report->ignored) printf(", %" PRIu64 " ignored", report->ignored);
     if (report->duplicates) printf(", %" PRIu64 " duplicate%s", report->duplicates, plural(report->duplicates));
+    if (report->late) printf(", %" PRIu64 " late", report->late);
     if (options->dry_run) printf("\nThis was a dry run: nothing was changed.\n");
     else printf("\nTimestamp: %s\n", ny_instant_name(report->as_of_micros).text);
 }
@@ -85,6 +86,7 @@ void ny_import_print_json(const ny_import_options *options, const ny_import_repo
         {"rejected", report->rejected},
         {"ignored", report->ignored},
         {"duplicates", report->duplicates},
+        {"late", report->late},
         {"header_lines", report->lines.header},
         {"skipped_lines", report->lines.skipped},
     };

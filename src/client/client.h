@@ -69,7 +69,8 @@ NY_MUST_USE ny_code ny_client_flush(ny_client *client, const ny_table *table, ny
 /* Flushes, drops expired history, and folds and merges until nothing is left to do. */
 NY_MUST_USE ny_code ny_client_compact(ny_client *client, const ny_table *table, ny_status *status);
 
-/* A writer checks batches, routes their rows, and keeps several in flight; rows of one key take effect in order. */
+/* A writer checks batches, routes their rows, and keeps several in flight; rows of one key take effect in order.
+ * A delete may set the table's sequence column. */
 typedef struct ny_writer ny_writer;
 /* Called inside the writer's calls. `first_row` counts the rows of all earlier batches; error.row adds to it. */
 typedef void ny_row_error_handler(void *context, uint64_t first_row, ny_row_error error);

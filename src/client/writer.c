@@ -48,6 +48,7 @@ static void finish_oldest(ny_writer *writer) {
         summary->counts.updated += outcome->counts.updated;
         summary->counts.deleted += outcome->counts.deleted;
         summary->counts.ignored += outcome->counts.ignored;
+        summary->counts.late += outcome->counts.late;
         summary->last_timestamp = NY_MAX(summary->last_timestamp, outcome->timestamp);
         for (size_t i = 0; i < outcome->errors.count; i++) {
             ny_row_error error = outcome->errors.items[i];

@@ -85,6 +85,7 @@ static inline ny_op_kind ny_op_kind_of(ny_op op) {
 /* What applied rows did. */
 typedef struct {
     uint64_t inserted, updated, deleted, ignored; /* An upsert counts as the one it turned out to be. */
+    uint64_t late; /* Lost to a higher sequence, and in no other count. A delete that is only remembered is ignored. */
     /* Of one batch, as Kudu counts: a row that leaves an immutable cell alone both succeeds and ignores an error. */
     struct {
         uint32_t succeeded, errors_ignored;
@@ -94,7 +95,7 @@ typedef struct {
 /* The edge's check: everything that can be known without the table's rows. Appends bad rows to `errors`, ascending,
  * one error each. Fails as a whole for an unknown or repeated column, a wrong physical form or count, an unknown
  * operation, or an auto-incrementing column that an insert sets or an upsert does not. A row must give
- * its key, even where a key column has a default. */
+ * its key, even where a key column has a default. A delete gives nothing else, except perhaps the sequence column. */
 NY_MUST_USE ny_code ny_batch_check(const ny_batch *batch, const ny_schema *schema, ny_row_errors *errors,
                                    ny_status *status);
 /* The memory that the rows take in a tablet, write defaults of unset cells included. */

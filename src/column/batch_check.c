@@ -93,7 +93,7 @@ static void check_presence(block *rows, const column_check *check) {
         if (check->is_key) {
             refuse(rows, word, ~set & ~(column->auto_incrementing ? masks->inserts : 0), NY_ROW_KEY_MISSING, column);
         } else {
-            refuse(rows, word, masks->deletes & set, NY_ROW_DELETE_WITH_VALUE, column);
+            if (!column->is_sequence) refuse(rows, word, masks->deletes & set, NY_ROW_DELETE_WITH_VALUE, column);
             if (column->immutable) refuse(rows, word, masks->strict_updates & set, NY_ROW_IMMUTABLE, column);
             else masks->changing |= set;
         }

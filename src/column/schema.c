@@ -8,6 +8,7 @@ typedef struct {
     ny_schema schema; /* First, so that the public pointer leads here. */
     ny_refs refs;
     const ny_column **by_id, **by_name;
+    const ny_column *sequence;
     ny_arena arena;
 } owned_schema;
 
@@ -68,6 +69,17 @@ static ny_code check_auto_incrementing(const ny_column *column, bool is_last_key
     return NY_OK;
 }
 
+static ny_code check_sequence(const ny_column *column, bool is_key, ny_status *status) {
+    if (!column->is_sequence) return NY_OK;
+    if (is_key || column->immutable)
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "the sequence column can neither be in the primary key nor be immutable");
+    if (ny_physical_is_integer(ny_type_physical(column->type)) && column->type.kind != NY_BOOL) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT,
+                   "the sequence column must be an integer, a DECIMAL, a DATE or a TIMESTAMP, not %s",
+                   ny_type_name(column->type).text);
+}
+
 static ny_code check_column(const ny_schema *schema, uint32_t index, ny_status *status) {
     const ny_column *column = &schema->columns[index];
     bool is_key = index < schema->key_count;
@@ -78,6 +90,7 @@ static ny_code check_column(const ny_schema *schema, uint32_t index, ny_status *
     if (is_key && !ny_type_can_be_key(column->type))
         return ny_fail(status, NY_INVALID_ARGUMENT, "a key column must not have type BOOLEAN, FLOAT or DOUBLE");
     code = check_auto_incrementing(column, index + 1 == schema->key_count, status);
+    if (code == NY_OK) code = check_sequence(column, is_key, status);
     if (code == NY_OK && column->has_read_default) code = check_default(column->type, column->read_default, status);
     if (code == NY_OK && column->has_write_default) code = check_default(column->type, column->write_default, status);
     return code == NY_OK ? check_hints(column, status) : code;
@@ -144,6 +157,15 @@ static ny_code index_columns(owned_schema *owned, ny_status *status) {
     return repeated ? ny_fail(status, NY_INVALID_ARGUMENT, "duplicate column id %u", repeated->id) : NY_OK;
 }
 
+static ny_code find_sequence(owned_schema *owned, ny_status *status) {
+    for (uint32_t i = 0; i < owned->schema.column_count; i++) {
+        if (!owned->schema.columns[i].is_sequence) continue;
+        if (owned->sequence) return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have only one sequence column");
+        owned->sequence = &owned->schema.columns[i];
+    }
+    return NY_OK;
+}
+
 ny_code ny_schema_create(const ny_schema *draft, const ny_schema **out, ny_status *status) {
     *out = NULL;
     ny_code code = check_draft(draft, status);
@@ -154,6 +176,7 @@ ny_code ny_schema_create(const ny_schema *draft, const ny_schema **out, ny_statu
     for (uint32_t i = 0; i < draft->column_count; i++) columns[i] = copy_column(draft->columns[i], &owned->arena);
     owned->schema = (ny_schema){draft->version, draft->key_count, draft->column_count, columns};
     code = index_columns(owned, status);
+    if (code == NY_OK) code = find_sequence(owned, status);
     if (code == NY_OK) {
         *out = &owned->schema;
     } else {
@@ -187,4 +210,8 @@ int ny_schema_find_id(const ny_schema *schema, uint32_t id) {
 
 int ny_schema_find_name(const ny_schema *schema, const char *name) {
     return find(schema, ((const owned_schema *)schema)->by_name, order_by_name, &(ny_column){.name = name});
+}
+
+const ny_column *ny_schema_sequence(const ny_schema *schema) {
+    return ((const owned_schema *)schema)->sequence;
 }

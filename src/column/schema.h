@@ -36,6 +36,7 @@ typedef struct {
     const char *name;
     ny_type type;
     bool nullable, immutable, auto_incrementing;
+    bool is_sequence;                         /* Of two writes to a key, the one with the lower value here loses. */
     bool has_read_default, has_write_default; /* A default is never NULL. */
     ny_value read_default;                    /* What rows older than the column read; never changes. */
     ny_value write_default;                   /* What a new row gets if it leaves the column unset. */
@@ -60,6 +61,7 @@ void ny_schema_release(const ny_schema *schema); /* Accepts NULL. */
 
 int ny_schema_find_id(const ny_schema *schema, uint32_t id);        /* The index, or -1; not a linear search. */
 int ny_schema_find_name(const ny_schema *schema, const char *name); /* Exact match. The index, or -1. */
+const ny_column *ny_schema_sequence(const ny_schema *schema);       /* NULL if it has no sequence column. */
 
 void ny_schema_encode(const ny_schema *schema, ny_buffer *out);
 NY_MUST_USE ny_code ny_schema_decode(ny_reader *reader, const ny_schema **out, ny_status *status);

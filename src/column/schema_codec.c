@@ -4,8 +4,8 @@
 #include "column/changes.h"
 #include "column/utf8.h"
 
-enum { FORMAT_VERSION = 1, COLUMN_BYTES_MIN = 26 };
-enum { NULLABLE = 1, IMMUTABLE = 2, AUTO_INCREMENTING = 4, KNOWN_FLAGS = 7 };
+enum { VERSION_PLAIN = 1, VERSION_WITH_SEQUENCE = 2, COLUMN_BYTES_MIN = 26 };
+enum { NULLABLE = 1, IMMUTABLE = 2, AUTO_INCREMENTING = 4, SEQUENCE = 8, KNOWN_FLAGS = 15 };
 
 static void encode_column(const ny_column *column, ny_buffer *out) {
     ny_put_u32(out, column->id);
@@ -13,8 +13,9 @@ static void encode_column(const ny_column *column, ny_buffer *out) {
     ny_put_u8(out, column->type.precision);
     ny_put_u8(out, column->type.scale);
     ny_put_u16(out, column->type.length);
-    ny_put_u8(out, (uint8_t)((column->nullable ? NULLABLE : 0) | (column->immutable ? IMMUTABLE : 0) |
-                             (column->auto_incrementing ? AUTO_INCREMENTING : 0)));
+    ny_put_u8(out,
+              (uint8_t)((column->nullable ? NULLABLE : 0) | (column->immutable ? IMMUTABLE : 0) |
+                        (column->auto_incrementing ? AUTO_INCREMENTING : 0) | (column->is_sequence ? SEQUENCE : 0)));
     ny_put_u8(out, (uint8_t)column->encoding);
     ny_put_u8(out, (uint8_t)column->compression);
     ny_put_u32(out, (uint32_t)column->block_size);
@@ -25,7 +26,7 @@ static void encode_column(const ny_column *column, ny_buffer *out) {
 }
 
 void ny_schema_encode(const ny_schema *schema, ny_buffer *out) {
-    ny_put_u8(out, FORMAT_VERSION);
+    ny_put_u8(out, ny_schema_sequence(schema) ? VERSION_WITH_SEQUENCE : VERSION_PLAIN);
     ny_put_u32(out, schema->version);
     ny_put_u32(out, schema->key_count);
     ny_put_u32(out, schema->column_count);
@@ -43,6 +44,7 @@ static ny_code decode_column(ny_reader *reader, ny_arena *arena, ny_column *colu
     column->nullable = flags & NULLABLE;
     column->immutable = flags & IMMUTABLE;
     column->auto_incrementing = flags & AUTO_INCREMENTING;
+    column->is_sequence = flags & SEQUENCE;
     column->encoding = (ny_encoding_hint)ny_read_u8(reader);
     column->compression = (ny_compression_hint)ny_read_u8(reader);
     column->block_size = (int32_t)ny_read_u32(reader);
@@ -75,8 +77,9 @@ static ny_code decode_draft(ny_reader *reader, ny_arena *arena, ny_schema *draft
 ny_code ny_schema_decode(ny_reader *reader, const ny_schema **out, ny_status *status) {
     *out = NULL;
     uint8_t format = ny_read_u8(reader);
-    if (!reader->failed && format != FORMAT_VERSION)
-        return ny_fail(status, NY_NOT_SUPPORTED, "schema format %d; this build reads %d", format, FORMAT_VERSION);
+    if (!reader->failed && format != VERSION_PLAIN && format != VERSION_WITH_SEQUENCE)
+        return ny_fail(status, NY_NOT_SUPPORTED, "schema format %d; this build reads 1 to %d", format,
+                       VERSION_WITH_SEQUENCE);
     ny_arena arena = {0};
     ny_schema draft = {0};
     ny_code code = decode_draft(reader, &arena, &draft, status);

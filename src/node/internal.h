@@ -14,6 +14,7 @@
 typedef struct {
     int64_t age_micros; /* Negative: as long as the node keeps history by default. */
     uint64_t bytes_max;
+    int64_t marker_age_micros; /* How long deletes are remembered under a sequence column. */
     bool may_merge;
 } ny_retention;
 
@@ -51,13 +52,14 @@ struct ny_slot {
     ny_tablet_pace pace;
 
     bool is_listed, is_put_off; /* Upkeep is to look at it next, or later. */
-    ny_timestamp seen_horizon;
+    ny_timestamp seen_horizon, seen_forgotten_below;
     ny_upkeep_step running;
-    bool is_written_off;          /* That step's data root has failed, and it may never end. */
-    ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
-    uint64_t flush_through;       /* A log index that must be flushed. */
-    bool wants_compaction;        /* Asked for by a user... */
-    ny_timestamp compact_horizon; /* ...with this horizon. */
+    bool is_written_off;                /* That step's data root has failed, and it may never end. */
+    ny_proposal expiry;                 /* Of NY_STEP_EXPIRE. */
+    uint64_t flush_through;             /* A log index that must be flushed. */
+    bool wants_compaction;              /* Asked for by a user... */
+    ny_timestamp compact_horizon;       /* ...with this horizon... */
+    ny_timestamp compact_forgets_below; /* ...and forgetting the deletes before this. */
     bool is_damaged, has_bad_manifest;
     bool may_need_upkeep;
     bool has_expired_at_close, has_given_up_at_close;
@@ -344,6 +346,9 @@ ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
 /* The horizon that age and size call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
+/* Likewise, the times before which remembered deletes are to be forgotten. */
+ny_timestamp ny_forgetting_by_age_locked(const ny_slot *slot, bool is_asked);
+ny_timestamp ny_forgetting_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
 /* upkeep.c */
 

@@ -32,7 +32,9 @@ ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_roo
     ny_slot_check_roots_locked(slot);
     if (ny_id_equal(&id, &ny_catalog_id)) slot->retention = ny_retention_of_catalog();
     if (ny_replica_health(replica, &ignored) == NY_OK)
-        slot->seen_horizon = ny_tablet_get_stats(ny_replica_tablet(replica)).horizon;
+        ny_tablet_stats stats = ny_tablet_get_stats(ny_replica_tablet(replica));
+    slot->seen_horizon = stats.horizon;
+    slot->seen_forgotten_below = stats.forgotten_below;
     ny_upkeep_list_locked(slot);
     size_t at = lower_bound(node, id);
     NY_PUSH(node->slots, slot);

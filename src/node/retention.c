@@ -11,6 +11,7 @@ ny_retention ny_retention_of_table(const ny_table *table) {
     return (ny_retention){
         .age_micros = age_sec < 0 ? -1 : age_sec * MICROS_PER_SECOND,
         .bytes_max = settings.history_max_bytes < 0 ? UINT64_MAX : (uint64_t)settings.history_max_bytes / tablet_count,
+        .marker_age_micros = settings.remember_deletes_sec * MICROS_PER_SECOND,
         .may_merge = !settings.disable_compaction,
     };
 }
@@ -93,4 +94,18 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
         due = NY_MAX(due, NY_MIN(by_cap, highest_horizon(slot->node, slot->wants_compaction)));
     }
     return due > stats->horizon ? due : 0;
+}
+
+ny_timestamp ny_forgetting_by_age_locked(const ny_slot *slot, bool is_asked) {
+    int64_t micros = trusted_micros(slot->node, is_asked) - slot->retention.marker_age_micros;
+    return NY_MIN(ny_timestamp_from_micros(NY_MAX(micros, 0)), highest_horizon(slot->node, is_asked));
+}
+
+ny_timestamp ny_forgetting_due_locked(const ny_slot *slot, const ny_tablet_stats *stats) {
+    if (stats->oldest_marker == NY_TIMESTAMP_MAX || !ny_slot_leads(slot) || !slot->table) return 0;
+    if (slot->wants_compaction)
+        return slot->compact_forgets_below > stats->oldest_marker ? slot->compact_forgets_below : 0;
+    ny_timestamp due = ny_forgetting_by_age_locked(slot, false);
+    int64_t overdue_micros = ny_timestamp_micros(due) - ny_timestamp_micros(stats->oldest_marker);
+    return overdue_micros > slot->retention.marker_age_micros / 16 && !slot->has_expired_at_close ? due : 0;
 }

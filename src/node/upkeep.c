@@ -37,7 +37,8 @@ typedef struct {
     bool must_flush;
     ny_upkeep_step step;
     urgency urgency;
-    ny_timestamp horizon;
+    ny_entry_kind expiry; /* Of history or of remembered deletes... */
+    ny_timestamp horizon; /* ...before this time. */
 } candidate;
 typedef NY_ARRAY(candidate) candidates;
 
@@ -175,7 +176,7 @@ static void start_step(const candidate *chosen) {
     case NY_STEP_UPKEEP: ny_replica_start_job(slot->replica, NY_JOB_UPKEEP, on_step_done, slot); break;
     case NY_STEP_COMPACT: ny_replica_start_job(slot->replica, NY_JOB_COMPACT, on_step_done, slot); break;
     case NY_STEP_EXPIRE:
-        slot->expiry = (ny_proposal){.kind = NY_ENTRY_HORIZON, .done = on_horizon_applied, .context = slot};
+        slot->expiry = (ny_proposal){.kind = chosen->expiry, .done = on_horizon_applied, .context = slot};
         ny_put_u64(&slot->expiry.body, chosen->horizon);
         ny_pool_post(slot->node->env.job_threads, propose_horizon, slot);
         break;
@@ -241,8 +242,10 @@ static bool make_way_in_log(const candidate *tablet) {
 /* Jobs go by the flushed horizon, which on a follower rises without a step of its own. */
 static void follow_horizon(const candidate *tablet) {
     ny_slot *slot = tablet->slot;
-    if (tablet->stats.horizon <= slot->seen_horizon) return;
+    if (tablet->stats.horizon <= slot->seen_horizon && tablet->stats.forgotten_below <= slot->seen_forgotten_below)
+        return;
     slot->seen_horizon = tablet->stats.horizon;
+    slot->seen_forgotten_below = tablet->stats.forgotten_below;
     slot->flush_through = NY_MAX(slot->flush_through, tablet->stats.applied.index);
 }
 
@@ -347,6 +350,13 @@ static void choose(candidate *tablet, ny_upkeep_step step, urgency why) {
     tablet->urgency = why;
 }
 
+static bool find_expiry(candidate *tablet) {
+    tablet->horizon = ny_horizon_due_locked(tablet->slot, &tablet->stats);
+    tablet->expiry = tablet->horizon ? NY_ENTRY_HORIZON : NY_ENTRY_FORGET;
+    if (!tablet->horizon) tablet->horizon = ny_forgetting_due_locked(tablet->slot, &tablet->stats);
+    return tablet->horizon != 0;
+}
+
 static void choose_step(candidate *tablet) {
     const ny_slot *slot = tablet->slot;
     const ny_node *node = slot->node;
@@ -358,8 +368,7 @@ static void choose_step(candidate *tablet) {
     if (may_merge && slot->is_owed_upkeep && tablet->stats.overlap > OVERLAP_OVERDUE)
         choose(tablet, NY_STEP_UPKEEP, OVERDUE_MERGE);
     else if (tablet->must_flush) choose(tablet, NY_STEP_FLUSH, FLUSH_DUE);
-    else if (may_tidy && has_time && (tablet->horizon = ny_horizon_due_locked(slot, &tablet->stats)) != 0)
-        choose(tablet, NY_STEP_EXPIRE, EXPIRED);
+    else if (may_tidy && has_time && find_expiry(tablet)) choose(tablet, NY_STEP_EXPIRE, EXPIRED);
     else if (slot->wants_compaction) choose(tablet, NY_STEP_COMPACT, ASKED_TO_COMPACT);
     else if (may_merge && has_files && has_time) choose(tablet, NY_STEP_UPKEEP, TIDY);
 }
@@ -479,6 +488,7 @@ static void ask_for_maintenance(ny_slot *slot, bool compact) {
     if (!compact) return;
     slot->wants_compaction = true;
     slot->compact_horizon = ny_horizon_by_age_locked(slot, true);
+    slot->compact_forgets_below = ny_forgetting_by_age_locked(slot, true);
 }
 
 /* The slot is looked up afresh after each wait, so that a drop need not wait for this. */

@@ -29,6 +29,7 @@ ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny
     case NY_ENTRY_WRITE: code = ny_replica_apply_write(replica, position, entry, outcome, status); break;
     case NY_ENTRY_SCHEMA: ny_tablet_apply_schema(replica->tablet, position, entry->schema); break;
     case NY_ENTRY_HORIZON: ny_tablet_apply_horizon(replica->tablet, position, entry->horizon); break;
+    case NY_ENTRY_FORGET: ny_tablet_apply_forget(replica->tablet, position, entry->horizon); break;
     case NY_ENTRY_MEMBERSHIP:
     case NY_ENTRY_NOOP: ny_tablet_apply_noop(replica->tablet, position); break;
     }

@@ -54,7 +54,7 @@ ny_code ny_entry_decode_head(const ny_entry_head *head, ny_entry *out, ny_status
     ny_timestamp timestamp = ny_read_u64(&reader);
     if (version != FORMAT_VERSION)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry format %u; this build reads %d", version, FORMAT_VERSION);
-    if (kind < NY_ENTRY_NOOP || kind > NY_ENTRY_MEMBERSHIP)
+    if (kind < NY_ENTRY_NOOP || kind > NY_ENTRY_FORGET)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry kind %u is unknown to this build", kind);
     uint32_t known_flags = kind == NY_ENTRY_WRITE ? NY_ENTRY_HAS_REQUEST | NY_ENTRY_HAS_REFUSALS : 0;
     if (flags & ~known_flags)
@@ -72,6 +72,7 @@ ny_code ny_entry_decode_parts(const ny_entry_head *head, ny_slice body, ny_entry
     case NY_ENTRY_NOOP: break;
     case NY_ENTRY_WRITE: return decode_write(body, out, status);
     case NY_ENTRY_SCHEMA: code = ny_schema_decode(&reader, &out->schema, status); break;
+    case NY_ENTRY_FORGET:
     case NY_ENTRY_HORIZON: out->horizon = ny_read_u64(&reader); break;
     case NY_ENTRY_MEMBERSHIP:
         out->membership = NY_NEW(ny_membership);
@@ -135,7 +136,7 @@ ny_code ny_entry_check(const ny_entry *entry, ny_timestamp previous, const ny_sc
     if (entry->kind == NY_ENTRY_SCHEMA && !schema_can_follow(entry->schema, schema))
         return ny_fail(status, NY_CORRUPTION, "schema version %u cannot follow version %u", entry->schema->version,
                        schema->version);
-    if (entry->kind == NY_ENTRY_HORIZON && entry->horizon > entry->timestamp)
+    if (entry->horizon > entry->timestamp)
         return ny_fail(status, NY_CORRUPTION, "the horizon lies after its own entry");
     return NY_OK;
 }

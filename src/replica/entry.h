@@ -11,6 +11,7 @@ typedef enum {
     NY_ENTRY_SCHEMA = 3,
     NY_ENTRY_HORIZON = 4,
     NY_ENTRY_MEMBERSHIP = 5,
+    NY_ENTRY_FORGET = 6,
 } ny_entry_kind;
 /* Flags of a write, which announce what comes before its batch. */
 enum { NY_ENTRY_HAS_REQUEST = 1, NY_ENTRY_HAS_REFUSALS = 2 };
@@ -33,7 +34,7 @@ typedef struct {
     ny_row_errors refusals;    /* NY_ENTRY_HAS_REFUSALS. */
     ny_batch batch;            /* NY_ENTRY_WRITE. Its cells are borrowed from the body. */
     const ny_schema *schema;   /* NY_ENTRY_SCHEMA. */
-    ny_timestamp horizon;      /* NY_ENTRY_HORIZON. */
+    ny_timestamp horizon;      /* NY_ENTRY_HORIZON and NY_ENTRY_FORGET. */
     ny_membership *membership; /* NY_ENTRY_MEMBERSHIP. */
 } ny_entry;
 

@@ -2,8 +2,8 @@
 #include "base/envelope.h"
 #include "replica/internal.h"
 
-/* The first two are of lone founders, without replies and with them. */
-enum { VERSION_PLAIN = 1, VERSION_WITH_REPLIES = 2, VERSION = 3 };
+/* The first two are of lone founders, without replies and with them. Before the last, no reply counts late rows. */
+enum { VERSION_PLAIN = 1, VERSION_WITH_REPLIES = 2, VERSION_WITH_MEMBERS = 3, VERSION = 4 };
 enum { MEMBERS_FILE_VERSION = 1, MEMBERS_FILE_BYTES_MAX = 4096 };
 #define MEMBERS_MAGIC "NYMB"
 
@@ -31,7 +31,7 @@ static ny_code read_state(ny_slice state, const ny_id *tablet_id, const ny_id *s
         return ny_fail(status, NY_NOT_SUPPORTED, "replica format %u; this build reads 1 to %d", version, VERSION);
     out->tablet_id = ny_read_sized(&reader);
     out->wal_uuid = ny_read_bytes(&reader, sizeof(ny_uuid));
-    if (version == VERSION) {
+    if (version >= VERSION_WITH_MEMBERS) {
         out->self = ny_member_decode(&reader);
         ny_membership_decode(&reader, &out->membership);
     } else {

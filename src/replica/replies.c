@@ -235,6 +235,8 @@ void ny_replies_expire(ny_replies *replies, ny_timestamp now) {
         remove_oldest_client(replies);
 }
 
+enum { IS_FORGOTTEN = 1, HAS_LATE_ROWS = 2 }; /* Flags of a stored reply. */
+
 static void encode_counts(const ny_write_counts *counts, ny_buffer *out) {
     const uint64_t totals[] = {counts->inserted, counts->updated, counts->deleted, counts->ignored};
     for (size_t i = 0; i < NY_COUNT(totals); i++) ny_put_u32(out, (uint32_t)totals[i]);
@@ -265,7 +267,9 @@ void ny_replies_encode(const ny_replies *replies, ny_buffer *out) {
         ny_put_bytes(out, &kept->client->key, sizeof kept->client->key);
         ny_put_u64(out, (uint64_t)kept->sequence);
         ny_put_u64(out, kept->reply.timestamp);
-        ny_put_u8(out, kept->is_forgotten);
+        uint64_t late = kept->reply.counts.late;
+        ny_put_u8(out, (kept->is_forgotten ? IS_FORGOTTEN : 0) | (late ? HAS_LATE_ROWS : 0));
+        if (late) ny_put_u32(out, (uint32_t)late);
         encode_counts(&kept->reply.counts, out);
         ny_row_errors_encode(&kept->reply.errors, out);
     }
@@ -293,10 +297,12 @@ static void decode_reply(ny_reader *reader, ny_replies *replies) {
         reader->failed = true;
     if (reader->failed) return;
     ny_reply reply = {.timestamp = ny_read_u64(reader)};
-    bool is_forgotten = ny_read_u8(reader);
+    uint8_t flags = ny_read_u8(reader);
+    if (flags & ~(IS_FORGOTTEN | HAS_LATE_ROWS)) reader->failed = true;
+    if (flags & HAS_LATE_ROWS) reply.counts.late = ny_read_u32(reader);
     decode_counts(reader, &reply.counts);
     ny_row_errors_decode(reader, &reply.errors);
-    add_reply(replies, asker, sequence, reply)->is_forgotten = is_forgotten;
+    add_reply(replies, asker, sequence, reply)->is_forgotten = flags & IS_FORGOTTEN;
 }
 
 void ny_replies_decode(ny_reader *reader, ny_replies *empty) {

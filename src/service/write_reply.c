@@ -14,6 +14,7 @@ static Kudu__Tserver__ResourceMetricsPB *metrics_to_wire(const ny_write_counts *
     NY_SET_FIELD(metrics, successful_deletes, counts->by_kind[NY_DELETES].succeeded);
     NY_SET_FIELD(metrics, delete_ignore_errors, counts->by_kind[NY_DELETES].errors_ignored);
     NY_SET_FIELD(metrics, upserts_that_inserted, (int64_t)counts->inserted - counts->by_kind[NY_INSERTS].succeeded);
+    if (counts->late) NY_SET_FIELD(metrics, late_rows, (int64_t)counts->late);
     return metrics;
 }
 

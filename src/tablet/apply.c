@@ -1,7 +1,7 @@
 /* Applies a batch: find each key's live row, work out the net effect of its operations, then change memory at once.
  * Only the first step can fail, and it changes nothing. */
 #include "column/key.h"
-#include "tablet/probe.h"
+#include "tablet/sequences.h"
 #include "tablet/sort.h"
 #include "tablet/state.h"
 
@@ -29,6 +29,12 @@ typedef struct {
     NY_ARRAY(ny_place) deaths;
     NY_ARRAY(planned_patch) patches;
     ny_write_counts counts;
+
+    /* With a sequence column. */
+    const ny_batch_column *sequence_column; /* NULL if the batch lacks it. */
+    ny_sequence default_sequence;
+    ny_sequence *sequences; /* By row: the one that it gives and, once it is played, the one that it took. */
+    bool *adds_marker;
 } applier;
 
 static void *zeros(applier *a, size_t size) {
@@ -125,7 +131,8 @@ static void update_row(applier *a, key_state *key, uint32_t row, bool skips_immu
     else NY_PUSH(a->patches, (planned_patch){row, key->stored, key->added_by});
 }
 
-static void play_operation(applier *a, key_state *key, uint32_t row) {
+/* Inlined into both of its loops, so that tables without a sequence column pay no call for each row. */
+static inline __attribute__((always_inline)) void play_operation(applier *a, key_state *key, uint32_t row) {
     ny_op op = a->batch->ops[row];
     bool ignores = op >= NY_OP_INSERT_IGNORE;
     bool inserts = op == NY_OP_INSERT || op == NY_OP_INSERT_IGNORE;
@@ -146,14 +153,68 @@ static void play_operation(applier *a, key_state *key, uint32_t row) {
     }
 }
 
-static void plan_key(applier *a, ny_place stored, const uint32_t *rows, uint32_t count) {
-    key_state key = {.stored = stored, .exists = stored.part, .added_by = NY_NO_ROW, .first_patch = a->patches.count};
-    for (uint32_t i = 0; i < count; i++) play_operation(a, &key, rows[i]);
-    if (stored.part && key.stored_row_ends) NY_PUSH(a->deaths, stored);
-    if (key.added_by != NY_NO_ROW) a->adds_row[key.added_by] = true;
+static key_state begin_key(const applier *a, ny_place stored) {
+    return (key_state){.stored = stored, .exists = stored.part, .added_by = NY_NO_ROW, .first_patch = a->patches.count};
 }
 
-static ny_code plan(applier *a, ny_tablet_home *home, ny_status *status) {
+static void end_key(applier *a, const key_state *key) {
+    if (key->stored.part && key->stored_row_ends) NY_PUSH(a->deaths, key->stored);
+    if (key->added_by != NY_NO_ROW) a->adds_row[key->added_by] = true;
+}
+
+static void plan_key(applier *a, ny_place stored, const uint32_t *rows, uint32_t count) {
+    key_state key = begin_key(a, stored);
+    for (uint32_t i = 0; i < count; i++) play_operation(a, &key, rows[i]);
+    end_key(a, &key);
+}
+
+/* `highest` is the sequence of the key's row or marker. Returns whether the operation has set it. */
+static bool play_in_sequence(applier *a, key_state *key, uint32_t row, ny_sequence highest) {
+    ny_op op = a->batch->ops[row];
+    bool is_given = a->sequence_column && ny_batch_sets(a->sequence_column, row), existed = key->exists;
+    if (!is_given) a->sequences[row] = !existed && ny_op_may_insert(op) ? a->default_sequence : highest;
+    if (a->sequences[row] < highest || (a->sequences[row] == highest && NY_PLANTED("tie_loses"))) {
+        a->counts.late++;
+        return false;
+    }
+    if (!existed && is_given && ny_op_kind_of(op) == NY_DELETES) {
+        refuse(a, row, true, NY_ROW_NOT_FOUND); /* It has overtaken its row, which is no fault. */
+        return !NY_PLANTED("forget_unseen_keys");
+    }
+    uint64_t updated = a->counts.updated;
+    play_operation(a, key, row);
+    return key->exists != existed || a->counts.updated != updated;
+}
+
+static void plan_key_in_sequence(applier *a, ny_place stored, ny_sequence highest, const uint32_t *rows,
+                                 uint32_t count) {
+    key_state key = begin_key(a, stored);
+    uint32_t winner = NY_NO_ROW;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!play_in_sequence(a, &key, rows[i], highest)) continue;
+        winner = rows[i];
+        if (!NY_PLANTED("batch_ignores_own_sequences")) highest = a->sequences[winner];
+    }
+    end_key(a, &key);
+    if (!key.exists && winner != NY_NO_ROW && a->sequences[winner] != NY_SEQUENCE_NULL) a->adds_marker[winner] = true;
+}
+
+static ny_code plan_in_sequence(applier *a, const ny_tablet *tablet, const ny_probe_keys *keys, const ny_place *places,
+                                const uint32_t *starts, ny_status *status) {
+    const ny_column *column = ny_schema_sequence(a->schema);
+    a->sequence_column = a->columns[column - a->schema->columns];
+    a->default_sequence = ny_sequence_of(ny_column_write_default(column));
+    a->sequences = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *a->sequences);
+    a->adds_marker = zeros(a, a->batch->row_count);
+    if (a->sequence_column) ny_sequences_widen(&a->sequence_column->values, a->sequences);
+    ny_sequence *stored = ny_arena_alloc(&a->arena, keys->count * sizeof *stored);
+    ny_code code = ny_sequences_read(tablet, keys, places, stored, status);
+    for (uint32_t k = 0; k < keys->count && code == NY_OK; k++)
+        plan_key_in_sequence(a, places[k], stored[k], a->sorted + starts[k], starts[k + 1] - starts[k]);
+    return code;
+}
+
+static ny_code plan(applier *a, const ny_tablet *tablet, ny_status *status) {
     const ny_vector **key_columns = zeros(a, a->schema->key_count * sizeof(const ny_vector *));
     for (uint32_t c = 0; c < a->schema->key_count; c++) {
         if (!a->columns[c]) return ny_fail(status, NY_CORRUPTION, "a logged batch lacks a key column");
@@ -175,10 +236,11 @@ static ny_code plan(applier *a, ny_tablet_home *home, ny_status *status) {
     starts[key_count] = a->sorted_count;
 
     ny_place *places = zeros(a, key_count * sizeof *places);
-    ny_code code =
-        ny_probe(home, a->view, &(ny_probe_keys){key_columns, &a->keys, distinct, key_count}, places, status);
+    ny_probe_keys keys = {key_columns, &a->keys, distinct, key_count};
+    ny_code code = ny_probe(tablet->home, a->view, &keys, places, status);
     if (code != NY_OK) return code;
     classify_updates(a);
+    if (ny_schema_sequence(a->schema)) return plan_in_sequence(a, tablet, &keys, places, starts, status);
     for (uint32_t k = 0; k < key_count; k++) plan_key(a, places[k], a->sorted + starts[k], starts[k + 1] - starts[k]);
     return NY_OK;
 }
@@ -218,6 +280,15 @@ static void carry_out(applier *a, ny_tablet_home *home, ny_timestamp timestamp) 
     ny_rwlock_unlock(&home->rows_lock);
 }
 
+static void remember_deletes(applier *a, ny_tablet *tablet, ny_timestamp timestamp) {
+    uint32_t *rows = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *rows), count = 0;
+    for (uint32_t row = 0; row < a->batch->row_count; row++) {
+        rows[count] = row;
+        count += a->adds_marker[row];
+    }
+    ny_markers_add(tablet, &a->keys, a->sequences, rows, count, timestamp);
+}
+
 static int32_t column_at_fault(const applier *a, uint32_t row) {
     if (a->faults[row] != NY_ROW_IMMUTABLE) return -1;
     uint32_t c = a->schema->key_count;
@@ -232,6 +303,7 @@ static void report(const applier *a, ny_row_errors *errors, ny_write_counts *cou
     counts->updated += a->counts.updated;
     counts->deleted += a->counts.deleted;
     counts->ignored += a->counts.ignored;
+    counts->late += a->counts.late;
     for (size_t kind = 0; kind < NY_OP_KIND_END; kind++) {
         counts->by_kind[kind].succeeded += a->counts.by_kind[kind].succeeded;
         counts->by_kind[kind].errors_ignored += a->counts.by_kind[kind].errors_ignored;
@@ -254,9 +326,10 @@ ny_code ny_tablet_apply_batch(ny_tablet *tablet, ny_log_position position, const
     for (uint32_t row = 0; row < batch->row_count; row++)
         if (batch->ops[row] != NY_OP_SKIP && !a.faults[row]) a.sorted[a.sorted_count++] = row;
     if (a.sorted_count) {
-        code = plan(&a, tablet->home, status);
+        code = plan(&a, tablet, status);
         if (code != NY_OK) goto done;
         carry_out(&a, tablet->home, position.timestamp);
+        if (a.adds_marker) remember_deletes(&a, tablet, position.timestamp);
     }
     report(&a, errors, counts);
     tablet->auto_increment = a.auto_increment;

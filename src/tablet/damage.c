@@ -86,8 +86,12 @@ bool ny_view_explain_damage(const ny_view *view, ny_status *error) {
     if (!file || strstr(error->message, EXPLANATION)) return file != NULL;
     ny_segment_loss loss = ny_segment_find_loss(file->segment);
     ny_buffer text = {0};
-    put_columns(&text, view->schema, file->facts.kind, loss);
-    put_rows(&text, view, file, loss);
+    if (file->facts.kind == NY_FILE_MARKERS) {
+        ny_put_text(&text, "remembered deletes");
+    } else {
+        put_columns(&text, view->schema, file->facts.kind, loss);
+        put_rows(&text, view, file, loss);
+    }
     const char *slash = strrchr(file->home->path, '/');
     ny_status explained;
     ny_status_set(&explained, error->code, "%s" EXPLANATION "%.*s, in tablet %s", error->message, (int)text.size,

@@ -26,8 +26,11 @@ void ny_home_release(ny_tablet_home *home) {
 }
 
 char *ny_tablet_file_name(const ny_file_facts *facts) {
-    static const char *const endings[] = {
-        [NY_FILE_ROWSET] = "rows", [NY_FILE_FOLDED] = "folded", [NY_FILE_REDO] = "redo", [NY_FILE_UNDO] = "undo"};
+    static const char *const endings[] = {[NY_FILE_ROWSET] = "rows",
+                                          [NY_FILE_FOLDED] = "folded",
+                                          [NY_FILE_REDO] = "redo",
+                                          [NY_FILE_UNDO] = "undo",
+                                          [NY_FILE_MARKERS] = "markers"};
     return ny_format("%08" PRIu64 ".%s", facts->number, endings[facts->kind]);
 }
 

@@ -24,6 +24,8 @@ typedef enum {
     NY_FILE_FOLDED,     /* Columns that replace those of one rowset. */
     NY_FILE_REDO,       /* Deaths, and patches newer than the columns. */
     NY_FILE_UNDO,       /* Cells older than the columns. */
+    NY_FILE_MARKERS,    /* Remembered deletes. */
+    NY_FILE_KIND_END,
 } ny_file_kind;
 
 typedef struct {

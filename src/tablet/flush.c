@@ -1,5 +1,6 @@
 /* Saves frozen memory: each memtable as a rowset, and the deltas of all rowsets as one redo file, or as several if
  * sorting them at once would take more memory than a job has. */
+#include "tablet/markers.h"
 #include "tablet/rewrite.h"
 #include "tablet/sort.h"
 
@@ -46,5 +47,5 @@ ny_code ny_job_flush(ny_tablet_job *job, ny_status *status) {
         const ny_part *part = &job->view->parts.items[i];
         if (part->memtable && part->frozen) code = flush_memtable(job, part, status);
     }
-    return code;
+    return code == NY_OK ? ny_markers_flush(job, status) : code;
 }

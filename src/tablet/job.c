@@ -1,6 +1,7 @@
 /* What all jobs share: taking their input, committing the manifest, and moving the deltas that arrived meanwhile. */
 #include "tablet/job.h"
 
+#include "tablet/markers.h"
 #include "tablet/state.h"
 
 static ny_tablet_job *begin(ny_tablet *tablet, ny_job_plan plan, const ny_manifest *basis) {
@@ -14,6 +15,7 @@ static ny_tablet_job *begin(ny_tablet *tablet, ny_job_plan plan, const ny_manife
     job->manifest = ny_manifest_copy(basis);
     /* The horizon is committed and only rises, so a manifest may run ahead of its log position in this. */
     job->manifest->horizon = tablet->stats.horizon;
+    if (NY_PLANTED("forget_ahead_of_the_log")) job->manifest->forgotten_below = tablet->stats.forgotten_below;
     return job;
 }
 
@@ -23,6 +25,9 @@ static void freeze(ny_tablet *tablet, ny_slice owner_state) {
     ny_manifest *target = tablet->flush_target = ny_manifest_copy(old->manifest);
     target->position = tablet->stats.applied;
     target->auto_increment = tablet->auto_increment;
+    target->forgotten_below = tablet->stats.forgotten_below;
+    tablet->frozen_markers = tablet->markers;
+    tablet->markers = NULL;
     ny_schema_release(target->schema);
     target->schema = ny_schema_retain(old->schema);
     target->owner_state.size = 0;
@@ -76,6 +81,7 @@ ny_code ny_job_begin_file(ny_tablet_job *job, ny_file_kind kind, ny_new_file *fi
 
 static void prune(ny_tablet_job *job) {
     ny_manifest *manifest = job->manifest;
+    ny_markers_prune(manifest);
     for (size_t r = manifest->rowsets.count; r-- > 0;) {
         const ny_rowset *rowset = manifest->rowsets.items[r];
         uint32_t id = rowset->facts.id;
@@ -112,6 +118,7 @@ ny_code ny_tablet_job_run(ny_tablet_job *job, ny_status *status) {
     case NY_PLAN_MERGE: code = ny_job_merge(job, status); break;
     case NY_PLAN_FOLD: code = ny_job_fold(job, status); break;
     case NY_PLAN_COMBINE: code = ny_job_combine(job, status); break;
+    case NY_PLAN_MERGE_MARKERS: code = ny_markers_merge(job, status); break;
     default: prune(job);
     }
     return code != NY_OK ? code : commit(job, status);
@@ -158,6 +165,8 @@ static void install(ny_tablet_job *job) {
     move_deltas(job, view);
     ny_manifest_release(tablet->flush_target);
     tablet->flush_target = NULL;
+    ny_memtable_release(tablet->frozen_markers);
+    tablet->frozen_markers = NULL;
     ny_tablet_install_view(tablet, view);
 }
 

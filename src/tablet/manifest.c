@@ -20,6 +20,9 @@ ny_manifest *ny_manifest_copy(const ny_manifest *manifest) {
     copy->next_rowset_id = manifest->next_rowset_id;
     for (size_t i = 0; i < manifest->rowsets.count; i++)
         NY_PUSH(copy->rowsets, ny_rowset_retain(manifest->rowsets.items[i]));
+    copy->forgotten_below = manifest->forgotten_below;
+    for (size_t i = 0; i < manifest->marker_runs.count; i++)
+        NY_PUSH(copy->marker_runs, ny_rowset_retain(manifest->marker_runs.items[i]));
     return copy;
 }
 
@@ -32,6 +35,8 @@ void ny_manifest_release(ny_manifest *manifest) {
     if (!manifest || !ny_refs_drop(&manifest->refs)) return;
     for (size_t i = 0; i < manifest->rowsets.count; i++) ny_rowset_release(manifest->rowsets.items[i]);
     free(manifest->rowsets.items);
+    for (size_t i = 0; i < manifest->marker_runs.count; i++) ny_rowset_release(manifest->marker_runs.items[i]);
+    free(manifest->marker_runs.items);
     ny_buffer_free(&manifest->owner_state);
     ny_schema_release(manifest->schema);
     free(manifest);
@@ -85,6 +90,7 @@ ny_file_list ny_manifest_files(const ny_manifest *manifest) {
         NY_PUSH(files, rowset->file);
         for (size_t a = 0; a < rowset->attachments.count; a++) NY_PUSH(files, rowset->attachments.items[a].file);
     }
+    for (size_t i = 0; i < manifest->marker_runs.count; i++) NY_PUSH(files, manifest->marker_runs.items[i]->file);
     if (files.count == 0) return files;
     qsort((void *)files.items, files.count, sizeof(ny_tablet_file *), by_number);
     size_t distinct = 1;

@@ -7,6 +7,8 @@
 #define NY_MANIFEST_MAGIC "NYTM"
 enum { NY_MANIFEST_BYTES_MAX = 1 << 30 };
 
+typedef NY_ARRAY(ny_rowset *) ny_rowset_list;
+
 typedef struct {
     ny_refs refs;
     ny_log_position position;
@@ -16,7 +18,10 @@ typedef struct {
     uint64_t next_file_number;
     uint32_t next_rowset_id;
     ny_buffer owner_state;
-    NY_ARRAY(ny_rowset *) rowsets; /* By id. */
+    ny_rowset_list rowsets;     /* By id. */
+    ny_rowset_list marker_runs; /* Likewise. See markers.h. */
+    /* Unlike the horizon, this decides what writes do, so it is never ahead of the position. */
+    ny_timestamp forgotten_below;
 } ny_manifest;
 
 typedef NY_ARRAY(ny_tablet_file *) ny_file_list;

@@ -3,8 +3,8 @@
 #include "tablet/manifest.h"
 
 enum { FORMAT_VERSION = 1, ROWSET_ROWS_MAX = 1 << 30 };
-/* Every section is required, so a build refuses a manifest with state that it would otherwise drop. */
-enum { SECTION_STATE = 1, SECTION_SCHEMA, SECTION_OWNER, SECTION_FILES, SECTION_ROWSETS, SECTION_END };
+/* A build refuses a manifest with a section that it does not know, whose state it would otherwise drop. */
+enum { SECTION_STATE = 1, SECTION_SCHEMA, SECTION_OWNER, SECTION_FILES, SECTION_ROWSETS, SECTION_MARKERS, SECTION_END };
 
 static void put_state(ny_buffer *out, const ny_manifest *manifest) {
     ny_put_u64(out, manifest->position.index);
@@ -57,6 +57,12 @@ static void put_rowset(ny_buffer *out, const ny_rowset *rowset) {
     }
 }
 
+static void put_markers(ny_buffer *out, const ny_manifest *manifest) {
+    ny_put_u64(out, manifest->forgotten_below);
+    ny_put_u32(out, (uint32_t)manifest->marker_runs.count);
+    for (size_t i = 0; i < manifest->marker_runs.count; i++) put_rowset(out, manifest->marker_runs.items[i]);
+}
+
 static void end_section(ny_buffer *out, uint32_t kind, ny_buffer *section) {
     ny_put_u32(out, kind);
     ny_put_sized(out, ny_buffer_slice(section));
@@ -77,6 +83,10 @@ void ny_manifest_encode(const ny_manifest *manifest, ny_buffer *empty) {
     ny_put_u32(&section, (uint32_t)manifest->rowsets.count);
     for (size_t i = 0; i < manifest->rowsets.count; i++) put_rowset(&section, manifest->rowsets.items[i]);
     end_section(empty, SECTION_ROWSETS, &section);
+    if (manifest->forgotten_below || manifest->marker_runs.count) {
+        put_markers(&section, manifest);
+        end_section(empty, SECTION_MARKERS, &section);
+    }
     ny_envelope_end(empty);
     ny_buffer_free(&section);
 }
@@ -101,19 +111,22 @@ static void read_files(ny_reader *reader, ny_tablet_home *home, uint64_t number_
         facts.decoded_bytes = ny_read_u64(reader);
         facts.identity.size_bytes = ny_read_u64(reader);
         facts.identity.fingerprint = ny_read_u64(reader);
-        reader->failed |= kind < NY_FILE_ROWSET || kind > NY_FILE_UNDO || facts.number >= number_end ||
+        reader->failed |= kind < NY_FILE_ROWSET || kind >= NY_FILE_KIND_END || facts.number >= number_end ||
                           (files->count && facts.number <= files->items[files->count - 1]->facts.number);
         if (!reader->failed) NY_PUSH(*files, ny_tablet_file_open(home, &facts));
     }
 }
 
-static ny_tablet_file *read_file_number(ny_reader *reader, const ny_file_list *files, bool of_rowset) {
+/* `kind` is 0 for an attachment's file, which may be of any kind but the two that hold a run. */
+static ny_tablet_file *read_file_number(ny_reader *reader, const ny_file_list *files, ny_file_kind kind) {
     size_t at = ny_file_list_find(files, ny_read_u64(reader));
-    reader->failed |= at >= files->count || (files->items[at]->facts.kind == NY_FILE_ROWSET) != of_rowset;
+    ny_file_kind found = at < files->count ? files->items[at]->facts.kind : NY_FILE_KIND_END;
+    reader->failed |= kind ? found != kind : found == NY_FILE_ROWSET || found >= NY_FILE_MARKERS;
     return reader->failed ? NULL : files->items[at];
 }
 
-static void read_rowset(ny_reader *reader, const ny_file_list *files, ny_manifest *manifest) {
+static void read_rowset(ny_reader *reader, const ny_file_list *files, ny_file_kind kind, ny_manifest *manifest) {
+    ny_rowset_list *list = kind == NY_FILE_MARKERS ? &manifest->marker_runs : &manifest->rowsets;
     ny_rowset_facts facts = {.id = ny_read_u32(reader)};
     facts.row_count = ny_read_u32(reader);
     facts.is_history = ny_read_u8(reader) != 0;
@@ -125,21 +138,29 @@ static void read_rowset(ny_reader *reader, const ny_file_list *files, ny_manifes
     facts.column_id_end = ny_read_u32(reader);
     facts.first_key = ny_read_sized(reader);
     facts.last_key = ny_read_sized(reader);
-    size_t before = manifest->rowsets.count;
+    size_t before = list->count;
     reader->failed |= facts.row_count == 0 || facts.row_count > ROWSET_ROWS_MAX ||
                       facts.id >= manifest->next_rowset_id || ny_slice_compare(facts.first_key, facts.last_key) > 0 ||
-                      (before && facts.id <= manifest->rowsets.items[before - 1]->facts.id);
-    ny_tablet_file *file = read_file_number(reader, files, true);
+                      (before && facts.id <= list->items[before - 1]->facts.id) ||
+                      (kind == NY_FILE_MARKERS && facts.is_history);
+    ny_tablet_file *file = read_file_number(reader, files, kind);
     if (!file) return;
     ny_rowset *rowset = ny_rowset_create(&facts, file);
-    NY_PUSH(manifest->rowsets, rowset);
+    NY_PUSH(*list, rowset);
     for (uint32_t left = ny_read_count(reader, 1); left && !reader->failed; left--) {
         ny_attachment attachment = {.column_id = ny_read_u32(reader)};
         attachment.count = ny_read_u32(reader);
         attachment.decoded_bytes = ny_read_u64(reader);
-        attachment.file = read_file_number(reader, files, false);
+        attachment.file = read_file_number(reader, files, 0);
         if (attachment.file) ny_rowset_attach(rowset, attachment);
     }
+}
+
+static void read_markers(ny_reader *reader, const ny_file_list *files, ny_manifest *manifest) {
+    if (reader->rest.size == 0) return;
+    manifest->forgotten_below = ny_read_u64(reader);
+    for (uint32_t left = ny_read_count(reader, 1); left && !reader->failed; left--)
+        read_rowset(reader, files, NY_FILE_MARKERS, manifest);
 }
 
 static ny_code split_sections(ny_slice body, ny_reader sections[SECTION_END], ny_status *status) {
@@ -172,10 +193,12 @@ ny_code ny_manifest_decode(ny_tablet_home *home, ny_slice file, ny_manifest **ou
     read_state(&sections[SECTION_STATE], manifest);
     read_files(&sections[SECTION_FILES], home, manifest->next_file_number, &files);
     for (uint32_t left = ny_read_count(rowsets, 1); left && !rowsets->failed; left--)
-        read_rowset(rowsets, &files, manifest);
+        read_rowset(rowsets, &files, NY_FILE_ROWSET, manifest);
+    read_markers(&sections[SECTION_MARKERS], &files, manifest);
     for (size_t i = 0; i < files.count; i++) ny_tablet_file_release(files.items[i]);
     free((void *)files.items);
-    if (sections[SECTION_STATE].failed || sections[SECTION_FILES].failed || rowsets->failed) {
+    if (sections[SECTION_STATE].failed || sections[SECTION_FILES].failed || rowsets->failed ||
+        sections[SECTION_MARKERS].failed) {
         ny_manifest_release(manifest);
         return ny_fail(status, NY_CORRUPTION, "damaged: its files and rowsets do not fit together");
     }

@@ -3,6 +3,7 @@
 #include "tablet/policy.h"
 
 #include "tablet/layout.h"
+#include "tablet/markers.h"
 
 enum {
     TIER_INPUTS_MIN = 4,
@@ -26,6 +27,8 @@ bool ny_policy_attachment_useless(const ny_attachment *attachment, const ny_sche
 }
 
 static bool wants_prune(const ny_manifest *manifest, ny_timestamp horizon) {
+    for (size_t i = 0; i < manifest->marker_runs.count; i++)
+        if (ny_marker_run_is_forgotten(manifest->marker_runs.items[i], manifest)) return true;
     for (size_t r = 0; r < manifest->rowsets.count; r++) {
         const ny_rowset *rowset = manifest->rowsets.items[r];
         if (ny_policy_rowset_expired(rowset, horizon)) return true;
@@ -221,12 +224,29 @@ static ny_job_plan tidy_leftmost(const ny_layout *layout, const ny_schema *schem
     return (ny_job_plan){0};
 }
 
+/* By the rules for rowsets. Unless `thorough`, a run that is partly forgotten can wait until it is so in full. */
+static ny_job_plan merge_markers(const ny_manifest *manifest, size_t rowset_bytes, bool thorough) {
+    const ny_rowset_list *runs = &manifest->marker_runs;
+    if (runs->count == 0) return (ny_job_plan){0};
+    ny_layout layout = ny_layout_of(&(ny_manifest){.rowsets = *runs});
+    ny_job_plan plan = gather_small(&layout, (double)rowset_bytes);
+    if (!plan.kind) plan = reduce_overlap(&layout);
+    if (!plan.kind && thorough) plan = tidy_leftmost(&layout, manifest->schema, (double)rowset_bytes);
+    free(layout.items);
+    for (size_t i = 0; i < runs->count && !plan.kind && thorough; i++)
+        if (runs->items[i]->facts.first_born < manifest->forgotten_below)
+            plan = (ny_job_plan){.kind = NY_PLAN_MERGE, .count = 1, .rowsets = {runs->items[i]}};
+    if (plan.kind) plan.kind = NY_PLAN_MERGE_MARKERS;
+    return plan;
+}
+
 ny_job_plan ny_policy_choose(const ny_manifest *manifest, ny_timestamp horizon, size_t rowset_bytes, bool thorough) {
     if (wants_prune(manifest, horizon)) return (ny_job_plan){.kind = NY_PLAN_PRUNE};
     ny_layout layout = ny_layout_of(manifest);
     ny_job_plan plan = gather_small(&layout, (double)rowset_bytes);
     if (!plan.kind) plan = reduce_overlap(&layout);
     if (!plan.kind && thorough) plan = tidy_leftmost(&layout, manifest->schema, (double)rowset_bytes);
+    if (!plan.kind) plan = merge_markers(manifest, rowset_bytes, thorough);
     if (!plan.kind) plan = cure_patched(&layout, manifest->schema, rowset_bytes);
     if (!plan.kind) plan = combine_patch_files(manifest, NY_FILE_REDO, rowset_bytes);
     if (!plan.kind) plan = combine_patch_files(manifest, NY_FILE_UNDO, rowset_bytes);

@@ -8,10 +8,11 @@ enum { NY_MERGE_INPUTS_MAX = 16 };
 typedef enum {
     NY_PLAN_NONE,
     NY_PLAN_FLUSH,
-    NY_PLAN_PRUNE,   /* Forgets expired history and the patches of dropped columns. */
-    NY_PLAN_MERGE,   /* Rewrites rowsets as one sorted run; their dead rows go to history. */
-    NY_PLAN_FOLD,    /* Rewrites the heavily patched columns of one rowset. */
-    NY_PLAN_COMBINE, /* Rewrites neighbouring patch files as one. */
+    NY_PLAN_PRUNE,         /* Forgets expired history and markers, and the patches of dropped columns. */
+    NY_PLAN_MERGE,         /* Rewrites rowsets as one sorted run; their dead rows go to history. */
+    NY_PLAN_FOLD,          /* Rewrites the heavily patched columns of one rowset. */
+    NY_PLAN_COMBINE,       /* Rewrites neighbouring patch files as one. */
+    NY_PLAN_MERGE_MARKERS, /* Rewrites runs of markers, given as rowsets. */
 } ny_plan_kind;
 
 typedef struct {

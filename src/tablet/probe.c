@@ -4,6 +4,7 @@
 #include "tablet/key_index.h"
 #include "tablet/patches.h"
 #include "tablet/sort.h"
+#include "tablet/state.h"
 
 enum { PREFETCH_DISTANCE = 16 };
 
@@ -154,5 +155,101 @@ ny_code ny_probe(ny_tablet_home *home, const ny_view *view, const ny_probe_keys 
     free((void *)p.cursors);
     free(p.hashes);
     free(p.candidates);
+    return code;
+}
+
+typedef struct {
+    prober keys;
+    ny_timestamp forgotten_below;
+    ny_sequence *sequences;
+} marker_prober;
+
+static void note_marker(marker_prober *m, uint32_t i, const ny_vector *sequences, const ny_vector *times,
+                        uint32_t row) {
+    bool is_forgotten = ((const ny_timestamp *)times->values)[row] < m->forgotten_below;
+    if (is_forgotten && !NY_PLANTED("markers_count_until_dropped")) return;
+    m->sequences[i] = NY_MAX(m->sequences[i], ((const ny_sequence *)sequences->values)[row]);
+}
+
+static void probe_new_markers(marker_prober *m, ny_memtable *markers) {
+    prober *p = &m->keys;
+    uint32_t count = p->keys->count;
+    if (!markers || !ny_memtable_may_hold(markers, key_at(p, 0), key_at(p, count - 1))) return;
+    if (!markers->slots) ny_memtable_build_index(markers);
+    need_hashes(p);
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count) ny_memtable_prefetch(markers, p->hashes[i + PREFETCH_DISTANCE]);
+        uint32_t row = p->places[i].part ? NY_NO_ROW : ny_memtable_newest_row(markers, key_at(p, i), p->hashes[i]);
+        if (row != NY_NO_ROW) note_marker(m, i, &markers->columns[0], &markers->born, row);
+    }
+}
+
+/* Keeps those of the *count candidates that the run has, and lists their rows, which ascend. */
+static ny_code search_run(prober *p, const ny_rowset *run, uint32_t *count, uint32_t *rows, ny_status *status) {
+    ny_key_index index = {0};
+    ny_cursor *cursor = NULL;
+    ny_code code = ny_key_index_pin(run->file, run->facts.row_count, &index, status);
+    if (code == NY_OK) code = ny_marker_run_open(run, NY_MARKER_KEYS, NY_BYTES, &cursor, status);
+    uint32_t found = 0;
+    for (uint32_t at = 0, block = 0; at < *count && code == NY_OK; at++) {
+        ny_value key = {.bytes = key_at(p, p->candidates[at])};
+        block = ny_key_index_block(&index, key.bytes, block);
+        uint32_t first = 0, end = NY_MIN(run->facts.row_count - block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
+        code = ny_cursor_narrow(cursor, block, key, &first, &end, status);
+        p->candidates[found] = p->candidates[at];
+        rows[found] = block * NY_BLOCK_ROWS + first;
+        found += first < end;
+    }
+    ny_cursor_close(cursor);
+    ny_cache_unpin(index.pin);
+    *count = found;
+    return code;
+}
+
+static ny_code read_run(const ny_rowset *run, uint32_t stream, const uint32_t *rows, uint32_t count, ny_vector *out,
+                        ny_status *status) {
+    ny_cursor *cursor = NULL;
+    ny_code code = ny_marker_run_open(run, stream, out->physical, &cursor, status);
+    for (uint32_t at = 0; at < count && code == NY_OK;) {
+        uint16_t offsets[NY_BLOCK_ROWS];
+        uint32_t block = rows[at] / NY_BLOCK_ROWS, taken = 0;
+        while (at < count && taken < NY_BLOCK_ROWS && rows[at] / NY_BLOCK_ROWS == block)
+            offsets[taken++] = rows[at++] % NY_BLOCK_ROWS;
+        code = ny_cursor_read(cursor, block, offsets, taken, false, out, status);
+    }
+    ny_cursor_close(cursor);
+    return code;
+}
+
+static ny_code probe_marker_run(marker_prober *m, const ny_rowset *run, ny_status *status) {
+    uint32_t count;
+    ny_code code = pass_filter(&m->keys, run, &count, status);
+    if (code != NY_OK || count == 0) return code;
+    uint32_t *rows = ny_alloc(count * sizeof *rows);
+    ny_vector sequences = {.physical = NY_I128}, times = {.physical = NY_I64};
+    code = search_run(&m->keys, run, &count, rows, status);
+    if (code == NY_OK && count) code = read_run(run, NY_MARKER_SEQUENCES, rows, count, &sequences, status);
+    if (code == NY_OK && count) code = read_run(run, NY_BORN_ID, rows, count, &times, status);
+    for (uint32_t at = 0; at < times.count && code == NY_OK; at++)
+        note_marker(m, m->keys.candidates[at], &sequences, &times, at);
+    ny_vector_free(&sequences);
+    ny_vector_free(&times);
+    free(rows);
+    return code;
+}
+
+/* Merged runs overlap in time, so none can be passed over for being older than a hit. */
+ny_code ny_probe_markers(const ny_tablet *tablet, const ny_probe_keys *keys, const ny_place *places,
+                         ny_sequence *sequences, ny_status *status) {
+    marker_prober m = {.keys = {.keys = keys, .places = (ny_place *)places},
+                       .forgotten_below = tablet->stats.forgotten_below};
+    m.sequences = sequences;
+    probe_new_markers(&m, tablet->markers);
+    if (!NY_PLANTED("skip_frozen_markers")) probe_new_markers(&m, tablet->frozen_markers);
+    const ny_rowset_list *runs = &tablet->view->manifest->marker_runs;
+    ny_code code = NY_OK;
+    for (size_t i = 0; i < runs->count && code == NY_OK; i++) code = probe_marker_run(&m, runs->items[i], status);
+    free(m.keys.hashes);
+    free(m.keys.candidates);
     return code;
 }

@@ -12,6 +12,9 @@ struct ny_tablet {
 
     /* The writer's alone. */
     int64_t auto_increment;
+    ny_memtable *markers;        /* Those that no flush has taken, or NULL. */
+    ny_memtable *frozen_markers; /* Those of `flush_target`, or NULL. The flush reads them too. */
+    ny_timestamp oldest_flushed_marker;
     ny_manifest *flush_target; /* The state that the frozen parts add up to, until a flush has saved them. */
     bool has_job;
     bool upkeep_is_idle; /* The policy found nothing, and nothing it looks at has changed. */

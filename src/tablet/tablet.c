@@ -1,5 +1,6 @@
 /* A tablet's life: create, open, drop, the entries that hold no rows, and its figures. */
 #include "tablet/layout.h"
+#include "tablet/markers.h"
 #include "tablet/state.h"
 
 ny_view *ny_tablet_pin_view(ny_tablet *tablet, ny_timestamp *horizon) {
@@ -10,9 +11,9 @@ ny_view *ny_tablet_pin_view(ny_tablet *tablet, ny_timestamp *horizon) {
     return view;
 }
 
-static void count_memory(const ny_view *view, ny_tablet_stats *stats) {
-    size_t flushing_bytes = 0;
-    stats->waiting_bytes = 0;
+static void count_memory(const ny_tablet *tablet, const ny_view *view, ny_tablet_stats *stats) {
+    size_t flushing_bytes = tablet->frozen_markers ? tablet->frozen_markers->memory_bytes : 0;
+    stats->waiting_bytes = tablet->markers ? tablet->markers->memory_bytes : 0;
     for (size_t i = 0; i < view->parts.count && view->parts.items[i].active; i++) {
         const ny_part *part = &view->parts.items[i];
         stats->waiting_bytes += part->active->memory_bytes;
@@ -42,11 +43,13 @@ static void count_files(const ny_manifest *manifest, ny_tablet_stats *stats) {
 void ny_tablet_install_view(ny_tablet *tablet, ny_view *view) {
     ny_view *old = tablet->view;
     ny_tablet_stats stats = tablet->stats;
-    count_memory(view, &stats);
+    count_memory(tablet, view, &stats);
     if (!old || old->manifest != view->manifest) {
         count_files(view->manifest, &stats);
+        tablet->oldest_flushed_marker = ny_markers_oldest_flushed(view->manifest);
         tablet->upkeep_is_idle = false;
     }
+    stats.oldest_marker = ny_markers_oldest(tablet);
     ny_mutex_lock(&tablet->mutex);
     tablet->view = view;
     tablet->stats = stats;
@@ -59,7 +62,8 @@ void ny_tablet_note_applied(ny_tablet *tablet, ny_log_position position, int64_t
     position.timestamp = NY_MAX(position.timestamp, tablet->stats.applied.timestamp);
     tablet->stats.applied = position;
     tablet->stats.live_rows += (uint64_t)live_rows_change;
-    count_memory(tablet->view, &tablet->stats);
+    tablet->stats.oldest_marker = ny_markers_oldest(tablet);
+    count_memory(tablet, tablet->view, &tablet->stats);
     ny_mutex_unlock(&tablet->mutex);
 }
 
@@ -71,6 +75,7 @@ static ny_tablet *start_from(ny_tablet_home *home, ny_manifest *manifest) {
     tablet->auto_increment = manifest->auto_increment;
     tablet->stats.applied = manifest->position;
     tablet->stats.horizon = manifest->horizon;
+    tablet->stats.forgotten_below = manifest->forgotten_below;
     for (size_t i = 0; i < manifest->rowsets.count; i++) {
         const ny_rowset *rowset = manifest->rowsets.items[i];
         tablet->stats.live_rows += rowset->facts.row_count - ny_rowset_dead_rows(rowset);
@@ -117,7 +122,7 @@ static bool is_orphan(const char *name, const ny_file_list *files) {
     ny_file_facts facts = {.number = strtoull(name, NULL, 10)};
     if (ny_file_list_find(files, facts.number) < files->count) return false;
     bool ours = false;
-    for (int kind = NY_FILE_ROWSET; kind <= NY_FILE_UNDO && !ours; kind++) {
+    for (int kind = NY_FILE_ROWSET; kind < NY_FILE_KIND_END && !ours; kind++) {
         facts.kind = (ny_file_kind)kind;
         char *made = ny_tablet_file_name(&facts);
         ours = strcmp(made, name) == 0;
@@ -158,6 +163,8 @@ void ny_tablet_close(ny_tablet *tablet) {
     if (!tablet) return;
     NY_ASSERT(!tablet->has_job);
     ny_manifest_release(tablet->flush_target);
+    ny_memtable_release(tablet->markers);
+    ny_memtable_release(tablet->frozen_markers);
     ny_view_release(tablet->view);
     ny_home_release(tablet->home);
     ny_mutex_destroy(&tablet->mutex);
@@ -235,8 +242,20 @@ static bool same_columns(const ny_schema *a, const ny_schema *b) {
     return same;
 }
 
+static void forget_markers(ny_tablet *tablet, ny_timestamp below) {
+    ny_mutex_lock(&tablet->mutex);
+    tablet->stats.forgotten_below = NY_MAX(tablet->stats.forgotten_below, below);
+    ny_mutex_unlock(&tablet->mutex);
+}
+
+static bool ends_sequence(const ny_schema *old, const ny_schema *schema) {
+    const ny_column *before = ny_schema_sequence(old), *after = ny_schema_sequence(schema);
+    return before && (!after || after->id != before->id) && !NY_PLANTED("markers_outlive_their_column");
+}
+
 void ny_tablet_apply_schema(ny_tablet *tablet, ny_log_position position, const ny_schema *schema) {
     const ny_view *old = tablet->view;
+    if (ends_sequence(old->schema, schema)) forget_markers(tablet, tablet->stats.applied.timestamp + 1);
     ny_view *view = ny_view_create(schema, old->manifest);
     size_t first_kept = 0;
     if (!same_columns(old->schema, schema)) {
@@ -253,6 +272,11 @@ void ny_tablet_apply_horizon(ny_tablet *tablet, ny_log_position position, ny_tim
     tablet->stats.horizon = NY_MAX(tablet->stats.horizon, horizon);
     ny_mutex_unlock(&tablet->mutex);
     tablet->upkeep_is_idle = false;
+    ny_tablet_note_applied(tablet, position, 0);
+}
+
+void ny_tablet_apply_forget(ny_tablet *tablet, ny_log_position position, ny_timestamp forgotten_below) {
+    forget_markers(tablet, forgotten_below);
     ny_tablet_note_applied(tablet, position, 0);
 }
 

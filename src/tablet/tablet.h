@@ -56,12 +56,16 @@ NY_MUST_USE ny_code ny_tablet_apply_batch(ny_tablet *tablet, ny_log_position pos
 void ny_tablet_apply_schema(ny_tablet *tablet, ny_log_position position, const ny_schema *schema); /* Writer. */
 /* Writer. Snapshots below the horizon are refused from now on, and jobs drop what only they need. It only rises. */
 void ny_tablet_apply_horizon(ny_tablet *tablet, ny_log_position position, ny_timestamp horizon);
+/* Writer. Deletes applied before that time no longer make writes lose, and jobs drop their markers. It only rises. */
+void ny_tablet_apply_forget(ny_tablet *tablet, ny_log_position position, ny_timestamp forgotten_below);
 void ny_tablet_apply_noop(ny_tablet *tablet, ny_log_position position); /* Writer. */
 
 typedef struct {
     ny_log_position applied, flushed;
     ny_timestamp horizon;
     ny_timestamp oldest_history; /* A horizon above this would free space. NY_TIMESTAMP_MAX if none would. */
+    ny_timestamp forgotten_below;
+    ny_timestamp oldest_marker; /* No delete that is remembered is older. NY_TIMESTAMP_MAX if there is none. */
     uint64_t live_rows;
     size_t memory_bytes;  /* Unflushed, with what a running flush holds. Keep it under 2 GiB. */
     size_t waiting_bytes; /* The part of that which no flush has taken yet. */

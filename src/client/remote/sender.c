@@ -208,6 +208,26 @@ static uint64_t at_most(int64_t reported, uint64_t possible) {
     return reported < 0 ? 0 : NY_MIN((uint64_t)reported, possible);
 }
 
+/* Late rows have no row error, and a plain delete with a sequence may be ignored, so only the server can count these.
+ * `done` is left with the rows that succeeded or were ignored. Returns how many were late. */
+static uint64_t take_out_late_rows(const Kudu__Tserver__ResourceMetricsPB *metrics, uint64_t *done) {
+    const struct {
+        ny_op plain, ignoring;
+        int64_t succeeded, ignored;
+    } kinds[] = {{NY_OP_INSERT, NY_OP_INSERT_IGNORE, metrics->successful_inserts, metrics->insert_ignore_errors},
+                 {NY_OP_UPDATE, NY_OP_UPDATE_IGNORE, metrics->successful_updates, metrics->update_ignore_errors},
+                 {NY_OP_DELETE, NY_OP_DELETE_IGNORE, metrics->successful_deletes, metrics->delete_ignore_errors},
+                 {NY_OP_UPSERT, NY_OP_UPSERT_IGNORE, metrics->successful_upserts, 0}};
+    uint64_t late = 0;
+    for (size_t i = 0; i < NY_COUNT(kinds); i++) {
+        uint64_t sent = done[kinds[i].plain] + done[kinds[i].ignoring];
+        done[kinds[i].plain] = at_most(kinds[i].succeeded, sent);
+        done[kinds[i].ignoring] = at_most(kinds[i].ignored, sent - done[kinds[i].plain]);
+        late += sent - done[kinds[i].plain] - done[kinds[i].ignoring];
+    }
+    return late;
+}
+
 static void count_outcome(ny_sender *sender, const piece *sent, const Kudu__Tserver__WriteResponsePB *wire) {
     uint64_t done[NY_OP_UPSERT_IGNORE + 1] = {0};
     for (size_t i = 0; i < sent->origins.count; i++) done[sent->origins.items[i].op]++;
@@ -215,12 +235,14 @@ static void count_outcome(ny_sender *sender, const piece *sent, const Kudu__Tser
 
     static const Kudu__Tserver__ResourceMetricsPB none = KUDU__TSERVER__RESOURCE_METRICS_PB__INIT;
     const Kudu__Tserver__ResourceMetricsPB *metrics = wire->resource_metrics ? wire->resource_metrics : &none;
+    ny_write_summary *summary = &sender->results->summary;
+    if (metrics->late_rows > 0 || (wire->resource_metrics && ny_schema_sequence(sender->table->schema)))
+        summary->counts.late += take_out_late_rows(metrics, done);
     uint64_t not_inserted = at_most(metrics->insert_ignore_errors, done[NY_OP_INSERT_IGNORE]);
     uint64_t not_updated = at_most(metrics->update_ignore_errors, done[NY_OP_UPDATE_IGNORE]);
     uint64_t not_deleted = at_most(metrics->delete_ignore_errors, done[NY_OP_DELETE_IGNORE]);
     uint64_t upserts = done[NY_OP_UPSERT] + done[NY_OP_UPSERT_IGNORE];
     uint64_t new_rows = at_most(metrics->upserts_that_inserted, upserts);
-    ny_write_summary *summary = &sender->results->summary;
     summary->counts.inserted += done[NY_OP_INSERT] + done[NY_OP_INSERT_IGNORE] - not_inserted + new_rows;
     summary->counts.updated += done[NY_OP_UPDATE] + done[NY_OP_UPDATE_IGNORE] - not_updated + upserts - new_rows;
     summary->counts.deleted += done[NY_OP_DELETE] + done[NY_OP_DELETE_IGNORE] - not_deleted;

@@ -70,6 +70,18 @@ Kudu__PartitionPB *ny_partition_to_wire(const ny_table *table, uint32_t tablet, 
     return wire;
 }
 
+/* While an alter is under way `schema` is an older one, and the sequence column is named as it is there. */
+static uint32_t properties_under(const ny_table *table, const ny_schema *schema, ny_property *out) {
+    const ny_column *sequence = ny_schema_sequence(schema);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < table->property_count; i++) {
+        ny_property property = table->properties[i];
+        if (strcmp(property.key, NY_PROPERTY_SEQUENCE_COLUMN) == 0) property.value = sequence ? sequence->name : NULL;
+        if (property.value) out[count++] = property;
+    }
+    return count;
+}
+
 Kudu__Master__GetTableSchemaResponsePB *ny_table_to_wire(const ny_table *table, const ny_schema *schema,
                                                          ny_arena *arena) {
     Kudu__Master__GetTableSchemaResponsePB *wire =
@@ -81,8 +93,10 @@ Kudu__Master__GetTableSchemaResponsePB *ny_table_to_wire(const ny_table *table, 
     NY_SET_FIELD(wire, table_name, ny_field_text(table->name));
     NY_SET_FIELD(wire, owner, ny_field_text(table->owner));
     NY_SET_FIELD(wire, comment, ny_field_text(table->comment));
-    wire->n_extra_configs = table->property_count;
-    wire->extra_configs = ny_properties_to_wire(table->properties, table->property_count, arena);
+    ny_property *properties = ny_arena_alloc(arena, table->property_count * sizeof *properties);
+    uint32_t property_count = properties_under(table, schema, properties);
+    wire->n_extra_configs = property_count;
+    wire->extra_configs = ny_properties_to_wire(properties, property_count, arena);
     return wire;
 }
 

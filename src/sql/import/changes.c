@@ -12,7 +12,8 @@ typedef struct {
     uint64_t *reported;
 } write_queue;
 
-enum { INSERTS, UPDATES, DELETES, QUEUE_COUNT };
+/* By where the key is: only in the input, in both, again in the input, only in the table. */
+enum { NEW, MATCHED, REPEATED, MISSING, QUEUE_COUNT };
 
 struct ny_changes {
     ny_import_job *job;
@@ -20,17 +21,37 @@ struct ny_changes {
     ny_rows_batch view;
     ny_buffer masks; /* Of the rows being compared: a bit for each cell that differs. */
     NY_ARRAY(uint32_t) selection;
-    uint64_t withheld_deletes;
+    ny_column *delete_columns; /* Of the missing rows: the key, and the sequence if their deletes carry one. */
+    uint64_t withheld_deletes, late_deletes;
 };
+
+static bool is_deleting(const ny_import_job *job) {
+    return job->options->mode == NY_IMPORT_DELETE;
+}
+
+static uint32_t plan_delete_columns(ny_changes *changes) {
+    ny_import_job *job = changes->job;
+    changes->delete_columns = ny_arena_alloc(&job->arena, (job->key_count + 1) * sizeof(ny_column));
+    memcpy(changes->delete_columns, job->cells.items, job->key_count * sizeof(ny_column));
+    if (!job->sequence_cell && !job->options->delete_sequence) return job->key_count;
+    changes->delete_columns[job->key_count] = *job->sequence;
+    return job->key_count + 1;
+}
 
 ny_changes *ny_changes_create(ny_import_job *job) {
     ny_changes *changes = NY_NEW(ny_changes);
     changes->job = job;
-    const ny_op ops[] = {NY_OP_INSERT, NY_OP_UPDATE, NY_OP_DELETE};
-    uint64_t *counts[] = {&job->report->inserted, &job->report->updated, &job->report->deleted};
+    ny_import_report *report = job->report;
+    ny_op repeat_op = job->options->mode == NY_IMPORT_IGNORE ? NY_OP_INSERT_IGNORE : NY_OP_UPSERT_IGNORE;
+    const ny_op ops[] = {NY_OP_INSERT, NY_OP_UPDATE, repeat_op, NY_OP_DELETE};
+    uint64_t *counts[] = {is_deleting(job) ? &report->unchanged : &report->inserted,
+                          is_deleting(job) ? &report->deleted : &report->updated, &report->duplicates,
+                          &report->deleted};
+    uint32_t delete_width = plan_delete_columns(changes);
     for (int i = 0; i < QUEUE_COUNT; i++) {
-        uint32_t width = i == DELETES ? job->key_count : (uint32_t)job->cells.count;
-        changes->queues[i] = (write_queue){ops[i], ny_rows_create(job->cells.items, width),
+        ny_import_rows rows = i == MISSING ? ny_rows_create(changes->delete_columns, delete_width)
+                                           : ny_rows_create(job->cells.items, (uint32_t)job->cells.count);
+        changes->queues[i] = (write_queue){is_deleting(job) ? NY_OP_DELETE_IGNORE : ops[i], rows,
                                            ny_spool_open(NULL, job->temp_directory, job->memory_bytes / 8), counts[i]};
     }
     return changes;
@@ -47,16 +68,36 @@ void ny_changes_free(ny_changes *changes) {
     free(changes);
 }
 
+/* A repeat that omits a column which a new row needs can only update. */
+static ny_code weaken_partial_rows(ny_changes *changes, ny_op op, ny_status *status) {
+    ny_row_errors errors = {0};
+    ny_code code = ny_batch_check(&changes->view.batch, changes->job->schema, &errors, status);
+    for (size_t i = 0; i < errors.count; i++) changes->view.ops.data[errors.items[i].row] = (uint8_t)op;
+    free(errors.items);
+    return code;
+}
+
+static ny_code spool_rows(ny_changes *changes, write_queue *queue, ny_status *status) {
+    ny_import_job *job = changes->job;
+    const ny_batch *batch =
+        queue == &changes->queues[MISSING]
+            ? ny_rows_as_batch(&queue->rows, changes->delete_columns, job->schema->version, queue->op, &changes->view)
+            : ny_job_batch(job, &queue->rows, queue->op, &changes->view);
+    ny_code code = NY_OK;
+    if (queue == &changes->queues[REPEATED]) {
+        if (queue->op == NY_OP_UPSERT_IGNORE) code = weaken_partial_rows(changes, NY_OP_UPDATE_IGNORE, status);
+        if (code == NY_OK) code = weaken_partial_rows(changes, NY_OP_SKIP, status);
+    }
+    return code != NY_OK ? code : ny_spool_append(queue->spool, batch, NULL, batch->row_count, status);
+}
+
 static ny_code flush(ny_changes *changes, write_queue *queue, ny_status *status) {
     ny_import_job *job = changes->job;
     ny_code code = NY_OK;
     if (queue->op == NY_OP_INSERT) code = ny_job_drop_bad_rows(job, &queue->rows, NY_OP_INSERT, false, status);
     uint32_t count = ny_rows_count(&queue->rows);
-    *queue->reported += count;
-    if (code == NY_OK && count > 0 && !job->options->dry_run) {
-        const ny_batch *batch = ny_job_batch(job, &queue->rows, queue->op, &changes->view);
-        code = ny_spool_append(queue->spool, batch, NULL, count, status);
-    }
+    if (queue != &changes->queues[REPEATED]) *queue->reported += count; /* Those were counted when they were found. */
+    if (code == NY_OK && count > 0 && !job->options->dry_run) code = spool_rows(changes, queue, status);
     ny_rows_clear(&queue->rows);
     return code;
 }
@@ -67,8 +108,29 @@ static ny_code flush_if_full(ny_changes *changes, write_queue *queue, ny_status 
 
 ny_code ny_changes_add_new(ny_changes *changes, const ny_import_rows *input, const uint32_t *selection, uint32_t count,
                            ny_status *status) {
-    ny_rows_append(&changes->queues[INSERTS].rows, input, selection, count);
-    return flush_if_full(changes, &changes->queues[INSERTS], status);
+    if (is_deleting(changes->job) && !changes->job->sequence_cell) {
+        changes->job->report->unchanged += count; /* There is nothing to delete, and nothing to remember. */
+        return NY_OK;
+    }
+    ny_rows_append(&changes->queues[NEW].rows, input, selection, count);
+    return flush_if_full(changes, &changes->queues[NEW], status);
+}
+
+ny_code ny_changes_add_repeat(ny_changes *changes, const ny_import_rows *input, uint32_t row, ny_status *status) {
+    ny_rows_append(&changes->queues[REPEATED].rows, input, &row, 1);
+    return flush_if_full(changes, &changes->queues[REPEATED], status);
+}
+
+/* A delete carries the sequence that was compared, so it loses to what another client has written since. */
+static void append_deletes(ny_changes *changes, const ny_import_rows *stored, const uint32_t *rows, uint32_t count) {
+    const ny_import_job *job = changes->job;
+    ny_import_rows *deletes = &changes->queues[MISSING].rows;
+    for (uint32_t cell = 0; cell < job->key_count; cell++)
+        ny_vector_append_rows(&deletes->vectors[cell], &stored->vectors[cell], rows, count);
+    ny_vector *sequences = &deletes->vectors[job->key_count];
+    if (job->options->delete_sequence) ny_vector_append_repeated(sequences, job->delete_sequence, count);
+    else if (job->sequence_cell) ny_vector_append_rows(sequences, &stored->vectors[job->sequence_cell], rows, count);
+    ny_rows_complete(deletes, deletes->width, count);
 }
 
 ny_code ny_changes_add_missing(ny_changes *changes, const ny_import_rows *stored, const uint32_t *selection,
@@ -77,11 +139,15 @@ ny_code ny_changes_add_missing(ny_changes *changes, const ny_import_rows *stored
         changes->withheld_deletes += count;
         return NY_OK;
     }
-    ny_import_rows *keys = &changes->queues[DELETES].rows;
-    for (uint32_t cell = 0; cell < keys->width; cell++)
-        ny_vector_append_rows(&keys->vectors[cell], &stored->vectors[cell], selection, count);
-    ny_rows_complete(keys, keys->width, count);
-    return flush_if_full(changes, &changes->queues[DELETES], status);
+    changes->selection.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t row = selection ? selection[i] : i;
+        if (ny_job_delete_is_late(changes->job, stored, row)) changes->late_deletes++;
+        else NY_PUSH(changes->selection, row);
+    }
+    if (changes->selection.count == 0) return NY_OK;
+    append_deletes(changes, stored, changes->selection.items, (uint32_t)changes->selection.count);
+    return flush_if_full(changes, &changes->queues[MISSING], status);
 }
 
 static inline bool same_bits(const ny_vector *a, uint32_t a_row, const ny_vector *b, uint32_t b_row, size_t width) {
@@ -135,10 +201,14 @@ static int32_t changed_immutable_column(const ny_import_job *job, ny_slice diffe
     return -1;
 }
 
-/* An update gives the key and the cells that differ, and omits the rest. */
-static void append_update_mask(ny_changes *changes, uint8_t *differences) {
-    ny_import_rows *updates = &changes->queues[UPDATES].rows;
+/* An update gives the key and the cells that differ, and omits the rest. With a sequence it gives all that it can: the
+ * row must come out whole even if another client's older event has changed it since it was compared. */
+static void append_update_mask(ny_changes *changes, ny_slice omitted, uint8_t *differences) {
+    const ny_import_job *job = changes->job;
+    ny_import_rows *updates = &changes->queues[MATCHED].rows;
     size_t size = ny_mask_bytes(updates->width);
+    for (uint32_t cell = 0; job->sequence_cell && cell < updates->width; cell++)
+        if (!job->cells.items[cell].immutable && !ny_mask_has(omitted, cell)) ny_mask_add(differences, cell);
     for (uint32_t cell = 0; cell < changes->job->key_count; cell++) ny_mask_add(differences, cell);
     for (size_t i = 0; i < size; i++) differences[i] = (uint8_t)~differences[i];
     ny_vector_append_value(ny_rows_extra(updates, NY_ROWS_OMITTED), (ny_value){.bytes = {differences, size}});
@@ -150,7 +220,7 @@ static ny_code judge_row(ny_changes *changes, const ny_import_rows *input, uint3
     ny_slice mask = {differences, ny_mask_bytes(input->width)};
     if (job->options->mode == NY_IMPORT_INSERT)
         return ny_job_reject_row(job, input, row, NY_ROW_ALREADY_PRESENT, -1, status);
-    if (is_empty_mask(mask)) {
+    if (is_empty_mask(mask) && !is_deleting(job)) {
         job->report->unchanged++;
     } else if (job->options->mode == NY_IMPORT_IGNORE) {
         job->report->ignored++;
@@ -158,7 +228,7 @@ static ny_code judge_row(ny_changes *changes, const ny_import_rows *input, uint3
         int32_t immutable = changed_immutable_column(job, mask);
         if (immutable >= 0) return ny_job_reject_row(job, input, row, NY_ROW_IMMUTABLE, immutable, status);
         NY_PUSH(changes->selection, row);
-        append_update_mask(changes, differences);
+        append_update_mask(changes, ny_rows_omitted(input, row), differences);
     }
     return NY_OK;
 }
@@ -169,12 +239,16 @@ ny_code ny_changes_add_matched(ny_changes *changes, const ny_import_rows *input,
     mark_differences(changes, input, input_rows, stored, stored_rows, count);
     changes->selection.count = 0;
     for (uint32_t i = 0; i < count; i++) {
+        if (ny_job_row_is_late(changes->job, input, input_rows[i], stored, stored_rows[i])) {
+            changes->job->report->late++;
+            continue;
+        }
         uint8_t *differences = changes->masks.data + i * ny_mask_bytes(input->width);
         ny_code code = judge_row(changes, input, input_rows[i], differences, status);
         if (code != NY_OK) return code;
     }
     if (changes->selection.count == 0) return NY_OK;
-    write_queue *updates = &changes->queues[UPDATES];
+    write_queue *updates = &changes->queues[MATCHED];
     for (uint32_t i = 0; i <= input->width + NY_ROWS_ORIGIN; i++)
         ny_vector_append_rows(&updates->rows.vectors[i], &input->vectors[i], changes->selection.items,
                               (uint32_t)changes->selection.count);
@@ -212,9 +286,29 @@ static void fit_to_table(const ny_import_job *job, ny_batch *batch) {
         batch->columns[i].id = schema->columns[ny_schema_find_id(job->schema, batch->columns[i].id)].id;
 }
 
+/* Waits for a queue's rows, and moves those that lost out of its count. *seen is how many had lost before. */
+static ny_code count_late_rows(ny_changes *changes, int queue, ny_writer *writer, uint64_t *seen, ny_status *status) {
+    ny_write_summary summary;
+    ny_code code = ny_writer_wait(writer, &summary, status);
+    uint64_t late = summary.counts.late - *seen;
+    *seen = summary.counts.late;
+    *changes->queues[queue].reported -= late;
+    *(queue == MISSING ? &changes->late_deletes : &changes->job->report->late) += late;
+    return code;
+}
+
+void ny_changes_note_kept_rows(const ny_changes *changes) {
+    if (changes->late_deletes > 0)
+        ny_job_note(changes->job,
+                    "stored rows that the input lacks were kept where their sequence is above the delete's (%" PRIu64
+                    ")",
+                    changes->late_deletes);
+}
+
 ny_code ny_changes_write(ny_changes *changes, ny_status *status) {
     ny_import_job *job = changes->job;
-    uint64_t done = 0, total = job->report->inserted + job->report->updated + job->report->deleted;
+    uint64_t done = 0, total = 0, late = 0;
+    for (int i = 0; i < QUEUE_COUNT; i++) total += ny_spool_row_count(changes->queues[i].spool);
     job->activity = "Writing";
     ny_row_error error = {0};
     ny_writer *writer = ny_writer_open(job->client, job->table, keep_first_error, &error);
@@ -229,6 +323,7 @@ ny_code ny_changes_write(ny_changes *changes, ny_status *status) {
             if (code == NY_OK) code = ny_writer_send(writer, &batch, status);
             done += batch.row_count;
         }
+        if (code == NY_OK && job->sequence) code = count_late_rows(changes, i, writer, &late, status);
     }
     code = ny_job_finish_writer(job, writer, code, status);
     if (code != NY_OK || !error.fault) return code;

@@ -15,7 +15,11 @@ NY_MUST_USE ny_code ny_changes_add_matched(ny_changes *changes, const ny_import_
                                            ny_status *status);
 NY_MUST_USE ny_code ny_changes_add_missing(ny_changes *changes, const ny_import_rows *stored, const uint32_t *selection,
                                            uint32_t count, ny_status *status);
-/* Ends the adding. The report's counts are then final. */
+/* A row that is written after the first of its key. */
+NY_MUST_USE ny_code ny_changes_add_repeat(ny_changes *changes, const ny_import_rows *input, uint32_t row,
+                                          ny_status *status);
+/* Ends the adding. The report's counts are then final, except for rows that the table will find late. */
 NY_MUST_USE ny_code ny_changes_seal(ny_changes *changes, ny_status *status);
 /* Deletes go last, so that an import that is cut short has removed as little as possible. */
 NY_MUST_USE ny_code ny_changes_write(ny_changes *changes, ny_status *status);
+void ny_changes_note_kept_rows(const ny_changes *changes); /* Last: those that a late delete of sync has left. */

@@ -212,11 +212,13 @@ static ny_code plan_existing_table(plan *self, ny_status *status) {
 static bool map_to_next_cell(plan *self, uint32_t target, const ny_input **lacking) {
     ny_import_job *job = self->job;
     bool is_given = false;
+    bool is_unused =
+        job->options->mode == NY_IMPORT_DELETE && target >= self->key_count && !self->columns.items[target].is_sequence;
     for (size_t i = 0; i < job->input_count; i++) {
         NY_ASSERT(job->inputs);
         ny_input *input = &job->inputs[i];
         int column = ny_input_find(input, self->columns.items[target].name);
-        if (column < 0 || find_target(self, input, (uint32_t)column) != (int)target ||
+        if (column < 0 || is_unused || find_target(self, input, (uint32_t)column) != (int)target ||
             ny_job_skips_column(job, input->columns[column].name)) {
             *lacking = input;
             continue;
@@ -249,7 +251,7 @@ static ny_code assign_cells(plan *self, ny_status *status) {
     }
     if (code == NY_OK && job->cells.count == 0)
         code = ny_fail(status, NY_INVALID_ARGUMENT, "no column is left to import");
-    if (code == NY_OK && absent.size > 0)
+    if (code == NY_OK && absent.size > 0 && job->options->mode != NY_IMPORT_DELETE)
         ny_job_note(job, "where the input lacks %s, stored rows keep their values and new rows take the default",
                     ny_buffer_text(&absent));
     ny_buffer_free(&absent);

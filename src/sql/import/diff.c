@@ -110,7 +110,8 @@ static void hold_range(join *self, const ny_import_rows *rows, uint32_t start, u
 
 static ny_code hold(join *self, const ny_import_rows *rows, ny_status *status) {
     ny_import_job *job = self->job;
-    bool first_wins = job->options->mode == NY_IMPORT_INSERT || job->options->mode == NY_IMPORT_IGNORE;
+    bool replays = ny_job_replays_repeats(job);
+    bool first_wins = replays || (job->options->mode != NY_IMPORT_UPSERT && job->options->mode != NY_IMPORT_SYNC);
     uint32_t count = ny_rows_count(rows), held_until = 0;
     ny_rows_encode_keys(rows, job->key_count, &self->keys);
     uint32_t first = ny_key_map_append(&self->map, &self->keys);
@@ -121,6 +122,7 @@ static ny_code hold(join *self, const ny_import_rows *rows, ny_status *status) {
         if (earlier == NY_NO_ROW) continue;
         self->states.data[first_wins || key_only ? first + row : earlier] = ROW_SUPERSEDED;
         ny_code code = key_only ? NY_OK : ny_job_count_repeat(job, rows, row, status);
+        if (code == NY_OK && replays && !key_only) code = ny_changes_add_repeat(self->changes, rows, row, status);
         if (code != NY_OK) return code;
         if (first_wins || ny_rows_omitted(rows, row).size == 0) continue;
         hold_range(self, rows, held_until, row);

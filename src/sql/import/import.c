@@ -210,6 +210,7 @@ static ny_code check_then_write(ny_import_job *job, ny_status *status) {
                        report->deleted);
     if (code == NY_OK && job->table) code = add_columns(job, status);
     if (code == NY_OK && !options->dry_run) code = ny_changes_write(changes, status);
+    if (code == NY_OK) ny_changes_note_kept_rows(changes);
     ny_changes_free(changes);
     return code;
 }
@@ -225,6 +226,9 @@ static ny_code fill_existing_table(ny_import_job *job, ny_status *status) {
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "--mode sync matches rows by key, but the input lacks the table's " NY_AUTO_INCREMENTING_NAME
                        "; import into a new table instead");
+    if (job->makes_ids && options->mode == NY_IMPORT_DELETE)
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "--mode delete matches rows by key, but the input lacks the table's " NY_AUTO_INCREMENTING_NAME);
     ny_table_stats stats;
     ny_code code = ny_client_table_stats(job->client, job->table, &stats, status);
     if (code != NY_OK) return code;
@@ -235,6 +239,8 @@ static ny_code fill_existing_table(ny_import_job *job, ny_status *status) {
     bool can_undo = !job->makes_ids && job->schema->column_count == job->table->schema->column_count;
     /* Undoing deletes by key, which would also take out what other clients have written meanwhile. */
     if (ny_client_is_shared(job->client)) can_undo = false;
+    /* Under a sequence column those deletes would be remembered, and the mended input would lose to them. */
+    if (job->sequence || options->mode == NY_IMPORT_DELETE) can_undo = false;
     if (stats.live_rows == 0 && is_large && can_undo && can_load_directly(job) && !options->dry_run)
         return ny_job_load(job, true, status);
     return check_then_write(job, status);
@@ -277,9 +283,13 @@ static ny_code run(ny_import_job *job, ny_status *status) {
     if (code != NY_OK) return code;
     code = job->client ? ny_table_name_open(job->client, name, &job->table, status) : NY_NOT_FOUND;
     if (code != NY_OK && code != NY_NOT_FOUND) return code;
+    if (!job->table && job->options->mode == NY_IMPORT_DELETE)
+        return ny_fail(status, NY_NOT_FOUND, "table %s does not exist, so --mode delete has nothing to delete from",
+                       ny_quote_text(job->options->table).text);
     job->report->created = !job->table;
     code = open_inputs(job, status);
     if (code == NY_OK) code = ny_job_plan_columns(job, status);
+    if (code == NY_OK) code = ny_job_plan_sequence(job, status);
     if (code != NY_OK) return code;
     if (!job->table) return fill_new_table(job, name, status);
     if (!job->options->dry_run) drop_superseded_tables(job, job->table->name);

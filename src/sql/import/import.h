@@ -9,6 +9,7 @@ typedef enum {
     NY_IMPORT_INSERT, /* Inserts; a key that exists is a bad row. */
     NY_IMPORT_IGNORE, /* Inserts new keys and leaves stored rows alone. */
     NY_IMPORT_SYNC,   /* Upserts, and deletes the rows that the input lacks. */
+    NY_IMPORT_DELETE, /* Deletes the input's keys, each with its sequence if it has one. */
 } ny_import_mode;
 
 typedef struct {
@@ -55,6 +56,7 @@ typedef struct {
     ny_import_names skip_columns; /* --skip-column */
     bool add_columns;             /* --add-columns */
     bool allow_empty;             /* --allow-empty: sync may delete every row. */
+    const char *delete_sequence;  /* --delete-sequence: what sync's deletes carry, in place of the stored rows'. */
     bool dry_run;
     uint64_t max_rejects; /* --max-rejects */
     ny_text_options text; /* The import fills in known names, temporary directory and progress. */
@@ -69,11 +71,13 @@ typedef struct {
     ny_code (*choose_key)(void *context, const ny_key_offer *offer, uint32_t *choice, ny_status *status);
 } ny_import_options;
 
-/* Every row of the input is counted once: rows = inserted + updated + unchanged + ignored + duplicates + rejected. */
+/* Every row of the input is counted once: rows = inserted + updated + unchanged + ignored + duplicates + late +
+ * rejected, and with NY_IMPORT_DELETE also + deleted. */
 typedef struct {
     uint64_t rows, inserted, updated, deleted, unchanged;
     uint64_t ignored;    /* Rows that differ from stored ones, which NY_IMPORT_IGNORE left alone. */
     uint64_t duplicates; /* Rows whose key came earlier in the input. */
+    uint64_t late;       /* Rows that lost to a higher sequence. A dry run knows only those below a stored row's. */
     uint64_t rejected;
     ny_text_lines lines;     /* Of the text files. */
     int64_t as_of_micros;    /* The first time that shows the whole import; after a dry run, what it was compared to. */

@@ -117,10 +117,10 @@ ny_code ny_job_count_repeat(ny_import_job *job, const ny_import_rows *rows, uint
     const ny_input *input = input_of(job, origin);
     ny_buffer key = {0};
     put_key(&key, job, rows, row);
+    const char *winner = mode == NY_IMPORT_IGNORE ? "first" : job->sequence_cell ? "highest-sequence" : "last";
     ny_job_note(
         job, "the key is not unique in the input, and the %s row of each key counts: %s %" PRIu64 " of %s repeats %s",
-        mode == NY_IMPORT_IGNORE ? "first" : "last", ny_input_unit(input), line_of(origin), input->name,
-        ny_buffer_text(&key));
+        winner, ny_input_unit(input), line_of(origin), input->name, ny_buffer_text(&key));
     ny_buffer_free(&key);
     return NY_OK;
 }

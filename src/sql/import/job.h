@@ -32,7 +32,10 @@ typedef struct {
     /* The columns that the rows carry: the key, the other stored ones, then those that --add-columns adds. */
     NY_ARRAY(ny_column) cells;
     uint32_t key_count, stored_count;
-    bool makes_ids; /* The table numbers the rows, so all are new, and `key_count` leaves the id out. */
+    bool makes_ids;            /* The table numbers the rows, so all are new, and `key_count` leaves the id out. */
+    const ny_column *sequence; /* The table's sequence column, or NULL. */
+    uint32_t sequence_cell;    /* 0 unless the input has that column. */
+    ny_value delete_sequence;  /* If the options give one. */
 
     const char *activity;
     bool is_surveying;
@@ -60,6 +63,15 @@ NY_MUST_USE ny_code ny_job_finish_writer(ny_import_job *job, ny_writer *writer, 
 /* columns.c: settles the schema and the cells, and maps the inputs' columns to them. */
 NY_MUST_USE ny_code ny_job_plan_columns(ny_import_job *job, ny_status *status);
 bool ny_job_skips_column(const ny_import_job *job, const char *name);
+
+/* sequence.c: what a sequence column changes. The first checks the options against the table and the cells. */
+NY_MUST_USE ny_code ny_job_plan_sequence(ny_import_job *job, ny_status *status);
+/* Whether a row of the input, or else a delete of sync, loses to a stored row. */
+bool ny_job_row_is_late(const ny_import_job *job, const ny_import_rows *input, uint32_t row,
+                        const ny_import_rows *stored, uint32_t stored_row);
+bool ny_job_delete_is_late(const ny_import_job *job, const ny_import_rows *stored, uint32_t stored_row);
+/* Whether the later rows of a key are written after its first, and the table decides between them. */
+bool ny_job_replays_repeats(const ny_import_job *job);
 
 /* key_choice.c: finds unique columns and asks which to take. No columns in *choice means an automatic id. */
 NY_MUST_USE ny_code ny_job_choose_key(ny_import_job *job, ny_key_candidate *choice, ny_status *status);

@@ -1,4 +1,4 @@
-/* INSERT and UPSERT. */
+/* INSERT, UPSERT, and the DELETE that lists its keys as they list their rows. */
 #include "column/format.h"
 #include "sql/statement/constant.h"
 #include "sql/statement/sink.h"
@@ -57,10 +57,53 @@ static ny_code plan_columns(insertion *insert, bool upserts) {
     return code;
 }
 
+static ny_code list_deleted_columns(insertion *insert, bool *given) {
+    const ny_schema *schema = insert->schema;
+    ny_name_list names = insert->run->statement->write.columns;
+    for (uint32_t i = 0; i < (names.count ? names.count : schema->column_count); i++) {
+        uint32_t index = i;
+        ny_code code =
+            names.count ? ny_run_find_column(insert->run, schema->columns, schema->column_count, names.items[i], &index)
+                        : NY_OK;
+        if (code != NY_OK) return code;
+        bool belongs = index < schema->key_count || schema->columns[index].is_sequence;
+        if (!belongs && !names.count) continue;
+        if (!belongs || given[index])
+            return ny_fail(insert->run->status, NY_INVALID_ARGUMENT, "column %s %s",
+                           ny_quote_text(schema->columns[index].name).text,
+                           belongs ? "is listed twice"
+                                   : "is neither in the primary key nor the table's sequence column");
+        given[index] = true;
+        insert->columns[insert->input_count++].index = index;
+    }
+    return NY_OK;
+}
+
+static ny_code plan_deleted_columns(insertion *insert) {
+    const ny_schema *schema = insert->schema;
+    insert->columns = NY_RUN_ARRAY(insert->run, ny_sink_column, schema->column_count);
+    bool *given = NY_RUN_ARRAY(insert->run, bool, schema->column_count);
+    ny_code code = list_deleted_columns(insert, given);
+    insert->column_count = insert->input_count;
+    for (uint32_t i = 0; code == NY_OK && i < schema->key_count; i++)
+        if (!given[i])
+            return ny_fail(insert->run->status, NY_INVALID_ARGUMENT,
+                           "column %s must be listed: it is in the primary key",
+                           ny_quote_text(schema->columns[i].name).text);
+    return code;
+}
+
+static const char *what_lists_the_columns(const insertion *insert) {
+    const ny_write_clause *write = &insert->run->statement->write;
+    if (write->columns.count) return "list";
+    if (!write->lists_keys) return "table";
+    return ny_schema_sequence(insert->schema) ? "key with the sequence" : "key";
+}
+
 static ny_code wrong_width(const insertion *insert, const char *what, uint32_t width) {
     return ny_fail(insert->run->status, NY_INVALID_ARGUMENT, "%s has %u value%s, but the %s has %u column%s", what,
-                   width, width == 1 ? "" : "s", insert->run->statement->write.columns.count ? "list" : "table",
-                   insert->input_count, insert->input_count == 1 ? "" : "s");
+                   width, width == 1 ? "" : "s", what_lists_the_columns(insert), insert->input_count,
+                   insert->input_count == 1 ? "" : "s");
 }
 
 typedef struct {
@@ -138,15 +181,15 @@ static ny_code add_query(insertion *insert) {
 }
 
 ny_code ny_run_insert(ny_run *run) {
-    bool upserts = run->statement->kind == NY_SQL_UPSERT;
+    bool upserts = run->statement->kind == NY_SQL_UPSERT, deletes = run->statement->kind == NY_SQL_DELETE;
     ny_code code = ny_run_open_table(run, run->statement->name);
     if (code != NY_OK) return code;
     insertion insert = {.run = run, .schema = run->table->schema};
-    code = plan_columns(&insert, upserts);
+    code = deletes ? plan_deleted_columns(&insert) : plan_columns(&insert, upserts);
     if (code != NY_OK) return code;
 
-    insert.sink =
-        ny_sink_open(run, insert.schema, upserts ? NY_OP_UPSERT : NY_OP_INSERT, insert.columns, insert.column_count);
+    ny_op op = deletes ? NY_OP_DELETE_IGNORE : upserts ? NY_OP_UPSERT : NY_OP_INSERT;
+    insert.sink = ny_sink_open(run, insert.schema, op, insert.columns, insert.column_count);
     code = ny_span_is_empty(run->statement->write.rows) ? add_query(&insert) : add_values(&insert);
     if (code == NY_OK) code = ny_sink_end_input(insert.sink);
     if (code == NY_OK) code = ny_sink_write(insert.sink, run->table);

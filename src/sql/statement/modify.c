@@ -99,6 +99,7 @@ static ny_code collect_rows(ny_run *run, const ny_sink_column *columns, ny_sink 
 }
 
 ny_code ny_run_modify(ny_run *run) {
+    if (run->statement->write.lists_keys) return ny_run_insert(run);
     ny_code code = ny_run_open_table(run, run->statement->name);
     if (code != NY_OK) return code;
     uint32_t column_count = run->table->schema->key_count + run->statement->write.assignments.count;

@@ -48,14 +48,9 @@ static bool accept_rows(ny_cursor *cursor, ny_write_clause *write) {
     return true;
 }
 
-void ny_parse_insert(ny_cursor *cursor, ny_statement *statement) {
+/* t [(columns)] followed by VALUES or a query. */
+static void take_table_and_rows(ny_cursor *cursor, ny_statement *statement) {
     ny_write_clause *write = &statement->write;
-    if (ny_at(cursor, "OVERWRITE"))
-        ny_refuse(cursor, NY_NOT_SUPPORTED, "INSERT OVERWRITE is not supported; use UPSERT, or DELETE and then INSERT");
-    if (ny_at_any(cursor, "OR IGNORE"))
-        ny_expected(cursor, "INTO (INSERT skips rows whose key exists, and UPSERT updates them)");
-    ny_expect(cursor, "INTO");
-    ny_accept(cursor, "TABLE");
     statement->name = ny_take_table_name(cursor);
     if (ny_at(cursor, "(") && !ny_at_query(cursor)) write->columns = ny_take_column_list(cursor);
     if (accept_rows(cursor, write)) return;
@@ -67,6 +62,16 @@ void ny_parse_insert(ny_cursor *cursor, ny_statement *statement) {
         refuse_trailing_clauses(cursor);
     } while (ny_accept(cursor, "ON"));
     write->query = ny_span_since(cursor, start);
+}
+
+void ny_parse_insert(ny_cursor *cursor, ny_statement *statement) {
+    if (ny_at(cursor, "OVERWRITE"))
+        ny_refuse(cursor, NY_NOT_SUPPORTED, "INSERT OVERWRITE is not supported; use UPSERT, or DELETE and then INSERT");
+    if (ny_at_any(cursor, "OR IGNORE"))
+        ny_expected(cursor, "INTO (INSERT skips rows whose key exists, and UPSERT updates them)");
+    ny_expect(cursor, "INTO");
+    ny_accept(cursor, "TABLE");
+    take_table_and_rows(cursor, statement);
 }
 
 static bool same_table(ny_table_name a, ny_table_name b) {
@@ -171,9 +176,21 @@ void ny_parse_update(ny_cursor *cursor, ny_statement *statement) {
     find_target(cursor, statement, target);
 }
 
+static bool at_table_and_rows(const ny_cursor *cursor) {
+    ny_cursor ahead = *cursor;
+    do ny_cursor_advance(&ahead);
+    while (ny_accept(&ahead, "."));
+    return ny_at_any(&ahead, "( SELECT WITH") || ny_at(&ahead, "VALUES (");
+}
+
 void ny_parse_delete(ny_cursor *cursor, ny_statement *statement) {
     bool starts_with_from = ny_accept(cursor, "FROM");
     if (ny_at(cursor, "WHERE")) ny_expected(cursor, "a table name");
+    statement->write.lists_keys = starts_with_from && at_table_and_rows(cursor);
+    if (statement->write.lists_keys) {
+        take_table_and_rows(cursor, statement);
+        return;
+    }
     size_t start = cursor->token.offset;
     ny_table_use target = ny_take_table_use(cursor);
     /* Without FROM, `DELETE FORM t` would otherwise be table FORM under the alias t. */

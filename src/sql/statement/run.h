@@ -60,5 +60,5 @@ NY_MUST_USE ny_code ny_run_drop_database(ny_run *run);
 NY_MUST_USE ny_code ny_run_create_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_alter_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_drop_table(ny_run *run);
-NY_MUST_USE ny_code ny_run_insert(ny_run *run); /* Also UPSERT. */
+NY_MUST_USE ny_code ny_run_insert(ny_run *run); /* Also UPSERT, and a DELETE that lists keys. */
 NY_MUST_USE ny_code ny_run_modify(ny_run *run); /* UPDATE and DELETE. */

@@ -220,6 +220,9 @@ static const char *summarize(ny_sink *sink, const ny_write_summary *done) {
     ny_put_format(&text, "%s %s", verb, rows_text(sink->run, counts.inserted + counts.updated + counts.deleted));
     if (sink->op == NY_OP_UPSERT && !done->lumps_upserts)
         ny_put_format(&text, " (%" PRIu64 " inserted, %" PRIu64 " updated)", counts.inserted, counts.updated);
+    if (counts.ignored && sink->run->statement->write.lists_keys)
+        ny_put_format(&text, ", %" PRIu64 " absent", counts.ignored);
+    if (counts.late) ny_put_format(&text, ", %" PRIu64 " late", counts.late);
     if (done->failed_rows) ny_put_format(&text, ", skipped %" PRIu64, done->failed_rows);
     return ny_run_keep(sink->run, &text);
 }

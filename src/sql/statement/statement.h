@@ -70,7 +70,8 @@ typedef struct {
 
 typedef struct {
     ny_span with;
-    ny_name_list columns; /* INSERT and UPSERT; none means all. */
+    bool lists_keys;      /* A DELETE that takes rows as INSERT does. */
+    ny_name_list columns; /* INSERT and UPSERT: none means all. DELETE: none means the key and the sequence column. */
     ny_span rows;         /* After VALUES, for ny_take_row. Empty when the input is `query`. */
     ny_span query;
     NY_LIST(ny_assignment) assignments;

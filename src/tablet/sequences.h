@@ -1,0 +1,11 @@
+/* The sequences that a batch's writes are compared with. Only the writer reads them. */
+#pragma once
+
+#include "tablet/markers.h"
+#include "tablet/probe.h"
+
+/* For each key: the sequence of its live row, or else of its marker, or else NULL. `places` are from ny_probe. */
+NY_MUST_USE ny_code ny_sequences_read(const ny_tablet *tablet, const ny_probe_keys *keys, const ny_place *places,
+                                      ny_sequence *out, ny_status *status);
+/* For each of a batch's rows: its cell of the column, which means nothing unless the row sets it. */
+void ny_sequences_widen(const ny_vector *cells, ny_sequence *out);
