@@ -31,10 +31,11 @@ ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_roo
     ny_replica_set_data_root(replica, data);
     ny_slot_check_roots_locked(slot);
     if (ny_id_equal(&id, &ny_catalog_id)) slot->retention = ny_retention_of_catalog();
-    if (ny_replica_health(replica, &ignored) == NY_OK)
+    if (ny_replica_health(replica, &ignored) == NY_OK) {
         ny_tablet_stats stats = ny_tablet_get_stats(ny_replica_tablet(replica));
-    slot->seen_horizon = stats.horizon;
-    slot->seen_forgotten_below = stats.forgotten_below;
+        slot->seen_horizon = stats.horizon;
+        slot->seen_forgotten_below = stats.forgotten_below;
+    }
     ny_upkeep_list_locked(slot);
     size_t at = lower_bound(node, id);
     NY_PUSH(node->slots, slot);

@@ -83,7 +83,10 @@ void model_init(model *m, uint64_t seed, uint32_t key_count) {
 }
 
 void model_free(model *m) {
-    for (uint32_t k = 0; k < m->key_count; k++) free(m->keys[k].versions.items);
+    for (uint32_t k = 0; k < m->key_count; k++) {
+        free(m->keys[k].versions.items);
+        free(m->keys[k].deletes.items);
+    }
     free(m->keys);
     ny_schema_release(m->schema);
     ny_arena_free(&m->arena);
@@ -96,13 +99,45 @@ void model_alter(model *m) {
     uint32_t choice = below(m, 4), c = key_count + below(m, count - key_count);
     if (choice < 2 && m->next_column_id < MODEL_COLUMN_IDS) {
         columns[count++] = random_column(m, false, true);
-    } else if (choice == 2 && c < count) {
+    } else if (choice == 2 && c < count && !columns[c].is_sequence) {
         memmove(columns + c, columns + c + 1, (--count - c) * sizeof *columns);
     } else if (c < count) {
         columns[c].has_write_default = true;
         columns[c].write_default = random_value(m, &columns[c]);
     }
     set_schema(m, columns, count, key_count);
+}
+
+void model_forget_deletes(model *m, ny_timestamp before) {
+    for (model_key *key = m->keys; key < m->keys + m->key_count; key++) {
+        size_t kept = 0;
+        for (size_t i = 0; i < key->deletes.count; i++)
+            if (key->deletes.items[i].timestamp >= before) key->deletes.items[kept++] = key->deletes.items[i];
+        key->deletes.count = kept;
+    }
+}
+
+static bool can_be_sequence(const ny_column *column) {
+    return ny_physical_is_integer(ny_type_physical(column->type)) && column->type.kind != NY_BOOL && !column->immutable;
+}
+
+void model_choose_sequence(model *m) {
+    ny_column columns[MODEL_COLUMN_IDS];
+    uint32_t count = m->schema->column_count, key_count = m->schema->key_count, chosen = UINT32_MAX;
+    memcpy(columns, m->schema->columns, count * sizeof *columns);
+    bool takes_none = ny_schema_sequence(m->schema) && below(m, 4) == 0;
+    for (uint32_t c = key_count; c < count; c++) {
+        if (!takes_none && !columns[c].is_sequence && can_be_sequence(&columns[c])) chosen = c;
+        columns[c].is_sequence = false;
+    }
+    while (!takes_none && chosen == UINT32_MAX && m->next_column_id < MODEL_COLUMN_IDS) {
+        columns[count] = random_column(m, false, true);
+        if (can_be_sequence(&columns[count])) chosen = count++;
+        else m->next_column_id--;
+    }
+    if (chosen != UINT32_MAX) columns[chosen].is_sequence = true;
+    set_schema(m, columns, count, key_count);
+    model_forget_deletes(m, NY_TIMESTAMP_MAX);
 }
 
 static const model_version *version_at(const model_key *key, ny_timestamp snapshot) {
@@ -175,6 +210,44 @@ static void apply_row(model *m, model_key *key, ny_timestamp timestamp, const ny
     }
 }
 
+static bool is_lower(ny_value a, ny_value b) {
+    return !b.is_null && (a.is_null || a.integer < b.integer);
+}
+
+/* A write must not be below the row nor below any delete, though a tablet looks at only one of them. */
+static void apply_row_in_sequence(model *m, model_key *key, ny_timestamp timestamp, const ny_batch *batch, uint32_t row,
+                                  ny_row_errors *errors, ny_write_counts *counts) {
+    const ny_column *column = ny_schema_sequence(m->schema);
+    const ny_batch_column *given = ny_batch_find(batch, column->id);
+    const model_version *stored = version_at(key, NY_TIMESTAMP_MAX);
+    bool deletes = ny_op_kind_of(batch->ops[row]) == NY_DELETES, is_given = given && ny_batch_sets(given, row);
+    if (!is_given && !stored && !ny_op_may_insert(batch->ops[row])) {
+        apply_row(m, key, timestamp, batch, row, errors, counts);
+        return;
+    }
+    ny_value sequence = is_given ? ny_vector_get(&given->values, row)
+                        : stored ? cell_of(stored, column)
+                                 : ny_column_write_default(column);
+    bool is_late = stored && is_lower(sequence, cell_of(stored, column));
+    for (size_t i = 0; i < key->deletes.count; i++)
+        is_late |= is_lower(sequence, (ny_value){.integer = key->deletes.items[i].sequence});
+    counts->late += is_late;
+    if (is_late) return;
+    if (deletes && !sequence.is_null) NY_PUSH(key->deletes, (model_delete){timestamp, sequence.integer});
+    if (deletes && !stored) {
+        counts->ignored++;
+        counts->by_kind[NY_DELETES].errors_ignored++;
+    } else {
+        apply_row(m, key, timestamp, batch, row, errors, counts);
+    }
+}
+
+/* Sequences rise slowly, so that writes go on winning, tying and losing. */
+static ny_value random_cell(model *m, const ny_column *column) {
+    return column->is_sequence ? nth_value(m, column->type, m->write_count / 2 + below(m, 50))
+                               : random_value(m, column);
+}
+
 static void fill_column(model *m, uint32_t c, const uint8_t *ops, const uint32_t *keys, uint32_t count, bool dense,
                         ny_batch_column *out) {
     const ny_column *column = &m->schema->columns[c];
@@ -183,8 +256,8 @@ static void fill_column(model *m, uint32_t c, const uint8_t *ops, const uint32_t
     *out = (ny_batch_column){.id = column->id, .values.physical = ny_type_physical(column->type)};
     for (uint32_t row = 0; row < count; row++) {
         bool is_key = c < m->schema->key_count, deletes = ops[row] == NY_OP_DELETE || ops[row] == NY_OP_DELETE_IGNORE;
-        bool sets = is_key || (!deletes && (dense || below(m, 3)));
-        ny_value value = is_key ? m->keys[keys[row]].cells[c] : random_value(m, column);
+        bool sets = is_key || ((!deletes || column->is_sequence) && (dense || below(m, 3)));
+        ny_value value = is_key ? m->keys[keys[row]].cells[c] : random_cell(m, column);
         ny_vector_append_value(&out->values,
                                column->nullable && below(m, 6) == 0 ? (ny_value){.is_null = true} : value);
         ny_bit_put(set, row, sets);
@@ -218,8 +291,13 @@ void model_write(model *m, ny_timestamp timestamp, ny_buffer *encoded, ny_row_er
     assert_ok(ny_batch_check(&batch, m->schema, &refused, &status));
     for (size_t i = 0; i < refused.count; i++) ops[refused.items[i].row] = NY_OP_SKIP;
     *counts = (ny_write_counts){0};
-    for (uint32_t row = 0; row < count; row++)
-        if (ops[row] != NY_OP_SKIP) apply_row(m, &m->keys[keys[row]], timestamp, &batch, row, errors, counts);
+    for (uint32_t row = 0; row < count; row++) {
+        if (ops[row] == NY_OP_SKIP) continue;
+        model_key *key = &m->keys[keys[row]];
+        if (ny_schema_sequence(m->schema)) apply_row_in_sequence(m, key, timestamp, &batch, row, errors, counts);
+        else apply_row(m, key, timestamp, &batch, row, errors, counts);
+    }
+    m->write_count++;
     m->live_rows += counts->inserted - counts->deleted;
     ny_batch_encode(&batch, NULL, count, encoded);
     for (uint32_t i = 0; i < batch.column_count; i++) ny_vector_free(&columns[i].values);

@@ -14,9 +14,15 @@ typedef struct {
 } model_version;
 
 typedef struct {
+    ny_timestamp timestamp;
+    ny_int128 sequence;
+} model_delete;
+
+typedef struct {
     ny_value cells[MODEL_KEY_COLUMNS_MAX];
     ny_slice encoded;
     NY_ARRAY(model_version) versions;
+    NY_ARRAY(model_delete) deletes; /* Every one that had a sequence, and is not forgotten. */
 } model_key;
 
 typedef struct {
@@ -27,11 +33,14 @@ typedef struct {
     model_key *keys; /* Ascending. */
     uint32_t key_count;
     uint64_t live_rows;
+    uint32_t write_count;
 } model;
 
 void model_init(model *m, uint64_t seed, uint32_t key_count);
 void model_free(model *m);
-void model_alter(model *m); /* Adds, drops or changes a column. */
+void model_alter(model *m);           /* Adds, drops or changes a column. */
+void model_choose_sequence(model *m); /* Makes another column, perhaps a new one, the sequence column; rarely none. */
+void model_forget_deletes(model *m, ny_timestamp before);
 
 /* Writes a random batch in the log's form, applies it here, and gives the errors and counts that a tablet must. */
 void model_write(model *m, ny_timestamp timestamp, ny_buffer *batch, ny_row_errors *errors, ny_write_counts *counts);

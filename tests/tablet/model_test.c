@@ -12,8 +12,8 @@
 
 typedef struct {
     ny_log_position position;
-    const ny_schema *schema; /* One of these three. */
-    ny_timestamp horizon;
+    const ny_schema *schema; /* One of these four. */
+    ny_timestamp horizon, forgotten_below;
     ny_buffer batch;
     ny_row_errors errors;
     ny_write_counts counts;
@@ -38,7 +38,7 @@ typedef struct {
     open_scan held;
 } run;
 
-static unsigned jobs_committed[NY_PLAN_COMBINE + 1];
+static unsigned jobs_committed[NY_PLAN_MERGE_MARKERS + 1];
 
 static void fail_step(const run *r, const char *what) {
     fail_msg("seed %u, step %u: %s", r->seed, r->step, what);
@@ -54,6 +54,8 @@ static void apply(run *r, const entry *e) {
         ny_tablet_apply_schema(r->tablet, e->position, e->schema);
     } else if (e->horizon) {
         ny_tablet_apply_horizon(r->tablet, e->position, e->horizon);
+    } else if (e->forgotten_below) {
+        ny_tablet_apply_forget(r->tablet, e->position, e->forgotten_below);
     } else {
         ny_status status;
         ny_batch batch;
@@ -311,6 +313,44 @@ static void tablet_agrees_with_the_model(void **state) {
     for (int kind = NY_PLAN_FLUSH; kind <= NY_PLAN_COMBINE; kind++) assert_true(jobs_committed[kind] > 0);
 }
 
+static void choose_sequence(run *r) {
+    model_choose_sequence(&r->model);
+    log_and_apply(r, (entry){.schema = ny_schema_retain(r->model.schema)});
+}
+
+static void forget_deletes(run *r, ny_timestamp before) {
+    model_forget_deletes(&r->model, before);
+    log_and_apply(r, (entry){.forgotten_below = before});
+}
+
+static void take_step_in_sequence(run *r) {
+    uint32_t choice = below(r, 200);
+    if (choice < 1 || (choice < 20 && !ny_schema_sequence(r->model.schema))) choose_sequence(r);
+    else if (choice < 5) forget_deletes(r, r->now - below(r, (uint32_t)NY_MIN(r->now, 100)));
+    else if (choice < 8) restart(r, (ny_sim_loss)below(r, 3));
+    else take_step(r);
+}
+
+static void late_writes_lose_as_in_the_model(void **state) {
+    (void)state;
+    uint64_t late = 0, won = 0;
+    for (unsigned seed = 1; seed <= test_seeds(60) || seed <= 24; seed++) {
+        run r;
+        begin_run(&r, seed);
+        for (r.step = 0; r.step < 400; r.step++) take_step_in_sequence(&r);
+        forget_deletes(&r, r.now);
+        compact_and_check(&r); /* Which finds no file of markers left. */
+        check(&r, ny_tablet_get_stats(r.tablet).oldest_marker == NY_TIMESTAMP_MAX);
+        for (size_t i = 0; i < r.log.count; i++) {
+            late += r.log.items[i].counts.late;
+            won += r.log.items[i].counts.updated;
+        }
+        end_run(&r);
+    }
+    assert_true(late > won / 10 && won > late / 10);
+    assert_true(jobs_committed[NY_PLAN_MERGE_MARKERS] > 0);
+}
+
 static void *scan_on_a_thread(void *scan) {
     return scan_is_right(scan) ? scan : NULL;
 }
@@ -345,6 +385,7 @@ static void scans_and_jobs_run_beside_the_writer(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tablet_agrees_with_the_model),
+        cmocka_unit_test(late_writes_lose_as_in_the_model),
         cmocka_unit_test(scans_and_jobs_run_beside_the_writer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
