@@ -1,6 +1,7 @@
 /* An import from start to end: open the inputs, plan the columns, take one of the paths to the table, report. */
 #include <inttypes.h>
 
+#include "catalog/companion.h"
 #include "column/format.h"
 #include "runtime/log.h"
 #include "sql/import/changes.h"
@@ -283,6 +284,7 @@ static ny_code run(ny_import_job *job, ny_status *status) {
     if (code != NY_OK) return code;
     code = job->client ? ny_table_name_open(job->client, name, &job->table, status) : NY_NOT_FOUND;
     if (code != NY_OK && code != NY_NOT_FOUND) return code;
+    if (job->table && job->table->is_changes) return ny_companion_refuse(job->options->table, status);
     if (!job->table && job->options->mode == NY_IMPORT_DELETE)
         return ny_fail(status, NY_NOT_FOUND, "table %s does not exist, so --mode delete has nothing to delete from",
                        ny_quote_text(job->options->table).text);
