@@ -97,9 +97,14 @@ typedef struct ny_table_reader ny_table_reader;
 /* Waits until the snapshot is safe. One below the horizon or over 10 s ahead is NY_INVALID_ARGUMENT. */
 NY_MUST_USE ny_code ny_table_scan_open(ny_client *client, const ny_table *table, const ny_scan_spec *spec,
                                        ny_table_scan **out, ny_status *status);
+/* Of tablets [first, end) only, which with `ordered` come one after another, to a single reader. On a server such a
+ * scan outlives the loss of its replica. It fails if the table has been altered since it was opened. */
+NY_MUST_USE ny_code ny_table_scan_open_tablets(ny_client *client, const ny_table *table, const ny_scan_spec *spec,
+                                               uint32_t first, uint32_t end, ny_table_scan **out, ny_status *status);
 uint64_t ny_table_scan_row_bound(const ny_table_scan *scan); /* No more rows than this can come. */
 ny_scan_counts ny_table_scan_get_counts(const ny_table_scan *scan);
 void ny_table_scan_close(ny_table_scan *scan); /* Accepts NULL. Its readers are closed. */
 ny_table_reader *ny_table_reader_open(ny_table_scan *scan);
 NY_MUST_USE ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *status);
+uint32_t ny_table_reader_tablet(const ny_table_reader *reader); /* The number of the one that gave the last rows. */
 void ny_table_reader_close(ny_table_reader *reader); /* Accepts NULL. */

@@ -3,8 +3,9 @@
 
 struct ny_table_scan {
     char *table_name;
-    ny_remote_scan *remote; /* Or else the next two. */
+    ny_remote_scan *remote; /* Or else the rest. */
     NY_ARRAY(ny_scan *) tablets;
+    NY_ARRAY(uint32_t) numbers; /* Theirs in the table. */
     atomic_size_t first_open; /* The tablets before this have no work left to hand out. */
 };
 
@@ -17,10 +18,17 @@ struct ny_table_reader {
 
 static void close_tablets(ny_table_scan *scan) {
     for (size_t i = 0; i < scan->tablets.count; i++) ny_scan_close(scan->tablets.items[i]);
-    scan->tablets.count = 0;
+    scan->tablets.count = scan->numbers.count = 0;
 }
 
-static ny_code choose_tablets(const ny_table *table, const ny_scan_spec *spec, bool *may_match, ny_status *status) {
+typedef struct {
+    ny_table_scan *scan;
+    const ny_scan_spec *spec;
+    uint32_t first_tablet, end_tablet;
+} scan_request;
+
+static ny_code choose_tablets(const ny_table *table, const scan_request *request, bool *may_match, ny_status *status) {
+    const ny_scan_spec *spec = request->spec;
     for (uint32_t i = 0; i < spec->column_count; i++)
         if (ny_schema_find_id(table->schema, spec->column_ids[i]) < 0)
             return ny_fail(status, NY_INVALID_ARGUMENT, "column id %u does not exist; it may have been dropped",
@@ -30,26 +38,25 @@ static ny_code choose_tablets(const ny_table *table, const ny_scan_spec *spec, b
     ny_code code =
         ny_predicates_normalize(table->schema, spec->predicates, spec->predicate_count, &arena, &conjunction, status);
     if (code == NY_OK) ny_partitioning_prune(&table->partitioning, table->schema, &conjunction, may_match);
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
+        may_match[i] &= i >= request->first_tablet && i < request->end_tablet;
     ny_arena_free(&arena);
     return code;
 }
-
-typedef struct {
-    ny_table_scan *scan;
-    const ny_scan_spec *spec;
-} scan_request;
 
 static ny_code open_tablets(ny_node *node, const ny_table *table, void *context, ny_status *status) {
     const scan_request *request = context;
     close_tablets(request->scan);
     bool *may_match = NY_NEW_ARRAY(bool, table->partitioning.tablet_count);
-    ny_code code = choose_tablets(table, request->spec, may_match, status);
+    ny_code code = choose_tablets(table, request, may_match, status);
     if (code == NY_OK) code = ny_node_secure_snapshot(node, request->spec->snapshot, status);
     for (uint32_t i = 0; code == NY_OK && i < table->partitioning.tablet_count; i++) {
         if (!may_match[i]) continue;
         ny_scan *tablet = NULL;
         code = ny_node_open_scan(node, table, i, request->spec, &tablet, status);
-        if (code == NY_OK) NY_PUSH(request->scan->tablets, tablet);
+        if (code != NY_OK) break;
+        NY_PUSH(request->scan->tablets, tablet);
+        NY_PUSH(request->scan->numbers, i);
     }
     free(may_match);
     return code;
@@ -57,23 +64,30 @@ static ny_code open_tablets(ny_node *node, const ny_table *table, void *context,
 
 static ny_code open_remote(ny_remote *remote, const ny_table *table, const scan_request *request, ny_status *status) {
     bool *may_match = NY_NEW_ARRAY(bool, table->partitioning.tablet_count);
-    ny_code code = choose_tablets(table, request->spec, may_match, status);
+    ny_code code = choose_tablets(table, request, may_match, status);
     if (code == NY_OK)
         code = ny_remote_scan_open(remote, table, request->spec, may_match, &request->scan->remote, status);
     free(may_match);
     return code;
 }
 
-ny_code ny_table_scan_open(ny_client *client, const ny_table *table, const ny_scan_spec *spec, ny_table_scan **out,
-                           ny_status *status) {
+ny_code ny_table_scan_open_tablets(ny_client *client, const ny_table *table, const ny_scan_spec *spec, uint32_t first,
+                                   uint32_t end, ny_table_scan **out, ny_status *status) {
     ny_table_scan *scan = NY_NEW(ny_table_scan);
     scan->table_name = ny_strdup(table->name);
-    scan_request request = {scan, spec};
-    ny_code code = client->remote ? open_remote(client->remote, table, &request, status)
-                                  : ny_node_with_table(client->node, table, open_tablets, &request, status);
+    scan_request request = {scan, spec, first, end};
+    ny_code code = NY_OK;
+    if (client->remote) code = open_remote(client->remote, table, &request, status);
+    else if (end == UINT32_MAX) code = ny_node_with_table(client->node, table, open_tablets, &request, status);
+    else code = open_tablets(client->node, table, &request, status); /* A newer table may number them otherwise. */
     if (code != NY_OK) ny_table_scan_close(scan);
     *out = code == NY_OK ? scan : NULL;
     return code;
+}
+
+ny_code ny_table_scan_open(ny_client *client, const ny_table *table, const ny_scan_spec *spec, ny_table_scan **out,
+                           ny_status *status) {
+    return ny_table_scan_open_tablets(client, table, spec, 0, UINT32_MAX, out, status);
 }
 
 uint64_t ny_table_scan_row_bound(const ny_table_scan *scan) {
@@ -100,6 +114,7 @@ void ny_table_scan_close(ny_table_scan *scan) {
     ny_remote_scan_close(scan->remote);
     close_tablets(scan);
     free(scan->tablets.items);
+    free(scan->numbers.items);
     free(scan->table_name);
     free(scan);
 }
@@ -134,6 +149,10 @@ ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *
         reader->remote ? ny_remote_reader_next(reader->remote, rows, status) : read_local(reader, rows, status);
     if (code != NY_OK) ny_status_prefix(status, "table %s", reader->scan->table_name);
     return code;
+}
+
+uint32_t ny_table_reader_tablet(const ny_table_reader *reader) {
+    return reader->remote ? ny_remote_reader_tablet(reader->remote) : reader->scan->numbers.items[reader->tablet];
 }
 
 void ny_table_reader_close(ny_table_reader *reader) {

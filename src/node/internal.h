@@ -3,6 +3,7 @@
 
 #include "catalog/definition.h"
 #include "node/catalog_store.h"
+#include "node/change_wait.h"
 #include "node/copy_host.h"
 #include "node/memory.h"
 #include "node/operator.h"
@@ -108,6 +109,15 @@ typedef struct {
     bool is_sweeping;
 } ny_scanner_registry;
 
+typedef TAILQ_HEAD(ny_change_wait_list, ny_change_wait) ny_change_wait_list;
+/* The node's mutex guards them, but anyone may read the count. */
+typedef struct {
+    ny_change_wait_list list; /* Oldest first. */
+    atomic_size_t count;
+    ny_timer *timer;
+    bool is_ticking;
+} ny_change_waits;
+
 typedef NY_ARRAY(ny_slot *) ny_slots;
 
 /* What a node has only as a server. The node's mutex guards those after the first three. */
@@ -140,6 +150,7 @@ struct ny_node {
 
     ny_safe_time safe_time;
     ny_scanner_registry scanners;
+    ny_change_waits change_waits;
     ny_server_side server;
     ny_roots_state roots;
     ny_scrub scrub;
@@ -234,6 +245,11 @@ void ny_definitions_remove_if_unused(ny_node *node, const ny_id *table); /* Bloc
  */
 NY_MUST_USE ny_code ny_node_judge_read_error(ny_node *node, const ny_id *tablet_id, ny_status *error);
 void ny_slot_note_job_error(ny_slot *slot, const ny_status *error);
+
+/* change_wait.c */
+
+void ny_change_waits_start(ny_node *node);
+void ny_change_waits_wake(void *context, ny_replica *replica);
 
 /* hooks.c */
 

@@ -41,6 +41,7 @@ ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode
     node->env.clock.os = os;
     node->timer_loop = ny_queue_create_loop(os, "timers");
     ny_scanners_start(node);
+    ny_change_waits_start(node);
     return NY_OK;
 }
 

@@ -47,6 +47,16 @@ ny_code ny_replica_apply_foreign(ny_replica *replica, ny_log_position position, 
     return code;
 }
 
+ny_timestamp ny_replica_last_change(const ny_replica *replica) {
+    return replica->last_change;
+}
+
+static void note_change(ny_replica *replica, ny_timestamp timestamp) {
+    const ny_replica_hooks *hooks = &replica->env->hooks;
+    replica->last_change = timestamp;
+    if (hooks->on_write) hooks->on_write(hooks->context, replica);
+}
+
 /* `next` has its own hold on any body. `proposal` may be NULL. */
 static ny_code apply_entry(ny_replica *replica, uint64_t index, ny_tail_entry *next, ny_proposal *proposal,
                            uint32_t *schema_version, ny_status *status) {
@@ -63,6 +73,8 @@ static ny_code apply_entry(ny_replica *replica, uint64_t index, ny_tail_entry *n
     if (code == NY_OK && entry.schema) *schema_version = entry.schema->version;
     if (code == NY_OK) ny_replica_note_durable(replica->env, next->timestamp);
     else if (next->is_foreign) ny_status_prefix(status, "tablet %s: log entry %" PRIu64, replica->path, index);
+    if (code == NY_OK && (entry.kind == NY_ENTRY_WRITE || entry.kind == NY_ENTRY_SCHEMA))
+        note_change(replica, next->timestamp);
     free(unheard.reply.errors.items);
     ny_entry_free(&entry);
     ny_shared_bytes_release(next->body);

@@ -111,6 +111,7 @@ struct ny_replica {
 
     _Atomic uint64_t leading_term;
     _Atomic uint64_t lag_entries;
+    _Atomic ny_timestamp last_change;
     atomic_bool is_sole_voter;
     _Atomic(ny_root *) data_root; /* Or NULL. */
     unsigned pin_count;           /* The groups' mutex guards it. */

@@ -150,6 +150,7 @@ ny_code ny_replica_recover(ny_replica *replica, ny_status *status) {
     ny_membership membership = replica->membership;
     ny_replica_set_membership_locked(replica, &membership);
     code = replay(replica, last_index - NY_PLANTED("replay_skips_last_entry"), logged.commit, status);
+    replica->last_change = replica->tail.applied_timestamp;
     if (code == NY_OK) code = start_raft(replica, logged, status);
     if (code != NY_OK) return code;
 

@@ -25,6 +25,8 @@ typedef struct {
     /* On the leader's apply queue: a member lacks the tablet, or entries that the log no longer has. The node sends it
      * a copy, and calls ny_replica_end_copy whatever happens. */
     void (*send_copy)(void *context, ny_replica *replica, const ny_member *to);
+    /* On the apply queue: ny_replica_last_change has risen. */
+    void (*on_write)(void *context, ny_replica *replica);
     void *context;
 } ny_replica_hooks;
 
@@ -91,6 +93,8 @@ ny_member ny_replica_self(const ny_replica *replica);
 uint64_t ny_replica_raft_id(const ny_replica *replica);
 /* The term in which it leads and takes proposals, or 0. One atomic load, so no log or peer can hold it up. */
 uint64_t ny_replica_leading_term(const ny_replica *replica);
+/* No write or alter that it has applied is stamped later. It takes no lock. */
+ny_timestamp ny_replica_last_change(const ny_replica *replica);
 /* For statistics and scans. Only once ny_replica_health has passed. */
 ny_tablet *ny_replica_tablet(const ny_replica *replica);
 

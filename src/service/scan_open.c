@@ -146,11 +146,20 @@ static ny_code read_times(ny_scan_call *scan, const ny_table *table, uint32_t ta
     return ny_fail(status, NY_INVALID_ARGUMENT, "the start timestamp must be less than or equal to the end timestamp");
 }
 
+static ny_code check_version(const new_scan *wire, const ny_schema *schema, ny_tablet_error *error, ny_status *status) {
+    if (!wire->has_nyala_schema_version || wire->nyala_schema_version == schema->version) return NY_OK;
+    *error = NY_TABLET_ERROR(TABLET_HAS_A_NEWER_SCHEMA);
+    if (wire->nyala_schema_version < schema->version)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the table has been altered since the scan began");
+    return ny_fail(status, NY_SERVICE_UNAVAILABLE, "an alter has yet to reach this server; try again");
+}
+
 static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t tablet, ny_scanner **out,
                        ny_tablet_error *error, ny_status *status) {
     ny_arena *arena = ny_call_arena(scan->call);
     ny_scanner_request request = {.may_linger = scan->batch_bytes == 0, .client = ny_call_client(scan->call)};
-    ny_code code = read_columns(scan->opening, table->schema, arena, &request, error, status);
+    ny_code code = check_version(scan->opening, table->schema, error, status);
+    if (code == NY_OK) code = read_columns(scan->opening, table->schema, arena, &request, error, status);
     if (code != NY_OK) return code;
     *error = NY_TABLET_ERROR(INVALID_SCAN_SPEC);
     code = read_modes(scan->opening, &request, status);

@@ -8,6 +8,7 @@
 #include "node/operator.h"
 #include "rpc/transport.h"
 #include "runtime/log.h"
+#include "service/change_wait.h"
 #include "service/enrolment.h"
 #include "service/extras.h"
 #include "service/generic.h"
@@ -42,6 +43,7 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
     {NY_TABLET_SERVER_ROLE, &ny_maintenance_service},
+    {NY_TABLET_SERVER_ROLE, &ny_change_wait_service},
     // clang-format on
 };
 

@@ -5,6 +5,7 @@
 
 enum {
     TICK_MS = 10,
+    IDLE_TICK_MS = 250,
     PAUSE_MIN_MS = 10,
     PAUSE_MAX_MS = 250, /* Short beside an election, whose end must be noticed soon. */
     SUSPECT_MS = 500,
@@ -31,20 +32,41 @@ void ny_remote_wake(ny_remote *remote) {
 void ny_remote_on_tick(void *context) {
     ny_remote *remote = context;
     ny_mutex_lock(&remote->mutex);
-    remote->is_ticking = false;
+    remote->tick_ms = 0;
     ny_mutex_unlock(&remote->mutex);
     ny_remote_wake(remote);
 }
 
-void ny_remote_wait(ny_remote *remote, uint64_t *seen) {
+static void wait_for(ny_remote *remote, uint64_t *seen, uint64_t tick_ms) {
     ny_mutex_lock(&remote->mutex);
     while (remote->event_count == *seen) {
-        if (!remote->is_ticking) ny_timer_start(remote->tick, TICK_MS);
-        remote->is_ticking = true;
+        if (remote->tick_ms == 0 || remote->tick_ms > tick_ms) {
+            remote->tick_ms = tick_ms;
+            ny_timer_start(remote->tick, tick_ms);
+        }
         ny_condition_wait(&remote->changed, &remote->mutex);
     }
     *seen = remote->event_count;
     ny_mutex_unlock(&remote->mutex);
+}
+
+void ny_remote_wait(ny_remote *remote, uint64_t *seen) {
+    wait_for(remote, seen, TICK_MS);
+}
+
+void ny_remote_wait_idly(ny_remote *remote, uint64_t *seen) {
+    wait_for(remote, seen, IDLE_TICK_MS);
+}
+
+bool ny_remote_is_interrupted(const ny_remote *remote) {
+    return remote->interrupted && atomic_load(remote->interrupted);
+}
+
+void ny_remote_pause(ny_remote *remote, uint64_t *last_micros, uint64_t gap_micros) {
+    uint64_t seen = 0;
+    while (ny_os_monotonic_micros(remote->os) < *last_micros + gap_micros && !ny_remote_is_interrupted(remote))
+        ny_remote_wait(remote, &seen);
+    *last_micros = ny_os_monotonic_micros(remote->os);
 }
 
 void ny_remote_observe(ny_remote *remote, ny_timestamp timestamp) {
@@ -59,7 +81,7 @@ static uint64_t now_micros(const ny_attempts *attempts) {
 }
 
 static bool is_interrupted(const ny_attempts *attempts) {
-    return attempts->remote->interrupted && atomic_load(attempts->remote->interrupted);
+    return ny_remote_is_interrupted(attempts->remote);
 }
 
 ny_attempts ny_attempts_begin(ny_remote *remote, uint64_t timeout_ms) {

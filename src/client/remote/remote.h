@@ -5,6 +5,11 @@
 
 typedef struct ny_remote ny_remote;
 
+/* Whether a call that failed so may succeed later. */
+static inline bool ny_code_is_passing(ny_code code) {
+    return code == NY_NETWORK_ERROR || code == NY_TIMED_OUT || code == NY_SERVICE_UNAVAILABLE;
+}
+
 /* `masters` is "host[:port][,host[:port]...]". */
 NY_MUST_USE ny_code ny_remote_open(const char *masters, const ny_client_options *options, ny_remote **out,
                                    ny_status *status);
@@ -12,6 +17,13 @@ void ny_remote_close(ny_remote *remote);
 size_t ny_remote_query_memory_bytes(const ny_remote *remote);
 const char *ny_remote_temp_directory(const ny_remote *remote);
 ny_timestamp ny_remote_snapshot(ny_remote *remote);
+
+bool ny_remote_is_interrupted(const ny_remote *remote);
+/* Spaces calls out: returns no sooner than `gap_micros` after *last_micros, unless interrupted, and then sets that. */
+void ny_remote_pause(ny_remote *remote, uint64_t *last_micros, uint64_t gap_micros);
+/* Waits a second or so for a change at or after `since`. Gives the end of a window that holds it, 0 if there is none,
+ * and NY_TIMESTAMP_MAX if some server cannot say. */
+ny_timestamp ny_remote_await_change(ny_remote *remote, const ny_table *companion, ny_timestamp since);
 
 uint64_t ny_remote_catalog_version(ny_remote *remote);
 NY_MUST_USE ny_code ny_remote_list_tables(ny_remote *remote, ny_names *sorted, ny_status *status);
@@ -60,4 +72,5 @@ ny_scan_counts ny_remote_scan_get_counts(const ny_remote_scan *scan);
 void ny_remote_scan_close(ny_remote_scan *scan); /* Accepts NULL. */
 ny_remote_reader *ny_remote_reader_open(ny_remote_scan *scan);
 NY_MUST_USE ny_code ny_remote_reader_next(ny_remote_reader *reader, ny_rows *rows, ny_status *status);
+uint32_t ny_remote_reader_tablet(const ny_remote_reader *reader);
 void ny_remote_reader_close(ny_remote_reader *reader); /* Accepts NULL. */

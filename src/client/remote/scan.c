@@ -26,7 +26,7 @@ struct ny_remote_scan {
 struct ny_remote_reader {
     ny_remote_scan *scan;
     ny_vector *received; /* By slot. */
-    uint32_t received_count, next_row;
+    uint32_t tablet, received_count, next_row;
     ny_vector *selected, *views; /* By projected column. */
     uint16_t selection[NY_SCAN_ROWS_MAX];
 };
@@ -70,13 +70,16 @@ static ProtobufCBinaryData keep_key(ny_remote_scan *scan, ny_slice key) {
 }
 
 static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_status *status) {
-    if (spec->ordered || spec->is_diff)
-        return ny_fail(status, NY_NOT_SUPPORTED, "this client cannot scan a server in key order");
+    if (spec->is_diff) return ny_fail(status, NY_NOT_SUPPORTED, "this client makes no diff scans of a server");
     Kudu__Tserver__NewScanRequestPB *request = &scan->request;
     *request = (Kudu__Tserver__NewScanRequestPB)KUDU__TSERVER__NEW_SCAN_REQUEST_PB__INIT;
     NY_SET_FIELD(request, read_mode, KUDU__READ_MODE__READ_AT_SNAPSHOT);
     NY_SET_FIELD(request, snap_timestamp, spec->snapshot);
     NY_SET_FIELD(request, row_format_flags, KUDU__TSERVER__ROW_FORMAT_FLAGS__COLUMNAR_LAYOUT);
+    if (spec->ordered) {
+        NY_SET_FIELD(request, order_mode, KUDU__ORDER_MODE__ORDERED);
+        NY_SET_FIELD(request, nyala_schema_version, scan->table->schema->version);
+    }
     if (spec->start_key.size) NY_SET_FIELD(request, start_primary_key, keep_key(scan, spec->start_key));
     if (spec->stop_key.size) NY_SET_FIELD(request, stop_primary_key, keep_key(scan, spec->stop_key));
     size_t slots_max = scan->table->schema->column_count;
@@ -92,7 +95,8 @@ ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_s
     ny_remote_scan *scan = NY_NEW(ny_remote_scan);
     scan->table = ny_table_retain(table);
     ny_code code = build_request(scan, spec, status);
-    if (code == NY_OK) code = ny_remote_row_bound(remote, table, spec->snapshot, &scan->row_bound, status);
+    scan->row_bound = NY_ROW_BOUND_UNKNOWN;
+    if (code == NY_OK && !spec->ordered) code = ny_remote_row_bound(remote, table, spec->snapshot, &scan->row_bound, status);
     if (code != NY_OK) {
         ny_remote_scan_close(scan);
         return code;
@@ -142,7 +146,7 @@ static ny_code receive(ny_remote_reader *reader, ny_status *status) {
     ny_remote_scan *scan = reader->scan;
     reader->received_count = reader->next_row = 0;
     ny_rpc_reply *reply = NULL;
-    ny_code code = ny_streams_next(scan->streams, &reply, status);
+    ny_code code = ny_streams_next(scan->streams, &reply, &reader->tablet, status);
     if (!reply) return code;
     uint32_t count = 0;
     code = ny_columns_from_wire(((const Kudu__Tserver__ScanResponsePB *)reply->message)->columnar_data, reply->sidecars,
@@ -198,6 +202,10 @@ ny_code ny_remote_reader_next(ny_remote_reader *reader, ny_rows *rows, ny_status
     }
     atomic_fetch_add(&reader->scan->returned_rows, rows->count);
     return NY_OK;
+}
+
+uint32_t ny_remote_reader_tablet(const ny_remote_reader *reader) {
+    return reader->tablet;
 }
 
 void ny_remote_reader_close(ny_remote_reader *reader) {

@@ -60,7 +60,8 @@ struct ny_remote {
     ny_mutex mutex; /* For the rest. */
     ny_condition changed;
     uint64_t event_count; /* Of replies and ticks. */
-    bool is_ticking, is_renewing;
+    uint64_t tick_ms;     /* What `tick` was started with, or 0 once it has fired. */
+    bool is_renewing;
     NY_ARRAY(ny_address) masters; /* Those of the target, and then those that masters have named. */
     size_t given_master_count;
     int64_t next_write_number;
@@ -72,6 +73,7 @@ struct ny_remote {
 
 /* Waits for a reply or a few milliseconds, unless one of them has come since the last wait with this `seen`. */
 void ny_remote_wait(ny_remote *remote, uint64_t *seen);
+void ny_remote_wait_idly(ny_remote *remote, uint64_t *seen); /* The same, but for a reply or a quarter of a second. */
 void ny_remote_wake(ny_remote *remote);
 void ny_remote_on_tick(void *remote);
 void ny_remote_observe(ny_remote *remote, ny_timestamp timestamp);
@@ -99,11 +101,6 @@ void ny_attempts_abandon(ny_attempts *attempts);
 NY_MUST_USE ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status);
 NY_MUST_USE ny_code ny_attempts_pause(ny_attempts *attempts, ny_status *status); /* The same, and waits it out. */
 void ny_remote_send_and_forget(ny_rpc_peer *peer, ny_rpc_request request);
-
-/* Whether a call that failed so may succeed later. */
-static inline bool ny_code_is_passing(ny_code code) {
-    return code == NY_NETWORK_ERROR || code == NY_TIMED_OUT || code == NY_SERVICE_UNAVAILABLE;
-}
 
 /* A call to the leader master. The service defaults to Kudu's master service, and the time to NY_MASTER_TIMEOUT_MS. */
 typedef struct {

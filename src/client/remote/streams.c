@@ -1,8 +1,9 @@
 /* A few tablets are read at once, each a reply ahead of the consumer. Those after them are opened without reading, so
- * that they hold on to the snapshot however long the consumer takes. */
+ * that they hold on to the snapshot however long the consumer takes. In an ordered scan the tablets deliver one after
+ * another, and a lost scanner is replaced by one that starts after its last key. */
 #include "client/remote/streams.h"
 
-enum { READING_MAX = 4, OPEN_MAX = 32, BATCH_BYTES = 1 << 20 };
+enum { READING_MAX = 4, ORDERED_READING_MAX = 16, OPEN_MAX = 32, BATCH_BYTES = 1 << 20 };
 /* A scanner that has delivered rows cannot be replaced, so its server gets this long to come back. */
 enum { PATIENCE_MS = 3000 };
 
@@ -13,7 +14,10 @@ typedef struct stream {
     uint32_t call_number;
     bool is_reading;    /* Else it only opens. */
     bool is_calling;    /* `attempts` has begun. */
-    bool has_delivered; /* So it cannot start again. */
+    bool has_delivered; /* Rows in no order, so it cannot start again. */
+    bool has_last_key;
+    ny_buffer last_key;
+    ny_rpc_reply *rows; /* Yet to be drawn. */
     bool is_finished;
     ny_attempts attempts;
 } stream;
@@ -22,6 +26,7 @@ struct ny_streams {
     ny_remote *remote;
     const ny_table *table;
     Kudu__Tserver__NewScanRequestPB *request;
+    bool is_ordered;
     atomic_bool is_driven; /* A thread is using the rest. */
     NY_ARRAY(uint32_t) tablets;
     size_t opened_count, finished_count;
@@ -35,6 +40,7 @@ ny_streams *ny_streams_open(ny_remote *remote, const ny_table *table, const bool
     streams->remote = remote;
     streams->table = table;
     streams->request = request;
+    streams->is_ordered = request->order_mode == KUDU__ORDER_MODE__ORDERED;
     TAILQ_INIT(&streams->open);
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
         if (may_match[i]) NY_PUSH(streams->tablets, i);
@@ -65,6 +71,8 @@ static void remove_stream(ny_streams *streams, stream *one) {
     close_scanner(streams->remote, one);
     TAILQ_REMOVE(&streams->open, one, link);
     streams->finished_count++;
+    ny_rpc_reply_free(one->rows);
+    ny_buffer_free(&one->last_key);
     free(one);
 }
 
@@ -89,6 +97,8 @@ static ny_code send_call(ny_streams *streams, stream *one, ny_status *status) {
         ny_code code = ny_route_choose(&one->route, &one->attempts, &peer, status);
         if (code != NY_OK) return ny_code_is_passing(code) ? ny_attempts_back_off(&one->attempts, status) : code;
         streams->request->tablet_id = ny_field_text(streams->table->tablet_ids[one->route.tablet].text);
+        streams->request->has_last_primary_key = one->has_last_key;
+        streams->request->last_primary_key = ny_field_bytes(ny_buffer_slice(&one->last_key));
         message.new_scan_request = streams->request;
     }
     ny_attempts_send(&one->attempts, peer, scan_request(&message));
@@ -96,7 +106,7 @@ static ny_code send_call(ny_streams *streams, stream *one, ny_status *status) {
 }
 
 static ny_code send_if_due(ny_streams *streams, stream *one, ny_status *status) {
-    if (one->is_finished) return NY_OK;
+    if (one->is_finished || one->rows) return NY_OK;
     if (!one->is_calling) {
         if (one->lease.peer && !one->is_reading) return NY_OK;
         one->attempts = ny_attempts_begin(streams->remote, NY_TABLET_TIMEOUT_MS);
@@ -146,17 +156,32 @@ static ny_code take_reply(ny_streams *streams, stream *one, const ny_rpc_reply *
         ny_lease_hold(streams->remote, &one->lease, one->attempts.peer, ny_field_slice(wire->scanner_id));
     }
     *has_rows = wire->columnar_data && wire->columnar_data->num_rows != 0;
-    one->has_delivered |= *has_rows;
+    one->has_delivered |= *has_rows && !streams->is_ordered;
+    if (!*has_rows || !streams->is_ordered || one->is_finished) return NY_OK;
+    if (!wire->has_last_primary_key) return ny_fail(status, NY_CORRUPTION, "the server did not give its last key");
+    one->has_last_key = true;
+    one->last_key.size = 0;
+    ny_put_bytes(&one->last_key, wire->last_primary_key.data, wire->last_primary_key.len);
     return NY_OK;
 }
 
-static ny_code tend(ny_streams *streams, stream *one, ny_rpc_reply **out, ny_status *status) {
-    ny_rpc_reply *reply = *out ? NULL : ny_attempts_take(&one->attempts);
+typedef struct {
+    ny_rpc_reply *reply;
+    uint32_t tablet;
+} draw;
+
+static ny_code tend(ny_streams *streams, stream *one, draw *out, ny_status *status) {
+    ny_rpc_reply *reply = ny_attempts_take(&one->attempts);
     bool has_rows = false;
     ny_code code = reply ? take_reply(streams, one, reply, &has_rows, status) : NY_OK;
-    if (has_rows) *out = reply;
+    if (has_rows) one->rows = reply;
     else ny_rpc_reply_free(reply);
-    if (!*out && ny_route_has_moved(&one->route, &one->attempts, one->has_delivered ? PATIENCE_MS : 0, status)) {
+    if (one->rows && !out->reply && (!streams->is_ordered || one == TAILQ_FIRST(&streams->open))) {
+        *out = (draw){one->rows, one->route.tablet};
+        one->rows = NULL;
+    }
+    uint64_t patience_ms = one->has_delivered ? PATIENCE_MS : 0;
+    if (code == NY_OK && !out->reply && ny_route_has_moved(&one->route, &one->attempts, patience_ms, status)) {
         ny_attempts_abandon(&one->attempts);
         code = recover(streams, one, NY_TABLET_ELSEWHERE, true, status);
     }
@@ -164,7 +189,7 @@ static ny_code tend(ny_streams *streams, stream *one, ny_rpc_reply **out, ny_sta
 }
 
 /* Takes at most one reply with rows. */
-static ny_code tend_all(ny_streams *streams, ny_rpc_reply **out, ny_status *status) {
+static ny_code tend_all(ny_streams *streams, draw *out, ny_status *status) {
     while (streams->opened_count < NY_MIN(streams->tablets.count, streams->finished_count + OPEN_MAX)) {
         stream *one = NY_NEW(stream);
         uint32_t tablet = streams->tablets.items[streams->opened_count++];
@@ -174,30 +199,31 @@ static ny_code tend_all(ny_streams *streams, ny_rpc_reply **out, ny_status *stat
     unsigned position = 0;
     for (stream *one = TAILQ_FIRST(&streams->open), *next; one; one = next) {
         next = TAILQ_NEXT(one, link);
-        one->is_reading = position < READING_MAX;
+        one->is_reading = position < (streams->is_ordered ? ORDERED_READING_MAX : READING_MAX);
         ny_code code = tend(streams, one, out, status);
         if (code != NY_OK) return code;
-        if (one->is_finished) remove_stream(streams, one);
+        if (one->is_finished && !one->rows) remove_stream(streams, one);
         else position++;
     }
     return NY_OK;
 }
 
-ny_code ny_streams_next(ny_streams *streams, ny_rpc_reply **out, ny_status *status) {
-    *out = NULL;
+ny_code ny_streams_next(ny_streams *streams, ny_rpc_reply **out, uint32_t *tablet, ny_status *status) {
+    draw drawn = {0};
     uint64_t seen = 0;
     while (atomic_exchange(&streams->is_driven, true)) ny_remote_wait(streams->remote, &seen);
     while (streams->failure.code == NY_OK) {
-        if (tend_all(streams, out, status) != NY_OK) streams->failure = *status;
-        else if (*out || streams->finished_count == streams->tablets.count) break;
+        if (tend_all(streams, &drawn, status) != NY_OK) streams->failure = *status;
+        else if (drawn.reply || streams->finished_count == streams->tablets.count) break;
         else if (!TAILQ_EMPTY(&streams->open)) ny_remote_wait(streams->remote, &seen);
     }
     ny_code code = streams->failure.code;
     if (code != NY_OK) {
         *status = streams->failure;
-        ny_rpc_reply_free(*out);
-        *out = NULL;
+        ny_rpc_reply_free(drawn.reply);
     }
+    *out = code == NY_OK ? drawn.reply : NULL;
+    *tablet = drawn.tablet;
     atomic_store(&streams->is_driven, false);
     ny_remote_wake(streams->remote);
     return code;

@@ -65,17 +65,19 @@ static bool is_json_literal(ny_type type, ny_value value) {
     }
 }
 
+void ny_records_put_json_value(ny_buffer *out, ny_type type, ny_value value, ny_buffer *scratch) {
+    if (value.is_null) ny_put_text(out, "null");
+    else if (is_json_literal(type, value)) ny_put_value(out, type, value);
+    else put_text(out, type, value, ny_put_json_string, scratch);
+}
+
 static void put_json_row(ny_buffer *out, const ny_schema *schema, const ny_vector *columns, uint32_t row,
                          ny_buffer *scratch) {
     for (uint32_t i = 0; i < schema->column_count; i++) {
-        ny_type type = schema->columns[i].type;
-        ny_value value = ny_vector_get(&columns[i], row);
         ny_put_u8(out, i == 0 ? '{' : ',');
         ny_put_json_string(out, ny_slice_of(schema->columns[i].name));
         ny_put_u8(out, ':');
-        if (value.is_null) ny_put_text(out, "null");
-        else if (is_json_literal(type, value)) ny_put_value(out, type, value);
-        else put_text(out, type, value, ny_put_json_string, scratch);
+        ny_records_put_json_value(out, schema->columns[i].type, ny_vector_get(&columns[i], row), scratch);
     }
     ny_put_text(out, "}\n");
 }

@@ -1,0 +1,159 @@
+#include "cli/changes_output.h"
+
+#include <inttypes.h>
+
+#include "column/format.h"
+#include "sql/export/records.h"
+#include "sql/json_text.h"
+
+typedef void put_value_fn(ny_buffer *out, ny_type type, ny_value value, ny_buffer *scratch);
+
+static void put_base64(ny_buffer *out, ny_slice bytes) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        size_t count = NY_MIN(bytes.size - at, (size_t)3);
+        uint32_t group = 0;
+        for (size_t i = 0; i < count; i++) group |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++) ny_put_u8(out, i <= count ? (uint8_t)digits[group >> (18 - 6 * i) & 63] : '=');
+    }
+}
+
+/* Its readers take binary as base 64, and may take any number as a double. */
+static void put_debezium_value(ny_buffer *out, ny_type type, ny_value value, ny_buffer *scratch) {
+    if (value.is_null || (type.kind != NY_BINARY && !ny_type_is_decimal(type))) {
+        ny_records_put_json_value(out, type, value, scratch);
+        return;
+    }
+    ny_put_u8(out, '"');
+    if (type.kind == NY_BINARY) put_base64(out, value.bytes);
+    else ny_put_value(out, type, value);
+    ny_put_u8(out, '"');
+}
+
+static void put_object(ny_changes_printer *printer, const ny_schema *columns, ny_feed_row row, put_value_fn *put) {
+    ny_buffer *out = &printer->text;
+    for (uint32_t i = 0; row.columns && i < columns->column_count; i++) {
+        ny_put_u8(out, i == 0 ? '{' : ',');
+        ny_put_json_string(out, ny_slice_of(columns->columns[i].name));
+        ny_put_u8(out, ':');
+        put(out, columns->columns[i].type, ny_vector_get(&row.columns[i], row.row), &printer->scratch);
+    }
+    ny_put_text(out, row.columns ? "}" : "null");
+}
+
+static void put_images(ny_changes_printer *printer, const ny_feed_event *event, put_value_fn *put) {
+    ny_put_text(&printer->text, "\"before\":");
+    put_object(printer, event->columns, event->before, put);
+    ny_put_text(&printer->text, ",\"after\":");
+    put_object(printer, event->columns, event->after, put);
+}
+
+static void put_column_list(ny_buffer *out, const ny_schema *columns) {
+    ny_put_text(out, ",\"columns\":");
+    for (uint32_t i = 0; i < columns->column_count; i++) {
+        const ny_column *column = &columns->columns[i];
+        ny_put_format(out, "%c{\"id\":%" PRIu32 ",\"name\":", i == 0 ? '[' : ',', column->id);
+        ny_put_json_string(out, ny_slice_of(column->name));
+        ny_put_format(out, ",\"type\":\"%s\",\"nullable\":%s,\"key\":%s}", ny_type_name(column->type).text,
+                      column->nullable ? "true" : "false", i < columns->key_count ? "true" : "false");
+    }
+    ny_put_u8(out, ']');
+}
+
+static void end_object(ny_changes_printer *printer) {
+    if (printer->has_cursors) ny_put_format(&printer->text, ",\"cursor\":\"%s\"", ny_buffer_text(&printer->cursor));
+    ny_put_u8(&printer->text, '}');
+}
+
+static const char *const op_names[] = {[NY_FEED_ROW] = "insert",
+                                       [NY_FEED_INSERT] = "insert",
+                                       [NY_FEED_UPDATE] = "update",
+                                       [NY_FEED_DELETE] = "delete",
+                                       [NY_FEED_COLUMNS] = "schema"};
+
+static void put_json(ny_changes_printer *printer, const ny_feed_event *event) {
+    ny_put_format(&printer->text, "{\"op\":\"%s\",\"ts\":%" PRIu64 ",", op_names[event->kind], event->timestamp);
+    put_images(printer, event, ny_records_put_json_value);
+    if (event->kind == NY_FEED_COLUMNS) put_column_list(&printer->text, event->columns);
+    end_object(printer);
+    ny_put_u8(&printer->text, '\n');
+}
+
+/* Debezium announces new columns on another topic, and the readers of this one refuse anything but changes. */
+static void put_debezium(ny_changes_printer *printer, const ny_feed_event *event) {
+    static const char letters[] = {
+        [NY_FEED_ROW] = 'r', [NY_FEED_INSERT] = 'c', [NY_FEED_UPDATE] = 'u', [NY_FEED_DELETE] = 'd'};
+    if (event->kind == NY_FEED_COLUMNS) return;
+    ny_buffer *out = &printer->text;
+    int64_t ms = ny_timestamp_micros(event->timestamp) / 1000;
+    ny_put_u8(out, '{');
+    put_images(printer, event, put_debezium_value);
+    ny_put_text(out, ",\"source\":{\"connector\":\"nyala\",\"table\":");
+    ny_put_json_string(out, ny_slice_of(printer->table_name));
+    ny_put_format(out, ",\"ts_ms\":%" PRId64 ",\"snapshot\":\"%s\",\"position\":\"%" PRIu64 "\"", ms,
+                  event->kind == NY_FEED_ROW ? "true" : "false", event->timestamp);
+    end_object(printer);
+    ny_put_format(out, ",\"op\":\"%c\",\"ts_ms\":%" PRId64 "}\n", letters[event->kind], ms);
+}
+
+static bool has_column(const ny_schema *columns, const char *name) {
+    for (uint32_t i = 0; i < columns->column_count; i++)
+        if (strcmp(columns->columns[i].name, name) == 0) return true;
+    return false;
+}
+
+/* As in the companion, a name that the table uses takes more underscores. */
+static void put_own_name(ny_changes_printer *printer, const ny_schema *columns, const char *stem) {
+    ny_buffer *name = &printer->scratch;
+    for (int underscores = 1; underscores == 1 || has_column(columns, ny_buffer_text(name)); underscores++) {
+        name->size = 0;
+        memset(ny_buffer_extend(name, (size_t)underscores), '_', (size_t)underscores);
+        ny_put_text(name, stem);
+    }
+    ny_put_format(&printer->text, "%s,", ny_buffer_text(name));
+}
+
+static void put_csv_header(ny_changes_printer *printer, const ny_schema *columns) {
+    put_own_name(printer, columns, "op");
+    put_own_name(printer, columns, "ts");
+    if (printer->has_cursors) put_own_name(printer, columns, "cursor");
+    ny_records_put_header(&printer->text, NY_EXPORT_CSV, columns);
+}
+
+static void put_csv_row(ny_changes_printer *printer, const ny_feed_event *event, const char *op, ny_feed_row row,
+                        bool is_last) {
+    ny_put_format(&printer->text, "%s,%" PRIu64 ",", op, event->timestamp);
+    if (printer->has_cursors) ny_put_format(&printer->text, "%s,", is_last ? ny_buffer_text(&printer->cursor) : "");
+    ny_records_put_row(&printer->text, NY_EXPORT_CSV, event->columns, row.columns, row.row, &printer->scratch);
+}
+
+static void put_csv(ny_changes_printer *printer, const ny_feed_event *event) {
+    if (event->kind == NY_FEED_COLUMNS) {
+        put_csv_header(printer, event->columns);
+    } else if (event->kind == NY_FEED_UPDATE) {
+        put_csv_row(printer, event, "before-update", event->before, false);
+        put_csv_row(printer, event, "after-update", event->after, true);
+    } else {
+        put_csv_row(printer, event, op_names[event->kind], event->after.columns ? event->after : event->before, true);
+    }
+}
+
+void ny_changes_printer_begin(ny_changes_printer *printer, const ny_feed *feed) {
+    if (printer->format == NY_CHANGES_CSV) put_csv_header(printer, ny_feed_columns(feed));
+}
+
+void ny_changes_printer_put(ny_changes_printer *printer, ny_feed *feed, const ny_feed_event *last_event) {
+    printer->cursor.size = 0;
+    if (printer->has_cursors) ny_feed_cursor_put(&printer->cursor, ny_feed_get_cursor(feed));
+    switch (printer->format) {
+    case NY_CHANGES_JSON: put_json(printer, last_event); break;
+    case NY_CHANGES_CSV: put_csv(printer, last_event); break;
+    case NY_CHANGES_DEBEZIUM: put_debezium(printer, last_event); break;
+    }
+}
+
+void ny_changes_printer_free(ny_changes_printer *printer) {
+    ny_buffer_free(&printer->text);
+    ny_buffer_free(&printer->cursor);
+    ny_buffer_free(&printer->scratch);
+}
