@@ -99,7 +99,8 @@ static ny_code save(command *self, ny_status *status) {
     ny_buffer text = {0};
     ny_feed_cursor_put(&text, cursor);
     self->saved_micros = ny_os_monotonic_micros(ny_os_real());
-    bool is_due = text.size <= NY_CURSOR_BYTES_MAX && !ny_slice_equal(ny_buffer_slice(&text), ny_buffer_slice(&self->saved));
+    bool is_due =
+        text.size <= NY_CURSOR_BYTES_MAX && !ny_slice_equal(ny_buffer_slice(&text), ny_buffer_slice(&self->saved));
     ny_code code = is_due ? ny_client_set_hold(self->client, self->table->name, self->consumer, cursor->start,
                                                ny_buffer_text(&text), status)
                           : NY_OK;
@@ -240,8 +241,9 @@ const ny_command ny_changes_command = {
     .operands_min = 2,
     .operands_max = 2,
     .summary = "Print a table's inserts, updates and deletes, with the rows before and after",
-    .description = "Prints a table's changes up to the present. Those of any one key come in order.\n"
-                   "In SQL, SHOW CONSUMERS lists consumers with their lag, and DROP CONSUMER name ON table drops one.\n",
+    .description =
+        "Prints a table's changes up to the present. Those of any one key come in order.\n"
+        "In SQL, SHOW CONSUMERS lists consumers with their lag, and DROP CONSUMER name ON table drops one.\n",
     .examples = "nyala changes db flights --from 2026-01-31T12:00:00Z\n"
                 "nyala changes kudu://localhost flights --consumer mirror --follow --format debezium\n",
     .options = options,

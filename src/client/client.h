@@ -107,4 +107,4 @@ void ny_table_scan_close(ny_table_scan *scan); /* Accepts NULL. Its readers are 
 ny_table_reader *ny_table_reader_open(ny_table_scan *scan);
 NY_MUST_USE ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *status);
 uint32_t ny_table_reader_tablet(const ny_table_reader *reader); /* The number of the one that gave the last rows. */
-void ny_table_reader_close(ny_table_reader *reader); /* Accepts NULL. */
+void ny_table_reader_close(ny_table_reader *reader);            /* Accepts NULL. */

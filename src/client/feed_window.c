@@ -43,7 +43,8 @@ static void encode_key(const ny_feed_window *window, uint32_t row, ny_buffer *ke
     uint32_t own_count = window->columns->key_count, count = window->table->schema->key_count;
     key->size = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const ny_vector *cells = &window->rows.columns[i < own_count ? i : window->columns->column_count + i - own_count];
+        const ny_vector *cells =
+            &window->rows.columns[i < own_count ? i : window->columns->column_count + i - own_count];
         ny_key_append_value(key, cells->physical, ny_vector_get(cells, row), i + 1 == count);
     }
 }

@@ -6,7 +6,7 @@ struct ny_table_scan {
     ny_remote_scan *remote; /* Or else the rest. */
     NY_ARRAY(ny_scan *) tablets;
     NY_ARRAY(uint32_t) numbers; /* Theirs in the table. */
-    atomic_size_t first_open; /* The tablets before this have no work left to hand out. */
+    atomic_size_t first_open;   /* The tablets before this have no work left to hand out. */
 };
 
 struct ny_table_reader {

@@ -72,5 +72,9 @@ static void send_copy(void *context, ny_replica *replica, const ny_member *to) {
 }
 
 ny_replica_hooks ny_node_hooks(ny_node *node) {
-    return (ny_replica_hooks){.on_change = on_change, .may_apply = may_apply, .send_copy = send_copy, .on_write = ny_change_waits_wake, .context = node};
+    return (ny_replica_hooks){.on_change = on_change,
+                              .may_apply = may_apply,
+                              .send_copy = send_copy,
+                              .on_write = ny_change_waits_wake,
+                              .context = node};
 }

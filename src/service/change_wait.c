@@ -42,7 +42,8 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
     (void)role, (void)status;
     static const ny_rpc_method method = {"AwaitChange", &nyala__await_change_request_pb__descriptor, await_change,
                                          false};
-    *out = (ny_rpc_service){.name = "nyala.NyalaService", .methods = &method, .method_count = 1, .context = server->node};
+    *out =
+        (ny_rpc_service){.name = "nyala.NyalaService", .methods = &method, .method_count = 1, .context = server->node};
     return NY_OK;
 }
 

@@ -96,7 +96,8 @@ ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_s
     scan->table = ny_table_retain(table);
     ny_code code = build_request(scan, spec, status);
     scan->row_bound = NY_ROW_BOUND_UNKNOWN;
-    if (code == NY_OK && !spec->ordered) code = ny_remote_row_bound(remote, table, spec->snapshot, &scan->row_bound, status);
+    if (code == NY_OK && !spec->ordered)
+        code = ny_remote_row_bound(remote, table, spec->snapshot, &scan->row_bound, status);
     if (code != NY_OK) {
         ny_remote_scan_close(scan);
         return code;
