@@ -19,7 +19,7 @@ ny_code ny_changes_schema(const ny_schema *table, const ny_schema **out, ny_stat
         ny_column *column = &columns[i < table->key_count ? i : i + 2];
         *column = table->columns[i];
         if (column->auto_incrementing) column->name = free_name(table, "row_id", &row_id_name);
-        column->auto_incrementing = column->immutable = column->has_write_default = false;
+        column->auto_incrementing = column->immutable = column->is_sequence = column->has_write_default = false;
     }
     columns[table->key_count] =
         (ny_column){.id = NY_CHANGE_TS_ID, .name = free_name(table, "ts", &ts_name), .type = {.kind = NY_INT64}};
