@@ -219,6 +219,17 @@ static ny_code step_between_windows(ny_feed *feed, ny_feed_event *event, bool *h
     return *has_event ? NY_OK : open_window(feed, status);
 }
 
+/* A table refuses an old snapshot in its own words. The companion's also say what is left, and how to start again. */
+static void explain_refused_snapshot(ny_feed *feed, ny_status *status) {
+    ny_feed_cursor cursor = {.start = feed->cursor.start, .end = feed->cursor.start + 1};
+    ny_feed_window *trial = ny_feed_window_open(feed->client, feed->companion, &feed->columns, &cursor);
+    ny_feed_event event;
+    ny_status refusal;
+    if (ny_feed_window_next(trial, &event, &refusal) == NY_INVALID_ARGUMENT) *status = refusal;
+    ny_feed_window_close(trial);
+    ny_feed_cursor_free(&cursor);
+}
+
 static ny_code step_in_window(ny_feed *feed, ny_feed_event *event, bool *has_event, ny_status *status) {
     ny_code code = ny_feed_window_next(feed->window, event, status);
     *has_event = code == NY_OK;
@@ -229,7 +240,9 @@ static ny_code step_in_window(ny_feed *feed, ny_feed_event *event, bool *has_eve
         ny_status cause;
         bool has_changed = false;
         if (code != NY_ABORTED && refresh(feed, &has_changed, &cause) == NY_NOT_FOUND) *status = cause;
-        return has_changed ? NY_OK : status->code;
+        if (has_changed) return NY_OK;
+        if (status->code == NY_INVALID_ARGUMENT && feed->cursor.in_snapshot) explain_refused_snapshot(feed, status);
+        return status->code;
     }
     ny_feed_cursor *cursor = &feed->cursor;
     cursor->start = NY_MAX(cursor->start, cursor->end);

@@ -47,8 +47,8 @@ static void a_description_gives_the_table_back(void **state) {
         tablets[count - 1 - i]->partition = cross(&ny_partition_to_wire(table, i, &arena)->base, &arena);
     }
     const void *description = cross(&ny_table_to_wire(table, table->schema, &arena)->base, &arena);
-    assert_int_equal(ny_table_from_wire(description, tablets, count - 1, 0, &read, &status), NY_ABORTED);
-    assert_ok(ny_table_from_wire(description, tablets, count, table->schema->version, &read, &status));
+    assert_int_equal(ny_table_from_wire(description, tablets, count - 1, &read, &status), NY_ABORTED);
+    assert_ok(ny_table_from_wire(description, tablets, count, &read, &status));
     assert_memory_equal(read->tablet_ids, table->tablet_ids, count * sizeof(ny_id));
     assert_alike(table, read);
     ny_arena_free(&arena);

@@ -64,7 +64,7 @@ static ny_code describe(ny_remote *remote, const char *name, const ny_table **ou
     if (code == NY_OK) code = ny_locations_fetch(remote, &id, NY_MASTER_TIMEOUT_MS, &locations, status);
     if (code == NY_OK) {
         const Kudu__Master__GetTableLocationsResponsePB *wire = locations->message;
-        code = ny_table_from_wire(schema->message, wire->tablet_locations, wire->n_tablet_locations, 0, out, status);
+        code = ny_table_from_wire(schema->message, wire->tablet_locations, wire->n_tablet_locations, out, status);
     }
     ny_rpc_reply_free(locations);
     ny_rpc_reply_free(schema);

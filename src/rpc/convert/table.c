@@ -75,6 +75,7 @@ Kudu__Master__GetTableSchemaResponsePB *ny_table_to_wire(const ny_table *table, 
                                                          ny_arena *arena) {
     Kudu__Master__GetTableSchemaResponsePB *wire =
         ny_message_new(arena, &kudu__master__get_table_schema_response_pb__descriptor);
+    NY_SET_FIELD(wire, nyala_schema_version, schema->version);
     wire->schema = ny_schema_to_wire(schema, NY_COLUMN_STORED, arena);
     wire->partition_schema = ny_partition_schema_to_wire(table, schema, arena);
     NY_SET_FIELD(wire, num_replicas, (int32_t)table->replica_count);
@@ -247,13 +248,13 @@ static ny_code read_partitioning(assembly *parts, const Kudu__PartitionSchemaPB 
 }
 
 ny_code ny_table_from_wire(const Kudu__Master__GetTableSchemaResponsePB *description,
-                           Kudu__Master__TabletLocationsPB *const *tablets, size_t tablet_count,
-                           uint32_t schema_version, const ny_table **out, ny_status *status) {
+                           Kudu__Master__TabletLocationsPB *const *tablets, size_t tablet_count, const ny_table **out,
+                           ny_status *status) {
     *out = NULL;
     assembly parts = {0};
     parts.table.schema = &parts.schema;
     ny_code code = ny_schema_from_wire(description->schema, &parts.arena, &parts.schema, status);
-    parts.schema.version = schema_version;
+    parts.schema.version = description->nyala_schema_version;
     parts.table.is_changes = code == NY_OK && ny_schema_is_changes(&parts.schema);
     if (code == NY_OK) code = read_attributes(&parts, description, status);
     if (code == NY_OK) code = read_partitioning(&parts, description->partition_schema, tablets, tablet_count, status);

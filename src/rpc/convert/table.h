@@ -12,11 +12,11 @@ Kudu__PartitionSchemaPB *ny_partition_schema_to_wire(const ny_table *table, cons
 Kudu__PartitionPB *ny_partition_to_wire(const ny_table *table, uint32_t tablet, ny_arena *arena);
 Kudu__Master__GetTableSchemaResponsePB *ny_table_to_wire(const ny_table *table, const ny_schema *schema,
                                                          ny_arena *arena);
-/* From the locations of all its tablets, in any order. The wire has no schema version, so the caller names one. The
+/* From the locations of all its tablets, in any order. Kudu gives no schema version, which is then 0. The
  * caller releases *out. NY_ABORTED says that the two disagree, as after an alter between the calls: ask again. */
 NY_MUST_USE ny_code ny_table_from_wire(const Kudu__Master__GetTableSchemaResponsePB *description,
                                        Kudu__Master__TabletLocationsPB *const *tablets, size_t tablet_count,
-                                       uint32_t schema_version, const ny_table **out, ny_status *status);
+                                       const ny_table **out, ny_status *status);
 
 /* Requests. *features gets the bits of the master's features that a request needs. */
 
