@@ -3,6 +3,7 @@
 
 #include "catalog/companion.h"
 #include "node/catalog_store.h"
+#include "node/change_wait.h"
 #include "node/copy_host.h"
 #include "node/memory.h"
 #include "node/operator.h"
@@ -14,8 +15,9 @@
 typedef struct {
     int64_t age_micros; /* Negative: as long as the node keeps history by default. */
     uint64_t bytes_max;
-    ny_timestamp held_from;  /* By consumers, or NY_TIMESTAMP_MAX... */
-    uint64_t held_bytes_max; /* ...for as long as there is no more history than this. */
+    ny_timestamp held_from;    /* By consumers, or NY_TIMESTAMP_MAX... */
+    uint64_t held_bytes_max;   /* ...for as long as there is no more history than this. */
+    int64_t marker_age_micros; /* How long deletes are remembered under a sequence column. */
     bool may_merge;
 } ny_retention;
 
@@ -53,13 +55,14 @@ struct ny_slot {
     ny_tablet_pace pace;
 
     bool is_listed, is_put_off; /* Upkeep is to look at it next, or later. */
-    ny_timestamp seen_horizon;
+    ny_timestamp seen_horizon, seen_forgotten_below;
     ny_upkeep_step running;
-    bool is_written_off;          /* That step's data root has failed, and it may never end. */
-    ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
-    uint64_t flush_through;       /* A log index that must be flushed. */
-    bool wants_compaction;        /* Asked for by a user... */
-    ny_timestamp compact_horizon; /* ...with this horizon. */
+    bool is_written_off;                /* That step's data root has failed, and it may never end. */
+    ny_proposal expiry;                 /* Of NY_STEP_EXPIRE. */
+    uint64_t flush_through;             /* A log index that must be flushed. */
+    bool wants_compaction;              /* Asked for by a user... */
+    ny_timestamp compact_horizon;       /* ...with this horizon... */
+    ny_timestamp compact_forgets_below; /* ...and forgetting the deletes before this. */
     bool is_damaged, has_bad_manifest;
     bool may_need_upkeep;
     bool has_expired_at_close, has_given_up_at_close;
@@ -110,6 +113,15 @@ typedef struct {
     bool is_sweeping;
 } ny_scanner_registry;
 
+typedef TAILQ_HEAD(ny_change_wait_list, ny_change_wait) ny_change_wait_list;
+/* The node's mutex guards them, but anyone may read the count. */
+typedef struct {
+    ny_change_wait_list list; /* Oldest first. */
+    atomic_size_t count;
+    ny_timer *timer;
+    bool is_ticking;
+} ny_change_waits;
+
 typedef NY_ARRAY(ny_slot *) ny_slots;
 
 /* What a node has only as a server. The node's mutex guards those after the first three. */
@@ -142,6 +154,7 @@ struct ny_node {
 
     ny_safe_time safe_time;
     ny_scanner_registry scanners;
+    ny_change_waits change_waits;
     ny_server_side server;
     ny_roots_state roots;
     ny_scrub scrub;
@@ -236,6 +249,11 @@ void ny_definitions_remove_if_unused(ny_node *node, const ny_id *table); /* Bloc
  */
 NY_MUST_USE ny_code ny_node_judge_read_error(ny_node *node, const ny_id *tablet_id, ny_status *error);
 void ny_slot_note_job_error(ny_slot *slot, const ny_status *error);
+
+/* change_wait.c */
+
+void ny_change_waits_start(ny_node *node);
+void ny_change_waits_wake(void *context, ny_replica *replica);
 
 /* feed.c */
 
@@ -355,6 +373,9 @@ ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
 /* The horizon that age, size and holds call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
+/* Likewise, the times before which remembered deletes are to be forgotten. */
+ny_timestamp ny_forgetting_by_age_locked(const ny_slot *slot, bool is_asked);
+ny_timestamp ny_forgetting_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
 /* upkeep.c */
 

@@ -71,10 +71,23 @@ Kudu__PartitionPB *ny_partition_to_wire(const ny_table *table, uint32_t tablet, 
     return wire;
 }
 
+/* While an alter is under way `schema` is an older one, and the sequence column is named as it is there. */
+static uint32_t properties_under(const ny_table *table, const ny_schema *schema, ny_property *out) {
+    const ny_column *sequence = ny_schema_sequence(schema);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < table->property_count; i++) {
+        ny_property property = table->properties[i];
+        if (strcmp(property.key, NY_PROPERTY_SEQUENCE_COLUMN) == 0) property.value = sequence ? sequence->name : NULL;
+        if (property.value) out[count++] = property;
+    }
+    return count;
+}
+
 Kudu__Master__GetTableSchemaResponsePB *ny_table_to_wire(const ny_table *table, const ny_schema *schema,
                                                          ny_arena *arena) {
     Kudu__Master__GetTableSchemaResponsePB *wire =
         ny_message_new(arena, &kudu__master__get_table_schema_response_pb__descriptor);
+    NY_SET_FIELD(wire, nyala_schema_version, schema->version);
     wire->schema = ny_schema_to_wire(schema, NY_COLUMN_STORED, arena);
     wire->partition_schema = ny_partition_schema_to_wire(table, schema, arena);
     NY_SET_FIELD(wire, num_replicas, (int32_t)table->replica_count);
@@ -82,8 +95,10 @@ Kudu__Master__GetTableSchemaResponsePB *ny_table_to_wire(const ny_table *table, 
     NY_SET_FIELD(wire, table_name, ny_field_text(table->name));
     NY_SET_FIELD(wire, owner, ny_field_text(table->owner));
     NY_SET_FIELD(wire, comment, ny_field_text(table->comment));
-    wire->n_extra_configs = table->property_count;
-    wire->extra_configs = ny_properties_to_wire(table->properties, table->property_count, arena);
+    ny_property *properties = ny_arena_alloc(arena, table->property_count * sizeof *properties);
+    uint32_t property_count = properties_under(table, schema, properties);
+    wire->n_extra_configs = property_count;
+    wire->extra_configs = ny_properties_to_wire(properties, property_count, arena);
     return wire;
 }
 
@@ -247,13 +262,13 @@ static ny_code read_partitioning(assembly *parts, const Kudu__PartitionSchemaPB 
 }
 
 ny_code ny_table_from_wire(const Kudu__Master__GetTableSchemaResponsePB *description,
-                           Kudu__Master__TabletLocationsPB *const *tablets, size_t tablet_count,
-                           uint32_t schema_version, const ny_table **out, ny_status *status) {
+                           Kudu__Master__TabletLocationsPB *const *tablets, size_t tablet_count, const ny_table **out,
+                           ny_status *status) {
     *out = NULL;
     assembly parts = {0};
     parts.table.schema = &parts.schema;
     ny_code code = ny_schema_from_wire(description->schema, &parts.arena, &parts.schema, status);
-    parts.schema.version = schema_version;
+    parts.schema.version = description->nyala_schema_version;
     parts.table.is_changes = code == NY_OK && ny_schema_is_changes(&parts.schema);
     if (code == NY_OK) code = read_attributes(&parts, description, status);
     if (code == NY_OK) code = read_partitioning(&parts, description->partition_schema, tablets, tablet_count, status);
