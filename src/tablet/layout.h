@@ -16,6 +16,9 @@ typedef struct {
     uint32_t overlap;
 } ny_layout;
 ny_layout ny_layout_of(const ny_manifest *manifest);
+static inline ny_layout ny_layout_of_markers(const ny_manifest *manifest) {
+    return ny_layout_of(&(ny_manifest){.rowsets = manifest->marker_runs});
+}
 
 typedef struct {
     ny_timestamp needed_until; /* The last snapshot that reads the file. */

@@ -228,7 +228,7 @@ static ny_job_plan tidy_leftmost(const ny_layout *layout, const ny_schema *schem
 static ny_job_plan merge_markers(const ny_manifest *manifest, size_t rowset_bytes, bool thorough) {
     const ny_rowset_list *runs = &manifest->marker_runs;
     if (runs->count == 0) return (ny_job_plan){0};
-    ny_layout layout = ny_layout_of(&(ny_manifest){.rowsets = *runs});
+    ny_layout layout = ny_layout_of_markers(manifest);
     ny_job_plan plan = gather_small(&layout, (double)rowset_bytes);
     if (!plan.kind) plan = reduce_overlap(&layout);
     if (!plan.kind && thorough) plan = tidy_leftmost(&layout, manifest->schema, (double)rowset_bytes);

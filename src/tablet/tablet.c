@@ -38,6 +38,9 @@ static void count_files(const ny_manifest *manifest, ny_tablet_stats *stats) {
     stats->rowset_count = (uint32_t)layout.count;
     stats->overlap = layout.overlap;
     free(layout.items);
+    layout = ny_layout_of_markers(manifest);
+    stats->overlap = NY_MAX(stats->overlap, layout.overlap);
+    free(layout.items);
 }
 
 void ny_tablet_install_view(ny_tablet *tablet, ny_view *view) {

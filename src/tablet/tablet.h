@@ -71,7 +71,7 @@ typedef struct {
     size_t waiting_bytes; /* The part of that which no flush has taken yet. */
     uint64_t disk_bytes, history_bytes;
     uint32_t rowset_count;
-    uint32_t overlap; /* The most rowsets that cover one key. */
+    uint32_t overlap; /* The most rowsets, or runs of markers, that cover one key. */
 } ny_tablet_stats;
 ny_tablet_stats ny_tablet_get_stats(ny_tablet *tablet);
 /* The lowest horizon that leaves at most `bytes_max` of history on disk. */

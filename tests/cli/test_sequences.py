@@ -13,6 +13,7 @@ from targets import Served
 
 BY_SEQ = "tblproperties ('nyala.table.sequence_column' = 'seq')"
 CREATE = f"create table t (id int primary key, seq bigint, v string) {BY_SEQ}"
+INSERT, BEFORE, AFTER, DELETE = range(4)
 ALL = "select * from t order by id"
 
 # An event is a sequence and a value, or None for a delete.
@@ -41,6 +42,18 @@ def winners(order):
     return [event for at, event in enumerate(order) if all(event[0] >= earlier[0] for earlier in order[:at])]
 
 
+def changes_of(order):
+    """What the feed holds when the events are sent one by one."""
+    changes, row = [], None
+    for event in winners(order):
+        if event[1] is not None:
+            changes += [(BEFORE, *row), (AFTER, *event)] if row else [(INSERT, *event)]
+        elif row:
+            changes.append((DELETE, *row))
+        row = event if event[1] is not None else None
+    return changes
+
+
 def check_every_order(db, disturbances):
     """Each order has a key for each way of sending: key by key, or event by event with a disturbance between."""
     together = list(enumerate(ORDERS))
@@ -56,6 +69,8 @@ def check_every_order(db, disturbances):
     assert db.rows(ALL) == expected
     db.sql(send((key, event) for key, order in together + apart for event in order if event[0] != max(order)[0]))
     assert db.rows(ALL) == expected
+    feed = db.rows('select id, _op, seq, v from "t$changes" where id >= 100 order by id, _ts, _op')
+    assert feed == [(key, *change) for key, order in apart for change in changes_of(order)]
 
 
 def test_every_order_embedded(db):
@@ -101,6 +116,11 @@ def test_every_order_on_three_replicas(tmp_path):
 
         db.sql(CREATE.replace("tblproperties (", "tblproperties ('kudu.num_tablet_replicas' = '1', "))
         check_every_order(db, [compact_and_replicate, kill_the_leader, restart_all])
+
+        db.sql("alter table t set tblproperties ('nyala.table.remember_deletes_sec' = '0')")
+        wait_until(lambda: db.run("compact") and not list(tmp_path.glob("node*/tablets/*/*.markers")), "all forget")
+        kill_the_leader()
+        assert said(db, "insert into t values (6, 0, 'a')") == ["Inserted 1 row"]
 
 
 @pytest.fixture(params=["embedded", "served"])
@@ -232,7 +252,7 @@ def test_sync_deletes_with_a_sequence(db):
         assert said(db, "insert into t values (2, 19, 'a')") == ["Inserted 0 rows, 1 late"]
     assert counts(load_text(db, "t", "id,seq,v\n1,10,a\n", "--mode", "sync")) == {"unchanged": 1, "deleted": 2}
     assert counts(load_text(db, "t", "id,seq,v\n3,29,a\n4,40,a\n")) == {"late": 1, "inserted": 1}
-    assert "'x' is not a whole number" in refusal(db, "t", "id\n1\n", "--mode", "sync", "--delete-sequence", "x")
+    assert "'x' is not a number" in refusal(db, "t", "id\n1\n", "--mode", "sync", "--delete-sequence", "x")
     assert "needs --mode sync" in refusal(db, "t", "id\n1\n", "--delete-sequence", 1)
 
 

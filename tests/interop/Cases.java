@@ -51,6 +51,9 @@ final class Cases {
         add("zeros in two runs", name -> signedZeros(name, 10_000, id -> id <= 5000));
         add("zeros alternating", name -> signedZeros(name, 10_000, id -> id % 2 == 1));
         add("NaN does not hide", this::notANumber);
+        SequenceCases sequences = new SequenceCases(server);
+        add("late events lose in every order", sequences::everyOrder);
+        add("a stock delete takes the stored sequence", sequences::stockDelete);
         server.killAndRestart();
         checkAll("after a kill");
         server.compact();

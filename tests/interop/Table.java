@@ -1,5 +1,6 @@
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.apache.kudu.ColumnSchema;
@@ -24,8 +25,13 @@ final class Table {
     private KuduTable table;
 
     Table(KuduClient client, String name, ColumnSchema... columns) throws KuduException {
+        this(client, name, Map.of(), columns);
+    }
+
+    Table(KuduClient client, String name, Map<String, String> properties, ColumnSchema... columns)
+        throws KuduException {
         this.client = client;
-        var options = new CreateTableOptions().setRangePartitionColumns(List.of());
+        var options = new CreateTableOptions().setRangePartitionColumns(List.of()).setExtraConfigs(properties);
         table = client.createTable(name, new Schema(List.of(columns)), options);
     }
 

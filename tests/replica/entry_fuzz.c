@@ -8,6 +8,7 @@ static const ny_schema *base_schema(void) {
     static const ny_column columns[] = {
         {.id = 0, .name = "id", .type = {.kind = NY_INT8}},
         {.id = 1, .name = "text", .type = {.kind = NY_STRING}, .nullable = true},
+        {.id = 2, .name = "sequence", .type = {.kind = NY_INT16}, .nullable = true, .is_sequence = true},
     };
     ny_status status;
     const ny_schema *schema = NULL;
@@ -50,11 +51,13 @@ static void put_sound_entry(ny_entry_kind kind, const ny_schema *schema, ny_buff
         ny_schema_encode(schema, out);
         return;
     }
-    static const uint8_t ops[] = {NY_OP_INSERT, NY_OP_UPSERT, NY_OP_UPDATE, NY_OP_SKIP};
-    ny_batch_column columns[] = {{0, NULL, {.physical = NY_I8}}, {1, NULL, {.physical = NY_BYTES}}};
+    static const uint8_t ops[] = {NY_OP_INSERT, NY_OP_UPSERT, NY_OP_DELETE, NY_OP_SKIP};
+    ny_batch_column columns[] = {
+        {0, NULL, {.physical = NY_I8}}, {1, &(uint64_t){3}, {.physical = NY_BYTES}}, {2, NULL, {.physical = NY_I16}}};
     for (size_t row = 0; row < NY_COUNT(ops); row++) {
         ny_vector_append_value(&columns[0].values, (ny_value){.integer = 1});
         ny_vector_append_value(&columns[1].values, (ny_value){.is_null = row == 1, .bytes = ny_slice_of("text")});
+        ny_vector_append_value(&columns[2].values, (ny_value){.integer = row});
     }
     ny_row_errors refusals = {&(ny_row_error){3, NY_ROW_KEY_MISSING, 0}, 1, 1};
     (void)ny_entry_encode_write(&(ny_request_id){.sequence = 1}, &refusals,

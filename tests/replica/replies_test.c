@@ -83,11 +83,24 @@ static void the_idlest_clients_go_first(void **state) {
     ny_replies_free(replies);
 }
 
+static void a_retry_learns_how_many_rows_were_late(void **state) {
+    (void)state;
+    ny_replies *replies = ny_replies_create();
+    ny_request_id id = id_of(1, 1);
+    ny_replies_add(replies, &id, &(ny_reply){.timestamp = 1, .counts = {.updated = 2, .late = 3}});
+    replies = reload(replies);
+    const ny_reply *reply = NULL;
+    assert_int_equal(ny_replies_find(replies, &id, &reply), NY_REQUEST_ANSWERED);
+    assert_true(reply->counts.updated == 2 && reply->counts.late == 3);
+    ny_replies_free(replies);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(too_many_replies_make_the_oldest_stale),
         cmocka_unit_test(too_many_errors_cost_only_their_own_replies),
         cmocka_unit_test(the_idlest_clients_go_first),
+        cmocka_unit_test(a_retry_learns_how_many_rows_were_late),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

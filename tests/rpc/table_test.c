@@ -54,6 +54,32 @@ static void a_description_gives_the_table_back(void **state) {
     ny_arena_free(&arena);
 }
 
+/* While tablets still have the old schema, a master describes that one. */
+static void a_description_names_the_sequence_column_as_its_schema_does(void **state) {
+    (void)state;
+    ny_status status;
+    ny_arena arena = {0};
+    const ny_table *plain = make_table_with_everything(), *chosen = NULL, *renamed = NULL;
+    const ny_column old = {.name = "old", .type.kind = NY_INT64, .nullable = true}, new = {.name = "new"};
+    const ny_alter_step steps[] = {{.kind = NY_ADD_COLUMN, .column = old},
+                                   {.kind = NY_SET_PROPERTY, .name = NY_PROPERTY_SEQUENCE_COLUMN, .text = "old"},
+                                   {.kind = NY_ALTER_COLUMN, .name = "old", .column = new}};
+    assert_ok(ny_table_alter(plain, steps, 2, (ny_id_source){0}, &chosen, &status));
+    assert_ok(ny_table_alter(chosen, steps + 2, 1, (ny_id_source){0}, &renamed, &status));
+    const ny_table *tables[] = {plain, chosen, renamed};
+    const char *names[] = {"", "old", "new"};
+    for (size_t i = 0; i < NY_COUNT(tables); i++) {
+        const Kudu__Master__GetTableSchemaResponsePB *wire = ny_table_to_wire(renamed, tables[i]->schema, &arena);
+        ny_slice name = {0};
+        for (size_t p = 0; p < wire->n_extra_configs; p++)
+            if (ny_slice_equal(ny_field_slice(wire->extra_configs[p]->key), ny_slice_of(NY_PROPERTY_SEQUENCE_COLUMN)))
+                name = ny_field_slice(wire->extra_configs[p]->value);
+        assert_true(ny_slice_equal(name, ny_slice_of(names[i])));
+        ny_table_release(tables[i]);
+    }
+    ny_arena_free(&arena);
+}
+
 static void assert_creates(const ny_table_spec *spec, const char *ranges) {
     ny_status status;
     ny_arena arena = {0};
@@ -193,6 +219,7 @@ static void a_taken_name_is_refused_before_a_missing_column(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_description_gives_the_table_back),
+        cmocka_unit_test(a_description_names_the_sequence_column_as_its_schema_does),
         cmocka_unit_test(creates_keep_ranges_splits_and_hashes),
         cmocka_unit_test(empty_bounds_mean_what_they_do_to_kudu),
         cmocka_unit_test(alters_follow_columns_from_step_to_step),

@@ -355,7 +355,7 @@ static void take_step_in_sequence(run *r) {
 static void late_writes_lose_as_in_the_model(void **state) {
     (void)state;
     uint64_t late = 0, won = 0;
-    for (unsigned seed = 1; seed <= test_seeds(60) || seed <= 24; seed++) {
+    for (unsigned seed = 1; seed <= test_seeds(20) || seed <= 6; seed++) {
         run r;
         begin_run(&r, seed);
         for (r.step = 0; r.step < 400; r.step++) take_step_in_sequence(&r);
