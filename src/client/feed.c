@@ -78,6 +78,25 @@ static ny_code refresh(ny_feed *feed, bool *has_changed, ny_status *status) {
                    ny_quote_text(feed->table_name).text);
 }
 
+static void pace(ny_feed *feed, uint64_t gap_micros) {
+    if (feed->client->remote) ny_remote_pause(feed->client->remote, &feed->paced_micros, gap_micros);
+}
+
+/* The master's clock soon catches up with a tablet server's. On a full disk it stands still, after the last write. */
+static ny_code open_at_present(ny_feed *feed, ny_status *status) {
+    for (ny_timestamp before = 0;; pace(feed, WINDOW_GAP_MICROS)) {
+        bool has_changed = false;
+        ny_code code = refresh(feed, &has_changed, status);
+        if (code != NY_OK) return code;
+        ny_timestamp now = ny_companion_now(feed->companion);
+        if (now == before) feed->present = now;
+        if (now >= feed->present) return NY_OK;
+        if (feed->client->remote && ny_remote_is_interrupted(feed->client->remote))
+            return ny_fail(status, NY_ABORTED, "interrupted");
+        before = now;
+    }
+}
+
 ny_code ny_feed_open(ny_client *client, const char *table_name, ny_feed_options options, ny_feed **out,
                      ny_status *status) {
     *out = NULL;
@@ -88,8 +107,7 @@ ny_code ny_feed_open(ny_client *client, const char *table_name, ny_feed_options 
     ny_feed *feed = NY_NEW(ny_feed);
     *feed = (ny_feed){client, ny_strdup(table_name), ny_companion_name(table_name), options,
                       .present = ny_client_snapshot(client)};
-    bool has_changed = false;
-    if (refresh(feed, &has_changed, status) != NY_OK) {
+    if (open_at_present(feed, status) != NY_OK) {
         ny_feed_close(feed);
         return status->code;
     }
@@ -152,38 +170,51 @@ ny_code ny_feed_seek(ny_feed *feed, ny_feed_cursor *cursor, ny_status *status) {
     return code;
 }
 
-static void pace(ny_feed *feed, uint64_t gap_micros) {
-    if (feed->client->remote) ny_remote_pause(feed->client->remote, &feed->paced_micros, gap_micros);
+/* It asks for the table, since a cluster's master logs an entry whenever it vouches for a companion. */
+static bool has_same_tablets(const ny_feed *feed) {
+    const ny_table *table = NULL, *companion = feed->companion;
+    ny_status ignored;
+    bool is_same = ny_client_open_table(feed->client, feed->table_name, &table, &ignored) == NY_OK &&
+                   table->partitioning.tablet_count == companion->partitioning.tablet_count;
+    for (uint32_t i = 0; is_same && i < table->partitioning.tablet_count; i++) {
+        ny_id id = ny_companion_id(&table->tablet_ids[i]);
+        is_same = ny_id_equal(&id, &companion->tablet_ids[i]);
+    }
+    ny_table_release(table);
+    return is_same;
+}
+
+/* Where the next window should end, or 0 after a second with nothing to read. */
+static ny_timestamp await_change(ny_feed *feed) {
+    ny_timestamp end = ny_remote_await_change(feed->client->remote, feed->companion, feed->cursor.start);
+    if (end == NY_TIMESTAMP_MAX) pace(feed, RETRY_GAP_MICROS);
+    if (end != 0) return end;
+    bool is_time_to_stop = ny_timestamp_from_micros(ny_os_wall_micros(ny_os_real())) >= feed->options.stop;
+    return is_time_to_stop || !has_same_tablets(feed) ? NY_TIMESTAMP_MAX : 0;
 }
 
 /* Leaves the cursor without an end if there is nothing to read yet. No window may end after the master's present: a
  * range that is added later could have changes before that. */
 static ny_code choose_end(ny_feed *feed, ny_status *status) {
-    ny_feed_cursor *cursor = &feed->cursor;
-    ny_timestamp wanted = feed->present;
-    pace(feed, WINDOW_GAP_MICROS);
-    if (cursor->start >= feed->present) {
-        wanted = ny_remote_await_change(feed->client->remote, feed->companion, cursor->start);
-        if (wanted == NY_TIMESTAMP_MAX) pace(feed, RETRY_GAP_MICROS);
+    ny_timestamp end = feed->present;
+    if (feed->cursor.start >= feed->present) {
+        pace(feed, WINDOW_GAP_MICROS);
+        end = await_change(feed);
+        bool has_changed = false;
+        if (end == 0) return NY_OK;
+        if (refresh(feed, &has_changed, status) != NY_OK) return status->code;
+        end = NY_MIN(end, ny_companion_now(feed->companion));
     }
-    bool has_changed = false;
-    ny_code code = cursor->start < feed->present && feed->is_fresh ? NY_OK : refresh(feed, &has_changed, status);
-    if (code != NY_OK) return code;
-    ny_timestamp now = ny_companion_now(feed->companion);
-    if (feed->options.follows && (has_changed || now >= feed->options.stop)) wanted = now;
-    ny_timestamp end = NY_MIN(NY_MIN(wanted, now), feed->options.stop);
-    if (end > cursor->start) cursor->end = end;
-    else feed->is_fresh = false;
+    end = NY_MIN(end, feed->options.stop);
+    if (end > feed->cursor.start) feed->cursor.end = end;
     return NY_OK;
 }
 
-/* Leaves it unopened if an alter, or a master whose clock is behind the snapshot, calls for another try. */
+/* Leaves it unopened if an alter calls for another try. */
 static ny_code open_window(ny_feed *feed, ny_status *status) {
     const ny_table *table = feed->companion;
     feed->is_fresh = false;
     if (feed->cursor.in_snapshot) {
-        pace(feed, WINDOW_GAP_MICROS);
-        if (ny_companion_now(feed->companion) < NY_MIN(feed->cursor.start, feed->present)) return NY_OK;
         ny_code code = ny_client_open_table(feed->client, feed->table_name, &feed->table, status);
         if (code != NY_OK) return code;
         ny_id id = ny_companion_id(&feed->table->id);

@@ -266,14 +266,14 @@ def test_a_follower_sees_new_ranges_and_columns_and_outlasts_a_crash(tmp_path):
 
 def test_an_idle_follower_logs_nothing_and_stops_at_its_time(tmp_path):
     def logged():
-        return {path: path.stat().st_mtime_ns for path in (server.directory / "wals").iterdir()}
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cluster/*/wals/*")}
 
-    with Served(tmp_path) as server:
-        db = Database(server.target)
-        db.sql(f"{CREATE}; insert into t values (1, 'a', 1)")
+    with serve_cluster(tmp_path / "cluster") as cluster:
+        db = Database(cluster.target)
+        db.sql(f"{CREATE} tblproperties ('kudu.num_tablet_replicas' = '3'); insert into t values (1, 'a', 1)")
         with Follower(db, tmp_path, "--consumer=c") as follower:
             follower.wait_for(len)
-            wait_until(lambda: (logged(), time.sleep(2.2))[0] == logged(), "the log is at rest")
+            wait_until(lambda: (logged(), time.sleep(2.2))[0] == logged() != {}, "the logs are at rest")
         soon = (time.time_ns() // 1000 + 500_000) << 12
         assert changes(db, "--consumer=c", "--follow", "--to", soon) == []
         assert time.time_ns() // 1000 >= soon >> 12
