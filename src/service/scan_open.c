@@ -121,7 +121,7 @@ static ny_code read_filters(const new_scan *wire, const ny_schema *schema, ny_ar
 /* The end of the window that a scan of changes asks for, or 0. */
 static ny_timestamp window_end(const ny_scan_spec *spec) {
     ny_change_window window = ny_changes_window(spec->predicates, spec->is_changes ? spec->predicate_count : 0);
-    return window.has_end && !NY_PLANTED("windows_do_not_wait") ? window.end : 0;
+    return window.has_end ? window.end : 0;
 }
 
 /* Where the client leaves the choice to the server, the snapshot is at least `least`. */

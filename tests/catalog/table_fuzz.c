@@ -1,4 +1,5 @@
 /* What decodes must encode to the same bytes, and be safe to show and to prune. */
+#include "catalog/companion.h"
 #include "catalog/tables.h"
 
 static void use_table(const ny_table *table, ny_slice input) {
@@ -12,10 +13,27 @@ static void use_table(const ny_table *table, ny_slice input) {
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) NY_ASSERT(may_match[i]);
     free(may_match);
     ny_buffer_free(&out);
+    ny_status status;
+    const ny_table *companion = NULL;
+    if (ny_companion_get(table, &companion, &status) == NY_OK) ny_table_release(ny_companion_with_state(companion, 1));
+    ny_table_release(companion);
+}
+
+static const ny_table *with_holds(const ny_table *table) {
+    static const ny_hold holds[] = {{"a", 5, ""}, {"b.c", 7, "a cursor"}};
+    ny_table parts = *table;
+    parts.holds = holds;
+    parts.hold_count = NY_COUNT(holds);
+    ny_status status;
+    const ny_table *held = NULL;
+    NY_ASSERT(ny_table_assemble(&parts, &held, &status) == NY_OK);
+    ny_table_release(table);
+    return held;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const ny_table *table = make_table_with_everything();
+    if (size % 2) table = with_holds(table);
     ny_buffer input = {0};
     ny_table_encode(table, &input);
     ny_table_release(table);

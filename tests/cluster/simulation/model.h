@@ -5,6 +5,7 @@
  * are answered, so in the end every write has a timestamp, and the right rows at any snapshot can be worked out. */
 #pragma once
 
+#include "node/scanner.h"
 #include "world.h"
 
 enum { SHARED_KEYS = 12, ROWS_MAX = 4, RANGE_BITS = 32, RANGES_MAX = 3 };
@@ -66,7 +67,7 @@ typedef struct model {
     ny_arena arena; /* For whatever must last as long as the world. */
     NY_ARRAY(model_table *) tables;
     NY_ARRAY(model_tablet *) tablets;
-    uint32_t write_count;
+    uint32_t write_count, consumer_count;
 } model;
 
 model *model_create(void);
@@ -96,6 +97,9 @@ void writer_finish(world *all, writer *self, model_write *write); /* Retries unt
 
 typedef enum { READ_AT, READ_NOW, READ_LATEST } read_mode;
 bool reader_try(server *from, model_tablet *tablet, read_mode mode, ny_timestamp snapshot);
+/* On the server: ny_scanner_open, until it has waited enough. */
+ny_code reader_open_scanner(server *on, const ny_table *table, uint32_t tablet, const ny_scanner_request *request,
+                            ny_scanner **out, ny_status *status);
 
 model_table *definer_create(world *all, uint32_t range_count, uint32_t replica_count);
 void definer_set_replica_count(world *all, model_table *table, uint32_t replica_count);

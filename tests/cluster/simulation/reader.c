@@ -1,6 +1,5 @@
 /* Clients that read whole tablets, from leaders and followers alike. */
 #include "model.h"
-#include "node/scanner.h"
 
 enum { TIMEOUT_MICROS = SECOND };
 
@@ -12,6 +11,20 @@ typedef struct {
 
 static void set_event(void *event) {
     ny_event_set(event);
+}
+
+ny_code reader_open_scanner(server *on, const ny_table *table, uint32_t tablet, const ny_scanner_request *request,
+                            ny_scanner **out, ny_status *status) {
+    ny_event woken;
+    uint64_t deadline = world_now(on->world) + TIMEOUT_MICROS;
+    ny_read_wait wait = {.waiter = {.wake = set_event, .context = &woken}, .give_up_micros = deadline};
+    for (;;) {
+        ny_event_init(&woken, on->os);
+        ny_code code = ny_scanner_open(on->node, table, tablet, request, &wait, out, status);
+        if (code != NY_OK || *out) ny_event_set(&woken);
+        ny_event_wait(&woken);
+        if (code != NY_OK || *out) return code;
+    }
 }
 
 static ny_code open_scanner(server *on, const ny_table *table, uint32_t tablet, ny_timestamp snapshot, ny_scanner **out,
@@ -26,16 +39,7 @@ static ny_code open_scanner(server *on, const ny_table *table, uint32_t tablet, 
         .results = results,
         .is_deleted_at = -1,
     };
-    ny_event woken;
-    uint64_t deadline = world_now(on->world) + TIMEOUT_MICROS;
-    ny_read_wait wait = {.waiter = {.wake = set_event, .context = &woken}, .give_up_micros = deadline};
-    for (;;) {
-        ny_event_init(&woken, on->os);
-        ny_code code = ny_scanner_open(on->node, table, tablet, &request, &wait, out, status);
-        if (code != NY_OK || *out) ny_event_set(&woken);
-        ny_event_wait(&woken);
-        if (code != NY_OK || *out) return code;
-    }
+    return reader_open_scanner(on, table, tablet, &request, out, status);
 }
 
 static ny_code sum_rows(ny_scanner *scanner, row_summary *summary, ny_status *status) {

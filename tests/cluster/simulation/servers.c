@@ -128,7 +128,7 @@ static ny_code open_process(server *self, ny_status *status) {
     if (server_is_alive(self)) self->id = id;
     ny_node_tune(self->node,
                  &(ny_node_tuning){pick_scale(all, 16 * NY_KIB, NY_MIB), pick_scale(all, SECOND, 64 * SECOND),
-                                   .history_age_micros = NY_HISTORY_AGE_MICROS_DEFAULT,
+                                   .history_age_micros = all->keeps_no_history ? 0 : NY_HISTORY_AGE_MICROS_DEFAULT,
                                    .scrub_bytes_per_sec = all->scrub_bytes_per_sec,
                                    .scrub_period_micros = (uint64_t)2 * SECOND, .log_reserve_bytes = all->reserve_bytes,
                                    .data_reserve_bytes = all->reserve_bytes});

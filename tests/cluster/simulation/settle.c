@@ -133,7 +133,8 @@ static uint32_t read_every_replica(world *all, model_tablet *tablet) {
     for (uint32_t i = 0; i < all->server_count; i++) {
         server *each = &all->servers[i];
         if (!describe(each, &tablet->id, &report)) continue;
-        if (tablet->latest_answered != 0 && !reader_try(each, tablet, READ_AT, tablet->latest_answered + 1)) continue;
+        bool has_past = tablet->latest_answered != 0 && !all->keeps_no_history;
+        if (has_past && !reader_try(each, tablet, READ_AT, tablet->latest_answered + 1)) continue;
         count += reader_try(each, tablet, READ_NOW, 0);
     }
     return count;

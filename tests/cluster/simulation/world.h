@@ -62,6 +62,9 @@ typedef enum {
     TALLY_CRASHES,
     TALLY_LOST_MACHINES,
     TALLY_FAILED_REPLICAS,
+    TALLY_CHANGES, /* This and the next two only where there are consumers. */
+    TALLY_RESUMED_WINDOWS,
+    TALLY_EXPIRIES,
     TALLY_END,
 } tally;
 typedef struct {
@@ -91,6 +94,7 @@ struct world {
     bool is_traced, are_messages_traced;
 
     bool has_separate_masters;
+    bool keeps_no_history; /* But what consumers hold. */
     uint64_t election_ms;
     ny_cluster_tuning tuning;
     uint64_t copy_bytes_per_sec, scrub_bytes_per_sec;
@@ -171,6 +175,8 @@ void call_and_forget(server *to, call_handler *handler, void *subject);
 void clients_start(world *self, ny_task_fn *run);
 void writer_run(void *context);
 void reader_run(void *context);
+void consumer_run(void *context);
+void expirer_run(void *context); /* Compacts, again and again. */
 void definer_run(void *context); /* One at most. */
 
 /* orders.c: what an operator may ask of a running cluster. Any of it may be refused. */
