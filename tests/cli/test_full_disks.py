@@ -55,6 +55,9 @@ class Loader:
         if at_snapshot:
             lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
             assert dict(map(int, line.split(",")) for line in lines) == counts
+            feed = self.cluster.nyala("changes", self.cluster.target, self.name, "--from=0", "--format=csv")
+            ids = (int(line.split(",")[2]) for line in feed.splitlines()[1:])
+            assert collections.Counter(key // BATCH_ROWS for key in ids) == counts
 
 
 @contextlib.contextmanager
