@@ -102,7 +102,10 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
     if (slot->table && ny_replica_schema_version(slot->replica) > slot->table->schema->version) return 0;
     ny_timestamp due = 0, allowed = horizon_allowed(slot, stats);
     if (slot->wants_compaction) {
-        due = NY_MIN(slot->compact_horizon, allowed);
+        /* A horizon from before the table would free nothing, and only fail the reads that start earlier. */
+        ny_timestamp created = slot->table ? ny_timestamp_from_micros(slot->table->created_micros) : 0;
+        bool is_needless = slot->compact_horizon <= created && slot->compact_horizon <= stats->oldest_history;
+        due = is_needless ? 0 : NY_MIN(slot->compact_horizon, allowed);
     } else if (stats->oldest_history != NY_TIMESTAMP_MAX) {
         /* In steps of a sixteenth of the age, since each costs a flush. */
         ny_timestamp by_age = NY_MIN(ny_horizon_by_age_locked(slot, false), allowed);

@@ -58,6 +58,9 @@ class Loader:
             feed = self.cluster.nyala("changes", self.cluster.target, self.name, "--from=0", "--format=csv")
             ids = (int(line.split(",")[2]) for line in feed.splitlines()[1:])
             assert collections.Counter(key // BATCH_ROWS for key in ids) == counts
+            feed = kudu("table", "scan", self.cluster.masters, f"{self.name}$changes", "--columns=id")
+            assert collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", feed)) == counts
+            assert self.cluster.sql(f"select count(*) from {self.name}$changes") == [str(counts.total())]
 
 
 @contextlib.contextmanager

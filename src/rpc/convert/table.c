@@ -1,5 +1,5 @@
 /* A table as a master describes it. */
-#include "catalog/definition.h"
+#include "catalog/companion.h"
 #include "column/changes.h"
 #include "column/key.h"
 #include "rpc/convert/table_parts.h"
@@ -83,12 +83,33 @@ static uint32_t properties_under(const ny_table *table, const ny_schema *schema,
     return count;
 }
 
+/* Kudu's tools need ids that rise from column to column, and `table copy` makes a column for each that is skipped. So
+ * on the wire a companion's key counts from 0, as the table's does, and its other columns' ids are two higher. */
+static void renumber_for_wire(const ny_schema *companion, Kudu__SchemaPB *wire) {
+    for (uint32_t i = companion->key_count - 2; i < companion->column_count; i++)
+        wire->columns[i]->id = i < companion->key_count ? i : companion->columns[i].id + 2;
+}
+
+static void renumber_from_wire(ny_schema *draft) {
+    ny_column *columns = (ny_column *)draft->columns;
+    columns[draft->key_count - 2].id = NY_CHANGE_TS_ID;
+    columns[draft->key_count - 1].id = NY_CHANGE_OP_ID;
+    for (uint32_t i = draft->key_count; i < draft->column_count; i++) columns[i].id -= 2;
+}
+
+static bool describes_companion(const Kudu__Master__GetTableSchemaResponsePB *wire) {
+    for (size_t i = 0; i < wire->n_extra_configs; i++)
+        if (ny_slice_equal(ny_field_slice(wire->extra_configs[i]->key), ny_slice_of(NY_PROPERTY_FEED_NOW))) return true;
+    return false;
+}
+
 Kudu__Master__GetTableSchemaResponsePB *ny_table_to_wire(const ny_table *table, const ny_schema *schema,
                                                          ny_arena *arena) {
     Kudu__Master__GetTableSchemaResponsePB *wire =
         ny_message_new(arena, &kudu__master__get_table_schema_response_pb__descriptor);
     NY_SET_FIELD(wire, nyala_schema_version, schema->version);
     wire->schema = ny_schema_to_wire(schema, NY_COLUMN_STORED, arena);
+    if (table->is_changes) renumber_for_wire(schema, wire->schema);
     wire->partition_schema = ny_partition_schema_to_wire(table, schema, arena);
     NY_SET_FIELD(wire, num_replicas, (int32_t)table->replica_count);
     NY_SET_FIELD(wire, table_id, ny_field_text(table->id.text));
@@ -269,7 +290,8 @@ ny_code ny_table_from_wire(const Kudu__Master__GetTableSchemaResponsePB *descrip
     parts.table.schema = &parts.schema;
     ny_code code = ny_schema_from_wire(description->schema, &parts.arena, &parts.schema, status);
     parts.schema.version = description->nyala_schema_version;
-    parts.table.is_changes = code == NY_OK && ny_schema_is_changes(&parts.schema);
+    parts.table.is_changes = code == NY_OK && parts.schema.key_count > 2 && describes_companion(description);
+    if (parts.table.is_changes) renumber_from_wire(&parts.schema);
     if (code == NY_OK) code = read_attributes(&parts, description, status);
     if (code == NY_OK) code = read_partitioning(&parts, description->partition_schema, tablets, tablet_count, status);
     if (code == NY_OK) code = ny_table_assemble(&parts.table, out, status);
