@@ -26,6 +26,8 @@ final class Interop {
         parts.put("cases", () -> cases(folder.resolve("cases")));
         parts.put("slow-readers", () -> TimeCases.slowReaders(folder.resolve("slow")));
         parts.put("clock-jump", () -> TimeCases.clockJump(folder.resolve("clock")));
+        parts.put("feed-server", () -> FeedSite.runCases(folder.resolve("feed"), 1));
+        parts.put("feed-cluster", () -> FeedSite.runCases(folder.resolve("feed-cluster"), 3));
         parts.put("old-client", () -> oldClient(folder.resolve("old")));
         parts.put("seeds", () -> seeds(folder, Long.parseLong(arguments[1]), Long.parseLong(arguments[2])));
         runAndExit(parts, arguments[3]);

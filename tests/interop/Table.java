@@ -16,7 +16,7 @@ import org.apache.kudu.client.KuduScanner.KuduScannerBuilder;
 import org.apache.kudu.client.KuduTable;
 import org.apache.kudu.client.Operation;
 
-/** A table of one tablet, with short ways to write and read it. */
+/** A table, by default of one tablet, with short ways to write and read it. */
 final class Table {
     /** In place of a cell: the operation leaves the column unset. */
     static final Object UNSET = new Object();
@@ -30,9 +30,13 @@ final class Table {
 
     Table(KuduClient client, String name, Map<String, String> properties, ColumnSchema... columns)
         throws KuduException {
+        this(client, name, new Schema(List.of(columns)),
+             new CreateTableOptions().setRangePartitionColumns(List.of()).setExtraConfigs(properties));
+    }
+
+    Table(KuduClient client, String name, Schema schema, CreateTableOptions options) throws KuduException {
         this.client = client;
-        var options = new CreateTableOptions().setRangePartitionColumns(List.of()).setExtraConfigs(properties);
-        table = client.createTable(name, new Schema(List.of(columns)), options);
+        table = client.createTable(name, schema, options);
     }
 
     static ColumnSchema key(String name, Type type) {

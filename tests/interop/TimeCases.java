@@ -90,15 +90,15 @@ final class TimeCases {
             }
             long jumpMicros = HybridTimeUtil.HTTimestampToPhysicalAndLogical(times.get(1) - times.get(0))[0];
             if (jumpMicros < TimeUnit.HOURS.toMicros(1)) throw new AssertionError("the server's clock did not jump");
-            checkHistory(table, times);
+            checkHistory(table, new Feed(server.client(), "clock"), times);
             server.killAndRestart();
             insert(table, 30, 40);
             times.add(Calls.now(server.client()));
-            checkHistory(table, times);
+            checkHistory(table, new Feed(server.client(), "clock"), times);
             server.compact();
-            checkHistory(table, times);
+            checkHistory(table, new Feed(server.client(), "clock"), times);
             server.restart();
-            checkHistory(table, times);
+            checkHistory(table, new Feed(server.client(), "clock"), times);
         }
     }
 
@@ -108,7 +108,7 @@ final class TimeCases {
     }
 
     /** Each time follows ten more rows, so commit order is write order, with no gap between the differences. */
-    private static void checkHistory(Table table, List<Long> times) throws KuduException {
+    private static void checkHistory(Table table, Feed feed, List<Long> times) throws KuduException {
         Table.expect(table.rows(), ids(0, times.size() * 10));
         for (int i = 0; i < times.size(); i++) {
             long time = times.get(i);
@@ -117,6 +117,7 @@ final class TimeCases {
             if (i == 0) continue;
             long previous = times.get(i - 1);
             Table.expect(table.rows(scan -> scan.diffScan(previous, time)), ids(i * 10, i * 10 + 10));
+            Table.expect(feed.since(previous), ids(i * 10, times.size() * 10).stream().map(row -> "+" + row).toList());
         }
     }
 }
