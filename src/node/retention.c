@@ -107,9 +107,11 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
         bool is_needless = slot->compact_horizon <= created && slot->compact_horizon <= stats->oldest_history;
         due = is_needless ? 0 : NY_MIN(slot->compact_horizon, allowed);
     } else if (stats->oldest_history != NY_TIMESTAMP_MAX) {
-        /* In steps of a sixteenth of the age, since each costs a flush. */
+        /* In steps of a sixteenth of the age, since each costs a flush. While expired history waits to be removed,
+         * a short age must not keep the tablet busy with horizons. */
         ny_timestamp by_age = NY_MIN(ny_horizon_by_age_locked(slot, false), allowed);
         int64_t step_micros = age_micros_of(slot) / 16;
+        if (stats->horizon > stats->oldest_history) step_micros = NY_MAX(step_micros, MICROS_PER_SECOND);
         bool is_a_step = ny_timestamp_micros(by_age) - ny_timestamp_micros(stats->horizon) > step_micros;
         if (is_a_step && by_age > stats->oldest_history && !slot->has_expired_at_close) due = by_age;
     }

@@ -145,6 +145,36 @@ static void the_cap_of_holds_takes_nothing_that_the_age_keeps(void **state) {
     database_free(&db);
 }
 
+static void a_short_age_leaves_time_to_remove_history(void **state) {
+    (void)state;
+    ny_status status;
+    ny_timestamp position;
+    bool existed = false;
+    database db = with_consumer(5, &position);
+    write_version(&db, 1);
+    compact(&db);
+    /* Timestamps stay ahead of the clock, so the horizon can rise at any moment. */
+    ny_sim_jump_wall_clock(db.os, DAY);
+    write_rows(&db, "t", (rows){NY_OP_INSERT, -1, 1, 0, 0, 0});
+    ny_sim_jump_wall_clock(db.os, -DAY);
+    ny_sim_run(db.os, 130000);
+    assert_ok(ny_client_drop_consumer(db.client, "t", "c", &existed, &status));
+    ny_sim_run(db.os, 3000);
+    assert_int_equal(table_stats(&db, "t").history_bytes, 0);
+    database_free(&db);
+}
+
+static void compaction_fails_no_window_that_has_lost_nothing(void **state) {
+    (void)state;
+    database db = simulated_database(6, 256 * NY_MIB);
+    database_open(&db);
+    create_table(&db, "t", 2);
+    write_version(&db, 1);
+    compact(&db);
+    assert_int_equal(count_changes(&db, 0), ROW_COUNT);
+    database_free(&db);
+}
+
 static void a_companion_cannot_be_written_to_or_dropped(void **state) {
     (void)state;
     ny_status status;
@@ -166,6 +196,8 @@ int main(void) {
         cmocka_unit_test(a_hold_counts_as_soon_as_it_is_acknowledged),
         cmocka_unit_test(past_the_cap_a_consumer_loses_only_the_oldest_history),
         cmocka_unit_test(the_cap_of_holds_takes_nothing_that_the_age_keeps),
+        cmocka_unit_test(a_short_age_leaves_time_to_remove_history),
+        cmocka_unit_test(compaction_fails_no_window_that_has_lost_nothing),
         cmocka_unit_test(a_companion_cannot_be_written_to_or_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -91,6 +91,10 @@ static void names_follow_the_catalog(void **state) {
     assert_string_equal(engine_run(fixture, "SELECT lower(table_schema), table_name FROM information_schema.tables "
                                             "ORDER BY ALL"),
                         "default|T\nsales|other\nsales|t\n");
+    /* Earlier versions let an external table have a companion's name. */
+    assert_string_equal(engine_run(fixture, "SELECT id, _op FROM sales.other$changes"), "1|0\n");
+    assert_ok(ny_client_put_note(fixture->client, NY_NOTE_EXTERNAL "t$changes", "impala::Sales.t", &status));
+    assert_string_equal(engine_run(fixture, "FROM t$changes"), "7\n");
     ny_engine_use_database(fixture->engine, "sales");
     assert_string_equal(engine_run(fixture, "SELECT t.id, d.id FROM t, \"default\".t d"), "7|1\n");
     ny_engine_use_database(fixture->engine, "empty");
