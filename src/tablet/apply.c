@@ -1,5 +1,6 @@
 /* Applies a batch: find each key's live row, work out the net effect of its operations, then change memory at once.
  * Only the first step can fail, and it changes nothing. */
+#include "column/gather.h"
 #include "column/key.h"
 #include "tablet/sequences.h"
 #include "tablet/sort.h"
@@ -118,7 +119,7 @@ static void replace_row(applier *a, key_state *key, uint32_t added_by) {
     a->patches.count = key->first_patch;
 }
 
-static void update_row(applier *a, key_state *key, uint32_t row, bool skips_immutable) {
+NY_KERNEL void update_row(applier *a, key_state *key, uint32_t row, bool skips_immutable) {
     if (a->sets_immutable && ny_bit(a->sets_immutable, row)) {
         if (!skips_immutable) {
             a->faults[row] = NY_ROW_IMMUTABLE;
@@ -132,7 +133,7 @@ static void update_row(applier *a, key_state *key, uint32_t row, bool skips_immu
 }
 
 /* Inlined into both of its loops, so that tables without a sequence column pay no call for each row. */
-static inline __attribute__((always_inline)) void play_operation(applier *a, key_state *key, uint32_t row) {
+NY_KERNEL void play_operation(applier *a, key_state *key, uint32_t row) {
     ny_op op = a->batch->ops[row];
     bool ignores = op >= NY_OP_INSERT_IGNORE;
     bool inserts = op == NY_OP_INSERT || op == NY_OP_INSERT_IGNORE;
@@ -153,11 +154,11 @@ static inline __attribute__((always_inline)) void play_operation(applier *a, key
     }
 }
 
-static key_state begin_key(const applier *a, ny_place stored) {
+NY_KERNEL key_state begin_key(const applier *a, ny_place stored) {
     return (key_state){.stored = stored, .exists = stored.part, .added_by = NY_NO_ROW, .first_patch = a->patches.count};
 }
 
-static void end_key(applier *a, const key_state *key) {
+NY_KERNEL void end_key(applier *a, const key_state *key) {
     if (key->stored.part && key->stored_row_ends) NY_PUSH(a->deaths, key->stored);
     if (key->added_by != NY_NO_ROW) a->adds_row[key->added_by] = true;
 }

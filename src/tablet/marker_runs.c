@@ -96,13 +96,21 @@ static ny_code end_run(run_writer *writer, ny_status *status) {
     return code;
 }
 
-static ny_code keep(run_writer *writer, const marker_list *source, uint32_t row, ny_status *status) {
-    const ny_tablet_job *job = writer->job;
-    if (time_at(source, row) < job->manifest->forgotten_below) return NY_OK;
-    for (int part = 0; part < PART_COUNT; part++)
-        ny_vector_append_range(&writer->markers.parts[part], &source->parts[part], row, 1);
-    writer->weight += weight_of(ny_vector_bytes(&source->parts[KEYS], row));
-    return writer->weight < writer->run_weight ? NY_OK : end_run(writer, status);
+static bool is_forgotten(const ny_tablet_job *job, const marker_list *list, uint32_t row) {
+    return time_at(list, row) < job->manifest->forgotten_below;
+}
+
+static ny_code keep(run_writer *writer, const marker_list *source, const uint32_t *rows, uint32_t count,
+                    ny_status *status) {
+    ny_code code = NY_OK;
+    for (uint32_t first = 0, end = 0; first < count && code == NY_OK; first = end) {
+        while (end < count && writer->weight < writer->run_weight)
+            writer->weight += weight_of(ny_vector_bytes(&source->parts[KEYS], rows[end++]));
+        for (int part = 0; part < PART_COUNT; part++)
+            ny_vector_append_rows(&writer->markers.parts[part], &source->parts[part], rows + first, end - first);
+        if (writer->weight >= writer->run_weight) code = end_run(writer, status);
+    }
+    return code;
 }
 
 static ny_code end_runs(run_writer *writer, ny_code code, ny_status *status) {
@@ -122,12 +130,12 @@ ny_code ny_markers_flush(ny_tablet_job *job, ny_status *status) {
     for (uint32_t i = 0; i < keys->count; i++) {
         ny_slice key = ny_vector_bytes(keys, order[i]);
         if (i + 1 < keys->count && ny_slice_equal(key, ny_vector_bytes(keys, order[i + 1]))) continue;
+        if (is_forgotten(job, &source, order[i])) continue;
         order[newest_count++] = order[i];
         total_weight += weight_of(key);
     }
     run_writer writer = begin_runs(job, total_weight);
-    ny_code code = NY_OK;
-    for (uint32_t i = 0; i < newest_count && code == NY_OK; i++) code = keep(&writer, &source, order[i], status);
+    ny_code code = keep(&writer, &source, order, newest_count, status);
     free(order);
     return end_runs(&writer, code, status);
 }
@@ -180,7 +188,8 @@ static ny_code merge_inputs(merge_input *inputs, const merge_input *end, run_wri
         for (merge_input *in = inputs; in < end; in++)
             if (!is_spent(in) && (!first || comes_before(in, first))) first = in;
         if (!first) break;
-        code = keep(writer, &first->block, first->next % NY_BLOCK_ROWS, status);
+        uint32_t row = first->next % NY_BLOCK_ROWS;
+        if (!is_forgotten(writer->job, &first->block, row)) code = keep(writer, &first->block, &row, 1, status);
         for (merge_input *in = inputs; in < end && code == NY_OK; in++)
             if (in != first && !is_spent(in) && ny_key_compare(next_key(in), next_key(first)) == 0)
                 code = advance(in, status);

@@ -109,8 +109,8 @@ static void a_schema_survives_encoding_and_no_prefix_decodes(void **state) {
     for (uint32_t i = 0; i < schema->column_count; i++) assert_same_column(&schema->columns[i], &decoded->columns[i]);
     ny_schema_release(decoded);
     ny_schema_release(schema);
-    assert_refused(ny_schema_decode(&(ny_reader){.rest = STRING("\2").bytes}, &decoded, &status), &status,
-                   NY_NOT_SUPPORTED, "format 2");
+    assert_refused(ny_schema_decode(&(ny_reader){.rest = STRING("\3").bytes}, &decoded, &status), &status,
+                   NY_NOT_SUPPORTED, "format 3");
 }
 
 int main(void) {
