@@ -8,7 +8,9 @@ COUNTS = ("inserted", "updated", "deleted", "unchanged", "rejected", "ignored", 
 def load(db, table, *arguments, **options):
     """Imports, checks that every row is accounted for, and returns the report."""
     report = json.loads(db.run("import", table, *arguments, "--json", **options).stdout)
-    assert report["rows"] == sum(report[name] for name in COUNTS if name != "deleted" or report["mode"] == "delete"), report
+    assert report["rows"] == sum(report[name] for name in COUNTS if name != "deleted" or report["mode"] == "delete"), (
+        report
+    )
     return report
 
 

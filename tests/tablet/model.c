@@ -65,7 +65,7 @@ static void set_schema(model *m, const ny_column *columns, uint32_t count, uint3
 
 void model_init(model *m, uint64_t seed, uint32_t key_count) {
     *m = (model){.random = ny_random_seeded(seed), .key_count = key_count, .keys = NY_NEW_ARRAY(model_key, key_count)};
-    ny_column columns[MODEL_COLUMN_IDS];
+    ny_column columns[MODEL_COLUMN_IDS] = {0};
     uint32_t key_columns = 1 + below(m, MODEL_KEY_COLUMNS_MAX), count = key_columns + below(m, 5);
     for (uint32_t c = 0; c < count; c++) columns[c] = random_column(m, c < key_columns, false);
     set_schema(m, columns, count, key_columns);
