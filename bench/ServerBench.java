@@ -231,6 +231,11 @@ final class ServerBench {
     }
 
     private Meter write(int count, IntFunction<Operation> operation) throws KuduException {
+        return write(server, client, count, operation);
+    }
+
+    static Meter write(Servers server, KuduClient client, int count, IntFunction<Operation> operation)
+        throws KuduException {
         KuduSession session = client.newSession();
         session.setFlushMode(FlushMode.MANUAL_FLUSH);
         session.setMutationBufferSpace(BATCH_ROWS);
@@ -248,7 +253,7 @@ final class ServerBench {
         return meter;
     }
 
-    private static long sum(KuduScanner scanner, ToLongFunction<RowResult> term, Meter meter) throws KuduException {
+    static long sum(KuduScanner scanner, ToLongFunction<RowResult> term, Meter meter) throws KuduException {
         long sum = 0;
         long waited = 0;
         while (scanner.hasMoreRows()) {
@@ -273,7 +278,7 @@ final class ServerBench {
         return KuduPredicate.newComparisonPredicate(table.getSchema().getColumnByIndex(column), op, value);
     }
 
-    private static Operation filled(Operation operation, Lineitem row) {
+    static Operation filled(Operation operation, Lineitem row) {
         row.fill(operation.getRow());
         return operation;
     }

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import changes
 import clusters
 import disks
 import follow
@@ -34,6 +35,8 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
     "server": server.measure_server,
+    "catch-up": changes.measure_catch_up,
+    "recent": changes.measure_recent,
     "replicated": clusters.measure_replicated,
     "failover": clusters.measure_failover,
     "idle": clusters.measure_idle,

@@ -49,6 +49,26 @@ def test_commands_read_and_compact_it(archive, tmp_path):
     old.assert_answers(tmp_path / "db")
 
 
+def assert_feed_replays(target, table, key_size):
+    rows = {}
+    for change in query(target, f'SELECT * FROM "{table}$changes" ORDER BY _ts, _op'):
+        key, (_, op), rest = change[:key_size], change[key_size : key_size + 2], change[key_size + 2 :]
+        if op in (1, 3):
+            assert rows.pop(tuple(key)) == key + rest
+        else:
+            assert tuple(key) not in rows
+            rows[tuple(key)] = key + rest
+    assert sorted(map(str, rows.values())) == sorted(map(str, query(target, f"SELECT * FROM {table}")))
+
+
+def test_the_feed_of_its_history_leads_to_its_rows(old):
+    with running(old.layout, old.folder) as servers:
+        assert_feed_replays(servers.target, "typed", 1)
+        assert_feed_replays(servers.target, "parts", 2)
+        ops = query(servers.target, 'SELECT _op, count(*) FROM "typed$changes" GROUP BY 1 ORDER BY 1')
+        assert ops == [[0, 1152], [1, 245], [2, 245], [3, 22 + 7 + 7]]
+
+
 def test_servers_read_it_and_go_on_writing(old):
     changes = """INSERT INTO counted VALUES ('kind 0', 11); UPDATE typed SET added = -1 WHERE k IN (-1, 7, 2001);
         ALTER TABLE parts ADD COLUMN later INT DEFAULT 3; INSERT INTO parts (shop, price) VALUES ('e', 50);

@@ -183,17 +183,17 @@ static void a_backlog_of_many_flushes_is_read_in_bounded_memory(void **state) {
     destroy(f);
 }
 
-/* A merge writes the dead rows of one key in the order of its inputs, which is not that of time. */
+/* A merge writes the dead rows of one key in the order of its inputs: the smallest, here the newest, first. */
 static void merged_history_comes_in_time_order(void **state) {
     (void)state;
     for (size_t rowset_bytes = 32 * NY_KIB; rowset_bytes < 40 * NY_KIB; rowset_bytes += NY_KIB) {
         fixture *f = create(rowset_bytes);
         for (uint32_t i = 0; i < 6; i++) {
-            upsert(f, (key_run){10 - i, 1, 30 + i}, "text");
+            for (unsigned again = 0; again < 2; again++) upsert(f, (key_run){0, 1, 35 - i}, "text");
             flush(f);
         }
         merge_all(f);
-        expect_window(f, 0, now(f), 35, 30 + 31 + 32 + 33 + 34);
+        expect_window(f, 0, now(f), 35, 2 * (30 + 31 + 32 + 33 + 34) + 35);
         destroy(f);
     }
 }
