@@ -17,7 +17,9 @@ typedef struct {
 
     /* The same by part, row and time, as cells are read. */
     ny_sort_entry places[NY_SCAN_ROWS_MAX], sort_scratch[NY_SCAN_ROWS_MAX];
+    uint32_t place_of[NY_SCAN_ROWS_MAX];
     ny_row_version versions[NY_SCAN_ROWS_MAX];
+    uint32_t rows[NY_SCAN_ROWS_MAX], ranks[NY_SCAN_ROWS_MAX];
 
     uint32_t same_count;
     uint32_t same[EVENTS_MAX]; /* The before-images that no column so far tells from their after-images. */
@@ -32,6 +34,7 @@ struct ny_changes_reader {
     uint32_t next; /* In the pass's order. */
     uint32_t event_step;
     image_batch *batch;
+    NY_ARRAY(ny_row_versions) by_part; /* The batch's versions. */
 
     bool *is_needed;    /* For each of the companion's columns: whether it is projected or tested, */
     ny_vector *columns; /* and if so its cells in the batch. */
@@ -95,6 +98,7 @@ void ny_changes_reader_close(ny_changes_reader *reader) {
     ny_vector_free(&reader->unneeded);
     ny_vector_free(&reader->keys);
     free(reader->batch);
+    free(reader->by_part.items);
     free(reader->is_needed);
     free(reader->columns);
     free(reader->results);
@@ -132,6 +136,19 @@ static void add_next_event(const ny_pass *pass, image_batch *batch) {
     if (after != NY_NO_ROW) add_image(batch, after, is_update ? NY_CHANGE_AFTER : NY_CHANGE_INSERT);
 }
 
+static void group_by_part(ny_changes_reader *reader) {
+    image_batch *batch = reader->batch;
+    reader->by_part.count = 0;
+    for (uint32_t first = 0, end = 0; first < batch->count; first = end) {
+        uint64_t part = batch->places[first].key >> 32;
+        while (end < batch->count && batch->places[end].key >> 32 == part) end++;
+        ny_row_versions versions = {&reader->scan->view->parts.items[part], batch->versions + first, end - first,
+                                    .rows = batch->rows + first, .ranks = batch->ranks + first};
+        ny_row_versions_summarize(&versions);
+        NY_PUSH(reader->by_part, versions);
+    }
+}
+
 /* Returns how many events it took. */
 static uint32_t plan_batch(ny_changes_reader *reader) {
     image_batch *batch = reader->batch;
@@ -150,7 +167,9 @@ static uint32_t plan_batch(ny_changes_reader *reader) {
         ny_touch touch = pass->items[batch->moments[i]].touch;
         bool is_after = batch->ops[i] == NY_CHANGE_INSERT || batch->ops[i] == NY_CHANGE_AFTER;
         batch->versions[at] = (ny_row_version){touch.timestamp + is_after, touch.row};
+        batch->place_of[i] = at;
     }
+    group_by_part(reader);
     return events;
 }
 
@@ -159,14 +178,11 @@ static ny_code read_column(ny_changes_reader *reader, const ny_column *column, s
     const image_batch *batch = reader->batch;
     uint32_t found[NY_SCAN_ROWS_MAX], slots[NY_SCAN_ROWS_MAX];
     ny_past_cells_begin(&reader->cells, column, bytes_max);
-    for (uint32_t first = 0, end = 0; first < batch->count; first = end) {
-        uint64_t part = batch->places[first].key >> 32;
-        while (end < batch->count && batch->places[end].key >> 32 == part) end++;
-        ny_code code = ny_past_cells_find(&reader->cells, &reader->scan->view->parts.items[part],
-                                          batch->versions + first, end - first, found + first, status);
+    for (size_t p = 0, first = 0; p < reader->by_part.count; first += reader->by_part.items[p++].count) {
+        ny_code code = ny_past_cells_find(&reader->cells, &reader->by_part.items[p], found + first, status);
         if (code != NY_OK) return code;
-        for (uint32_t at = first; at < end; at++) slots[batch->places[at].index] = found[at];
     }
+    for (size_t i = 0, count = batch->count; i < count; i++) slots[i] = found[batch->place_of[i]];
     ny_past_cells_gather(&reader->cells, slots, batch->count, out);
     return NY_OK;
 }

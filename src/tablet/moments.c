@@ -131,13 +131,15 @@ size_t ny_moments_memory_bytes(const ny_moments *m) {
 
 static ny_code read_keys(ny_moments *m, const ny_part *part, const ny_touch *touches, uint32_t count,
                          ny_status *status) {
-    ny_row_version versions[NY_BLOCK_ROWS];
-    uint32_t slots[NY_BLOCK_ROWS];
-    for (uint32_t i = 0; i < count; i++) versions[i] = (ny_row_version){.row = touches[i].row};
+    ny_row_version items[NY_BLOCK_ROWS];
+    uint32_t rows[NY_BLOCK_ROWS], ranks[NY_BLOCK_ROWS], slots[NY_BLOCK_ROWS];
+    for (uint32_t i = 0; i < count; i++) items[i] = (ny_row_version){.row = touches[i].row};
+    ny_row_versions versions = {.part = part, .items = items, .count = count, .rows = rows, .ranks = ranks};
+    ny_row_versions_summarize(&versions);
     size_t bytes_max = count > 1 ? (size_t)m->room * MOMENT_BYTES : SIZE_MAX;
     for (uint32_t c = 0; c < m->finder.schema->key_count; c++) {
         ny_past_cells_begin(m->cells, &m->finder.schema->columns[c], bytes_max);
-        ny_code code = ny_past_cells_find(m->cells, part, versions, count, slots, status);
+        ny_code code = ny_past_cells_find(m->cells, &versions, slots, status);
         if (code != NY_OK) return code;
         ny_past_cells_gather(m->cells, slots, count, &m->key_cells.columns[c]);
         if (m->cells->is_too_large) break;

@@ -13,17 +13,34 @@ enum {
 typedef struct {
     ny_past_cells *cells;
     ny_vector *pool;
+    const ny_row_versions *all;
     const ny_part *part;
     const ny_row_version *versions;
     uint32_t *slots;
     uint32_t count, open_count;
-    ny_timestamp earliest, latest; /* Of the snapshots. */
 } lookup;
 
 /* Versions [first, end) of a lookup. */
 typedef struct {
     uint32_t first, end;
 } span;
+
+void ny_row_versions_summarize(ny_row_versions *versions) {
+    NY_ASSERT(versions->count <= NY_SCAN_ROWS_MAX);
+    ny_timestamp earliest = NY_TIMESTAMP_MAX, latest = 0;
+    uint32_t row_count = 0, last_row = NY_NO_ROW;
+    for (uint32_t i = 0, count = versions->count; i < count; i++) {
+        ny_row_version version = versions->items[i];
+        earliest = NY_MIN(earliest, version.snapshot);
+        latest = NY_MAX(latest, version.snapshot);
+        row_count += version.row != last_row;
+        versions->rows[row_count - 1] = last_row = version.row;
+        versions->ranks[i] = row_count - 1;
+    }
+    versions->row_count = row_count;
+    versions->earliest = earliest;
+    versions->latest = latest;
+}
 
 void ny_past_cells_begin(ny_past_cells *cells, const ny_column *column, size_t bytes_max) {
     ny_physical physical = ny_type_physical(column->type);
@@ -137,7 +154,8 @@ static ny_code settle_by_search(lookup *l, ny_patch_reader *file, uint32_t block
 
 static ny_code settle_by_block(lookup *l, ny_patch_reader *file, uint32_t block, ny_status *status) {
     ny_zone times = ny_cursor_zone(file->timestamp_cursor, block);
-    if (file->file->facts.kind == NY_FILE_UNDO ? times.max.integer < l->earliest : times.min.integer >= l->latest)
+    if (file->file->facts.kind == NY_FILE_UNDO ? times.max.integer < l->all->earliest
+                                               : times.min.integer >= l->all->latest)
         return NY_OK;
     ny_zone places = ny_cursor_zone(file->position_cursor, block);
     ny_int128 origin = ny_position(l->part->rowset->facts.id, 0);
@@ -171,7 +189,8 @@ static ny_code settle_by_files(lookup *l, ny_file_kind kind, ny_status *status) 
     ny_code code = NY_OK;
     for (size_t i = 0; i < files.count && code == NY_OK && !is_over(l); i++) {
         const ny_tablet_file *file = files.items[is_undo ? i : files.count - 1 - i].file;
-        if (file->facts.kind == kind && (is_undo ? file->facts.newest >= l->earliest : file->facts.oldest < l->latest))
+        if (file->facts.kind == kind &&
+            (is_undo ? file->facts.newest >= l->all->earliest : file->facts.oldest < l->all->latest))
             code = settle_by_file(l, file, status);
     }
     return code;
@@ -233,14 +252,22 @@ static void settle_by_deltas(lookup *l, const ny_deltas *deltas) {
     ny_rwlock_unlock(&l->cells->home->rows_lock);
 }
 
-/* Lists the distinct rows of the versions that are left, and gives them the next slots. */
-static uint32_t claim_rows(lookup *l, uint32_t *rows) {
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < l->count; i++) {
-        if (l->slots[i] != UNSETTLED) continue;
-        if (count == 0 || rows[count - 1] != l->versions[i].row) rows[count++] = l->versions[i].row;
-        l->slots[i] = l->pool->count + count - 1;
+/* Gives the next slots to the rows of the versions that are left, and lists each once in *rows. */
+static uint32_t claim_rows(const lookup *l, uint32_t *room, const uint32_t **rows) {
+    const uint32_t *ranks = l->all->ranks;
+    uint32_t *slots = l->slots, version_count = l->count, first_slot = l->pool->count;
+    if (l->open_count == version_count) {
+        for (size_t i = 0; i < version_count; i++) slots[i] = first_slot + ranks[i];
+        *rows = l->all->rows;
+        return l->all->row_count;
     }
+    uint32_t count = 0, last_row = NY_NO_ROW;
+    for (uint32_t i = 0; i < version_count; i++) {
+        if (slots[i] != UNSETTLED) continue;
+        if (l->versions[i].row != last_row) room[count++] = last_row = l->versions[i].row;
+        slots[i] = first_slot + count - 1;
+    }
+    *rows = room;
     return count;
 }
 
@@ -251,7 +278,8 @@ static void settle_by_default(lookup *l) {
 }
 
 static void settle_by_memtable(lookup *l, const ny_vector *stored) {
-    uint32_t rows[NY_SCAN_ROWS_MAX], count = claim_rows(l, rows);
+    const uint32_t *rows;
+    uint32_t room[NY_SCAN_ROWS_MAX], count = claim_rows(l, room, &rows);
     ny_rwlock_read(&l->cells->home->rows_lock);
     if (l->pool->physical != NY_BYTES || has_room(l, string_bytes(stored, rows, count)))
         ny_vector_append_rows(l->pool, stored, rows, count);
@@ -259,7 +287,8 @@ static void settle_by_memtable(lookup *l, const ny_vector *stored) {
 }
 
 static ny_code settle_by_rowset(lookup *l, ny_cursor *cursor, ny_status *status) {
-    uint32_t rows[NY_SCAN_ROWS_MAX], count = claim_rows(l, rows);
+    const uint32_t *rows;
+    uint32_t room[NY_SCAN_ROWS_MAX], count = claim_rows(l, room, &rows);
     uint16_t offsets[NY_BLOCK_ROWS];
     ny_code code = NY_OK;
     for (uint32_t at = 0; at < count && code == NY_OK;) {
@@ -283,16 +312,11 @@ static ny_code settle_the_rest(lookup *l, ny_status *status) {
     return code;
 }
 
-ny_code ny_past_cells_find(ny_past_cells *cells, const ny_part *part, const ny_row_version *versions, uint32_t count,
-                           uint32_t *slots, ny_status *status) {
-    NY_ASSERT(count <= NY_SCAN_ROWS_MAX);
+ny_code ny_past_cells_find(ny_past_cells *cells, const ny_row_versions *versions, uint32_t *slots, ny_status *status) {
+    const ny_part *part = versions->part;
     ny_vector *pool = &cells->pools[ny_type_physical(cells->column->type)];
-    lookup l = {cells, pool, part, versions, slots, count, count, .earliest = NY_TIMESTAMP_MAX};
-    for (uint32_t i = 0; i < count; i++) {
-        slots[i] = UNSETTLED;
-        l.earliest = NY_MIN(l.earliest, versions[i].snapshot);
-        l.latest = NY_MAX(l.latest, versions[i].snapshot);
-    }
+    lookup l = {cells, pool, versions, part, versions->items, slots, versions->count, versions->count};
+    memset(slots, 0xff, versions->count * sizeof *slots); /* UNSETTLED */
     ny_code code = settle_by_files(&l, NY_FILE_UNDO, status);
     if (code != NY_OK) return code;
     settle_by_deltas(&l, part->active);

@@ -9,6 +9,19 @@ typedef struct {
     uint32_t row;
 } ny_row_version;
 
+/* Versions of one part's rows: at least one and at most NY_SCAN_ROWS_MAX, which ascend by row and then snapshot. Set
+ * the first five fields, of which `rows` and `ranks` are room for `count` numbers, and have the rest worked out. */
+typedef struct {
+    const ny_part *part;
+    const ny_row_version *items;
+    uint32_t count;
+    uint32_t *rows;  /* Each row once. */
+    uint32_t *ranks; /* Where among those each version's row is. */
+    uint32_t row_count;
+    ny_timestamp earliest, latest; /* Of the snapshots. */
+} ny_row_versions;
+void ny_row_versions_summarize(ny_row_versions *versions);
+
 /* Set the first field, and leave the rest zero. */
 typedef struct {
     ny_tablet_home *home;
@@ -22,10 +35,9 @@ typedef struct {
 } ny_past_cells;
 
 void ny_past_cells_begin(ny_past_cells *cells, const ny_column *column, size_t bytes_max);
-/* Finds the cells of at most NY_SCAN_ROWS_MAX versions, which ascend by row and then snapshot, and gives each a slot.
- */
-NY_MUST_USE ny_code ny_past_cells_find(ny_past_cells *cells, const ny_part *part, const ny_row_version *versions,
-                                       uint32_t count, uint32_t *slots, ny_status *status);
+/* Finds the cell of each version, and gives it a slot. */
+NY_MUST_USE ny_code ny_past_cells_find(ny_past_cells *cells, const ny_row_versions *versions, uint32_t *slots,
+                                       ny_status *status);
 /* Replaces the contents of `out` by the cells in those slots. */
 void ny_past_cells_gather(ny_past_cells *cells, const uint32_t *slots, uint32_t count, ny_vector *out);
 size_t ny_past_cells_memory_bytes(const ny_past_cells *cells);
