@@ -120,6 +120,7 @@ static ny_code take_rows(ny_scanner *scanner, piece *self, ny_status *status) {
                 cells[c] = (int64_t)ny_vector_get(&rows.columns[c], row).integer;
             self->rows[self->count++] = (event){cells[0], cells[1], cells[2], cells[3]};
             ny_slice key = ny_vector_bytes(rows.keys, row);
+            NY_ASSERT(key.data && key.size < sizeof self->after);
             memcpy(self->after, key.data, key.size);
             self->after_size = key.size + 1;
         }
