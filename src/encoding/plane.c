@@ -163,6 +163,20 @@ uint32_t ny_plane_get(const ny_plane *plane, uint32_t row) {
     }
 }
 
+void ny_plane_prefetch(const ny_plane *plane, uint32_t row) {
+    if (plane->layout == NY_PLANE_RUNS) {
+        __builtin_prefetch((const uint64_t *)plane->guide + row / 64);
+        __builtin_prefetch((const uint64_t *)plane->guide + ny_bitmap_words(plane->count));
+        return;
+    }
+    if (plane->layout == NY_PLANE_LINEAR) __builtin_prefetch(plane->guide);
+    if (plane->layout == NY_PLANE_DELTA) __builtin_prefetch((const uint32_t *)plane->guide + row / NY_DELTA_GROUP);
+    if (plane->width == 0) return;
+    const uint32_t *word = plane->words + (size_t)(row / NY_LANES * plane->width / 32) * NY_LANES + row % NY_LANES;
+    __builtin_prefetch(word);
+    __builtin_prefetch(word + NY_LANES);
+}
+
 /* Writes the first `count` numbers, in whole groups. */
 static void decode(const ny_plane *plane, uint32_t count, uint32_t *out) {
     const ny_kernel_set *kernels = ny_kernels();

@@ -57,6 +57,7 @@ static inline bool ny_plane_is_zeros(const ny_plane *plane) {
 }
 uint32_t ny_plane_ceiling(const ny_plane *plane); /* No number is larger. */
 uint32_t ny_plane_get(const ny_plane *plane, uint32_t row);
+void ny_plane_prefetch(const ny_plane *plane, uint32_t row); /* What ny_plane_get will read, as far as is known. */
 /* May write up to NY_LANES - 1 numbers too many, but never past NY_BLOCK_ROWS. */
 void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out);
 /* Keeps the rows from `low` to `high`, inclusive. */

@@ -45,11 +45,15 @@ size_t ny_cursor_decoded_bytes(const ny_cursor *cursor, uint32_t block) {
     return rows * ny_physical_width(stream->info.physical);
 }
 
-static bool turn_to_page(ny_cursor *cursor, uint32_t page, ny_status *status) {
-    ny_cache_entry *entry = &cursor->stream->page_entries[page];
+static void leave_page(ny_cursor *cursor) {
     ny_decoder_forget_blocks(&cursor->decoder);
     ny_cache_unpin(cursor->page_pin);
     cursor->page_pin = NULL;
+}
+
+static bool turn_to_page(ny_cursor *cursor, uint32_t page, ny_status *status) {
+    ny_cache_entry *entry = &cursor->stream->page_entries[page];
+    leave_page(cursor);
     if (!ny_cache_pin(entry)) {
         ny_block *blocks;
         size_t memory_bytes;
@@ -97,6 +101,77 @@ ny_code ny_cursor_read(ny_cursor *cursor, uint32_t block, const uint16_t *offset
     ny_code code =
         ny_decoder_read(&cursor->decoder, encoded, (ny_selection){offsets, count}, allow_dictionary, out, status);
     return blame_page(cursor, block, code, status);
+}
+
+enum { BLOCKS_AT_ONCE = 32 };
+
+/* Some of the blocks that hold a list of rows. */
+typedef struct {
+    uint32_t count;
+    uint32_t starts[BLOCKS_AT_ONCE + 1];  /* Where in the list each block's rows start. */
+    ny_cache_entry *pins[BLOCKS_AT_ONCE]; /* A cached page, with the first block that is in it. */
+} block_group;
+
+/* The way to a cell leads through its place, its page's entry, its block and its bytes. Each step is taken for all
+ * blocks before the next, and asks for what that will read. Pages that are not cached are left to the reading. */
+static void prefetch_group(const ny_cursor *cursor, const uint32_t *rows, block_group *group) {
+    const ny_stream *stream = cursor->stream;
+    ny_block_place places[BLOCKS_AT_ONCE];
+    const ny_block *blocks[BLOCKS_AT_ONCE];
+    for (uint32_t i = 0; i < group->count; i++) {
+        places[i] = stream->places[rows[group->starts[i]] / NY_BLOCK_ROWS];
+        __builtin_prefetch(&stream->page_entries[places[i].page], 1);
+    }
+    const ny_cache_entry *held = cursor->page_pin;
+    for (uint32_t i = 0; i < group->count; i++) {
+        ny_cache_entry *entry = &stream->page_entries[places[i].page];
+        bool is_new = i ? places[i].page != places[i - 1].page : entry != held;
+        group->pins[i] = is_new && ny_cache_pin(entry) ? entry : NULL;
+        if (is_new) held = group->pins[i];
+        blocks[i] = held ? (const ny_block *)held->contents + places[i].block_in_page : NULL;
+        if (!blocks[i]) continue;
+        __builtin_prefetch(blocks[i]);
+        __builtin_prefetch((const uint8_t *)blocks[i] + sizeof(ny_block) / 2);
+        __builtin_prefetch((const uint8_t *)blocks[i] + sizeof(ny_block) - 1);
+    }
+    for (uint32_t i = 0; i < group->count; i++)
+        if (blocks[i]) ny_decoder_prefetch(&cursor->decoder, blocks[i], rows[group->starts[i]] % NY_BLOCK_ROWS);
+    for (uint32_t i = 0; i < group->count && stream->info.physical == NY_BYTES; i++)
+        if (blocks[i]) ny_decoder_prefetch_text(&cursor->decoder, blocks[i], rows[group->starts[i]] % NY_BLOCK_ROWS);
+}
+
+static ny_code read_group(ny_cursor *cursor, const uint32_t *rows, const block_group *group, ny_vector *out,
+                          ny_status *status) {
+    uint16_t offsets[NY_BLOCK_ROWS];
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; i < group->count; i++) {
+        if (group->pins[i]) {
+            leave_page(cursor);
+            cursor->page_pin = group->pins[i];
+        }
+        const uint32_t *first = rows + group->starts[i];
+        uint32_t count = group->starts[i + 1] - group->starts[i];
+        for (uint32_t at = 0; at < count; at++) offsets[at] = first[at] % NY_BLOCK_ROWS;
+        if (code == NY_OK) code = ny_cursor_read(cursor, *first / NY_BLOCK_ROWS, offsets, count, false, out, status);
+    }
+    return code;
+}
+
+ny_code ny_cursor_read_rows(ny_cursor *cursor, const uint32_t *rows, uint32_t count, ny_vector *out,
+                            ny_status *status) {
+    NY_ASSERT(count == 0 || rows[count - 1] < cursor->stream->info.row_count);
+    ny_code code = NY_OK;
+    for (uint32_t at = 0; at < count && code == NY_OK;) {
+        block_group group;
+        for (group.count = 0; at < count && group.count < BLOCKS_AT_ONCE;) {
+            group.starts[group.count++] = at;
+            for (uint32_t block = rows[at] / NY_BLOCK_ROWS; at < count && rows[at] / NY_BLOCK_ROWS == block;) at++;
+        }
+        group.starts[group.count] = at;
+        prefetch_group(cursor, rows, &group);
+        code = read_group(cursor, rows, &group, out, status);
+    }
+    return code;
 }
 
 ny_code ny_cursor_narrow(ny_cursor *cursor, uint32_t block, ny_value value, uint32_t *first, uint32_t *end,

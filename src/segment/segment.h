@@ -66,6 +66,9 @@ NY_MUST_USE ny_code ny_cursor_filter(ny_cursor *cursor, uint32_t block, const ny
  * the cursor closes. */
 NY_MUST_USE ny_code ny_cursor_read(ny_cursor *cursor, uint32_t block, const uint16_t *offsets, uint32_t count,
                                    bool allow_dictionary, ny_vector *out, ny_status *status);
+/* Appends rows of the whole stream, which ascend. Where they lie far apart, their waits for memory overlap. */
+NY_MUST_USE ny_code ny_cursor_read_rows(ny_cursor *cursor, const uint32_t *rows, uint32_t count, ny_vector *out,
+                                        ny_status *status);
 /* Given offsets [*first, *end) of a block in which values ascend and none is NULL, narrows them to those equal to
  * `value`, without decoding the block. This is the inner loop of every write to a flushed row. */
 NY_MUST_USE ny_code ny_cursor_narrow(ny_cursor *cursor, uint32_t block, ny_value value, uint32_t *first, uint32_t *end,

@@ -57,7 +57,8 @@ static bool is_over(const lookup *l) {
 }
 
 static bool has_room(const lookup *l, size_t more_bytes) {
-    l->cells->is_too_large |= ny_vector_bytes_end(l->pool) + more_bytes > l->cells->bytes_max;
+    if (l->pool->physical == NY_BYTES)
+        l->cells->is_too_large |= ny_vector_bytes_end(l->pool) + more_bytes > l->cells->bytes_max;
     return !l->cells->is_too_large;
 }
 
@@ -69,12 +70,14 @@ static size_t string_bytes(const ny_vector *strings, const uint32_t *rows, uint3
 }
 
 /* Long strings are read a few at a time, so that the limit is never passed by much. */
-static ny_code pool_stored(const lookup *l, ny_cursor *cursor, uint32_t block, const uint16_t *offsets, uint32_t count,
-                           ny_status *status) {
-    if (l->pool->physical != NY_BYTES) return ny_cursor_read(cursor, block, offsets, count, false, l->pool, status);
-    uint32_t step = STRING_BYTES_AT_ONCE / NY_MAX(ny_cursor_info(cursor)->longest_cell, 1) + 1;
+static uint32_t cells_at_once(const ny_cursor *cursor) {
+    return STRING_BYTES_AT_ONCE / NY_MAX(ny_cursor_info(cursor)->longest_cell, 1) + 1;
+}
+
+static ny_code pool_patches(const lookup *l, ny_cursor *cursor, uint32_t block, const uint16_t *offsets, uint32_t count,
+                            ny_status *status) {
     ny_code code = NY_OK;
-    for (uint32_t at = 0; at < count && code == NY_OK && has_room(l, 0); at += step)
+    for (uint32_t at = 0, step = cells_at_once(cursor); at < count && code == NY_OK && has_room(l, 0); at += step)
         code = ny_cursor_read(cursor, block, offsets + at, NY_MIN(step, count - at), false, l->pool, status);
     return code;
 }
@@ -122,7 +125,7 @@ static ny_code settle_by_entries(lookup *l, ny_patch_reader *file, uint32_t bloc
         l->slots[i] = l->pool->count + pick_count - 1;
         l->open_count--;
     }
-    return pool_stored(l, file->value_cursor, block, picks, pick_count, status);
+    return pool_patches(l, file->value_cursor, block, picks, pick_count, status);
 }
 
 static ny_code settle_by_search(lookup *l, ny_patch_reader *file, uint32_t block, span wanted, ny_status *status) {
@@ -289,13 +292,9 @@ static void settle_by_memtable(lookup *l, const ny_vector *stored) {
 static ny_code settle_by_rowset(lookup *l, ny_cursor *cursor, ny_status *status) {
     const uint32_t *rows;
     uint32_t room[NY_SCAN_ROWS_MAX], count = claim_rows(l, room, &rows);
-    uint16_t offsets[NY_BLOCK_ROWS];
     ny_code code = NY_OK;
-    for (uint32_t at = 0; at < count && code == NY_OK;) {
-        uint32_t block = rows[at] / NY_BLOCK_ROWS, picked = 0;
-        for (; at < count && rows[at] / NY_BLOCK_ROWS == block; at++) offsets[picked++] = rows[at] % NY_BLOCK_ROWS;
-        code = pool_stored(l, cursor, block, offsets, picked, status);
-    }
+    for (uint32_t at = 0, step = cells_at_once(cursor); at < count && code == NY_OK && has_room(l, 0); at += step)
+        code = ny_cursor_read_rows(cursor, rows + at, NY_MIN(step, count - at), l->pool, status);
     return code;
 }
 
