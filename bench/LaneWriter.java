@@ -81,7 +81,7 @@ final class LaneWriter {
             storedRows += BATCH_ROWS;
             return;
         }
-        refusal = refused.get().getRowError().toString();
+        if (refusal == null) refusal = refused.get().getRowError().getErrorStatus().toString();
         Thread.sleep(RETRY_PAUSE_MS);
     }
 

@@ -129,7 +129,7 @@ static verdict try_to_admit(ny_node_write *write, uint64_t now, ny_status *statu
 }
 
 /* A write that is stored after its client has given up has used the disk for nothing. So while others wait behind it,
- * one that may not make it gives way. Its patience was a third of the time that it had. */
+ * one that may not make it gives way. */
 static bool is_too_late(const ny_node_write *write, uint64_t now) {
     if (write->give_up_micros == 0) return false;
     const ny_slot *slot = TAILQ_NEXT(write, link) ? slot_of(write) : NULL;

@@ -117,12 +117,17 @@ void ny_call_reply(ny_call *call, const ProtobufCMessage *reply) {
     ny_call_reply_with_sidecars(call, reply, NULL, 0);
 }
 
+/* A client that is told to retry a numbered request after its time-out may send it again under a new number. */
+static ny_rpc_error error_of_expired(const ny_call *call) {
+    return ny_call_request_id(call) ? NY_RPC_APPLICATION : NY_RPC_TOO_BUSY;
+}
+
 static bool fail_if_pointless(ny_call *call) {
     ny_rpc_server *server = server_of(call);
     if (call->connection->lost) end(call, NULL, 0);
     else if (server->stopping) ny_call_fail(call, NY_RPC_UNAVAILABLE, "the server is stopping");
     else if (ny_os_monotonic_micros(server->os) > call->deadline_micros && !NY_PLANTED("run_expired_calls"))
-        ny_call_fail(call, NY_RPC_TOO_BUSY, "the call's deadline passed before it could run");
+        ny_call_fail(call, error_of_expired(call), "the call's deadline passed before it could run");
     else return false;
     return true;
 }

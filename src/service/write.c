@@ -3,14 +3,14 @@
 
 #include <inttypes.h>
 
+#include "node/patience.h"
 #include "node/write.h"
 #include "service/write_layouts.h"
 #include "service/write_reply.h"
 
 #define TABLET_ERROR(name) KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__##name
 
-/* A write waits for memory a third of the time it has left, and at most this long, so its client can still retry. */
-enum { PATIENCE_MICROS_MAX = 5 * 1000 * 1000, PATIENCE_SHARE = 3 };
+enum { RETRY_ATTEMPT_MIN = 2 }; /* Some clients count their attempts from 0, and some from 1. */
 enum { SMALL_BYTES = 64 << 10 };
 
 typedef struct {
@@ -21,6 +21,8 @@ typedef struct {
 /* Lives in the call's arena, so answering is the last thing done with it. */
 typedef struct {
     ny_write_call call;
+    ny_os *os;
+    uint64_t started_micros;
     const ny_table *table;
     uint32_t tablet;
     ny_request_id id;
@@ -51,8 +53,23 @@ static void fail(running_write *running, ny_rpc_error error, const ny_status *st
     running->call.fail(running->call.context, error, status->message);
 }
 
+static uint64_t micros_left(const running_write *running, uint64_t now) {
+    return NY_MAX(running->call.deadline_micros, now) - now;
+}
+
+static bool is_too_late_to_retry(const running_write *running, ny_code code) {
+    bool would_retry = running->write.tablet_has_failed || code == NY_ILLEGAL_STATE || code == NY_SERVICE_UNAVAILABLE ||
+                       code == NY_ABORTED;
+    uint64_t now = ny_os_monotonic_micros(running->os);
+    return would_retry && !ny_patience_allows_retry(now - running->started_micros, micros_left(running, now));
+}
+
 static void report_failure(running_write *running, ny_status status) {
-    if (running->write.tablet_has_failed) {
+    if (is_too_late_to_retry(running, status.code)) {
+        status.code = NY_TIMED_OUT;
+        ny_status_prefix(&status, "the write's time is up");
+        refuse(running, TABLET_ERROR(UNKNOWN_ERROR), &status);
+    } else if (running->write.tablet_has_failed) {
         status.code = NY_ILLEGAL_STATE; /* Sends the client to another replica. */
         refuse(running, TABLET_ERROR(TABLET_FAILED), &status);
     } else if (status.code == NY_ILLEGAL_STATE) {
@@ -94,8 +111,9 @@ static ny_code read_request_id(running_write *running, ny_status *status) {
 
 static void set_terms(running_write *running, const ny_server *server) {
     ny_node_write *write = &running->write;
-    uint64_t now = ny_os_monotonic_micros(server->os), deadline = NY_MAX(running->call.deadline_micros, now);
-    write->give_up_micros = now + 1 + NY_MIN((deadline - now) / PATIENCE_SHARE, PATIENCE_MICROS_MAX);
+    uint64_t now = running->started_micros;
+    bool is_retry = running->call.id && running->call.id->attempt_no >= RETRY_ATTEMPT_MIN;
+    write->give_up_micros = now + ny_patience_micros(micros_left(running, now), is_retry);
     write->waits_for_clocks =
         running->call.request->external_consistency_mode == KUDU__EXTERNAL_CONSISTENCY_MODE__COMMIT_WAIT;
     write->clock_error_micros = (uint64_t)server->flags->clock_error_bound_usec;
@@ -140,7 +158,7 @@ static void run_new_request(write_service *service, running_write *running) {
 void ny_write_service_run(void *service, ny_write_call call) {
     const ny_server *server = ((write_service *)service)->server;
     running_write *running = ny_arena_alloc(call.arena, sizeof *running);
-    *running = (running_write){.call = call};
+    *running = (running_write){.call = call, .os = server->os, .started_micros = ny_os_monotonic_micros(server->os)};
     set_terms(running, server);
     ny_status status;
     if (read_request_id(running, &status) != NY_OK) fail(running, NY_RPC_INVALID_REQUEST, &status);

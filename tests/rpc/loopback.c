@@ -122,6 +122,9 @@ void put_call(ny_buffer *out, toy_call call) {
     header.call_id = call.id;
     header.remote_method = &method;
     if (call.timeout_ms) NY_SET_FIELD(&header, timeout_millis, call.timeout_ms);
+    Kudu__Rpc__RequestIdPB number = KUDU__RPC__REQUEST_ID_PB__INIT;
+    number.client_id = ny_field_text("toy");
+    if (call.is_numbered) header.request_id = &number;
     Kudu__RowOperationsPB rows = KUDU__ROW_OPERATIONS_PB__INIT;
     NY_SET_FIELD(&rows, rows, ((ProtobufCBinaryData){call.row_bytes, ny_alloc_zeroed(call.row_bytes)}));
     Kudu__Tserver__WriteRequestPB request = KUDU__TSERVER__WRITE_REQUEST_PB__INIT;

@@ -76,6 +76,22 @@ static void a_waiting_write_is_refused_well_before_its_deadline(void **state) {
     write_rig_free(rig);
 }
 
+/* Told to retry so late, the Java client would send the rows again under a new id. */
+static void a_write_with_no_time_for_a_retry_waits_to_the_end_and_times_out(void **state) {
+    (void)state;
+    write_rig *rig = write_rig_create(1, MEMORY_BYTES);
+    write_attempt *blocker = start_blocker(rig), *last = write_attempt_identify(numbered(rig, 1, 8), "a", 1, 1);
+    last->id.attempt_no = 2;
+    last->timeout_ms = 900;
+    assert_non_null(write_attempt_run(last)->reply);
+    assert_int_equal(last->reply->error->status->code, NY_TIMED_OUT);
+    assert_in_range(last->ended_micros - last->started_micros, 900000, 950000);
+    write_attempt_free(last);
+    expect_applied(blocker);
+    assert_int_equal(write_rig_row_count(rig, "plain"), 1);
+    write_rig_free(rig);
+}
+
 static void a_retry_that_waited_beside_its_original_is_not_applied(void **state) {
     (void)state;
     write_rig *rig = write_rig_create(1, MEMORY_BYTES);
@@ -112,6 +128,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flood_waits_in_order_or_is_refused),
         cmocka_unit_test(a_waiting_write_is_refused_well_before_its_deadline),
+        cmocka_unit_test(a_write_with_no_time_for_a_retry_waits_to_the_end_and_times_out),
         cmocka_unit_test(a_retry_that_waited_beside_its_original_is_not_applied),
         cmocka_unit_test(an_alter_or_a_drop_does_not_wait_for_waiting_writes),
     };

@@ -236,7 +236,7 @@ static void take_reply(ny_sender *sender, lane *queue, const ny_rpc_reply *reply
     ny_tablet_verdict verdict = ny_tablet_judge(sender->table, reply, wire ? wire->error : NULL, &status);
     queue->route.is_doubted = verdict == NY_TABLET_ELSEWHERE;
     if (verdict == NY_TABLET_REFUSED) {
-        give_up(sender, queue, &status, !wire || queue->attempts.count > 0);
+        give_up(sender, queue, &status, !wire || queue->attempts.count > 0 || status.code == NY_TIMED_OUT);
     } else if (verdict != NY_TABLET_ANSWERED || !wire) {
         try_again(sender, queue, &status);
     } else {
