@@ -14,6 +14,8 @@ enum {
     SHARED_FRAME_MICROS = 2 * 1000,
     SHARED_FRAME_SYNCS = 3,
     SHARING_MICROS = 1000 * 1000,
+    /* Frames are whole blocks. Beside a write up to this size, one more for the small writes would waste a fifth. */
+    PASSENGER_BYTES = 4 * NY_WAL_BLOCK_BYTES,
     PREWRITE_MICROS = 4 * 1000,
 };
 #define FRAME_BYTES_MAX (16 * NY_MIB)
@@ -98,19 +100,27 @@ static claims list_light_groups(const ny_wal_writes *waiting, uint64_t target_by
     return all;
 }
 
-/* The oldest writes, of just those groups if any are given. More than a quick frame, if there are, so that a backlog
- * always measures the speed anew. */
+/* The oldest writes. If groups are given, just theirs, and the oldest other one if that is small. More than a quick
+ * frame, if there are, so that a backlog always measures the speed anew. */
 static ny_wal_writes take_locked(ny_wal *wal, const claims *groups, uint64_t target_bytes) {
     ny_wal_writes taken = {0}, *waiting = &wal->waiting;
     uint64_t bytes = 0, records = 0;
     size_t kept = 0;
-    bool is_full = false;
+    bool is_full = false, has_met_other = false;
     for (size_t i = 0; i < waiting->count; i++) {
         ny_wal_write write = waiting->items[i];
         bool is_due = groups->count == 0 ||
                       bsearch(&(claim){write.group, 0}, groups->items, groups->count, sizeof(claim), by_group);
         if (is_due && !is_full && bytes > QUICK_FRAME_BYTES)
             is_full = bytes + ny_wal_write_bytes(&write) > target_bytes || records >= RECORDS_TARGET;
+        bool is_passenger = !is_due && !has_met_other && !is_full && ny_wal_write_bytes(&write) <= PASSENGER_BYTES;
+        has_met_other |= !is_due;
+        if (is_passenger) {
+            wal->waiting_bytes -= ny_wal_write_bytes(&write);
+            records += write.entry_count + 1;
+            NY_PUSH(taken, write);
+            continue;
+        }
         if (!is_due || is_full) {
             waiting->items[kept++] = write;
             continue;

@@ -2,6 +2,7 @@
  * an eighth of the benchmark's. */
 #include "base/random.h"
 #include "node/internal.h"
+#include "node/patience.h"
 #include "rig.h"
 
 enum { CLIENTS = 32, BATCH_ROWS = 96, ROW_BYTES = 700, BATCH_BYTES = BATCH_ROWS * ROW_BYTES };
@@ -24,6 +25,7 @@ typedef struct crowd {
     client clients[CLIENTS];
     unsigned client_count;
     uint32_t batch_rows;
+    bool shares_connection;
     uint64_t stored_count, refused_count, longest_micros;
     size_t most_in_flight_bytes, most_unsynced_bytes;
 } crowd;
@@ -65,9 +67,11 @@ static void send_batch(client *one, uint32_t rows) {
     uint64_t now = now_micros(all);
     if (one->attempt_count++ == 0) one->first_sent_micros = now;
     assert_in_range(now - one->first_sent_micros, 0, TIMEOUT_MICROS);
-    one->write = (ny_node_write){.done = on_answer, .context = one, .client = (uint64_t)(one - all->clients)};
+    one->write = (ny_node_write){.done = on_answer, .context = one};
+    one->write.client = all->shares_connection ? 0 : (uint64_t)(one - all->clients);
     one->write.give_up_micros =
-        ny_os_monotonic_micros(node_of(all, 0)->os) + 1 + (one->first_sent_micros + TIMEOUT_MICROS - now) / 3;
+        ny_os_monotonic_micros(node_of(all, 0)->os) +
+        ny_patience_micros(one->first_sent_micros + TIMEOUT_MICROS - now, one->attempt_count > 1);
     rig_prepare_noise(&one->write, all->table, one->next_row, rows, ROW_BYTES);
     one->is_sent = true;
     ny_pool_post(node_of(all, 0)->env.workers, submit, one);
@@ -168,6 +172,20 @@ static void a_tablets_own_limit_holds_and_a_larger_write_fits(void **state) {
     rig_free(self);
 }
 
+/* A turn takes a little longer than a first attempt may wait. */
+static void a_retry_is_not_starved_by_its_own_connection(void **state) {
+    (void)state;
+    rig *self = rig_create(1);
+    rig_restart_with_memory(self, 0, 1024 * NY_MIB);
+    crowd *all = start(self, "t", 1);
+    all->shares_connection = true;
+    throttle(self, 0, LOG, NY_MIB);
+    (void)run(all, 12000);
+    assert_true(all->refused_count > 0);
+    finish(all);
+    rig_free(self);
+}
+
 /* As the benchmark does. */
 static void a_slow_log_is_kept_busy_and_another_tablet_passes_its_backlog(void **state) {
     (void)state;
@@ -187,11 +205,11 @@ static void a_slow_log_is_kept_busy_and_another_tablet_passes_its_backlog(void *
         uint64_t passed_count = 0;
         for (send_batch(other->clients, 1); other->clients[0].is_sent;) passed_count += run(hot, 1);
         if (other->stored_count > warm_count + 2)
-            assert_in_range(passed_count, 0, 1); /* Once it is known to compete. */
+            assert_in_range(passed_count, 0, 2); /* The frame that was being written, and its own. */
         (void)run(hot, 50);
     }
     assert_true((hot->stored_count - before) * BYTES >
-                (uint64_t)SECONDS * BYTES_PER_SECOND / 100 * 78); /* Frames are padded. */
+                (uint64_t)SECONDS * BYTES_PER_SECOND / 100 * 84); /* Frames are padded. */
     assert_in_range(hot->most_in_flight_bytes, 2 * BYTES, BYTES_PER_SECOND / 5 * 2);
     finish(hot);
     finish(other);
@@ -202,6 +220,7 @@ typedef struct {
     crowd *owner;
     ny_node_write write;
     uint64_t number, deadline_micros;
+    bool is_retry;
 } offer;
 
 static void send_offer(void *context);
@@ -213,6 +232,7 @@ static void on_offer_answered(ny_node_write *write) {
     bool is_stored = !write->failure;
     ny_node_write_clear(write);
     if (!is_stored && now_micros(all) + 100000 < one->deadline_micros) {
+        one->is_retry = true;
         ny_pool_post(node_of(all, 0)->env.workers, send_offer, one);
         return;
     }
@@ -225,7 +245,8 @@ static void send_offer(void *context) {
     crowd *all = one->owner;
     uint64_t left_micros = one->deadline_micros - now_micros(all);
     one->write = (ny_node_write){.done = on_offer_answered, .context = one, .client = one->number % CLIENTS};
-    one->write.give_up_micros = ny_os_monotonic_micros(node_of(all, 0)->os) + 1 + left_micros / 3;
+    one->write.give_up_micros =
+        ny_os_monotonic_micros(node_of(all, 0)->os) + ny_patience_micros(left_micros, one->is_retry);
     rig_prepare(&one->write, all->table, (int64_t)one->number, 1, 16000);
     ny_node_write_submit(node_of(all, 0), all->table, 0, &one->write);
 }
@@ -318,6 +339,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bursts_outlast_followers_that_are_stopped_in_turn),
         cmocka_unit_test(a_tablets_own_limit_holds_and_a_larger_write_fits),
+        cmocka_unit_test(a_retry_is_not_starved_by_its_own_connection),
         cmocka_unit_test(a_slow_log_is_kept_busy_and_another_tablet_passes_its_backlog),
         cmocka_unit_test(under_tenfold_load_the_log_is_spent_only_on_writes_that_are_answered_in_time),
         cmocka_unit_test(slow_flushes_slow_the_writers_without_stopping_them),
