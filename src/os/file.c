@@ -37,6 +37,16 @@ ny_code ny_file_open_uncached(ny_os *os, const char *path, ny_file **out, ny_sta
     return code;
 }
 
+ny_file *ny_file_open_direct(ny_os *os, const char *path) {
+    ny_file *file = NULL;
+    ny_status ignored;
+    if (!os->files->bypass_cache || ny_file_open(os, path, NY_FILE_UPDATE, &file, &ignored) != NY_OK) return NULL;
+    os->files->bypass_cache(file);
+    if (file->is_direct) return file;
+    ny_file_close(file);
+    return NULL;
+}
+
 void ny_file_evict(ny_file *file, uint64_t offset, uint64_t size) {
     if (file->os->files->evict) file->os->files->evict(file, offset, size);
 }

@@ -125,6 +125,9 @@ static void end_roll(ny_wal *wal, ny_wal_segment *next) {
 }
 
 static void activate(ny_wal *wal, ny_wal_segment *segment, uint64_t start_frame, uint64_t synced_size_bytes) {
+    ny_file_close(wal->direct_file);
+    wal->direct_file = NULL;
+    wal->has_tried_direct = false;
     wal->next_frame = start_frame + 1;
     wal->synced_size_bytes = synced_size_bytes;
     wal->is_open_ended = segment->number > 1; /* Only a frame in here proves that the seal was written. */

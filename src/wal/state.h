@@ -51,6 +51,8 @@ struct ny_wal {
     uint64_t next_frame, first_segment;
     uint64_t synced_size_bytes; /* The active file's size is durable up to this. */
     uint64_t small_frames_bytes;
+    ny_file *direct_file; /* A second handle of the active segment, or NULL. */
+    bool has_tried_direct;
     bool is_open_ended; /* The last frame has records, so rot in it would pass for a torn write. */
     ny_wal_tail tail;
     ny_wal_writes parked; /* For lack of room. */

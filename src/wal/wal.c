@@ -28,6 +28,7 @@ static void free_segments(ny_wal_segments *segments) {
 
 static void free_wal(ny_wal *wal) {
     ny_queue_free(wal->queue);
+    ny_file_close(wal->direct_file);
     free_segments(&wal->segments);
     free_segments(&wal->spares);
     ny_wal_index_free(&wal->index);

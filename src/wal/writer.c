@@ -1,12 +1,15 @@
 /* Group commit. One frame is in flight at a time, so a valid frame proves that all before it were synced. */
 #include <errno.h>
 
+#include "os/device.h"
 #include "os/eviction.h"
 #include "runtime/log.h"
 #include "wal/state.h"
 
 enum { IDLE_MS = 200 };
 #define SMALL_FRAME_BYTES (64 * NY_KIB)
+#define DIRECT_BYTES_MIN (16 * NY_KIB)
+#define DIRECT_BYTES_MAX (1 * NY_MIB)
 #define EVICTION_STEP_BYTES (2 * NY_MIB)
 #define PREWRITE_BYTES_MIN (128 * NY_KIB)
 #define PREWRITE_BYTES_MAX (1 * NY_MIB)
@@ -41,6 +44,16 @@ static void evict_old_frames(const ny_wal_segment *segment, uint64_t end) {
         ny_file_evict(segment->file, first * EVICTION_STEP_BYTES, (steps - 1 - first) * EVICTION_STEP_BYTES);
 }
 
+/* Taking pages of the kernel's cache, writing them back and evicting them costs a third of a frame's CPU time. Small
+ * frames stay there for a follower that reads them one by one, and large ones so that they need no aligned copy. */
+static ny_file *file_for_frame(ny_wal *wal, ny_wal_segment *segment, uint64_t frame_bytes, uint64_t zero_bytes) {
+    if (frame_bytes < DIRECT_BYTES_MIN || frame_bytes + zero_bytes > DIRECT_BYTES_MAX) return segment->file;
+    NY_ASSERT(segment == ny_wal_active(wal)); /* Others get only marks. */
+    if (!wal->has_tried_direct) wal->direct_file = ny_file_open_direct(wal->os, segment->path);
+    wal->has_tried_direct = true;
+    return wal->direct_file ? wal->direct_file : segment->file;
+}
+
 static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *frame, ny_frame_header header,
                               uint64_t zero_bytes, ny_status *status) {
     header.uuid = wal->uuid;
@@ -49,8 +62,8 @@ static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *fr
     header.first_segment = wal->first_segment;
     ny_frame_finish(frame, &header, segment->used_bytes, zero_bytes);
     uint64_t start_micros = ny_os_monotonic_micros(wal->os);
-    ny_code code =
-        ny_file_write_parts(segment->file, segment->used_bytes, frame->parts.items, frame->parts.count, status);
+    ny_file *file = file_for_frame(wal, segment, header.frame_bytes, zero_bytes);
+    ny_code code = ny_file_write_parts(file, segment->used_bytes, frame->parts.items, frame->parts.count, status);
     bool skips_sync = header.record_count > 0 && NY_PLANTED("log_skips_sync");
     if (code == NY_OK && !skips_sync) code = ny_wal_sync(wal, segment->file, status);
     if (code != NY_OK) ny_wal_fail(wal, status);

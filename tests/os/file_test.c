@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "os/device.h"
 #include "os/file.h"
 #include "os/simulated.h"
 #include "testing.h"
@@ -180,9 +181,31 @@ static void a_replaced_file_is_old_or_new_after_any_power_loss(void **state) {
     }
 }
 
+static void direct_writes_are_seen_through_a_warm_cache(void **state) {
+    (void)state;
+    char path[] = "/tmp/nyala-direct-XXXXXX", blocks[8192], found[sizeof blocks];
+    assert_int_equal(close(mkstemp(path)), 0);
+    ny_status status;
+    ny_file *cached = create(ny_os_real(), path, "old"), *direct = ny_file_open_direct(ny_os_real(), path);
+    ny_file *written = direct ? direct : cached; /* Not every file system has them. */
+    for (size_t round = 0; round < 4; round++) {
+        for (size_t i = 0; i < sizeof blocks; i++) blocks[i] = (char)(i % 101 + round);
+        uint64_t offset = round == 2; /* Alignment that is refused only ends the direct writes. */
+        ny_slice parts[] = {{(uint8_t *)blocks, 5}, {0}, {(uint8_t *)blocks + 5, sizeof blocks - 5}};
+        assert_ok(ny_file_write_parts(written, offset, parts, NY_COUNT(parts), &status));
+        assert_ok(ny_file_read(cached, offset, found, sizeof found, &status));
+        assert_memory_equal(found, blocks, sizeof blocks);
+    }
+    ny_file_close(direct);
+    ny_file_close(cached);
+    assert_ok(ny_path_remove(ny_os_real(), path, &status));
+    assert_null(ny_file_open_direct(ny_os_real(), path));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(real_files_keep_the_contract),
+        cmocka_unit_test(direct_writes_are_seen_through_a_warm_cache),
         cmocka_unit_test(simulated_files_keep_the_contract),
         cmocka_unit_test(power_loss_keeps_only_synced_contents_and_names),
         cmocka_unit_test(power_loss_tears_by_sector),

@@ -266,7 +266,7 @@ static void *write_and_read_back(void *context) {
     for (uint64_t index = 1; index <= WRITES_EACH; index++) {
         ny_status status;
         sent.size = 0;
-        for (uint64_t i = 0; i < index * 37 % 2000; i++) ny_put_u64(&sent, self->group * index + i);
+        for (uint64_t i = 0; i < index * 137 % 5000; i++) ny_put_u64(&sent, self->group * index + i);
         self->faults += put(self->wal, ny_os_real(), self->group, index, ny_buffer_slice(&sent), false) != 0;
         self->faults += ny_wal_read(self->wal, self->group, index, &found, &status) != NY_OK;
         self->faults += !ny_slice_equal(ny_buffer_slice(&sent), ny_buffer_slice(&found));

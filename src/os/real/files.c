@@ -9,6 +9,8 @@
 
 #include "os/real/real.h"
 
+enum { BLOCK_BYTES = 4096, PIECE_BYTES = 1 << 20 }; /* For direct reads and writes. */
+
 static int error_of(long result) {
     return result < 0 ? errno : 0;
 }
@@ -47,7 +49,6 @@ static void evict(ny_file *file, uint64_t offset, uint64_t size) {
 
 /* The disk is read in whole blocks, into aligned memory. */
 static int read_direct(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size, size_t *found) {
-    enum { BLOCK_BYTES = 4096, PIECE_BYTES = 1 << 20 };
     size_t room = NY_MIN(size / BLOCK_BYTES * BLOCK_BYTES + (size_t)2 * BLOCK_BYTES, (size_t)PIECE_BYTES);
     uint8_t *memory = ny_alloc(room + BLOCK_BYTES), *blocks = memory + -(uintptr_t)memory % BLOCK_BYTES;
     int error = 0;
@@ -79,7 +80,7 @@ static int read_file(ny_file *file, uint64_t offset, uint8_t *bytes, size_t size
     return 0;
 }
 
-static int write_file(ny_file *file, uint64_t offset, const ny_slice *parts, size_t part_count) {
+static int write_parts(ny_file *file, uint64_t offset, const ny_slice *parts, size_t part_count) {
     size_t done = 0; /* Bytes written, counted from the start of parts[0]. */
     for (;;) {
         for (; part_count > 0 && done >= parts->size; part_count--) done -= parts++->size;
@@ -93,6 +94,27 @@ static int write_file(ny_file *file, uint64_t offset, const ny_slice *parts, siz
         offset += (uint64_t)written;
         done += (size_t)written;
     }
+}
+
+/* The disk is written from aligned memory. */
+static int write_direct(ny_file *file, uint64_t offset, const ny_slice *parts, size_t part_count) {
+    size_t size = 0;
+    for (size_t i = 0; i < part_count; i++) size += parts[i].size;
+    uint8_t *memory = ny_alloc(size + BLOCK_BYTES), *blocks = memory + -(uintptr_t)memory % BLOCK_BYTES;
+    for (size_t i = 0, at = 0; i < part_count; at += parts[i++].size)
+        if (parts[i].size) memcpy(blocks + at, parts[i].data, parts[i].size);
+    int error = write_parts(file, offset, &(ny_slice){blocks, size}, 1);
+    free(memory);
+    return error;
+}
+
+static int write_file(ny_file *file, uint64_t offset, const ny_slice *parts, size_t part_count) {
+    if (file->is_direct) {
+        int error = write_direct(file, offset, parts, part_count);
+        if (error != EINVAL) return error;
+        set_direct(file, false); /* This file system wants another alignment. */
+    }
+    return write_parts(file, offset, parts, part_count);
 }
 
 static int resize_file(ny_file *file, uint64_t size_bytes) {
