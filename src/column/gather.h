@@ -6,6 +6,8 @@
 /* These take constants as arguments, and turn into one tight loop for each. */
 #define NY_KERNEL static inline __attribute__((always_inline))
 
+#define NY_GATHER_AHEAD ((size_t)16)
+
 /* Which rows to take: first + rows32[i], first + rows16[i], or first + i. */
 typedef struct {
     enum { NY_PICK_RANGE, NY_PICK_ROWS16, NY_PICK_ROWS32 } kind;
@@ -90,6 +92,11 @@ NY_KERNEL void ny_gather_bytes(uint8_t *restrict out, const ny_vector *strings, 
     const size_t half = NY_VECTOR_SLACK_BYTES / 2;
     size_t readable = (size_t)ny_vector_bytes_end(strings) + (strings->bytes_capacity ? NY_VECTOR_SLACK_BYTES : 0);
     for (size_t i = 0; i < picks.count; i++) {
+        /* A copy waits for the size of the one before, so scattered rows would miss the cache one at a time. */
+        if (picks.kind == NY_PICK_ROWS32 && !codes && i + 2 * NY_GATHER_AHEAD < picks.count) {
+            __builtin_prefetch(offsets + ny_pick(picks, i + 2 * NY_GATHER_AHEAD));
+            __builtin_prefetch(bytes + offsets[ny_pick(picks, i + NY_GATHER_AHEAD)]);
+        }
         size_t row = codes ? codes[ny_pick(picks, i)] : ny_pick(picks, i);
         size_t start = offsets[row], size = offsets[row + 1] - start;
         if (size <= NY_VECTOR_SLACK_BYTES && start + NY_VECTOR_SLACK_BYTES <= readable) {

@@ -14,7 +14,8 @@ static ny_code write_filter(ny_segment_writer *writer, const ny_vector *keys, co
         uint64_t hashes[HASH_RUN];
         uint32_t run = NY_MIN(count - first, HASH_RUN);
         for (uint32_t i = 0; i < run; i++) {
-            hashes[i] = ny_hash(ny_vector_bytes(keys, rows[first + i]));
+            /* The order is of no account, so all the keys are taken as they lie in memory. */
+            hashes[i] = ny_hash(ny_vector_bytes(keys, count == keys->count ? first + i : rows[first + i]));
             __builtin_prefetch(words + ny_key_filter_bucket(bucket_count, hashes[i]));
         }
         for (uint32_t i = 0; i < run; i++) {

@@ -1,9 +1,13 @@
 #include "tablet/memtable.h"
 
 #include "base/hash.h"
+#include "encoding/kernels.h"
+#include "os/prefault.h"
 #include "tablet/sort.h"
 
 enum { HASH_RUN = 64 };
+enum { PREFAULT_STEP_BYTES = 32 << 10, PREFAULT_FROM_BYTES = 256 << 10 };
+#define FIRST_EXPECTED_BYTES_MAX (64 * NY_MIB)
 
 ny_memtable *ny_memtable_create(const ny_schema *schema, ny_budget *budget) {
     ny_memtable *memtable = NY_NEW(ny_memtable);
@@ -17,6 +21,7 @@ ny_memtable *ny_memtable_create(const ny_schema *schema, ny_budget *budget) {
     memtable->keys.physical = NY_BYTES;
     memtable->born.physical = NY_I64;
     memtable->ascending = true;
+    if (budget) memtable->expected_bytes = NY_MIN(budget->limit_bytes / 16, FIRST_EXPECTED_BYTES_MAX);
     return memtable;
 }
 
@@ -42,7 +47,23 @@ void ny_memtable_release(ny_memtable *memtable) {
 /* Capacity far beyond the cells has never been touched, and so takes no memory. */
 static size_t resident_bytes(const ny_vector *vector) {
     size_t allocated = ny_vector_memory_bytes(vector), used = ny_vector_size_bytes(vector);
-    return NY_MIN(allocated, used + used / 16 + 4 * NY_KIB);
+    size_t prefaulted = used < PREFAULT_FROM_BYTES ? 0 : (vector->physical == NY_BYTES ? 4 : 2) * PREFAULT_STEP_BYTES;
+    return NY_MIN(allocated, used + NY_MAX(used / 16, prefaulted) + 4 * NY_KIB);
+}
+
+/* Keeps between one and two steps ready beyond the end of a buffer that has just grown from `before` to `used`. */
+static void prefault_buffer(uint8_t *buffer, size_t before, size_t used, size_t capacity) {
+    if (used < PREFAULT_FROM_BYTES || used / PREFAULT_STEP_BYTES == before / PREFAULT_STEP_BYTES) return;
+    size_t start = (used / PREFAULT_STEP_BYTES + 1) * PREFAULT_STEP_BYTES;
+    if (start < capacity) ny_prefault(buffer + start, NY_MIN(capacity - start, PREFAULT_STEP_BYTES));
+}
+
+static void prefault(const ny_vector *vector, size_t first) {
+    size_t width = vector->physical == NY_BYTES ? sizeof(uint32_t) : ny_physical_width(vector->physical);
+    prefault_buffer(vector->values, first * width, vector->count * width, vector->capacity * width);
+    if (vector->physical == NY_BYTES)
+        prefault_buffer(vector->bytes, ((const uint32_t *)vector->values)[first], ny_vector_bytes_end(vector),
+                        vector->bytes_capacity);
 }
 
 static void charge_growth(ny_memtable *memtable) {
@@ -124,24 +145,31 @@ void ny_memtable_build_index(ny_memtable *memtable) {
     do {                                                                                                               \
         const type *cells = vector->values;                                                                            \
         type min = cells[first], max = cells[first];                                                                   \
-        for (uint32_t row = first; row < vector->count; row++) {                                                       \
-            type cell = ny_vector_is_null(vector, row) ? min : cells[row];                                             \
+        for (size_t row = first; row < vector->count; row++) {                                                         \
+            type cell = ny_vector_is_null(vector, (uint32_t)row) ? min : cells[row];                                   \
             if (cell < min) min = cell;                                                                                \
             if (cell > max) max = cell;                                                                                \
         }                                                                                                              \
         ny_range_widen(range, min, max);                                                                               \
     } while (0)
 
+static void widen_by_longs(ny_value_range *range, const int64_t *cells, uint32_t count) {
+    int64_t min, max;
+    ny_kernels()->bounds(cells, count, &min, &max);
+    ny_range_widen(range, min, max);
+}
+
 /* Only the first bytes of one-byte codes are worth knowing. */
 static void widen_by_strings(ny_value_range *range, const ny_vector *strings, uint32_t first) {
     const uint32_t *offsets = strings->values;
     uint32_t longest = 0;
-    for (uint32_t row = first; row < strings->count; row++) longest = NY_MAX(longest, offsets[row + 1] - offsets[row]);
+    for (size_t row = first; row < strings->count; row++) longest = NY_MAX(longest, offsets[row + 1] - offsets[row]);
     uint8_t min = longest > 1 ? 0 : UINT8_MAX, max = longest > 1 ? UINT8_MAX : 0;
-    for (uint32_t row = first; longest <= 1 && row < strings->count; row++) {
-        uint8_t code = ny_first_byte(ny_vector_bytes(strings, row));
-        min = NY_MIN(min, code);
-        max = NY_MAX(max, code);
+    size_t start = offsets[first], end = offsets[strings->count];
+    if (longest <= 1 && end - start < strings->count - first) min = 0; /* One is empty. */
+    for (size_t at = start; longest <= 1 && at < end; at++) {
+        min = NY_MIN(min, strings->bytes[at]);
+        max = NY_MAX(max, strings->bytes[at]);
     }
     ny_range_add_strings(range, min, max, longest);
 }
@@ -156,7 +184,10 @@ static void widen_by_rows(ny_value_range *range, const ny_vector *source, uint32
     case NY_I8: WIDEN_BY_CELLS(int8_t); break;
     case NY_I16: WIDEN_BY_CELLS(int16_t); break;
     case NY_I32: WIDEN_BY_CELLS(int32_t); break;
-    case NY_I64: WIDEN_BY_CELLS(int64_t); break;
+    case NY_I64:
+        if (vector->has_nulls) WIDEN_BY_CELLS(int64_t);
+        else widen_by_longs(range, (const int64_t *)vector->values + first, vector->count - first);
+        break;
     case NY_I128: WIDEN_BY_CELLS(ny_int128); break;
     case NY_BYTES: widen_by_strings(range, vector, first); break;
     default: break;
@@ -192,9 +223,12 @@ void ny_memtable_append(ny_memtable *memtable, const ny_schema *schema, const ny
     for (uint32_t c = 0; c < schema->column_count; c++) {
         append_column(&memtable->columns[c], columns[c], ny_column_write_default(&schema->columns[c]), rows, count);
         widen_by_rows(&memtable->ranges[c], &memtable->columns[c], first);
+        prefault(&memtable->columns[c], first);
     }
     append_rows(&memtable->keys, keys, rows, count);
     ny_vector_append_repeated(&memtable->born, (ny_value){.integer = born}, count);
+    prefault(&memtable->keys, first);
+    prefault(&memtable->born, first);
     for (uint32_t row = NY_MAX(first, 1); row < first + count && memtable->ascending; row++)
         memtable->ascending =
             ny_key_compare(ny_vector_bytes(&memtable->keys, row - 1), ny_vector_bytes(&memtable->keys, row)) < 0;

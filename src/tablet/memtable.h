@@ -20,7 +20,7 @@ typedef struct {
     uint32_t slot_count;
     NY_ARRAY(uint32_t) earlier; /* With the index: each row's predecessor of the same key, or NY_NO_ROW. */
     size_t memory_bytes;
-    size_t expected_bytes; /* What the one before came to, until room for as much has been reserved. */
+    size_t expected_bytes; /* What the one before came to, or a guess, until room for as much has been reserved. */
 } ny_memtable;
 
 ny_memtable *ny_memtable_create(const ny_schema *schema, ny_budget *budget);

@@ -49,10 +49,8 @@ void ny_sort_entries(ny_sort_entry *entries, ny_sort_entry *scratch, size_t coun
 static uint64_t key_digit(ny_slice key, size_t depth) {
     size_t left = key.size - depth;
     uint64_t digit = 0;
-    if (left >= 8) {
-        memcpy(&digit, key.data + depth, 8);
-        return (__builtin_bswap64(digit) & ~(uint64_t)0xff) | KEY_GOES_ON;
-    }
+    if (left >= 8) return (ny_key_word(key.data + depth) & ~(uint64_t)0xff) | KEY_GOES_ON;
+    if (left > 0 && key.size >= 8) return ny_key_word(key.data + key.size - 8) << (64 - 8 * left) | left;
     for (size_t i = 0; i < left; i++) digit |= (uint64_t)key.data[depth + i] << (56 - 8 * i);
     return digit | left;
 }
@@ -64,6 +62,11 @@ static size_t common_prefix(const ny_vector *keys, const ny_sort_entry *entries,
         ny_slice key = ny_vector_bytes(keys, entries[i].index);
         size_t same = known;
         common = NY_MIN(common, key.size);
+        if (common <= 8 && NY_MIN(key.size, first.size) >= 8) {
+            uint64_t differing = ny_key_word(key.data) ^ ny_key_word(first.data);
+            if (differing) common = NY_MIN(common, (size_t)__builtin_clzll(differing) / 8);
+            continue;
+        }
         while (same < common && key.data[same] == first.data[same]) same++;
         common = same;
     }
