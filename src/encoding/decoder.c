@@ -48,24 +48,61 @@ static void read_numbers(const ny_block *block, const ny_codebook *codebook, ny_
     }
 }
 
-static void read_coded_strings(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
-    enum { SHORT_ENTRY_BYTES = 32 };
-    const uint32_t *entry_offsets = codebook->dictionary.entries.values;
-    const uint8_t *entry_bytes = codebook->dictionary.entries.bytes;
-    bool all_short = codebook->entry_bytes_max <= SHORT_ENTRY_BYTES;
-    uint32_t codes[NY_BLOCK_ROWS];
-    ny_plane_read(&block->codes, rows, codes);
-    size_t room = all_short ? (size_t)rows.count * codebook->entry_bytes_max : 0;
-    for (size_t i = 0; i < rows.count && !all_short; i++) room += entry_offsets[codes[i] + 1] - entry_offsets[codes[i]];
-    ny_vector_reserve(out, rows.count, room);
-    uint32_t *offsets = (uint32_t *)out->values + out->count, end = offsets[0];
-    uint8_t *text = out->bytes;
-    for (size_t i = 0; i < rows.count; i++) {
-        uint32_t start = entry_offsets[codes[i]], size = entry_offsets[codes[i] + 1] - start;
-        if (all_short) memcpy(text + end, entry_bytes + start, SHORT_ENTRY_BYTES);
-        else memcpy(text + end, entry_bytes + start, size);
-        offsets[i + 1] = end += size;
+/* Copies `width` bytes for each entry, whatever its size. The places of four are looked up before any is written, since
+ * a load may have to wait for the addresses of the stores before it. */
+static inline __attribute__((always_inline)) void copy_short_entries(const ny_vector *entries, const uint32_t *codes,
+                                                                     size_t count, size_t width,
+                                                                     const uint32_t *offsets, uint8_t *text) {
+    const uint32_t *starts = entries->values;
+    const uint8_t *bytes = entries->bytes;
+    size_t at = 0;
+    for (; at + 4 <= count; at += 4) {
+        size_t from[4], to[4];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            from[i] = starts[codes[at + i]];
+            to[i] = offsets[at + i];
+        }
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) memcpy(text + to[i], bytes + from[i], width);
     }
+    for (; at < count; at++) memcpy(text + offsets[at], bytes + starts[codes[at]], width);
+}
+
+static void read_coded_bytes(const uint8_t *restrict bytes, const uint32_t *codes, uint32_t count, ny_vector *out) {
+    ny_vector_reserve(out, count, count);
+    uint32_t *offsets = (uint32_t *)out->values + out->count, start = offsets[0];
+    uint8_t *restrict text = out->bytes + start;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) text[i] = bytes[codes[i]];
+    for (size_t i = 1; i <= count; i++) offsets[i] = start + (uint32_t)i;
+}
+
+static void read_coded_strings(const ny_block *block, const ny_codebook *codebook, ny_selection rows, ny_vector *out) {
+    const ny_vector *entries = &codebook->dictionary.entries;
+    const uint32_t *starts = entries->values;
+    uint32_t codes[NY_BLOCK_ROWS], longest = codebook->entry_bytes_max;
+    ny_plane_read(&block->codes, rows, codes);
+    if (longest == 1 && starts[entries->count] == entries->count) {
+        read_coded_bytes(entries->bytes, codes, rows.count, out);
+        return;
+    }
+    ny_vector_reserve(out, rows.count, 0);
+    uint32_t *offsets = (uint32_t *)out->values + out->count;
+    size_t end = offsets[0];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows.count; i++) {
+        size_t code = codes[i];
+        end += starts[code + 1] - starts[code];
+        offsets[i + 1] = (uint32_t)end;
+    }
+    ny_vector_reserve(out, rows.count, end - offsets[0]); /* The offsets have their room, and stay where they are. */
+    if (longest <= 8) copy_short_entries(entries, codes, rows.count, 8, offsets, out->bytes);
+    else if (longest <= 16) copy_short_entries(entries, codes, rows.count, 16, offsets, out->bytes);
+    else if (longest <= 32) copy_short_entries(entries, codes, rows.count, 32, offsets, out->bytes);
+    else
+        for (size_t i = 0; i < rows.count; i++)
+            memcpy(out->bytes + offsets[i], entries->bytes + starts[codes[i]], offsets[i + 1] - offsets[i]);
 }
 
 static ny_code read_strings(ny_decoder *decoder, const ny_block *block, ny_selection rows, bool allow_dictionary,

@@ -161,10 +161,19 @@ static bool code_numbers(table *seen, uint32_t entries_max, uint16_t *codes) {
 
 static bool code_strings(table *seen, uint32_t entries_max, size_t bytes_left, uint16_t *codes) {
     const ny_vector values = *seen->values;
+    const uint32_t *offsets = values.values;
+    uint32_t single_codes[256] = {0}; /* One more than the code of each one-byte string that has been met. */
     for (uint32_t row = 0, known = 0; row < values.count; row++) {
+        bool is_single = offsets[row + 1] - offsets[row] == 1 && !ny_vector_is_null(&values, row);
+        uint32_t *single = is_single ? &single_codes[values.bytes[offsets[row]]] : NULL;
+        if (single && *single) {
+            codes[row] = (uint16_t)(*single - 1);
+            continue;
+        }
         key cell = ny_vector_is_null(&values, row) ? (key){.row = row} : key_of_string(&values, row);
         uint32_t code = code_of(seen, cell);
         codes[row] = (uint16_t)code;
+        if (single) *single = code + 1;
         if (code < known) continue;
         if (code >= entries_max || cell.size > NY_MIN(bytes_left, NY_DICTIONARY_ENTRY_BYTES_MAX)) return false;
         bytes_left -= cell.size;

@@ -41,10 +41,31 @@ size_t ny_fsst_measure(ny_symbol_table table, const uint8_t *codes, const uint32
     return size;
 }
 
+/* All loads come first. Where the CPU may not guess, as in many virtual machines, a load waits until the addresses of
+ * all stores before it are known. */
+static inline size_t decode_four(ny_symbol_table table, const uint8_t *codes, uint8_t *text, size_t size,
+                                 uint32_t *starts) {
+    uint64_t symbols[4];
+    size_t places[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        size_t code = codes[i];
+        symbols[i] = table.symbols[code];
+        places[i] = size;
+        size += table.sizes[code];
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        starts[i] = (uint32_t)places[i];
+        memcpy(text + places[i], &symbols[i], NY_FSST_SYMBOL_BYTES);
+    }
+    return size;
+}
+
 /* Decodes without regard to where strings end, which a branch could not predict, and notes where each code's output
  * starts. */
-static void decode_chunk(ny_symbol_table table, const uint8_t *codes, size_t code_count, uint8_t *restrict text,
-                         size_t size, uint32_t *restrict starts) {
+static void decode_chunk(ny_symbol_table table, const uint8_t *codes, size_t code_count, uint8_t *text, size_t size,
+                         uint32_t *starts) {
     for (size_t at = 0; at < code_count;) {
         if (!starts_plain_group(codes + at, code_count - at)) {
             size_t taken = codes[at] == NY_FSST_ESCAPE ? 2 : 1;
@@ -53,13 +74,8 @@ static void decode_chunk(ny_symbol_table table, const uint8_t *codes, size_t cod
             at += taken;
             continue;
         }
-#pragma GCC unroll 8
-        for (size_t i = 0; i < 8; i++) {
-            size_t code = codes[at + i];
-            starts[at + i] = (uint32_t)size;
-            memcpy(text + size, &table.symbols[code], NY_FSST_SYMBOL_BYTES);
-            size += table.sizes[code];
-        }
+        size = decode_four(table, codes + at, text, size, starts + at);
+        size = decode_four(table, codes + at + 4, text, size, starts + at + 4);
         at += 8;
     }
     starts[code_count] = (uint32_t)size;

@@ -43,6 +43,8 @@ static ny_slice next_string(source *from, uint32_t row, ny_buffer *text) {
         size_t size = ny_random_below(from->random, 50);
         memset(ny_buffer_extend(text, size), from->salt % 3 ? 0xff : 0, size);
         if (size && from->salt % 2) text->data[ny_random_below(from->random, (uint32_t)size)] = (uint8_t)number;
+    } else if (from->salt % 7 == 0) { /* One-byte codes, in some columns with empty strings among them. */
+        if (from->salt % 2 || number % 5) ny_put_u8(text, (uint8_t)number);
     } else {
         ny_put_format(text, "%.*s%" PRIx64, (int)(from->salt % 40), "https://example.org/a/long/common/prefix/",
                       number);
