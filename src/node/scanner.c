@@ -1,5 +1,6 @@
 /* A tablet's scan, with what clients add to it: Bloom filters, a limit and the IS_DELETED column. */
 #include "node/scanner_state.h"
+#include "tablet/scan_append.h"
 
 enum {
     SCANNER_BYTES = 16 << 10, /* Before it has read anything... */
@@ -12,6 +13,14 @@ static uint32_t place_of(uint32_t column_id, uint32_t *ids, uint32_t *count) {
         if (ids[i] == column_id) return i;
     ids[*count] = column_id;
     return (*count)++;
+}
+
+static void make_survivors(ny_scanner *scanner) {
+    uint32_t count = scanner->facts.column_count;
+    scanner->survivors = NY_NEW_ARRAY(ny_vector, count + 1);
+    for (uint32_t c = 0; c < count; c++)
+        scanner->survivors[c].physical = ny_type_physical(scanner->facts.columns[c].type);
+    scanner->survivors[count].physical = NY_BYTES;
 }
 
 /* Returns the request's spec, widened by the columns that its Bloom filters test. */
@@ -40,9 +49,7 @@ static ny_scan_spec copy_request(ny_scanner *scanner, const ny_scanner_request *
         bloom->buckets.data = ny_arena_copy(arena, bloom->buckets.data, bloom->buckets.size);
         scanner->bloom_places[i] = place_of(bloom->column_id, ids, &spec.column_count);
     }
-    scanner->survivors = NY_NEW_ARRAY(ny_vector, count + 1);
-    for (uint32_t c = 0; c < count; c++) scanner->survivors[c].physical = ny_type_physical(request->results[c].type);
-    scanner->survivors[count].physical = NY_BYTES;
+    make_survivors(scanner);
     return spec;
 }
 
@@ -220,6 +227,34 @@ void ny_scanner_advance(ny_scanner *scanner, uint32_t count) {
     scanner->rows.first += count;
     scanner->rows.count -= count;
     scanner->rows_left -= count;
+}
+
+bool ny_scanner_can_append(const ny_scanner *scanner) {
+    return scanner->reader && ny_scan_reader_can_append(scanner->reader) && scanner->rows.count == 0 &&
+           !scanner->is_drained && scanner->rows_left >= NY_BLOCK_ROWS && scanner->bloom_count == 0 &&
+           scanner->is_deleted_at < 0;
+}
+
+ny_code ny_scanner_append(ny_scanner *scanner, ny_vector *columns, uint32_t *count, ny_status *status) {
+    NY_ASSERT(ny_scanner_can_append(scanner));
+    ny_rows read;
+    *count = 0;
+    if (ny_scan_reader_append(scanner->reader, columns, &read, status) != NY_OK)
+        return ny_node_judge_read_error(scanner->node, &scanner->tablet_id, status);
+    scanner->is_drained = read.count == 0 && !read.is_paused;
+    scanner->rows_left -= *count = read.count;
+    return NY_OK;
+}
+
+void ny_scanner_take_back(ny_scanner *scanner, ny_vector *columns, uint32_t count) {
+    if (!scanner->survivors) make_survivors(scanner);
+    for (uint32_t c = 0; c < scanner->facts.column_count; c++) {
+        ny_vector_clear(&scanner->survivors[c]);
+        ny_vector_append_range(&scanner->survivors[c], &columns[c], columns[c].count - count, count);
+        columns[c].count -= count;
+    }
+    scanner->rows = (ny_scanner_rows){scanner->survivors, NULL, 0, count};
+    scanner->rows_left += count;
 }
 
 bool ny_scanner_has_ended(const ny_scanner *scanner) {

@@ -54,6 +54,12 @@ typedef struct {
 NY_MUST_USE ny_code ny_scanner_peek(ny_scanner *scanner, ny_scanner_rows *rows, ny_status *status);
 void ny_scanner_advance(ny_scanner *scanner, uint32_t count); /* Past rows that the last peek gave. */
 bool ny_scanner_has_ended(const ny_scanner *scanner);
+/* Where it can, a scanner appends its next rows to the caller's vectors and advances past them, which saves a copy. As
+ * with a peek, there may be none. After a failure the vectors are of no use. */
+bool ny_scanner_can_append(const ny_scanner *scanner);
+NY_MUST_USE ny_code ny_scanner_append(ny_scanner *scanner, ny_vector *columns, uint32_t *count, ny_status *status);
+/* Cuts the last `count` of the rows just appended from the vectors. They come next. */
+void ny_scanner_take_back(ny_scanner *scanner, ny_vector *columns, uint32_t count);
 
 /* Hands the scanner to the node, which expects the next number in the sequence of its calls. After its first call it
  * gets an id, and belongs to `user`. One that was dismissed meanwhile is closed. */

@@ -18,7 +18,7 @@ struct ny_scanner {
     ny_bloom *blooms;
     uint32_t *bloom_places; /* Among the columns read: those projected, then any that only filters need. */
     uint32_t bloom_count;
-    ny_vector *survivors; /* Of the filters: each result column, then the keys. */
+    ny_vector *survivors; /* Of the filters, or taken back: each result column, then the keys. */
     ny_vector all_false;  /* IS_DELETED, outside a diff scan. */
 
     ny_vector *columns; /* Views. */

@@ -83,14 +83,28 @@ static void take_rows(ny_scan_call *scan, ny_scanner *scanner, ny_scanner_rows r
     ny_scanner_advance(scanner, count);
 }
 
+/* Decodes into the reply itself. */
+static ny_code append_rows(const ny_scan_call *scan, ny_scanner *scanner, ny_vector *columns, batch *taken,
+                           ny_status *status) {
+    uint32_t count = 0;
+    ny_code code = ny_scanner_append(scanner, columns, &count, status);
+    if (count == 0) return code;
+    uint32_t kept = ny_row_block_keep(taken->block, count, room_bytes(scan, taken));
+    if (kept < count) ny_scanner_take_back(scanner, columns, count - kept);
+    taken->row_count += kept;
+    return NY_OK;
+}
+
 /* The last peek lets a reply say that it is the last, which saves its client a call. */
 static ny_code fill_batch(ny_scan_call *scan, ny_scanner *scanner, batch *taken, ny_status *status) {
     const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
     if (!scan->is_checksum)
         taken->block = ny_row_block_create((ny_block_layout)facts->format, facts->columns, facts->column_count);
     for (bool is_full = false; scan->batch_bytes > 0 && !ny_scanner_has_ended(scanner);) {
-        ny_scanner_rows rows;
-        ny_code code = ny_scanner_peek(scanner, &rows, status);
+        ny_scanner_rows rows = {0};
+        ny_vector *columns = taken->block && !is_full ? ny_row_block_open_columns(taken->block) : NULL;
+        ny_code code = columns && ny_scanner_can_append(scanner) ? append_rows(scan, scanner, columns, taken, status)
+                                                                 : ny_scanner_peek(scanner, &rows, status);
         if (code != NY_OK || is_full) return code;
         if (rows.count > 0) take_rows(scan, scanner, rows, taken);
         is_full = (taken->block && ny_row_block_bytes(taken->block) >= room_bytes(scan, taken)) ||

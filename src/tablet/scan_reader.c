@@ -5,6 +5,7 @@
 #include "tablet/key_cells.h"
 #include "tablet/key_index.h"
 #include "tablet/ordered.h"
+#include "tablet/scan_append.h"
 
 enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20, PAUSE_AFTER_BLOCKS = 256 };
 
@@ -264,10 +265,10 @@ static ny_code select_next_block(ny_scan_reader *reader, ny_status *status) {
     return NY_OK;
 }
 
-static ny_code read_selected(ny_scan_reader *reader, size_t *string_bytes, ny_status *status) {
+static ny_code read_selected(ny_scan_reader *reader, ny_vector *results, size_t *string_bytes, ny_status *status) {
     *string_bytes = 0;
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) {
-        ny_vector *result = &reader->results[i];
+        ny_vector *result = &results[i];
         ny_code code = need_column(reader, reader->projected[i], status);
         if (code == NY_OK)
             code = ny_column_reader_read(reader->projected[i], &reader->rows, reader->scan->allow_dictionaries, result,
@@ -286,13 +287,14 @@ static bool take_morsel(ny_scan_reader *reader) {
     return true;
 }
 
-static ny_code fill_results(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+static ny_code fill_results(ny_scan_reader *reader, ny_vector *results, uint32_t rows_max, ny_rows *rows,
+                            ny_status *status) {
     ny_code code = NY_OK;
     for (size_t string_bytes = 0; code == NY_OK && string_bytes < RESULT_BYTES_ENOUGH;) {
         if (reader->rows_are_waiting) {
-            if (rows->count + reader->rows.count > NY_SCAN_ROWS_MAX) break;
+            if (rows->count + reader->rows.count > rows_max) break;
             rows->count += reader->rows.count;
-            code = read_selected(reader, &string_bytes, status);
+            code = read_selected(reader, results, &string_bytes, status);
         } else if (reader->morsel.first == reader->morsel.end) {
             if (!take_morsel(reader)) break;
         } else if (reader->morsel.part != reader->part) {
@@ -313,15 +315,31 @@ void ny_scan_reader_aim(ny_scan_reader *reader, ny_morsel morsel, const uint64_t
     reader->only = only;
 }
 
-static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+static ny_code read_into(ny_scan_reader *reader, ny_vector *results, uint32_t rows_max, ny_rows *rows,
+                         ny_status *status) {
     ny_scan *scan = reader->scan;
-    for (uint32_t i = 0; i < scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
-    *rows = (ny_rows){.columns = reader->results};
-    ny_code code = fill_results(reader, rows, status);
+    *rows = (ny_rows){.columns = results};
+    ny_code code = fill_results(reader, results, rows_max, rows, status);
     atomic_fetch_add_explicit(&scan->blocks_read, reader->counts.blocks_read, memory_order_relaxed);
     atomic_fetch_add_explicit(&scan->blocks_pruned, reader->counts.blocks_pruned, memory_order_relaxed);
     atomic_fetch_add_explicit(&scan->rows_returned, rows->count, memory_order_relaxed);
     reader->counts = (ny_scan_counts){0};
+    return code;
+}
+
+static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
+    return read_into(reader, reader->results, NY_SCAN_ROWS_MAX, rows, status);
+}
+
+bool ny_scan_reader_can_append(const ny_scan_reader *reader) {
+    return !reader->ordered && !reader->scan->allow_dictionaries;
+}
+
+ny_code ny_scan_reader_append(ny_scan_reader *reader, ny_vector *columns, ny_rows *rows, ny_status *status) {
+    NY_ASSERT(ny_scan_reader_can_append(reader));
+    ny_code code = read_into(reader, columns, NY_BLOCK_ROWS, rows, status);
+    if (code != NY_OK) (void)ny_view_explain_damage(reader->scan->view, status);
     return code;
 }
 

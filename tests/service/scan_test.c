@@ -134,6 +134,30 @@ static void every_batch_size_gives_the_same_rows(void **state) {
     ny_buffer_free(&wanted);
 }
 
+/* Wherever a reply ends in a block that was decoded into it, the rest comes next. Small batches never decode that way.
+ */
+static void rows_decoded_into_a_reply_are_cut_at_its_size_and_at_the_limit(void **state) {
+    scan_rig *rig = *state;
+    scan_rig_write(rig, NY_OP_INSERT, 0, 20000, 0);
+    scan_rig_flush(rig);
+    scan_rig_write(rig, NY_OP_UPSERT, 7000, 1500, 3);
+    scan_rig_write(rig, NY_OP_INSERT, 20000, 5000, 0);
+    for (int64_t limit = 12345; limit < 30000; limit += 15000) {
+        const char *wanted = NULL;
+        for (uint32_t batch_bytes = 3000; batch_bytes < NY_MIB; batch_bytes += batch_bytes / 2) {
+            request *ask = scan_rig_request(rig);
+            NY_SET_FIELD(ask->new_scan_request, limit, (uint64_t)limit);
+            const char *found = rows_of(rig, ask, batch_bytes);
+            if (wanted) assert_string_equal(found, wanted);
+            wanted = found;
+        }
+    }
+    request *ask = scan_rig_request(rig);
+    NY_SET_FIELD(ask->new_scan_request, row_format_flags, KUDU__TSERVER__ROW_FORMAT_FLAGS__COLUMNAR_LAYOUT);
+    NY_SET_FIELD(ask, batch_size_bytes, 200000);
+    assert_in_range(scan(rig, ask)->columnar_data->num_rows, 200000 / 22, 200000 / 18); /* A row has 18 to 22 bytes. */
+}
+
 static void a_scan_that_finds_nothing_for_long_still_reaches_its_last_row(void **state) {
     scan_rig *rig = *state;
     scan_rig_write(rig, NY_OP_INSERT, 0, 400000, 0);
@@ -343,6 +367,7 @@ static void the_checksums_of_split_ranges_add_up_to_that_of_the_whole(void **sta
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(every_batch_size_gives_the_same_rows),
+        TEST(rows_decoded_into_a_reply_are_cut_at_its_size_and_at_the_limit),
         TEST(a_scan_that_finds_nothing_for_long_still_reaches_its_last_row),
         TEST(one_key_is_read_from_memory_from_disk_and_from_the_cache),
         TEST(an_ordered_scan_resumes_after_its_last_key),

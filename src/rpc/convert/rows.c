@@ -150,7 +150,7 @@ uint32_t ny_row_block_append(ny_row_block *block, const ny_vector *vectors, uint
     count = rows_that_fill(block, vectors, first, count, bytes_max);
     size_t bytes = bytes_of_rows(block, vectors, first, count);
     if (bytes > 0 && block->row_count < MANY_ROWS && count >= MANY_ROWS)
-        reserve(block, vectors, first, count, bytes_max / bytes + 1);
+        reserve(block, vectors, first, count, bytes_max / bytes + 1 + (block->vectors ? NY_BLOCK_ROWS / count + 1 : 0));
     if (block->vectors) {
         for (uint32_t c = 0; c < block->column_count; c++)
             ny_vector_append_range(&block->vectors[c], &vectors[c], first, count);
@@ -160,6 +160,17 @@ uint32_t ny_row_block_append(ny_row_block *block, const ny_vector *vectors, uint
     }
     block->row_count += count;
     block->size_bytes += bytes;
+    return count;
+}
+
+ny_vector *ny_row_block_open_columns(ny_row_block *block) {
+    return block->row_count >= MANY_ROWS && block->column_count > 0 ? block->vectors : NULL;
+}
+
+uint32_t ny_row_block_keep(ny_row_block *block, uint32_t count, size_t bytes_max) {
+    count = rows_that_fill(block, block->vectors, block->row_count, count, bytes_max);
+    block->size_bytes += bytes_of_rows(block, block->vectors, block->row_count, count);
+    block->row_count += count;
     return count;
 }
 

@@ -20,6 +20,10 @@ void ny_row_block_free(ny_row_block *block); /* Accepts NULL. */
  * Returns how many it took, which is at least one. */
 uint32_t ny_row_block_append(ny_row_block *block, const ny_vector *vectors, uint32_t first, uint32_t count,
                              size_t bytes_max);
+/* The vectors of a columnar block that is likely to fill up, or else NULL. After appending `count` rows to each, the
+ * caller asks how many of them the block keeps, as above, and cuts off the rest. */
+ny_vector *ny_row_block_open_columns(ny_row_block *block);
+uint32_t ny_row_block_keep(ny_row_block *block, uint32_t count, size_t bytes_max);
 size_t ny_row_block_bytes(const ny_row_block *block);
 /* Sets the reply's `data` or `columnar_data`, and returns the number of its sidecars, which the block lends. */
 size_t ny_row_block_to_wire(ny_row_block *block, ny_arena *arena, Kudu__Tserver__ScanResponsePB *reply,
