@@ -13,6 +13,7 @@ typedef struct {
     size_t query_bytes;   /* A server gives half to scanners, and has the other half for the next two. */
     size_t waiting_bytes; /* Writes that wait for admission. */
     size_t rpc_bytes;     /* Requests that are arriving or being decoded; and again, replies that are not yet sent. */
+    size_t request_bytes; /* The largest request. */
     unsigned job_count;   /* Flushes and merges at a time, each of which may take twice... */
     size_t rowset_bytes;  /* ...this much. */
     size_t flush_bytes;   /* A tablet that holds this much is flushed. */

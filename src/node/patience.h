@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-/* From the time that is left to its deadline. Never 0. */
+/* From the time that is left to its deadline, which is UINT64_MAX if it has none. Never 0. */
 uint64_t ny_patience_micros(uint64_t left_micros, bool is_retry);
 
 /* Kudu's Java client forgets a request's id and deadline when it times out. If a retry falls due after that, it sends

@@ -248,6 +248,11 @@ ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny
                   .deadline_micros = timeout_micros ? connection->frame_started_micros + timeout_micros : UINT64_MAX};
     if (enrol(call) > CALLS_PER_CONNECTION_MAX)
         ny_call_fail(call, NY_RPC_TOO_BUSY, "this connection has %d calls in flight; retry", CALLS_PER_CONNECTION_MAX);
+    else if (call->inbound.frame.is_too_large)
+        ny_call_fail(call, NY_RPC_APPLICATION,
+                     "the request has over %zu bytes, the most that this server's memory limit allows; send less at a "
+                     "time, or raise that limit",
+                     server_of(call)->options.request_bytes_max);
     else if (call->inbound.frame.dropped) ny_call_fail(call, NY_RPC_TOO_BUSY, "no memory is left for requests; retry");
     else if (!fail_if_pointless(call)) dispatch(call);
     return NY_OK;

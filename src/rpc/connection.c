@@ -171,6 +171,7 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
                             .active_micros = now_micros};
     ny_mutex_init(&self->mutex);
     ny_intake_init(&self->intake, server->options.frame_bytes_max, &server->inbound);
+    self->intake.request_bytes_max = server->options.request_bytes_max;
     self->intake.sink = server->options.packets;
     self->intake.packet_budget = &server->packets;
     server->connection_count++;

@@ -10,6 +10,11 @@ enum {
     GREEDY_BYTES = 1 << 20,
 };
 
+static ny_inbox emptied(const ny_inbox *inbox) {
+    return (ny_inbox){
+        .frame_bytes_max = inbox->frame_bytes_max, .budget = inbox->budget, .kept_bytes_max = inbox->kept_bytes_max};
+}
+
 static void resize(ny_buffer *bytes, size_t capacity) {
     bytes->data = ny_realloc(bytes->data, capacity);
     bytes->capacity = capacity;
@@ -35,6 +40,11 @@ void ny_inbox_drop_frame(ny_inbox *inbox) {
 static void grow(ny_inbox *inbox, size_t known_bytes) {
     ny_inbound_frame *frame = &inbox->frame;
     size_t capacity = NY_PLANTED("trust_frame_size") ? inbox->size : NY_MIN(inbox->size, GROWTH * known_bytes);
+    frame->is_too_large = inbox->kept_bytes_max != 0 && inbox->size > inbox->kept_bytes_max;
+    if (frame->is_too_large) {
+        drop(inbox);
+        return;
+    }
     if (inbox->budget) {
         /* A frame that is not whole yet may never be, so it must leave room for those that are. */
         bool greedy = known_bytes < inbox->size || inbox->size > GREEDY_BYTES;
@@ -74,7 +84,7 @@ ny_code ny_inbox_feed(ny_inbox *inbox, ny_slice *input, ny_inbound_frame *frame,
     *input = reader.rest;
     if (*complete) {
         *frame = inbox->frame;
-        *inbox = (ny_inbox){.frame_bytes_max = inbox->frame_bytes_max, .budget = inbox->budget};
+        *inbox = emptied(inbox);
     }
     return NY_OK;
 }
@@ -88,5 +98,5 @@ ny_inbox_window ny_inbox_next_window(ny_inbox *inbox, ny_inbox_window scratch) {
 void ny_inbox_clear(ny_inbox *inbox) {
     release(inbox);
     ny_buffer_free(&inbox->frame.bytes);
-    *inbox = (ny_inbox){.frame_bytes_max = inbox->frame_bytes_max, .budget = inbox->budget};
+    *inbox = emptied(inbox);
 }

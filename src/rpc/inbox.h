@@ -8,12 +8,14 @@ typedef struct {
     ny_buffer bytes;      /* Without the leading size. */
     size_t charged_bytes; /* Its owner releases them. */
     bool dropped;         /* The budget had no room: only the start is kept, to tell the sender which call to retry. */
+    bool is_too_large;    /* It is dropped, and always would be. */
 } ny_inbound_frame;
 
-/* Set the first two fields, and the rest to zero. */
+/* Set the first three fields, and the rest to zero. */
 typedef struct {
     size_t frame_bytes_max;
-    ny_budget *budget; /* Or NULL. */
+    ny_budget *budget;     /* Or NULL. */
+    size_t kept_bytes_max; /* A larger frame is dropped. 0 for no such limit. */
     size_t size_bytes_read, size, received;
     ny_inbound_frame frame;
 } ny_inbox;

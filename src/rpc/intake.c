@@ -54,7 +54,9 @@ static ny_code parse(ny_inbound_request *request, ny_status *status) {
 static ny_code log_in(ny_intake *intake, const ny_inbound_request *request, ny_buffer *out, ny_status *status) {
     ny_code code = ny_login_serve(&intake->login, request->header->call_id, request->message, out, status);
     if (intake->login.step == NY_LOGIN_DONE)
-        intake->inbox = (ny_inbox){.frame_bytes_max = intake->frame_bytes_max, .budget = intake->budget};
+        intake->inbox = (ny_inbox){.frame_bytes_max = intake->frame_bytes_max,
+                                   .budget = intake->budget,
+                                   .kept_bytes_max = intake->request_bytes_max};
     return code;
 }
 

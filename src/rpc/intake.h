@@ -9,6 +9,7 @@
 typedef struct {
     size_t frame_bytes_max;
     ny_budget *budget;
+    size_t request_bytes_max; /* May be set after the init. */
     size_t preamble_bytes;
     ny_inbox inbox;
     ny_login login;

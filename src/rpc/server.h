@@ -30,6 +30,7 @@ typedef struct {
     unsigned loop_count;             /* One for every four cores. */
     size_t connections_max;          /* Half the limit on open files, and at most 16,384. More clients wait. */
     size_t frame_bytes_max;          /* 50 MiB. */
+    size_t request_bytes_max;        /* None. A larger one is not kept, and fails alone. */
     size_t inbound_bytes_max;        /* 256 MiB, for all requests that are arriving or running. One may exceed it. */
     size_t outbound_bytes_max;       /* 256 MiB, for all replies that clients have not taken yet. */
     uint64_t negotiation_timeout_ms; /* 3 s. */

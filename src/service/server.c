@@ -109,6 +109,7 @@ static ny_rpc_server *create_rpc_server(const ny_server *server, ny_transport *t
     int64_t idle_ms = flags->rpc_default_keepalive_time_ms;
     ny_rpc_server_options options = {
         .frame_bytes_max = (size_t)flags->rpc_max_message_size,
+        .request_bytes_max = server->request_bytes,
         .inbound_bytes_max = server->rpc_bytes,
         .outbound_bytes_max = server->rpc_bytes,
         .negotiation_timeout_ms = (uint64_t)flags->rpc_negotiation_timeout_ms,
@@ -196,7 +197,9 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets);
     size_t limit_bytes =
         NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
-    server->rpc_bytes = ny_memory_plan_for(limit_bytes, 1).rpc_bytes;
+    ny_memory_plan plan = ny_memory_plan_for(limit_bytes, 1);
+    server->rpc_bytes = plan.rpc_bytes;
+    server->request_bytes = plan.request_bytes;
     running->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);

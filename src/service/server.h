@@ -32,6 +32,7 @@ struct ny_server {
     const char *version;
     bool is_newcomer; /* Its directory belonged to no cluster at the start. */
 
+    size_t request_bytes; /* The largest that the memory limit allows. */
     size_t rpc_bytes;     /* The memory for requests that arrive, and again for replies that wait. */
     ny_pool *decoders;    /* As many again, for writes, so that these never wait for scans. */
     ny_pool *workers;     /* A thread for each core: for work that computes or reads, and waits for no other task. */

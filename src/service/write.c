@@ -54,7 +54,8 @@ static void fail(running_write *running, ny_rpc_error error, const ny_status *st
 }
 
 static uint64_t micros_left(const running_write *running, uint64_t now) {
-    return NY_MAX(running->call.deadline_micros, now) - now;
+    uint64_t deadline = running->call.deadline_micros;
+    return deadline == UINT64_MAX ? UINT64_MAX : NY_MAX(deadline, now) - now;
 }
 
 static bool is_too_late_to_retry(const running_write *running, ny_code code) {
@@ -122,6 +123,11 @@ static void set_terms(running_write *running, const ny_server *server) {
     write->context = running;
 }
 
+/* Cells that are left out take room too, so rows may be larger than their request. */
+static size_t decoded_bytes_max(const ny_server *server) {
+    return server->request_bytes ? NY_MIN(server->request_bytes / 2 * 3, NY_BATCH_BYTES_MAX) : NY_BATCH_BYTES_MAX;
+}
+
 /* Makes the write's body. The columns that it is made from do not outlive this, however long the write waits. */
 static ny_code read_rows(write_service *service, running_write *running,
                          Kudu__Tserver__TabletServerErrorPB__Code *error, ny_status *status) {
@@ -132,8 +138,12 @@ static ny_code read_rows(write_service *service, running_write *running,
     bool is_malformed = false;
     ny_code code = ny_write_layouts_match(&service->layouts, ny_field_slice(request->schema), running->table->schema,
                                           &scratch, &layout, &is_malformed, status);
-    if (code == NY_OK) code = ny_row_ops_decode(request->row_operations, &layout, &scratch, &batch, status);
+    size_t bytes_max = decoded_bytes_max(service->server);
+    if (code == NY_OK) code = ny_row_ops_decode(request->row_operations, &layout, bytes_max, &scratch, &batch, status);
     if (code == NY_OK) code = ny_node_write_prepare(running->table, running->tablet, batch, &running->write, status);
+    if (code == NY_OK && running->write.applied_bytes > bytes_max)
+        code =
+            ny_fail(status, NY_INVALID_ARGUMENT, "the rows would take over %zu bytes; send fewer at a time", bytes_max);
     ny_arena_free(&scratch);
     if (is_malformed) *error = TABLET_ERROR(INVALID_SCHEMA);
     else if (code != NY_NOT_FOUND) *error = TABLET_ERROR(MISMATCHED_SCHEMA);

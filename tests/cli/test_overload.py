@@ -1,16 +1,21 @@
 """Real servers under more load than their memory holds. Only what is counted is asserted, never how long it took."""
 
+import json
 import os
 import re
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from clustering import Cluster, kudu_cluster
+from serving import kudu, wait_until
+from wire import RefusedError, connect, describe_table, field
 
 MIB = 1 << 20
 LIMIT = 128 * MIB
+TABLET_SERVICE = b"kudu.tserver.TabletServerService"
 TABLE = "CREATE TABLE t (id BIGINT PRIMARY KEY, text STRING)"
 
 
@@ -56,3 +61,57 @@ def test_three_replicas_stay_within_their_memory_under_32_writers(tmp_path):
         for node in servers:
             assert_within_limit(node.server)
             assert "dropped entries" not in node.log
+
+
+def ksck(cluster):
+    return json.loads(kudu("cluster", "ksck", cluster.masters, "--ksck_format=json_compact"), strict=False)
+
+
+def leader_of(cluster, name):
+    (tablet,) = (tablet for tablet in ksck(cluster)["tablet_summaries"] if tablet["table_name"] == name)
+    return next(node for node in cluster.nodes if node.id == tablet["master_cstate"]["leader_uuid"])
+
+
+def write_request(cluster, first_id, mib, shares_text=False):
+    """Inserts into `t` rows of 32 KiB each."""
+    size, count = 32 << 10, int(mib * 32)
+    tablet, columns = describe_table(cluster.masters, b"t")
+    rows = b"".join(
+        struct.pack("<3Bq2Q", 1, 3, 0, first_id + i, 0 if shares_text else i * size, size) for i in range(count)
+    )
+    text = os.urandom(size // 2 * (1 if shares_text else count)).hex().encode()
+    schema = field(1, columns["id"]) + field(1, columns["text"])
+    return field(1, tablet) + field(2, schema) + field(3, field(2, rows) + field(3, text))
+
+
+def test_the_largest_requests_stay_within_the_limit_and_larger_ones_are_refused(tmp_path):
+    writers, rounds, mib = 3, 2, 10.5
+
+    def write(number):
+        with connect(leader.address) as call:
+            for turn in range(rounds):
+                request = write_request(cluster, (number * rounds + turn) * 1000, mib)
+                wait_until(lambda request=request: is_stored(call, request), "it is stored")
+
+    def is_stored(call, request):
+        try:
+            return call(TABLET_SERVICE, b"Write", request)
+        except RefusedError as refusal:
+            assert re.search("retry|try again", str(refusal))
+            return False
+
+    with kudu_cluster(tmp_path, 1, 3, f"--memory_limit_hard_bytes={LIMIT}") as cluster:
+        cluster.sql(TABLE)
+        leader = leader_of(cluster, "t")
+        with connect(leader.address) as call:
+            with pytest.raises(
+                RefusedError, match="over 11184810 bytes, the most that this server.*memory limit allows"
+            ):
+                call(TABLET_SERVICE, b"Write", write_request(cluster, 0, 49))
+            with pytest.raises(RefusedError, match="send fewer at a time"):
+                call(TABLET_SERVICE, b"Write", write_request(cluster, 0, 120, shares_text=True))
+        with ThreadPoolExecutor(writers) as threads:
+            list(threads.map(write, range(writers)))
+        assert cluster.sql("SELECT count(*) FROM t") == [f"{writers * rounds * int(mib * 32)}"]
+        for node in cluster.nodes[1:]:
+            assert_within_limit(node.server)

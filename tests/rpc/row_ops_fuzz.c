@@ -28,7 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ny_status status;
     ny_arena arena = {0};
     ny_batch batch;
-    if (ny_row_ops_decode(&message, &layout, &arena, &batch, &status) == NY_OK) log_and_read_back(&batch);
+    if (ny_row_ops_decode(&message, &layout, NY_BATCH_BYTES_MAX, &arena, &batch, &status) == NY_OK)
+        log_and_read_back(&batch);
     ny_bound_row *bounds = NULL;
     uint32_t count = 0;
     if (ny_row_ops_decode_bounds(&message, &layout, 100, &arena, &bounds, &count, &status) == NY_OK) {

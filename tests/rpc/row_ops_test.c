@@ -29,7 +29,7 @@ static Kudu__RowOperationsPB message_of(ny_slice rows, ny_slice indirect) {
 static ny_code decode(ny_slice rows, ny_slice indirect, ny_arena *arena, ny_batch *batch) {
     ny_status status;
     Kudu__RowOperationsPB message = message_of(rows, indirect);
-    return ny_row_ops_decode(&message, &example_layout, arena, batch, &status);
+    return ny_row_ops_decode(&message, &example_layout, NY_BATCH_BYTES_MAX, arena, batch, &status);
 }
 
 static void the_example_decodes_and_encodes(void **state) {
@@ -133,7 +133,8 @@ static void random_batches_make_the_round_trip(void **state) {
         ny_status status;
         ny_row_ops encoded = {0};
         ny_row_ops_put_batch(&encoded, &layout, &sent, NULL, sent.row_count);
-        assert_ok(ny_row_ops_decode(ny_row_ops_message(&encoded, *state), &layout, *state, &got, &status));
+        assert_ok(ny_row_ops_decode(ny_row_ops_message(&encoded, *state), &layout, NY_BATCH_BYTES_MAX, *state, &got,
+                                    &status));
         assert_true(got.row_count == sent.row_count && memcmp(got.ops, ops, got.row_count) == 0);
         for (uint32_t i = 0; i < layout.column_count; i++) {
             assert_same_cells(&columns[i], ny_batch_find(&got, wire[i].id), sent.row_count);

@@ -24,7 +24,7 @@ typedef struct {
     size_t bitmap_bytes;
     NY_ARRAY(row_place) places;
     uint8_t *set_by_any, *filled_by_all; /* Bitmaps of columns. A cell is filled if it is set and not NULL. */
-    size_t left_bytes;                   /* That the batch may still take. */
+    size_t bytes, bytes_max;             /* That the batch takes, and may. */
     ny_arena *arena;
 } decoder;
 
@@ -100,10 +100,10 @@ static ny_code fail_string(const decoder *self, size_t row, ny_status *status) {
 
 /* Strings may share their bytes and unset cells take room, so a batch can be far larger than its message. */
 static ny_code claim(decoder *self, size_t bytes, ny_status *status) {
-    if (bytes > self->left_bytes)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "the rows would take over %d bytes; send fewer at a time",
-                       NY_BATCH_BYTES_MAX);
-    self->left_bytes -= bytes;
+    if (bytes > self->bytes_max - self->bytes)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the rows would take over %zu bytes; send fewer at a time",
+                       self->bytes_max);
+    self->bytes += bytes;
     return NY_OK;
 }
 
@@ -226,9 +226,9 @@ static ny_code gather_batch(decoder *self, ny_batch *batch, ny_status *status) {
     return code;
 }
 
-ny_code ny_row_ops_decode(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout, ny_arena *arena,
-                          ny_batch *out, ny_status *status) {
-    decoder self = {.layout = layout, .left_bytes = NY_BATCH_BYTES_MAX, .arena = arena};
+ny_code ny_row_ops_decode(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout, size_t bytes_max,
+                          ny_arena *arena, ny_batch *out, ny_status *status) {
+    decoder self = {.layout = layout, .bytes_max = bytes_max, .arena = arena};
     NY_RESERVE(self.places, 1);
     ny_code code = begin(&self, operations, NY_BATCH_ROWS_MAX, status);
     if (code == NY_OK) code = gather_batch(&self, out, status);
@@ -259,7 +259,7 @@ static ny_code read_bound(decoder *self, size_t row, ny_bound_row *out, ny_statu
 ny_code ny_row_ops_decode_bounds(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout,
                                  uint32_t count_max, ny_arena *arena, ny_bound_row **rows, uint32_t *count,
                                  ny_status *status) {
-    decoder self = {.layout = layout, .left_bytes = NY_BATCH_BYTES_MAX, .arena = arena};
+    decoder self = {.layout = layout, .bytes_max = NY_BATCH_BYTES_MAX, .arena = arena};
     ny_code code = begin(&self, operations, count_max, status);
     *rows = ny_arena_alloc(arena, self.places.count * sizeof **rows);
     for (size_t row = 0; code == NY_OK && row < self.places.count; row++)

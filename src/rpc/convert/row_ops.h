@@ -25,9 +25,9 @@ NY_MUST_USE ny_code ny_row_layout_match(const Kudu__SchemaPB *client, const ny_s
 
 /* Makes a batch in the arena, of the columns that some row sets; the caller gives it its schema version and checks it.
  * NY_CORRUPTION: the rows are cut short or point outside the indirect data. NY_INVALID_ARGUMENT: an operation is not a
- * write, or the batch would be over NY_BATCH_ROWS_MAX or NY_BATCH_BYTES_MAX. NULL `operations` has no rows. */
+ * write, or the batch would be over NY_BATCH_ROWS_MAX or `bytes_max`. NULL `operations` has no rows. */
 NY_MUST_USE ny_code ny_row_ops_decode(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout,
-                                      ny_arena *arena, ny_batch *out, ny_status *status);
+                                      size_t bytes_max, ny_arena *arena, ny_batch *out, ny_status *status);
 
 /* The two fields of the message while they are being written. All zeros is empty. */
 typedef struct {
