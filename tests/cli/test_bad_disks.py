@@ -3,6 +3,9 @@
 import errno
 import os
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from disks import long, open_site
@@ -169,6 +172,50 @@ def test_an_unreadable_file_costs_just_its_replica(site):
     node.mend()
     site.assert_rows(site.tables)
     assert {name for name, index in site.memberships().items() if index != memberships[name]} == {"shared0"}
+
+
+def count_hung_scans(node):
+    """The fault library sleeps in the call, and a scan thread sleeps nowhere else."""
+    threads = Path(f"/proc/{node.server.process.pid}/task").iterdir()
+    return sum(
+        (t / "comm").read_text().startswith("worker") and "nanosleep" in (t / "wchan").read_text() for t in threads
+    )
+
+
+@long
+def test_endless_scans_starve_neither_other_tablets_nor_heartbeats(site):
+    """They hang in reading a file, so they hold their threads as no scan of any size would."""
+    node, cores = site.node, len(os.sched_getaffinity(0))
+
+    def terms():
+        return {
+            name: max(int(replica["consensus_state"]["term"]) for replica in tablet["replicas"])
+            for name, tablet in site.await_whole(site.shared).items()
+        }
+
+    await_flushes(site)
+    node.stop()
+    node.start()
+    before, others = terms(), site.tables - {"lone0"}
+    (file,) = files_of(site, "lone0")
+    node.hang(file, "read")
+    with ThreadPoolExecutor(cores) as threads:
+        try:
+            scans = []
+            for count in range(1, cores + 1):
+                site.assert_rows(others)  # While any scan thread is left.
+                scans.append(threads.submit(site.cluster.sql, "select count(text) from lone0"))
+                wait_until(lambda count=count: count_hung_scans(node) == count, "the scan hangs")
+            for _ in range(8):  # Several election time-outs.
+                site.write(others)
+                assert site.cluster.state_of(node)["live"]
+                time.sleep(0.5)
+            assert not any(scan.done() for scan in scans)
+        finally:
+            node.mend()
+        assert [scan.result() for scan in scans] == [[str(len(site.keys["lone0"]))]] * cores
+    assert terms() == before
+    site.assert_rows(site.tables)
 
 
 def flip_a_bit(file):
