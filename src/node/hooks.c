@@ -71,6 +71,16 @@ static void send_copy(void *context, ny_replica *replica, const ny_member *to) {
     ny_slot_release(slot);
 }
 
+static void raise_bound(void *node) {
+    ny_status status;
+    if (ny_clock_file_raise(node, ny_safe_time_next_bound(node), &status) != NY_OK)
+        ny_log(NY_LOG_DEBUG, "%s", status.message);
+}
+
 ny_replica_hooks ny_node_hooks(ny_node *node) {
-    return (ny_replica_hooks){.on_change = on_change, .may_apply = may_apply, .send_copy = send_copy, .context = node};
+    return (ny_replica_hooks){.on_change = on_change,
+                              .may_apply = may_apply,
+                              .send_copy = send_copy,
+                              .raise_bound = raise_bound,
+                              .context = node};
 }

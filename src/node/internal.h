@@ -3,6 +3,7 @@
 
 #include "catalog/definition.h"
 #include "node/catalog_store.h"
+#include "node/clock_file.h"
 #include "node/copy_host.h"
 #include "node/memory.h"
 #include "node/operator.h"
@@ -139,6 +140,7 @@ struct ny_node {
     ny_timer *timer;
 
     ny_safe_time safe_time;
+    ny_clock_file clock_file;
     ny_scanner_registry scanners;
     ny_server_side server;
     ny_roots_state roots;
@@ -316,8 +318,9 @@ NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal,
 
 enum { NY_FUTURE_MICROS_MAX = 10 * 1000 * 1000 }; /* How far a client's timestamp may be ahead of the wall clock. */
 
-void ny_safe_time_recover(ny_node *node); /* Once the log is open, and again once a catalog is loaded. */
-void ny_safe_time_finish(ny_node *node);  /* Spares the next start a clock that runs ahead. */
+void ny_safe_time_recover(ny_node *node);            /* Once the log is open, and again once a catalog is loaded. */
+void ny_safe_time_finish(ny_node *node);             /* Spares the next start a clock that runs ahead. */
+ny_timestamp ny_safe_time_next_bound(ny_node *node); /* A little ahead of the clock. */
 /* Blocks. Makes the bound cover every timestamp so far. It may use the log's reserve. */
 NY_MUST_USE ny_code ny_safe_time_cover(ny_node *node, ny_status *status);
 /* For tasks: whether the slot's replica can be read at `snapshot`, where 0 is its latest. After NY_OK without
@@ -345,7 +348,7 @@ ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
 /* The horizon that age and size call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
-/* upkeep.c */
+/* The files of upkeep.h */
 
 void ny_upkeep_start(ny_node *node);
 void ny_upkeep_list_locked(ny_slot *slot);      /* Something has happened to it that may call for a step. */

@@ -46,7 +46,8 @@ static void open_other_logs(ny_node *node) {
 ny_code ny_node_open_logs(ny_node *node, bool may_be_new, ny_status *status) {
     ny_replica_env *env = &node->env;
     ny_wal_options options = ny_node_log_options(node, ny_node_metadata_root(node), may_be_new);
-    ny_code code = ny_wal_open(&options, &node->roster_log, status);
+    ny_code code = ny_clock_file_load(node, status);
+    if (code == NY_OK) code = ny_wal_open(&options, &node->roster_log, status);
     if (code != NY_OK) return code;
     env->logs = NY_NEW_ARRAY(ny_shared_log, ny_disk_root_count(node->disk));
     for (size_t i = 0; i < ny_disk_root_count(node->disk); i++) {

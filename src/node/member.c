@@ -108,6 +108,7 @@ static ny_code join_network(ny_node *node, const ny_member_options *options, ny_
         if (prepare_for_copies(node, root, status) != NY_OK) ny_root_fail(root, status);
     }
     ny_code code = prepare_for_copies(node, ny_node_metadata_root(node), status);
+    if (code == NY_OK) code = ny_clock_file_open(node, status);
     if (code != NY_OK) return code;
     server->file_threads = ny_pool_create(node->os, "peers", 1);
     ny_peers_options peers = {

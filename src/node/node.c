@@ -76,6 +76,7 @@ void ny_node_free(ny_node *node) {
     ny_pool_free(node->env.job_threads);
     ny_pool_free(node->env.workers);
     free_server_side(node); /* Only now: a closed replica's last task may still be flushing the peers. */
+    ny_file_close(node->clock_file.file);
     ny_cache_free(node->env.tablet.cache);
     ny_disk_close(node->disk);
     ny_catalog_free(&node->catalog);

@@ -3,10 +3,12 @@
  * Sole voters share one clock, so one promise serves them all. After a restart the clock begins above the latest
  * durable entry, and above a bound that the log keeps. A read up to either needs nothing written. Any later read first
  * logs a new bound, which runs a little ahead so that it also covers the reads that follow. Other replicas get their
- * promise from their group.
+ * promise from their group. A server whose log is full keeps the bound in its clock file.
  *
  * With several roots, the one that has the latest entry may be absent at the next start. So there only the bound
  * counts, and a tablet's own entries. */
+#include <errno.h>
+
 #include "node/internal.h"
 #include "runtime/log.h"
 
@@ -86,6 +88,10 @@ ny_timestamp ny_node_snapshot(ny_node *node) {
 
 ny_timestamp ny_node_now(ny_node *node) {
     return ny_clock_now(&node->env.clock);
+}
+
+ny_timestamp ny_safe_time_next_bound(ny_node *node) {
+    return ny_timestamp_from_micros(ny_timestamp_micros(ny_node_now(node)) + LEAD_MICROS);
 }
 
 static ny_timestamp last_applied(const ny_slot *slot) {
@@ -170,7 +176,9 @@ static void log_next_bound(void *context) {
         writes->pending_count++;
         if (log_bound(node, log->wal, time->next_bound, time->is_for_the_present, end_write, writes, &status) !=
             NY_OK) {
-            note_failure(writes, &status);
+            bool has_other_place = i == 0 && status.posix_code == ENOSPC && ny_clock_file_is_usable(node);
+            if (!has_other_place || ny_clock_file_raise(node, time->next_bound, &status) != NY_OK)
+                note_failure(writes, &status);
             writes->pending_count--;
         }
         if (i == 0) break;
@@ -214,7 +222,7 @@ static ny_code secure(ny_node *node, const ny_slot *slot, ny_timestamp snapshot,
         time->waits = wait;
     }
     if (!*is_ready && is_first) {
-        time->next_bound = ny_timestamp_from_micros(ny_timestamp_micros(ny_node_now(node)) + LEAD_MICROS);
+        time->next_bound = ny_safe_time_next_bound(node);
         time->is_for_the_present = is_of_the_present(node, snapshot);
         ny_pool_post(node->env.workers, log_next_bound, node);
     }

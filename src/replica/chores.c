@@ -153,7 +153,7 @@ static void free_proposal(ny_proposal *proposal) {
     free(proposal);
 }
 
-/* If the log is full, the reads that want it wait in vain, and are told so when their time is up. */
+/* If the log turns out to be full, the next tick asks for promises instead. */
 static void propose_stamp(ny_replica *replica) {
     ny_status ignored;
     ny_proposal *noop = NY_NEW(ny_proposal);
@@ -167,13 +167,17 @@ static void serve_others_locked(ny_replica *replica) {
     ny_replica_waiter *waiters = ny_replica_take_ready_waiters_locked(replica);
     bool has_changed = replica->has_changed && hooks->on_change;
     bool lacks_stamp = ny_replica_lacks_stamp_locked(replica);
+    bool needs_promises = ny_replica_needs_promises_locked(replica);
+    ny_timestamp promise = needs_promises ? replica->wanted_stamp : replica->owed_promise;
     bool has_member_chore = ny_replica_has_member_chore_locked(replica);
     bool has_followers = ny_replica_leads_locked(replica) && replica->membership.count > 1;
     replica->has_changed = false;
-    if (!waiters && !has_changed && !lacks_stamp && !has_member_chore && !has_followers) return;
+    replica->owed_promise = 0;
+    if (!waiters && !has_changed && !lacks_stamp && !promise && !has_member_chore && !has_followers) return;
     ny_replica_unlock(replica);
     wake_waiters(waiters);
-    if (lacks_stamp) propose_stamp(replica);
+    if (promise) ny_replica_make_promise(replica, promise);
+    else if (lacks_stamp) propose_stamp(replica);
     if (has_member_chore) ny_replica_do_member_chore(replica);
     if (has_followers) ny_replica_request_copies(replica);
     bool may_have_more = has_followers;

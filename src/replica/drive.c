@@ -19,7 +19,7 @@ ny_group_message ny_replica_message_locked(const ny_replica *replica, ny_raft_me
     bool leads = ny_replica_leads_locked(replica);
     const ny_link *link = leads ? ny_replica_find_link_locked(replica, raft.to) : NULL;
     bool is_reply = raft.kind == NY_RAFT_APPEND_REPLY || raft.kind == NY_RAFT_HEARTBEAT_REPLY;
-    return (ny_group_message){
+    ny_group_message message = {
         .tablet_id = replica->tablet_id,
         .raft = raft,
         .sender_joined_index = replica->self.joined_index,
@@ -30,6 +30,8 @@ ny_group_message ny_replica_message_locked(const ny_replica *replica, ny_raft_me
         .lacks_room = is_reply ? ny_replica_lacks_room(replica) : leads && ny_replica_find_blocker_locked(replica),
         .kept_index = leads ? ny_replica_kept_index_locked(replica) : 0,
     };
+    ny_replica_put_promises_locked(replica, &message);
+    return message;
 }
 
 void ny_replica_post(ny_peer *to, const ny_group_message *message) {

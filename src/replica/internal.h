@@ -45,6 +45,7 @@ typedef struct {
     bool is_condemned;                 /* It is damaged and can be spared, so it is told to fail. */
     uint64_t unsent_index, unsent_end; /* Entries that Raft counts as sent, and that wait for room or for the disk. */
     uint64_t awaited_index;            /* It wants to hear as soon as this is committed. */
+    ny_timestamp promise;              /* See promises.c. */
     bool wants_copy, is_copying;       /* The node is yet to be asked; it has been. */
     uint64_t copy_index;               /* The log is kept from here while a copy is under way. */
     uint64_t next_copy_micros;         /* After one has failed. */
@@ -98,6 +99,12 @@ typedef struct {
     bool is_verified;             /* Its files were found sound just now. */
 } ny_timing;
 
+/* No entry after `index` that is stamped at or below `stamp` will ever commit. */
+typedef struct {
+    ny_timestamp stamp;
+    uint64_t index;
+} ny_promised;
+
 struct ny_replica {
     /* Fixed once it is open. */
     ny_replica_env *env;
@@ -138,6 +145,8 @@ struct ny_replica {
     ny_proposal *orphans;               /* Their fate is another leader's to decide. */
     ny_replica_waiter *waiters;
     ny_timestamp wanted_stamp; /* Reads need an entry at or above this. */
+    ny_promised promised;
+    ny_timestamp owed_promise; /* The leader asks for it, and it is yet to be stored. */
     unsigned deferred_count;   /* Appends that wait on the queue for room in the log. */
 
     bool has_chores, are_chores_posted, is_apply_blocked, has_changed;
@@ -263,6 +272,16 @@ ny_replica_waiter *ny_replica_take_ready_waiters_locked(ny_replica *replica);
 void ny_replica_ask_for_stamp_locked(ny_replica *replica); /* If waiters still need one. */
 bool ny_replica_lacks_stamp_locked(const ny_replica *replica);
 
+/* promises.c */
+
+bool ny_replica_needs_promises_locked(
+    const ny_replica *replica); /* It leads, and cannot log the stamp that it lacks. */
+void ny_replica_count_promises_locked(ny_replica *replica);
+void ny_replica_put_promises_locked(const ny_replica *replica, ny_group_message *message);
+void ny_replica_take_promises_locked(ny_replica *replica, const ny_group_message *heartbeat); /* From its leader. */
+void ny_replica_make_promise(ny_replica *replica,
+                             ny_timestamp wanted); /* On the queue. A leader asks the others too. */
+
 /* appends.c: a leader's sending of entries. */
 
 void ny_link_queue_append_locked(ny_replica *replica, ny_link *link, const ny_raft_message *append);
@@ -310,8 +329,8 @@ NY_MUST_USE ny_code ny_replica_check_room_locked(const ny_replica *replica, cons
                                                  ny_status *status);
 /* Returns the refusal's code, which for a full disk becomes NY_ILLEGAL_STATE if another member is to lead. */
 NY_MUST_USE ny_code ny_replica_refuse_write(ny_replica *replica, ny_status *status);
+/* Answers the writes that full disks have stranded. False if the leader must step down. */
 bool ny_replica_tick_room_locked(ny_replica *replica);
-/* False if the leader must step down. */ /* Answers the writes that full disks have stranded. */
 
 /* elections.c */
 

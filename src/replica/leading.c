@@ -61,6 +61,8 @@ void ny_link_note_reply_locked(ny_replica *replica, ny_link *link, const ny_grou
         if (reply->is_damaged && !link->is_damaged) ny_replica_rouse_locked(replica);
         link->is_damaged = reply->is_damaged;
         link->lacks_room = reply->lacks_room;
+        link->promise = NY_MAX(link->promise, reply->timestamp);
+        ny_replica_count_promises_locked(replica);
         bool is_close = progress.matched_index > 0 && progress.matched_index >= replica->timing.recent_commit_index;
         if (ny_raft_term_at(replica->raft, progress.next_index - 1) == 0) want_copy_locked(replica, link);
         else if (is_close && !link->is_copying) set_health_locked(replica, link, NY_MEMBER_HEALTHY);

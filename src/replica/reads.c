@@ -16,6 +16,8 @@ static bool goes_by_promise_locked(const ny_replica *replica, const ny_replica_w
 
 static bool has_snapshot_locked(const ny_replica *replica, const ny_replica_waiter *waiter) {
     if (replica->tail.applied_timestamp + 1 >= waiter->bound) return true;
+    if (replica->promised.stamp + 1 >= waiter->bound && replica->tail.applied_index >= replica->promised.index)
+        return true;
     if (!goes_by_promise_locked(replica, waiter) && !NY_PLANTED("snapshot_before_safe_time")) return false;
     const ny_tail_entry *next = ny_tail_at(&replica->tail, replica->tail.applied_index + 1);
     return !next || next->timestamp >= waiter->bound;
@@ -52,7 +54,8 @@ ny_replica_waiter *ny_replica_take_ready_waiters_locked(ny_replica *replica) {
 }
 
 bool ny_replica_lacks_stamp_locked(const ny_replica *replica) {
-    return replica->wanted_stamp > ny_tail_last_timestamp(&replica->tail) && ny_replica_leading_term(replica) != 0;
+    return replica->wanted_stamp > NY_MAX(ny_tail_last_timestamp(&replica->tail), replica->promised.stamp) &&
+           ny_replica_leading_term(replica) != 0;
 }
 
 void ny_replica_ask_for_stamp_locked(ny_replica *replica) {

@@ -96,6 +96,7 @@ static void note_outcome_locked(ny_replica *replica, const arrival *got) {
         ny_link_note_reply_locked(replica, link, &got->message);
     if ((raft->kind == NY_RAFT_APPEND || raft->kind == NY_RAFT_HEARTBEAT) && status->leader == raft->from) {
         ny_replica_note_leader_locked(replica, got->from, &got->message);
+        if (raft->kind == NY_RAFT_HEARTBEAT) ny_replica_take_promises_locked(replica, &got->message);
         if (got->message.is_damaged && replica->damage) (void)ny_replica_fail_locked(replica, replica->damage);
     }
 }

@@ -25,6 +25,8 @@ typedef struct {
     /* On the leader's apply queue: a member lacks the tablet, or entries that the log no longer has. The node sends it
      * a copy, and calls ny_replica_end_copy whatever happens. */
     void (*send_copy)(void *context, ny_replica *replica, const ny_member *to);
+    /* Puts `stored_bound` ahead of the clock, if it can just now. It may write to the disk. */
+    void (*raise_bound)(void *context);
     void *context;
 } ny_replica_hooks;
 
@@ -51,6 +53,8 @@ typedef struct {
     ny_clock clock;
     /* The highest timestamp that any replica has applied. After a restart, stamps begin in a later microsecond. */
     _Atomic ny_timestamp durable_timestamp;
+    /* After a restart the clock begins above this too. Raising it needs no free space. 0 if the node keeps none. */
+    _Atomic ny_timestamp stored_bound;
 } ny_replica_env;
 
 /* The Raft id, and so the group in the log, of a tablet's sole founder. */

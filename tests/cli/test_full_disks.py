@@ -46,15 +46,14 @@ class Loader:
         for _ in range(3):
             assert self.write() is None
 
-    def assert_batches(self, at_snapshot=True):
+    def assert_batches(self):
         """Those that were acknowledged are whole, and no other is torn."""
         scanned = kudu("table", "scan", self.cluster.masters, self.name, "--columns=id", "--replica_selection=LEADER")
         counts = collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", scanned))
         assert self.stored <= set(counts) <= self.stored | self.refused
         assert set(counts.values()) == {BATCH_ROWS}
-        if at_snapshot:
-            lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
-            assert dict(map(int, line.split(",")) for line in lines) == counts
+        lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
+        assert dict(map(int, line.split(",")) for line in lines) == counts
 
 
 @contextlib.contextmanager
@@ -116,14 +115,15 @@ def test_another_program_takes_the_last_byte(tmp_path, count):
         for node in cluster.nodes:
             node.volume.fill()
         table.assert_refused()
+        for _ in range(40):  # More snapshots than the logs' own reserves could hold.
+            cluster.sql("select count(*) from numbered")
         table.assert_batches()
         for node in cluster.nodes:
             node.kill()
             node.volume.fill()
         for node in cluster.nodes:
             node.start()
-        # Elections may have used up the logs, and a replicated tablet must log an entry to serve a new snapshot.
-        table.assert_batches(at_snapshot=count == 1)
+        table.assert_batches()
         table.assert_refused()
         kudu("table", "delete", cluster.masters, "other")
         for node in cluster.nodes:
