@@ -1,1 +1,1 @@
-nyala_layer(peer USES runtime PACKAGES libxxhash)
+nyala_layer(peer USES runtime)

@@ -1,9 +1,6 @@
 #include "peer/packet.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include "base/hash.h"
+#include "base/hash_parts.h"
 
 static const char packet_magic[4] = {'N', 'Y', 'P', 'K'};
 
@@ -36,11 +33,7 @@ void ny_packet_put_header(ny_buffer *buffer, const ny_packet_header *header) {
 }
 
 uint64_t ny_packet_checksum(const ny_slice *parts, size_t part_count) {
-    XXH3_state_t state;
-    XXH3_INITSTATE(&state);
-    XXH3_64bits_reset(&state);
-    for (size_t i = 0; i < part_count; i++) XXH3_64bits_update(&state, parts[i].data, parts[i].size);
-    return XXH3_64bits_digest(&state);
+    return ny_hash_parts(parts, part_count);
 }
 
 ny_code ny_packet_open(ny_slice packet, ny_packet_header *header, ny_slice *body, ny_status *status) {

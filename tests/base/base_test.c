@@ -1,6 +1,9 @@
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/bitmap.h"
 #include "base/envelope.h"
-#include "base/hash.h"
+#include "base/hash_parts.h"
 #include "base/random.h"
 #include "testing.h"
 
@@ -112,6 +115,14 @@ static void hashes_are_the_published_xxh3(void **state) {
     assert_int_equal(ny_hash(ny_slice_of("")), 0x2d06800538d394c2U);
     assert_int_equal(ny_checksum(ny_slice_of("abc"), 0), 0x78af5f94892f3950U);
     assert_int_not_equal(ny_checksum(ny_slice_of("abc"), 1), ny_hash(ny_slice_of("abc")));
+    uint8_t bytes[3000];
+    for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (uint8_t)(i * i / 7);
+    for (size_t size = 0; size <= sizeof bytes; size++) { /* This file has the form that every CPU can run. */
+        ny_slice whole = {bytes, size}, parts[] = {{bytes, size / 3}, {bytes + size / 3, size - size / 3}};
+        assert_int_equal(ny_hash(whole), XXH3_64bits(bytes, size));
+        assert_int_equal(ny_hash_parts(parts, 2), XXH3_64bits(bytes, size));
+        assert_int_equal(ny_checksum(whole, size), XXH3_64bits_withSeed(bytes, size, size));
+    }
 }
 
 int main(void) {
