@@ -57,7 +57,12 @@ void ny_memory_tune_allocator(const ny_memory_plan *plan) {
 
 void ny_memory_trim(const ny_memory_plan *plan) {
 #ifdef __GLIBC__
-    if (mallinfo2().fordblks > plan->limit_bytes / 16) malloc_trim(0);
+    enum { HEAP_BYTES = 64 << 20 };
+    struct mallinfo2 heap = mallinfo2();
+    if (heap.fordblks > plan->limit_bytes / 16) malloc_trim(0);
+    /* A thread's arena unmaps each heap that falls empty, whatever the threshold, unless it is to keep this much spare.
+     * An idle process is not told to, since the kernel may back the spare with huge pages. */
+    if (plan->limit_bytes / 64 >= HEAP_BYTES && heap.arena >= HEAP_BYTES) mallopt(M_TOP_PAD, HEAP_BYTES);
 #else
     (void)plan;
 #endif
