@@ -122,16 +122,31 @@ static void table_free(table *seen) {
     free(seen->slots);
 }
 
+/* The caller frees them. Their cells are on their way into the CPU's cache. */
+static uint32_t *pick_sample(const ny_vector *values, uint32_t sample_count, bool takes_all) {
+    uint32_t *rows = ny_alloc(sample_count * sizeof *rows);
+    const uint32_t *offsets = values->values;
+    size_t width = values->physical == NY_BYTES ? sizeof *offsets : ny_physical_width(values->physical);
+    ny_random random = ny_random_seeded(values->count);
+    for (uint32_t i = 0; i < sample_count; i++) {
+        rows[i] = takes_all ? i : ny_random_below(&random, values->count);
+        __builtin_prefetch((const uint8_t *)values->values + rows[i] * width);
+    }
+    for (uint32_t i = 0; values->physical == NY_BYTES && values->bytes && i < sample_count; i++)
+        __builtin_prefetch(values->bytes + offsets[rows[i]]);
+    return rows;
+}
+
 /* Chao's estimate: values met once, against those met twice, tell how many were never met. A sample of a few times
  * the square root is enough to meet some twice. */
 uint32_t ny_distinct_estimate(const ny_vector *values) {
     bool takes_all = values->count <= 512;
     uint32_t sample_count = takes_all ? values->count : 256 + 4 * (uint32_t)sqrt(values->count);
     uint32_t *meetings = NY_NEW_ARRAY(uint32_t, sample_count);
-    ny_random random = ny_random_seeded(values->count);
+    uint32_t *rows = pick_sample(values, sample_count, takes_all);
     table seen = table_for(values, sample_count / 2);
     for (uint32_t i = 0; i < sample_count; i++) {
-        uint32_t row = takes_all ? i : ny_random_below(&random, values->count);
+        uint32_t row = rows[i];
         if (ny_vector_is_null(values, row)) continue;
         uint32_t code =
             code_of(&seen, values->physical == NY_BYTES ? key_of_string(values, row) : key_of_number(values, row));
@@ -145,6 +160,7 @@ uint32_t ny_distinct_estimate(const ny_vector *values) {
     if (!takes_all && once) estimate += once * (once - 1) / (2 * (twice + 1));
     table_free(&seen);
     free(meetings);
+    free(rows);
     return (uint32_t)NY_MIN(estimate, values->count);
 }
 

@@ -1,4 +1,4 @@
-/* The only file built with -mavx2. */
+/* The only file here built with -mavx2. */
 #include "encoding/kernels.h"
 
 #ifdef __x86_64__

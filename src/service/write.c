@@ -104,11 +104,17 @@ static void set_terms(running_write *running, const ny_server *server) {
     write->context = running;
 }
 
+static size_t request_bytes(const Kudu__Tserver__WriteRequestPB *request) {
+    const Kudu__RowOperationsPB *rows = request->row_operations;
+    return request->schema.len + (rows ? rows->rows.len + rows->indirect_data.len : 0);
+}
+
 /* Makes the write's body. The columns that it is made from do not outlive this, however long the write waits. */
 static ny_code read_rows(write_service *service, running_write *running,
                          Kudu__Tserver__TabletServerErrorPB__Code *error, ny_status *status) {
     const Kudu__Tserver__WriteRequestPB *request = running->call.request;
-    ny_arena scratch = {0};
+    /* An arena's next chunk is as large as its total, so most requests need only this one. */
+    ny_arena scratch = {.total_bytes = request_bytes(request)};
     ny_row_layout layout;
     ny_batch batch;
     bool is_malformed = false;
@@ -173,8 +179,7 @@ static void run_call(void *service, ny_call *call) {
 static void handle_write(void *service, ny_call *call) {
     const ny_server *server = ((write_service *)service)->server;
     const Kudu__Tserver__WriteRequestPB *request = ny_call_request(call);
-    const Kudu__RowOperationsPB *rows = request->row_operations;
-    size_t bytes = request->schema.len + (rows ? rows->rows.len + rows->indirect_data.len : 0);
+    size_t bytes = request_bytes(request);
     if (bytes <= SMALL_BYTES && ny_node_write_has_room(server->node, ny_field_slice(request->tablet_id), 2 * bytes))
         run_call(service, call);
     else ny_call_continue_on(call, server->decoders, run_call, service);

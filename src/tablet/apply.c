@@ -243,6 +243,7 @@ ny_code ny_tablet_apply_batch(ny_tablet *tablet, ny_log_position position, const
     applier a = {.view = tablet->view,
                  .schema = tablet->view->schema,
                  .batch = batch,
+                 .arena.total_bytes = 512 + (size_t)batch->row_count * 48, /* So that its first chunk is enough. */
                  .auto_increment = tablet->auto_increment,
                  .keys.physical = NY_BYTES};
     ny_code code = match_columns(&a, status);

@@ -5,7 +5,7 @@
 #include "tablet/patches.h"
 #include "tablet/sort.h"
 
-enum { PREFETCH_DISTANCE = 16 };
+enum { PREFETCH_DISTANCE = 32 };
 
 typedef struct {
     ny_tablet_home *home;
@@ -60,6 +60,7 @@ static ny_code probe_memtable(prober *p, const ny_part *part, ny_status *status)
         ny_rwlock_unlock(&p->home->rows_lock);
     }
     need_hashes(p);
+    for (uint32_t i = 0; i < NY_MIN(count, PREFETCH_DISTANCE); i++) ny_memtable_prefetch(memtable, p->hashes[i]);
     for (uint32_t i = 0; i < count; i++) {
         if (i + PREFETCH_DISTANCE < count) ny_memtable_prefetch(memtable, p->hashes[i + PREFETCH_DISTANCE]);
         if (p->places[i].part) continue;

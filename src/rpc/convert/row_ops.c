@@ -51,18 +51,28 @@ static size_t note_shape(decoder *self, const uint8_t *bitmaps) {
     return size;
 }
 
+/* At least `size` bytes can be read of both, and `readable` of the later. */
+static bool is_same_shape(const uint8_t *earlier, const uint8_t *later, size_t size, size_t readable) {
+    uint64_t a, b;
+    if (size == 0 || size > sizeof a || readable < sizeof a) return memcmp(earlier, later, size) == 0;
+    memcpy(&a, earlier, sizeof a);
+    memcpy(&b, later, sizeof b);
+    return (a ^ b) << (64 - 8 * size) == 0;
+}
+
 static ny_code find_rows(decoder *self, uint32_t count_max, ny_status *status) {
     size_t bitmaps_bytes = self->bitmap_bytes * (self->layout->has_null_bitmap ? 2 : 1), cells_bytes = 0;
     const uint8_t *shape = NULL;
     for (size_t at = 0; at < self->rows.size; at += 1 + bitmaps_bytes + cells_bytes) {
         const uint8_t *bitmaps = self->rows.data + at + 1;
         size_t left = self->rows.size - at - 1;
-        if (left >= bitmaps_bytes && (!shape || memcmp(shape, bitmaps, bitmaps_bytes) != 0))
+        if (left >= bitmaps_bytes && (!shape || !is_same_shape(shape, bitmaps, bitmaps_bytes, left)))
             cells_bytes = note_shape(self, shape = bitmaps);
         if (left < bitmaps_bytes + cells_bytes)
             return ny_fail(status, NY_CORRUPTION, "row %zu is cut short", self->places.count);
         if (self->places.count == count_max)
             return ny_fail(status, NY_INVALID_ARGUMENT, "a request may have at most %u rows", count_max);
+        if (at == 0) NY_RESERVE(self->places, NY_MIN(self->rows.size / (1 + bitmaps_bytes + cells_bytes), count_max));
         NY_PUSH(self->places, (row_place){(uint32_t)at + 1, (uint32_t)(at + 1 + bitmaps_bytes)});
     }
     return NY_OK;
