@@ -15,6 +15,7 @@ typedef struct {
     ny_mutex mutex; /* Guards the rest. */
     pthread_t thread;
     bool started, stopping;
+    bool is_turning; /* It will look at its tasks and timers before it sleeps, so nobody need wake it. */
     ny_task_list tasks;
     ny_timer_set timers;
     uint64_t alarm_micros; /* The loop will have looked at its timers by then. */
@@ -29,6 +30,10 @@ static void fire_timers(event_loop *self) {
         ny_timer_fire(due);
         ny_mutex_lock(&self->mutex);
     }
+}
+
+static void set_alarm(event_loop *self) {
+    uint64_t now = ny_os_monotonic_micros(self->pool.os);
     self->alarm_micros = ny_timer_set_next_deadline(&self->timers);
     if (self->alarm_micros == UINT64_MAX) return;
     uint64_t delay_micros = self->alarm_micros - NY_MIN(now, self->alarm_micros);
@@ -38,16 +43,20 @@ static void fire_timers(event_loop *self) {
 
 static void turn(event_loop *self) {
     ny_mutex_lock(&self->mutex);
-    for (size_t left = self->tasks.count; left > 0; left--) { /* Tasks posted meanwhile wake the loop again. */
+    self->is_turning = true;
+    fire_timers(self);
+    for (size_t left = self->tasks.count; left > 0; left--) { /* Tasks posted meanwhile wait for the next turn. */
         ny_task task = ny_task_list_pop(&self->tasks);
         ny_mutex_unlock(&self->mutex);
         task.run(task.context);
         ny_mutex_lock(&self->mutex);
     }
-    fire_timers(self);
-    bool stopping = self->stopping;
+    set_alarm(self);
+    self->is_turning = false;
+    bool stopping = self->stopping, has_more = self->tasks.count > 0;
     ny_mutex_unlock(&self->mutex);
     if (stopping) uv_stop(&self->uv);
+    else if (has_more) NY_ASSERT(uv_async_send(&self->wake) == 0);
 }
 
 static void on_alarm(uv_timer_t *alarm) {
@@ -75,6 +84,10 @@ static void start(event_loop *self) {
 }
 
 static void unlock_and_wake(event_loop *self) {
+    if (self->is_turning) {
+        ny_mutex_unlock(&self->mutex);
+        return;
+    }
     if (!self->started) start(self);
     atomic_fetch_add(&self->waking, 1);
     ny_mutex_unlock(&self->mutex);
