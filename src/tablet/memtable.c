@@ -7,6 +7,7 @@
 
 enum { HASH_RUN = 64 };
 enum { PREFAULT_STEP_BYTES = 32 << 10, PREFAULT_FROM_BYTES = 256 << 10 };
+#define PREFAULT_BUDGET_BYTES_MIN (64 * NY_MIB)
 #define FIRST_EXPECTED_BYTES_MAX (64 * NY_MIB)
 
 ny_memtable *ny_memtable_create(const ny_schema *schema, ny_budget *budget) {
@@ -44,10 +45,17 @@ void ny_memtable_release(ny_memtable *memtable) {
     free(memtable);
 }
 
+/* Under a small limit, the pages would make flushes smaller and so merges more frequent. */
+static bool prefaults(const ny_memtable *memtable) {
+    return memtable->budget && memtable->budget->limit_bytes >= PREFAULT_BUDGET_BYTES_MIN;
+}
+
 /* Capacity far beyond the cells has never been touched, and so takes no memory. */
-static size_t resident_bytes(const ny_vector *vector) {
+static size_t resident_bytes(const ny_memtable *memtable, const ny_vector *vector) {
     size_t allocated = ny_vector_memory_bytes(vector), used = ny_vector_size_bytes(vector);
-    size_t prefaulted = used < PREFAULT_FROM_BYTES ? 0 : (vector->physical == NY_BYTES ? 4 : 2) * PREFAULT_STEP_BYTES;
+    size_t prefaulted = used < PREFAULT_FROM_BYTES || !prefaults(memtable)
+                            ? 0
+                            : (vector->physical == NY_BYTES ? 4 : 2) * PREFAULT_STEP_BYTES;
     return NY_MIN(allocated, used + NY_MAX(used / 16, prefaulted) + 4 * NY_KIB);
 }
 
@@ -58,7 +66,8 @@ static void prefault_buffer(uint8_t *buffer, size_t before, size_t used, size_t 
     if (start < capacity) ny_prefault(buffer + start, NY_MIN(capacity - start, PREFAULT_STEP_BYTES));
 }
 
-static void prefault(const ny_vector *vector, size_t first) {
+static void prefault(const ny_memtable *memtable, const ny_vector *vector, size_t first) {
+    if (!prefaults(memtable)) return;
     size_t width = vector->physical == NY_BYTES ? sizeof(uint32_t) : ny_physical_width(vector->physical);
     prefault_buffer(vector->values, first * width, vector->count * width, vector->capacity * width);
     if (vector->physical == NY_BYTES)
@@ -67,9 +76,10 @@ static void prefault(const ny_vector *vector, size_t first) {
 }
 
 static void charge_growth(ny_memtable *memtable) {
-    size_t bytes = resident_bytes(&memtable->keys) + resident_bytes(&memtable->born) +
+    size_t bytes = resident_bytes(memtable, &memtable->keys) + resident_bytes(memtable, &memtable->born) +
                    memtable->slot_count * sizeof(uint64_t) + memtable->earlier.capacity * sizeof(uint32_t);
-    for (uint32_t c = 0; c < memtable->schema->column_count; c++) bytes += resident_bytes(&memtable->columns[c]);
+    for (uint32_t c = 0; c < memtable->schema->column_count; c++)
+        bytes += resident_bytes(memtable, &memtable->columns[c]);
     ny_budget_charge(memtable->budget, bytes - memtable->memory_bytes);
     memtable->memory_bytes = bytes;
 }
@@ -223,12 +233,12 @@ void ny_memtable_append(ny_memtable *memtable, const ny_schema *schema, const ny
     for (uint32_t c = 0; c < schema->column_count; c++) {
         append_column(&memtable->columns[c], columns[c], ny_column_write_default(&schema->columns[c]), rows, count);
         widen_by_rows(&memtable->ranges[c], &memtable->columns[c], first);
-        prefault(&memtable->columns[c], first);
+        prefault(memtable, &memtable->columns[c], first);
     }
     append_rows(&memtable->keys, keys, rows, count);
     ny_vector_append_repeated(&memtable->born, (ny_value){.integer = born}, count);
-    prefault(&memtable->keys, first);
-    prefault(&memtable->born, first);
+    prefault(memtable, &memtable->keys, first);
+    prefault(memtable, &memtable->born, first);
     for (uint32_t row = NY_MAX(first, 1); row < first + count && memtable->ascending; row++)
         memtable->ascending =
             ny_key_compare(ny_vector_bytes(&memtable->keys, row - 1), ny_vector_bytes(&memtable->keys, row)) < 0;
