@@ -117,32 +117,6 @@ void ny_call_reply(ny_call *call, const ProtobufCMessage *reply) {
     ny_call_reply_with_sidecars(call, reply, NULL, 0);
 }
 
-/* A client that is told to retry a numbered request after its time-out may send it again under a new number. */
-static ny_rpc_error error_of_expired(const ny_call *call) {
-    return ny_call_request_id(call) ? NY_RPC_APPLICATION : NY_RPC_TOO_BUSY;
-}
-
-static bool fail_if_pointless(ny_call *call) {
-    ny_rpc_server *server = server_of(call);
-    if (call->connection->lost) end(call, NULL, 0);
-    else if (server->stopping) ny_call_fail(call, NY_RPC_UNAVAILABLE, "the server is stopping");
-    else if (ny_os_monotonic_micros(server->os) > call->deadline_micros && !NY_PLANTED("run_expired_calls"))
-        ny_call_fail(call, error_of_expired(call), "the call's deadline passed before it could run");
-    else return false;
-    return true;
-}
-
-static void run_on_pool(void *context) {
-    ny_call *call = context;
-    if (!fail_if_pointless(call)) call->next_handler(call->next_context, call);
-}
-
-void ny_call_continue_on(ny_call *call, ny_pool *pool, ny_rpc_handler *handle, void *context) {
-    call->next_handler = handle;
-    call->next_context = context;
-    ny_pool_post(pool, run_on_pool, call);
-}
-
 typedef struct {
     bool service_exists;
     uint64_t features;
@@ -164,6 +138,34 @@ static route find_route(const ny_rpc_port *port, const Kudu__Rpc__RemoteMethodPB
         }
     }
     return found;
+}
+
+static bool must_fail_as_expired(const ny_call *call) {
+    if (ny_os_monotonic_micros(server_of(call)->os) <= call->deadline_micros || NY_PLANTED("run_expired_calls"))
+        return false;
+    const ny_rpc_service *service = find_route(call->connection->port, call->inbound.header->remote_method).service;
+    return !service || !service->answers_expired_calls;
+}
+
+static bool fail_if_pointless(ny_call *call) {
+    ny_rpc_server *server = server_of(call);
+    if (call->connection->lost) end(call, NULL, 0);
+    else if (server->stopping) ny_call_fail(call, NY_RPC_UNAVAILABLE, "the server is stopping");
+    else if (must_fail_as_expired(call))
+        ny_call_fail(call, NY_RPC_TOO_BUSY, "the call's deadline passed before it could run");
+    else return false;
+    return true;
+}
+
+static void run_on_pool(void *context) {
+    ny_call *call = context;
+    if (!fail_if_pointless(call)) call->next_handler(call->next_context, call);
+}
+
+void ny_call_continue_on(ny_call *call, ny_pool *pool, ny_rpc_handler *handle, void *context) {
+    call->next_handler = handle;
+    call->next_context = context;
+    ny_pool_post(pool, run_on_pool, call);
 }
 
 static bool fail_if_features_are_missing(ny_call *call, uint64_t features) {

@@ -20,9 +20,10 @@ typedef struct {
     const char *name; /* Such as "kudu.master.MasterService". */
     const ny_rpc_method *methods;
     size_t method_count;
-    uint64_t features; /* NY_RPC_FEATURE bits. A call that requires another is refused. */
-    void *context;     /* For the handlers. */
-    ny_pool *pool;     /* For the methods that ask for it. */
+    uint64_t features;          /* NY_RPC_FEATURE bits. A call that requires another is refused. */
+    void *context;              /* For the handlers. */
+    ny_pool *pool;              /* For the methods that ask for it. */
+    bool answers_expired_calls; /* Else they are too busy, and reach no handler. */
 } ny_rpc_service;
 
 /* A zero means the default. */

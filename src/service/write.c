@@ -171,13 +171,20 @@ static void run_new_request(write_service *service, running_write *running) {
     else refuse(running, error, &status);
 }
 
+static void refuse_as_expired(running_write *running) {
+    static const ny_status expired = {.code = NY_TIMED_OUT,
+                                      .message = "the write's deadline passed before it could run"};
+    refuse(running, TABLET_ERROR(UNKNOWN_ERROR), &expired);
+}
+
 void ny_write_service_run(void *service, ny_write_call call) {
     const ny_server *server = ((write_service *)service)->server;
     running_write *running = ny_arena_alloc(call.arena, sizeof *running);
     *running = (running_write){.call = call, .os = server->os, .started_micros = ny_os_monotonic_micros(server->os)};
     set_terms(running, server);
     ny_status status;
-    if (read_request_id(running, &status) != NY_OK) fail(running, NY_RPC_INVALID_REQUEST, &status);
+    if (running->started_micros > call.deadline_micros) refuse_as_expired(running);
+    else if (read_request_id(running, &status) != NY_OK) fail(running, NY_RPC_INVALID_REQUEST, &status);
     else if (ny_node_find_tablet(server->node, ny_field_slice(call.request->tablet_id), &running->table,
                                  &running->tablet, &status) != NY_OK)
         refuse(running, TABLET_ERROR(TABLET_NOT_FOUND), &status);
@@ -224,7 +231,8 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
                             .methods = methods,
                             .method_count = NY_COUNT(methods),
                             .context = service,
-                            .pool = server->decoders};
+                            .pool = server->decoders,
+                            .answers_expired_calls = true};
     return NY_OK;
 }
 

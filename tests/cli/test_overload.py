@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from clustering import Cluster, kudu_cluster
-from serving import kudu, wait_until
+from serving import kudu, tablet_server_of, wait_until
 from wire import RefusedError, connect, describe_table, field
 
 MIB = 1 << 20
@@ -82,6 +82,19 @@ def write_request(cluster, first_id, mib, shares_text=False):
     text = os.urandom(size // 2 * (1 if shares_text else count)).hex().encode()
     schema = field(1, columns["id"]) + field(1, columns["text"])
     return field(1, tablet) + field(2, schema) + field(3, field(2, rows) + field(3, text))
+
+
+def test_an_expired_write_times_out_and_is_not_told_to_retry(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        node = cluster.add()
+        cluster.sql(TABLE)
+        # Its deadline counts from its first byte, and 32 MiB do not arrive within a millisecond.
+        with (
+            connect(tablet_server_of(node.server)) as call,
+            pytest.raises(RefusedError, match="the write.*deadline passed"),
+        ):
+            call(TABLET_SERVICE, b"Write", write_request(cluster, 0, 32), field(10, 1))
+        assert cluster.sql("SELECT count(*) FROM t") == ["0"]
 
 
 def test_the_largest_requests_stay_within_the_limit_and_larger_ones_are_refused(tmp_path):

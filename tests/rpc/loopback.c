@@ -84,8 +84,8 @@ toy_server *toy_start(ny_rpc_server_options options, uint16_t port_number) {
     assert_ok(ny_rpc_server_listen(toy->server, &(ny_address){"127.0.0.1", port_number}, false, &port, &status));
     toy->address = *ny_rpc_port_address(port);
     ny_rpc_service halves[] = {
-        {TOY_SERVICE, methods, 2, NY_RPC_FEATURE(TOY_FEATURE), toy, toy->pool},
-        {TOY_SERVICE, methods + 2, NY_COUNT(methods) - 2, NY_RPC_FEATURE(TOY_SECOND_FEATURE), toy, NULL},
+        {TOY_SERVICE, methods, 2, NY_RPC_FEATURE(TOY_FEATURE), toy, toy->pool, false},
+        {TOY_SERVICE, methods + 2, NY_COUNT(methods) - 2, NY_RPC_FEATURE(TOY_SECOND_FEATURE), toy, NULL, false},
     };
     ny_rpc_port_serve(port, halves, NY_COUNT(halves));
     return toy;
@@ -122,9 +122,6 @@ void put_call(ny_buffer *out, toy_call call) {
     header.call_id = call.id;
     header.remote_method = &method;
     if (call.timeout_ms) NY_SET_FIELD(&header, timeout_millis, call.timeout_ms);
-    Kudu__Rpc__RequestIdPB number = KUDU__RPC__REQUEST_ID_PB__INIT;
-    number.client_id = ny_field_text("toy");
-    if (call.is_numbered) header.request_id = &number;
     Kudu__RowOperationsPB rows = KUDU__ROW_OPERATIONS_PB__INIT;
     NY_SET_FIELD(&rows, rows, ((ProtobufCBinaryData){call.row_bytes, ny_alloc_zeroed(call.row_bytes)}));
     Kudu__Tserver__WriteRequestPB request = KUDU__TSERVER__WRITE_REQUEST_PB__INIT;

@@ -49,7 +49,6 @@ typedef struct {
     uint32_t timeout_ms;
     size_t row_bytes;
     int64_t fill_bytes;
-    bool is_numbered;
 } toy_call;
 void put_call(ny_buffer *out, toy_call call);
 

@@ -163,15 +163,13 @@ static void expired_and_abandoned_calls_do_not_run(void **state) {
     (void)close(leaver);
     wait_until(toy->server->connection_count == 1);
     raw_send_call(client, (toy_call){.id = 1, .method = "Echo", .timeout_ms = 1});
-    raw_send_call(client, (toy_call){.id = 2, .method = "Echo", .timeout_ms = 1, .is_numbered = true});
-    raw_send_call(client, (toy_call){.id = 3, .method = "Echo"});
-    raw_send_call(client, (toy_call){.id = 4, .method = "Hold"});
+    raw_send_call(client, (toy_call){.id = 2, .method = "Echo"});
+    raw_send_call(client, (toy_call){.id = 3, .method = "Hold"});
     ny_call *last = toy_take_held(toy);
     pause_ms(2);
     ny_event_set(&gate);
     raw_expect_reply(client, 1, NY_RPC_TOO_BUSY, "deadline passed");
-    raw_expect_reply(client, 2, NY_RPC_APPLICATION, "deadline passed");
-    raw_expect_reply(client, 3, NY_RPC_NO_ERROR, "");
+    raw_expect_reply(client, 2, NY_RPC_NO_ERROR, "");
     assert_int_equal(toy->echo_count, 1);
     toy_answer(last);
     toy_stop(toy);
