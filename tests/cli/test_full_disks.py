@@ -46,21 +46,20 @@ class Loader:
         for _ in range(3):
             assert self.write() is None
 
-    def assert_batches(self, at_snapshot=True):
+    def assert_batches(self):
         """Those that were acknowledged are whole, and no other is torn."""
         scanned = kudu("table", "scan", self.cluster.masters, self.name, "--columns=id", "--replica_selection=LEADER")
         counts = collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", scanned))
         assert self.stored <= set(counts) <= self.stored | self.refused
         assert set(counts.values()) == {BATCH_ROWS}
-        if at_snapshot:
-            lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
-            assert dict(map(int, line.split(",")) for line in lines) == counts
-            feed = self.cluster.nyala("changes", self.cluster.target, self.name, "--from=0", "--format=csv")
-            ids = (int(line.split(",")[2]) for line in feed.splitlines()[1:])
-            assert collections.Counter(key // BATCH_ROWS for key in ids) == counts
-            feed = kudu("table", "scan", self.cluster.masters, f"{self.name}$changes", "--columns=id")
-            assert collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", feed)) == counts
-            assert self.cluster.sql(f"select count(*) from {self.name}$changes") == [str(counts.total())]
+        lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
+        assert dict(map(int, line.split(",")) for line in lines) == counts
+        feed = self.cluster.nyala("changes", self.cluster.target, self.name, "--from=0", "--format=csv")
+        ids = (int(line.split(",")[2]) for line in feed.splitlines()[1:])
+        assert collections.Counter(key // BATCH_ROWS for key in ids) == counts
+        feed = kudu("table", "scan", self.cluster.masters, f"{self.name}$changes", "--columns=id")
+        assert collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", feed)) == counts
+        assert self.cluster.sql(f"select count(*) from {self.name}$changes") == [str(counts.total())]
 
 
 @contextlib.contextmanager
@@ -122,14 +121,15 @@ def test_another_program_takes_the_last_byte(tmp_path, count):
         for node in cluster.nodes:
             node.volume.fill()
         table.assert_refused()
+        for _ in range(40):  # More snapshots than the logs' own reserves could hold.
+            cluster.sql("select count(*) from numbered")
         table.assert_batches()
         for node in cluster.nodes:
             node.kill()
             node.volume.fill()
         for node in cluster.nodes:
             node.start()
-        # Elections may have used up the logs, and a replicated tablet must log an entry to serve a new snapshot.
-        table.assert_batches(at_snapshot=count == 1)
+        table.assert_batches()
         table.assert_refused()
         kudu("table", "delete", cluster.masters, "other")
         for node in cluster.nodes:
