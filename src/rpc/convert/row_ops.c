@@ -24,7 +24,7 @@ typedef struct {
     size_t bitmap_bytes;
     NY_ARRAY(row_place) places;
     uint8_t *set_by_any, *filled_by_all; /* Bitmaps of columns. A cell is filled if it is set and not NULL. */
-    size_t left_bytes;                   /* That the batch may still take. */
+    size_t bytes, bytes_max;             /* That the batch takes, and may. */
     ny_arena *arena;
 } decoder;
 
@@ -51,18 +51,28 @@ static size_t note_shape(decoder *self, const uint8_t *bitmaps) {
     return size;
 }
 
+/* At least `size` bytes can be read of both, and `readable` of the later. */
+static bool is_same_shape(const uint8_t *earlier, const uint8_t *later, size_t size, size_t readable) {
+    uint64_t a, b;
+    if (size == 0 || size > sizeof a || readable < sizeof a) return memcmp(earlier, later, size) == 0;
+    memcpy(&a, earlier, sizeof a);
+    memcpy(&b, later, sizeof b);
+    return (a ^ b) << (64 - 8 * size) == 0;
+}
+
 static ny_code find_rows(decoder *self, uint32_t count_max, ny_status *status) {
     size_t bitmaps_bytes = self->bitmap_bytes * (self->layout->has_null_bitmap ? 2 : 1), cells_bytes = 0;
     const uint8_t *shape = NULL;
     for (size_t at = 0; at < self->rows.size; at += 1 + bitmaps_bytes + cells_bytes) {
         const uint8_t *bitmaps = self->rows.data + at + 1;
         size_t left = self->rows.size - at - 1;
-        if (left >= bitmaps_bytes && (!shape || memcmp(shape, bitmaps, bitmaps_bytes) != 0))
+        if (left >= bitmaps_bytes && (!shape || !is_same_shape(shape, bitmaps, bitmaps_bytes, left)))
             cells_bytes = note_shape(self, shape = bitmaps);
         if (left < bitmaps_bytes + cells_bytes)
             return ny_fail(status, NY_CORRUPTION, "row %zu is cut short", self->places.count);
         if (self->places.count == count_max)
             return ny_fail(status, NY_INVALID_ARGUMENT, "a request may have at most %u rows", count_max);
+        if (at == 0) NY_RESERVE(self->places, NY_MIN(self->rows.size / (1 + bitmaps_bytes + cells_bytes), count_max));
         NY_PUSH(self->places, (row_place){(uint32_t)at + 1, (uint32_t)(at + 1 + bitmaps_bytes)});
     }
     return NY_OK;
@@ -100,10 +110,10 @@ static ny_code fail_string(const decoder *self, size_t row, ny_status *status) {
 
 /* Strings may share their bytes and unset cells take room, so a batch can be far larger than its message. */
 static ny_code claim(decoder *self, size_t bytes, ny_status *status) {
-    if (bytes > self->left_bytes)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "the rows would take over %d bytes; send fewer at a time",
-                       NY_BATCH_BYTES_MAX);
-    self->left_bytes -= bytes;
+    if (bytes > self->bytes_max - self->bytes)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the rows would take over %zu bytes; send fewer at a time",
+                       self->bytes_max);
+    self->bytes += bytes;
     return NY_OK;
 }
 
@@ -226,9 +236,9 @@ static ny_code gather_batch(decoder *self, ny_batch *batch, ny_status *status) {
     return code;
 }
 
-ny_code ny_row_ops_decode(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout, ny_arena *arena,
-                          ny_batch *out, ny_status *status) {
-    decoder self = {.layout = layout, .left_bytes = NY_BATCH_BYTES_MAX, .arena = arena};
+ny_code ny_row_ops_decode(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout, size_t bytes_max,
+                          ny_arena *arena, ny_batch *out, ny_status *status) {
+    decoder self = {.layout = layout, .bytes_max = bytes_max, .arena = arena};
     NY_RESERVE(self.places, 1);
     ny_code code = begin(&self, operations, NY_BATCH_ROWS_MAX, status);
     if (code == NY_OK) code = gather_batch(&self, out, status);
@@ -259,7 +269,7 @@ static ny_code read_bound(decoder *self, size_t row, ny_bound_row *out, ny_statu
 ny_code ny_row_ops_decode_bounds(const Kudu__RowOperationsPB *operations, const ny_row_layout *layout,
                                  uint32_t count_max, ny_arena *arena, ny_bound_row **rows, uint32_t *count,
                                  ny_status *status) {
-    decoder self = {.layout = layout, .left_bytes = NY_BATCH_BYTES_MAX, .arena = arena};
+    decoder self = {.layout = layout, .bytes_max = NY_BATCH_BYTES_MAX, .arena = arena};
     ny_code code = begin(&self, operations, count_max, status);
     *rows = ny_arena_alloc(arena, self.places.count * sizeof **rows);
     for (size_t row = 0; code == NY_OK && row < self.places.count; row++)
