@@ -26,7 +26,10 @@ static ny_code commit_stamp(ny_master *master, uint64_t term, ny_timestamp *out,
     stamp_wait wait = {.status = status};
     ny_event_init(&wait.finished, master->cluster->os);
     ny_proposal proposal = {.kind = NY_ENTRY_NOOP, .required_term = term, .done = end_stamp, .context = &wait};
-    if (ny_replica_propose(ny_slot_replica(slot), &proposal, status) != NY_OK) ny_event_set(&wait.finished);
+    const ny_shared_log *log = ny_replica_shared_log(ny_slot_replica(slot));
+    if (ny_root_check_reserve(log->root, status) != NY_OK ||
+        ny_replica_propose(ny_slot_replica(slot), &proposal, status) != NY_OK)
+        ny_event_set(&wait.finished);
     ny_event_wait(&wait.finished);
     ny_slot_release(slot);
     *out = proposal.timestamp;
@@ -46,7 +49,8 @@ ny_code ny_master_feed_now(ny_master *master, ny_timestamp *out, ny_status *stat
         return NY_OK;
     }
     code = commit_stamp(master, term, out, status);
-    /* A master whose disk is full goes by its clock rather than stop every feed. */
+    /* A master whose disk is full goes by its clock rather than stop every feed, or spend the reserve that tablets need
+     * to serve them. */
     if (code != NY_IO_ERROR || status->posix_code != ENOSPC) return code;
     *out = ny_node_now(node);
     return NY_OK;
