@@ -27,6 +27,19 @@ static void expect_zone(ny_zone zone, const ny_vector *values) {
     if (has_values && physical != NY_BYTES) assert_true(zone.has_max && meets_min && meets_max);
 }
 
+static void expect_scattered_rows(ny_cursor *cursor, const ny_vector *values, uint32_t stride) {
+    NY_ARRAY(uint32_t) rows = {0};
+    for (uint32_t row = (values->count - 1) % stride; row < values->count; row += stride) NY_PUSH(rows, row);
+    ny_status status;
+    ny_vector cells = {.physical = values->physical};
+    assert_ok(ny_cursor_read_rows(cursor, rows.items, (uint32_t)rows.count, &cells, &status));
+    assert_int_equal(cells.count, rows.count);
+    for (uint32_t i = 0; i < rows.count; i++)
+        assert_true(ny_value_identical(cells.physical, ny_vector_get(&cells, i), ny_vector_get(values, rows.items[i])));
+    ny_vector_free(&cells);
+    free(rows.items);
+}
+
 static void expect_stream(ny_random *random, ny_segment *segment, uint64_t id, const ny_vector *values) {
     ny_status status;
     ny_arena arena = {0};
@@ -51,6 +64,7 @@ static void expect_stream(ny_random *random, ny_segment *segment, uint64_t id, c
             expect_filtered(&cells, 0, cells.count, predicate, before, after);
         }
     }
+    for (uint32_t stride = 1; stride < 3000; stride *= 13) expect_scattered_rows(cursor, values, stride);
     ny_cursor_close(cursor);
     ny_arena_free(&arena);
 }
