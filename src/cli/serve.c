@@ -4,6 +4,7 @@
 #include "cli/target.h"
 #include "runtime/log.h"
 #include "service/startup.h"
+#include "web/web.h"
 
 typedef struct {
     ny_mutex mutex;
@@ -17,10 +18,30 @@ static void wake(void *context) {
     ny_mutex_unlock(&wait->mutex);
 }
 
-static void serve_until_interrupted(ny_server *server) {
+typedef struct {
+    ny_server *server;
+    ny_web *web;
+} service;
+
+static ny_code start(ny_flags *flags, const ny_role_addresses *roles, const char *join, service *out,
+                     ny_status *status) {
+    ny_code code = ny_web_open(flags, roles, &out->web, status);
+    if (code != NY_OK) return code;
+    code = ny_server_start(flags, roles, join, out->web ? &out->web->addresses : NULL, &out->server, status);
+    if (code == NY_OK) ny_web_attach(out->web, out->server);
+    else ny_web_close(out->web);
+    return code;
+}
+
+static void stop(service running) {
+    ny_web_close(running.web);
+    ny_server_stop(running.server);
+}
+
+static void serve_until_interrupted(service running) {
     interrupt_wait wait;
     ny_mutex_init(&wait.mutex);
-    ny_condition_init(&wait.condition, server->os);
+    ny_condition_init(&wait.condition, running.server->os);
     ny_interrupt_notify(wake, &wait);
     ny_mutex_lock(&wait.mutex);
     while (!atomic_load(ny_interrupt_flag())) ny_condition_wait(&wait.condition, &wait.mutex);
@@ -30,7 +51,7 @@ static void serve_until_interrupted(ny_server *server) {
     ny_mutex_destroy(&wait.mutex);
 
     ny_log(NY_LOG_INFO, "stopping");
-    ny_server_stop(server);
+    stop(running);
     ny_log(NY_LOG_INFO, "stopped");
 }
 
@@ -63,9 +84,9 @@ static void print_flags(const char *program, const char *role) {
 static ny_code run_role(ny_flags *flags, ny_server_role role, ny_status *status) {
     ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {0};
     roles[role] = (ny_role_addresses){flags->rpc_bind_addresses, flags->rpc_advertised_addresses};
-    ny_server *server = NULL;
-    ny_code code = ny_server_start(flags, roles, NULL, &server, status);
-    if (code == NY_OK) serve_until_interrupted(server);
+    service running = {0};
+    ny_code code = start(flags, roles, NULL, &running, status);
+    if (code == NY_OK) serve_until_interrupted(running);
     return code;
 }
 
@@ -164,19 +185,21 @@ static ny_exit serve_both_roles(ny_flags *flags, const char *master, const char 
     ny_role_addresses roles[] = {
         [NY_MASTER_ROLE] = {master, advertised}, [NY_TABLET_SERVER_ROLE] = {tablet_server, advertised}};
     ny_status status;
-    ny_server *server = NULL;
-    if (ny_server_start(flags, roles, join, &server, &status) != NY_OK) return ny_cli_failure(&status);
+    service running = {0};
+    if (start(flags, roles, join, &running, &status) != NY_OK) return ny_cli_failure(&status);
+    ny_server *server = running.server;
     if (join && server->is_newcomer && await_cluster(server, join, &status) != NY_OK) {
-        ny_server_stop(server);
+        stop(running);
         return status.code == NY_ABORTED && atomic_load(ny_interrupt_flag()) ? NY_EXIT_OK : ny_cli_failure(&status);
     }
     ny_buffer directory = {0};
     ny_put_printable(&directory, ny_slice_of(flags->directory));
     printf("Serving %s at kudu://%s\n", ny_buffer_text(&directory),
            ny_address_format(&server->roles[NY_MASTER_ROLE].advertised.items[0]).text);
+    if (running.web) printf("Its pages are at http://%s\n", ny_address_format(&server->web.advertised).text);
     (void)fflush(stdout);
     ny_buffer_free(&directory);
-    serve_until_interrupted(server);
+    serve_until_interrupted(running);
     return NY_EXIT_OK;
 }
 

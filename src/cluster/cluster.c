@@ -84,7 +84,10 @@ bool ny_cluster_post_to_pool(ny_cluster *cluster, ny_task_fn *run, void *context
 
 void ny_cluster_send(ny_peer *to, const ny_cluster_message *message) {
     ny_buffer bytes = {0};
-    ny_cluster_message_encode(message, &bytes);
+    ny_cluster_message readable = *message;
+    if (message->kind == NY_MESSAGE_REPORT && ny_peer_version(to) < NY_PACKET_VERSION_OF_WEB_ADDRESSES)
+        readable.report.server.web_address.port = 0;
+    ny_cluster_message_encode(&readable, &bytes);
     ny_peer_post(to, NY_CHANNEL_CLUSTER, ny_buffer_slice(&bytes), NULL, 0);
     ny_buffer_free(&bytes);
 }

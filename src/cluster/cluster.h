@@ -16,6 +16,7 @@ typedef struct {
     int64_t start_time_sec;
     ny_address address;        /* Where clients reach its tablet server, if it has that role. */
     ny_address master_address; /* Likewise for its master. */
+    ny_address web_address;    /* Its port is 0 if it has none, or has not reported since this master's start. */
     char version[128];
 } ny_server_info;
 

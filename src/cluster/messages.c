@@ -2,7 +2,8 @@
 
 #include "catalog/definition.h"
 
-enum { VERSION = 1, CONTACT_BYTES_MIN = NY_ID_BYTES + 18, ITEM_BYTES_MIN = NY_ID_BYTES + 1 };
+enum { VERSION = 1, WEB_VERSION = 2 }; /* The second adds the web address to a report. */
+enum { CONTACT_BYTES_MIN = NY_ID_BYTES + 18, ITEM_BYTES_MIN = NY_ID_BYTES + 1 };
 enum { IS_ABSENT = 1, HAS_FAILED = 2, HAS_CAUGHT_UP = 4, IS_CHANGING = 8, HAS_SELF = 16, ALL_TABLET_FLAGS = 31 };
 enum { IS_WHOLE = 1, IS_QUIESCING = 2, WANTS_CATALOG = 4, HAS_NO_DISK = 8, ALL_REPORT_FLAGS = 15 };
 
@@ -308,7 +309,8 @@ static void read_orders(ny_reader *reader, ny_orders *orders) {
 }
 
 void ny_cluster_message_encode(const ny_cluster_message *message, ny_buffer *out) {
-    ny_put_u8(out, VERSION);
+    bool has_web = message->kind == NY_MESSAGE_REPORT && message->report.server.web_address.port != 0;
+    ny_put_u8(out, has_web ? WEB_VERSION : VERSION);
     ny_put_u8(out, (uint8_t)message->kind);
     switch (message->kind) {
     case NY_MESSAGE_SEEK:
@@ -325,6 +327,7 @@ void ny_cluster_message_encode(const ny_cluster_message *message, ny_buffer *out
     case NY_MESSAGE_REPORT: put_report(out, &message->report); break;
     case NY_MESSAGE_ORDERS: put_orders(out, &message->orders); break;
     }
+    if (has_web) ny_address_encode(&message->report.server.web_address, out);
 }
 
 ny_code ny_cluster_message_decode(ny_slice bytes, ny_cluster_message *out, ny_status *status) {
@@ -332,9 +335,9 @@ ny_code ny_cluster_message_decode(ny_slice bytes, ny_cluster_message *out, ny_st
     memset(out, 0, sizeof *out);
     ny_reader reader = {.rest = bytes};
     uint8_t version = ny_read_u8(&reader);
-    if (!reader.failed && version != VERSION)
-        return ny_fail(status, NY_NOT_SUPPORTED, "cluster message of version %d; this build reads %d", version,
-                       VERSION);
+    if (!reader.failed && version != VERSION && version != WEB_VERSION)
+        return ny_fail(status, NY_NOT_SUPPORTED, "cluster message of version %d; this build reads up to %d", version,
+                       WEB_VERSION);
     out->kind = ny_read_at_most(&reader, NY_MESSAGE_ORDERS);
     switch (out->kind) {
     case NY_MESSAGE_SEEK:
@@ -351,6 +354,10 @@ ny_code ny_cluster_message_decode(ny_slice bytes, ny_cluster_message *out, ny_st
     case NY_MESSAGE_REPORT: read_report(&reader, &out->report); break;
     case NY_MESSAGE_ORDERS: read_orders(&reader, &out->orders); break;
     default: reader.failed = true;
+    }
+    if (version == WEB_VERSION) {
+        if (out->kind == NY_MESSAGE_REPORT) ny_address_decode(&reader, &out->report.server.web_address);
+        if (out->kind != NY_MESSAGE_REPORT || out->report.server.web_address.port == 0) reader.failed = true;
     }
     if (!reader.failed && reader.rest.size == 0) return NY_OK;
     return ny_fail(status, NY_CORRUPTION, "a malformed %s about the cluster", names[out->kind]);

@@ -45,5 +45,10 @@ NY_MUST_USE ny_code ny_socket_attach(ny_socket *socket, ny_queue *loop, ny_socke
 void ny_socket_watch(ny_socket *socket, unsigned events); /* Reports them for as long as they hold. */
 void ny_socket_close(ny_socket *socket);                  /* Anywhere if it is not attached. Accepts NULL. */
 
+/* For libraries that do their own I/O. The first takes any descriptor that can be polled. The second frees a socket
+ * that is not attached, and leaves its descriptor open. */
+NY_RETURNS_MEMORY ny_socket *ny_socket_adopt(int descriptor);
+int ny_socket_release(ny_socket *socket);
+
 size_t ny_open_file_limit(void); /* ny_os_real has raised it as far as it may. */
 void ny_process_user(char *name, size_t size);

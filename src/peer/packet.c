@@ -55,7 +55,7 @@ ny_code ny_packet_open(ny_slice packet, ny_packet_header *header, ny_slice *body
     ny_reader reader = {.rest = packet};
     ny_read_bytes(&reader, sizeof packet_magic);
     header->version = ny_read_u16(&reader);
-    ny_read_u16(&reader); /* The newest that the sender reads. Every server reads the only one that this writes. */
+    header->newest_version = ny_read_u16(&reader);
     header->flags = ny_read_u8(&reader);
     header->start = ny_read_u64(&reader);
     header->clock = ny_read_u64(&reader);

@@ -6,7 +6,8 @@
 #include "runtime/timestamp.h"
 
 enum {
-    NY_PACKET_VERSION = 1,
+    NY_PACKET_VERSION_MIN = 1,
+    NY_PACKET_VERSION = 2,
     NY_PACKET_OVERHEAD_BYTES_MAX = 1024, /* The header and the checksum. */
     NY_MESSAGE_PREFIX_BYTES = 5,
 };
@@ -22,6 +23,7 @@ typedef struct {
     ny_id sender;
     ny_id recipient; /* Not set if it is for whoever listens there. */
     ny_address from, to;
+    uint16_t newest_version; /* That the sender reads. Only ny_packet_open sets it. */
 } ny_packet_header;
 
 void ny_packet_put_header(ny_buffer *buffer, const ny_packet_header *header);

@@ -71,6 +71,9 @@ void ny_peer_suggest_address(ny_peer *peer, const ny_address *address);
 /* Counted. Pings go to a watched server, which answers them whether or not it watches this one. */
 void ny_peer_watch(ny_peer *peer);
 void ny_peer_unwatch(ny_peer *peer);
+/* The newest version of packets that both are known to read. What a later one added must not be sent. */
+enum { NY_PACKET_VERSION_OF_WEB_ADDRESSES = 2 };
+uint16_t ny_peer_version(const ny_peer *peer);
 bool ny_peer_is_up(const ny_peer *peer); /* Takes no lock. */
 
 /* The receiver gets one message: `head`, which is copied, and then the attachments, which are retained until sent. */

@@ -140,6 +140,7 @@ static void take_messages(ny_peers *peers, const ny_packet_header *header, ny_sl
         bool is_member = ny_id_is_set(&header->cluster);
         if (is_member) ny_clock_observe(peers->options.clock, header->clock);
         ny_mutex_lock(&from->delivery);
+        from->newest_version = header->newest_version;
         if (from != peers->self && ny_peer_has_twin(from, header, &why)) is_stranger = why.code != NY_OK;
         else if (from == peers->self ? header->start == peers->start : ny_peer_hear(from, header))
             code = deliver(from, body, is_member && ny_id_is_set(&cluster), &why);

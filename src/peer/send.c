@@ -75,10 +75,15 @@ void ny_peer_post(ny_peer *to, ny_channel channel, ny_slice head, ny_shared_byte
     ny_mutex_unlock(&peers->mutex);
 }
 
+uint16_t ny_peer_version(const ny_peer *peer) {
+    uint16_t newest = peer == peer->peers->self ? NY_PACKET_VERSION : peer->newest_version;
+    return (uint16_t)NY_MAX(NY_MIN(newest, NY_PACKET_VERSION), NY_PACKET_VERSION_MIN);
+}
+
 /* With the mutex. */
 static void fill_header(ny_peers *peers, const ny_id *recipient, const ny_address *to, uint8_t flags,
                         ny_packet_header *header) {
-    *header = (ny_packet_header){.version = NY_PACKET_VERSION,
+    *header = (ny_packet_header){.version = NY_PACKET_VERSION_MIN,
                                  .flags = flags,
                                  .start = peers->start,
                                  .clock = ny_clock_now(peers->options.clock),
@@ -124,6 +129,7 @@ static void send_one_packet(ny_peer *peer) {
     bool is_needless = peer->leaving_bytes == 0 && measure_backlog(peer) > NY_BACKLOG_BYTES_MAX;
     ny_packet_header header;
     fill_header(peers, &peer->id, &peer->address, peer->watchers > 0 ? NY_PACKET_ASKS : 0, &header);
+    header.version = ny_peer_version(peer);
     ny_mutex_unlock(&peers->mutex);
     if (peer == peers->self) ny_peers_deliver_to_self(peers, ny_buffer_slice(&peer->leaving.bytes));
     else if (header.to.host[0] && !is_needless) send_leaving(peer, &header);

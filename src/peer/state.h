@@ -31,7 +31,8 @@ struct ny_peer {
     ny_peers *peers;
     _Atomic ny_liveness liveness; /* Changed with both locks held. */
     _Atomic uint64_t unanswered_bytes;
-    ny_mutex delivery; /* Held while listeners run, so that they see one server's news in order. */
+    _Atomic uint16_t newest_version; /* In its last packet, or 0. */
+    ny_mutex delivery;               /* Held while listeners run, so that they see one server's news in order. */
 
     /* The peers' mutex guards these. */
     ny_address address; /* Unknown while its host is empty. */

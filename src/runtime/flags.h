@@ -22,6 +22,11 @@
     TEXT(rpc_bind_addresses, NY_LOOPBACK, "Where to listen: HOST[:PORT],... Port 0 picks a free one")                  \
     TEXT(rpc_advertised_addresses, "", "Where clients reach this server, if not where it listens")                     \
     SWITCH(rpc_reuseport, false, FIXED, "Bind with SO_REUSEPORT")                                                      \
+    SWITCH(webserver_enabled, true, FIXED, "Serve pages and metrics over HTTP")                                        \
+    TEXT(webserver_interface, "", "The host on which to do so; by default that of the RPC port")                       \
+    NUMBER(webserver_port, -1, -1, 65535, FIXED, "Its port; -1: 8051 on a master, else 8050; 0: a free one")           \
+    TEXT(webserver_advertised_addresses, "", "Where browsers reach it, if not where it listens")                       \
+    NUMBER(metrics_history_step_sec, 5, 0, 3600, FIXED, "Between the points of the dashboard's charts; 0: none")       \
     TEXT(master_addresses, "", "All masters of the cluster, in the same order on each")                                \
     TEXT(tserver_master_addrs, "127.0.0.1:7051", "The masters that a tablet server reports to")                        \
     SWITCH(master_auto_join_cluster, true, FIXED, "A new master asks to become one of the running masters")            \

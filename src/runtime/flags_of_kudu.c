@@ -53,7 +53,7 @@ static const char switches[] =
     " txn_manager_lazily_initialized txn_schedule_background_tasks txn_status_tablet_failover_inject_timeout_error"
     " txn_status_tablet_inject_load_failure_error txn_status_tablet_inject_uninitialized_leader_status_error"
     " unlock_experimental_flags unlock_unsafe_flags use_hybrid_clock use_system_auth_to_local webserver_enable_csp"
-    " webserver_enable_doc_root webserver_enabled webserver_hsts_include_sub_domains webserver_require_spnego ";
+    " webserver_enable_doc_root webserver_hsts_include_sub_domains webserver_require_spnego ";
 
 static const char integers[] =
     " all_delete_op_delta_file_cnt_for_compaction authn_token_validity_seconds authz_token_validity_seconds"
@@ -144,7 +144,7 @@ static const char integers[] =
     " txn_system_client_op_timeout_ms undo_delta_block_gc_init_budget_millis unresponsive_ts_rpc_timeout_ms"
     " update_stats_log_throttling_interval_sec update_tablet_stats_interval_ms wall_clock_jump_threshold_sec"
     " web_log_bytes webserver_hsts_max_age_seconds webserver_max_post_length_bytes webserver_num_worker_threads"
-    " webserver_port workload_stats_metric_collection_interval_ms workload_stats_rate_collection_min_interval_ms ";
+    " workload_stats_metric_collection_interval_ms workload_stats_rate_collection_min_interval_ms ";
 
 static const char fractions[] =
     " auto_rebalancing_load_imbalance_threshold block_cache_protected_segment_percentage"
@@ -191,8 +191,8 @@ static const char texts[] =
     " superuser_acl tab_completion_word test_server_key test_server_key_iv test_server_key_version test_tenant_id"
     " test_tenant_key test_tenant_key_iv test_tenant_key_version test_tenant_name time_source trace_to_console"
     " trusted_certificate_file trusted_subnets trusted_user_acl tsk_private_key_password_cmd umask user_acl vmodule"
-    " wall_clock_jump_detection webserver_advertised_addresses webserver_authentication_domain"
-    " webserver_cache_control_options webserver_certificate_file webserver_doc_root webserver_interface"
+    " wall_clock_jump_detection webserver_authentication_domain"
+    " webserver_cache_control_options webserver_certificate_file webserver_doc_root"
     " webserver_password_file webserver_private_key_file webserver_private_key_password_cmd webserver_tls_ciphers"
     " webserver_tls_ciphersuites webserver_tls_min_protocol webserver_x_content_type_options"
     " webserver_x_frame_options ";

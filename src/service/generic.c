@@ -22,6 +22,8 @@ Kudu__ServerRegistrationPB *ny_server_registration(const ny_server *server, ny_s
     Kudu__ServerRegistrationPB *registration = ny_message_new(arena, &kudu__server_registration_pb__descriptor);
     registration->rpc_addresses = ny_addresses_to_wire(&server->roles[role].advertised, arena);
     registration->n_rpc_addresses = server->roles[role].advertised.count;
+    registration->n_http_addresses = server->web.advertised.port != 0;
+    registration->http_addresses = ny_address_to_wire_list(&server->web.advertised, arena);
     registration->software_version = (char *)server->version;
     NY_SET_FIELD(registration, start_time, server->started_micros / 1000000);
     return registration;
@@ -32,6 +34,8 @@ Kudu__Server__ServerStatusPB *ny_server_status(const ny_server *server, ny_serve
     status->node_instance = ny_server_instance(server, role, arena);
     status->bound_rpc_addresses = ny_addresses_to_wire(&server->roles[role].bound, arena);
     status->n_bound_rpc_addresses = server->roles[role].bound.count;
+    status->n_bound_http_addresses = server->web.bound.port != 0;
+    status->bound_http_addresses = ny_address_to_wire_list(&server->web.bound, arena);
     status->version_info = ny_message_new(arena, &kudu__version_info_pb__descriptor);
     status->version_info->version_string = (char *)server->version;
     return status;

@@ -47,6 +47,8 @@ Kudu__ServerRegistrationPB *ny_registration_to_wire(const ny_server_info *info, 
     Kudu__ServerRegistrationPB *wire = ny_message_new(arena, &kudu__server_registration_pb__descriptor);
     wire->n_rpc_addresses = 1;
     wire->rpc_addresses = ny_address_to_wire_list(address, arena);
+    wire->n_http_addresses = info->web_address.port != 0;
+    wire->http_addresses = ny_address_to_wire_list(&info->web_address, arena);
     wire->software_version = (char *)info->version;
     NY_SET_FIELD(wire, start_time, info->start_time_sec);
     return wire;

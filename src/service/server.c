@@ -215,11 +215,12 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
 }
 
 ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT], const char *join,
-                        ny_server **out, ny_status *status) {
+                        const ny_web_addresses *web, ny_server **out, ny_status *status) {
     running_server *running = NY_NEW(running_server);
     ny_server *server = &running->shared;
     server->os = ny_os_real();
     server->flags = flags;
+    if (web) server->web = *web;
     server->started_micros = ny_os_wall_micros(server->os);
     server->version = "nyala " NY_VERSION;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++)

@@ -20,6 +20,11 @@ typedef struct {
     ny_addresses advertised; /* At least one, and never a wildcard. */
 } ny_server_identity;
 
+/* Of the process, whichever roles it plays. The ports are 0 if it has no web server. */
+typedef struct {
+    ny_address bound, advertised;
+} ny_web_addresses;
+
 /* Any thread may read it. All but the last field are fixed before the first service starts. */
 struct ny_server {
     ny_os *os;
@@ -27,6 +32,7 @@ struct ny_server {
     ny_node *node;
     ny_cluster *cluster;
     ny_server_identity roles[NY_SERVER_ROLE_COUNT];
+    ny_web_addresses web;
     int64_t instance_seqno; /* Rises with each start. */
     int64_t started_micros;
     const char *version;
@@ -69,7 +75,7 @@ typedef struct {
 } ny_role_addresses;
 
 /* Opens or creates the flags' directory, and returns once calls are answered. Borrows the flags until the stop.
- * `join` is for both roles: the addresses of members of the cluster to join, with commas, or NULL. */
+ * `join` is for both roles: the addresses of members of the cluster to join, with commas, or NULL. So may `web` be. */
 NY_MUST_USE ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT],
-                                    const char *join, ny_server **out, ny_status *status);
+                                    const char *join, const ny_web_addresses *web, ny_server **out, ny_status *status);
 void ny_server_stop(ny_server *server); /* Ends the calls in flight, and closes the directory. */

@@ -99,16 +99,21 @@ void ny_startup_log_ignored_flags(ny_flags *flags) {
     ny_arena_free(&arena);
 }
 
+static json_t *addresses_to_json(const ny_address *addresses, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_pack("{s:s,s:i}", "host", addresses[i].host, "port", addresses[i].port));
+    return list;
+}
+
 static void put_json_info(const ny_server *server, ny_server_role role, ny_buffer *out) {
     const ny_server_identity *identity = &server->roles[role];
-    json_t *addresses = json_array();
-    for (size_t i = 0; i < identity->bound.count; i++) {
-        const ny_address *address = &identity->bound.items[i];
-        json_array_append_new(addresses, json_pack("{s:s,s:i}", "host", address->host, "port", address->port));
-    }
+    json_t *addresses = addresses_to_json(identity->bound.items, identity->bound.count);
     json_t *info = json_pack("{s:{s:s,s:I},s:o,s:{s:s}}", "node_instance", "permanent_uuid", identity->uuid.text,
                              "instance_seqno", (json_int_t)server->instance_seqno, "bound_rpc_addresses", addresses,
                              "version_info", "version_string", server->version);
+    if (server->web.bound.port)
+        json_object_set_new(info, "bound_http_addresses", addresses_to_json(&server->web.bound, 1));
     char *text = json_dumps(info, JSON_INDENT(4));
     NY_ASSERT(text);
     ny_put_format(out, "%s\n", text);

@@ -22,9 +22,9 @@ static void messages_come_back_whole_or_not_at_all(void **state) {
         ny_put_u8(&again, 0);
         for (size_t size = 0; size <= again.size; size++)
             if (size != bytes.size) assert_int_equal(try_decode((ny_slice){again.data, size}, &status), NY_CORRUPTION);
-        bytes.data[0] = 2;
+        bytes.data[0] = 3;
         assert_int_equal(try_decode(ny_buffer_slice(&bytes), &status), NY_NOT_SUPPORTED);
-        assert_non_null(strstr(status.message, "version 2"));
+        assert_non_null(strstr(status.message, "version 3"));
         ny_buffer_free(&bytes);
         ny_buffer_free(&again);
     }

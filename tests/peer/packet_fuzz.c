@@ -6,7 +6,7 @@
 
 static void take_packet(server *target, ny_reader *input) {
     uint8_t shape = ny_read_u8(input), who = ny_read_u8(input);
-    ny_packet_header header = {.version = shape & 0x80 ? 2 : 1,
+    ny_packet_header header = {.version = shape & 0x80 ? NY_PACKET_VERSION + 1 : 1,
                                .flags = shape & 3,
                                .start = who / 16U,
                                .cluster = shape & 4   ? (ny_id){0}

@@ -47,7 +47,7 @@ static ny_code inject(server *to, const ny_buffer *packet) {
 }
 
 static ny_packet_header header_from_a(void) {
-    return (ny_packet_header){NY_PACKET_VERSION, 0, UINT32_MAX, 0, a->cluster, a->id, b->id, a->address, b->address};
+    return (ny_packet_header){NY_PACKET_VERSION, 0, UINT32_MAX, 0, a->cluster, a->id, b->id, a->address, b->address, 0};
 }
 
 static void inject_into_b(ny_packet_header header, ny_slice body) {

@@ -91,6 +91,18 @@ static int open_for(const ny_address *address, native_address *native) {
     return descriptor;
 }
 
+ny_socket *ny_socket_adopt(int descriptor) {
+    ny_socket *socket = NY_NEW(ny_socket);
+    socket->descriptor = descriptor;
+    return socket;
+}
+
+int ny_socket_release(ny_socket *socket) {
+    int descriptor = socket->descriptor;
+    free(socket);
+    return descriptor;
+}
+
 static ny_code wrap(int descriptor, bool usable, ny_socket **out, ny_status *status) {
     *out = NULL;
     if (!usable) {
@@ -98,8 +110,7 @@ static ny_code wrap(int descriptor, bool usable, ny_socket **out, ny_status *sta
         if (descriptor >= 0) (void)close(descriptor);
         return fail_with(status, error);
     }
-    *out = NY_NEW(ny_socket);
-    (*out)->descriptor = descriptor;
+    *out = ny_socket_adopt(descriptor);
     return NY_OK;
 }
 
