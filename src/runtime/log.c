@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "base/bytes.h"
+#include "os/lock.h"
 #include "os/os.h"
 
 static const char *const level_names[] = {
@@ -33,6 +33,31 @@ static void put_time(ny_buffer *line) {
         ny_put_format(line, "%s.%06dZ ", text, (int)(micros % 1000000));
 }
 
+/* A ring of the latest lines. */
+static struct {
+    ny_mutex mutex;
+    uint64_t written_bytes;
+    uint8_t bytes[128 * NY_KIB];
+} recent = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static void remember(const ny_buffer *line) {
+    ny_mutex_lock(&recent.mutex);
+    for (size_t i = 0; i < line->size; i++) recent.bytes[recent.written_bytes++ % sizeof recent.bytes] = line->data[i];
+    ny_mutex_unlock(&recent.mutex);
+}
+
+void ny_log_copy_recent(ny_buffer *out) {
+    ny_mutex_lock(&recent.mutex);
+    uint64_t at = recent.written_bytes - NY_MIN(recent.written_bytes, sizeof recent.bytes);
+    bool is_whole = at == 0;
+    for (; at < recent.written_bytes; at++) {
+        uint8_t byte = recent.bytes[at % sizeof recent.bytes];
+        if (is_whole) ny_put_u8(out, byte);
+        is_whole |= byte == '\n';
+    }
+    ny_mutex_unlock(&recent.mutex);
+}
+
 void ny_log(ny_log_level level, const char *format, ...) {
     if (!is_wanted(level)) return;
     char message[2048];
@@ -50,5 +75,6 @@ void ny_log(ny_log_level level, const char *format, ...) {
     }
     ny_put_u8(&line, '\n');
     (void)fwrite(line.data, 1, line.size, stderr);
+    remember(&line);
     ny_buffer_free(&line);
 }

@@ -2,7 +2,7 @@
  * debug, because commands report their own failures. Any thread may call. */
 #pragma once
 
-#include "base/common.h"
+#include "base/bytes.h"
 
 typedef enum { NY_LOG_ERROR = 1, NY_LOG_WARNING, NY_LOG_INFO, NY_LOG_DEBUG } ny_log_level;
 
@@ -11,3 +11,5 @@ void ny_log_set_level(ny_log_level level);
 
 /* Control characters are escaped, so users' text cannot forge a line. */
 void ny_log(ny_log_level level, const char *format, ...) NY_PRINTF(2, 3);
+
+void ny_log_copy_recent(ny_buffer *out); /* Appends the last 128 KiB or so that were logged, in whole lines. */

@@ -1,6 +1,7 @@
 /* The calls behind `nyala cluster`. */
 #include "proto/nyala.pb-c.h"
 #include "service/master_state.h"
+#include "service/tablet_condition.h"
 
 typedef Nyala__GetClusterStatusResponsePB cluster_status;
 #define SERVER_STATE(name) NYALA__GET_CLUSTER_STATUS_RESPONSE_PB__SERVER__STATE__##name
@@ -30,45 +31,16 @@ static void describe_server(const ny_server_state *server, const ny_master_list 
     out->leader_count = server->leader_count;
 }
 
-static void count_tablet(const ny_tablet_location *location, const ny_server_states *servers,
-                         Nyala__GetClusterStatusResponsePB__Table *out) {
-    uint32_t voters = 0, live_voters = 0;
-    bool is_led = false;
-    for (uint32_t i = 0; i < location->count; i++) {
-        const ny_replica_location *replica = &location->replicas[i];
-        const ny_server_state *server = ny_find_server_state(servers, &replica->server_id);
-        if (replica->role == NY_LEARNER) continue;
-        voters++;
-        if (!server || !server->is_up || replica->has_failed) continue;
-        live_voters++;
-        is_led |= replica->role == NY_LEADER;
-    }
-    if (!is_led || 2 * live_voters <= voters) out->unavailable_count++;
-    else if (live_voters < out->replication_factor) out->under_replicated_count++;
-    else if (location->count > out->replication_factor) out->moving_count++;
-}
-
-/* A node that is alone sends its master no reports, so it is asked. */
-static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_tablet_location *location) {
-    ny_id own_id = ny_node_server_id(node);
-    ny_replica_report report;
-    if (location->count == 1 && ny_id_equal(&location->replicas[0].server_id, &own_id) &&
-        ny_node_describe_replica(node, tablet_id, &report))
-        location->replicas[0].has_failed |= report.state.has_failed;
-}
-
 static void describe_table(const ny_master_state *self, const ny_table *table, const ny_server_states *servers,
                            Nyala__GetClusterStatusResponsePB__Table *out) {
     out->name = ny_field_text(table->name);
     out->replication_factor = table->replica_count;
     out->tablet_count = table->partitioning.tablet_count;
-    for (uint32_t i = 0; i < out->tablet_count; i++) {
-        ny_status status;
-        ny_tablet_location location;
-        if (ny_master_locate(self->master, table, i, &location, &status) != NY_OK) location.count = 0;
-        note_own_failure(self->server->node, &table->tablet_ids[i], &location);
-        count_tablet(&location, servers, out);
-    }
+    uint32_t counts[NY_TABLET_CONDITION_COUNT] = {0};
+    ny_table_count_conditions(self->master, self->server->node, servers, table, counts);
+    out->unavailable_count = counts[NY_TABLET_UNAVAILABLE];
+    out->under_replicated_count = counts[NY_TABLET_UNDER_REPLICATED];
+    out->moving_count = counts[NY_TABLET_MOVING];
 }
 
 void ny_handle_cluster_status(void *context, ny_call *call) {

@@ -10,6 +10,7 @@
 #include "runtime/log.h"
 #include "service/enrolment.h"
 #include "service/extras.h"
+#include "service/facts.h"
 #include "service/generic.h"
 #include "service/master.h"
 #include "service/scan.h"
@@ -34,6 +35,7 @@ static const struct {
     {NY_MASTER_ROLE, &ny_consensus_service},
     {NY_MASTER_ROLE, &ny_master_service},
     {NY_MASTER_ROLE, &ny_extras_service},
+    {NY_MASTER_ROLE, &ny_facts_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_consensus_service},
@@ -42,6 +44,7 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
     {NY_TABLET_SERVER_ROLE, &ny_maintenance_service},
+    {NY_TABLET_SERVER_ROLE, &ny_facts_service},
     // clang-format on
 };
 

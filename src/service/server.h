@@ -9,6 +9,7 @@
 typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_server_role;
 typedef NY_ARRAY(ny_address) ny_addresses;
 typedef struct ny_server ny_server;
+typedef struct ny_facts ny_facts;
 
 /* How the cluster knows one role of this process. */
 typedef struct {
@@ -43,6 +44,8 @@ struct ny_server {
     ny_pool *workers;     /* A thread for each core: for work that computes or reads, and waits for no other task. */
     ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
     ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */
+
+    ny_facts *facts; /* See facts.h. Set as the services start. */
 
     atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
 };
