@@ -1,6 +1,6 @@
 # Each target installs what it lacks. docs/development.md describes them.
 PREFIX ?= /usr/local
-TEST_STAGES := unit cli interop faults asan planted tsan fuzz format python shell rust go layers tidy
+TEST_STAGES := unit cli interop faults asan planted tsan fuzz format python javascript shell rust go layers tidy
 
 .PHONY: all demo test test-all soak lint format bench install package clean
 .NOTPARALLEL:
@@ -17,7 +17,7 @@ test-all:
 soak:
 	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-fuzz
 lint:
-	@scripts/check format python shell rust go layers tidy
+	@scripts/check format python javascript shell rust go layers tidy
 format:
 	@scripts/format
 bench: all

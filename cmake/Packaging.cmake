@@ -4,8 +4,10 @@ include(GNUInstallDirs)
 set(notices ${PROJECT_BINARY_DIR}/copyright)
 get_directory_property(duckdb_folder DIRECTORY src/sql DEFINITION DUCKDB_DIR)
 set(duckdb_license ${duckdb_folder}/LICENSE)
+get_directory_property(uplot_folder DIRECTORY src/web DEFINITION UPLOT_DIR)
 add_custom_target(notices
-    COMMAND python3 ${PROJECT_SOURCE_DIR}/packaging/notices.py ${CARGO} ${duckdb_license} ${notices}
+    COMMAND python3 ${PROJECT_SOURCE_DIR}/packaging/notices.py ${CARGO} ${duckdb_license} ${uplot_folder}/LICENSE
+            ${notices}
     COMMENT "Collecting the licence notices"
     VERBATIM)
 

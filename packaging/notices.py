@@ -1,6 +1,6 @@
 """Writes the licence notices of all the code that is linked into the binary.
 
-Usage: notices.py CARGO DUCKDB_LICENSE OUTPUT
+Usage: notices.py CARGO DUCKDB_LICENSE UPLOT_LICENSE OUTPUT
 """
 
 import json
@@ -33,10 +33,11 @@ def crate_notices(cargo: str) -> Iterator[tuple[str, str]]:
         yield f"Rust crate {package['name']} {package['version']}", body
 
 
-def main(cargo: str, duckdb_license: str, output: str) -> None:
+def main(cargo: str, duckdb_license: str, uplot_license: str, output: str) -> None:
     sections = [
         ("Nyala", "Licence: Apache-2.0"),
         ("DuckDB", Path(duckdb_license).read_text(encoding="utf-8")),
+        ("uPlot", Path(uplot_license).read_text(encoding="utf-8")),
         ("Other linked code", (ROOT / "packaging/bundled.txt").read_text(encoding="utf-8")),
         *crate_notices(cargo),
         ("The Apache License, version 2.0", (ROOT / "LICENSE").read_text(encoding="utf-8")),

@@ -13,11 +13,6 @@ static ny_code say_starting(void *context, ny_http_request *request, ny_http_rep
     return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the server is starting");
 }
 
-static ny_code say_unknown(void *context, ny_http_request *request, ny_http_reply *reply, ny_status *status) {
-    (void)context, (void)request, (void)reply;
-    return ny_fail(status, NY_NOT_FOUND, "there is no such page");
-}
-
 static ny_code check_ready(void *context, ny_http_request *request, ny_http_reply *reply, ny_status *status) {
     const ny_server *server = ((const ny_web *)context)->server;
     if (ny_cluster_check_joined(server->cluster, status) != NY_OK) {
@@ -37,6 +32,5 @@ const ny_http_route ny_starting_routes[] = {
 const ny_http_route ny_health_routes[] = {
     {"/healthz", say_ok, NY_HTTP_QUICK},
     {"/readyz", check_ready, NY_HTTP_QUICK},
-    {"*", say_unknown, NY_HTTP_QUICK | NY_HTTP_POST},
     {0},
 };

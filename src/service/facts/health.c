@@ -39,7 +39,7 @@ static void judge_server(json_t *health, const json_t *server, const ny_facts_qu
         const char *state = ny_json_get_text(json_array_get(disks, i), "state");
         if (strcmp(state, "healthy") == 0) continue;
         add_problem(health, WARNING, "disk", server,
-                    ny_format("%s on %s %s", ny_json_get_text(json_array_get(disks, i), "path"), name,
+                    ny_format("%s %s", ny_json_get_text(json_array_get(disks, i), "path"),
                               strcmp(state, "full") == 0 ? "is full" : "has failed"));
     }
 }

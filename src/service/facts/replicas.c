@@ -26,7 +26,9 @@ static void set_summary(json_t *row, const ny_replica_details *replica) {
     set_name(row, replica);
     ny_json_set_text(row, "state", state_of(replica));
     ny_json_set_text(row, "role", raft->has_failed ? NULL : ny_role_name(raft->role));
+    ny_json_set_text(row, "leader_id", ny_id_is_set(&raft->leader) ? raft->leader.text : NULL);
     ny_json_set_count(row, "term", raft->term);
+    ny_json_set_count(row, "last_index", raft->last_index);
     ny_json_set_count(row, "commit_index", raft->commit_index);
     ny_json_set_count(row, "rows", replica->stats.live_rows);
     ny_json_set_count(row, "disk_bytes", replica->stats.disk_bytes);
@@ -122,7 +124,6 @@ ny_code ny_describe_tablet(const ny_server *server, const json_t *arguments, jso
     ny_json_set_text(out, "wal_directory", report->wal_root ? ny_root_path(report->wal_root) : NULL);
     ny_json_set_text(out, "data_directory", report->data_root ? ny_root_path(report->data_root) : NULL);
     ny_json_set_count(out, "schema_version", report->state.schema_version);
-    ny_json_set_count(out, "last_index", report->state.last_index);
     ny_json_set_count(out, "applied_index", replica.stats.applied.index);
     ny_json_set_count(out, "flushed_index", replica.stats.flushed.index);
     ny_json_set_count(out, "membership_index", report->state.membership.index);

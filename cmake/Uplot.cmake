@@ -1,0 +1,36 @@
+# uPlot, which draws the dashboard's charts, as its makers publish it. npm serves only as a download client.
+# Sets UPLOT_DIR.
+set(UPLOT_VERSION 1.6.32)
+set(UPLOT_SHA256 4b8a8191e425658e3ea8c8c1314b0fc679c861ee3a1af2b20c7b16ba50b5133d)
+
+set(NYALA_UPLOT_DIR "" CACHE PATH "A folder with uPlot ${UPLOT_VERSION}'s dist/ and LICENSE, instead of a download")
+
+function(uplot_fetch destination)
+    file(LOCK ${destination}.lock GUARD FUNCTION)
+    if(EXISTS ${destination})
+        return()
+    endif()
+    message(STATUS "Downloading uPlot ${UPLOT_VERSION}")
+    set(work ${destination}.partial)
+    file(REMOVE_RECURSE ${work})
+    file(MAKE_DIRECTORY ${work})
+    execute_process(COMMAND npm pack --ignore-scripts uplot@${UPLOT_VERSION} WORKING_DIRECTORY ${work}
+                    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE errors)
+    if(failed)
+        message(FATAL_ERROR "Could not download uPlot: `npm pack` gave: ${failed}\n${errors}")
+    endif()
+    set(archive ${work}/uplot-${UPLOT_VERSION}.tgz)
+    file(SHA256 ${archive} sum)
+    if(NOT sum STREQUAL UPLOT_SHA256)
+        message(FATAL_ERROR "${archive} has the checksum ${sum}, not ${UPLOT_SHA256}")
+    endif()
+    file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${work})
+    file(RENAME ${work}/package ${destination})
+    file(REMOVE_RECURSE ${work})
+endfunction()
+
+set(UPLOT_DIR ${NYALA_UPLOT_DIR})
+if(NOT UPLOT_DIR)
+    set(UPLOT_DIR ${NYALA_CACHE_DIR}/uplot-${UPLOT_VERSION})
+    uplot_fetch(${UPLOT_DIR})
+endif()

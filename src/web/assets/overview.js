@@ -1,0 +1,84 @@
+// The dashboard that every cluster has. docs/web.md describes the members of a chart.
+
+const WRITE = "handler_latency_kudu_tserver_TabletServerService_Write";
+const SCAN = "handler_latency_kudu_tserver_TabletServerService_Scan";
+const HEARTBEAT = "handler_latency_kudu_master_MasterService_TSHeartbeat";
+
+/** `named` has the name of each series by its label. */
+function together(title, combine, named) {
+    return { title, combine, series: Object.entries(named).map(([label, name]) => ({ name, label })) };
+}
+
+function byServer(title, name, more) {
+    return { title, combine: "each", series: [{ name, ...more }] };
+}
+
+/** Percentiles cannot be added up, so they are those of the slowest server. */
+function latency(title, name) {
+    const chart = together(title, "max", { mean: `${name}.mean`, p95: `${name}.p95`, "p99.99": `${name}.p9999` });
+    chart.series[0].combine = "mean";
+    return chart;
+}
+
+const TABLET_SERVERS = { role: "tablet_server" };
+
+const SECTIONS = {
+    Traffic: [
+        together("Rows written, on all replicas", "sum", {
+            inserted: "rows_inserted",
+            upserted: "rows_upserted",
+            updated: "rows_updated",
+            deleted: "rows_deleted",
+        }),
+        latency("Write time", WRITE),
+        together("Calls", "sum", { writes: `${WRITE}.rate`, scans: `${SCAN}.rate` }),
+        byServer("Rows read", "scanner_rows_returned", TABLET_SERVERS),
+        latency("Read time", SCAN),
+        together("Transactions in flight", "sum", {
+            all: "all_transactions_inflight",
+            writes: "write_transactions_inflight",
+            waiting: "writes_waiting",
+        }),
+    ],
+    Cluster: [
+        together("Servers up", "max", { "tablet servers": "live_tablet_servers", masters: "live_masters" }),
+        together("Tablets", "max", {
+            all: "num_tablets",
+            "under-replicated": "tablets_under_replicated",
+            unavailable: "tablets_unavailable",
+        }),
+        byServer("Replicas per server", "tablets_num_running", TABLET_SERVERS),
+        byServer("Leaders per server", "num_raft_leaders", TABLET_SERVERS),
+        byServer("Replica lag, in entries", "replica_lag_entries", TABLET_SERVERS),
+        latency("Heartbeat time", HEARTBEAT),
+    ],
+    Storage: [
+        together("Disk space of tablets", "sum", { total: "on_disk_size", data: "on_disk_data_size" }),
+        byServer("Merge debt", "merge_debt_bytes", TABLET_SERVERS),
+        {
+            title: "Full and failed directories",
+            combine: "sum",
+            series: [
+                { name: "data_dirs_full", label: "full on tablet servers", ...TABLET_SERVERS },
+                { name: "data_dirs_full", label: "on masters", role: "master" },
+                { name: "data_dirs_failed", label: "failed" },
+            ],
+        },
+        byServer("Free for data", "data_dirs_space_available_bytes"),
+        byServer("Free for logs", "wal_dir_space_available_bytes"),
+        latency("Wait for admission", "admission_wait_time"),
+    ],
+    Machines: [
+        together("CPU of the servers (100% is one core)", "sum", { user: "cpu_utime", system: "cpu_stime" }),
+        byServer("Memory of the servers", "memory_usage"),
+        byServer("Lag of change consumers", "consumer_lag_seconds", TABLET_SERVERS),
+        byServer("Host CPU", "host_cpu_busy_time", { over: "host_cpu_total_time" }),
+        byServer("Host memory", "host_memory_used_bytes", { over: "host_memory_total_bytes" }),
+        byServer("Host disk", "host_disk_used_bytes", { over: "host_disk_total_bytes" }),
+    ],
+};
+
+export const OVERVIEW = {
+    name: "Overview",
+    charts: Object.entries(SECTIONS).flatMap(([section, charts]) => charts.map((chart) => ({ ...chart, section }))),
+};
