@@ -11,8 +11,8 @@ static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_tablet_lo
         location->replicas[0].has_failed |= report.state.has_failed;
 }
 
-ny_tablet_condition ny_tablet_judge(ny_master *master, ny_node *node, const ny_server_states *servers,
-                                    const ny_table *table, uint32_t tablet, ny_tablet_location *location) {
+ny_tablet_condition ny_tablet_find_condition(ny_master *master, ny_node *node, const ny_server_states *servers,
+                                             const ny_table *table, uint32_t tablet, ny_tablet_location *location) {
     ny_status status;
     if (ny_master_locate(master, table, tablet, location, &status) != NY_OK) location->count = 0;
     note_own_failure(node, &table->tablet_ids[tablet], location);
@@ -36,5 +36,5 @@ void ny_table_count_conditions(ny_master *master, ny_node *node, const ny_server
                                uint32_t counts[NY_TABLET_CONDITION_COUNT]) {
     ny_tablet_location location;
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
-        counts[ny_tablet_judge(master, node, servers, table, i, &location)]++;
+        counts[ny_tablet_find_condition(master, node, servers, table, i, &location)]++;
 }

@@ -192,7 +192,7 @@ static void add_tablets(const survey *cluster, const ny_table *table, json_t *ou
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
         ny_tablet_location location;
         ny_tablet_condition condition =
-            ny_tablet_judge(cluster->master, cluster->node, &cluster->servers, table, i, &location);
+            ny_tablet_find_condition(cluster->master, cluster->node, &cluster->servers, table, i, &location);
         json_t *row = ny_json_add_row(rows), *roles = json_object();
         ny_json_set_text(row, "id", table->tablet_ids[i].text);
         ny_json_set_partition(row, table, i);
