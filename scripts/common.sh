@@ -6,6 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 jobs=${NYALA_JOBS:-$(nproc)}
 cache=${NYALA_CACHE_DIR:-$HOME/.cache/nyala}
 venv=$cache/venv-$(sha256sum <scripts/requirements.txt | cut -c1-12)
+playwright=$cache/playwright-$(sha256sum <scripts/requirements-browser.txt | cut -c1-12)
 crate=src/raft/core/Cargo.toml
 checker=tests/faults/checker
 # The clients' classes name annotations that they do not ship.

@@ -1,4 +1,5 @@
-"""Checks that each folder of src/ includes only folders before it in cmake/Layers.cmake."""
+"""Checks that each folder of src/ includes only folders before it in cmake/Layers.cmake, and that no two
+files define the same public function: the linker would silently take whichever it met first."""
 
 import re
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SOURCE = ROOT / "src"
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+DEFINITION = re.compile(r"^(?!static)\w[^(;=\n]*\b(ny_\w+)\([^;{]*\) \{$", re.MULTILINE)
 # Libraries that only one folder may use.
 CONFINED = {"duckdb": "sql/duckdb", "uv.h": "os/real"}
 
@@ -44,8 +46,16 @@ def find_faults(layers: list[str]) -> Iterator[str]:
                 yield f"src/{file}:{number}: {include[1]}: {fault}"
 
 
+def find_clashes() -> Iterator[str]:
+    homes: dict[str, Path] = {}
+    for path in sorted(SOURCE.rglob("*.c")):
+        for name in DEFINITION.findall(path.read_text(encoding="utf-8")):
+            if homes.setdefault(name, path) != path:
+                yield f"{path.relative_to(ROOT)}: {name} is also defined in {homes[name].relative_to(ROOT)}"
+
+
 def main() -> int:
-    faults = list(find_faults(read_layers()))
+    faults = [*find_faults(read_layers()), *find_clashes()]
     print("\n".join(faults) or "Every folder includes only folders before it.")
     return 1 if faults else 0
 

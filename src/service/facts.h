@@ -29,6 +29,8 @@ typedef struct {
 /* Asks them all at once, and waits for two seconds at most. For tools too. */
 void ny_facts_ask_all(ny_rpc_client *client, const char *topic, const json_t *arguments, ny_facts_question *questions,
                       size_t count);
+/* Where to ask the server with that id. This one may not reach itself at the address that it advertises. */
+ny_address ny_facts_route(const ny_server *server, const char *id, const ny_address *advertised);
 ny_rpc_client *ny_facts_client(const ny_server *server);
 
 /* For building and reading facts. */

@@ -6,6 +6,7 @@
 
 #include "catalog/tables.h"
 #include "proto/consensus.pb-c.h"
+#include "proto/facts.pb-c.h"
 #include "proto/nyala.pb-c.h"
 #include "proto/server_base.pb-c.h"
 #include "proto/tserver.pb-c.h"
@@ -38,6 +39,7 @@ typedef enum {
     MEMBERS,
     NOTE,
     PREFIX,
+    TOPIC,
     TABLE,
     TABLE_AND_NUMBER,
     TABLE_AND_TIME
@@ -72,6 +74,7 @@ static const struct {
     METHOD(TABLET_SERVER, ADMIN, "Quiesce", kudu__tserver__quiesce_tablet_server, NOTHING),
     METHOD(MASTER, EXTRAS, "PutNote", nyala__put_note, NOTE),
     METHOD(MASTER, EXTRAS, "ListNotes", nyala__list_notes, PREFIX),
+    OF_BOTH("nyala.FactsService", "GetFacts", nyala__get_facts, TOPIC),
     METHOD(TABLET_SERVER, EXTRAS, "Maintain", nyala__maintain, TABLE_AND_NUMBER),
     METHOD(MASTER, EXTRAS, "MeasureTable", nyala__measure_table, TABLE),
     METHOD(MASTER, EXTRAS, "MeasureColumn", nyala__measure_column, TABLE_AND_NUMBER),
@@ -141,6 +144,9 @@ static void put_text(ny_buffer *body, uint8_t field, const char *text) {
 #define HOST_PORT "\n\011127.0.0.1\20\1"
 #define PEER "\n\40" OTHER_ID "\20\1\32\15" HOST_PORT /* 51 bytes. */
 
+#define TOPIC_ARGUMENTS "{\"id\":\"t\",\"name\":\"n\",\"charts\":[{\"title\":\"x\",\"series\":[{\"name\":\"up\"}]}]}"
+static const char *const topics[] = {"save-dashboard", "dashboards", "table", "tablet", "tablets", "cluster", "health"};
+
 static void put_tablet(ny_buffer *body, uint8_t field, ny_server_role role) {
     put_text(body, field, role == NY_MASTER_ROLE ? NY_CATALOG_TABLET_ID : table->tablet_ids[0].text);
 }
@@ -174,6 +180,10 @@ static void put_sound_request(size_t method, uint8_t choice, ny_buffer *body) {
         break;
     case NOTE: put_text(body, 1, "\n\3key\22\5value"); break;
     case PREFIX: put_text(body, 1, "k"); break;
+    case TOPIC:
+        put_text(body, 1, topics[choice % NY_COUNT(topics)]);
+        put_text(body, 2, TOPIC_ARGUMENTS);
+        break;
     case TABLE: break;
     case TABLE_AND_NUMBER: ny_put_bytes(body, (uint8_t[]){2 << 3, choice % 128}, 2); break;
     case TABLE_AND_TIME:

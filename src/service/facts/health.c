@@ -45,29 +45,35 @@ static void judge_server(json_t *health, const json_t *server, const ny_facts_qu
 }
 
 static void judge_servers(const ny_server *self, json_t *health, const json_t *servers) {
-    size_t count = 0;
     ny_facts_question *questions = NY_NEW_ARRAY(ny_facts_question, json_array_size(servers));
     NY_ARRAY(const json_t *) asked = {0};
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const json_t *server = json_array_get(servers, i);
         const char *name = ny_json_get_text(server, "name");
         ny_status ignored;
+        ny_address address;
         if (!ny_json_get_flag(server, "is_up") && !ny_json_get_flag(server, "is_stale")) {
             bool is_planned = ny_json_get_flag(server, "is_in_maintenance");
             add_problem(health, WARNING, "server", server,
                         ny_format("%s is down%s", name, is_planned ? " for maintenance" : ""));
-        } else if (ny_address_parse(name, 0, &questions[count].address, &ignored) == NY_OK) {
+        } else if (ny_address_parse(name, 0, &address, &ignored) == NY_OK) {
+            questions[asked.count].address = ny_facts_route(self, ny_json_get_text(server, "id"), &address);
             NY_PUSH(asked, server);
-            count++;
         }
     }
-    ny_facts_ask_all(ny_facts_client(self), "server", NULL, questions, count);
-    for (size_t i = 0; i < count; i++) {
+    ny_facts_ask_all(ny_facts_client(self), "server", NULL, questions, asked.count);
+    for (size_t i = 0; i < asked.count; i++) {
         judge_server(health, asked.items[i], &questions[i]);
         json_decref(questions[i].facts);
     }
     free((void *)asked.items);
     free(questions);
+}
+
+static bool has_tablet_server(const json_t *servers) {
+    for (size_t i = 0; i < json_array_size(servers); i++)
+        if (*ny_json_get_text(json_array_get(servers, i), "tablet_server_address")) return true;
+    return false;
 }
 
 ny_code ny_describe_health(const ny_server *server, const json_t *arguments, json_t *out, ny_status *status) {
@@ -78,6 +84,8 @@ ny_code ny_describe_health(const ny_server *server, const json_t *arguments, jso
     if (ny_facts_get(server, "cluster", NULL, &cluster, status) == NY_OK) {
         json_object_update(out, cluster);
         json_decref(cluster);
+        if (!has_tablet_server(json_object_get(out, "servers")))
+            add_problem(out, WARNING, "server", NULL, ny_strdup("No tablet server has joined"));
     } else {
         json_object_set_new(out, "servers", ny_facts_recall_servers(server));
         add_problem(out, CRITICAL, "masters", NULL, ny_format("The catalog is unavailable: %s", status->message));

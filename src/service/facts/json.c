@@ -6,10 +6,9 @@ json_t *ny_json_text(ny_slice text) {
     if (text.size == 0) return json_string_nocheck("");
     if (ny_utf8_is_valid(text)) return json_stringn_nocheck((const char *)text.data, text.size);
     ny_buffer mended = {0};
-    for (ny_reader reader = {.rest = text}; reader.rest.size > 0;) {
-        size_t size = ny_utf8_char_bytes(reader.rest);
-        ny_slice character = ny_read_bytes(&reader, NY_MAX(size, 1));
-        if (size) ny_put_bytes(&mended, character.data, size);
+    for (size_t at = 0, size; at < text.size; at += NY_MAX(size, 1)) {
+        size = ny_utf8_char_bytes((ny_slice){text.data + at, text.size - at});
+        if (size) ny_put_bytes(&mended, text.data + at, size);
         else ny_put_text(&mended, "\uFFFD");
     }
     json_t *string = json_stringn_nocheck((const char *)mended.data, mended.size);

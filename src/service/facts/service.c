@@ -2,6 +2,7 @@
 #include "column/format.h"
 #include "proto/facts.pb-c.h"
 #include "service/facts/topics.h"
+#include "service/startup.h"
 
 #define SERVICE "nyala.FactsService"
 #define METHOD "GetFacts"
@@ -122,19 +123,25 @@ void ny_facts_ask_all(ny_rpc_client *client, const char *topic, const json_t *ar
     ny_buffer_free(&text);
 }
 
+ny_address ny_facts_route(const ny_server *server, const char *id, const ny_address *advertised) {
+    const ny_server_identity *self = &server->roles[NY_MASTER_ROLE];
+    if (!self->is_played) self = &server->roles[NY_TABLET_SERVER_ROLE];
+    return strcmp(id, self->uuid.text) == 0 ? ny_startup_local_address(self) : *advertised;
+}
+
 static ny_code ask_leader(const ny_server *server, const ny_topic *topic, const json_t *arguments, json_t **out,
                           ny_status *status) {
     ny_master_list masters;
     ny_cluster_list_masters(server->cluster, &masters);
     ny_facts_question question = {0};
-    for (uint32_t i = 0; i < masters.count; i++)
-        if (masters.items[i].role == NY_LEADER) question.address = masters.items[i].address;
+    for (const ny_master_entry *master = masters.items; master < masters.items + masters.count; master++)
+        if (master->role == NY_LEADER) question.address = ny_facts_route(server, master->id.text, &master->address);
     if (!*question.address.host) return ny_fail(status, NY_SERVICE_UNAVAILABLE, "no master is known to lead");
     ny_facts_ask_all(server->facts->client, topic->name, arguments, &question, 1);
     *out = question.facts;
     *status = question.status;
     if (*out || status->code == NY_NOT_FOUND || status->code == NY_INVALID_ARGUMENT) return status->code;
-    return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the master at %s, which led last, gave no answer: %s",
+    return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the master at %s, which led last, could not answer: %s",
                    ny_address_format(&question.address).text, question.status.message);
 }
 

@@ -13,14 +13,14 @@
 enum { CONTROL_PICTURES = 0x2400 }; /* Unicode has a sign for each control character from here on. */
 
 static void put_escaped(ny_buffer *out, const char *text) {
-    for (ny_reader reader = {.rest = ny_slice_of(text)}; reader.rest.size > 0;) {
-        size_t size = ny_utf8_char_bytes(reader.rest);
-        ny_slice character = ny_read_bytes(&reader, NY_MAX(size, 1));
-        uint8_t first = character.data[0];
+    const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text);
+    for (size_t size; at < end; at += NY_MAX(size, 1)) {
+        size = ny_utf8_char_bytes((ny_slice){at, (size_t)(end - at)});
+        uint8_t first = *at;
         if (size == 0) ny_put_text(out, "\uFFFD");
         else if (first < ' ' && first != '\n' && first != '\t') ny_put_format(out, "&#%d;", CONTROL_PICTURES + first);
         else if (strchr("<>&\"'", first)) ny_put_format(out, "&#%d;", first);
-        else ny_put_bytes(out, character.data, size);
+        else ny_put_bytes(out, at, size);
     }
 }
 
