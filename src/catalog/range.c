@@ -243,6 +243,41 @@ void ny_table_put_range(ny_buffer *out, const ny_table *table, const ny_range *r
     ny_arena_free(&arena);
 }
 
+static void put_column_names(ny_buffer *out, const ny_schema *schema, const uint32_t *ids, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        ny_put_text(out, i ? ", " : "(");
+        ny_put_text(out, schema->columns[ny_schema_find_id(schema, ids[i])].name);
+    }
+    ny_put_text(out, ") PARTITION ");
+}
+
+static const ny_range *range_of(const ny_partitioning *partitioning, uint32_t tablet) {
+    uint32_t first = 0, end = partitioning->range_count;
+    while (end - first > 1) {
+        uint32_t middle = first + (end - first) / 2;
+        if (partitioning->ranges[middle].first_tablet <= tablet) first = middle;
+        else end = middle;
+    }
+    return &partitioning->ranges[first];
+}
+
+void ny_table_put_partition(ny_buffer *out, const ny_table *table, uint32_t tablet) {
+    const ny_partitioning *partitioning = &table->partitioning;
+    const ny_range *range = range_of(partitioning, tablet);
+    uint32_t place = tablet - range->first_tablet, stride = ny_hash_schema_tablet_count(range->hash);
+    for (uint32_t i = 0; i < range->hash.dimension_count; i++) {
+        const ny_hash_dimension *dimension = &range->hash.dimensions[i];
+        stride /= dimension->bucket_count;
+        ny_put_text(out, i ? ", HASH " : "HASH ");
+        put_column_names(out, table->schema, dimension->column_ids, dimension->column_count);
+        ny_put_format(out, "%u", place / stride % dimension->bucket_count);
+    }
+    if (partitioning->range_column_count == 0) return;
+    ny_put_text(out, range->hash.dimension_count ? ", RANGE " : "RANGE ");
+    put_column_names(out, table->schema, partitioning->range_column_ids, partitioning->range_column_count);
+    ny_table_put_range(out, table, range);
+}
+
 bool ny_table_range_is_single(const ny_table *table, const ny_range *range) {
     ny_arena arena = {0};
     bool single = is_single(columns_of_table(table, &arena), range->start, range->stop, &arena);

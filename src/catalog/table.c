@@ -27,6 +27,11 @@ void ny_table_release(const ny_table *table) {
     if (owned && ny_refs_drop(&owned->refs)) destroy(owned);
 }
 
+size_t ny_table_memory_bytes(const ny_table *table) {
+    const owned_table *owned = (const owned_table *)table;
+    return sizeof *owned + owned->arena.total_bytes + table->schema->column_count * sizeof(ny_column);
+}
+
 ny_id ny_id_generate(ny_id_source ids) {
     uint8_t bytes[NY_ID_BYTES];
     NY_ASSERT(ids.next);

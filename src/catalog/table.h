@@ -38,11 +38,14 @@ typedef struct {
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table); /* Accepts NULL. */
+size_t ny_table_memory_bytes(const ny_table *table);
 /* The first values that a row can have at or after a range's `start` or `stop`: one per range column, with strings in
  * `arena` or the table. NULL if that end is unbounded. */
 const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena);
 /* Appends a range as Impala shows it: 10 <= VALUES < 30, VALUES >= ("a", 1), VALUE = 5, UNBOUNDED. */
 void ny_table_put_range(ny_buffer *out, const ny_table *table, const ny_range *range);
+/* Appends a tablet's place as Kudu shows it: HASH (a, b) PARTITION 3, RANGE (c) PARTITION 10 <= VALUES < 30. */
+void ny_table_put_partition(ny_buffer *out, const ny_table *table, uint32_t tablet);
 /* Whether the range holds just the value at its start. */
 bool ny_table_range_is_single(const ny_table *table, const ny_range *range);
 

@@ -253,6 +253,7 @@ void ny_cluster_free(ny_cluster *cluster) {
     ny_finder_free(&cluster->finder);
     ny_reporter_free(&cluster->reporter);
     for (size_t i = 0; i < NY_CHORE_LANES; i++) ny_chores_free(&cluster->lanes[i].waiting);
+    ny_histogram_free(&cluster->round_trips);
     free(cluster->touched.items);
     free(cluster->book.items);
     free(cluster->directory);

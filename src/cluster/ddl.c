@@ -121,6 +121,7 @@ static void publish_locked(ny_master *master, change *step) {
         ny_tracked_table_free(tracked);
     }
     if (step->after) ny_table_track(lead, step->after);
+    if (step->after) ny_table_begin_spreading_locked(master, &step->after->id);
     if (step->after && step->after->purge_micros) lead->purge_micros = 0;
     ny_catalog_replace_table(&lead->catalog, step->before, step->after);
     lead->plan_is_stale = true;

@@ -47,6 +47,7 @@ typedef struct {
     ny_ids flight;         /* Sent, and not acknowledged. */
     uint64_t number;       /* Of the last report. */
     uint64_t first_number; /* Of the first that carried the flight, or 0 if none is unanswered. */
+    uint64_t timed_number; /* Of the one that was sent at `sent_micros`, until it is answered. */
     uint64_t sent_micros, due_micros, book_digest;
     size_t next_to_measure;
     uint32_t told_backlog; /* What the leader takes it to be. */
@@ -74,6 +75,7 @@ struct ny_cluster {
     ny_queue *loop;
     ny_timer *timer;
     ny_pool *waiters;
+    ny_histogram round_trips;
 
     /* Of the loop. */
     uint64_t now_micros; /* Monotonic, as all times here are. */

@@ -22,6 +22,8 @@ void ny_master_free(ny_master *master) {
     ny_lead_unload_locked(master);
     for (size_t i = 0; i < master->servers.count; i++) free(master->servers.items[i]);
     ny_id_map_free(&master->servers);
+    ny_histogram_free(&master->report_times);
+    ny_histogram_free(&master->spread_times);
     ny_mutex_destroy(&master->mutex);
     ny_gate_destroy(&master->gate);
     free(master);

@@ -183,6 +183,7 @@ static void free_lead(ny_lead *lead) {
     ny_catalog_free(&lead->catalog);
     free(lead->dirty.items);
     free(lead->unsettled.items);
+    free(lead->spreading.items);
     free(lead);
 }
 

@@ -106,6 +106,12 @@ typedef struct {
 } ny_tracked_tablet;
 typedef NY_ARRAY(ny_tracked_tablet *) ny_tracked_tablets;
 
+/* A change of a table that has yet to reach all its servers. */
+typedef struct {
+    ny_id table_id;
+    uint64_t since_micros;
+} ny_spreading;
+
 /* The catalog in memory, for one term. On a node that is alone it mirrors the node's tables, and nothing is dirty. */
 typedef struct {
     uint64_t term, since_micros;
@@ -122,6 +128,7 @@ typedef struct {
     uint64_t book_digest;                                                /* 0 after a change. */
     uint64_t review_micros, rested_micros, purge_micros, rebirth_micros; /* When each is next due. */
     uint64_t planned_micros, changed_micros;
+    NY_ARRAY(ny_spreading) spreading;
 } ny_lead;
 
 struct ny_master {
@@ -135,6 +142,8 @@ struct ny_master {
     uint64_t next_upkeep_micros;
     ny_lead *lead; /* Perhaps of a term that has ended. */
     ny_id_map servers;
+    uint64_t heard_tablet_count;
+    ny_histogram report_times, spread_times;
 };
 
 static inline uint64_t ny_master_now(const ny_master *master) {
@@ -225,3 +234,7 @@ bool ny_table_is_settled_locked(const ny_master *master, ny_tracked_table *table
 uint32_t ny_masters_first_count(const ny_master *master); /* How many must vote before a new cluster serves. */
 bool ny_masters_need_upkeep_locked(const ny_master *master);
 NY_MUST_USE ny_code ny_masters_upkeep(ny_master *master, ny_status *status); /* Blocks. */
+
+/* measure.c */
+void ny_table_begin_spreading_locked(ny_master *master, const ny_id *table_id);
+void ny_tables_time_spreading_locked(ny_master *master); /* After a report of replicas. */

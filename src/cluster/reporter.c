@@ -100,6 +100,7 @@ static void report_to_leader(ny_cluster *cluster) {
         describe(cluster, &reporter->flight.items[i], &report->tablets.items[i]);
     ny_cluster_send(ny_peers_get(cluster->peers, &reporter->leader), &message);
     reporter->sent_micros = cluster->now_micros;
+    reporter->timed_number = report->number;
     reporter->told_backlog = report->backlog;
     reporter->has_news = false;
     ny_cluster_message_free(&message);
@@ -164,6 +165,10 @@ void ny_reporter_hear_orders(ny_cluster *cluster, ny_peer *from, ny_orders *orde
     reporter->leader = ny_peer_id(from);
     reporter->term = orders->term;
     reporter->heard_micros = cluster->now_micros;
+    if (reporter->timed_number && orders->acknowledged == reporter->timed_number) {
+        ny_histogram_add(&cluster->round_trips, cluster->now_micros - reporter->sent_micros);
+        reporter->timed_number = 0;
+    }
     if (orders->session != reporter->session) {
         begin_session(cluster, orders->session);
     } else if (reporter->first_number && orders->acknowledged >= reporter->first_number) {

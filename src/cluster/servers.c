@@ -204,6 +204,8 @@ static void take_tablets_locked(ny_master *master, ny_known_server *server, cons
     server->backlog = report->backlog;
     server->is_whole |= report->is_whole;
     for (size_t i = 0; i < report->tablets.count; i++) ny_tablet_hear_locked(master, server, &report->tablets.items[i]);
+    master->heard_tablet_count += report->tablets.count;
+    if (report->tablets.count > 0) ny_tables_time_spreading_locked(master);
 }
 
 static void hear_locked(ny_master *master, ny_lead *lead, ny_peer *from, const ny_report *report) {
@@ -233,10 +235,12 @@ static void hear_locked(ny_master *master, ny_lead *lead, ny_peer *from, const n
 }
 
 bool ny_master_hear(ny_master *master, ny_peer *from, const ny_report *report) {
+    uint64_t start_micros = ny_master_now(master);
     ny_mutex_lock(&master->mutex);
     ny_lead *lead = ny_master_lead_locked(master);
     if (!lead || !lead->is_alone) hear_locked(master, lead, from, report);
     ny_mutex_unlock(&master->mutex);
+    ny_histogram_add(&master->report_times, ny_master_now(master) - start_micros);
     return lead != NULL;
 }
 

@@ -46,7 +46,7 @@ struct ny_root {
     ny_file *lock;
     ny_generation generation;
 
-    _Atomic uint64_t free_bytes, volume_bytes, reserved_bytes, full_until_micros;
+    _Atomic uint64_t free_bytes, available_bytes, volume_bytes, reserved_bytes, full_until_micros;
     _Atomic int64_t log_reserve, data_reserve;
     _Atomic ny_room room;
     atomic_bool has_failed;

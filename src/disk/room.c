@@ -26,17 +26,31 @@ ny_room ny_root_get_room(const ny_root *root) {
     return root->room;
 }
 
-static uint64_t reserve_for(ny_root *root, ny_root_kind kind, int64_t setting) {
-    if (!ny_root_holds(root, kind)) return 0;
-    if (setting >= 0) return (uint64_t)setting;
+uint64_t ny_root_volume_bytes(const ny_root *root) {
+    return root->volume_bytes;
+}
+
+uint64_t ny_root_available_bytes(const ny_root *root) {
+    return root->available_bytes;
+}
+
+/* Once, and again if it has evidently grown. */
+static void measure_volume(ny_root *root, uint64_t free_bytes) {
     ny_status ignored;
     uint64_t bytes = root->volume_bytes;
-    if (bytes == 0 && ny_dir_volume_bytes(root->disk->os, root->path, &bytes, &ignored) == NY_OK)
+    bool is_due = bytes == 0 || bytes < free_bytes;
+    if (is_due && ny_dir_volume_bytes(root->disk->os, root->path, &bytes, &ignored) == NY_OK)
         root->volume_bytes = bytes;
-    return bytes / 100;
+    root->available_bytes = free_bytes;
+}
+
+static uint64_t reserve_for(const ny_root *root, ny_root_kind kind, int64_t setting) {
+    if (!ny_root_holds(root, kind)) return 0;
+    return setting >= 0 ? (uint64_t)setting : root->volume_bytes / 100;
 }
 
 uint64_t ny_root_judge_room(ny_root *root, uint64_t free_bytes) {
+    measure_volume(root, free_bytes);
     uint64_t log_bytes = reserve_for(root, NY_ROOT_WAL, root->log_reserve);
     uint64_t data_bytes = reserve_for(root, NY_ROOT_DATA, root->data_reserve);
     uint64_t reserved_bytes = NY_MAX(log_bytes, data_bytes);

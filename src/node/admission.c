@@ -262,6 +262,7 @@ static verdict join_waiting(ny_node_write *write, uint64_t now, ny_node_writes *
     } else if (has_company && is_alone) {
         ny_admission_wake_locked(node);
     }
+    ny_write_begin_wait(write, now);
     turn_away_excess(&node->admission, refused);
     start_ticking(node);
     return WAIT_FOR_APPLY;

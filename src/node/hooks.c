@@ -4,6 +4,7 @@
 
 void ny_node_tell_watcher(ny_node *node, const ny_id *tablet_id) {
     ny_server_side *server = &node->server;
+    ny_count(&node->counts.activity, 1);
     ny_mutex_lock(&node->mutex);
     ny_replica_watcher *watcher = server->watcher;
     if (watcher) server->watcher_call_count++;

@@ -32,13 +32,25 @@ typedef struct {
     uint64_t next_micros;
 } ny_memory_pace;
 
-/* A replica in the registry. The node's mutex guards all but the first five fields. */
+/* A replica's slot and each of its scanners, which may outlive that, hold a reference. */
+typedef struct {
+    ny_refs refs;
+    ny_counter started, rows_returned;
+} ny_scan_tally;
+
+typedef struct {
+    ny_counter activity, admission_rejections, writes_waiting;
+    ny_histogram admission_waits;
+} ny_node_counts;
+
+/* A replica in the registry. The node's mutex guards all but the first six fields. */
 struct ny_slot {
     ny_id id;
     ny_node *node;
     ny_replica *replica;
-    ny_member self; /* Known even if the replica's manifest is lost. */
-    ny_place place; /* In a replica that could not be opened, either root may be NULL. */
+    ny_member self;                 /* Known even if the replica's manifest is lost. */
+    ny_place place;                 /* In a replica that could not be opened, either root may be NULL. */
+    _Atomic(ny_scan_tally *) scans; /* Made by the first. */
 
     unsigned user_count; /* Calls and writes that need the replica to stay. */
     bool is_fenced;      /* A drop is under way: new users wait to see how it ends. */
@@ -143,6 +155,7 @@ struct ny_node {
     ny_server_side server;
     ny_roots_state roots;
     ny_scrub scrub;
+    ny_node_counts counts;
 
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
@@ -294,6 +307,13 @@ void ny_admission_wake_locked(ny_node *node);  /* Memory may have been freed, or
 void ny_admission_hold(ny_node_write *write);  /* Resumes its proposal at resume_micros. */
 /* For entries that another server admitted. If there is no room, it sees to it that there will be. */
 bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes);
+
+/* measure.c */
+
+ny_scan_tally *ny_slot_tally_scan(ny_slot *slot); /* The caller releases it. May be NULL. */
+void ny_scan_tally_release(ny_scan_tally *tally); /* Accepts NULL. */
+void ny_write_begin_wait(ny_node_write *write, uint64_t now_micros);
+void ny_write_count_wait(ny_node_write *write, bool is_refused); /* Does nothing unless it has begun one. */
 
 /* pace.c. Times are monotonic. */
 

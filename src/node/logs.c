@@ -16,7 +16,7 @@ ny_wal_options ny_node_log_options(const ny_node *node, ny_root *root, bool may_
 }
 
 typedef struct {
-    const ny_node *node;
+    ny_node *node;
     ny_shared_log *log;
 } opening;
 
@@ -26,6 +26,7 @@ static void open_log(void *context) {
     ny_root *root = each->log->root;
     if (ny_root_get_state(root) == NY_ROOT_FAILED) return;
     ny_wal_options options = ny_node_log_options(each->node, root, false);
+    options.all_sync_times = &each->node->env.times.syncs;
     if (ny_wal_open(&options, &each->log->wal, &status) != NY_OK) ny_root_fail(root, &status);
 }
 
@@ -46,6 +47,7 @@ static void open_other_logs(ny_node *node) {
 ny_code ny_node_open_logs(ny_node *node, bool may_be_new, ny_status *status) {
     ny_replica_env *env = &node->env;
     ny_wal_options options = ny_node_log_options(node, ny_node_metadata_root(node), may_be_new);
+    options.all_sync_times = &env->times.syncs;
     ny_code code = ny_wal_open(&options, &node->roster_log, status);
     if (code != NY_OK) return code;
     env->logs = NY_NEW_ARRAY(ny_shared_log, ny_disk_root_count(node->disk));

@@ -85,7 +85,7 @@ struct ny_node_write {
     uint32_t tablet;
     struct ny_slot *slot;
     TAILQ_ENTRY(ny_node_write) link; /* While it waits for memory or for the clock. */
-    uint64_t resume_micros;
+    uint64_t resume_micros, queued_micros;
     struct ny_lane *lane;
     uint64_t turn;
     size_t needed_bytes, held_bytes, admitted_bytes;

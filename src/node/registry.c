@@ -64,6 +64,7 @@ ny_replica *ny_slot_remove(ny_slot *slot) {
 }
 
 void ny_slot_free(ny_slot *slot) {
+    ny_scan_tally_release(slot->scans);
     free(slot->failure);
     free(slot);
 }

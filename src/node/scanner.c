@@ -81,6 +81,7 @@ static ny_code open_in(ny_slot *slot, const ny_scanner_request *request, ny_scan
         /* A read of one key ends with its call, so other clients' idle scanners need not keep it out. */
         if (request->may_linger || !scanner->facts.is_point) code = admit(scanner, spec.column_count, status);
     }
+    if (code == NY_OK) scanner->tally = ny_slot_tally_scan(slot);
     if (code == NY_OK) *out = scanner;
     else ny_scanner_close(scanner);
     return code;
@@ -140,6 +141,7 @@ void ny_scanner_close(ny_scanner *scanner) {
     ny_scan_reader_close(scanner->reader);
     ny_scan_close(scanner->scan);
     ny_scanner_delist(scanner);
+    ny_scan_tally_release(scanner->tally);
     for (uint32_t c = 0; scanner->survivors && c <= scanner->facts.column_count; c++)
         ny_vector_free(&scanner->survivors[c]);
     ny_vector_free(&scanner->all_false);
@@ -220,6 +222,7 @@ void ny_scanner_advance(ny_scanner *scanner, uint32_t count) {
     scanner->rows.first += count;
     scanner->rows.count -= count;
     scanner->rows_left -= count;
+    if (scanner->tally) ny_count(&scanner->tally->rows_returned, count);
 }
 
 bool ny_scanner_has_ended(const ny_scanner *scanner) {

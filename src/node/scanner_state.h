@@ -11,6 +11,7 @@ struct ny_scanner {
     ny_scanner_facts facts;
     size_t charged_bytes;
     uint64_t client;
+    ny_scan_tally *tally; /* Or NULL. */
 
     ny_scan *scan;
     ny_scan_reader *reader; /* Opened by the first peek. */

@@ -7,6 +7,7 @@
 
 void ny_write_refuse(ny_node_write *write, const ny_status *why) {
     ny_event *started = write->started;
+    ny_write_count_wait(write, true);
     write->failure = ny_memdup(why, sizeof *why);
     write->is_refused = true;
     write->done(write);
@@ -52,6 +53,7 @@ static ny_code check_slot(const ny_node_write *write, ny_status *status) {
 void ny_write_propose(ny_node_write *write) {
     ny_status status, ignored;
     ny_event *started = write->started; /* Once it is proposed, the write may end at any moment. */
+    ny_write_count_wait(write, false);
     ny_code code = check_slot(write, &status);
     if (code == NY_OK) code = ny_slot_catch_up(write->slot, write->table->schema, &status);
     if (code == NY_OK) code = ny_replica_propose(write->slot->replica, &write->proposal, &status);

@@ -193,7 +193,11 @@ static void do_chores(void *context) {
     bool is_turn_over = false;
     while (!is_turn_over && apply_next_locked(replica))
         is_turn_over = ++applied_count == ENTRIES_PER_TURN || replica->tail.applied_bytes >= end_bytes;
-    if (applied_count > 0) replica->applied_micros = ny_os_monotonic_micros(replica->env->tablet.os) - start_micros;
+    if (applied_count > 0) {
+        replica->applied_micros = ny_os_monotonic_micros(replica->env->tablet.os) - start_micros;
+        ny_histogram_add(&replica->env->times.applies, replica->applied_micros);
+        ny_count(&replica->env->times.turn_count, 1);
+    }
     answer_doomed_locked(replica);
     ny_replica_publish_locked(replica);
     serve_others_locked(replica);

@@ -92,6 +92,7 @@ void ny_replica_note_leader_locked(ny_replica *replica, ny_peer *peer, const ny_
     bool is_new = !timing->has_heard_leader || timing->campaign_count > 0 || replica->leader_peer != peer;
     replica->leader_peer = peer;
     replica->log.kept_index = message->kept_index;
+    replica->heard_commit_index = NY_MAX(replica->heard_commit_index, message->raft.commit_index);
     timing->silent_ticks = timing->campaign_count = 0;
     timing->campaign_in = election_ticks(replica) / 2; /* Should a candidate's term depose this leader. */
     timing->has_heard_leader = true;

@@ -24,6 +24,7 @@ typedef struct {
     size_t first;
     uint64_t applied_index, applied_bytes;
     ny_timestamp applied_timestamp;
+    size_t write_count;
 } ny_tail;
 
 /* The entries that a member has been sent and has not acknowledged. */
@@ -98,6 +99,10 @@ typedef struct {
     bool is_verified;             /* Its files were found sound just now. */
 } ny_timing;
 
+typedef struct {
+    ny_counter rows[NY_OP_KIND_END], upserts_as_updates, duplicate_keys;
+} ny_replica_counts;
+
 struct ny_replica {
     /* Fixed once it is open. */
     ny_replica_env *env;
@@ -111,6 +116,7 @@ struct ny_replica {
 
     _Atomic uint64_t leading_term;
     _Atomic uint64_t lag_entries;
+    ny_replica_counts counts;
     atomic_bool is_sole_voter;
     _Atomic(ny_root *) data_root; /* Or NULL. */
     unsigned pin_count;           /* The groups' mutex guards it. */
@@ -124,6 +130,7 @@ struct ny_replica {
     ny_log_writes log;
     ny_timing timing;
     uint64_t settled_index; /* Committed, durable here and, if a membership, in effect: it may be applied. */
+    uint64_t heard_commit_index;
 
     ny_membership membership;
     bool is_forced;                            /* And not in the log yet. */
@@ -366,6 +373,10 @@ NY_MUST_USE ny_code ny_replica_append_and_wait(const ny_replica_env *env, ny_wal
 
 /* A whole flush on this thread, as the tablet's writer. One that fails loses nothing. */
 void ny_replica_flush_now(ny_replica *replica);
+
+/* measure.c */
+
+void ny_replica_count_write(ny_replica *replica, const ny_reply *reply);
 
 /* requests.c */
 

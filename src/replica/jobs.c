@@ -44,12 +44,17 @@ static void finish_job(void *context) {
     set_job(replica, NULL);
     ny_status status = replica->job_status;
     finish(replica, job, &status);
+    ny_count(&replica->env->times.turn_count, 1);
     replica->job_done(replica->job_context, true, status.code == NY_OK ? NULL : &status);
 }
 
 static void run_job(void *context) {
     ny_replica *replica = context;
+    ny_replica_env *env = replica->env;
+    uint64_t start_micros = ny_os_monotonic_micros(env->tablet.os);
     replica->job_status.code = ny_tablet_job_run(replica->job, &replica->job_status);
+    ny_histogram_add(replica->job_kind == NY_JOB_FLUSH ? &env->times.flushes : &env->times.merges,
+                     ny_os_monotonic_micros(env->tablet.os) - start_micros);
     ny_queue_post(replica->queue, finish_job, replica);
 }
 

@@ -37,6 +37,12 @@ typedef struct {
     size_t admitted_bytes;        /* Of the node's own writes in flight, under its mutex. */
 } ny_shared_log;
 
+/* In microseconds, of all a node's replicas. */
+typedef struct {
+    ny_histogram syncs, applies, flushes, merges;
+    ny_counter turn_count; /* Rises whenever one has applied entries or finished a job. */
+} ny_replica_times;
+
 /* Shared by a node's replicas, and outlives them. */
 typedef struct {
     ny_id server_id;
@@ -51,6 +57,7 @@ typedef struct {
     ny_clock clock;
     /* The highest timestamp that any replica has applied. After a restart, stamps begin in a later microsecond. */
     _Atomic ny_timestamp durable_timestamp;
+    ny_replica_times times;
 } ny_replica_env;
 
 /* The Raft id, and so the group in the log, of a tablet's sole founder. */

@@ -73,6 +73,7 @@ ny_code ny_replica_apply_write(ny_replica *replica, ny_log_position position, co
     ny_code code =
         ny_tablet_apply_batch(replica->tablet, position, &entry->batch, &reply->errors, &reply->counts, status);
     if (code != NY_OK) return code;
+    ny_replica_count_write(replica, reply);
     merge_errors(&reply->errors, &entry->refusals);
     if (!has_request) return NY_OK;
     ny_mutex_lock(&replica->mutex);

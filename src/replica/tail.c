@@ -34,6 +34,7 @@ void ny_tail_push(ny_tail *tail, ny_groups *groups, ny_tail_entry entry, size_t 
     entry.end_bytes =
         tail->applied_bytes + ny_tail_bytes_through(tail, ny_tail_last_index(tail)) + body_bytes + ENTRY_WEIGHT_BYTES;
     if (groups) groups->cached_bytes += cached_bytes(&entry);
+    tail->write_count += entry.kind == NY_ENTRY_WRITE;
     NY_PUSH(tail->entries, entry);
 }
 
@@ -46,6 +47,7 @@ void ny_tail_evict(ny_tail_entry *entry, ny_groups *groups) {
 void ny_tail_pop_applied(ny_tail *tail, ny_groups *groups) {
     ny_tail_entry *entry = &tail->entries.items[tail->first++];
     ny_tail_evict(entry, groups);
+    tail->write_count -= entry->kind == NY_ENTRY_WRITE;
     tail->applied_index++;
     tail->applied_bytes = entry->end_bytes;
     tail->applied_timestamp = entry->timestamp;
@@ -57,5 +59,9 @@ void ny_tail_pop_applied(ny_tail *tail, ny_groups *groups) {
 
 void ny_tail_cut(ny_tail *tail, ny_groups *groups, uint64_t first_gone) {
     NY_ASSERT(first_gone > tail->applied_index);
-    while (ny_tail_last_index(tail) >= first_gone) ny_tail_evict(&tail->entries.items[--tail->entries.count], groups);
+    while (ny_tail_last_index(tail) >= first_gone) {
+        ny_tail_entry *entry = &tail->entries.items[--tail->entries.count];
+        tail->write_count -= entry->kind == NY_ENTRY_WRITE;
+        ny_tail_evict(entry, groups);
+    }
 }

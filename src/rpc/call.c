@@ -55,6 +55,7 @@ static void end(ny_call *call, const ny_slice *parts, size_t count) {
     ny_connection *connection = call->connection;
     ny_rpc_server *server = server_of(call);
     uint64_t now_micros = ny_os_monotonic_micros(server->os);
+    if (call->latency) ny_histogram_add(call->latency, now_micros - call->arrived_micros);
     ny_mutex_lock(&connection->mutex); /* First, because a client that has the answer may use the id again. */
     LIST_REMOVE(call, link);
     connection->call_count--;
@@ -85,6 +86,7 @@ void ny_call_fail(ny_call *call, ny_rpc_error error, const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    ny_count(&server_of(call)->too_busy_count, error == NY_RPC_TOO_BUSY);
     Kudu__Rpc__ErrorStatusPB message = ny_error_message(error, text);
     end_with_error(call, &message);
 }
@@ -117,12 +119,17 @@ void ny_call_reply(ny_call *call, const ProtobufCMessage *reply) {
     ny_call_reply_with_sidecars(call, reply, NULL, 0);
 }
 
+static void fail_as_expired(ny_call *call) {
+    ny_count(&server_of(call)->expired_count, 1);
+    ny_call_fail(call, NY_RPC_TOO_BUSY, "the call's deadline passed before it could run");
+}
+
 static bool fail_if_pointless(ny_call *call) {
     ny_rpc_server *server = server_of(call);
     if (call->connection->lost) end(call, NULL, 0);
     else if (server->stopping) ny_call_fail(call, NY_RPC_UNAVAILABLE, "the server is stopping");
     else if (ny_os_monotonic_micros(server->os) > call->deadline_micros && !NY_PLANTED("run_expired_calls"))
-        ny_call_fail(call, NY_RPC_TOO_BUSY, "the call's deadline passed before it could run");
+        fail_as_expired(call);
     else return false;
     return true;
 }
@@ -178,6 +185,10 @@ static bool fail_if_features_are_missing(ny_call *call, uint64_t features) {
 
 static void decode_and_run(ny_call *call, const ny_rpc_service *service, const ny_rpc_method *method) {
     ny_status status;
+    if (service->latencies && ny_metrics_are_on()) {
+        call->latency = &service->latencies[method - service->methods];
+        call->arrived_micros = ny_os_monotonic_micros(server_of(call)->os);
+    }
     ny_inbound_request *inbound = &call->inbound;
     if (ny_message_decode(method->request_type, inbound->message, &inbound->arena, &call->request, &status) != NY_OK) {
         ny_call_fail(call, NY_RPC_INVALID_REQUEST, "%s", status.message);

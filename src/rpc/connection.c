@@ -174,6 +174,7 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
     self->intake.sink = server->options.packets;
     self->intake.packet_budget = &server->packets;
     server->connection_count++;
+    ny_count(&server->accepted_count, 1);
     ny_queue_post(loop->queue, adopt, self);
 }
 

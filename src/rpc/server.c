@@ -125,6 +125,11 @@ void ny_rpc_port_serve(ny_rpc_port *port, const ny_rpc_service *services, size_t
     ny_queue_post(port->server->loops[0].queue, watch_listener, port);
 }
 
+ny_rpc_counts ny_rpc_server_counts(const ny_rpc_server *server) {
+    return (ny_rpc_counts){server->accepted_count, server->connection_count, server->too_busy_count,
+                           server->expired_count};
+}
+
 static void close_listeners(void *context) {
     ny_rpc_loop *loop = context;
     for (size_t i = 0; i < loop->server->ports.count; i++) {

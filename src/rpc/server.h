@@ -5,6 +5,7 @@
 #include "os/address.h"
 #include "rpc/call.h"
 #include "rpc/packets.h"
+#include "runtime/histogram.h"
 
 typedef struct {
     const char *name;
@@ -20,9 +21,10 @@ typedef struct {
     const char *name; /* Such as "kudu.master.MasterService". */
     const ny_rpc_method *methods;
     size_t method_count;
-    uint64_t features; /* NY_RPC_FEATURE bits. A call that requires another is refused. */
-    void *context;     /* For the handlers. */
-    ny_pool *pool;     /* For the methods that ask for it. */
+    uint64_t features;       /* NY_RPC_FEATURE bits. A call that requires another is refused. */
+    void *context;           /* For the handlers. */
+    ny_pool *pool;           /* For the methods that ask for it. */
+    ny_histogram *latencies; /* Or NULL. For each method: microseconds from a call's arrival to its answer. */
 } ny_rpc_service;
 
 /* A zero means the default. */
@@ -50,6 +52,12 @@ NY_MUST_USE ny_code ny_rpc_server_listen(ny_rpc_server *server, const ny_address
 const ny_address *ny_rpc_port_address(const ny_rpc_port *port); /* As bound: numeric, and with the real port. */
 /* Once. Copies the array; what it points to must outlive the server. */
 void ny_rpc_port_serve(ny_rpc_port *port, const ny_rpc_service *services, size_t count);
+
+typedef struct {
+    uint64_t accepted, open;    /* Connections. */
+    uint64_t too_busy, expired; /* Calls. Those that expired were too busy as well. */
+} ny_rpc_counts;
+ny_rpc_counts ny_rpc_server_counts(const ny_rpc_server *server);
 
 /* Refuses new calls, waits until those in flight have ended, and closes every connection. So whatever ends calls must
  * still be running. Not from a task. Accepts NULL. */

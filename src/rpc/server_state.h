@@ -36,6 +36,7 @@ struct ny_rpc_server {
     unsigned next_loop; /* The first loop's, which does the accepting. */
     atomic_size_t connection_count;
     atomic_bool stopping;
+    ny_counter accepted_count, too_busy_count, expired_count;
 
     ny_mutex mutex; /* Guards the rest. */
     NY_ARRAY(ny_rpc_port *) ports;
@@ -79,7 +80,8 @@ struct ny_call {
     int32_t id;
     ny_inbound_request inbound;
     ProtobufCMessage *request;
-    uint64_t deadline_micros;
+    uint64_t deadline_micros, arrived_micros;
+    ny_histogram *latency; /* Or NULL. */
     ny_rpc_handler *next_handler;
     void *next_context;
 };

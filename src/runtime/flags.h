@@ -26,6 +26,8 @@
     TEXT(webserver_interface, "", "The host on which to do so; by default that of the RPC port")                       \
     NUMBER(webserver_port, -1, -1, 65535, FIXED, "Its port; -1: 8051 on a master, else 8050; 0: a free one")           \
     TEXT(webserver_advertised_addresses, "", "Where browsers reach it, if not where it listens")                       \
+    SWITCH(metrics_enabled, true, LIVE,                                                                                \
+           "Count rows, time calls and keep history; off only to measure what that costs")                             \
     NUMBER(metrics_history_step_sec, 5, 0, 3600, FIXED, "Between the points of the dashboard's charts; 0: none")       \
     TEXT(master_addresses, "", "All masters of the cluster, in the same order on each")                                \
     TEXT(tserver_master_addrs, "127.0.0.1:7051", "The masters that a tablet server reports to")                        \

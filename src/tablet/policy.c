@@ -2,8 +2,6 @@
  */
 #include "tablet/policy.h"
 
-#include "tablet/layout.h"
-
 enum {
     TIER_INPUTS_MIN = 4,
     TIER_RATIO = 3, /* Sizes within this factor are alike. */
@@ -232,4 +230,35 @@ ny_job_plan ny_policy_choose(const ny_manifest *manifest, ny_timestamp horizon, 
     if (!plan.kind) plan = combine_patch_files(manifest, NY_FILE_UNDO, rowset_bytes);
     free(layout.items);
     return plan;
+}
+
+/* For each rank of a rowset's first or last key: how many earlier ranks more than OVERLAP_MAX rowsets cover. */
+static uint32_t *count_deep_ranks(const ny_layout *layout) {
+    size_t rank_count = 2 * layout->count;
+    bool *opens = NY_NEW_ARRAY(bool, rank_count);
+    for (size_t i = 0; i < layout->count; i++) opens[layout->items[i].first_rank] = true;
+    uint32_t *deep = NY_NEW_ARRAY(uint32_t, rank_count + 1);
+    for (size_t rank = 0, depth = 0; rank < rank_count; rank++) {
+        depth = opens[rank] ? depth + 1 : depth - 1;
+        deep[rank + 1] = deep[rank] + (depth > OVERLAP_MAX);
+    }
+    free(opens);
+    return deep;
+}
+
+uint64_t ny_policy_debt_bytes(const ny_layout *layout, const ny_schema *schema, size_t rowset_bytes) {
+    ny_job_plan next = gather_small(layout, (double)rowset_bytes);
+    if (!next.kind) next = reduce_overlap(layout);
+    if (!next.kind) next = cure_patched(layout, schema, rowset_bytes);
+    if (!next.kind) return 0;
+    uint32_t *deep = count_deep_ranks(layout);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < layout->count; i++) {
+        const ny_extent *extent = &layout->items[i];
+        bool is_owed = deep[extent->last_rank] > deep[extent->first_rank];
+        for (uint32_t j = 0; j < next.count; j++) is_owed |= next.rowsets[j] == extent->rowset;
+        if (is_owed) bytes += extent->rowset->file->facts.identity.size_bytes;
+    }
+    free(deep);
+    return bytes;
 }

@@ -1,7 +1,7 @@
 /* Chooses the next job on flushed state. No I/O. */
 #pragma once
 
-#include "tablet/manifest.h"
+#include "tablet/layout.h"
 
 enum { NY_MERGE_INPUTS_MAX = 16 };
 
@@ -24,6 +24,9 @@ typedef struct {
 } ny_job_plan;
 
 ny_job_plan ny_policy_choose(const ny_manifest *manifest, ny_timestamp horizon, size_t rowset_bytes, bool thorough);
+
+/* The files of the rowsets that the next merge or fold would rewrite, and of all that lie too many deep. */
+uint64_t ny_policy_debt_bytes(const ny_layout *layout, const ny_schema *schema, size_t rowset_bytes);
 
 bool ny_policy_wants_fold(const ny_rowset *rowset, uint32_t column_id);
 bool ny_policy_rowset_expired(const ny_rowset *rowset, ny_timestamp horizon);

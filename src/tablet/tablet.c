@@ -1,5 +1,5 @@
 /* A tablet's life: create, open, drop, the entries that hold no rows, and its figures. */
-#include "tablet/layout.h"
+#include "tablet/policy.h"
 #include "tablet/state.h"
 
 ny_view *ny_tablet_pin_view(ny_tablet *tablet, ny_timestamp *horizon) {
@@ -22,7 +22,7 @@ static void count_memory(const ny_view *view, ny_tablet_stats *stats) {
     stats->memory_bytes = stats->waiting_bytes + flushing_bytes;
 }
 
-static void count_files(const ny_manifest *manifest, ny_tablet_stats *stats) {
+static void count_files(const ny_manifest *manifest, size_t rowset_bytes, ny_tablet_stats *stats) {
     stats->flushed = manifest->position;
     stats->disk_bytes = stats->history_bytes = 0;
     stats->oldest_history = NY_TIMESTAMP_MAX;
@@ -36,6 +36,7 @@ static void count_files(const ny_manifest *manifest, ny_tablet_stats *stats) {
     ny_layout layout = ny_layout_of(manifest);
     stats->rowset_count = (uint32_t)layout.count;
     stats->overlap = layout.overlap;
+    stats->merge_debt_bytes = ny_policy_debt_bytes(&layout, manifest->schema, rowset_bytes);
     free(layout.items);
 }
 
@@ -44,7 +45,7 @@ void ny_tablet_install_view(ny_tablet *tablet, ny_view *view) {
     ny_tablet_stats stats = tablet->stats;
     count_memory(view, &stats);
     if (!old || old->manifest != view->manifest) {
-        count_files(view->manifest, &stats);
+        count_files(view->manifest, tablet->home->env.rowset_bytes, &stats);
         tablet->upkeep_is_idle = false;
     }
     ny_mutex_lock(&tablet->mutex);

@@ -68,6 +68,7 @@ typedef struct {
     uint64_t disk_bytes, history_bytes;
     uint32_t rowset_count;
     uint32_t overlap; /* The most rowsets that cover one key. */
+    uint64_t merge_debt_bytes;
 } ny_tablet_stats;
 ny_tablet_stats ny_tablet_get_stats(ny_tablet *tablet);
 /* The lowest horizon that leaves at most `bytes_max` of history on disk. */

@@ -30,7 +30,13 @@ static uint64_t blend(uint64_t average, uint64_t sample) {
     return average ? (3 * average + sample) / 4 : sample;
 }
 
+const ny_histogram *ny_wal_sync_times(const ny_wal *wal) {
+    return &wal->sync_times;
+}
+
 void ny_wal_note_frame(ny_wal *wal, uint64_t bytes, uint64_t micros) {
+    ny_histogram_add(&wal->sync_times, micros);
+    if (wal->all_sync_times) ny_histogram_add(wal->all_sync_times, micros);
     ny_wal_speed *speed = &wal->speed;
     micros = NY_MAX(micros, 1);
     /* One stall says little about the next sync. */

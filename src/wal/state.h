@@ -46,6 +46,7 @@ struct ny_wal {
     uint64_t segment_bytes;
     ny_queue *queue;
     ny_timer *idle_timer, *room_timer;
+    ny_histogram sync_times, *all_sync_times;
 
     /* The queue's own. */
     uint64_t next_frame, first_segment;

@@ -36,6 +36,7 @@ static void free_wal(ny_wal *wal) {
     ny_mutex_destroy(&wal->mutex);
     free(wal->waiting.items);
     free(wal->parked.items);
+    ny_histogram_free(&wal->sync_times);
     free(wal->path);
     free(wal);
 }
@@ -57,6 +58,7 @@ static ny_code resume(ny_wal *wal, ny_wal_segments *stale, ny_status *status) {
 
 ny_code ny_wal_open(const ny_wal_options *options, ny_wal **out, ny_status *status) {
     ny_wal *wal = create_wal(options);
+    wal->all_sync_times = options->all_sync_times;
     ny_wal_segments stale = {0};
     ny_code code = ny_wal_recover(wal, options->may_be_new, &stale, NULL, NULL, status);
     if (code == NY_OK && !wal->read_only) code = resume(wal, &stale, status);

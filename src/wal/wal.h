@@ -3,6 +3,7 @@
 #pragma once
 
 #include "disk/disk.h"
+#include "runtime/histogram.h"
 
 typedef struct ny_wal ny_wal;
 #define NY_WAL_HEAD_BYTES_MAX (4 * NY_KIB)
@@ -10,12 +11,13 @@ typedef struct ny_wal ny_wal;
 
 typedef struct {
     ny_os *os;
-    const char *path;     /* An existing directory. */
-    ny_uuid uuid;         /* Files of another directory's log are refused. */
-    ny_root *root;        /* Fails if the log does, once that is open. May be NULL. */
-    bool may_be_new;      /* No tablet exists yet, so a directory without a log is not damage. */
-    bool read_only;       /* Nothing on disk changes, and nothing may be reserved or appended. */
-    size_t segment_bytes; /* When to start the next file; 0 for 32 MiB. */
+    const char *path;             /* An existing directory. */
+    ny_uuid uuid;                 /* Files of another directory's log are refused. */
+    ny_root *root;                /* Fails if the log does, once that is open. May be NULL. */
+    bool may_be_new;              /* No tablet exists yet, so a directory without a log is not damage. */
+    bool read_only;               /* Nothing on disk changes, and nothing may be reserved or appended. */
+    size_t segment_bytes;         /* When to start the next file; 0 for 32 MiB. */
+    ny_histogram *all_sync_times; /* Or NULL. Gets what ny_wal_sync_times does. */
 } ny_wal_options;
 
 /* Verifies the log and indexes its entries, in little memory. Needs no free space unless the log is new. The owner
@@ -80,6 +82,7 @@ typedef struct {
 void ny_wal_append(ny_wal *wal, const ny_wal_write *write);
 /* How long the writes that wait will take, at the speed that the disk has had lately. Takes no lock. */
 uint64_t ny_wal_backlog_micros(const ny_wal *wal);
+const ny_histogram *ny_wal_sync_times(const ny_wal *wal); /* Microseconds to write and sync each frame. */
 
 /* For a watchdog: how many of these calls in a row have found work waiting, and none done since the one before. */
 uint64_t ny_wal_count_stall(ny_wal *wal);
