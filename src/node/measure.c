@@ -38,7 +38,7 @@ void ny_write_begin_wait(ny_node_write *write, uint64_t now_micros) {
     write->node->counts.writes_waiting++;
 }
 
-static void measure_slot_locked(const ny_slot *slot, ny_tablet_metrics *out) {
+static void measure_slot(const ny_slot *slot, ny_tablet_metrics *out) {
     ny_replica_measure(slot->replica, out);
     const ny_scan_tally *tally = slot->scans;
     if (!tally) return;
@@ -55,23 +55,45 @@ static void add_to_totals(const ny_tablet_metrics *metrics, ny_tablet_server_met
     totals->active_scanners += metrics->tablet_active_scanners;
 }
 
-void ny_node_measure_replicas(ny_node *node, ny_replica_visitor *visit, void *context,
-                              ny_tablet_server_metrics *totals) {
-    totals->tablets_num_failed = totals->tablets_num_running = totals->num_raft_leaders = totals->active_scanners = 0;
-    ny_id last = {0};
-    ny_mutex_lock(&node->mutex);
+typedef struct {
+    ny_id id;
+    ny_slot *slot; /* Kept from being dropped. NULL for one that is fenced, which is measured at once instead. */
+    const ny_table *table;
+    uint32_t number;
+    ny_tablet_metrics metrics;
+} picked_replica;
+
+static size_t pick_after(ny_node *node, ny_id last, picked_replica picked[REPLICAS_PER_LOCK]) {
     size_t count = 0;
-    for (const ny_slot *slot = NULL; (slot = ny_slot_after_locked(node, last));) {
-        last = slot->id;
-        ny_tablet_metrics metrics;
-        measure_slot_locked(slot, &metrics);
-        if (!ny_id_equal(&slot->id, &ny_catalog_id)) add_to_totals(&metrics, totals);
-        visit(context, &slot->id, slot->table, slot->number, &metrics);
-        if (++count % REPLICAS_PER_LOCK != 0) continue;
-        ny_mutex_unlock(&node->mutex);
-        ny_mutex_lock(&node->mutex);
+    ny_mutex_lock(&node->mutex);
+    for (ny_slot *slot = NULL; count < REPLICAS_PER_LOCK && (slot = ny_slot_after_locked(node, last)); count++) {
+        picked_replica *each = &picked[count];
+        each->id = last = slot->id;
+        each->slot = slot->is_fenced ? NULL : slot;
+        each->table = slot->table ? ny_table_retain(slot->table) : NULL;
+        each->number = slot->number;
+        if (slot->is_fenced) measure_slot(slot, &each->metrics);
+        else slot->user_count++;
     }
     ny_mutex_unlock(&node->mutex);
+    return count;
+}
+
+void ny_node_measure_replicas(ny_node *node, ny_replica_visitor *visit, void *context, ny_tablet_server_metrics *totals) {
+    totals->tablets_num_failed = totals->tablets_num_running = totals->num_raft_leaders = totals->active_scanners = 0;
+    picked_replica picked[REPLICAS_PER_LOCK];
+    for (size_t count = pick_after(node, (ny_id){0}, picked); count > 0; count = pick_after(node, picked[count - 1].id, picked)) {
+        for (picked_replica *each = picked; each < picked + count; each++) {
+            if (each->slot) measure_slot(each->slot, &each->metrics);
+            if (!ny_id_equal(&each->id, &ny_catalog_id)) add_to_totals(&each->metrics, totals);
+            visit(context, &each->id, each->table, each->number, &each->metrics);
+            ny_table_release(each->table);
+        }
+        ny_mutex_lock(&node->mutex);
+        for (size_t i = 0; i < count; i++)
+            if (picked[i].slot) ny_slot_release_locked(picked[i].slot);
+        ny_mutex_unlock(&node->mutex);
+    }
 }
 
 uint64_t ny_node_activity(const ny_node *node) {

@@ -13,6 +13,7 @@
 #include "service/facts.h"
 #include "service/generic.h"
 #include "service/master.h"
+#include "service/metrics.h"
 #include "service/scan.h"
 #include "service/startup.h"
 #include "service/write.h"
@@ -90,6 +91,7 @@ void ny_server_apply_flags(const ny_server *server) {
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
     if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);
     apply_log_level(flags);
+    ny_metrics_are_off = !flags->metrics_enabled;
     ny_mutex_unlock(&order);
 }
 
@@ -166,14 +168,18 @@ static ny_code start_services(running_server *running, ny_status *status) {
     server->decoders = ny_pool_create(server->os, "decoder", ny_os_core_count(server->os));
     server->waiters = ny_pool_create(server->os, "waiter", WAITER_COUNT);
     server->timer_loop = ny_queue_create_loop(server->os, "timers");
+    server->metrics = ny_metrics_create(server);
     for (size_t i = 0; i < NY_COUNT(parts); i++) {
         if (!server->roles[parts[i].role].is_played) continue;
         ny_rpc_service service = {0};
         ny_code code = parts[i].service->start(server, parts[i].role, &service, status);
         if (code != NY_OK) return code;
         NY_PUSH(running->started, (started_part){parts[i].service, service.context});
-        if (service.name) NY_PUSH(running->services[parts[i].role], service);
+        if (!service.name) continue;
+        ny_metrics_time_calls(server->metrics, parts[i].role, &service);
+        NY_PUSH(running->services[parts[i].role], service);
     }
+    ny_metrics_start(server->metrics, running->rpc);
     return NY_OK;
 }
 
@@ -241,6 +247,7 @@ void ny_server_stop(ny_server *server) {
     running_server *running = (running_server *)server;
     const started_part *started = running->started.items;
     ny_file_close(running->record);
+    ny_metrics_stop(server->metrics);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
@@ -251,6 +258,7 @@ void ny_server_stop(ny_server *server) {
     ny_pool_free(server->decoders);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->free) started[i].service->free(started[i].context);
+    ny_metrics_free(server->metrics);
     ny_cluster_free(server->cluster);
     ny_node_close(server->node);
     ny_rpc_transport_free(running->transport);

@@ -10,6 +10,7 @@ typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_
 typedef NY_ARRAY(ny_address) ny_addresses;
 typedef struct ny_server ny_server;
 typedef struct ny_facts ny_facts;
+typedef struct ny_metrics ny_metrics;
 
 /* How the cluster knows one role of this process. */
 typedef struct {
@@ -46,6 +47,7 @@ struct ny_server {
     ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */
 
     ny_facts *facts; /* See facts.h. Set as the services start. */
+    ny_metrics *metrics;
 
     atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
 };
