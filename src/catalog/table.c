@@ -29,7 +29,7 @@ void ny_table_release(const ny_table *table) {
 }
 
 size_t ny_table_memory_bytes(const ny_table *table) {
-    const owned_table *owned = (const owned_table *)table;
+    const ny_owned_table *owned = (const ny_owned_table *)table;
     return sizeof *owned + owned->arena.total_bytes + table->schema->column_count * sizeof(ny_column);
 }
 

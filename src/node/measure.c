@@ -79,10 +79,12 @@ static size_t pick_after(ny_node *node, ny_id last, picked_replica picked[REPLIC
     return count;
 }
 
-void ny_node_measure_replicas(ny_node *node, ny_replica_visitor *visit, void *context, ny_tablet_server_metrics *totals) {
+void ny_node_measure_replicas(ny_node *node, ny_replica_visitor *visit, void *context,
+                              ny_tablet_server_metrics *totals) {
     totals->tablets_num_failed = totals->tablets_num_running = totals->num_raft_leaders = totals->active_scanners = 0;
     picked_replica picked[REPLICAS_PER_LOCK];
-    for (size_t count = pick_after(node, (ny_id){0}, picked); count > 0; count = pick_after(node, picked[count - 1].id, picked)) {
+    for (size_t count = pick_after(node, (ny_id){0}, picked); count > 0;
+         count = pick_after(node, picked[count - 1].id, picked)) {
         for (picked_replica *each = picked; each < picked + count; each++) {
             if (each->slot) measure_slot(each->slot, &each->metrics);
             if (!ny_id_equal(&each->id, &ny_catalog_id)) add_to_totals(&each->metrics, totals);

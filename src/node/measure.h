@@ -4,7 +4,8 @@
 #include "node/node.h"
 #include "replica/measure.h"
 
-/* For each replica, in order. It is brief, since a drop waits for it. `table` is borrowed, and NULL for the catalog and for a replica that has no definition yet. */
+/* For each replica, in order. It is brief, since a drop waits for it. `table` is borrowed, and NULL for the catalog and
+ * for a replica that has no definition yet. */
 typedef void ny_replica_visitor(void *context, const ny_id *tablet_id, const ny_table *table, uint32_t number,
                                 const ny_tablet_metrics *metrics);
 /* Also sets the metrics that count replicas, of which the catalog's is none. */

@@ -11,7 +11,8 @@ void ny_replica_count_write(ny_replica *replica, const ny_reply *reply) {
     uint64_t upserts = counts->by_kind[NY_UPSERTS].succeeded, inserts = counts->by_kind[NY_INSERTS].succeeded;
     ny_count(&replica->counts.upserts_as_updates, upserts - (counts->inserted - inserts));
     uint64_t duplicates = 0;
-    for (size_t i = 0; i < reply->errors.count; i++) duplicates += reply->errors.items[i].fault == NY_ROW_ALREADY_PRESENT;
+    for (size_t i = 0; i < reply->errors.count; i++)
+        duplicates += reply->errors.items[i].fault == NY_ROW_ALREADY_PRESENT;
     ny_count(&replica->counts.duplicate_keys, duplicates);
 }
 

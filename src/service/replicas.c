@@ -148,8 +148,8 @@ static ny_code start_admin(ny_server *server, ny_server_role role, ny_rpc_servic
     enum { QUIESCING_FEATURE = 3 };
     static const ny_rpc_method method = {"Quiesce", &kudu__tserver__quiesce_tablet_server_request_pb__descriptor,
                                          quiesce, true};
-    *out = (ny_rpc_service){"kudu.tserver.TabletServerAdminService", &method, 1,
-                            NY_RPC_FEATURE(QUIESCING_FEATURE),       server,  server->workers};
+    *out = (ny_rpc_service){"kudu.tserver.TabletServerAdminService", &method,           1,
+                            NY_RPC_FEATURE(QUIESCING_FEATURE),       .context = server, .pool = server->workers};
     return NY_OK;
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/log.h"
 #include "service/startup.h"
 #include "web/health.h"
+#include "web/metrics/metrics.h"
 #include "web/pages/pages.h"
 
 enum { MASTER_WEB_PORT = 8051, TABLET_SERVER_WEB_PORT = 8050, RPC_TO_WEB_PORT = MASTER_WEB_PORT - NY_MASTER_PORT };
@@ -124,6 +125,7 @@ void ny_web_attach(ny_web *web, ny_server *server) {
     static const ny_http_route *const tables[] = {
         ny_page_routes, /* First, since it ends with the route for what no other table has. */
         ny_health_routes,
+        ny_metric_routes,
     };
     if (!web) return;
     web->server = server;

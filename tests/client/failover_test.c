@@ -169,9 +169,9 @@ static void listen_and_serve(server *self) {
     assert_ok(ny_rpc_server_listen(self->rpc, &(ny_address){"127.0.0.1", 0}, false, &port, &status));
     self->address = *ny_rpc_port_address(port);
     ny_rpc_service services[] = {
-        {"kudu.master.MasterService", master, NY_COUNT(master), UINT64_MAX, self, NULL},
-        {"kudu.tserver.TabletServerService", tablets, NY_COUNT(tablets), UINT64_MAX, self, NULL},
-        {"kudu.server.GenericService", generic, NY_COUNT(generic), UINT64_MAX, self, NULL}};
+        {"kudu.master.MasterService", master, NY_COUNT(master), UINT64_MAX, self, NULL, NULL},
+        {"kudu.tserver.TabletServerService", tablets, NY_COUNT(tablets), UINT64_MAX, self, NULL, NULL},
+        {"kudu.server.GenericService", generic, NY_COUNT(generic), UINT64_MAX, self, NULL, NULL}};
     ny_rpc_port_serve(port, services, NY_COUNT(services));
 }
 

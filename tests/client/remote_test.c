@@ -144,8 +144,8 @@ static void mock_start(mock *self, const answer *script) {
     assert_ok(ny_rpc_server_listen(self->server, &(ny_address){"127.0.0.1", 0}, false, &port, &status));
     self->address = *ny_rpc_port_address(port);
     ny_rpc_service services[] = {
-        {"kudu.master.MasterService", master, NY_COUNT(master), UINT64_MAX, self, NULL},
-        {"kudu.tserver.TabletServerService", tablets, NY_COUNT(tablets), UINT64_MAX, self, NULL}};
+        {"kudu.master.MasterService", master, NY_COUNT(master), UINT64_MAX, self, NULL, NULL},
+        {"kudu.tserver.TabletServerService", tablets, NY_COUNT(tablets), UINT64_MAX, self, NULL, NULL}};
     ny_rpc_port_serve(port, services, NY_COUNT(services));
     char *target = ny_format(NY_SERVER_SCHEME "%s", ny_address_format(&self->address).text);
     assert_ok(ny_client_open(target, &(ny_client_options){.write_timeout_ms = self->write_timeout_ms}, &self->client,

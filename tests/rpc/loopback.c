@@ -84,8 +84,8 @@ toy_server *toy_start(ny_rpc_server_options options, uint16_t port_number) {
     assert_ok(ny_rpc_server_listen(toy->server, &(ny_address){"127.0.0.1", port_number}, false, &port, &status));
     toy->address = *ny_rpc_port_address(port);
     ny_rpc_service halves[] = {
-        {TOY_SERVICE, methods, 2, NY_RPC_FEATURE(TOY_FEATURE), toy, toy->pool},
-        {TOY_SERVICE, methods + 2, NY_COUNT(methods) - 2, NY_RPC_FEATURE(TOY_SECOND_FEATURE), toy, NULL},
+        {TOY_SERVICE, methods, 2, NY_RPC_FEATURE(TOY_FEATURE), toy, toy->pool, NULL},
+        {TOY_SERVICE, methods + 2, NY_COUNT(methods) - 2, NY_RPC_FEATURE(TOY_SECOND_FEATURE), toy, NULL, NULL},
     };
     ny_rpc_port_serve(port, halves, NY_COUNT(halves));
     return toy;

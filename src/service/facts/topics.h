@@ -38,7 +38,7 @@ ny_topic_fn ny_describe_tablets, ny_describe_tablet, ny_describe_maintenance;   
 ny_topic_fn ny_describe_servers, ny_describe_cluster, ny_describe_tables, ny_describe_table; /* catalog.c */
 ny_topic_fn ny_describe_dashboards, ny_save_dashboard;                                       /* dashboards.c */
 ny_topic_fn ny_describe_health;                                                              /* health.c */
-ny_topic_fn ny_describe_own_history, ny_describe_history, ny_describe_metric_definitions; /* metrics/charts.c */
+ny_topic_fn ny_describe_own_history, ny_describe_history, ny_describe_metric_definitions;    /* metrics/charts.c */
 
 json_t *ny_facts_recall_servers(const ny_server *server); /* ny_facts_list_servers, as if no master led. */
 /* The argument "id". NY_INVALID_ARGUMENT unless it is one. */

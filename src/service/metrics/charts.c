@@ -51,7 +51,8 @@ static ny_code parse_list(const json_t *arguments, series_list *out, ny_status *
     out->count = 0;
     for (const char *list = ny_json_get_text(arguments, "series"); *list; list += *list == ',') {
         size_t size = strcspn(list, ",");
-        if (out->count == SERIES_MAX) return ny_fail(status, NY_INVALID_ARGUMENT, "ask for %d series at most", SERIES_MAX);
+        if (out->count == SERIES_MAX)
+            return ny_fail(status, NY_INVALID_ARGUMENT, "ask for %d series at most", SERIES_MAX);
         if (parse_series((ny_slice){(const uint8_t *)list, size}, &out->items[out->count++], status) != NY_OK)
             return status->code;
         list += size;
@@ -98,7 +99,7 @@ static void put_selection(const selection *chosen, size_t step_count, json_t *ou
     for (size_t i = 0; chosen->points && i < chosen->count; i++) {
         json_t *points = json_array();
         for (const float *point = chosen->points + i * step_count; json_array_size(points) < step_count; point++)
-            json_array_append_new(points, isnan(*point)               ? json_null()
+            json_array_append_new(points, isnan(*point)              ? json_null()
                                           : *point == truncf(*point) ? json_integer((json_int_t)*point)
                                                                      : json_real(*point));
         json_object_set_new(out, chosen->names[i], points);
@@ -136,12 +137,14 @@ ny_code ny_describe_own_history(const ny_server *server, const json_t *arguments
     ny_history_state *history = server->metrics->history;
     if (!history || (uint64_t)history->step_sec != ny_json_get_count(arguments, "step_sec"))
         return ny_fail(status, NY_NOT_SUPPORTED, "it has another --metrics_history_step_sec");
-    uint64_t first = ny_json_get_count(arguments, "first_step"), step_count = ny_json_get_count(arguments, "step_count");
+    uint64_t first = ny_json_get_count(arguments, "first_step"),
+             step_count = ny_json_get_count(arguments, "step_count");
     if (step_count > NY_TIMELINE_STEPS || first > INT64_MAX / 2)
         return ny_fail(status, NY_INVALID_ARGUMENT, "there are no such steps");
     series_list list;
     ny_code code = parse_list(arguments, &list, status);
-    if (code == NY_OK) read_history(history, &list, ny_json_get_text(arguments, "table"), (int64_t)first, step_count, out);
+    if (code == NY_OK)
+        read_history(history, &list, ny_json_get_text(arguments, "table"), (int64_t)first, step_count, out);
     return code;
 }
 
@@ -149,9 +152,11 @@ ny_code ny_describe_own_history(const ny_server *server, const json_t *arguments
 static ny_code plan_question(const ny_server *server, const json_t *arguments, json_t *question, ny_status *status) {
     const char *text = ny_json_get_text(arguments, "seconds");
     char *end = NULL;
-    int64_t seconds = text[0] ? strtoll(text, &end, 10) : USUAL_SECONDS, step_sec = server->flags->metrics_history_step_sec;
+    int64_t seconds = text[0] ? strtoll(text, &end, 10) : USUAL_SECONDS,
+            step_sec = server->flags->metrics_history_step_sec;
     if (seconds < 1 || (end && *end))
-        return ny_fail(status, NY_INVALID_ARGUMENT, "seconds must be a number above 0, not %s", ny_quote_text(text).text);
+        return ny_fail(status, NY_INVALID_ARGUMENT, "seconds must be a number above 0, not %s",
+                       ny_quote_text(text).text);
     if (step_sec == 0) return ny_fail(status, NY_NOT_FOUND, "no history is kept: --metrics_history_step_sec is 0");
     int64_t last = (ny_os_wall_micros(server->os) - SETTLE_MICROS) / 1000000 / step_sec;
     int64_t step_count = NY_MIN(NY_MAX(seconds / step_sec, 1), NY_TIMELINE_STEPS);
@@ -251,7 +256,8 @@ static void add_definition(json_t *rows, const char *name, const ny_metric *metr
     ny_json_set_text(row, "description", metric->description);
 }
 
-ny_code ny_describe_metric_definitions(const ny_server *server, const json_t *arguments, json_t *out, ny_status *status) {
+ny_code ny_describe_metric_definitions(const ny_server *server, const json_t *arguments, json_t *out,
+                                       ny_status *status) {
     (void)arguments, (void)status;
     json_t *rows = ny_json_add_array(out, "metrics");
     for (ny_metric_group_id id = 0; id <= NY_OF_TABLET; id++) {
@@ -263,6 +269,7 @@ ny_code ny_describe_metric_definitions(const ny_server *server, const json_t *ar
     add_definition(rows, "handler_latency_kudu_tserver_TabletServerService_Write", &ny_call_latency_metric, "server");
     add_definition(rows, "handler_latency_kudu_tserver_TabletServerService_Scan", &ny_call_latency_metric, "server");
     const ny_timed_methods *methods = ny_metrics_methods(server->metrics);
-    for (size_t i = 0; i < methods->count; i++) add_definition(rows, methods->items[i].name, &ny_call_latency_metric, "server");
+    for (size_t i = 0; i < methods->count; i++)
+        add_definition(rows, methods->items[i].name, &ny_call_latency_metric, "server");
     return NY_OK;
 }

@@ -6,8 +6,8 @@
 enum { MICROS_PER_SEC = 1000000, SERVER_BYTES_MAX = 2 << 20, TABLES_BYTES_MAX = 4 << 20 };
 enum { STEPS_BETWEEN_WALKS = 60 }; /* While nothing happens to any tablet. */
 
-const ny_histogram_field ny_histogram_fields[] = {{"rate", 0},   {"mean", 0},     {"p50", 0.5},
-                                                  {"p75", 0.75}, {"p95", 0.95},   {"p99", 0.99},
+const ny_histogram_field ny_histogram_fields[] = {{"rate", 0},     {"mean", 0},       {"p50", 0.5},
+                                                  {"p75", 0.75},   {"p95", 0.95},     {"p99", 0.99},
                                                   {"p999", 0.999}, {"p9999", 0.9999}, {"max", 1}};
 
 static void fill_with_none(float *values, size_t count) {
@@ -19,7 +19,8 @@ static void set(ny_history_state *self, uint32_t column, double value) {
 }
 
 static void sample_histogram(ny_history_state *self, ny_history_source *source, double seconds) {
-    const ny_histogram *histogram = source->values ? ny_metric_histogram(source->metric, source->values) : source->latency;
+    const ny_histogram *histogram =
+        source->values ? ny_metric_histogram(source->metric, source->values) : source->latency;
     ny_distribution recent;
     recent.count = 0;
     if (histogram->buckets) {
@@ -82,7 +83,8 @@ static bool sample_table(ny_history_state *self, ny_table_history *table, double
     for (uint32_t i = 0; i < NY_TABLET_COLUMNS; i++) {
         const ny_metric *metric = &ny_metric_groups[NY_OF_TABLET].metrics[i];
         if (metric->kind == NY_METRIC_TEXT) continue;
-        double value = value_of(metric, ny_metric_number(metric, sums), ny_metric_number(metric, &table->last_sums), seconds);
+        double value =
+            value_of(metric, ny_metric_number(metric, sums), ny_metric_number(metric, &table->last_sums), seconds);
         ny_timeline_set(&self->of_tables, table->row, table->values, i, (float)value);
         totals[i] = metric->traits & NY_METRIC_MAX ? NY_MAX(totals[i], value) : totals[i] + value;
         is_restless |= metric->kind == NY_METRIC_COUNTER && value > 0;
@@ -168,7 +170,8 @@ static void list_sources(ny_history_state *self) {
     }
     for (size_t i = 0; i < self->metrics->methods.count; i++) {
         const ny_timed_method *method = &self->metrics->methods.items[i];
-        add_source(self, (ny_history_source){.name = method->name, .metric = &ny_call_latency_metric, .latency = method->latency});
+        add_source(self, (ny_history_source){
+                             .name = method->name, .metric = &ny_call_latency_metric, .latency = method->latency});
     }
 }
 

@@ -78,7 +78,8 @@ void ny_snapshot_merge(ny_snapshot *snapshot, const char *type, const char *new_
     for (size_t i = 0; i < snapshot->entities.count; i++) {
         const char *value = ny_entity_attribute(&all[i], attribute);
         if (all[i].merged_count || strcmp(all[i].type, type) != 0) all[count++] = all[i];
-        else if (value) NY_PUSH(chosen, (ny_entity){all[i].group, new_type, value, {{attribute, value}}, all[i].values, 1});
+        else if (value)
+            NY_PUSH(chosen, (ny_entity){all[i].group, new_type, value, {{attribute, value}}, all[i].values, 1});
     }
     if (chosen.count) qsort(chosen.items, chosen.count, sizeof(ny_entity), by_id);
     for (size_t i = 0; i < chosen.count; i++) {

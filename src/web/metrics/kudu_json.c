@@ -86,7 +86,8 @@ static void put_schema(ny_json_writer *json, const ny_reading *reading) {
 static void put_buckets(ny_json_writer *json, const char *key, const ny_distribution *all, bool puts_counts) {
     ny_json_open(json, key, '[');
     for (size_t i = 0; i < NY_BUCKET_COUNT; i++)
-        if (all->buckets[i]) ny_json_write_integer(json, NULL, (int64_t)(puts_counts ? all->buckets[i] : ny_bucket_middle(i)));
+        if (all->buckets[i])
+            ny_json_write_integer(json, NULL, (int64_t)(puts_counts ? all->buckets[i] : ny_bucket_middle(i)));
     ny_json_close(json, ']');
 }
 
@@ -195,7 +196,8 @@ static void drop_unwanted_entities(listing *self) {
     ny_snapshot *snapshot = &self->scrape.snapshot;
     size_t count = 0;
     for (size_t i = 0; i < snapshot->entities.count; i++)
-        if (wants_entity(self, &snapshot->entities.items[i])) snapshot->entities.items[count++] = snapshot->entities.items[i];
+        if (wants_entity(self, &snapshot->entities.items[i]))
+            snapshot->entities.items[count++] = snapshot->entities.items[i];
     snapshot->entities.count = count;
 }
 

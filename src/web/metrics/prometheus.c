@@ -32,8 +32,9 @@ static int64_t per_second(const ny_metric *metric) {
 
 void ny_put_prometheus_name(ny_buffer *out, ny_metric_group_id group, const ny_metric *metric) {
     static const char *const prefixes[] = {
-        [NY_OF_PROCESS] = "",   [NY_OF_TABLET_SERVER] = "", [NY_OF_MASTER] = "master_",      [NY_OF_TABLET] = "tablet_",
-        [NY_OF_TABLE] = "table_", [NY_OF_DIRECTORY] = "directory_", [NY_OF_CONSUMER] = "consumer_"};
+        [NY_OF_PROCESS] = "",          [NY_OF_TABLET_SERVER] = "", [NY_OF_MASTER] = "master_",
+        [NY_OF_TABLET] = "tablet_",    [NY_OF_TABLE] = "table_",   [NY_OF_DIRECTORY] = "directory_",
+        [NY_OF_CONSUMER] = "consumer_"};
     const char *name = metric->name, *prefix = prefixes[group];
     if (strncmp(name, prefix, strlen(prefix)) == 0) name += strlen(prefix);
     if (metric == &ny_call_latency_metric) name = "rpc_latency";
@@ -105,7 +106,8 @@ static void put_histogram(ny_buffer *out, const char *name, const char *labels, 
 }
 
 static void put_help(ny_buffer *out, const char *name, const ny_metric *metric) {
-    ny_put_format(out, "# HELP %s %s\n# TYPE %s %s\n", name, metric->description, name, ny_metric_kind_name(metric->kind));
+    ny_put_format(out, "# HELP %s %s\n# TYPE %s %s\n", name, metric->description, name,
+                  ny_metric_kind_name(metric->kind));
 }
 
 static void put_reading(ny_buffer *out, const char *name, const char *labels, const ny_reading *reading) {
@@ -139,8 +141,10 @@ static void put_methods(const ny_server *server, ny_buffer *name, ny_buffer *out
     put_help(out, name_in(name, NY_OF_PROCESS, &ny_call_latency_metric), &ny_call_latency_metric);
     const ny_timed_methods *methods = ny_metrics_methods(server->metrics);
     for (const ny_timed_method *method = methods->items; method < methods->items + methods->count; method++) {
-        char *labels = ny_format("role=\"%s\",service=\"%s\",method=\"%s\"", role_label(method->role), method->service, method->method);
-        put_histogram(out, ny_buffer_text(name), labels, &(ny_reading){.metric = &ny_call_latency_metric, .histogram = method->latency});
+        char *labels = ny_format("role=\"%s\",service=\"%s\",method=\"%s\"", role_label(method->role), method->service,
+                                 method->method);
+        put_histogram(out, ny_buffer_text(name), labels,
+                      &(ny_reading){.metric = &ny_call_latency_metric, .histogram = method->latency});
         free(labels);
     }
 }
@@ -163,7 +167,8 @@ static void begin_group(listing *self) {
     const ny_entity *all = self->scrape.snapshot.entities.items;
     self->first = self->next = self->end;
     self->metric = 0;
-    while (self->end < self->scrape.snapshot.entities.count && all[self->end].group == all[self->first].group) self->end++;
+    while (self->end < self->scrape.snapshot.entities.count && all[self->end].group == all[self->first].group)
+        self->end++;
 }
 
 /* Goes on with the current metric, until the piece is full. */

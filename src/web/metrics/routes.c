@@ -56,7 +56,8 @@ void ny_read_role(const ny_scrape *scrape, ny_server_role role, ny_readings *out
     const ny_timed_methods *methods = ny_metrics_methods(scrape->server->metrics);
     for (const ny_timed_method *method = methods->items; method < methods->items + methods->count; method++)
         if (method->role == role)
-            NY_PUSH(*out, (ny_reading){.name = method->name, .metric = &ny_call_latency_metric, .histogram = method->latency});
+            NY_PUSH(*out, (ny_reading){
+                              .name = method->name, .metric = &ny_call_latency_metric, .histogram = method->latency});
 }
 
 static int put_piece(const char *text, size_t size, void *out) {
@@ -68,10 +69,12 @@ static ny_code serve_history(void *context, ny_http_request *request, ny_http_re
     static const char *const names[] = {"series", "server", "table", "seconds"};
     enum { FLOAT_DIGITS = 6 };
     json_t *arguments = json_object(), *history = NULL;
-    for (size_t i = 0; i < NY_COUNT(names); i++) ny_json_set_text(arguments, names[i], ny_http_parameter(request, names[i]));
+    for (size_t i = 0; i < NY_COUNT(names); i++)
+        ny_json_set_text(arguments, names[i], ny_http_parameter(request, names[i]));
     ny_code code = ny_facts_get(((const ny_web *)context)->server, "history", arguments, &history, status);
     reply->content_type = NY_HTTP_JSON;
-    if (code == NY_OK) json_dump_callback(history, put_piece, &reply->body, JSON_COMPACT | JSON_REAL_PRECISION(FLOAT_DIGITS));
+    if (code == NY_OK)
+        json_dump_callback(history, put_piece, &reply->body, JSON_COMPACT | JSON_REAL_PRECISION(FLOAT_DIGITS));
     json_decref(history);
     json_decref(arguments);
     return code;
