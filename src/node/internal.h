@@ -1,7 +1,7 @@
 /* What the files of this folder share. Locks are taken in this order: ddl_gate, mutex, then a replica's. */
 #pragma once
 
-#include "catalog/definition.h"
+#include "catalog/companion.h"
 #include "node/catalog_store.h"
 #include "node/copy_host.h"
 #include "node/memory.h"
@@ -14,6 +14,8 @@
 typedef struct {
     int64_t age_micros; /* Negative: as long as the node keeps history by default. */
     uint64_t bytes_max;
+    ny_timestamp held_from;  /* By consumers, or NY_TIMESTAMP_MAX... */
+    uint64_t held_bytes_max; /* ...for as long as there is no more history than this. */
     bool may_merge;
 } ny_retention;
 
@@ -32,13 +34,25 @@ typedef struct {
     uint64_t next_micros;
 } ny_memory_pace;
 
-/* A replica in the registry. The node's mutex guards all but the first five fields. */
+/* A replica's slot and each of its scanners, which may outlive that, hold a reference. */
+typedef struct {
+    ny_refs refs;
+    ny_counter started, rows_returned;
+} ny_scan_tally;
+
+typedef struct {
+    ny_counter activity, admission_rejections, writes_waiting;
+    ny_histogram admission_waits;
+} ny_node_counts;
+
+/* A replica in the registry. The node's mutex guards all but the first six fields. */
 struct ny_slot {
     ny_id id;
     ny_node *node;
     ny_replica *replica;
-    ny_member self; /* Known even if the replica's manifest is lost. */
-    ny_place place; /* In a replica that could not be opened, either root may be NULL. */
+    ny_member self;                 /* Known even if the replica's manifest is lost. */
+    ny_place place;                 /* In a replica that could not be opened, either root may be NULL. */
+    _Atomic(ny_scan_tally *) scans; /* Made by the first. */
 
     unsigned user_count; /* Calls and writes that need the replica to stay. */
     bool is_fenced;      /* A drop is under way: new users wait to see how it ends. */
@@ -143,6 +157,7 @@ struct ny_node {
     ny_server_side server;
     ny_roots_state roots;
     ny_scrub scrub;
+    ny_node_counts counts;
 
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
@@ -235,6 +250,12 @@ void ny_definitions_remove_if_unused(ny_node *node, const ny_id *table); /* Bloc
 NY_MUST_USE ny_code ny_node_judge_read_error(ny_node *node, const ny_id *tablet_id, ny_status *error);
 void ny_slot_note_job_error(ny_slot *slot, const ny_status *error);
 
+/* feed.c */
+
+/* ny_tablet_split in a companion's keys. The sizes are those of the table's rows. */
+NY_MUST_USE ny_code ny_feed_split_keys(ny_tablet *tablet, const ny_table *companion, const ny_scan_spec *spec,
+                                       uint64_t target_bytes, ny_key_splits *out, ny_status *status);
+
 /* hooks.c */
 
 ny_replica_hooks ny_node_hooks(ny_node *node);
@@ -257,6 +278,9 @@ void ny_node_put_tombstone(ny_node *node, const ny_seat *seat);
 
 /* registry.c. Functions that end in _locked need the node's mutex. */
 
+static inline ny_id ny_slot_id_of(const ny_table *table, uint32_t tablet) {
+    return ny_table_stored(table)->tablet_ids[tablet];
+}
 ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_root *data);
 ny_slot *ny_slot_find_locked(const ny_node *node, ny_id id);
 ny_slot *ny_slot_after_locked(const ny_node *node, ny_id id); /* The next in order, or NULL. */
@@ -294,6 +318,13 @@ void ny_admission_wake_locked(ny_node *node);  /* Memory may have been freed, or
 void ny_admission_hold(ny_node_write *write);  /* Resumes its proposal at resume_micros. */
 /* For entries that another server admitted. If there is no room, it sees to it that there will be. */
 bool ny_admission_may_apply_locked(ny_slot *slot, size_t bytes);
+
+/* measure.c */
+
+ny_scan_tally *ny_slot_tally_scan(ny_slot *slot); /* The caller releases it. May be NULL. */
+void ny_scan_tally_release(ny_scan_tally *tally); /* Accepts NULL. */
+void ny_write_begin_wait(ny_node_write *write, uint64_t now_micros);
+void ny_write_count_wait(ny_node_write *write, bool is_refused); /* Does nothing unless it has begun one. */
 
 /* pace.c. Times are monotonic. */
 
@@ -340,9 +371,9 @@ ny_retention ny_retention_of_catalog(void);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
-/* The start of the history that the table's setting promises. More may be left. */
+/* The start of the history that the table's setting and its holds promise. More may be left. */
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
-/* The horizon that age and size call for, or 0 unless raising it now is worth the work. */
+/* The horizon that age, size and holds call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
 /* upkeep.c */
