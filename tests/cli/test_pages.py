@@ -44,11 +44,11 @@ def tserver(cluster):
 
 
 def kind_of(site, target):
-    """Of the links that differ only in an id, one is followed."""
-    return site, re.sub(r"[0-9a-f]{32}", "", target) if target.startswith("/tablet") else target
+    """Of the links that differ only in a tablet or in the order of a list, one is followed."""
+    return site, re.sub(r"sort=[-\w]+|(?<=/tablet)(-consensus-status)?\?id=\w+", r"\1", target)
 
 
-@pytest.mark.parametrize("headers", [{}, BEHIND_KNOX, {"X-Forwarded-Context": ""}], ids=["plain", "knox", "empty"])
+@pytest.mark.parametrize("headers", [{}, BEHIND_KNOX], ids=["plain", "knox"])
 def test_every_link_leads_somewhere(cluster, master, headers):
     sites = {site_of(node.server) for node in cluster.nodes}
     base = "/KNOX-BASE" if headers else ""
@@ -89,6 +89,7 @@ def test_names_stay_text(cluster, master):
 
 
 def test_values_in_links_are_encoded_except_behind_knox(master):
+    assert "/KNOX-BASE/" in read_page(master, "/memz", {"X-Forwarded-Context": ""}).urls
     assert "/varz?q=flush%20mb&sort=name" in read_page(master, "/varz?q=flush+mb").urls
     assert "/KNOX-BASE/varz?q=flush mb&sort=name" in read_page(master, "/varz?q=flush+mb", BEHIND_KNOX).urls
     assert "/KNOX-BASE/logs?q=http   &sort=time" in read_page(master, "/logs?q=http://", BEHIND_KNOX).urls

@@ -70,29 +70,9 @@ ny_server_info ny_server_own_info(const ny_server *server) {
     return info;
 }
 
-static const ny_range *range_of(const ny_partitioning *partitioning, uint32_t tablet) {
-    uint32_t first = 0, end = partitioning->range_count;
-    while (end - first > 1) {
-        uint32_t middle = first + (end - first) / 2;
-        if (partitioning->ranges[middle].first_tablet <= tablet) first = middle;
-        else end = middle;
-    }
-    return &partitioning->ranges[first];
-}
-
 void ny_json_set_partition(json_t *row, const ny_table *table, uint32_t tablet) {
-    const ny_range *range = range_of(&table->partitioning, tablet);
-    uint32_t place = tablet - range->first_tablet, stride = ny_hash_schema_tablet_count(range->hash);
     ny_buffer text = {0};
-    for (uint32_t i = 0; i < range->hash.dimension_count; i++) {
-        uint32_t bucket_count = range->hash.dimensions[i].bucket_count;
-        stride /= bucket_count;
-        ny_put_format(&text, "%s%u", i ? "/" : "hash ", place / stride % bucket_count);
-    }
-    if (text.size == 0 || range->start.size > 0 || range->stop.size > 0) {
-        if (text.size) ny_put_text(&text, ", ");
-        ny_table_put_range(&text, table, range);
-    }
+    ny_table_put_partition(&text, table, tablet);
     ny_json_set_text(row, "partition", ny_buffer_text(&text));
     ny_buffer_free(&text);
 }

@@ -4,7 +4,6 @@ import { element } from "./dom.js";
 /** They read well on both backgrounds, and the first few also to the colour-blind. */
 const PALETTE = ["#e0752d", "#3b8fd9", "#2aa889", "#a673d9", "#d9a514", "#de5f8c", "#6f7fe8", "#8a9a3a"];
 const PLOT_HEIGHT = 132;
-const FILLED_LINES_MAX = 4;
 const CLOCK = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const FINE_CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
@@ -15,7 +14,7 @@ function colorOf(line) {
 function fading(color) {
     return ({ ctx, bbox }) => {
         const gradient = ctx.createLinearGradient(0, bbox.top, 0, bbox.top + bbox.height);
-        gradient.addColorStop(0, `${color}30`);
+        gradient.addColorStop(0, `${color}3a`);
         gradient.addColorStop(1, `${color}00`);
         return gradient;
     };
@@ -28,10 +27,11 @@ function lonePoints(plot, series) {
     return [...values.keys()].filter((index) => !isGap(index) && isGap(index - 1) && isGap(index + 1));
 }
 
-function seriesOptions(line, isFilled) {
+/** Only the first is filled: several fills would mix to grey. */
+function seriesOptions(line, index) {
     const color = colorOf(line);
     const points = { show: true, size: 4, fill: color, filter: lonePoints };
-    return { stroke: color, width: 1.75, fill: isFilled ? fading(color) : undefined, points };
+    return { stroke: color, width: 1.75, fill: index === 0 ? fading(color) : undefined, points };
 }
 
 export class ChartView {
@@ -103,7 +103,6 @@ export class ChartView {
 
     #build() {
         this.#plot?.destroy();
-        const isFilled = this.#lines.length <= FILLED_LINES_MAX;
         const yRange = (_plot, least, most) => [Math.min(least, 0), this.unit.top ?? (most > 0 ? most * 1.2 : 1)];
         const options = {
             ...this.#size(),
@@ -112,7 +111,7 @@ export class ChartView {
             cursor: { y: false, drag: { x: false }, sync: { key: "dashboard" }, points: { size: 7 } },
             scales: { x: { range: () => this.#span }, y: { range: yRange } },
             axes: this.#axes(),
-            series: [{}, ...this.#lines.map((line) => seriesOptions(line, isFilled))],
+            series: [{}, ...this.#lines.map(seriesOptions)],
             hooks: { setCursor: [() => this.#writeValues()] },
         };
         this.#plot = new uPlot(options, [[], ...this.#lines.map(() => [])], this.area);

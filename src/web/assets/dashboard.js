@@ -136,6 +136,7 @@ function viewOf(chart, index) {
     const extras = draft ? editButtons(index) : [];
     const tag = (text) => extras.unshift(element("span", { className: "badge plain" }, text));
     if (!isKnown(name)) tag("unknown metric");
+    else if (choices().server && chart.all_servers) tag("all servers");
     else if (choices().table && definition.entity !== "tablet") tag("all tables");
     return new ChartView(chart, over ? SHARE : unitOf(definition, field), ...extras);
 }

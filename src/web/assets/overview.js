@@ -9,6 +9,11 @@ function together(title, combine, named) {
     return { title, combine, series: Object.entries(named).map(([label, name]) => ({ name, label })) };
 }
 
+/** Only the leading master has these, so they do not follow the choice of a server. */
+function ofLeader(title, named) {
+    return { ...together(title, "max", named), all_servers: true };
+}
+
 function byServer(title, name, more) {
     return { title, combine: "each", series: [{ name, ...more }] };
 }
@@ -41,8 +46,8 @@ const SECTIONS = {
         }),
     ],
     Cluster: [
-        together("Servers up", "max", { "tablet servers": "live_tablet_servers", masters: "live_masters" }),
-        together("Tablets", "max", {
+        ofLeader("Servers up", { "tablet servers": "live_tablet_servers", masters: "live_masters" }),
+        ofLeader("Tablets", {
             all: "num_tablets",
             "under-replicated": "tablets_under_replicated",
             unavailable: "tablets_unavailable",
@@ -50,7 +55,7 @@ const SECTIONS = {
         byServer("Replicas per server", "tablets_num_running", TABLET_SERVERS),
         byServer("Leaders per server", "num_raft_leaders", TABLET_SERVERS),
         byServer("Replica lag, in entries", "replica_lag_entries", TABLET_SERVERS),
-        latency("Heartbeat time", HEARTBEAT),
+        ofLeader("Lag of change consumers", { slowest: "consumer_lag_seconds" }),
     ],
     Storage: [
         together("Disk space of tablets", "sum", { total: "on_disk_size", data: "on_disk_data_size" }),
@@ -71,10 +76,21 @@ const SECTIONS = {
     Machines: [
         together("CPU of the servers (100% is one core)", "sum", { user: "cpu_utime", system: "cpu_stime" }),
         byServer("Memory of the servers", "memory_usage"),
-        byServer("Lag of change consumers", "consumer_lag_seconds", TABLET_SERVERS),
+        byServer("Connections", "rpc_connections_open"),
         byServer("Host CPU", "host_cpu_busy_time", { over: "host_cpu_total_time" }),
         byServer("Host memory", "host_memory_used_bytes", { over: "host_memory_total_bytes" }),
         byServer("Host disk", "host_disk_used_bytes", { over: "host_disk_total_bytes" }),
+    ],
+    Catalog: [
+        ofLeader("Tables and databases", { tables: "num_tables", databases: "num_databases" }),
+        ofLeader("Servers and the leading master", {
+            connected: "catalog_connections",
+            "tablet servers known": "registered_tablet_servers",
+        }),
+        ofLeader("Memory of the catalog", { held: "catalog_memory_bytes" }),
+        latency("Heartbeat time at the master", HEARTBEAT),
+        latency("Heartbeat round trip", "heartbeat_round_trip"),
+        latency("Time for a change to reach all servers", "catalog_update_duration"),
     ],
 };
 

@@ -70,7 +70,9 @@ export function linesOf(chart, samples, times, serverId) {
         const label = String(series.label ?? series.name);
         const how = series.combine ?? chart.combine;
         const servers = all.filter(
-            (server) => (!serverId || server.id === serverId) && (!series.role || server[`is_${series.role}`]),
+            (server) =>
+                (!serverId || chart.all_servers || server.id === serverId) &&
+                (!series.role || server[`is_${series.role}`]),
         );
         if (how !== "each") {
             lines.push({

@@ -21,6 +21,7 @@ PAGES = {
     *("/", "/tablet-servers", "/masters", "/tables", "/table", "/tablets", "/tablet", "/raft", "/disks", "/scans"),
     *("/tablet-consensus-status", "/maintenance-manager", "/memz", "/mem-trackers", "/threadz", "/varz", "/logs"),
 }
+CHART_COUNT = 30
 PIXELS_IN_COLOR = """canvas => {
     const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
     const isInColor = (red, at) => at % 4 === 0 && pixels[at + 3] > 100 && Math.abs(red - pixels[at + 2]) > 60;
@@ -128,7 +129,7 @@ def test_every_page_of_every_server(visit, cluster):
         )
         expect(visit.page.locator(".menu")).to_have_css("position", "sticky")
         if path == "/":
-            expect(visit.page.locator(".chart canvas")).to_have_count(24)
+            expect(visit.page.locator(".chart canvas")).to_have_count(CHART_COUNT)
         expect(visit.page.locator("img, .failure:visible")).to_have_count(0)
         if port == web_port(cluster.nodes[0].server):
             visit.photograph(path.strip("/") or "dashboard")
@@ -173,6 +174,7 @@ def test_charts_show_the_workload(visit, cluster):
     visit.open("/")
     expect(page.locator(".verdict h2")).to_have_text("Healthy")
     visit.click("1 min")
+    cluster.sql("alter table orders set tblproperties ('seen' = 'yes')")
     cluster.sql("upsert into orders select range, 1 from range(5000); select sum(v) from orders")
     expect(visit.chart("Servers up").locator("b")).to_have_text(["3", "3"])
     expect(page.locator(".chart .badge, .plot.idle")).to_have_count(0)
@@ -194,7 +196,7 @@ def test_charts_show_the_workload(visit, cluster):
 def test_a_dashboard_is_cloned_extended_and_saved(visit, cluster):
     page, name = visit.page, '<img src=x> "mine" é & co'
     visit.open("/")
-    expect(page.locator(".chart")).to_have_count(24)
+    expect(page.locator(".chart")).to_have_count(CHART_COUNT)
     visit.click("Clone")
     page.fill("#name", name)
     visit.chart("Host disk").get_by_role("button", name="Remove").click()
@@ -219,7 +221,7 @@ def test_a_dashboard_is_cloned_extended_and_saved(visit, cluster):
 
 def test_every_metric_can_be_charted(visit, cluster):
     visit.open("/")
-    expect(visit.page.locator(".chart")).to_have_count(24)
+    expect(visit.page.locator(".chart")).to_have_count(CHART_COUNT)
     visit.click("Clone")
     visit.click("Add chart")
     names = [metric["name"] for metric in facts(cluster.nodes[0].server, "metric-definitions")]
