@@ -4,6 +4,7 @@ import { element } from "./dom.js";
 /** They read well on both backgrounds, and the first few also to the colour-blind. */
 const PALETTE = ["#e0752d", "#3b8fd9", "#2aa889", "#a673d9", "#d9a514", "#de5f8c", "#6f7fe8", "#8a9a3a"];
 const PLOT_HEIGHT = 132;
+const TIME_TICKS = [15, 30, 60, 120, 300, 600, 900, 1800, 3600];
 const CLOCK = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const FINE_CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 
@@ -65,7 +66,7 @@ export class ChartView {
         this.#lines = lines;
         if (labels !== this.#labels) this.#build();
         this.#labels = labels;
-        this.#plot.setData([times, ...lines.map((line) => line.values)]);
+        this.#plot.setData([times, ...lines.map((line) => line.values).reverse()]);
         this.area.classList.toggle("idle", !lines.some((line) => line.values.some((value) => value !== null)));
         this.#writeValues();
     }
@@ -89,7 +90,7 @@ export class ChartView {
         const writeTimes = (_plot, ticks, _axis, _space, step) =>
             ticks.map((time) => (step < 60 ? FINE_CLOCK : CLOCK).format(time * 1000));
         return [
-            { ...shared, size: 22, space: 76, grid: { show: false }, values: writeTimes },
+            { ...shared, size: 22, space: 48, incrs: TIME_TICKS, grid: { show: false }, values: writeTimes },
             {
                 ...shared,
                 size: 58,
@@ -111,11 +112,13 @@ export class ChartView {
             cursor: { y: false, drag: { x: false }, sync: { key: "dashboard" }, points: { size: 7 } },
             scales: { x: { range: () => this.#span }, y: { range: yRange } },
             axes: this.#axes(),
-            series: [{}, ...this.#lines.map(seriesOptions)],
+            series: [{}, ...this.#lines.map(seriesOptions).reverse()], // So that the first is drawn on top.
             hooks: { setCursor: [() => this.#writeValues()] },
         };
         this.#plot = new uPlot(options, [[], ...this.#lines.map(() => [])], this.area);
-        this.legend.replaceChildren(...this.#lines.map((line, index) => this.#legendEntry(line, index + 1)));
+        this.legend.replaceChildren(
+            ...this.#lines.map((line, index) => this.#legendEntry(line, this.#lines.length - index)),
+        );
     }
 
     #legendEntry(line, series) {

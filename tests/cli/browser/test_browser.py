@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
 from browsing import ODD_NAME, create_odd_table, facts, site_of, web_port
@@ -89,11 +89,20 @@ class Visit:
     def click(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
 
+    def add_chart(self, metric, title):
+        self.click("Add chart")
+        self.page.fill("#metric-filter", metric)
+        self.page.select_option("#metric", metric)
+        self.page.fill("#chart-title", title)
+        self.page.select_option("#combine", "sum")
+        self.photograph("add-chart")
+        self.click("Add")
+
     def photograph(self, name):
         if (folder := os.environ.get("NYALA_SCREENSHOTS")) and not self.knox:
             for scheme in ("dark", "light"):
                 self.page.emulate_media(color_scheme=scheme)
-                self.page.screenshot(path=Path(folder) / f"{name}-{scheme}.png", full_page=True)
+                self.page.screenshot(path=Path(folder) / f"{name}-{scheme}.png")
 
 
 @pytest.fixture(params=["direct", "knox"])
@@ -177,20 +186,33 @@ def test_charts_show_the_workload(visit, cluster):
     cluster.sql("alter table orders set tblproperties ('seen' = 'yes')")
     cluster.sql("upsert into orders select range, 1 from range(5000); select sum(v) from orders")
     expect(visit.chart("Servers up").locator("b")).to_have_text(["3", "3"])
-    expect(page.locator(".chart .badge, .plot.idle")).to_have_count(0)
-    for chart in page.locator(".chart").all():
+    busy = page.locator(".chart", has_not_text="Wait for admission")  # No write has had to.
+    expect(busy.locator(".badge, .idle")).to_have_count(0)
+    for chart in busy.all():
         assert chart.locator("canvas").evaluate(PIXELS_IN_COLOR) > 0, chart.text_content()
 
+
+def test_charts_are_filtered_by_server_and_table(visit, cluster):
+    page = visit.page
+    cluster.sql("upsert into orders select range, 1 from range(5000)")
+    visit.open("/")
     replicas = visit.chart("Replicas per server").locator("b")
     expect(replicas).to_have_text(["122"] * 3)
-    page.select_option("#server", label=cluster.nodes[1].address)
-    expect(replicas).to_have_text(["122"])
-    space = visit.chart("Rows written, on all replicas")
-    page.select_option("#table", facts(cluster.nodes[0].server, "table?id=orders")["id"])
-    expect(visit.chart("Write time").locator(".badge")).to_have_text("all tables")
+    visit.click("Clone")
+    visit.add_chart("live_row_count", "Live rows")
+    rows = visit.chart("Live rows").locator("b")
+    expect(rows).to_have_text("15k")
+    for node in cluster.nodes:
+        page.select_option("#server", label=node.address)
+        expect(rows).to_have_text("5k")
+        expect(visit.chart("Servers up").locator("b")).to_have_text(["3", "3"])
+    for name, count in ((ODD_NAME, "0"), ("orders", "5k")):
+        page.select_option("#table", facts(cluster.nodes[0].server, f"table?id={quote(name)}")["id"])
+        expect(rows).to_have_text(count)
+    visit.click("Cancel")
     page.reload()
     expect(replicas).to_have_text(["122"])
-    expect(space.locator(".badge")).to_have_count(0)
+    expect(visit.chart("Write time").locator(".badge")).to_have_text("all tables")
 
 
 def test_a_dashboard_is_cloned_extended_and_saved(visit, cluster):
@@ -200,12 +222,7 @@ def test_a_dashboard_is_cloned_extended_and_saved(visit, cluster):
     visit.click("Clone")
     page.fill("#name", name)
     visit.chart("Host disk").get_by_role("button", name="Remove").click()
-    visit.click("Add chart")
-    page.fill("#metric-filter", "num_raft_leaders")
-    page.fill("#chart-title", name)
-    page.select_option("#combine", "sum")
-    visit.photograph("add-chart")
-    visit.click("Add")
+    visit.add_chart("is_leader", name)
     visit.click("Save")
     expect(page.locator("#viewing")).to_be_visible()
 
