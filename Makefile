@@ -13,7 +13,7 @@ demo: all
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster cli-asan package kudu-suite
+	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster monitoring cli-asan package kudu-suite
 soak:
 	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-fuzz
 lint:

@@ -15,9 +15,14 @@ ny_scan_tally *ny_slot_tally_scan(ny_slot *slot) {
         else free(made);
     }
     ny_refs_take(&tally->refs);
-    ny_count(&tally->started, 1);
-    ny_count(&slot->node->counts.activity, 1);
     return tally;
+}
+
+void ny_scanner_note_served(ny_scanner *scanner) {
+    if (!scanner->tally || scanner->is_counted) return;
+    scanner->is_counted = true;
+    ny_count(&scanner->tally->started, 1);
+    ny_count(&scanner->node->counts.activity, 1);
 }
 
 void ny_scan_tally_release(ny_scan_tally *tally) {

@@ -54,6 +54,8 @@ typedef struct {
  */
 NY_MUST_USE ny_code ny_scanner_peek(ny_scanner *scanner, ny_scanner_rows *rows, ny_status *status);
 void ny_scanner_advance(ny_scanner *scanner, uint32_t count); /* Past rows that the last peek gave. */
+void ny_scanner_note_served(
+    ny_scanner *scanner); /* It counts as a scan from then on. One that is only tried does not. */
 bool ny_scanner_has_ended(const ny_scanner *scanner);
 
 /* Hands the scanner to the node, which expects the next number in the sequence of its calls. After its first call it

@@ -25,7 +25,7 @@ struct ny_scanner {
     ny_vector *columns; /* Views. */
     ny_scanner_rows rows;
     uint64_t rows_left; /* Until the limit, counting `rows`. */
-    bool is_drained;
+    bool is_drained, is_counted;
 
     /* Under the registry's mutex. */
     LIST_ENTRY(ny_scanner) link;

@@ -147,6 +147,7 @@ static uint64_t scanner_lifetime_ms(const ny_server *server) {
 static ny_code serve_batch(ny_scan_call *scan, ny_scanner *scanner, ny_status *status) {
     batch taken = {0};
     ny_code code = fill_batch(scan, scanner, &taken, status);
+    if (code == NY_OK) ny_scanner_note_served(scanner);
     taken.has_more = code == NY_OK && !scan->closes && !ny_scanner_has_ended(scanner);
     if (taken.has_more)
         taken.scanner_id = ny_scanner_park(scanner, ny_call_user(scan->call), scanner_lifetime_ms(scan->server));

@@ -30,6 +30,26 @@ static void messages_come_back_whole_or_not_at_all(void **state) {
     }
 }
 
+/* Without one a report is of version 1, which every master reads. */
+static void a_web_address_makes_a_report_of_version_2(void **state) {
+    (void)state;
+    ny_status status;
+    ny_cluster_message report = {.kind = NY_MESSAGE_REPORT, .report = {.start = 1}}, read;
+    assert_true(ny_id_parse(ny_slice_of("0123456789abcdef0123456789abcdef"), &report.report.server.id));
+    for (uint8_t version = 1; version <= 2; version++) {
+        if (version == 2) report.report.server.web_address = (ny_address){"pages.example", 8051};
+        ny_buffer bytes = {0};
+        ny_cluster_message_encode(&report, &bytes);
+        assert_int_equal(bytes.data[0], version);
+        assert_ok(ny_cluster_message_decode(ny_buffer_slice(&bytes), &read, &status));
+        assert_true(ny_address_equal(&read.report.server.web_address, &report.report.server.web_address));
+        ny_cluster_message_free(&read);
+        bytes.data[0] = 3 - version;
+        assert_int_equal(try_decode(ny_buffer_slice(&bytes), &status), NY_CORRUPTION);
+        ny_buffer_free(&bytes);
+    }
+}
+
 static void no_order_drops_the_catalog(void **state) {
     (void)state;
     ny_status status;
@@ -48,6 +68,7 @@ static void no_order_drops_the_catalog(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(messages_come_back_whole_or_not_at_all),
+        cmocka_unit_test(a_web_address_makes_a_report_of_version_2),
         cmocka_unit_test(no_order_drops_the_catalog),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,15 @@
+# Scrapes the three nodes of `nyala cluster up`. The rules and the dashboard expect the job to be named nyala.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: nyala
+    metrics_path: /prometheus
+    params:
+      by: [table] # Without this there are about 25 series for each replica.
+    static_configs:
+      - targets: ["127.0.0.1:8051", "127.0.0.1:8053", "127.0.0.1:8055"]
