@@ -17,6 +17,7 @@ from pathlib import Path
 
 import clusters
 import disks
+import metrics
 import overload
 import reads
 import server
@@ -42,6 +43,8 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "bursts": overload.measure_bursts,
     "tenfold": overload.measure_tenfold,
     "big-update": overload.measure_big_update,
+    "metrics-cost": metrics.measure_cost,
+    "metrics-scrape": metrics.measure_scrape,
 }
 SCALE_MIN = 0.01  # Below this, lineitem has too few rows for the batches of upserts.
 

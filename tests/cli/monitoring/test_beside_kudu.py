@@ -6,7 +6,7 @@ import re
 import pytest
 from conftest import BINARY, run_nyala
 from scraping import WORKLOAD_COUNTS, create, fetch, get, get_json, table_sums, values, web_address, workload
-from serving import REAL_KUDU_FLAGS, Server, kudu_environment, kudu_home, role_command, tablet_server_of, wait_until
+from serving import REAL_KUDU_FLAGS, Server, kudu, kudu_environment, kudu_home, role_command, tablet_server_of, wait_until
 
 WEB_FLAGS = ["--webserver_enabled=true", "--webserver_interface=127.0.0.1", "--webserver_port=0"]
 OF_BOTH_ROLES = {
@@ -87,8 +87,14 @@ def test_a_name_of_kudus_has_its_kind_unit_and_level(sides, role):
 
 
 def test_both_count_the_same(sides):
+    def rows_scanned(master, tablet_server):
+        before = table_sums(tablet_server, "t")["scanner_rows_returned"]
+        kudu("table", "scan", master.address, "t")
+        return table_sums(tablet_server, "t")["scanner_rows_returned"] - before
+
+    assert [rows_scanned(*side) for side in sides] == [WORKLOAD_COUNTS["live_row_count"]] * 2
     theirs, ours = (table_sums(side[1], "t") for side in sides)
-    for name in WORKLOAD_COUNTS.keys() & theirs.keys() | {"merged_entities_count_of_tablet", "scanner_rows_returned"}:
+    for name in WORKLOAD_COUNTS.keys() & theirs.keys() | {"merged_entities_count_of_tablet"}:
         assert ours[name] == theirs[name], name
 
 
