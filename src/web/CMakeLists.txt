@@ -12,7 +12,7 @@ macro(nyala_asset name)
 endmacro()
 
 nyala_asset(icon.svg icon.svg)
-nyala_asset(page.css ${UPLOT_DIR}/dist/uPlot.min.css page.css dashboard.css)
+nyala_asset(page.css ${UPLOT_DIR}/dist/uPlot.min.css page.css menu.css dashboard.css)
 nyala_asset(theme.js theme.js)
 nyala_asset(page.js dom.js page.js)
 nyala_asset(dashboard.js ${UPLOT_DIR}/dist/uPlot.iife.min.js dom.js units.js samples.js chart.js overview.js picker.js

@@ -7,6 +7,7 @@ import { linesOf, namesFor, Samples } from "./samples.js";
 import { SHARE, unitOf } from "./units.js";
 
 const NAMES_PER_REQUEST = 64;
+const TABLES_REFRESH_MS = 30000;
 const DEFAULT_SECONDS = "300";
 
 const urls = byId("dashboard").dataset;
@@ -14,7 +15,7 @@ const definitions = new Map();
 let saved = [];
 let draft = null; // While the user edits: {charts, replaces}, the last being the saved name, if it has one.
 let views = [];
-let samples = new Samples();
+let samples = new Samples("");
 let fetchedMs = 0; // When `samples` was last added to.
 
 /** The choices are in the fragment, so that a link keeps them: Knox drops this page's own parameters. */
@@ -91,7 +92,7 @@ async function refreshCharts() {
     const requests = [];
     while (names.length > 0) {
         const series = names.splice(0, NAMES_PER_REQUEST).join(",");
-        requests.push(requestJson(withParameters(urls.history, { series, seconds, table: choices().table })));
+        requests.push(requestJson(withParameters(urls.history, { series, seconds, table: target.table })));
     }
     try {
         const replies = await Promise.all(requests);
@@ -165,9 +166,10 @@ function showBoard() {
     byId("editing").hidden = draft === null;
     byId("edit").hidden = currentBoard() === OVERVIEW;
     byId("delete").hidden = !draft?.replaces;
-    samples = new Samples();
+    if (samples.table !== table) samples = new Samples(table);
     fetchedMs = 0;
     layOutCharts();
+    draw();
     return refreshCharts();
 }
 
@@ -221,7 +223,11 @@ async function loadTables() {
 
 function listen() {
     const onClick = (id, act) => byId(id).addEventListener("click", act);
-    const orSay = (failure, act) => () => act().catch((error) => setNotice("save", `${failure}: ${error.message}`));
+    const orSay = (failure, act) => () =>
+        act().catch((error) => {
+            setNotice("save", `${failure}: ${error.message}`);
+            scrollTo(0, 0);
+        });
     for (const id of ["board", "server", "table"])
         byId(id).addEventListener("change", () => choose({ [id]: byId(id).value }));
     onClick("range", ({ target }) => target.value && choose({ seconds: target.value }));
@@ -232,6 +238,7 @@ function listen() {
     onClick("delete", orSay("It was not deleted", deleteDraft));
     startPicker(definitions, (chart) => {
         draft.charts.unshift({ ...chart, section: draft.charts[0]?.section });
+        scrollTo(0, 0);
         showBoard();
     });
     addEventListener("hashchange", showBoard);
@@ -244,7 +251,12 @@ function listen() {
 async function start() {
     for (const metric of await requestJson(urls.definitions)) definitions.set(metric.name, metric);
     // These two need a leading master. The charts do not, and the health above says if there is none.
+    byId("table").append(new Option("All tables", ""));
     await Promise.allSettled([loadSaved(), loadTables()]);
+    keepFresh(
+        () => Promise.allSettled([loadTables()]),
+        () => TABLES_REFRESH_MS,
+    );
     listen();
     await showBoard();
     keepFresh(refreshCharts, () => Math.max(samples.stepSec, 2) * 1000);

@@ -74,8 +74,8 @@ const SECTIONS = {
         latency("Wait for admission", "admission_wait_time"),
     ],
     Machines: [
-        together("CPU of the servers (100% is one core)", "sum", { user: "cpu_utime", system: "cpu_stime" }),
-        byServer("Memory of the servers", "memory_usage"),
+        together("Server CPU, in % of a core", "sum", { user: "cpu_utime", system: "cpu_stime" }),
+        byServer("Server memory", "memory_usage"),
         byServer("Connections", "rpc_connections_open"),
         byServer("Host CPU", "host_cpu_busy_time", { over: "host_cpu_total_time" }),
         byServer("Host memory", "host_memory_used_bytes", { over: "host_memory_total_bytes" }),
@@ -90,7 +90,7 @@ const SECTIONS = {
         ofLeader("Memory of the catalog", { held: "catalog_memory_bytes" }),
         latency("Heartbeat time at the master", HEARTBEAT),
         latency("Heartbeat round trip", "heartbeat_round_trip"),
-        latency("Time for a change to reach all servers", "catalog_update_duration"),
+        latency("Time for a change to spread", "catalog_update_duration"),
     ],
 };
 

@@ -11,6 +11,11 @@ export class Samples {
     stepSec = 5;
     servers = new Map(); // By id: its entry in the latest reply, with `values` by name and then by time.
 
+    /** `table` is the id of the one that they are of, or empty. */
+    constructor(table) {
+        this.table = table;
+    }
+
     add(reply) {
         this.stepSec = reply.step_sec;
         this.times = [...new Set([...this.times, ...reply.times])].sort((left, right) => left - right);

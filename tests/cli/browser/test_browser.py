@@ -220,9 +220,12 @@ def test_a_dashboard_is_cloned_extended_and_saved(visit, cluster):
     visit.open("/")
     expect(page.locator(".chart")).to_have_count(CHART_COUNT)
     visit.click("Clone")
-    page.fill("#name", name)
     visit.chart("Host disk").get_by_role("button", name="Remove").click()
     visit.add_chart("is_leader", name)
+    page.fill("#name", "Overview")
+    visit.click("Save")
+    expect(page.locator("#notice")).to_contain_text("another dashboard has that name")
+    page.fill("#name", name)
     visit.click("Save")
     expect(page.locator("#viewing")).to_be_visible()
 
@@ -258,6 +261,15 @@ def test_the_theme_is_remembered(visit):
     visit.click("Light or dark")
     visit.open("/logs")
     assert is_dark()
+
+
+def test_a_page_says_when_it_is_cut_off(visit):
+    visit.open("/memz")
+    visit.page.context.set_offline(True)
+    expect(visit.page.locator("#pulse")).to_have_text("No answer")
+    visit.page.context.set_offline(False)
+    expect(visit.page.locator("#pulse")).to_have_text("Live")
+    visit.faults = [fault for fault in visit.faults if "ERR_INTERNET_DISCONNECTED" not in fault]
 
 
 def test_a_dead_server_shows_at_a_glance(visit, cluster):
