@@ -21,7 +21,7 @@ import org.apache.kudu.client.SessionConfiguration.FlushMode;
 final class MetricsBench {
     private static final int TABLETS = 4;
     private static final int TABLE_TABLETS = 50; // Kudu creates at most 60 at once.
-    private static final int WARM_UP_SLICES = 20;
+    private static final int WARM_UP_SLICES = 200;
     private static final int SCRAPES = 11;
     private static final int CHEAP_SCRAPES = 200;
     private static final int IDLE_SECONDS = 10;
@@ -85,9 +85,11 @@ final class MetricsBench {
     }
 
     private void measureCost(int pairs) throws IOException, InterruptedException {
-        compareSlices("single", pairs, 200, 1);
-        compareSlices("batches", pairs, 20, 1000);
-        server.setFlag("metrics_enabled", "true");
+        try (FlagSwitch flags = new FlagSwitch(server.master)) {
+            flags.set("minloglevel", "1");
+            compareSlices("single", flags, pairs, 10, 1);
+            compareSlices("batches", flags, pairs / 2, 2, 1000);
+        }
         Meter.settle(server);
         double before = cpuSeconds();
         for (int i = 0; i < CHEAP_SCRAPES; i++) get("/prometheus");
@@ -104,7 +106,7 @@ final class MetricsBench {
     }
 
     /** Each pair is the same short work with metrics and without, in a random order, so that drift cancels. */
-    private void compareSlices(String work, int pairs, int batches, int batchRows)
+    private void compareSlices(String work, FlagSwitch flags, int pairs, int batches, int batchRows)
         throws IOException, InterruptedException {
         KuduTable table = create(work, TABLETS);
         nextId = 0;
@@ -115,7 +117,7 @@ final class MetricsBench {
             double[] cpu = new double[2];
             long wall = 0;
             for (int isOn : random.nextBoolean() ? List.of(0, 1) : List.of(1, 0)) {
-                server.setFlag("metrics_enabled", "" + isOn);
+                flags.set("metrics_enabled", "" + isOn);
                 double before = cpuSeconds();
                 wall = System.nanoTime();
                 write(table, batches, batchRows);
@@ -126,7 +128,7 @@ final class MetricsBench {
             System.out.printf(Locale.ROOT, "{\"work\": \"%s-%d\", \"off\": %.9f, \"on\": %.9f, \"wall\": %.9f}%n", work,
                               pair, cpu[0], cpu[1], wall / 1e9);
         }
-        server.setFlag("metrics_enabled", "true");
+        flags.set("metrics_enabled", "true");
         String wanted = "nyala_tablet_rows_inserted_total{table=\"" + work + "\"} " + countedRows + "\n";
         if (!new String(get("/prometheus?by=table"), StandardCharsets.UTF_8).contains(wanted))
             throw new AssertionError("the server did not count exactly the slices with metrics: " + wanted);
@@ -144,7 +146,8 @@ final class MetricsBench {
 
     private void timeScrapes(String work, String path, int tablets) throws IOException {
         String text = new String(get(path), StandardCharsets.UTF_8);
-        long found = Pattern.compile("\"table_name\": \"t\\d+\",?\\s+\"(table_id|partition)").matcher(text).results().count();
+        long found =
+            Pattern.compile("\"table_name\": \"t\\d+\",?\\s+\"(table_id|partition)").matcher(text).results().count();
         if (found != tablets) throw new AssertionError(path + " has " + found + " tablets, not " + tablets);
         double[] seconds = new double[SCRAPES];
         for (int i = 0; i < SCRAPES; i++) {

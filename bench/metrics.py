@@ -8,8 +8,8 @@ from figures import Figure, number
 from java import Java, Results
 from workspace import Workspace
 
-PAIRS = 400
-PAIRS_MIN = 20
+PAIRS = 10_000
+PAIRS_MIN = 100
 SCRAPE_TABLETS = 2000
 COST_PERCENT_MAX = 2
 STEP_SECONDS, SCRAPE_SECONDS = 5, 15

@@ -19,7 +19,7 @@ foreach(name kudu-master kudu-tserver)
     install(FILES ${PROJECT_BINARY_DIR}/links/${name} DESTINATION lib/nyala)
 endforeach()
 install(FILES ${notices} README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs monitoring TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

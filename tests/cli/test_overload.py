@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from clustering import Cluster, kudu_cluster
+from scraping import role_metrics
 
 MIB = 1 << 20
 LIMIT = 128 * MIB
@@ -56,3 +57,7 @@ def test_three_replicas_stay_within_their_memory_under_32_writers(tmp_path):
         for node in servers:
             assert_within_limit(node.server)
             assert "dropped entries" not in node.log
+        metrics = [role_metrics(node.server, "tabletserver") for node in servers]
+        assert sum(each["admission_wait_time"]["total_count"] for each in metrics) > 0
+        for each in metrics:
+            assert each["writes_waiting"] == 0 and each["admission_rejections"] <= each["rpcs_queue_overflow"]

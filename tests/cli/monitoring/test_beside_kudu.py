@@ -6,7 +6,16 @@ import re
 import pytest
 from conftest import BINARY, run_nyala
 from scraping import WORKLOAD_COUNTS, create, fetch, get, get_json, table_sums, values, web_address, workload
-from serving import REAL_KUDU_FLAGS, Server, kudu, kudu_environment, kudu_home, role_command, tablet_server_of, wait_until
+from serving import (
+    REAL_KUDU_FLAGS,
+    Server,
+    kudu,
+    kudu_environment,
+    kudu_home,
+    role_command,
+    tablet_server_of,
+    wait_until,
+)
 
 WEB_FLAGS = ["--webserver_enabled=true", "--webserver_interface=127.0.0.1", "--webserver_port=0"]
 OF_BOTH_ROLES = {
