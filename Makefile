@@ -1,6 +1,6 @@
 # Each target installs what it lacks. docs/development.md describes them.
 PREFIX ?= /usr/local
-TEST_STAGES := unit cli interop faults asan planted tsan fuzz format python shell rust go layers tidy
+TEST_STAGES := unit cli interop faults asan planted tsan fuzz format python javascript shell rust go layers tidy
 
 .PHONY: all demo test test-all soak lint format bench install package clean
 .NOTPARALLEL:
@@ -13,11 +13,11 @@ demo: all
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster cli-asan package spark kudu-suite
+	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster monitoring browser cli-asan package spark kudu-suite
 soak:
 	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-fuzz
 lint:
-	@scripts/check format python shell rust go layers tidy
+	@scripts/check format python javascript shell rust go layers tidy
 format:
 	@scripts/format
 bench: all

@@ -19,6 +19,7 @@ import changes
 import clusters
 import disks
 import follow
+import metrics
 import overload
 import reads
 import server
@@ -47,6 +48,8 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "tenfold": overload.measure_tenfold,
     "big-update": overload.measure_big_update,
     "follow": follow.measure_follow,
+    "metrics-cost": metrics.measure_cost,
+    "metrics-scrape": metrics.measure_scrape,
 }
 SCALE_MIN = 0.01  # Below this, lineitem has too few rows for the batches of upserts.
 

@@ -4,8 +4,10 @@ include(GNUInstallDirs)
 set(notices ${PROJECT_BINARY_DIR}/copyright)
 get_directory_property(duckdb_folder DIRECTORY src/sql DEFINITION DUCKDB_DIR)
 set(duckdb_license ${duckdb_folder}/LICENSE)
+get_directory_property(uplot_folder DIRECTORY src/web DEFINITION UPLOT_DIR)
 add_custom_target(notices
-    COMMAND python3 ${PROJECT_SOURCE_DIR}/packaging/notices.py ${CARGO} ${duckdb_license} ${notices}
+    COMMAND python3 ${PROJECT_SOURCE_DIR}/packaging/notices.py ${CARGO} ${duckdb_license} ${uplot_folder}/LICENSE
+            ${notices}
     COMMENT "Collecting the licence notices"
     VERBATIM)
 
@@ -17,7 +19,7 @@ foreach(name kudu-master kudu-tserver)
     install(FILES ${PROJECT_BINARY_DIR}/links/${name} DESTINATION lib/nyala)
 endforeach()
 install(FILES ${notices} README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs monitoring TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

@@ -54,6 +54,7 @@ typedef struct ny_table {
 } ny_table;
 const ny_table *ny_table_retain(const ny_table *table);
 void ny_table_release(const ny_table *table); /* Accepts NULL. */
+size_t ny_table_memory_bytes(const ny_table *table);
 /* The table whose tablets hold the rows: a companion's base, or the table itself. */
 static inline const ny_table *ny_table_stored(const ny_table *table) {
     return table->base ? table->base : table;
@@ -63,6 +64,8 @@ static inline const ny_table *ny_table_stored(const ny_table *table) {
 const ny_value *ny_table_bound_values(const ny_table *table, ny_slice bound, ny_arena *arena);
 /* Appends a range as Impala shows it: 10 <= VALUES < 30, VALUES >= ("a", 1), VALUE = 5, UNBOUNDED. */
 void ny_table_put_range(ny_buffer *out, const ny_table *table, const ny_range *range);
+/* Appends a tablet's place as Kudu shows it: HASH (a, b) PARTITION 3, RANGE (c) PARTITION 10 <= VALUES < 30. */
+void ny_table_put_partition(ny_buffer *out, const ny_table *table, uint32_t tablet);
 /* Whether the range holds just the value at its start. */
 bool ny_table_range_is_single(const ny_table *table, const ny_range *range);
 

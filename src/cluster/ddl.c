@@ -124,6 +124,7 @@ static void publish_locked(ny_master *master, change *step) {
     }
     uint64_t awaited_revision = step->only_moves_holds && tracked ? tracked->awaited_revision : 0;
     if (step->after) ny_table_track(lead, step->after);
+    if (step->after && !step->only_moves_holds) ny_table_begin_spreading_locked(master, &step->after->id);
     if (step->only_moves_holds && tracked && step->after) {
         tracked->awaited_revision = awaited_revision;
         tracked->is_settled = step->was_settled;

@@ -54,6 +54,8 @@ typedef struct {
  */
 NY_MUST_USE ny_code ny_scanner_peek(ny_scanner *scanner, ny_scanner_rows *rows, ny_status *status);
 void ny_scanner_advance(ny_scanner *scanner, uint32_t count); /* Past rows that the last peek gave. */
+void ny_scanner_note_served(
+    ny_scanner *scanner); /* It counts as a scan from then on. One that is only tried does not. */
 bool ny_scanner_has_ended(const ny_scanner *scanner);
 /* Where it can, a scanner appends its next rows to the caller's vectors and advances past them, which saves a copy. As
  * with a peek, there may be none. After a failure the vectors are of no use. */

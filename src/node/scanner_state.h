@@ -11,6 +11,7 @@ struct ny_scanner {
     ny_scanner_facts facts;
     size_t charged_bytes;
     uint64_t client;
+    ny_scan_tally *tally; /* Or NULL. */
 
     ny_scan *scan;
     ny_scan_reader *reader; /* Opened by the first peek. */
@@ -24,7 +25,7 @@ struct ny_scanner {
     ny_vector *columns; /* Views. */
     ny_scanner_rows rows;
     uint64_t rows_left; /* Until the limit, counting `rows`. */
-    bool is_drained;
+    bool is_drained, is_counted;
 
     /* Under the registry's mutex. */
     LIST_ENTRY(ny_scanner) link;

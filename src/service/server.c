@@ -11,8 +11,10 @@
 #include "service/change_wait.h"
 #include "service/enrolment.h"
 #include "service/extras.h"
+#include "service/facts.h"
 #include "service/generic.h"
 #include "service/master.h"
+#include "service/metrics.h"
 #include "service/scan.h"
 #include "service/startup.h"
 #include "service/write.h"
@@ -35,6 +37,7 @@ static const struct {
     {NY_MASTER_ROLE, &ny_consensus_service},
     {NY_MASTER_ROLE, &ny_master_service},
     {NY_MASTER_ROLE, &ny_extras_service},
+    {NY_MASTER_ROLE, &ny_facts_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
     {NY_TABLET_SERVER_ROLE, &ny_consensus_service},
@@ -44,6 +47,7 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
     {NY_TABLET_SERVER_ROLE, &ny_maintenance_service},
     {NY_TABLET_SERVER_ROLE, &ny_change_wait_service},
+    {NY_TABLET_SERVER_ROLE, &ny_facts_service},
     // clang-format on
 };
 
@@ -89,6 +93,7 @@ void ny_server_apply_flags(const ny_server *server) {
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
     if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);
     apply_log_level(flags);
+    ny_metrics_are_off = !flags->metrics_enabled;
     ny_mutex_unlock(&order);
 }
 
@@ -166,14 +171,18 @@ static ny_code start_services(running_server *running, ny_status *status) {
     server->decoders = ny_pool_create(server->os, "decoder", ny_os_core_count(server->os));
     server->waiters = ny_pool_create(server->os, "waiter", WAITER_COUNT);
     server->timer_loop = ny_queue_create_loop(server->os, "timers");
+    server->metrics = ny_metrics_create(server);
     for (size_t i = 0; i < NY_COUNT(parts); i++) {
         if (!server->roles[parts[i].role].is_played) continue;
         ny_rpc_service service = {0};
         ny_code code = parts[i].service->start(server, parts[i].role, &service, status);
         if (code != NY_OK) return code;
         NY_PUSH(running->started, (started_part){parts[i].service, service.context});
-        if (service.name) NY_PUSH(running->services[parts[i].role], service);
+        if (!service.name) continue;
+        ny_metrics_time_calls(server->metrics, parts[i].role, &service);
+        NY_PUSH(running->services[parts[i].role], service);
     }
+    ny_metrics_start(server->metrics, running->rpc);
     return NY_OK;
 }
 
@@ -220,11 +229,12 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
 }
 
 ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT], const char *join,
-                        ny_server **out, ny_status *status) {
+                        const ny_web_addresses *web, ny_server **out, ny_status *status) {
     running_server *running = NY_NEW(running_server);
     ny_server *server = &running->shared;
     server->os = ny_os_real();
     server->flags = flags;
+    if (web) server->web = *web;
     server->started_micros = ny_os_wall_micros(server->os);
     server->version = "nyala " NY_VERSION;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++)
@@ -242,6 +252,7 @@ void ny_server_stop(ny_server *server) {
     running_server *running = (running_server *)server;
     const started_part *started = running->started.items;
     ny_file_close(running->record);
+    ny_metrics_stop(server->metrics);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
@@ -252,6 +263,7 @@ void ny_server_stop(ny_server *server) {
     ny_pool_free(server->decoders);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->free) started[i].service->free(started[i].context);
+    ny_metrics_free(server->metrics);
     ny_cluster_free(server->cluster);
     ny_node_close(server->node);
     ny_rpc_transport_free(running->transport);

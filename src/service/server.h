@@ -9,6 +9,8 @@
 typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_server_role;
 typedef NY_ARRAY(ny_address) ny_addresses;
 typedef struct ny_server ny_server;
+typedef struct ny_facts ny_facts;
+typedef struct ny_metrics ny_metrics;
 
 /* How the cluster knows one role of this process. */
 typedef struct {
@@ -20,6 +22,11 @@ typedef struct {
     ny_addresses advertised; /* At least one, and never a wildcard. */
 } ny_server_identity;
 
+/* Of the process, whichever roles it plays. The ports are 0 if it has no web server. */
+typedef struct {
+    ny_address bound, advertised;
+} ny_web_addresses;
+
 /* Any thread may read it. All but the last field are fixed before the first service starts. */
 struct ny_server {
     ny_os *os;
@@ -27,6 +34,7 @@ struct ny_server {
     ny_node *node;
     ny_cluster *cluster;
     ny_server_identity roles[NY_SERVER_ROLE_COUNT];
+    ny_web_addresses web;
     int64_t instance_seqno; /* Rises with each start. */
     int64_t started_micros;
     const char *version;
@@ -38,6 +46,9 @@ struct ny_server {
     ny_pool *workers;     /* A thread for each core: for work that computes or reads, and waits for no other task. */
     ny_pool *waiters;     /* A few threads, for the node's calls that block, such as changes of the catalog. */
     ny_queue *timer_loop; /* For ny_timer_create. It ends after the services have stopped, and before they are freed. */
+
+    ny_facts *facts; /* See facts.h. Set as the services start. */
+    ny_metrics *metrics;
 
     atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
 };
@@ -70,7 +81,7 @@ typedef struct {
 } ny_role_addresses;
 
 /* Opens or creates the flags' directory, and returns once calls are answered. Borrows the flags until the stop.
- * `join` is for both roles: the addresses of members of the cluster to join, with commas, or NULL. */
+ * `join` is for both roles: the addresses of members of the cluster to join, with commas, or NULL. So may `web` be. */
 NY_MUST_USE ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT],
-                                    const char *join, ny_server **out, ny_status *status);
+                                    const char *join, const ny_web_addresses *web, ny_server **out, ny_status *status);
 void ny_server_stop(ny_server *server); /* Ends the calls in flight, and closes the directory. */
