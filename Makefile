@@ -2,7 +2,7 @@
 PREFIX ?= /usr/local
 TEST_STAGES := unit cli interop faults asan planted tsan fuzz format python shell rust go layers tidy
 
-.PHONY: all demo test test-all soak lint format bench install package clean
+.PHONY: all demo flink test test-all soak lint format bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -10,12 +10,14 @@ all:
 	@scripts/build release nyala
 demo: all
 	@scripts/demo
+flink:
+	@scripts/flink jar
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster cli-asan package kudu-suite
+	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster cli-asan package flink kudu-suite
 soak:
-	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-fuzz
+	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-flink soak-fuzz
 lint:
 	@scripts/check format python shell rust go layers tidy
 format:
@@ -28,4 +30,4 @@ install: all
 package: all
 	@scripts/package
 clean:
-	rm -rf build
+	rm -rf build connectors/flink/target
