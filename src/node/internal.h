@@ -4,6 +4,7 @@
 #include "catalog/companion.h"
 #include "node/catalog_store.h"
 #include "node/change_wait.h"
+#include "node/clock_file.h"
 #include "node/copy_host.h"
 #include "node/memory.h"
 #include "node/operator.h"
@@ -153,6 +154,7 @@ struct ny_node {
     ny_timer *timer;
 
     ny_safe_time safe_time;
+    ny_clock_file clock_file;
     ny_scanner_registry scanners;
     ny_change_waits change_waits;
     ny_server_side server;
@@ -345,8 +347,9 @@ NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal,
 
 enum { NY_FUTURE_MICROS_MAX = 10 * 1000 * 1000 }; /* How far a client's timestamp may be ahead of the wall clock. */
 
-void ny_safe_time_recover(ny_node *node); /* Once the log is open, and again once a catalog is loaded. */
-void ny_safe_time_finish(ny_node *node);  /* Spares the next start a clock that runs ahead. */
+void ny_safe_time_recover(ny_node *node);            /* Once the log is open, and again once a catalog is loaded. */
+void ny_safe_time_finish(ny_node *node);             /* Spares the next start a clock that runs ahead. */
+ny_timestamp ny_safe_time_next_bound(ny_node *node); /* A little ahead of the clock. */
 /* Blocks. Makes the bound cover every timestamp so far. It may use the log's reserve. */
 NY_MUST_USE ny_code ny_safe_time_cover(ny_node *node, ny_status *status);
 /* For tasks: whether the slot's replica can be read at `snapshot`, where 0 is its latest. After NY_OK without
@@ -377,7 +380,7 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
 ny_timestamp ny_forgetting_by_age_locked(const ny_slot *slot, bool is_asked);
 ny_timestamp ny_forgetting_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
-/* upkeep.c */
+/* The files of upkeep.h */
 
 void ny_upkeep_start(ny_node *node);
 void ny_upkeep_list_locked(ny_slot *slot);      /* Something has happened to it that may call for a step. */

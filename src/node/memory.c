@@ -33,6 +33,9 @@ ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
     size_t network_percent = (plan.query_bytes + program_bytes) / 2 / 100;
     plan.waiting_bytes = NY_MIN(40 * network_percent, 256 * NY_MIB);
     plan.rpc_bytes = clamp(25 * network_percent, 2 * NY_MIB, 256 * NY_MIB);
+    /* A write is held several times over on its way, and so are the one before it and the one after. Kudu's clients
+     * send up to 7 MiB by default. */
+    plan.request_bytes = NY_MAX(limit_bytes / 12, 8 * NY_MIB);
     return plan;
 }
 
@@ -57,7 +60,12 @@ void ny_memory_tune_allocator(const ny_memory_plan *plan) {
 
 void ny_memory_trim(const ny_memory_plan *plan) {
 #ifdef __GLIBC__
-    if (mallinfo2().fordblks > plan->limit_bytes / 16) malloc_trim(0);
+    enum { HEAP_BYTES = 64 << 20 };
+    struct mallinfo2 heap = mallinfo2();
+    if (heap.fordblks > plan->limit_bytes / 16) malloc_trim(0);
+    /* A thread's arena unmaps each heap that falls empty, whatever the threshold, unless it is to keep this much spare.
+     * An idle process is not told to, since the kernel may back the spare with huge pages. */
+    if (plan->limit_bytes / 64 >= HEAP_BYTES && heap.arena >= HEAP_BYTES) mallopt(M_TOP_PAD, HEAP_BYTES);
 #else
     (void)plan;
 #endif
