@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "cluster/master_state.h"
+#include "disk/room.h"
 
 typedef struct {
     ny_event finished;
