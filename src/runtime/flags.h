@@ -63,6 +63,14 @@
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
     NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
     NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
+    TEXT(ranger_config_path, "", "The directory of ranger-kudu-security.xml and ranger-kudu-audit.xml")                \
+    TEXT(ranger_policy_file, "", "Instead of Ranger Admin: a file of policies, as it serves them")                     \
+    TEXT(ranger_roles_file, "", "With that: a file of roles")                                                          \
+    TEXT(ranger_hive_service, "", "The Ranger service of type hive whose masks and row filters hold")                  \
+    TEXT(ranger_hive_policy_file, "", "Instead: a file of its policies")                                               \
+    TEXT(ranger_audit_file, "", "Where to append decisions, whatever ranger-kudu-audit.xml says")                      \
+    TEXT(ranger_default_database, "default", "The database, for Ranger, of a table with no dot in its name")           \
+    TEXT(trusted_user_acl, "", "Users, with commas, whom Ranger's policies do not bind")                               \
     NUMBER(minloglevel, 0, 0, 3, LIVE, "Log from this level up: 0 information, 1 warnings, 2 errors")                  \
     NUMBER(v, 0, 0, INT32_MAX, LIVE, "Above 0, log details too")                                                       \
     SWITCH(help, false, FIXED, "Show this help")                                                                       \
