@@ -3,7 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
-#include "os/os.h"
+#include "runtime/flags.h"
 
 enum { NY_JWT_BYTES_MAX = 64 << 10, NY_JWT_SUBJECT_BYTES_MAX = 255 };
 
@@ -22,6 +22,9 @@ typedef struct ny_jwt_verifier ny_jwt_verifier;
 /* Copies the settings. Reads a file now, but fetches a URL only for the first token. */
 NY_MUST_USE ny_code ny_jwt_verifier_create(ny_os *os, const ny_jwt_settings *settings, ny_jwt_verifier **out,
                                            ny_status *status);
+/* The same by a server's flags. *out is NULL without --enable_jwt_token_auth. */
+NY_MUST_USE ny_code ny_jwt_verifier_of_flags(ny_os *os, const ny_flags *flags, ny_jwt_verifier **out,
+                                             ny_status *status);
 void ny_jwt_verifier_free(ny_jwt_verifier *verifier); /* Accepts NULL. */
 
 typedef struct {

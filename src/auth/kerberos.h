@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
+#include "runtime/flags.h"
 
 enum { NY_KERBEROS_NAME_BYTES_MAX = 255, NY_KERBEROS_TOKEN_BYTES_MAX = 128 << 10 };
 
@@ -25,6 +26,8 @@ typedef struct {
 /* A server's. It asks the KDC for a ticket now, and for a new one whenever it needs one that is half spent. A KDC that
  * refuses is an error; one that is out of reach is only a warning. */
 NY_MUST_USE ny_code ny_kerberos_open_keytab(const ny_keytab_settings *settings, ny_kerberos **out, ny_status *status);
+/* The same by a server's flags. *out is NULL without --keytab_file. */
+NY_MUST_USE ny_code ny_kerberos_of_flags(const ny_flags *flags, ny_kerberos **out, ny_status *status);
 /* A client's: whatever the user's ticket cache holds at each exchange. Costs nothing until then. `service` is the first
  * part of the servers' principals, usually "kudu". */
 NY_RETURNS_MEMORY ny_kerberos *ny_kerberos_open_cache(const char *service);

@@ -2,21 +2,12 @@
 
 #include <inttypes.h>
 
+#include "base/base64.h"
 #include "column/format.h"
 #include "sql/export/records.h"
 #include "sql/json_text.h"
 
 typedef void put_value_fn(ny_buffer *out, ny_type type, ny_value value, ny_buffer *scratch);
-
-static void put_base64(ny_buffer *out, ny_slice bytes) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t count = NY_MIN(bytes.size - at, (size_t)3);
-        uint32_t group = 0;
-        for (size_t i = 0; i < count; i++) group |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++) ny_put_u8(out, i <= count ? (uint8_t)digits[group >> (18 - 6 * i) & 63] : '=');
-    }
-}
 
 /* Its readers take binary as base 64, and may take any number as a double. */
 static void put_debezium_value(ny_buffer *out, ny_type type, ny_value value, ny_buffer *scratch) {
@@ -25,7 +16,7 @@ static void put_debezium_value(ny_buffer *out, ny_type type, ny_value value, ny_
         return;
     }
     ny_put_u8(out, '"');
-    if (type.kind == NY_BINARY) put_base64(out, value.bytes);
+    if (type.kind == NY_BINARY) ny_put_base64(out, value.bytes);
     else ny_put_value(out, type, value);
     ny_put_u8(out, '"');
 }

@@ -60,6 +60,19 @@
     SWITCH(master_support_ignore_operations, true, FIXED, "Offer INSERT_IGNORE and its kin")                           \
     SWITCH(master_support_immutable_column_attribute, true, FIXED, "Offer immutable columns")                          \
     SWITCH(master_support_auto_incrementing_column, true, FIXED, "Offer auto-incrementing columns")                    \
+    TEXT(keytab_file, "", "The server's Kerberos keys; with them, it takes Kerberos logins")                           \
+    TEXT(principal, "kudu/_HOST", "Its principal in that keytab; _HOST is this machine's full name")                   \
+    SWITCH(use_system_auth_to_local, true, FIXED, "Map principals to users by the rules of krb5.conf")                 \
+    SWITCH(allow_world_readable_credentials, false, FIXED, "Start although anyone can read the keytab or a key")       \
+    SWITCH(enable_jwt_token_auth, false, FIXED, "Take JSON Web Tokens as logins")                                      \
+    TEXT(jwks_file_path, "", "A file with the keys that sign them")                                                    \
+    TEXT(jwks_url, "", "Instead: where to fetch those keys")                                                           \
+    SWITCH(jwks_verify_server_certificate, true, FIXED, "Check the certificate of an https URL")                       \
+    TEXT(trusted_certificate_file, "", "The authorities for that check, if not the system's")                          \
+    NUMBER(jwks_update_frequency_s, 60, 1, INT32_MAX, FIXED, "How long keys are used before they are read again")      \
+    NUMBER(jwks_pulling_timeout_s, 10, 1, INT32_MAX, FIXED, "How long fetching them may take")                         \
+    TEXT(jwt_issuer, "", "The issuer that a JWT must name; by default any")                                            \
+    TEXT(jwt_audience, "", "An audience that a JWT must name; by default none is needed")                              \
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
     NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
     NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
