@@ -1,1 +1,1 @@
-nyala_layer(node USES catalog replica wal tablet segment disk column runtime os base)
+nyala_layer(node USES auth catalog replica wal tablet segment disk column runtime os base)

@@ -2,6 +2,7 @@
  * exactly once, by a reply or a failure, even if its client is gone. That frees the call and all that it lent. */
 #pragma once
 
+#include "auth/identity.h"
 #include "os/task.h"
 #include "proto/rpc_header.pb-c.h"
 #include "rpc/error.h"
@@ -12,6 +13,8 @@ typedef void ny_rpc_handler(void *context, ny_call *call);
 
 const void *ny_call_request(const ny_call *call); /* Of the method's request type. */
 ny_arena *ny_call_arena(ny_call *call);           /* For the handler's state and its reply. */
+/* Of the connection, or of the user for whom another server has passed the call on. */
+const ny_identity *ny_call_identity(const ny_call *call);
 const char *ny_call_user(const ny_call *call);
 const char *ny_call_local_host(const ny_call *call); /* The address that the client dialled. */
 const char *ny_call_remote_host(const ny_call *call);

@@ -2,6 +2,7 @@
  * retrying is for the caller, who knows what is safe. */
 #pragma once
 
+#include "auth/security.h"
 #include "os/address.h"
 #include "os/os.h"
 #include "proto/rpc_header.pb-c.h"
@@ -13,8 +14,9 @@ enum { NY_MASTER_PORT = 7051, NY_TABLET_SERVER_PORT = 7050 };
 typedef struct ny_rpc_client ny_rpc_client;
 typedef struct ny_rpc_peer ny_rpc_peer;
 
-/* `os` is the real one. Logs in as the process's user. Has one thread, from the first call on. */
-ny_rpc_client *ny_rpc_client_create(ny_os *os);
+/* `os` is the real one. `security` outlives the client; NULL stands for the default one. Has one thread from the first
+ * call on, and up to two more once a server asks for TLS or Kerberos. */
+ny_rpc_client *ny_rpc_client_create(ny_os *os, ny_security *security);
 /* Calls in flight, and any that their callbacks send, fail with NY_ABORTED. Not from a task. Accepts NULL. */
 void ny_rpc_client_free(ny_rpc_client *client);
 
@@ -31,12 +33,13 @@ typedef struct {
     uint64_t timeout_ms;                      /* Above 0. Connecting counts. */
     uint64_t features;                        /* Bit n requires the service's feature n. */
     const Kudu__Rpc__RequestIdPB *request_id; /* Or NULL. */
+    const ny_identity *on_behalf_of;          /* Or NULL. Only one of the servers may name another user. */
 } ny_rpc_request;
 
 typedef struct {
     /* NY_NETWORK_ERROR or NY_TIMED_OUT: the call may have run. NY_SERVICE_UNAVAILABLE: it did not; wait and retry.
-     * NY_NOT_SUPPORTED: the server lacks the method or a feature. NY_NOT_AUTHORIZED: no login. NY_CORRUPTION: the
-     * reply makes no sense. NY_REMOTE_ERROR: any other refusal. */
+     * NY_NOT_SUPPORTED: the server lacks the method or a feature. NY_NOT_AUTHORIZED: the login, the caller or a
+     * token is refused, and `error` says which. NY_CORRUPTION: the reply makes no sense. NY_REMOTE_ERROR: any other refusal. */
     ny_status status;
     ny_rpc_error error; /* What the server said, if it refused the call. */
     void *message;      /* Of the reply type, if the status is NY_OK. It may hold an error of the method's own. */

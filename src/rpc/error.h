@@ -10,10 +10,13 @@ typedef enum {
     NY_RPC_INVALID_REQUEST = 5,
     NY_RPC_REQUEST_STALE = 6,
     NY_RPC_UNAVAILABLE = 7, /* Starting or stopping. Clients retry. */
-    /* These end the connection. */
+    NY_RPC_INVALID_AUTHZ_TOKEN = 17, /* Clients fetch a new one and retry. */
+    /* These end the connection, except that a call of the wrong audience is unauthorized alone. */
     NY_RPC_FATAL_UNKNOWN = 10,
     NY_RPC_FATAL_SHUTTING_DOWN = 11,
     NY_RPC_FATAL_INVALID_HEADER = 12,
     NY_RPC_FATAL_VERSION_MISMATCH = 14,
     NY_RPC_FATAL_UNAUTHORIZED = 15,
+    NY_RPC_FATAL_INVALID_AUTHN_TOKEN = 16, /* Clients fetch a new one with their primary credentials, and retry. */
+    NY_RPC_FATAL_INVALID_JWT = 18,
 } ny_rpc_error;

@@ -8,6 +8,9 @@ static ny_code code_of(const Kudu__Rpc__ErrorStatusPB *error) {
     case NY_RPC_FATAL_SHUTTING_DOWN: return NY_SERVICE_UNAVAILABLE;
     case NY_RPC_NO_SUCH_METHOD:
     case NY_RPC_NO_SUCH_SERVICE: return NY_NOT_SUPPORTED;
+    case NY_RPC_INVALID_AUTHZ_TOKEN:
+    case NY_RPC_FATAL_INVALID_AUTHN_TOKEN:
+    case NY_RPC_FATAL_INVALID_JWT:
     case NY_RPC_FATAL_UNAUTHORIZED: return NY_NOT_AUTHORIZED;
     default: return NY_REMOTE_ERROR;
     }

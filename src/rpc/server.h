@@ -2,6 +2,7 @@
  * connections. docs/rpc.md has the limits. */
 #pragma once
 
+#include "auth/security.h"
 #include "os/address.h"
 #include "rpc/call.h"
 #include "rpc/packets.h"
@@ -12,6 +13,7 @@ typedef struct {
     const ProtobufCMessageDescriptor *request_type;
     ny_rpc_handler *handle;
     bool on_pool; /* Else it runs on an event loop, where it must be quick, never wait and never touch a disk. */
+    ny_audience audience; /* Anyone else is refused before the request is decoded. */
 } ny_rpc_method;
 
 #define NY_RPC_FEATURE(number) ((uint64_t)1 << (number))
@@ -39,6 +41,7 @@ typedef struct {
     uint64_t negotiation_timeout_ms; /* 3 s. */
     uint64_t idle_timeout_ms;        /* 65 s. Also the time that one frame may take, in either direction. */
     ny_packet_sink packets;          /* None. Takes other servers' packets from every port, outside the limits above. */
+    ny_security *security;           /* One that is off. It outlives the server. */
 } ny_rpc_server_options;
 
 typedef struct ny_rpc_server ny_rpc_server;

@@ -41,7 +41,7 @@ static void await_change(void *node, ny_call *call) {
 static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
     static const ny_rpc_method method = {"AwaitChange", &nyala__await_change_request_pb__descriptor, await_change,
-                                         false};
+                                         false, NY_FOR_USERS};
     *out =
         (ny_rpc_service){.name = "nyala.NyalaService", .methods = &method, .method_count = 1, .context = server->node};
     return NY_OK;

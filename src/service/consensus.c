@@ -369,12 +369,12 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
     (void)status;
 #define REQUEST(name) (&kudu__consensus__##name##_request_pb__descriptor)
     static const ny_rpc_method methods[] = {
-        {"GetConsensusState", REQUEST(get_consensus_state), get_consensus_state, true},
-        {"GetLastOpId", REQUEST(get_last_op_id), get_last_op_id, true},
-        {"LeaderStepDown", REQUEST(leader_step_down), leader_step_down, true},
-        {"ChangeConfig", REQUEST(change_config), change_config, true},
-        {"BulkChangeConfig", REQUEST(bulk_change_config), bulk_change_config, true},
-        {"UnsafeChangeConfig", REQUEST(unsafe_change_config), unsafe_change_config, true},
+        {"GetConsensusState", REQUEST(get_consensus_state), get_consensus_state, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
+        {"GetLastOpId", REQUEST(get_last_op_id), get_last_op_id, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
+        {"LeaderStepDown", REQUEST(leader_step_down), leader_step_down, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
+        {"ChangeConfig", REQUEST(change_config), change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
+        {"BulkChangeConfig", REQUEST(bulk_change_config), bulk_change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
+        {"UnsafeChangeConfig", REQUEST(unsafe_change_config), unsafe_change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
     };
     *out = (ny_rpc_service){"kudu.consensus.ConsensusService", methods, NY_COUNT(methods),
                             .context = &server->roles[role], .pool = server->workers};

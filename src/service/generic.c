@@ -126,10 +126,10 @@ static void server_clock(void *context, ny_call *call) {
 static ny_code start_generic(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)status;
     static const ny_rpc_method methods[] = {
-        {"GetStatus", &kudu__server__get_status_request_pb__descriptor, get_status, false},
-        {"GetFlags", &kudu__server__get_flags_request_pb__descriptor, get_flags, true},
-        {"SetFlag", &kudu__server__set_flag_request_pb__descriptor, set_flag, true},
-        {"ServerClock", &kudu__server__server_clock_request_pb__descriptor, server_clock, false},
+        {"GetStatus", &kudu__server__get_status_request_pb__descriptor, get_status, false, NY_FOR_USERS},
+        {"GetFlags", &kudu__server__get_flags_request_pb__descriptor, get_flags, true, NY_FOR_ADMINS},
+        {"SetFlag", &kudu__server__set_flag_request_pb__descriptor, set_flag, true, NY_FOR_ADMINS},
+        {"ServerClock", &kudu__server__server_clock_request_pb__descriptor, server_clock, false, NY_FOR_USERS},
     };
     *out = (ny_rpc_service){"kudu.server.GenericService", methods, NY_COUNT(methods), .context = &server->roles[role],
                             .pool = server->workers};
@@ -147,7 +147,7 @@ static void ping(void *context, ny_call *call) {
 
 static ny_code start_ping(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)server, (void)status;
-    static const ny_rpc_method method = {"Ping", &kudu__tserver__ping_request_pb__descriptor, ping, false};
+    static const ny_rpc_method method = {"Ping", &kudu__tserver__ping_request_pb__descriptor, ping, false, NY_FOR_USERS};
     out->name = role == NY_MASTER_ROLE ? "kudu.master.MasterService" : "kudu.tserver.TabletServerService";
     out->methods = &method;
     out->method_count = 1;

@@ -24,6 +24,7 @@ typedef struct {
     ny_rpc_handler *handle;                                      /* Its context is the ny_master_state. */
     ny_answerer answerer;
     ny_handler_place place;
+    ny_audience audience;
 } ny_master_method;
 
 typedef struct {

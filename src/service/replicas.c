@@ -109,7 +109,7 @@ static void list_tablets(void *context, ny_call *call) {
 static ny_code start_tablet_list(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
     static const ny_rpc_method method = {"ListTablets", &kudu__tserver__list_tablets_request_pb__descriptor,
-                                         list_tablets, true};
+                                         list_tablets, true, NY_FOR_USERS};
     *out = (ny_rpc_service){"kudu.tserver.TabletServerService", &method, 1, .context = server, .pool = server->workers};
     return NY_OK;
 }
@@ -147,7 +147,7 @@ static ny_code start_admin(ny_server *server, ny_server_role role, ny_rpc_servic
     (void)role, (void)status;
     enum { QUIESCING_FEATURE = 3 };
     static const ny_rpc_method method = {"Quiesce", &kudu__tserver__quiesce_tablet_server_request_pb__descriptor,
-                                         quiesce, true};
+                                         quiesce, true, NY_FOR_ADMINS | NY_FOR_SERVERS};
     *out = (ny_rpc_service){"kudu.tserver.TabletServerAdminService", &method,           1,
                             NY_RPC_FEATURE(QUIESCING_FEATURE),       .context = server, .pool = server->workers};
     return NY_OK;

@@ -122,6 +122,7 @@ static ny_rpc_server *create_rpc_server(const ny_server *server, ny_transport *t
         .negotiation_timeout_ms = (uint64_t)flags->rpc_negotiation_timeout_ms,
         .idle_timeout_ms = idle_ms < 0 ? UINT32_MAX : (uint64_t)NY_MAX(idle_ms, 1),
         .packets = ny_rpc_transport_sink(transport),
+        .security = server->security,
     };
     return ny_rpc_server_create(server->os, &options);
 }
@@ -203,9 +204,10 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     ny_server *server = &running->shared;
     ny_code code = ny_startup_layout(server->flags, server->flags->directory, &running->enrolment.layout, status);
     if (code == NY_OK) code = check_flags(server->flags, status);
+    if (code == NY_OK) code = ny_security_of_flags(server->os, server->flags, &server->security, status);
     if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
     if (code != NY_OK) return code;
-    running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets);
+    running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets, server->security);
     size_t limit_bytes =
         NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
     ny_memory_plan plan = ny_memory_plan_for(limit_bytes, 1);
@@ -268,6 +270,7 @@ void ny_server_stop(ny_server *server) {
     ny_node_close(server->node);
     ny_rpc_transport_free(running->transport);
     ny_enrolment_free(&running->enrolment);
+    ny_security_free(server->security);
 
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) {
         free(server->roles[role].bound.items);

@@ -31,6 +31,7 @@ typedef struct {
 struct ny_server {
     ny_os *os;
     ny_flags *flags;
+    ny_security *security; /* Never NULL. */
     ny_node *node;
     ny_cluster *cluster;
     ny_server_identity roles[NY_SERVER_ROLE_COUNT];

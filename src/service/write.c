@@ -226,7 +226,7 @@ static void handle_write(void *service, ny_call *call) {
 static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
     static const ny_rpc_method methods[] = {
-        {"Write", &kudu__tserver__write_request_pb__descriptor, handle_write, false}};
+        {"Write", &kudu__tserver__write_request_pb__descriptor, handle_write, false, NY_FOR_USERS}};
     write_service *service = NY_NEW(write_service);
     service->server = server;
     ny_write_layouts_init(&service->layouts);

@@ -44,7 +44,7 @@ static void keep_reply(void *slot, ny_rpc_reply *reply) {
 static void a_handler_learns_who_calls(void **state) {
     (void)state;
     toy_server *toy = toy_start((ny_rpc_server_options){0}, 0);
-    ny_rpc_client *client = ny_rpc_client_create(ny_os_real());
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
     ny_address named = {"localhost", toy->address.port};
     ny_rpc_peer *peer = peer_at(client, &named);
     assert_ptr_equal(peer_at(client, &named), peer);
@@ -69,7 +69,7 @@ static void a_handler_learns_who_calls(void **state) {
 static void refusals_become_statuses(void **state) {
     (void)state;
     toy_server *toy = toy_start((ny_rpc_server_options){.frame_bytes_max = NY_MIB}, 0);
-    ny_rpc_client *client = ny_rpc_client_create(ny_os_real());
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
     ny_rpc_peer *peer = peer_at(client, &toy->address);
     expect_call(peer, request_for("Pong"), NY_NOT_SUPPORTED, ny_address_format(&toy->address).text);
     ny_rpc_request request = request_for("Ping");
@@ -149,7 +149,7 @@ static void check_echo(ny_rpc_reply *reply, const ny_slice *sent) {
 static void threads_pipeline_calls_of_all_sizes(void **state) {
     (void)state;
     toy_server *toy = toy_start((ny_rpc_server_options){0}, 0);
-    ny_rpc_client *client = ny_rpc_client_create(ny_os_real());
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
     uint8_t *noise = ny_alloc(NOISE_BYTES);
     ny_random random = ny_random_seeded(1);
     for (size_t i = 0; i < NOISE_BYTES; i++) noise[i] = (uint8_t)ny_random_below(&random, 256);
@@ -176,7 +176,7 @@ static void threads_pipeline_calls_of_all_sizes(void **state) {
 static void a_late_reply_is_ignored_and_closing_aborts_the_rest(void **state) {
     (void)state;
     toy_server *toy = toy_start((ny_rpc_server_options){0}, 0);
-    ny_rpc_client *client = ny_rpc_client_create(ny_os_real());
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
     ny_rpc_peer *peer = peer_at(client, &toy->address);
     reply_slot patient = NULL;
     ny_rpc_request request = request_for("Hold");
@@ -197,7 +197,7 @@ static void a_peer_reconnects_to_a_restarted_server(void **state) {
     (void)state;
     toy_server *toy = toy_start((ny_rpc_server_options){0}, 0);
     uint16_t port = toy->address.port;
-    ny_rpc_client *client = ny_rpc_client_create(ny_os_real());
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
     ny_rpc_peer *peer = peer_at(client, &toy->address);
     expect_call(peer, request_for("Ping"), NY_OK, "");
     toy_stop(toy);
@@ -245,7 +245,7 @@ static void whatever_a_server_says_ends_in_a_status(void **state) {
     ny_address address;
     int listener = raw_listen(&address);
     for (size_t i = 0; i < NY_COUNT(cases); i++) {
-        ny_rpc_client *client = ny_rpc_client_create(ny_os_real());
+        ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
         reply_slot slot = NULL;
         ny_rpc_request request = request_for("Ping");
         ny_rpc_send(peer_at(client, &address), &request, keep_reply, &slot);
@@ -257,7 +257,7 @@ static void whatever_a_server_says_ends_in_a_status(void **state) {
         ny_rpc_client_free(client);
         (void)close(server);
     }
-    ny_rpc_client *client = ny_rpc_client_create(ny_os_real());
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
     ny_rpc_request request = request_for("Ping");
     request.timeout_ms = 20;
     expect_call(peer_at(client, &address), request, NY_TIMED_OUT, "no answer"); /* Nobody accepts. */

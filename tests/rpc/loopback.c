@@ -69,11 +69,11 @@ static void ping(void *context, ny_call *call) {
 
 toy_server *toy_start(ny_rpc_server_options options, uint16_t port_number) {
     static const ny_rpc_method methods[] = {
-        {"Ping", &kudu__tserver__ping_request_pb__descriptor, ping, false},
-        {"Echo", &kudu__tserver__write_request_pb__descriptor, echo, true},
-        {"Fill", &kudu__tserver__write_request_pb__descriptor, fill, false},
-        {"Hold", &kudu__tserver__write_request_pb__descriptor, hold, false},
-        {"Who", &kudu__tserver__write_request_pb__descriptor, who, false},
+        {"Ping", &kudu__tserver__ping_request_pb__descriptor, ping, false, NY_FOR_USERS},
+        {"Echo", &kudu__tserver__write_request_pb__descriptor, echo, true, NY_FOR_USERS},
+        {"Fill", &kudu__tserver__write_request_pb__descriptor, fill, false, NY_FOR_USERS},
+        {"Hold", &kudu__tserver__write_request_pb__descriptor, hold, false, NY_FOR_USERS},
+        {"Who", &kudu__tserver__write_request_pb__descriptor, who, false, NY_FOR_USERS},
     };
     toy_server *toy = NY_NEW(toy_server);
     ny_mutex_init(&toy->mutex);

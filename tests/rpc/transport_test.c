@@ -44,7 +44,7 @@ static void lose(void *context, const ny_address *address, bool is_refused, cons
 static station *start_station(ny_rpc_server_options options, uint16_t port) {
     station *self = NY_NEW(station);
     ny_mutex_init(&self->mutex);
-    self->transport = ny_rpc_transport_create(ny_os_real(), "127.0.0.1");
+    self->transport = ny_rpc_transport_create(ny_os_real(), "127.0.0.1", NULL);
     self->transport->listen(self->transport, &(ny_transport_listener){receive, lose, self});
     options.packets = ny_rpc_transport_sink(self->transport);
     options.loop_count = 1;

@@ -125,7 +125,7 @@ static void start_server(void) {
     check_texts_are_fixed(flags);
     ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {{"127.0.0.1:0", ""}, {"127.0.0.1:0", ""}};
     NY_ASSERT(ny_server_start(flags, roles, NULL, NULL, &server, &status) == NY_OK);
-    client = ny_rpc_client_create(server->os);
+    client = ny_rpc_client_create(server->os, NULL);
     for (size_t role = 0; role < NY_SERVER_ROLE_COUNT; role++)
         NY_ASSERT(ny_rpc_client_peer(client, server->roles[role].bound.items, &peers[role], &status) == NY_OK);
     ny_table_spec spec = abc_spec(NULL, 0);

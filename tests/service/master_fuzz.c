@@ -57,7 +57,7 @@ static void start_server(void) {
     NY_ASSERT(ny_flags_parse(flags, ny_os_real(), NY_COUNT(words), words, &status) == NY_OK);
     ny_role_addresses roles[NY_SERVER_ROLE_COUNT] = {{"127.0.0.1:0", ""}, {"127.0.0.1:0", ""}};
     NY_ASSERT(ny_server_start(flags, roles, NULL, NULL, &server, &status) == NY_OK);
-    client = ny_rpc_client_create(server->os);
+    client = ny_rpc_client_create(server->os, NULL);
     NY_ASSERT(ny_rpc_client_peer(client, server->roles[NY_MASTER_ROLE].bound.items, &peer, &status) == NY_OK);
     NY_ASSERT(atexit(stop_server) == 0);
 }

@@ -13,7 +13,7 @@ static void serve(scan_rig *rig) {
     assert_ok(ny_rpc_server_listen(rig->rpc, &(ny_address){"127.0.0.1", 0}, false, &port, &status));
     assert_ok(ny_scan_service.start(&rig->server, NY_TABLET_SERVER_ROLE, &service, &status));
     ny_rpc_port_serve(port, &service, 1);
-    rig->client = ny_rpc_client_create(rig->server.os);
+    rig->client = ny_rpc_client_create(rig->server.os, NULL);
     assert_ok(ny_rpc_client_peer(rig->client, ny_rpc_port_address(port), &rig->peer, &status));
 }
 

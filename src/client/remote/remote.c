@@ -55,7 +55,7 @@ static ny_remote *create(const ny_client_options *options) {
     remote->write_timeout_ms = options->write_timeout_ms ? options->write_timeout_ms : NY_TABLET_TIMEOUT_MS;
     remote->memory_limit_bytes =
         options->memory_limit_bytes ? options->memory_limit_bytes : ny_os_memory_bytes(remote->os) / 3;
-    remote->rpc = ny_rpc_client_create(remote->os);
+    remote->rpc = ny_rpc_client_create(remote->os, NULL);
     remote->clock_loop = ny_queue_create_loop(remote->os, "client-clock");
     remote->tick = ny_timer_create(remote->clock_loop, ny_remote_on_tick, remote);
     remote->renewal = ny_timer_create(remote->clock_loop, ny_leases_renew, remote);

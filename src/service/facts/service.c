@@ -205,11 +205,11 @@ const json_t *ny_facts_find_server(const json_t *servers, const char *id) {
 
 static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
-    static const ny_rpc_method method = {METHOD, &nyala__get_facts_request_pb__descriptor, take_call, false};
+    static const ny_rpc_method method = {METHOD, &nyala__get_facts_request_pb__descriptor, take_call, false, NY_FOR_ADMINS | NY_FOR_SERVERS};
     if (!server->facts) {
         server->facts = NY_NEW(ny_facts);
         *server->facts = (ny_facts){.server = server,
-                                    .client = ny_rpc_client_create(server->os),
+                                    .client = ny_rpc_client_create(server->os, server->security),
                                     .thread = ny_pool_create(server->os, "facts", 1),
                                     .changes = ny_pool_create_waiting(server->os, "dashboards", 1)};
         ny_mutex_init(&server->facts->mutex);
