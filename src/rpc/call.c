@@ -19,8 +19,12 @@ ny_arena *ny_call_arena(ny_call *call) {
     return &call->inbound.arena;
 }
 
+const ny_identity *ny_call_identity(const ny_call *call) {
+    return call->identity;
+}
+
 const char *ny_call_user(const ny_call *call) {
-    return call->connection->intake.login.user;
+    return call->identity->user;
 }
 
 const char *ny_call_local_host(const ny_call *call) {
@@ -208,10 +212,13 @@ static void decode_and_run(ny_call *call, const ny_rpc_service *service, const n
 static void dispatch(ny_call *call) {
     const Kudu__Rpc__RemoteMethodPB *wanted = call->inbound.header->remote_method;
     route found = find_route(call->connection->port, wanted);
+    ny_status status;
     if (!found.service_exists)
         ny_call_fail(call, NY_RPC_NO_SUCH_SERVICE, "this port has no service %.200s", wanted->service_name);
     else if (!found.method)
         ny_call_fail(call, NY_RPC_NO_SUCH_METHOD, "%s has no method %.200s", wanted->service_name, wanted->method_name);
+    else if (ny_call_authorize(call, found.method, &status) != NY_OK)
+        ny_call_fail(call, NY_RPC_FATAL_UNAUTHORIZED, "%s", status.message);
     else if (!fail_if_features_are_missing(call, found.features)) decode_and_run(call, found.service, found.method);
 }
 
@@ -254,6 +261,7 @@ ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny
     *call =
         (ny_call){.connection = connection,
                   .id = id,
+                  .identity = &connection->intake.login.identity,
                   .inbound = *request,
                   .deadline_micros = timeout_micros ? connection->frame_started_micros + timeout_micros : UINT64_MAX};
     if (enrol(call) > CALLS_PER_CONNECTION_MAX)

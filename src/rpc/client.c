@@ -1,6 +1,8 @@
 /* The client as its callers' threads see it. */
 #include "rpc/client_state.h"
 
+enum { LOGIN_THREADS = 2 };
+
 void ny_client_wake_by(ny_rpc_client *client, uint64_t deadline_micros) {
     ny_mutex_lock(&client->mutex);
     if (deadline_micros < client->alarm_micros) {
@@ -21,13 +23,15 @@ static void on_alarm(void *context) {
     for (; peer; peer = peer->next) ny_client_wake_by(client, ny_peer_expire(peer, now_micros));
 }
 
-ny_rpc_client *ny_rpc_client_create(ny_os *os) {
+ny_rpc_client *ny_rpc_client_create(ny_os *os, ny_security *security) {
     ny_rpc_client *client = NY_NEW(ny_rpc_client);
     client->os = os;
     client->loop = ny_queue_create_loop(os, "rpc-client");
     client->alarm = ny_timer_create(client->loop, on_alarm, client);
     client->alarm_micros = UINT64_MAX;
-    ny_process_user(client->user, sizeof client->user);
+    client->logins = ny_pool_create(os, "client-login", LOGIN_THREADS);
+    client->own_security = security ? NULL : ny_security_create_default();
+    client->security = security ? security : client->own_security;
     ny_mutex_init(&client->mutex);
     return client;
 }
@@ -36,11 +40,17 @@ static void abort_calls(void *context) {
     ny_rpc_client *client = context;
     client->closing = true;
     for (ny_rpc_peer *peer = client->peers; peer; peer = peer->next) ny_peer_tend(peer);
+    ny_event_set(&client->closed);
 }
 
 void ny_rpc_client_free(ny_rpc_client *client) {
     if (!client) return;
-    if (client->peers) ny_queue_post(client->loop, abort_calls, client);
+    if (client->peers) {
+        ny_event_init(&client->closed, client->os);
+        ny_queue_post(client->loop, abort_calls, client);
+        ny_event_wait(&client->closed);
+    }
+    ny_pool_free(client->logins);
     ny_queue_free(client->loop);
     while (client->peers) {
         ny_rpc_peer *peer = client->peers;
@@ -49,6 +59,8 @@ void ny_rpc_client_free(ny_rpc_client *client) {
         free(peer);
     }
     ny_mutex_destroy(&client->mutex);
+    ny_security_free(client->own_security);
+    free(client->sealed_scratch);
     free(client);
 }
 
@@ -86,6 +98,19 @@ ny_code ny_rpc_client_peer(ny_rpc_client *client, const ny_address *address, ny_
     return NY_OK;
 }
 
+static Kudu__Rpc__CallerPB caller_of(const ny_identity *identity) {
+    Kudu__Rpc__CallerPB caller = KUDU__RPC__CALLER_PB__INIT;
+    caller.user = (char *)identity->user;
+    caller.principal = (char *)identity->principal;
+    NY_SET_FIELD(&caller, how, identity->how);
+    NY_SET_FIELD(&caller, is_proven, identity->is_proven);
+    NY_SET_FIELD(&caller, is_encrypted, identity->is_encrypted);
+    NY_SET_FIELD(&caller, is_confidential, identity->is_confidential);
+    /* Where security is off, everyone passes for a server. */
+    NY_SET_FIELD(&caller, is_server, identity->is_proven && identity->member_of & NY_FOR_SERVERS);
+    return caller;
+}
+
 static void put_request(ny_buffer *out, const ny_pending_call *call, const ny_rpc_request *request) {
     Kudu__Rpc__RemoteMethodPB method = KUDU__RPC__REMOTE_METHOD_PB__INIT;
     method.service_name = (char *)request->service;
@@ -96,6 +121,11 @@ static void put_request(ny_buffer *out, const ny_pending_call *call, const ny_rp
     header.remote_method = &method;
     NY_SET_FIELD(&header, timeout_millis, (uint32_t)call->timeout_ms);
     header.request_id = (Kudu__Rpc__RequestIdPB *)request->request_id;
+    Kudu__Rpc__CallerPB caller;
+    if (request->on_behalf_of) {
+        caller = caller_of(request->on_behalf_of);
+        header.on_behalf_of = &caller;
+    }
     header.required_feature_flags = features;
     for (uint64_t rest = request->features; rest; rest &= rest - 1)
         features[header.n_required_feature_flags++] = (uint32_t)__builtin_ctzll(rest);

@@ -42,6 +42,7 @@ typedef struct {
      * token is refused, and `error` says which. NY_CORRUPTION: the reply makes no sense. NY_REMOTE_ERROR: any other refusal. */
     ny_status status;
     ny_rpc_error error; /* What the server said, if it refused the call. */
+    ny_login_kind how;  /* How the connection that carried an answer had logged in. */
     void *message;      /* Of the reply type, if the status is NY_OK. It may hold an error of the method's own. */
     const ny_slice *sidecars;
     size_t sidecar_count;

@@ -5,8 +5,8 @@
 #include <sys/queue.h>
 
 #include "os/wait.h"
+#include "rpc/greeting.h"
 #include "rpc/inbox.h"
-#include "rpc/login.h"
 #include "rpc/outbox.h"
 #include "rpc/reply.h"
 
@@ -14,8 +14,11 @@ struct ny_rpc_client {
     ny_os *os;
     ny_queue *loop;
     ny_timer *alarm;
-    char user[NY_USER_BYTES_MAX + 1];
-    bool closing; /* The loop's, as is the next. */
+    ny_pool *logins;
+    ny_security *security, *own_security;
+    ny_event closed;
+    bool closing; /* The loop's, as are the next two. */
+    uint8_t *sealed_scratch;
     uint8_t scratch[64 << 10];
 
     ny_mutex mutex;        /* Guards the rest. */
@@ -45,7 +48,10 @@ struct ny_rpc_peer {
     size_t addresses_tried;
     bool connected;
     uint64_t login_by_micros;
-    ny_login login;
+    ny_greeting *greeting; /* During the login. */
+    ny_tls *cipher;        /* After it, or NULL. It is used under the mutex. */
+    ny_login_kind how;
+    ny_rpc_error refusal;  /* The server's last words. */
     ny_inbox inbox;
 
     ny_mutex mutex;          /* Guards the rest. */

@@ -1,5 +1,7 @@
 /* A server's connection: moving its bytes, and deciding when it has had its time. */
+#include "base/hash.h"
 #include "rpc/allowance.h"
+#include "rpc/sealed.h"
 #include "rpc/server_state.h"
 #include "runtime/log.h"
 
@@ -10,7 +12,7 @@ enum {
     SWEEP_MS_MAX = 500,
     CLOSING_SWEEP_MS = 10,
     PACKET_TIMEOUT_MS = 120000, /* Longer than a sender keeps a connection that it does not use. */
-    PACKET_WARNING_EVERY_MS = 10000,
+    WARNING_EVERY_MS = 10000,
 };
 
 void ny_connection_release(ny_connection *self) {
@@ -28,7 +30,8 @@ static void close_connection(ny_connection *self, ny_log_level level, const char
     self->socket = NULL;
     ny_outbox_clear(&self->outbox);
     ny_mutex_unlock(&self->mutex);
-    ny_intake_destroy(&self->intake);
+    if (!self->is_on_pool) ny_intake_destroy(&self->intake);
+    ny_buffer_free(&self->early_input);
     LIST_REMOVE(self, link);
     self->loop->server->connection_count--;
     ny_connection_release(self);
@@ -38,7 +41,7 @@ static void update_watch(ny_connection *self) {
     ny_mutex_lock(&self->mutex);
     size_t backlog_bytes = self->outbox.held_bytes;
     ny_mutex_unlock(&self->mutex);
-    ny_socket_watch(self->socket, (backlog_bytes < BACKLOG_BYTES_MAX ? NY_SOCKET_READABLE : 0u) |
+    ny_socket_watch(self->socket, (backlog_bytes < BACKLOG_BYTES_MAX && !self->is_on_pool ? NY_SOCKET_READABLE : 0u) |
                                       (backlog_bytes > 0 ? NY_SOCKET_WRITABLE : 0u));
 }
 
@@ -80,9 +83,10 @@ static void say_farewell(ny_connection *self, ny_rpc_error error, const char *re
     send_and_free(self, &out);
 }
 
-static ny_code take_input(ny_connection *self, ny_slice input, ny_status *status) {
+static ny_code take_input(void *context, ny_slice input, ny_status *status) {
+    ny_connection *self = context;
     uint64_t now_micros = ny_os_monotonic_micros(self->loop->server->os);
-    while (input.size > 0) {
+    while (input.size > 0 && !self->intake.slow_step.header) {
         if (!ny_inbox_is_amid_frame(&self->intake.inbox)) self->frame_started_micros = now_micros;
         ny_inbound_request request;
         ny_buffer out = {0};
@@ -94,18 +98,31 @@ static ny_code take_input(ny_connection *self, ny_slice input, ny_status *status
             return status->code;
         }
     }
+    ny_put_bytes(&self->early_input, input.data, input.size);
     return NY_OK;
+}
+
+static ny_inbox_window scratch_of(const ny_connection *self) {
+    size_t size = self->intake.carries_packets ? NY_RPC_PACKET_SCRATCH_BYTES : NY_RPC_SCRATCH_BYTES;
+    return (ny_inbox_window){self->loop->scratch, size};
+}
+
+static ny_code take_sealed(ny_connection *self, ny_slice sealed, ny_status *status) {
+    ny_sealed_reader reader = {self->outbox.cipher, &self->mutex, &self->intake.inbox, scratch_of(self), take_input, self};
+    return ny_sealed_read(&reader, sealed, status);
 }
 
 /* Goes on only amid a frame, and not for long, so that the loop's other connections have their turn. */
 static ny_code receive(ny_connection *self, ny_status *status) {
     ny_inbox *inbox = &self->intake.inbox;
-    size_t scratch_bytes = self->intake.carries_packets ? NY_RPC_PACKET_SCRATCH_BYTES : NY_RPC_SCRATCH_BYTES;
+    bool is_sealed = self->outbox.cipher != NULL;
     for (unsigned i = 0; i < READS_PER_TURN; i++) {
-        ny_inbox_window window = ny_inbox_next_window(inbox, (ny_inbox_window){self->loop->scratch, scratch_bytes});
+        ny_inbox_window window = is_sealed ? (ny_inbox_window){self->loop->sealed_scratch, NY_SEALED_BATCH_BYTES}
+                                           : ny_inbox_next_window(inbox, scratch_of(self));
         size_t received = 0;
         ny_code code = ny_socket_receive(self->socket, window.data, window.size, &received, status);
-        if (code == NY_OK) code = take_input(self, (ny_slice){window.data, received}, status);
+        ny_slice input = {window.data, received};
+        if (code == NY_OK) code = is_sealed ? take_sealed(self, input, status) : take_input(self, input, status);
         if (code != NY_OK) return code;
         if (received < window.size || inbox->size - inbox->received < NY_RPC_SCRATCH_BYTES / 4) break;
     }
@@ -120,13 +137,90 @@ static ny_code flush(ny_connection *self, ny_status *status) {
     return code;
 }
 
-static ny_log_level level_of_failure(ny_connection *self, ny_code code) {
-    if (code == NY_NETWORK_ERROR) return NY_LOG_DEBUG;
+/* Clients that are refused keep trying. */
+static ny_log_level level_of_refusal(ny_connection *self, const char *reason) {
+    ny_rpc_loop *loop = self->loop;
+    uint64_t now_micros = ny_os_monotonic_micros(loop->server->os);
+    uint64_t hash = ny_checksum(ny_slice_of(reason), ny_hash(ny_slice_of(self->remote.host)));
+    if (hash == loop->refusal_hash && now_micros < loop->warn_of_refusal_micros) return NY_LOG_DEBUG;
+    loop->refusal_hash = hash;
+    loop->warn_of_refusal_micros = now_micros + (uint64_t)WARNING_EVERY_MS * 1000;
+    return NY_LOG_WARNING;
+}
+
+static ny_log_level level_of_failure(ny_connection *self, const ny_status *status) {
+    if (status->code == NY_NETWORK_ERROR) return NY_LOG_DEBUG;
+    if (self->intake.login.security && !self->intake.carries_packets)
+        return level_of_refusal(self, status->message);
     if (!self->intake.carries_packets) return NY_LOG_WARNING;
     uint64_t now_micros = ny_os_monotonic_micros(self->loop->server->os);
     if (now_micros < self->loop->warn_of_packets_micros) return NY_LOG_DEBUG;
-    self->loop->warn_of_packets_micros = now_micros + (uint64_t)PACKET_WARNING_EVERY_MS * 1000;
+    self->loop->warn_of_packets_micros = now_micros + (uint64_t)WARNING_EVERY_MS * 1000;
     return NY_LOG_WARNING;
+}
+
+typedef struct {
+    ny_connection *connection;
+    ny_buffer out;
+    ny_code code;
+    ny_status status;
+} slow_step;
+
+static void go_on(ny_connection *self, ny_code code, ny_status *status);
+
+/* The step may have been the end of the handshake. Then its answer is the last in clear, and what came early is not. */
+static ny_code resume_login(ny_connection *self, slow_step *step) {
+    send_and_free(self, &step->out);
+    if (step->code != NY_OK) return step->code;
+    ny_tls *cipher = ny_login_cipher(&self->intake.login);
+    bool is_sealed = cipher != self->outbox.cipher;
+    ny_mutex_lock(&self->mutex);
+    self->outbox.cipher = cipher;
+    ny_mutex_unlock(&self->mutex);
+    ny_buffer early = self->early_input;
+    self->early_input = (ny_buffer){0};
+    ny_slice input = ny_buffer_slice(&early);
+    ny_code code = is_sealed ? take_sealed(self, input, &step->status) : take_input(self, input, &step->status);
+    ny_buffer_free(&early);
+    return code;
+}
+
+static void after_slow_step(void *context) {
+    slow_step *step = context;
+    ny_connection *self = step->connection;
+    self->is_on_pool = false;
+    if (self->socket) go_on(self, resume_login(self, step), &step->status);
+    else ny_intake_destroy(&self->intake);
+    ny_buffer_free(&step->out);
+    free(step);
+    ny_connection_release(self);
+}
+
+static void take_slow_step(void *context) {
+    slow_step *step = context;
+    ny_connection *self = step->connection;
+    step->code = self->lost ? ny_fail(&step->status, NY_NETWORK_ERROR, "it is lost")
+                            : ny_intake_take_step(&self->intake, &step->out, &step->status);
+    ny_queue_post(self->loop->queue, after_slow_step, step);
+}
+
+static void post_slow_step(ny_connection *self) {
+    ny_rpc_server *server = self->loop->server;
+    bool may_wait = ny_login_cost_of_serving(&self->intake.login) == NY_STEP_MAY_WAIT;
+    slow_step *step = NY_NEW(slow_step);
+    step->connection = self;
+    self->is_on_pool = true;
+    ny_refs_take(&self->refs);
+    ny_pool_post(may_wait ? server->waiting_logins : server->computing_logins, take_slow_step, step);
+}
+
+static void go_on(ny_connection *self, ny_code code, ny_status *status) {
+    if (code != NY_OK) {
+        close_connection(self, level_of_failure(self, status), status->message);
+        return;
+    }
+    if (!self->is_on_pool && self->intake.slow_step.header) post_slow_step(self);
+    update_watch(self);
 }
 
 static void on_events(void *context, unsigned events) {
@@ -135,9 +229,8 @@ static void on_events(void *context, unsigned events) {
     ny_code code = NY_OK;
     if (events & NY_SOCKET_BROKEN) code = ny_fail(&status, NY_NETWORK_ERROR, "it was reset");
     if (code == NY_OK && events & NY_SOCKET_WRITABLE) code = flush(self, &status);
-    if (code == NY_OK && events & NY_SOCKET_READABLE) code = receive(self, &status);
-    if (code == NY_OK) update_watch(self);
-    else close_connection(self, level_of_failure(self, code), status.message);
+    if (code == NY_OK && events & NY_SOCKET_READABLE && !self->is_on_pool) code = receive(self, &status);
+    go_on(self, code, &status);
 }
 
 static void schedule_sweep(ny_rpc_loop *loop) {
@@ -171,6 +264,9 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
                             .active_micros = now_micros};
     ny_mutex_init(&self->mutex);
     ny_intake_init(&self->intake, server->options.frame_bytes_max, &server->inbound);
+    ny_security *security = server->options.security;
+    if (security && ny_security_is_on(security))
+        ny_intake_secure(&self->intake, security, self->remote.host, ny_connection_is_local(&self->local, &self->remote));
     self->intake.request_bytes_max = server->options.request_bytes_max;
     self->intake.sink = server->options.packets;
     self->intake.packet_budget = &server->packets;
@@ -190,6 +286,12 @@ static void sweep_packets(ny_connection *self, uint64_t now_micros) {
         limit_ms /= 8;
     if ((now_micros - self->frame_started_micros) / 1000 > limit_ms)
         close_connection(self, NY_LOG_DEBUG, "no packet comes");
+}
+
+static void sweep_slow_step(ny_connection *self, uint64_t now_micros) {
+    if (self->loop->close_by_micros) close_connection(self, NY_LOG_DEBUG, "the server is stopping");
+    else if ((now_micros - self->opened_micros) / 1000 > self->loop->server->options.negotiation_timeout_ms)
+        close_connection(self, NY_LOG_WARNING, "this server took too long over its login");
 }
 
 static void sweep(ny_connection *self, uint64_t now_micros) {
@@ -223,7 +325,8 @@ void ny_connections_sweep(void *context) {
     for (ny_connection *next = LIST_FIRST(&loop->connections); next;) {
         ny_connection *connection = next;
         next = LIST_NEXT(connection, link);
-        sweep(connection, now_micros);
+        if (connection->is_on_pool) sweep_slow_step(connection, now_micros);
+        else sweep(connection, now_micros);
     }
     if (!LIST_EMPTY(&loop->connections)) {
         schedule_sweep(loop);

@@ -1,13 +1,24 @@
 #include "rpc/intake.h"
 
-enum { LOGIN_FRAME_BYTES_MAX = 8 << 10, MAGIC_BYTES = 4 };
+enum {
+    LOGIN_FRAME_BYTES_MAX = 8 << 10,
+    SECURE_LOGIN_FRAME_BYTES_MAX = 72 << 10, /* Kerberos tickets and JWTs that list many groups reach 64 KiB. */
+    MAGIC_BYTES = 4,
+};
 
 void ny_intake_init(ny_intake *intake, size_t frame_bytes_max, ny_budget *budget) {
     *intake = (ny_intake){
         .frame_bytes_max = frame_bytes_max, .budget = budget, .inbox.frame_bytes_max = LOGIN_FRAME_BYTES_MAX};
 }
 
+void ny_intake_secure(ny_intake *intake, ny_security *security, const char *peer_host, bool is_local) {
+    intake->login = (ny_login){.security = security, .peer_host = peer_host, .is_local = is_local};
+    intake->inbox.frame_bytes_max = SECURE_LOGIN_FRAME_BYTES_MAX;
+}
+
 void ny_intake_destroy(ny_intake *intake) {
+    ny_login_destroy(&intake->login);
+    if (intake->slow_step.header) ny_inbound_request_free(&intake->slow_step, intake->budget);
     ny_inbox_clear(&intake->inbox);
 }
 
@@ -66,11 +77,16 @@ static ny_code check_call(const Kudu__Rpc__RequestHeader *header, ny_status *sta
     return NY_OK;
 }
 
-static void open_packets(ny_intake *intake, ny_buffer *out) {
+static ny_code open_packets(ny_intake *intake, ny_buffer *out, ny_status *status) {
+    const ny_identity *identity = &intake->login.identity;
+    if (!(identity->member_of & NY_FOR_SERVERS) && !NY_PLANTED("take_packets_from_users"))
+        return ny_fail(status, NY_NOT_AUTHORIZED, "user '%s' is not logged in as one of this cluster's servers",
+                       identity->user);
     intake->carries_packets = true;
     intake->inbox = (ny_inbox){.frame_bytes_max = NY_PACKET_BYTES_MAX + NY_PACKET_FRAMING_BYTES_MAX,
                                .budget = intake->packet_budget};
     ny_packets_put_acceptance(out);
+    return NY_OK;
 }
 
 static ny_code take_packet(const ny_intake *intake, ny_slice frame, ny_status *status) {
@@ -104,17 +120,24 @@ static ny_code read_frame(ny_intake *intake, ny_slice *input, ny_inbound_request
     ny_code code = ny_inbox_feed(&intake->inbox, input, &request->frame, &complete, status);
     if (code != NY_OK || !complete) return code;
     code = parse(request, status);
+    if (code == NY_OK && !is_call && ny_login_cost_of_serving(&intake->login) != NY_STEP_IS_QUICK) {
+        intake->slow_step = *request;
+        *request = (ny_inbound_request){0};
+        return NY_OK;
+    }
     if (code == NY_OK) code = is_call ? check_call(request->header, status) : log_in(intake, request, out, status);
     if (code == NY_OK && is_call) {
         if (!intake->has_had_call && intake->sink.receive && ny_packets_is_opening(request->header))
-            open_packets(intake, out);
+            code = open_packets(intake, out, status);
         intake->has_had_call = true;
     }
     if (code != NY_OK || !is_call || intake->carries_packets) ny_inbound_request_free(request, intake->budget);
     return code;
 }
 
-static ny_rpc_error fatal_error_of(ny_code code) {
+static ny_rpc_error fatal_error_of(const ny_intake *intake, ny_code code) {
+    if (intake->login.refusal) return intake->login.refusal;
+    if (code == NY_SERVICE_UNAVAILABLE && !intake->carries_packets) return NY_RPC_UNAVAILABLE;
     if (code == NY_NOT_AUTHORIZED) return NY_RPC_FATAL_UNAUTHORIZED;
     return code == NY_NOT_SUPPORTED ? NY_RPC_FATAL_VERSION_MISMATCH : NY_RPC_FATAL_INVALID_HEADER;
 }
@@ -124,6 +147,13 @@ ny_code ny_intake_feed(ny_intake *intake, ny_slice *input, ny_inbound_request *r
     *request = (ny_inbound_request){0};
     ny_code code = intake->preamble_bytes < NY_RPC_PREAMBLE_BYTES ? read_preamble(intake, input, status)
                                                                   : read_frame(intake, input, request, out, status);
-    if (code != NY_OK) ny_intake_put_farewell(intake, fatal_error_of(code), status->message, out);
+    if (code != NY_OK) ny_intake_put_farewell(intake, fatal_error_of(intake, code), status->message, out);
+    return code;
+}
+
+ny_code ny_intake_take_step(ny_intake *intake, ny_buffer *out, ny_status *status) {
+    ny_code code = log_in(intake, &intake->slow_step, out, status);
+    ny_inbound_request_free(&intake->slow_step, intake->budget);
+    if (code != NY_OK) ny_intake_put_farewell(intake, fatal_error_of(intake, code), status->message, out);
     return code;
 }

@@ -3,12 +3,14 @@
 
 #include "base/hash.h"
 #include "rpc/reply.h"
+#include "rpc/sealed.h"
 #include "rpc/transport_state.h"
 #include "runtime/log.h"
 
 #define MICROS_PER_MS UINT64_C(1000)
 enum {
     BACKOFF_MS_MAX = 100,
+    BACKOFF_AFTER_DENIAL_MS = 500, /* A secure login costs both sides, and the KDC. */
     /* A dying process may still accept a connection or two, which it then resets. */
     PROBES_AFTER_BREAK = 6,
     /* These are short because TCP's own pauses double: a new connection finds a mended network sooner. */
@@ -31,7 +33,6 @@ ny_link *ny_link_create(ny_rpc_transport *owner, const ny_address *address, uint
     link->address_hash = address_hash;
     link->inbox.frame_bytes_max = ANSWER_BYTES_MAX;
     link->outbox.os = owner->os;
-    memcpy(link->login.user, owner->user, sizeof link->login.user);
     ny_mutex_init(&link->mutex);
     return link;
 }
@@ -63,6 +64,10 @@ bool ny_link_is_unused(ny_link *link, uint64_t now_micros) {
 }
 
 static void close_socket(ny_link *link) {
+    ny_greeting_abandon(link->greeting);
+    link->greeting = NULL;
+    ny_tls_free(link->cipher);
+    link->cipher = NULL;
     ny_socket_close(link->socket);
     link->socket = NULL;
     ny_inbox_clear(&link->inbox);
@@ -98,55 +103,69 @@ static void fail(ny_link *link) {
     }
     if (link->is_refused) link->probes_left = 0;
     ny_link_close(link);
-    link->deadline_micros = micros_after(link, link->backoff_ms);
+    link->deadline_micros = micros_after(link, link->failure.code == NY_NOT_AUTHORIZED ? BACKOFF_AFTER_DENIAL_MS : link->backoff_ms);
     link->backoff_ms = NY_MIN(2 * link->backoff_ms + 1, BACKOFF_MS_MAX);
     ny_transport_report_loss(link);
     ny_queue_post(link->owner->loop, ny_transport_tend, link->owner);
 }
 
-/* The messages are tiny and the server has answered all before them, so the socket has room. */
-static ny_code send_greeting(ny_link *link, ny_buffer *bytes) {
-    ny_slice part = ny_buffer_slice(bytes);
-    size_t sent = 0;
-    ny_code code = ny_socket_send(link->socket, &part, 1, &sent, &link->failure);
-    ny_buffer_free(bytes);
-    if (code != NY_OK || sent == part.size) return code;
-    return ny_fail(&link->failure, NY_NETWORK_ERROR, "the login could not be sent");
+static ny_code take_error(ny_link *link, ny_rpc_error error, const ny_status *cause) {
+    link->is_refused = error == NY_RPC_NO_SUCH_SERVICE;
+    if (link->is_refused) return ny_fail(&link->failure, NY_NOT_SUPPORTED, "it is not a Nyala server that can cluster");
+    ny_code code = cause->code == NY_NOT_AUTHORIZED ? NY_NOT_AUTHORIZED : NY_REMOTE_ERROR;
+    return ny_fail(&link->failure, code, "it refuses this server: %.900s", cause->message);
 }
 
-static ny_code start_login(ny_link *link) {
-    ny_buffer out = {0};
+static ny_code blame_protocol(ny_link *link, ny_code code) {
+    if (code == NY_INVALID_ARGUMENT) ny_status_prefix(&link->failure, "the answer is not in Kudu's RPC protocol");
+    return code;
+}
+
+/* It goes before the packets that wait. It is tiny and the server has read nearly all before it, so there is room. */
+static ny_code send_opening(ny_link *link) {
+    ny_buffer opening = {0};
+    ny_packets_put_opening(&opening);
+    ny_slice part = ny_buffer_slice(&opening);
+    ny_outbox outbox = {.os = link->owner->os, .cipher = link->cipher};
+    ny_code code = ny_outbox_send(&outbox, link->socket, &part, 1, &link->failure);
+    if (code == NY_OK && outbox.held_bytes > 0)
+        code = ny_fail(&link->failure, NY_NETWORK_ERROR, "the login could not be sent");
+    ny_outbox_clear(&outbox);
+    ny_buffer_free(&opening);
+    return code;
+}
+
+static void after_login(void *context, ny_greeting_result *result) {
+    ny_link *link = context;
+    link->greeting = NULL;
+    link->cipher = result->cipher;
+    link->failure = result->status;
+    ny_code code =
+        result->error ? take_error(link, result->error, &result->status) : blame_protocol(link, result->status.code);
+    if (code == NY_OK && send_opening(link) == NY_OK) ny_socket_watch(link->socket, NY_SOCKET_READABLE);
+    else fail(link);
+}
+
+static void start_login(ny_link *link) {
+    const ny_rpc_transport *owner = link->owner;
     link->phase = NY_LINK_LOGGING_IN;
     link->is_refused = false;
     link->deadline_micros = micros_after(link, LOGIN_TIMEOUT_MS);
-    ny_login_start(&link->login, &out);
-    return send_greeting(link, &out);
+    link->greeting = ny_greeting_start(&(ny_greeting_options){owner->os, owner->security, owner->loop, owner->resolvers,
+                                                              link->socket, link->address, after_login, link});
 }
 
-static ny_code take_error(ny_link *link, const ny_rpc_reply *reply) {
-    link->is_refused = reply->error == NY_RPC_NO_SUCH_SERVICE;
-    if (link->is_refused) return ny_fail(&link->failure, NY_NOT_SUPPORTED, "it is not a Nyala server that can cluster");
-    return ny_fail(&link->failure, NY_REMOTE_ERROR, "it refuses this server: %.900s", reply->status.message);
-}
-
-static ny_code take_answer(ny_link *link, const ny_reply_envelope *answer) {
-    bool is_logged_in = link->login.step == NY_LOGIN_DONE;
-    if (link->phase == NY_LINK_READY || answer->call_id != (is_logged_in ? 0 : NY_CALL_ID_NEGOTIATION))
+static ny_code take_acceptance(ny_link *link, const ny_reply_envelope *answer) {
+    if (link->phase == NY_LINK_READY || answer->call_id != 0)
         return ny_fail(&link->failure, NY_INVALID_ARGUMENT, "call %d was not made", answer->call_id);
-    if (is_logged_in) {
-        link->phase = NY_LINK_READY;
-        link->deadline_micros = micros_after(link, 0);
-        link->probes_left = 0;
-        ny_mutex_lock(&link->mutex);
-        link->ready_socket = link->socket;
-        ny_mutex_unlock(&link->mutex);
-        return NY_OK;
-    }
-    ny_buffer out = {0};
-    ny_code code = ny_login_continue(&link->login, answer->message, &out, &link->failure);
-    if (code != NY_OK) return code;
-    if (link->login.step == NY_LOGIN_DONE) ny_packets_put_opening(&out);
-    return send_greeting(link, &out);
+    link->phase = NY_LINK_READY;
+    link->deadline_micros = micros_after(link, 0);
+    link->probes_left = 0;
+    ny_mutex_lock(&link->mutex);
+    ny_code code = ny_outbox_encrypt(&link->outbox, link->cipher, &link->failure);
+    link->ready_socket = link->socket;
+    ny_mutex_unlock(&link->mutex);
+    return code;
 }
 
 static ny_code take_frame(ny_link *link, ny_buffer frame) {
@@ -154,23 +173,30 @@ static ny_code take_frame(ny_link *link, ny_buffer frame) {
     reply->frame = frame;
     ny_reply_envelope answer;
     ny_code code = ny_reply_open(reply, &answer, &link->failure);
-    if (code == NY_OK) code = answer.is_error ? take_error(link, reply) : take_answer(link, &answer);
+    if (code == NY_OK) code = answer.is_error ? take_error(link, reply->error, &reply->status) : take_acceptance(link, &answer);
     ny_rpc_reply_free(reply);
     return code;
 }
 
-static ny_code receive(ny_link *link) {
-    uint8_t bytes[4096];
-    ny_slice input = {bytes, 0};
-    ny_code code = ny_socket_receive(link->socket, bytes, sizeof bytes, &input.size, &link->failure);
+static ny_code take_input(void *context, ny_slice input, ny_status *failure) {
+    ny_link *link = context;
+    ny_code code = NY_OK;
     while (code == NY_OK && input.size > 0) {
         ny_inbound_frame frame;
         bool complete = false;
-        code = ny_inbox_feed(&link->inbox, &input, &frame, &complete, &link->failure);
+        code = ny_inbox_feed(&link->inbox, &input, &frame, &complete, failure);
         if (complete) code = take_frame(link, frame.bytes);
     }
-    if (code == NY_INVALID_ARGUMENT) ny_status_prefix(&link->failure, "the answer is not in Kudu's RPC protocol");
-    return code;
+    return blame_protocol(link, code);
+}
+
+static ny_code receive(ny_link *link) {
+    uint8_t wire[4096], plain[4096];
+    ny_slice input = {wire, 0};
+    ny_code code = ny_socket_receive(link->socket, wire, sizeof wire, &input.size, &link->failure);
+    if (code != NY_OK) return code;
+    ny_sealed_reader sealed = {link->cipher, &link->mutex, &link->inbox, {plain, sizeof plain}, take_input, link};
+    return link->cipher ? ny_sealed_read(&sealed, input, &link->failure) : take_input(link, input, &link->failure);
 }
 
 /* A broken socket is read once more, which may say why it broke. */
@@ -210,17 +236,22 @@ static void connect_next(ny_link *link) {
     fail(link);
 }
 
-static void on_events(void *context, unsigned events) {
-    ny_link *link = context;
+static void transfer(ny_link *link, unsigned events) {
     ny_code code = NY_OK;
     if (events & NY_SOCKET_BROKEN) code = take_last_words(link);
-    else if (link->phase == NY_LINK_CONNECTING) code = start_login(link);
     else if (events & NY_SOCKET_READABLE) code = receive(link);
     if (code == NY_OK && link->phase == NY_LINK_READY) code = flush(link);
     else if (code == NY_OK) ny_socket_watch(link->socket, NY_SOCKET_READABLE);
     if (code == NY_OK) return;
     if (link->phase == NY_LINK_CONNECTING) connect_next(link);
     else fail(link);
+}
+
+static void on_events(void *context, unsigned events) {
+    ny_link *link = context;
+    if (link->greeting) ny_greeting_take_events(link->greeting, events);
+    else if (link->phase == NY_LINK_CONNECTING && !(events & NY_SOCKET_BROKEN)) start_login(link);
+    else transfer(link, events);
 }
 
 static void after_resolving(void *context) {

@@ -2,8 +2,9 @@
 #include <inttypes.h>
 
 #include "rpc/client_state.h"
+#include "rpc/sealed.h"
 
-enum { LOGIN_TIMEOUT_MS = 10000, STALL_TIMEOUT_MS = 30000, LOGIN_FRAME_BYTES_MAX = 64 << 10, READS_PER_TURN = 16 };
+enum { LOGIN_TIMEOUT_MS = 10000, STALL_TIMEOUT_MS = 30000, READS_PER_TURN = 16 };
 
 static void finish(ny_rpc_peer *peer, ny_pending_call *call, ny_rpc_reply *reply) {
     if (reply->status.code != NY_OK) ny_status_prefix(&reply->status, "%s", ny_address_format(&peer->address).text);
@@ -12,6 +13,10 @@ static void finish(ny_rpc_peer *peer, ny_pending_call *call, ny_rpc_reply *reply
 }
 
 static void close_socket(ny_rpc_peer *peer) {
+    ny_greeting_abandon(peer->greeting);
+    peer->greeting = NULL;
+    ny_tls_free(peer->cipher);
+    peer->cipher = NULL;
     ny_socket_close(peer->socket);
     peer->socket = NULL;
     peer->connected = false;
@@ -27,46 +32,16 @@ static void disconnect(ny_rpc_peer *peer, const ny_status *cause) {
     TAILQ_CONCAT(&calls, &peer->calls, link);
     ny_mutex_unlock(&peer->mutex);
     close_socket(peer);
+    ny_rpc_error refusal = peer->refusal;
+    peer->refusal = NY_RPC_NO_ERROR;
     for (ny_pending_call *next = TAILQ_FIRST(&calls); next;) {
         ny_pending_call *call = next;
         next = TAILQ_NEXT(call, link);
         ny_rpc_reply *reply = NY_NEW(ny_rpc_reply);
         reply->status = *cause;
+        if (cause->code == NY_NOT_AUTHORIZED) reply->error = refusal;
         finish(peer, call, reply);
     }
-}
-
-/* The messages are tiny and the server has answered all before them, so the socket has room. */
-static ny_code send_login(ny_rpc_peer *peer, ny_buffer *bytes, ny_status *status) {
-    ny_slice part = ny_buffer_slice(bytes);
-    size_t sent = 0;
-    ny_code code = ny_socket_send(peer->socket, &part, 1, &sent, status);
-    ny_buffer_free(bytes);
-    if (code == NY_OK && sent < part.size) return ny_fail(status, NY_NETWORK_ERROR, "the login could not be sent");
-    return code;
-}
-
-static ny_code start_login(ny_rpc_peer *peer, ny_status *status) {
-    ny_buffer out = {0};
-    peer->connected = true;
-    peer->inbox.frame_bytes_max = LOGIN_FRAME_BYTES_MAX;
-    memcpy(peer->login.user, peer->client->user, sizeof peer->login.user);
-    ny_login_start(&peer->login, &out);
-    return send_login(peer, &out, status);
-}
-
-static ny_code continue_login(ny_rpc_peer *peer, const ny_reply_envelope *envelope, ny_status *status) {
-    if (envelope->call_id != NY_CALL_ID_NEGOTIATION)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "a reply to call %d came before the login", envelope->call_id);
-    ny_buffer out = {0};
-    ny_code code = ny_login_continue(&peer->login, envelope->message, &out, status);
-    if (code == NY_OK) code = send_login(peer, &out, status);
-    if (code != NY_OK || peer->login.step != NY_LOGIN_DONE) return code;
-    peer->inbox.frame_bytes_max = NY_REPLY_BYTES_MAX + NY_MIB; /* The limit leaves out the header. */
-    ny_mutex_lock(&peer->mutex);
-    peer->ready_socket = peer->socket;
-    ny_mutex_unlock(&peer->mutex);
-    return NY_OK;
 }
 
 static ny_pending_call *take_call(ny_rpc_peer *peer, int32_t id) {
@@ -79,22 +54,30 @@ static ny_pending_call *take_call(ny_rpc_peer *peer, int32_t id) {
 }
 
 /* A server's last words. They are about the connection: some of the calls may have run all the same. */
-static ny_code take_farewell(const ny_rpc_reply *reply, ny_status *status) {
-    *status = reply->status;
-    if (status->code == NY_SERVICE_UNAVAILABLE || reply->error == NY_RPC_FATAL_UNKNOWN) status->code = NY_NETWORK_ERROR;
+static ny_code take_farewell(ny_rpc_peer *peer, ny_rpc_error error, ny_status *status) {
+    peer->refusal = error;
+    if (status->code == NY_SERVICE_UNAVAILABLE || error == NY_RPC_FATAL_UNKNOWN) status->code = NY_NETWORK_ERROR;
     return status->code;
+}
+
+static ny_code blame_protocol(ny_code code, ny_status *status) {
+    if (code != NY_INVALID_ARGUMENT) return code;
+    ny_status_prefix(status, "the answer is not in Kudu's RPC protocol");
+    return status->code = NY_CORRUPTION;
 }
 
 static ny_code take_frame(ny_rpc_peer *peer, ny_buffer frame, ny_status *status) {
     ny_rpc_reply *reply = NY_NEW(ny_rpc_reply);
     reply->frame = frame;
+    reply->how = peer->how;
     ny_reply_envelope envelope;
     ny_pending_call *call = NULL;
     ny_code code = ny_reply_open(reply, &envelope, status);
-    if (code == NY_OK) {
-        if (envelope.call_id < 0 && envelope.is_error) code = take_farewell(reply, status);
-        else if (peer->login.step != NY_LOGIN_DONE) code = continue_login(peer, &envelope, status);
-        else call = take_call(peer, envelope.call_id); /* None if it has timed out. */
+    if (code == NY_OK && envelope.call_id < 0 && envelope.is_error) {
+        *status = reply->status;
+        code = take_farewell(peer, reply->error, status);
+    } else if (code == NY_OK) {
+        call = take_call(peer, envelope.call_id); /* None if it has timed out. */
     }
     if (!call) {
         ny_rpc_reply_free(reply);
@@ -105,7 +88,8 @@ static ny_code take_frame(ny_rpc_peer *peer, ny_buffer frame, ny_status *status)
     return NY_OK;
 }
 
-static ny_code take_input(ny_rpc_peer *peer, ny_slice input, ny_status *status) {
+static ny_code take_input(void *context, ny_slice input, ny_status *status) {
+    ny_rpc_peer *peer = context;
     ny_code code = NY_OK;
     while (code == NY_OK && input.size > 0) {
         ny_inbound_frame frame;
@@ -113,19 +97,20 @@ static ny_code take_input(ny_rpc_peer *peer, ny_slice input, ny_status *status) 
         code = ny_inbox_feed(&peer->inbox, &input, &frame, &complete, status);
         if (complete) code = take_frame(peer, frame.bytes, status);
     }
-    if (code != NY_INVALID_ARGUMENT) return code;
-    ny_status_prefix(status, "the answer is not in Kudu's RPC protocol");
-    return status->code = NY_CORRUPTION;
+    return blame_protocol(code, status);
 }
 
 /* A broken socket is read to its end, which may say why it broke. */
 static ny_code receive(ny_rpc_peer *peer, bool broken, ny_status *status) {
     ny_inbox_window scratch = {peer->client->scratch, sizeof peer->client->scratch};
+    ny_sealed_reader sealed = {peer->cipher, &peer->mutex, &peer->inbox, scratch, take_input, peer};
     for (unsigned i = 0; broken || i < READS_PER_TURN; i++) {
-        ny_inbox_window window = ny_inbox_next_window(&peer->inbox, scratch);
+        ny_inbox_window window = peer->cipher ? (ny_inbox_window){peer->client->sealed_scratch, NY_SEALED_BATCH_BYTES}
+                                              : ny_inbox_next_window(&peer->inbox, scratch);
         size_t received = 0;
         ny_code code = ny_socket_receive(peer->socket, window.data, window.size, &received, status);
-        if (code == NY_OK) code = take_input(peer, (ny_slice){window.data, received}, status);
+        ny_slice input = {window.data, received};
+        if (code == NY_OK) code = peer->cipher ? ny_sealed_read(&sealed, input, status) : take_input(peer, input, status);
         if (code != NY_OK) return code;
         if (broken && received == 0) return ny_fail(status, NY_NETWORK_ERROR, "the connection broke");
         if (!broken && received < window.size) break;
@@ -134,16 +119,46 @@ static ny_code receive(ny_rpc_peer *peer, bool broken, ny_status *status) {
 }
 
 static void update_watch(ny_rpc_peer *peer) {
+    if (peer->greeting) return;
     ny_mutex_lock(&peer->mutex);
     bool wants_to_write = !peer->connected || (peer->ready_socket && peer->outbox.held_bytes > 0);
     ny_mutex_unlock(&peer->mutex);
     ny_socket_watch(peer->socket, NY_SOCKET_READABLE | (wants_to_write ? NY_SOCKET_WRITABLE : 0u));
 }
 
+static ny_code start_calls(ny_rpc_peer *peer, ny_tls *cipher, ny_status *status) {
+    peer->cipher = cipher;
+    if (cipher && !peer->client->sealed_scratch) peer->client->sealed_scratch = ny_alloc(NY_SEALED_BATCH_BYTES);
+    peer->inbox.frame_bytes_max = NY_REPLY_BYTES_MAX + NY_MIB; /* The limit leaves out the header. */
+    ny_mutex_lock(&peer->mutex);
+    ny_code code = ny_outbox_encrypt(&peer->outbox, cipher, status);
+    peer->ready_socket = peer->socket;
+    ny_mutex_unlock(&peer->mutex);
+    return code;
+}
+
+static void after_login(void *context, ny_greeting_result *result) {
+    ny_rpc_peer *peer = context;
+    ny_status *status = &result->status;
+    peer->greeting = NULL;
+    peer->how = result->how;
+    ny_code code = blame_protocol(status->code, status);
+    if (result->error) code = take_farewell(peer, result->error, status);
+    if (code == NY_OK) code = start_calls(peer, result->cipher, status);
+    if (code == NY_OK) update_watch(peer);
+    else disconnect(peer, status);
+}
+
+static void start_login(ny_rpc_peer *peer) {
+    const ny_rpc_client *client = peer->client;
+    peer->connected = true;
+    peer->greeting = ny_greeting_start(&(ny_greeting_options){client->os, client->security, client->loop, client->logins,
+                                                              peer->socket, peer->address, after_login, peer});
+}
+
 static ny_code transfer(ny_rpc_peer *peer, unsigned events, ny_status *status) {
     ny_code code = NY_OK;
     bool broken = events & NY_SOCKET_BROKEN;
-    if (!broken && !peer->connected) return start_login(peer, status);
     if (events & NY_SOCKET_WRITABLE) {
         ny_mutex_lock(&peer->mutex);
         if (peer->ready_socket) broken = ny_outbox_flush(&peer->outbox, peer->ready_socket, status) != NY_OK;
@@ -173,7 +188,9 @@ static void connect_next(ny_rpc_peer *peer, ny_status *status) {
 static void on_events(void *context, unsigned events) {
     ny_rpc_peer *peer = context;
     ny_status status;
-    if (transfer(peer, events, &status) == NY_OK) update_watch(peer);
+    if (peer->greeting) ny_greeting_take_events(peer->greeting, events);
+    else if (!peer->connected && !(events & NY_SOCKET_BROKEN)) start_login(peer);
+    else if (transfer(peer, events, &status) == NY_OK) update_watch(peer);
     else if (peer->connected) disconnect(peer, &status);
     else connect_next(peer, &status);
 }

@@ -1,4 +1,5 @@
 /* Starting, accepting and stopping. */
+#include "rpc/sealed.h"
 #include "rpc/server_state.h"
 #include "runtime/log.h"
 
@@ -23,6 +24,8 @@ ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *opti
     server->inbound.limit_bytes = server->options.inbound_bytes_max;
     server->outbound.limit_bytes = server->options.outbound_bytes_max;
     server->packets.limit_bytes = 2 * (NY_PACKET_BYTES_MAX + NY_MIB);
+    server->computing_logins = ny_pool_create(os, "login", server->options.loop_count);
+    server->waiting_logins = ny_pool_create(os, "login-wait", 1);
     ny_mutex_init(&server->mutex);
     ny_condition_init(&server->no_calls, os);
     server->loops = NY_NEW_ARRAY(ny_rpc_loop, server->options.loop_count);
@@ -32,6 +35,7 @@ ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *opti
         loop->queue = ny_queue_create_loop(os, "rpc");
         loop->sweep = ny_timer_create(loop->queue, ny_connections_sweep, loop);
         loop->scratch = ny_alloc(NY_RPC_PACKET_SCRATCH_BYTES);
+        loop->sealed_scratch = ny_alloc(NY_SEALED_BATCH_BYTES);
     }
     return server;
 }
@@ -166,9 +170,12 @@ static void stop(ny_rpc_server *server) {
 void ny_rpc_server_free(ny_rpc_server *server) {
     if (!server) return;
     stop(server);
+    ny_pool_free(server->computing_logins);
+    ny_pool_free(server->waiting_logins);
     for (unsigned i = 0; i < server->options.loop_count; i++) {
         ny_queue_free(server->loops[i].queue);
         free(server->loops[i].scratch);
+        free(server->loops[i].sealed_scratch);
     }
     NY_ASSERT(server->inbound.used_bytes == 0 && server->outbound.used_bytes == 0);
     for (size_t i = 0; i < server->ports.count; i++) {

@@ -19,7 +19,8 @@ typedef struct {
     LIST_HEAD(, ny_connection) connections;
     uint64_t close_by_micros; /* 0 until the server stops. */
     ny_event closed;
-    uint8_t *scratch;
+    uint8_t *scratch, *sealed_scratch;
+    uint64_t refusal_hash, warn_of_refusal_micros; /* The last refused login is not told again before then. */
     uint64_t warn_of_packets_micros; /* No sooner, since their senders keep coming back. */
 } ny_rpc_loop;
 
@@ -33,6 +34,7 @@ struct ny_rpc_server {
     ny_rpc_server_options options;
     ny_budget inbound, outbound, packets;
     ny_rpc_loop *loops;
+    ny_pool *computing_logins, *waiting_logins; /* Apart, so that a silent issuer of JWTs holds up no other login. */
     unsigned next_loop; /* The first loop's, which does the accepting. */
     atomic_size_t connection_count;
     atomic_bool stopping;
@@ -64,8 +66,10 @@ struct ny_connection {
     ny_intake intake;
     uint64_t opened_micros, frame_started_micros;
     int32_t highest_call_id;
+    bool is_on_pool;       /* A step of the login runs there, and has the intake meanwhile. */
+    ny_buffer early_input; /* What came after that step, decrypted if there was a cipher before it. */
 
-    ny_mutex mutex;    /* Guards the rest. */
+    ny_mutex mutex;    /* Guards the rest, and each use of the cipher. */
     ny_socket *socket; /* NULL once closed. Only the loop changes it. */
     atomic_bool lost;  /* Closed, or about to be: nothing more is sent. */
     ny_outbox outbox;
@@ -78,6 +82,7 @@ struct ny_call {
     ny_connection *connection;
     LIST_ENTRY(ny_call) link;
     int32_t id;
+    const ny_identity *identity;
     ny_inbound_request inbound;
     ProtobufCMessage *request;
     uint64_t deadline_micros, arrived_micros;
@@ -92,6 +97,9 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
 void ny_connection_send(ny_connection *connection, const ny_slice *parts, size_t count); /* From any thread. */
 void ny_connection_release(ny_connection *connection);
 void ny_connections_sweep(void *loop); /* Applies the time-outs, and closes connections when the server stops. */
+
+/* caller.c. Sets the call's identity if it names another than its connection's, and checks that against the method. */
+NY_MUST_USE ny_code ny_call_authorize(ny_call *call, const ny_rpc_method *method, ny_status *status);
 
 /* call.c. Takes over the request and sees that it is answered. Fails if the connection must end. */
 NY_MUST_USE ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny_status *status);

@@ -116,12 +116,13 @@ void ny_transport_tend(void *transport) {
         ny_timer_start(self->alarm, (next_micros - NY_MIN(now_micros, next_micros) + 999) / 1000);
 }
 
-ny_transport *ny_rpc_transport_create(ny_os *os, const char *local_host) {
+ny_transport *ny_rpc_transport_create(ny_os *os, const char *local_host, ny_security *security) {
     ny_rpc_transport *self = NY_NEW(ny_rpc_transport);
     self->transport = (ny_transport){.send = send_packet, .backlog_bytes = backlog_bytes, .listen = set_listener};
     self->os = os;
     self->local_host = ny_strdup(local_host);
-    ny_process_user(self->user, sizeof self->user);
+    self->own_security = security ? NULL : ny_security_create_default();
+    self->security = security ? security : self->own_security;
     self->loop = ny_queue_create_loop(os, "links");
     self->alarm = ny_timer_create(self->loop, ny_transport_tend, self);
     self->resolvers = ny_pool_create(os, "resolver", RESOLVER_COUNT);
@@ -148,6 +149,7 @@ void ny_rpc_transport_free(ny_transport *transport) {
     for (size_t i = 0; i < self->links.count; i++) ny_link_free(self->links.items[i]);
     free(self->links.items);
     free(self->local_host);
+    ny_security_free(self->own_security);
     ny_rwlock_destroy(&self->links_lock);
     ny_rwlock_destroy(&self->listener_lock);
     free(self);

@@ -2,6 +2,7 @@
  * mends those: a packet is written by the thread that sends it, and read by the RPC server that it reaches. */
 #pragma once
 
+#include "auth/security.h"
 #include "os/os.h"
 #include "rpc/packets.h"
 

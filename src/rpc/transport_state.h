@@ -3,8 +3,8 @@
 #pragma once
 
 #include "os/wait.h"
+#include "rpc/greeting.h"
 #include "rpc/inbox.h"
-#include "rpc/login.h"
 #include "rpc/outbox.h"
 #include "rpc/transport.h"
 
@@ -14,10 +14,10 @@ typedef struct {
     ny_transport transport; /* First, so that the one can be had from the other. */
     ny_os *os;
     char *local_host;
-    char user[NY_USER_BYTES_MAX + 1];
+    ny_security *security, *own_security;
     ny_queue *loop;
     ny_timer *alarm;
-    ny_pool *resolvers;
+    ny_pool *resolvers; /* Also for the slow steps of logins. */
     bool is_closing; /* The loop's. */
     ny_event closed;
 
@@ -54,7 +54,8 @@ struct ny_link {
     ny_status failure;
     uint64_t logged_hash, log_after_micros;
     ny_socket *socket;
-    ny_login login;
+    ny_greeting *greeting; /* During the login. */
+    ny_tls *cipher;        /* After it, or NULL. It is used under the mutex. */
     ny_inbox inbox;
 
     ny_mutex mutex;          /* Guards the rest. */

@@ -30,19 +30,10 @@ static const definition definitions[] = {NY_FLAG_LIST(SWITCH, NUMBER, TEXT)};
 static const struct {
     const char *name, *harmless[2], *lack;
 } protections[] = {
-    {"rpc_authentication", {"optional", "disabled"}, "authenticate clients"},
     {"keytab_file", {""}, "authenticate clients"},
-    {"rpc_encryption", {"optional", "disabled"}, "encrypt connections"},
-    {"rpc_encrypt_loopback_connections", {"false"}, "encrypt connections"},
-    {"rpc_certificate_file", {""}, "encrypt connections"},
-    {"rpc_private_key_file", {""}, "encrypt connections"},
-    {"rpc_ca_certificate_file", {""}, "encrypt connections"},
     {"encrypt_data_at_rest", {"false"}, "encrypt its files"},
-    {"user_acl", {"*"}, "restrict what users do"},
-    {"superuser_acl", {"", "*"}, "restrict what users do"},
     {"ranger_config_path", {""}, "restrict what users do"},
     {"tserver_enforce_access_control", {"false"}, "restrict what users do"},
-    {"trusted_subnets", {"0.0.0.0/0"}, "turn clients away by their address"},
 };
 
 typedef struct {

@@ -76,6 +76,20 @@
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
     NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
     NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
+    TEXT(rpc_authentication, "", "optional, required or disabled; by default optional, or as --credentials needs")     \
+    TEXT(rpc_encryption, "", "The same for TLS")                                                                       \
+    SWITCH(rpc_encrypt_loopback_connections, false, FIXED, "Encrypt within one machine too")                           \
+    TEXT(rpc_certificate_file, "", "This server's certificate and its chain in PEM, instead of the masters' issue")    \
+    TEXT(rpc_private_key_file, "", "Its key")                                                                          \
+    TEXT(rpc_private_key_password_cmd, "", "A command that prints the key's password")                                 \
+    TEXT(rpc_ca_certificate_file, "", "The authorities that such certificates lead to")                                \
+    TEXT(rpc_tls_min_protocol, "TLSv1.2", "Or TLSv1.3")                                                                \
+    TEXT(rpc_tls_excluded_protocols, "", "Versions of TLS not to speak, with commas")                                  \
+    TEXT(rpc_tls_ciphers, "", "For TLS 1.2, in OpenSSL's syntax; by default ECDHE with AES-GCM or ChaCha20")           \
+    TEXT(rpc_tls_ciphersuites, "", "The same for TLS 1.3")                                                             \
+    TEXT(user_acl, "*", "The users who may connect, with commas")                                                      \
+    TEXT(superuser_acl, "", "The administrators; by default the servers' own user")                                    \
+    TEXT(trusted_subnets, "private", "From where clients may come unauthenticated or unencrypted")                     \
     TEXT(ranger_config_path, "", "The directory of ranger-kudu-security.xml and ranger-kudu-audit.xml")                \
     TEXT(ranger_policy_file, "", "Instead of Ranger Admin: a file of policies, as it serves them")                     \
     TEXT(ranger_roles_file, "", "With that: a file of roles")                                                          \

@@ -71,7 +71,7 @@ def test_a_port_or_directory_in_use_stops_the_start(db, other_db):
         ("--master-prot=1", "unknown flag --master_prot"),
         ("--rpc_bind_addresses=127.0.0.2", "use --host"),
         ("--fs_wal_dir=/elsewhere", "is not the directory to serve"),
-        ("--rpc_authentication=required", "does not authenticate"),
+        ("--encrypt_data_at_rest", "does not encrypt its files"),
     ],
 )
 def test_serve_refuses_wrong_options(db, option, message):
@@ -84,7 +84,8 @@ def test_serve_refuses_wrong_options(db, option, message):
     [
         ("master", "--fs_wal_dri=x", "unknown flag --fs_wal_dri"),
         ("master", "--fs_wal_dir=", "--fs_wal_dir must name a directory"),
-        ("master", "--rpc_encryption=required", "does not encrypt connections"),
+        ("master", "--rpc_encryption=requierd", "must be optional, required or disabled"),
+        ("master", "--rpc_authentication=required", "would let nobody in"),
         ("master", "--master_addresses=127.0.0.1:1,127.0.0.1:1", "names 127.0.0.1:1 twice"),
         ("master", "--leader_failure_max_missed_heartbeat_periods=0", "must be a number above 0"),
         ("master", "--local_ip_for_outbound_sockets=localhost", "must be an IP address"),

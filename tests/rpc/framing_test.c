@@ -42,7 +42,7 @@ static void any_cut_of_a_stream_gives_the_same_requests_in_memory_that_follows_i
             assert_in_range(budget.used_bytes, 0, 4 * intake.inbox.received);
         }
         assert_int_equal(count, NY_COUNT(row_bytes));
-        assert_string_equal(intake.login.user, "u");
+        assert_string_equal(intake.login.identity.user, "u");
         ny_intake_destroy(&intake);
     }
     ny_buffer_free(&stream);

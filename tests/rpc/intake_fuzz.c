@@ -10,7 +10,7 @@ static ny_code feed(ny_intake *intake, ny_slice input) {
         code = ny_intake_feed(intake, &input, &request, &out, &status);
         NY_ASSERT(code == NY_OK || (out.size > 0 && !request.header));
         NY_ASSERT(intake->budget->used_bytes <= intake->budget->limit_bytes);
-        if (request.header) NY_ASSERT(intake->login.user[0] && request.header->remote_method->method_name);
+        if (request.header) NY_ASSERT(intake->login.identity.user[0] && request.header->remote_method->method_name);
         ny_inbound_request_free(&request, intake->budget);
         ny_buffer_free(&out);
     }

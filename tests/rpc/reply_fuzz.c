@@ -1,6 +1,5 @@
-/* Reads the input as a frame from a server, and as its message at each step of the login. */
+/* Reads the input as a frame from a server. */
 #include "proto/tserver.pb-c.h"
-#include "rpc/login.h"
 #include "rpc/reply.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -16,13 +15,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         NY_ASSERT((reply->message != NULL) == (reply->status.code == NY_OK));
     }
     ny_rpc_reply_free(reply);
-
-    for (ny_login_step step = NY_LOGIN_NEGOTIATING; step <= NY_LOGIN_AUTHENTICATING; step++) {
-        ny_login login = {step, "user"};
-        ny_buffer out = {0};
-        ny_code code = ny_login_continue(&login, (ny_slice){data, size}, &out, &status);
-        NY_ASSERT((code == NY_OK) == (out.size > 0));
-        ny_buffer_free(&out);
-    }
     return 0;
 }

@@ -145,19 +145,13 @@ static void variables_are_read_when_named(void **state) {
 
 static void demands_for_protection_are_refused(void **state) {
     fixture *test = *state;
-    static const char *const demands[] = {"--rpc_authentication=required",
-                                          "--rpc-authentication=REQUIRED",
-                                          "--rpc_encryption=requierd",
-                                          "--encrypt_data_at_rest",
+    static const char *const demands[] = {"--encrypt_data_at_rest",
                                           "--encrypt_data_at_rest=1",
                                           "--keytab_file=/k",
-                                          "--user_acl=",
-                                          "--superuser_acl=root",
                                           "--ranger_config_path=/r",
-                                          "--trusted_subnets=10.0.0.0/8",
                                           "--tserver_enforce_access_control",
                                           "--flagfile=/secure"};
-    write_file(test, "secure", "--rpc_encryption=required\n");
+    write_file(test, "secure", "--encrypt_data_at_rest\n");
     for (size_t i = 0; i < NY_COUNT(demands); i++) REFUSED(NY_NOT_SUPPORTED, "protection", demands[i]);
     REFUSED(NY_NOT_SUPPORTED, "protection", "--undefok=encrypt_data_at_rest", "--encrypt_data_at_rest");
     ACCEPTED("--flagfile=/secure", "--rpc_encryption=disabled", "--encrypt_data_at_rest=no", "--user_acl=*",
