@@ -76,6 +76,14 @@
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
     NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
     NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
+    TEXT(credentials, "", "The cluster's file from 'nyala credentials create', which secures it")                      \
+    NUMBER(authn_token_validity_seconds, 604800, 1, INT32_MAX, FIXED, "How long a token logs its user in")             \
+    NUMBER(authz_token_validity_seconds, 300, 1, INT32_MAX, FIXED, "How long a token opens its table")                 \
+    NUMBER(tsk_rotation_seconds, 86400, 1, INT32_MAX, FIXED, "How long each of the catalog's keys signs tokens")       \
+    NUMBER(ipki_ca_cert_expiration_seconds, 630720000, 4, INT64_MAX, FIXED, "The life of the masters' certificate")    \
+    NUMBER(ipki_server_cert_expiration_seconds, 315360000, 4, INT64_MAX, FIXED, "And of those that servers get")       \
+    TEXT(ipki_private_key_password_cmd, "", "Prints the password under which the masters' key is stored")              \
+    TEXT(tsk_private_key_password_cmd, "", "The same for the keys that sign tokens")                                   \
     TEXT(ranger_config_path, "", "The directory of ranger-kudu-security.xml and ranger-kudu-audit.xml")                \
     TEXT(ranger_policy_file, "", "Instead of Ranger Admin: a file of policies, as it serves them")                     \
     TEXT(ranger_roles_file, "", "With that: a file of roles")                                                          \
