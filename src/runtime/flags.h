@@ -90,6 +90,14 @@
     TEXT(user_acl, "*", "The users who may connect, with commas")                                                      \
     TEXT(superuser_acl, "", "The administrators; by default the servers' own user")                                    \
     TEXT(trusted_subnets, "private", "From where clients may come unauthenticated or unencrypted")                     \
+    TEXT(credentials, "", "The cluster's file from 'nyala credentials create', which secures it")                      \
+    NUMBER(authn_token_validity_seconds, 604800, 1, INT32_MAX, FIXED, "How long a token logs its user in")             \
+    NUMBER(authz_token_validity_seconds, 300, 1, INT32_MAX, FIXED, "How long a token opens its table")                 \
+    NUMBER(tsk_rotation_seconds, 86400, 1, INT32_MAX, FIXED, "How long each of the catalog's keys signs tokens")       \
+    NUMBER(ipki_ca_cert_expiration_seconds, 630720000, 4, INT64_MAX, FIXED, "The life of the masters' certificate")    \
+    NUMBER(ipki_server_cert_expiration_seconds, 315360000, 4, INT64_MAX, FIXED, "And of those that servers get")       \
+    TEXT(ipki_private_key_password_cmd, "", "Prints the password under which the masters' key is stored")              \
+    TEXT(tsk_private_key_password_cmd, "", "The same for the keys that sign tokens")                                   \
     TEXT(ranger_config_path, "", "The directory of ranger-kudu-security.xml and ranger-kudu-audit.xml")                \
     TEXT(ranger_policy_file, "", "Instead of Ranger Admin: a file of policies, as it serves them")                     \
     TEXT(ranger_roles_file, "", "With that: a file of roles")                                                          \
