@@ -87,7 +87,8 @@ static bool set_options(CURL *handle, const ny_http_get_request *request, struct
     if (request->user)
         is_set = is_set && SET(USERNAME, request->user) && SET(PASSWORD, request->password ? request->password : "");
     if (request->stop)
-        is_set = is_set && SET(XFERINFOFUNCTION, should_stop) && SET(XFERINFODATA, request->stop) && SET(NOPROGRESS, 0L);
+        is_set =
+            is_set && SET(XFERINFOFUNCTION, should_stop) && SET(XFERINFODATA, request->stop) && SET(NOPROGRESS, 0L);
     return is_set;
 }
 

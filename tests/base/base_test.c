@@ -1,6 +1,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/base64.h"
 #include "base/bitmap.h"
 #include "base/envelope.h"
 #include "base/hash_parts.h"
@@ -125,6 +126,29 @@ static void hashes_are_the_published_xxh3(void **state) {
     }
 }
 
+static void base64_has_one_reading(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {{"", ""},
+                                           {"Zg==", "f"},
+                                           {"Zg", "f"},
+                                           {"Zm8=", "fo"},
+                                           {"Zm9v", "foo"},
+                                           {"-_-_", "\xfb\xff\xbf"},
+                                           {"+/+/", "\xfb\xff\xbf"},
+                                           {"Z", NULL},
+                                           {"Zh", NULL},
+                                           {"Zg=", NULL},
+                                           {"Zg==Zg==", NULL},
+                                           {"====", NULL},
+                                           {"Zm9v\n", NULL}};
+    for (size_t i = 0; i < NY_COUNT(cases); i++) {
+        ny_buffer bytes = {0};
+        assert_int_equal(ny_read_base64(ny_slice_of(cases[i][0]), &bytes), cases[i][1] != NULL);
+        if (cases[i][1]) assert_string_equal(ny_buffer_text(&bytes), cases[i][1]);
+        ny_buffer_free(&bytes);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reader_returns_what_was_put_and_its_failure_sticks),
@@ -133,6 +157,7 @@ int main(void) {
         cmocka_unit_test(arena_memory_is_aligned_and_stays_put),
         cmocka_unit_test(a_prefix_keeps_the_codes_and_long_messages_are_cut),
         cmocka_unit_test(an_envelope_notices_any_change),
+        cmocka_unit_test(base64_has_one_reading),
         cmocka_unit_test(hashes_are_the_published_xxh3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

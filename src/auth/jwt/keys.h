@@ -7,7 +7,8 @@
 enum { NY_JWKS_BYTES_MAX = 1 << 20, NY_JWKS_KEYS_MAX = 256 };
 
 typedef struct ny_jwt_algorithm ny_jwt_algorithm;
-const ny_jwt_algorithm *ny_jwt_algorithm_find(const char *name); /* NULL for one that is not accepted, such as "none". */
+const ny_jwt_algorithm *
+ny_jwt_algorithm_find(const char *name); /* NULL for one that is not accepted, such as "none". */
 
 /* Immutable, and counted by references. */
 typedef struct ny_jwks ny_jwks;

@@ -5,7 +5,7 @@
 #include "auth/kerberos/internal.h"
 
 #define MECHANISM "GSSAPI"
-#define CALLBACK(id, function) {id, (int (*)(void))(void (*)(void))(function), NULL}
+#define AS_CALLBACK(function) ((int (*)(void))(void (*)(void))(function))
 
 enum { STEPS_MAX = 8, WRAPPED_BYTES_MAX = 64 << 10 };
 
@@ -15,11 +15,16 @@ struct ny_gssapi {
     gss_cred_id_t credential;
     bool is_server, is_done, has_failed;
     unsigned step_count;
+    sasl_callback_t callbacks[3]; /* The rest is a server's. */
+    char *cause;
+    ny_buffer proven_name;
     ny_kerberos_name client;
 };
 
-static int log_nothing(void *context, int level, const char *message) {
-    (void)context, (void)level, (void)message;
+/* Why a ticket was refused is only logged, and by default to syslog. */
+static int note_cause(void *context, int level, const char *message) {
+    ny_gssapi *exchange = context;
+    if (exchange && !exchange->cause && level <= SASL_LOG_FAIL) exchange->cause = ny_strdup(message);
     return SASL_OK;
 }
 
@@ -29,11 +34,28 @@ static int choose_file(void *context, const char *path, sasl_verify_type_t type)
     return type == SASL_VRFY_PLUGIN && strstr(path, "/libgssapiv2") ? SASL_OK : SASL_CONTINUE;
 }
 
+/* The ticket's principal, before Cyrus trims it. SASL_USERNAME would be the name that the client asks to act as. */
+static int note_name(sasl_conn_t *connection, void *context, const char *name, unsigned size, unsigned flags,
+                     const char *realm, char *out, unsigned out_size_max, unsigned *out_size) {
+    (void)connection, (void)realm;
+    ny_gssapi *exchange = context;
+    if (size == 0) size = (unsigned)strlen(name);
+    if (size >= out_size_max) return SASL_BUFOVER;
+    if (flags & SASL_CU_AUTHID) {
+        exchange->proven_name.size = 0;
+        ny_put_bytes(&exchange->proven_name, name, size);
+    }
+    memmove(out, name, size);
+    out[size] = '\0';
+    *out_size = size;
+    return SASL_OK;
+}
+
 static int start_result;
 
 static void start_library(void) {
-    static const sasl_callback_t callbacks[] = {CALLBACK(SASL_CB_LOG, log_nothing),
-                                                CALLBACK(SASL_CB_VERIFYFILE, choose_file),
+    static const sasl_callback_t callbacks[] = {{SASL_CB_LOG, AS_CALLBACK(note_cause), NULL},
+                                                {SASL_CB_VERIFYFILE, AS_CALLBACK(choose_file), NULL},
                                                 {SASL_CB_LIST_END, NULL, NULL}};
     start_result = sasl_client_init(callbacks);
     if (start_result == SASL_OK) start_result = sasl_server_init(callbacks, "nyala");
@@ -44,10 +66,9 @@ static ny_code fail(ny_gssapi *exchange, int result, ny_status *status) {
     if (result == SASL_NOMECH)
         return ny_fail(status, NY_NOT_AUTHORIZED,
                        "Kerberos needs the GSSAPI module of Cyrus SASL: install libsasl2-modules-gssapi-mit");
-    const char *detail = NULL;
-    if (!exchange->connection || sasl_getprop(exchange->connection, SASL_PLUGERR, (const void **)&detail) != SASL_OK ||
-        !detail || !detail[0])
-        detail = sasl_errstring(result, NULL, NULL);
+    const char *detail = exchange->cause;
+    if (!detail && exchange->connection) (void)sasl_getprop(exchange->connection, SASL_PLUGERR, (const void **)&detail);
+    if (!detail || !detail[0]) detail = sasl_errstring(result, NULL, NULL);
     return ny_fail(status, NY_NOT_AUTHORIZED, "Kerberos: %s", detail);
 }
 
@@ -61,9 +82,13 @@ static ny_code open_connection(ny_gssapi *exchange, const char *host, ny_status 
     NY_ASSERT(pthread_once(&once, start_library) == 0);
     const char *service = exchange->kerberos->service;
     int result = start_result;
-    if (result == SASL_OK)
-        result = exchange->is_server ? sasl_server_new(service, host, NULL, NULL, NULL, NULL, 0, &exchange->connection)
-                                     : sasl_client_new(service, host, NULL, NULL, NULL, 0, &exchange->connection);
+    if (result == SASL_OK && exchange->is_server) {
+        exchange->callbacks[0] = (sasl_callback_t){SASL_CB_CANON_USER, AS_CALLBACK(note_name), exchange};
+        exchange->callbacks[1] = (sasl_callback_t){SASL_CB_LOG, AS_CALLBACK(note_cause), exchange};
+        result = sasl_server_new(service, host, NULL, NULL, NULL, exchange->callbacks, 0, &exchange->connection);
+    } else if (result == SASL_OK) {
+        result = sasl_client_new(service, host, NULL, NULL, NULL, 0, &exchange->connection);
+    }
     sasl_security_properties_t integrity = {.min_ssf = 1, .max_ssf = 1, .maxbufsize = WRAPPED_BYTES_MAX};
     if (result == SASL_OK) result = sasl_setprop(exchange->connection, SASL_SEC_PROPS, &integrity);
     if (result == SASL_OK) result = sasl_setprop(exchange->connection, SASL_GSS_CREDS, exchange->credential);
@@ -76,11 +101,8 @@ static ny_code finish(ny_gssapi *exchange, ny_status *status) {
     if (result != SASL_OK) return fail(exchange, result, status);
     if (*strength == 0) return refuse(exchange, "the other side did not agree to integrity protection", status);
     if (exchange->is_server) {
-        const void *peer = NULL; /* SASL_USERNAME would lack the realm, and a client may choose it. */
-        result = sasl_getprop(exchange->connection, SASL_GSS_PEER_NAME, &peer);
-        if (result != SASL_OK || !peer) return fail(exchange, result, status);
-        ny_code code = ny_kerberos_name_of_peer(*(const gss_name_t *)peer, exchange->kerberos->uses_auth_to_local,
-                                                &exchange->client, status);
+        ny_code code = ny_kerberos_name_of_text(ny_buffer_text(&exchange->proven_name),
+                                                exchange->kerberos->uses_auth_to_local, &exchange->client, status);
         exchange->has_failed = code != NY_OK;
         if (code != NY_OK) return code;
     }
@@ -97,8 +119,8 @@ static ny_code hand_over(ny_gssapi *exchange, ny_code code, ny_gssapi **out) {
 static ny_code start_client(ny_gssapi *exchange, const char *host, ny_buffer *token, ny_status *status) {
     /* The ticket is fetched first, because Cyrus cannot tell a KDC that is down from one that refuses. */
     ny_buffer unused = {0};
-    ny_code code =
-        ny_kerberos_first_token(exchange->credential, gss_mech_krb5, exchange->kerberos->service, host, &unused, status);
+    ny_code code = ny_kerberos_first_token(exchange->credential, gss_mech_krb5, exchange->kerberos->service, host,
+                                           &unused, status);
     ny_buffer_free(&unused);
     if (code == NY_OK) code = open_connection(exchange, host, status);
     if (code != NY_OK) return code;
@@ -124,7 +146,8 @@ ny_code ny_gssapi_accept(ny_kerberos *kerberos, ny_gssapi **out, ny_status *stat
     ny_gssapi *exchange = NY_NEW(ny_gssapi);
     exchange->kerberos = kerberos;
     exchange->is_server = true;
-    ny_code code = ny_kerberos_acceptor(kerberos->keytab, kerberos->service, gss_mech_krb5, &exchange->credential, status);
+    ny_code code =
+        ny_kerberos_acceptor(kerberos->keytab, kerberos->service, gss_mech_krb5, &exchange->credential, status);
     /* The credential decides which hosts' tickets are good. A name here only keeps Cyrus from looking one up. */
     if (code == NY_OK) code = open_connection(exchange, "localhost", status);
     return hand_over(exchange, code, out);
@@ -134,6 +157,8 @@ void ny_gssapi_free(ny_gssapi *exchange) {
     if (!exchange) return;
     sasl_dispose(&exchange->connection);
     ny_gss_release_credential(&exchange->credential);
+    ny_buffer_free(&exchange->proven_name);
+    free(exchange->cause);
     free(exchange);
 }
 

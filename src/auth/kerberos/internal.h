@@ -25,17 +25,19 @@ struct ny_kerberos {
 };
 
 /* What a client presents. May wait for the KDC. */
-NY_MUST_USE ny_code ny_kerberos_initiator(ny_kerberos *kerberos, gss_OID mechanism, gss_cred_id_t *out, ny_status *status);
+NY_MUST_USE ny_code ny_kerberos_initiator(ny_kerberos *kerberos, gss_OID mechanism, gss_cred_id_t *out,
+                                          ny_status *status);
 /* All of a keytab's keys for the service, whatever their host. */
-NY_MUST_USE ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism,
-                                         gss_cred_id_t *out, ny_status *status);
+NY_MUST_USE ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism, gss_cred_id_t *out,
+                                         ny_status *status);
 /* The first token of an exchange with SERVICE/HOST, whose ticket stays in the cache. May wait for the KDC. */
 NY_MUST_USE ny_code ny_kerberos_first_token(gss_cred_id_t initiator, gss_OID mechanism, const char *service,
                                             const char *host, ny_buffer *token, ny_status *status);
 
 NY_MUST_USE ny_code ny_kerberos_name_of_principal(krb5_context context, krb5_principal principal,
                                                   bool uses_auth_to_local, ny_kerberos_name *out, ny_status *status);
-NY_MUST_USE ny_code ny_kerberos_name_of_peer(gss_name_t peer, bool uses_auth_to_local, ny_kerberos_name *out,
+/* Without a realm, it is of the default one. */
+NY_MUST_USE ny_code ny_kerberos_name_of_text(const char *text, bool uses_auth_to_local, ny_kerberos_name *out,
                                              ny_status *status);
 
 /* These set the status to the library's words: NY_NETWORK_ERROR if the KDC is out of reach, else NY_NOT_AUTHORIZED. */

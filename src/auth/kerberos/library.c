@@ -60,23 +60,15 @@ ny_code ny_kerberos_name_of_principal(krb5_context context, krb5_principal princ
     return code;
 }
 
-ny_code ny_kerberos_name_of_peer(gss_name_t peer, bool uses_auth_to_local, ny_kerberos_name *out, ny_status *status) {
-    OM_uint32 minor;
-    gss_buffer_desc shown = GSS_C_EMPTY_BUFFER;
-    OM_uint32 major = gss_display_name(&minor, peer, &shown, NULL);
-    if (GSS_ERROR(major)) return ny_gss_fail(major, minor, status);
-    char *text = ny_format("%.*s", (int)shown.length, (const char *)shown.value);
-    ny_gss_release_buffer(&shown);
-
+ny_code ny_kerberos_name_of_text(const char *text, bool uses_auth_to_local, ny_kerberos_name *out, ny_status *status) {
     krb5_context context = NULL;
     krb5_principal principal = NULL;
     krb5_error_code error = krb5_init_context(&context);
-    if (!error) error = krb5_parse_name_flags(context, text, KRB5_PRINCIPAL_PARSE_REQUIRE_REALM, &principal);
+    if (!error) error = krb5_parse_name(context, text, &principal);
     ny_code code = error ? ny_krb5_fail(context, error, status)
                          : ny_kerberos_name_of_principal(context, principal, uses_auth_to_local, out, status);
     krb5_free_principal(context, principal);
     krb5_free_context(context);
-    free(text);
     return code;
 }
 
@@ -96,8 +88,8 @@ ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID me
     gss_name_t name = GSS_C_NO_NAME;
     OM_uint32 major = import_service(&minor, service, &name);
     if (!GSS_ERROR(major))
-        major = gss_acquire_cred_from(&minor, name, GSS_C_INDEFINITE, &(gss_OID_set_desc){1, mechanism}, GSS_C_ACCEPT, &store, out,
-                                      NULL, NULL);
+        major = gss_acquire_cred_from(&minor, name, GSS_C_INDEFINITE, &(gss_OID_set_desc){1, mechanism}, GSS_C_ACCEPT,
+                                      &store, out, NULL, NULL);
     ny_code code = GSS_ERROR(major) ? ny_gss_fail(major, minor, status) : NY_OK;
     ny_gss_release_name(&name);
     return code;

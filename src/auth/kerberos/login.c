@@ -79,8 +79,9 @@ ny_code ny_kerberos_initiator(ny_kerberos *kerberos, gss_OID mechanism, gss_cred
     gss_key_value_element_desc cache = {"ccache", kerberos->cache_name};
     gss_key_value_set_desc store = {1, &cache};
     OM_uint32 minor;
-    OM_uint32 major = gss_acquire_cred_from(&minor, GSS_C_NO_NAME, GSS_C_INDEFINITE, &(gss_OID_set_desc){1, mechanism}, GSS_C_INITIATE,
-                                            kerberos->keytab ? &store : GSS_C_NO_CRED_STORE, out, NULL, NULL);
+    OM_uint32 major =
+        gss_acquire_cred_from(&minor, GSS_C_NO_NAME, GSS_C_INDEFINITE, &(gss_OID_set_desc){1, mechanism},
+                              GSS_C_INITIATE, kerberos->keytab ? &store : GSS_C_NO_CRED_STORE, out, NULL, NULL);
     return GSS_ERROR(major) ? ny_gss_fail(major, minor, status) : NY_OK;
 }
 

@@ -6,6 +6,18 @@
 
 static gss_OID_desc spnego_mechanism = {6, "\x2b\x06\x01\x05\x05\x02"};
 
+static ny_code name_peer(gss_name_t peer, bool uses_auth_to_local, ny_kerberos_name *out, ny_status *status) {
+    OM_uint32 minor;
+    gss_buffer_desc shown = GSS_C_EMPTY_BUFFER;
+    OM_uint32 major = gss_display_name(&minor, peer, &shown, NULL);
+    if (GSS_ERROR(major)) return ny_gss_fail(major, minor, status);
+    char *text = ny_format("%.*s", (int)shown.length, (const char *)shown.value);
+    ny_code code = ny_kerberos_name_of_text(text, uses_auth_to_local, out, status);
+    ny_gss_release_buffer(&shown);
+    free(text);
+    return code;
+}
+
 static ny_code accept_token(gss_cred_id_t acceptor, ny_slice token, bool uses_auth_to_local, ny_kerberos_name *client,
                             ny_buffer *answer, ny_status *status) {
     OM_uint32 minor;
@@ -17,7 +29,7 @@ static ny_code accept_token(gss_cred_id_t acceptor, ny_slice token, bool uses_au
     ny_code code;
     if (GSS_ERROR(major)) code = ny_gss_fail(major, minor, status);
     else if (major != GSS_S_COMPLETE) code = ny_fail(status, NY_NOT_AUTHORIZED, "the token holds no Kerberos ticket");
-    else code = ny_kerberos_name_of_peer(peer, uses_auth_to_local, client, status);
+    else code = name_peer(peer, uses_auth_to_local, client, status);
     if (code == NY_OK) ny_put_base64(answer, (ny_slice){out.value, out.length});
     ny_gss_release_buffer(&out);
     ny_gss_release_name(&peer);
@@ -35,7 +47,8 @@ ny_code ny_spnego_accept(const char *keytab_file, bool uses_auth_to_local, const
     if (text.size == 0 || text.size > NY_KERBEROS_TOKEN_BYTES_MAX || !ny_read_base64(text, &bytes))
         code = ny_fail(status, NY_NOT_AUTHORIZED, "the token must be base 64, of at most 128 KiB");
     if (code == NY_OK) code = ny_kerberos_acceptor(keytab, SERVICE, &spnego_mechanism, &acceptor, status);
-    if (code == NY_OK) code = accept_token(acceptor, ny_buffer_slice(&bytes), uses_auth_to_local, client, answer, status);
+    if (code == NY_OK)
+        code = accept_token(acceptor, ny_buffer_slice(&bytes), uses_auth_to_local, client, answer, status);
     if (code != NY_OK) ny_status_prefix(status, "SPNEGO");
     ny_gss_release_credential(&acceptor);
     ny_buffer_free(&bytes);
