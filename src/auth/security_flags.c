@@ -2,7 +2,6 @@
 #include <strings.h>
 
 #include "auth/authority.h"
-#include "auth/realm_flags.h"
 #include "auth/security_state.h"
 #include "auth/tls_context.h"
 #include "os/command.h"
