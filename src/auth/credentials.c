@@ -4,7 +4,7 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
-#include "column/utf8.h"
+#include "auth/user_name.h"
 
 #define HEADING "Nyala cluster credentials, format "
 #define FIRST_LINE HEADING "1\n"
@@ -152,11 +152,7 @@ void ny_credentials_fill_keys(const ny_credentials *cluster, size_t signer, ny_t
 
 /* Lists of users have commas between them, and "*" in one is everybody. */
 static ny_code check_user(const char *user, ny_status *status) {
-    ny_slice name = ny_slice_of(user);
-    bool is_plain =
-        name.size > 0 && name.size <= NY_USER_BYTES_MAX && ny_utf8_is_valid(name) && !strpbrk(user, ",*{}\x7f");
-    for (size_t i = 0; i < name.size; i++) is_plain = is_plain && name.data[i] > ' ';
-    if (!is_plain)
+    if (!ny_is_user_name(ny_slice_of(user)) || strpbrk(user, " ,*{}"))
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "a user's name is 1 to %d bytes of UTF-8, without spaces, control characters or any of ,*{}",
                        NY_USER_BYTES_MAX);

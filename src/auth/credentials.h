@@ -8,7 +8,6 @@
 #include "auth/security.h"
 #include "auth/signing_keys.h"
 
-#define NY_CREDENTIALS_SERVICE_USER "nyala" /* What the holders of a cluster's file are called. */
 enum { NY_AUTHORITIES_MAX = 8 };
 
 /* All zeros is empty. */

@@ -87,7 +87,11 @@ ny_audience ny_security_audiences(ny_security *self, const char *user, ny_login_
     const ny_security_settings *settings = &self->settings;
     if (!settings->is_on) return NY_FOR_ALL;
     if (how == NY_BY_NOTHING) return 0;
-    bool is_own_user = strcmp(user, ny_security_self(self).user) == 0;
+    /* With credentials the account that runs the server means nothing, and a user may be issued that name. */
+    bool is_issued = settings->has_credentials && how == NY_BY_TOKEN;
+    if (is_issued && strcmp(user, NY_CREDENTIALS_SERVICE_USER) == 0) return NY_FOR_USERS | NY_FOR_ADMINS;
+    ny_identity own = ny_security_self(self);
+    bool is_own_user = strcmp(user, own.user) == 0 && !(is_issued && !own.is_proven);
     ny_audience audiences = is_own_user || acl_admits(settings->user_acl, user) ? NY_FOR_USERS : 0;
     if (settings->superuser_acl[0] ? acl_admits(settings->superuser_acl, user) : is_own_user && how != NY_BY_JWT)
         audiences |= NY_FOR_USERS | NY_FOR_ADMINS;
@@ -128,8 +132,8 @@ bool ny_security_trusted(ny_security *self, size_t index, ny_buffer *der) {
     return ny_tls_context_trusted(self->tls, index, der);
 }
 
-void ny_security_trust_cluster(ny_security *self, X509 *authority) {
-    ny_tls_context_trust_cluster(self->tls, authority);
+void ny_security_trust_cluster(ny_security *self, X509 *const *authorities, size_t count) {
+    ny_tls_context_trust_cluster(self->tls, authorities, count);
 }
 
 ny_code ny_security_set_certificate(ny_security *self, X509 *certificate, EVP_PKEY *key, ny_status *status) {

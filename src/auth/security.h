@@ -12,6 +12,8 @@
 
 typedef struct ny_security ny_security;
 
+#define NY_CREDENTIALS_SERVICE_USER "nyala" /* What the holders of a cluster's credentials are called. */
+
 typedef enum { NY_OPTIONAL, NY_REQUIRED, NY_DISABLED } ny_demand;
 
 /* All zeros, with the defaults that NULL texts stand for, is a client that follows its server. */
@@ -19,6 +21,7 @@ typedef struct {
     bool is_on; /* For a server. If not, it offers only SASL PLAIN, and everyone may do everything. */
     ny_demand authentication, encryption; /* A client that requires the first never logs in with SASL PLAIN. */
     bool encrypts_loopback;
+    bool has_credentials;                 /* A server's, by the flag. */
     const char *user;                     /* The name to claim with SASL PLAIN; the process's by default. */
     const char *user_acl, *superuser_acl; /* As the flags of these names, and so are the rest. */
     const char *trusted_subnets;
@@ -44,8 +47,8 @@ ny_identity ny_security_self(ny_security *security);
 
 /* Adds certificates, one in DER or any number in PEM, to those that a peer's may lead to. */
 NY_MUST_USE ny_code ny_security_trust(ny_security *security, ny_slice authorities, ny_status *status);
-/* The same for the cluster's own authority, which certifies only servers. It takes a reference. */
-void ny_security_trust_cluster(ny_security *security, X509 *authority);
+/* Replaces the cluster's own authorities, which certify only servers. It takes references. */
+void ny_security_trust_cluster(ny_security *security, X509 *const *authorities, size_t count);
 bool ny_security_trusted(ny_security *security, size_t index, ny_buffer *der); /* Appends; false past the last. */
 /* Takes references. The certificate must lead to a trusted authority. Until this is called, a server uses one that it
  * signs itself, and so accepts only SASL. */

@@ -77,6 +77,7 @@ static ny_code read_demand(const char *name, const char *value, ny_demand *out, 
 static ny_code read_settings(const ny_flags *flags, flag_survey survey, ny_security_settings *out, ny_status *status) {
     ny_demand usual = survey.has_credentials ? NY_REQUIRED : NY_OPTIONAL;
     *out = (ny_security_settings){.is_on = survey.is_on,
+                                  .has_credentials = survey.has_credentials,
                                   .authentication = usual,
                                   .encryption = usual,
                                   .encrypts_loopback = flags->rpc_encrypt_loopback_connections,

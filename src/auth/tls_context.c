@@ -145,8 +145,8 @@ static trusted_authority *find_authority(const ny_tls_context *self, const X509 
     return NULL;
 }
 
+/* With the mutex. */
 static void add_authority(ny_tls_context *self, X509 *certificate, bool is_of_cluster) {
-    ny_mutex_lock(&self->mutex);
     trusted_authority *known = find_authority(self, certificate);
     if (known) {
         known->is_of_cluster |= is_of_cluster;
@@ -155,7 +155,6 @@ static void add_authority(ny_tls_context *self, X509 *certificate, bool is_of_cl
         NY_PUSH(self->authorities, (trusted_authority){certificate, is_of_cluster});
         if (self->shared) (void)X509_STORE_add_cert(SSL_CTX_get_cert_store(self->shared), certificate);
     }
-    ny_mutex_unlock(&self->mutex);
 }
 
 static BIO *open_bytes(ny_slice bytes) {
@@ -187,13 +186,27 @@ static ny_code read_certificates(ny_slice bytes, certificates **out, ny_status *
 ny_code ny_tls_context_trust(ny_tls_context *self, ny_slice authorities, ny_status *status) {
     certificates *list = NULL;
     if (read_certificates(authorities, &list, status) != NY_OK) return status->code;
+    ny_mutex_lock(&self->mutex);
     for (int i = 0; i < sk_X509_num(list); i++) add_authority(self, sk_X509_value(list, i), false);
+    ny_mutex_unlock(&self->mutex);
     sk_X509_pop_free(list, X509_free);
     return NY_OK;
 }
 
-void ny_tls_context_trust_cluster(ny_tls_context *self, X509 *authority) {
-    add_authority(self, authority, true);
+/* A store cannot forget, so the next connection makes a new context. Those that are open keep theirs. */
+void ny_tls_context_trust_cluster(ny_tls_context *self, X509 *const *authorities, size_t count) {
+    ny_mutex_lock(&self->mutex);
+    SSL_CTX_free(self->shared);
+    self->shared = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < self->authorities.count; i++) {
+        trusted_authority known = self->authorities.items[i];
+        if (known.is_of_cluster) X509_free(known.certificate);
+        else self->authorities.items[kept++] = known;
+    }
+    self->authorities.count = kept;
+    for (size_t i = 0; i < count; i++) add_authority(self, authorities[i], true);
+    ny_mutex_unlock(&self->mutex);
 }
 
 bool ny_tls_context_trusted(ny_tls_context *self, size_t index, ny_buffer *der) {

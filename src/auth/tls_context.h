@@ -13,7 +13,7 @@ ny_tls_context *ny_security_tls(ny_security *security);
 NY_MUST_USE ny_code ny_tls_context_check(ny_tls_context *context, ny_status *status);
 
 NY_MUST_USE ny_code ny_tls_context_trust(ny_tls_context *context, ny_slice authorities, ny_status *status);
-void ny_tls_context_trust_cluster(ny_tls_context *context, X509 *authority);
+void ny_tls_context_trust_cluster(ny_tls_context *context, X509 *const *authorities, size_t count);
 bool ny_tls_context_trusted(ny_tls_context *context, size_t index, ny_buffer *der);
 bool ny_tls_context_is_cluster_authority(ny_tls_context *context, const X509 *authority);
 
