@@ -115,7 +115,7 @@ static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
 
 ny_code ny_catalog_take_row(void *context, int kind, ny_slice key, ny_slice value, ny_status *status) {
     ny_catalog *catalog = context;
-    if (kind >= NY_ROW_ERRAND && kind <= NY_ROW_MASTERS) return NY_OK;
+    if (kind >= NY_ROW_ERRAND && kind <= NY_ROW_KEYRING) return NY_OK;
     if (kind == NY_ROW_TABLE) return load_table(catalog, value, status);
     if (kind == NY_ROW_IDENTITY) return load_identity(catalog, value, status);
     if (kind != NY_ROW_NOTE) return ny_fail(status, NY_NOT_SUPPORTED, "row kind %d is unknown to this build", kind);
@@ -126,10 +126,11 @@ ny_code ny_catalog_take_row(void *context, int kind, ny_slice key, ny_slice valu
     return NY_OK;
 }
 
-ny_code ny_catalog_scan(ny_tablet *tablet, ny_timestamp snapshot, ny_row_visitor *visit, void *context,
-                        ny_status *status) {
+static ny_code scan_rows(ny_tablet *tablet, ny_scan_spec spec, ny_row_visitor *visit, void *context,
+                         ny_status *status) {
     static const uint32_t column_ids[COLUMN_COUNT] = {KIND_COLUMN, KEY_COLUMN, VALUE_COLUMN};
-    ny_scan_spec spec = {.snapshot = snapshot, .column_ids = column_ids, .column_count = COLUMN_COUNT};
+    spec.column_ids = column_ids;
+    spec.column_count = COLUMN_COUNT;
     ny_scan *scan = NULL;
     ny_code code = ny_scan_open(tablet, &spec, &scan, status);
     if (code != NY_OK) return code;
@@ -145,6 +146,19 @@ ny_code ny_catalog_scan(ny_tablet *tablet, ny_timestamp snapshot, ny_row_visitor
     ny_scan_reader_close(reader);
     ny_scan_close(scan);
     return code;
+}
+
+ny_code ny_catalog_scan(ny_tablet *tablet, ny_timestamp snapshot, ny_row_visitor *visit, void *context,
+                        ny_status *status) {
+    return scan_rows(tablet, (ny_scan_spec){.snapshot = snapshot}, visit, context, status);
+}
+
+ny_code ny_catalog_scan_kind(ny_tablet *tablet, ny_timestamp snapshot, ny_row_kind kind, ny_row_visitor *visit,
+                             void *context, ny_status *status) {
+    ny_bound bound = {NY_INCLUSIVE, {.integer = kind}};
+    ny_predicate is_of_kind = {.column_id = KIND_COLUMN, .kind = NY_IN_RANGE, .lower = bound, .upper = bound};
+    ny_scan_spec spec = {.snapshot = snapshot, .predicates = &is_of_kind, .predicate_count = 1};
+    return scan_rows(tablet, spec, visit, context, status);
 }
 
 ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp snapshot, ny_status *status) {

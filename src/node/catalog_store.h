@@ -14,6 +14,7 @@ typedef enum {
     NY_ROW_SERVER = 6,
     NY_ROW_SCHEMA = 7,
     NY_ROW_MASTERS = 8,
+    NY_ROW_KEYRING = 9,
 } ny_row_kind;
 
 typedef struct {
@@ -41,6 +42,8 @@ const ny_schema *ny_catalog_schema(void); /* The caller releases it. */
 typedef ny_code ny_row_visitor(void *context, int kind, ny_slice key, ny_slice value, ny_status *status);
 NY_MUST_USE ny_code ny_catalog_scan(ny_tablet *tablet, ny_timestamp snapshot, ny_row_visitor *visit, void *context,
                                     ny_status *status);
+NY_MUST_USE ny_code ny_catalog_scan_kind(ny_tablet *tablet, ny_timestamp snapshot, ny_row_kind kind,
+                                         ny_row_visitor *visit, void *context, ny_status *status);
 /* Takes a table, a note or the identity into the ny_catalog that is the context. Passes over a cluster's rows. */
 ny_row_visitor ny_catalog_take_row;
 /* Reads all rows into an empty catalog. */
@@ -57,3 +60,5 @@ void ny_edit_table(ny_catalog_edit *edit, ny_id id, const ny_table *table);   /*
 void ny_edit_note(ny_catalog_edit *edit, const char *key, const char *value); /* Likewise. */
 /* Appends the batch and frees the edit, also after a failure. */
 NY_MUST_USE ny_code ny_edit_finish(ny_catalog_edit *edit, ny_buffer *batch, ny_status *status);
+/* Blocks. For a node that is alone, and rows that it keeps no copy of. Frees the edit likewise. */
+NY_MUST_USE ny_code ny_node_edit_catalog(ny_node *node, ny_catalog_edit *edit, bool is_essential, ny_status *status);

@@ -111,19 +111,32 @@ static ny_code check_is_alone(const ny_node *node, ny_status *status) {
     return ny_fail(status, NY_SERVICE_UNAVAILABLE, "this node is in a cluster now, whose master keeps the catalog");
 }
 
-static ny_code log_note(ny_node *node, const char *key, const char *value, ny_status *status) {
-    ny_catalog_edit edit = {0};
-    ny_edit_note(&edit, key, value);
-    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = !value};
+/* With the gate. */
+static ny_code log_edit(ny_node *node, ny_catalog_edit *edit, bool is_essential, ny_status *status) {
+    ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = is_essential};
     bool in_doubt = false;
-    ny_code code = ny_edit_finish(&edit, &proposal.body, status);
-    return code == NY_OK ? ny_node_log_in_catalog(node, &proposal, &in_doubt, status) : code;
+    ny_code code = ny_edit_finish(edit, &proposal.body, status);
+    if (check_is_alone(node, status) != NY_OK) code = status->code;
+    if (code == NY_OK) return ny_node_log_in_catalog(node, &proposal, &in_doubt, status);
+    ny_buffer_free(&proposal.body);
+    return code;
+}
+
+ny_code ny_node_edit_catalog(ny_node *node, ny_catalog_edit *edit, bool is_essential, ny_status *status) {
+    ny_gate_enter(&node->ddl_gate);
+    ny_code code = log_edit(node, edit, is_essential, status);
+    ny_mutex_lock(&node->mutex);
+    node->does_upkeep = node->does_upkeep || code == NY_OK;
+    ny_mutex_unlock(&node->mutex);
+    ny_gate_leave(&node->ddl_gate);
+    return code;
 }
 
 ny_code ny_node_put_note(ny_node *node, const char *key, const char *value, ny_status *status) {
+    ny_catalog_edit edit = {0};
+    ny_edit_note(&edit, key, value);
     ny_gate_enter(&node->ddl_gate);
-    ny_code code = check_is_alone(node, status);
-    if (code == NY_OK) code = log_note(node, key, value, status);
+    ny_code code = log_edit(node, &edit, !value, status);
     if (code == NY_OK) {
         ny_mutex_lock(&node->mutex);
         ny_catalog_put_note(&node->catalog, key, value);

@@ -1,6 +1,7 @@
 /* The service itself, and how clients find the leader. */
 #include "service/master.h"
 
+#include "service/keeper.h"
 #include "service/master_state.h"
 
 /* A stand-in answers this much later than the leader, so a client that has dialled both takes the leader. */
@@ -23,6 +24,9 @@ static void reply_to_connect(const ny_master_state *self, ny_call *call, const n
     ny_status status;
     bool leads = ny_master_check_leader(self->master, &status) == NY_OK;
     bool serves = leads || (self->stands_in && reply->n_master_addrs > 0);
+    serves =
+        serves && !ny_keeper_is_awaited(self->server->keeper); /* A client takes its token from the first leader. */
+    if (serves) ny_keeper_welcome(self->server->keeper, call, reply);
     NY_SET_FIELD(reply, role, ny_role_to_wire(serves ? NY_LEADER : NY_FOLLOWER));
     ny_id cluster_id = ny_node_cluster_id(self->server->node);
     if (ny_id_is_set(&cluster_id)) reply->cluster_id = cluster_id.text;
@@ -70,31 +74,41 @@ static bool hold(ny_master_state *self, ny_call *call) {
 static void connect_to_master(void *context, ny_call *call) {
     ny_master_state *self = context;
     ny_status status;
-    bool is_late = self->stands_in && ny_master_check_leader(self->master, &status) != NY_OK;
+    bool leads = ny_master_check_leader(self->master, &status) == NY_OK;
+    bool is_late = leads ? ny_keeper_is_awaited(self->server->keeper) : self->stands_in;
     if (!is_late || !hold(self, call)) connect_now(self, call);
 }
 
 #define TYPES(name) &kudu__master__##name##_request_pb__descriptor, &kudu__master__##name##_response_pb__descriptor
 static const ny_master_method methods[] = {
     {"ConnectToMaster", TYPES(connect_to_master), connect_to_master, NY_BY_THIS_MASTER, NY_ON_LOOP, NY_FOR_USERS},
-    {"GetMasterRegistration", TYPES(get_master_registration), ny_handle_registration, NY_BY_THIS_MASTER, NY_ON_LOOP, NY_FOR_USERS},
+    {"GetMasterRegistration", TYPES(get_master_registration), ny_handle_registration, NY_BY_THIS_MASTER, NY_ON_LOOP,
+     NY_FOR_USERS},
     {"ListMasters", TYPES(list_masters), ny_handle_list_masters, NY_BY_ANY_MASTER, NY_ON_WORKERS, NY_FOR_USERS},
     {"AddMaster", TYPES(add_master), ny_handle_add_master, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_ADMINS | NY_FOR_SERVERS},
     {"RemoveMaster", TYPES(remove_master), ny_handle_remove_master, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_ADMINS},
-    {"ListTabletServers", TYPES(list_tablet_servers), ny_handle_list_tablet_servers, NY_BY_ANY_MASTER, NY_ON_WORKERS, NY_FOR_USERS},
-    {"ChangeTServerState", TYPES(change_tserver_state), ny_handle_change_server_state, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_ADMINS},
-    {"UnregisterTServer", TYPES(unregister_tserver), ny_handle_unregister, NY_BY_ANY_MASTER, NY_ON_CHANGES, NY_FOR_ADMINS},
+    {"ListTabletServers", TYPES(list_tablet_servers), ny_handle_list_tablet_servers, NY_BY_ANY_MASTER, NY_ON_WORKERS,
+     NY_FOR_USERS},
+    {"ChangeTServerState", TYPES(change_tserver_state), ny_handle_change_server_state, NY_BY_LEADER, NY_ON_CHANGES,
+     NY_FOR_ADMINS},
+    {"UnregisterTServer", TYPES(unregister_tserver), ny_handle_unregister, NY_BY_ANY_MASTER, NY_ON_CHANGES,
+     NY_FOR_ADMINS},
     {"CreateTable", TYPES(create_table), ny_handle_create_table, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_USERS},
     {"AlterTable", TYPES(alter_table), ny_handle_alter_table, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_USERS},
     {"DeleteTable", TYPES(delete_table), ny_handle_delete_table, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_USERS},
-    {"RecallDeletedTable", TYPES(recall_deleted_table), ny_handle_recall_table, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_USERS},
-    {"IsCreateTableDone", TYPES(is_create_table_done), ny_handle_is_create_done, NY_BY_LEADER, NY_ON_LOOP, NY_FOR_USERS},
+    {"RecallDeletedTable", TYPES(recall_deleted_table), ny_handle_recall_table, NY_BY_LEADER, NY_ON_CHANGES,
+     NY_FOR_USERS},
+    {"IsCreateTableDone", TYPES(is_create_table_done), ny_handle_is_create_done, NY_BY_LEADER, NY_ON_LOOP,
+     NY_FOR_USERS},
     {"IsAlterTableDone", TYPES(is_alter_table_done), ny_handle_is_alter_done, NY_BY_LEADER, NY_ON_LOOP, NY_FOR_USERS},
     {"GetTableSchema", TYPES(get_table_schema), ny_handle_table_schema, NY_BY_LEADER, NY_ON_LOOP, NY_FOR_USERS},
-    {"GetTableStatistics", TYPES(get_table_statistics), ny_handle_table_statistics, NY_BY_LEADER, NY_ON_LOOP, NY_FOR_USERS},
+    {"GetTableStatistics", TYPES(get_table_statistics), ny_handle_table_statistics, NY_BY_LEADER, NY_ON_LOOP,
+     NY_FOR_USERS},
     {"ListTables", TYPES(list_tables), ny_handle_list_tables, NY_BY_LEADER, NY_ON_WORKERS, NY_FOR_USERS},
-    {"GetTableLocations", TYPES(get_table_locations), ny_handle_table_locations, NY_BY_LEADER, NY_ON_WORKERS, NY_FOR_USERS},
-    {"GetTabletLocations", TYPES(get_tablet_locations), ny_handle_tablet_locations, NY_BY_LEADER, NY_ON_WORKERS, NY_FOR_USERS},
+    {"GetTableLocations", TYPES(get_table_locations), ny_handle_table_locations, NY_BY_LEADER, NY_ON_WORKERS,
+     NY_FOR_USERS},
+    {"GetTabletLocations", TYPES(get_tablet_locations), ny_handle_tablet_locations, NY_BY_LEADER, NY_ON_WORKERS,
+     NY_FOR_USERS},
 };
 
 static uint64_t offered_features(const ny_flags *flags) {

@@ -13,6 +13,7 @@
 #include "service/extras.h"
 #include "service/facts.h"
 #include "service/generic.h"
+#include "service/keeper.h"
 #include "service/master.h"
 #include "service/metrics.h"
 #include "service/scan.h"
@@ -207,7 +208,8 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code == NY_OK) code = ny_security_of_flags(server->os, server->flags, &server->security, status);
     if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
     if (code != NY_OK) return code;
-    running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets, server->security);
+    running->transport =
+        ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets, server->security);
     size_t limit_bytes =
         NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
     ny_memory_plan plan = ny_memory_plan_for(limit_bytes, 1);
@@ -216,15 +218,18 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     running->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
+    if (code == NY_OK) code = ny_keeper_open(server, &server->keeper, status);
     if (code == NY_OK) code = open_node(running, status);
     if (code != NY_OK) return code;
 
     ny_log(NY_LOG_INFO, "%s has opened %s", server->version, ny_disk_path(ny_node_disk(server->node)));
     ny_startup_log_roots(ny_node_disk(server->node));
     ny_startup_log_ignored_flags(server->flags);
+    ny_keeper_attach(server->keeper);
     announce(running);
     code = ny_enrolment_start_cluster(&running->enrolment, server, status);
     if (code == NY_OK) code = start_services(running, status);
+    if (code == NY_OK) code = ny_keeper_start(server->keeper, status);
     if (code != NY_OK) return code;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);
     return ny_startup_dump_info(server, roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE, status);
@@ -254,12 +259,14 @@ void ny_server_stop(ny_server *server) {
     running_server *running = (running_server *)server;
     const started_part *started = running->started.items;
     ny_file_close(running->record);
+    ny_keeper_stop(server->keeper);
     ny_metrics_stop(server->metrics);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
     ny_rpc_server_free(running->rpc);
     ny_queue_free(server->timer_loop);
+    ny_keeper_free(server->keeper);
     ny_pool_free(server->waiters);
     ny_pool_free(server->workers);
     ny_pool_free(server->decoders);

@@ -9,6 +9,7 @@
 typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_server_role;
 typedef NY_ARRAY(ny_address) ny_addresses;
 typedef struct ny_server ny_server;
+typedef struct ny_keeper ny_keeper;
 typedef struct ny_facts ny_facts;
 typedef struct ny_metrics ny_metrics;
 
@@ -32,6 +33,7 @@ struct ny_server {
     ny_os *os;
     ny_flags *flags;
     ny_security *security; /* Never NULL. */
+    ny_keeper *keeper;     /* See keeper.h. NULL while security is off. */
     ny_node *node;
     ny_cluster *cluster;
     ny_server_identity roles[NY_SERVER_ROLE_COUNT];
