@@ -115,6 +115,8 @@ static ny_code read_flags(const ny_arguments *arguments, ny_flags *flags, ny_sta
     const char *directory = arguments->operands.items[0];
     if (!directory[0] || strstr(directory, "://"))
         return ny_fail(status, NY_INVALID_ARGUMENT, "give the directory to serve, not '%s'", directory);
+    const char *credentials = ny_arguments_get(arguments, "credentials");
+    if (credentials && !*credentials) return ny_fail(status, NY_INVALID_ARGUMENT, "--credentials names no file");
     ny_client_options options;
     ny_code code = ny_cli_target_options(arguments, &options, status);
     if (code == NY_OK) code = parse_flags(flags, arguments->flags.count, arguments->flags.items, status);
@@ -130,6 +132,7 @@ static ny_code read_flags(const ny_arguments *arguments, ny_flags *flags, ny_sta
     if (flags->master_addresses[0])
         return ny_fail(status, NY_INVALID_ARGUMENT, "--master_addresses is for kudu-master; use --join");
     flags->directory = directory;
+    if (credentials) flags->credentials = credentials;
     if (options.memory_limit_bytes != 0) flags->memory_limit_hard_bytes = (int64_t)options.memory_limit_bytes;
     return NY_OK;
 }
@@ -228,7 +231,8 @@ static ny_exit run(const ny_arguments *arguments) {
 static const ny_option options[] = {
     {.name = "host",
      .value = "ADDRESS",
-     .help = "Where to listen (default " NY_LOOPBACK "). Whoever can reach it can read and change everything"},
+     .help = "Where to listen (default " NY_LOOPBACK
+             "). Unless it is secured, whoever can reach it can read and change everything"},
     {.name = "master-port",
      .value = "PORT",
      .help = "The port that clients are given (default 7051; 0 picks a free one)"},
@@ -238,6 +242,9 @@ static const ny_option options[] = {
      .value = "HOST:PORT",
      .help = "Become a node of the cluster of that server, or of several with commas. DIR must be new, or of that "
              "cluster already"},
+    {.name = "credentials",
+     .value = "FILE",
+     .help = "The cluster's, from 'nyala credentials create': encrypt, and let in only its servers and users"},
     NY_MEMORY_LIMIT_OPTION,
 };
 
