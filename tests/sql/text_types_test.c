@@ -8,9 +8,9 @@
 
 #include "base/random.h"
 #include "column/format.h"
+#include "column/time_zone.h"
 #include "sql/text/iso.h"
 #include "sql/text/number.h"
-#include "sql/text/zone.h"
 #include "sql/text_fixture.h"
 
 /* A file of one column, v. Values are parted by line feeds, here and in `rows`. */
@@ -311,9 +311,8 @@ static void zones_agree_with_the_c_library(void **state) {
                                         "Asia/Shanghai", "Australia/Lord_Howe", "Pacific/Apia"};
     ny_random random = ny_random_seeded(1);
     for (size_t i = 0; i < NY_COUNT(names); i++) {
-        ny_status status;
-        ny_text_zone *zone;
-        assert_ok(ny_text_zone_load(names[i], &zone, &status));
+        ny_time_zone *zone = ny_time_zone_load(names[i]);
+        assert_non_null(zone);
         setenv("TZ", names[i], 1);
         tzset();
         unsigned repeated = 0, count = test_seeds(20000);
@@ -322,12 +321,12 @@ static void zones_agree_with_the_c_library(void **state) {
             struct tm local;
             assert_non_null(localtime_r(&instant, &local));
             int32_t offset;
-            int times = ny_text_zone_resolve(zone, instant + local.tm_gmtoff, &offset);
+            int times = ny_time_zone_resolve(zone, instant + local.tm_gmtoff, &offset);
             if (times == 0 || (times == 1 && offset != local.tm_gmtoff)) fail_msg("%s at %ld", names[i], (long)instant);
             repeated += times == 2;
         }
         assert_in_range(repeated, 0, 1 + count / 500);
-        ny_text_zone_free(zone);
+        ny_time_zone_free(zone);
     }
 }
 

@@ -35,9 +35,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         rules.order = (ny_date_order)(data[0] >> 2 & 3);
         check_value(text, &rules);
     }
-    ny_text_zone *zone = ny_text_zone_decode(text);
+    ny_time_zone *zone = ny_time_zone_decode(text);
     int32_t offset_seconds;
-    if (zone) NY_ASSERT(ny_text_zone_resolve(zone, 0, &offset_seconds) <= 2);
-    ny_text_zone_free(zone);
+    if (zone) NY_ASSERT(ny_time_zone_resolve(zone, 0, &offset_seconds) <= 2);
+    ny_time_zone_free(zone);
     return 0;
 }

@@ -7,6 +7,17 @@
 
 enum { HEAD_BYTES = 4096 };
 
+static ny_code load_zone(const char *name, ny_time_zone **out, ny_status *status) {
+    int32_t offset_seconds;
+    bool is_offset = ny_text_parse_offset(ny_slice_of(name), &offset_seconds);
+    *out = is_offset ? ny_time_zone_fixed(offset_seconds) : ny_time_zone_load(name);
+    if (*out) return NY_OK;
+    return ny_fail(
+        status, NY_INVALID_ARGUMENT,
+        "--timezone %s is not in the tzdata package; give a name like Europe/Berlin or an offset like +01:00",
+        ny_quote_text(name).text);
+}
+
 static ny_code check_options(const ny_text_options *options, ny_status *status) {
     uint8_t delimiter = (uint8_t)options->delimiter;
     if (delimiter >= 0x80 || delimiter == '"' || ny_text_is_line_end(delimiter))
@@ -69,7 +80,7 @@ ny_code ny_text_open(const char *path, const ny_text_options *options, ny_text_f
     file->options = *options;
     file->format = options->format;
     ny_code code = check_options(options, status);
-    if (code == NY_OK && options->timezone) code = ny_text_zone_load(options->timezone, &file->zone, status);
+    if (code == NY_OK && options->timezone) code = load_zone(options->timezone, &file->zone, status);
     if (code == NY_OK) code = ny_text_input_open(path, &file->options, &file->input, status);
     file->stream.input = file->input;
     if (code == NY_OK) code = recognise(file, path, status);
@@ -107,7 +118,7 @@ void ny_text_close(ny_text_file *file) {
     forget_fields(file);
     ny_text_stream_free(&file->stream);
     ny_text_input_close(file->input);
-    ny_text_zone_free(file->zone);
+    ny_time_zone_free(file->zone);
     ny_text_notes_free(&file->notes);
     free(file->fields.items);
     free(file->columns.items);

@@ -55,7 +55,7 @@ struct ny_text_file {
     ny_text_input *input;
     ny_text_stream stream;
     bool assumes_utf8; /* Nothing has settled the encoding yet. */
-    ny_text_zone *zone;
+    ny_time_zone *zone;
     ny_text_notes notes;
 
     ny_text_layout layout;

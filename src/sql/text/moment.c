@@ -7,16 +7,6 @@ typedef struct {
     size_t size;
 } digit_run;
 
-int32_t ny_text_days(int32_t year, int32_t month, int32_t day) {
-    static const int32_t before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-    if (year < 1 || year > 9999 || month < 1 || month > 12 || day < 1) return NY_TEXT_NO_DAY;
-    bool is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    if (day > before[month] - before[month - 1] + (is_leap && month == 2)) return NY_TEXT_NO_DAY;
-    int32_t past = year - 1;
-    return NY_DATE_MIN + past * 365 + past / 4 - past / 100 + past / 400 + before[month - 1] + (is_leap && month > 2) +
-           day - 1;
-}
-
 static inline digit_run take_digits(ny_slice *text, size_t most) {
     digit_run run = {0};
     for (; run.size < NY_MIN(most, text->size) && ny_text_is_digit(text->data[run.size]); run.size++)

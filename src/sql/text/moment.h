@@ -1,10 +1,10 @@
 /* Dates and times as people write them, before the order of day and month and the zone are known. */
 #pragma once
 
+#include "column/calendar.h"
 #include "sql/text/text.h"
 
-enum { NY_TEXT_ORDERS = NY_ORDER_YMD + 1, NY_TEXT_DAY_SECONDS = 86400, NY_TEXT_SECOND_MICROS = 1000000 };
-#define NY_TEXT_NO_DAY INT32_MIN
+enum { NY_TEXT_ORDERS = NY_ORDER_YMD + 1, NY_TEXT_SECOND_MICROS = 1000000 };
 
 typedef struct {
     int32_t days[NY_TEXT_ORDERS]; /* Since 1970, by each ny_date_order; NY_TEXT_NO_DAY where that gives no date. */
@@ -21,6 +21,3 @@ typedef struct {
 bool ny_text_parse_moment(ny_slice text, bool allow_compact, ny_text_moment *out);
 /* Z, UTC, +01, -0330, GMT+1:00 and the like: the whole text. */
 bool ny_text_parse_offset(ny_slice text, int32_t *seconds);
-
-/* NY_TEXT_NO_DAY when there is no such day in the years 1 to 9999. */
-int32_t ny_text_days(int32_t year, int32_t month, int32_t day);

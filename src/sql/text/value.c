@@ -60,7 +60,7 @@ static ny_text_fault convert_moment(ny_slice text, const ny_text_rules *rules, n
     int64_t midnight = days * NY_TEXT_DAY_SECONDS;
     if (!moment.has_offset && rules->zone) {
         int64_t wall_seconds = midnight + moment.micros / NY_TEXT_SECOND_MICROS;
-        int times = ny_text_zone_resolve(rules->zone, wall_seconds, &moment.offset_seconds);
+        int times = ny_time_zone_resolve(rules->zone, wall_seconds, &moment.offset_seconds);
         if (times != 1) return times ? NY_TEXT_TIME_REPEATED : NY_TEXT_TIME_SKIPPED;
     }
     out->integer = (midnight - moment.offset_seconds) * NY_TEXT_SECOND_MICROS + moment.micros;

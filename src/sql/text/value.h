@@ -1,9 +1,9 @@
 /* The strict conversion of one piece of text to a value of a given type. */
 #pragma once
 
+#include "column/time_zone.h"
 #include "sql/text/moment.h"
 #include "sql/text/number.h"
-#include "sql/text/zone.h"
 
 /* Everything that the text itself does not say. */
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
     char mark;
     const char *unit; /* The one sign that numbers may carry. */
     ny_date_order order;
-    const ny_text_zone *zone; /* NULL is UTC. */
+    const ny_time_zone *zone; /* NULL is UTC. */
     bool round;
     bool iso_only;
 } ny_text_rules;

@@ -1,9 +1,9 @@
-#include "sql/text/zone.h"
+#include "column/time_zone.h"
 
 #include <stdio.h>
 
-#include "sql/text/moment.h"
-#include "sql/text/words.h"
+#include "base/ascii.h"
+#include "column/calendar.h"
 
 enum { ZONE_FILE_BYTES_MAX = 64 << 10 };
 
@@ -12,7 +12,7 @@ typedef struct {
     int32_t offset_seconds;
 } clock_change;
 
-struct ny_text_zone {
+struct ny_time_zone {
     int32_t first_offset_seconds;
     NY_ARRAY(clock_change) changes; /* Ascending. */
 };
@@ -90,13 +90,13 @@ static int64_t rule_wall_seconds(yearly_rule rule, int32_t year) {
     return (int64_t)ny_text_days(year, rule.month, day) * NY_TEXT_DAY_SECONDS + rule.seconds;
 }
 
-static void add_change(ny_text_zone *zone, clock_change change) {
+static void add_change(ny_time_zone *zone, clock_change change) {
     if (zone->changes.count == 0 || change.at_seconds > zone->changes.items[zone->changes.count - 1].at_seconds)
         NY_PUSH(zone->changes, change);
 }
 
 /* The file ends with a rule like CET-1CEST,M3.5.0,M10.5.0/3 for the years after its list. */
-static bool add_yearly_changes(ny_text_zone *zone, ny_slice text) {
+static bool add_yearly_changes(ny_time_zone *zone, ny_slice text) {
     ny_text_take(&text, "\n");
     skip_abbreviation(&text);
     int32_t winter = -take_duration(&text);
@@ -114,7 +114,7 @@ static bool add_yearly_changes(ny_text_zone *zone, ny_slice text) {
     return true;
 }
 
-ny_text_zone *ny_text_zone_decode(ny_slice file) {
+ny_time_zone *ny_time_zone_decode(ny_slice file) {
     ny_reader reader = {.rest = file};
     zone_counts counts = read_header(&reader); /* The first part has 32-bit times; the second repeats it with 64. */
     ny_read_bytes(&reader, (size_t)counts.changes * 5 + (size_t)counts.kinds * 6 + trailer_bytes(counts, 4));
@@ -124,51 +124,42 @@ ny_text_zone *ny_text_zone_decode(ny_slice file) {
     ny_slice kinds = ny_read_bytes(&reader, (size_t)counts.kinds * 6);
     ny_read_bytes(&reader, trailer_bytes(counts, 8));
 
-    ny_text_zone *zone = NY_NEW(ny_text_zone);
+    ny_time_zone *zone = NY_NEW(ny_time_zone);
     zone->first_offset_seconds = kind_offset(kinds, 0, &reader);
     for (size_t i = 0; i < change_kinds.size && !reader.failed; i++) {
         int64_t at_seconds = (int64_t)__builtin_bswap64(ny_read_u64(&times));
         add_change(zone, (clock_change){at_seconds, kind_offset(kinds, change_kinds.data[i], &reader)});
     }
     if (!reader.failed && counts.leaps == 0 && add_yearly_changes(zone, reader.rest)) return zone;
-    ny_text_zone_free(zone);
+    ny_time_zone_free(zone);
     return NULL;
 }
 
-static ny_text_zone *load_named(const char *name) {
+ny_time_zone *ny_time_zone_load(const char *name) {
     if (strchr(name, '.') || strstr(name, "localtime")) return NULL; /* That one is the host's zone. */
     char *path = ny_format("/usr/share/zoneinfo/%s", name);
     FILE *file = fopen(path, "rbe");
     free(path);
     if (!file) return NULL;
     uint8_t *bytes = ny_alloc(ZONE_FILE_BYTES_MAX);
-    ny_text_zone *zone = ny_text_zone_decode((ny_slice){bytes, fread(bytes, 1, ZONE_FILE_BYTES_MAX, file)});
+    ny_time_zone *zone = ny_time_zone_decode((ny_slice){bytes, fread(bytes, 1, ZONE_FILE_BYTES_MAX, file)});
     free(bytes);
     (void)fclose(file);
     return zone;
 }
 
-ny_code ny_text_zone_load(const char *name, ny_text_zone **out, ny_status *status) {
-    int32_t offset_seconds;
-    if (ny_text_parse_offset(ny_slice_of(name), &offset_seconds)) {
-        *out = NY_NEW(ny_text_zone);
-        (*out)->first_offset_seconds = offset_seconds;
-        return NY_OK;
-    }
-    *out = load_named(name);
-    if (*out) return NY_OK;
-    return ny_fail(
-        status, NY_INVALID_ARGUMENT,
-        "--timezone %s is not in the tzdata package; give a name like Europe/Berlin or an offset like +01:00",
-        ny_quote_text(name).text);
+ny_time_zone *ny_time_zone_fixed(int32_t offset_seconds) {
+    ny_time_zone *zone = NY_NEW(ny_time_zone);
+    zone->first_offset_seconds = offset_seconds;
+    return zone;
 }
 
-void ny_text_zone_free(ny_text_zone *zone) {
+void ny_time_zone_free(ny_time_zone *zone) {
     if (zone) free(zone->changes.items);
     free(zone);
 }
 
-static int32_t offset_at(const ny_text_zone *zone, int64_t utc_seconds) {
+static int32_t offset_at(const ny_time_zone *zone, int64_t utc_seconds) {
     size_t low = 0, high = zone->changes.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -178,7 +169,7 @@ static int32_t offset_at(const ny_text_zone *zone, int64_t utc_seconds) {
     return low ? zone->changes.items[low - 1].offset_seconds : zone->first_offset_seconds;
 }
 
-int ny_text_zone_resolve(const ny_text_zone *zone, int64_t wall_seconds, int32_t *offset_seconds) {
+int ny_time_zone_resolve(const ny_time_zone *zone, int64_t wall_seconds, int32_t *offset_seconds) {
     int32_t before = offset_at(zone, wall_seconds - NY_TEXT_DAY_SECONDS);
     int32_t after = offset_at(zone, wall_seconds + NY_TEXT_DAY_SECONDS);
     *offset_seconds = before;
