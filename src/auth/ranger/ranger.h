@@ -8,7 +8,7 @@
 /* Keeps the policies current, on a thread of its own, and writes the audit log. */
 typedef struct ny_ranger ny_ranger;
 
-bool ny_ranger_is_configured(const ny_flags *flags); /* By --ranger_config_path or --ranger_policy_file. */
+bool ny_ranger_is_configured(const ny_flags *flags); /* A flag names policies or roles. */
 /* Borrows the flags for life. Loads the policies once, which may wait for the network. Fails for bad settings or a bad
  * local file; if Ranger Admin is down it starts with the cached policies, or with none, which refuses everything. */
 NY_MUST_USE ny_code ny_ranger_start(const ny_flags *flags, ny_ranger **out, ny_status *status);
@@ -31,6 +31,7 @@ typedef enum {
     NY_ASK_AS_OWNER = 1,       /* The user owns the table, so what {OWNER} may do counts too. */
     NY_ASK_DELEGATE_ADMIN = 2, /* The right to administer is needed as well. */
     NY_ASK_OF_DATABASE = 4,    /* About the table's database, not the table. */
+    NY_ASK_QUIETLY = 8,        /* Keeps no audit record. */
 } ny_ask_option;
 
 /* `table` is a whole name, which is split at its first dot; one that begins or ends with that dot is refused. All
