@@ -4,11 +4,24 @@
 #include "base/bytes.h"
 #include "cli/command.h"
 
+static const ny_option login_options[] = {
+    {.name = "credentials", .value = "FILE", .help = "Log in to the server with this file of 'nyala credentials'"},
+    {.name = "jwt-file", .value = "FILE", .help = "Log in with the JSON Web Token in this file; needs --ca-file"},
+    {.name = "ca-file", .value = "FILE", .help = "The authorities that sign the servers' certificates"},
+    {.name = "kerberos-service", .value = "NAME", .help = "The first part of the servers' principals (default kudu)"},
+    {.name = "require-security", .help = "Refuse a server that does not prove itself and encrypt"},
+};
+
+const ny_option *ny_command_option(const ny_command *command, size_t index) {
+    if (index < command->option_count) return &command->options[index];
+    index -= command->option_count;
+    return strstr(command->operands, "TARGET") && index < NY_COUNT(login_options) ? &login_options[index] : NULL;
+}
+
 static const ny_option *find_option(const ny_command *command, const char *name, size_t size) {
-    for (size_t i = 0; i < command->option_count; i++) {
-        const ny_option *option = &command->options[i];
+    const ny_option *option;
+    for (size_t i = 0; (option = ny_command_option(command, i)); i++)
         if (strlen(option->name) == size && memcmp(option->name, name, size) == 0) return option;
-    }
     return NULL;
 }
 

@@ -53,7 +53,7 @@ void ny_command_print_help(const ny_command *command, FILE *stream) {
                     stream);
     if (command->actions) print_actions(command, stream);
     (void)fputs("Options:\n", stream);
-    for (size_t i = 0; i < command->option_count; i++) print_option(&command->options[i], stream);
+    for (size_t i = 0; ny_command_option(command, i); i++) print_option(ny_command_option(command, i), stream);
     print_option(&(ny_option){.name = "help", .help = "Show this help"}, stream);
     (void)fputs("\nExamples:\n", stream);
     for (const char *line = command->examples; *line; line += *line == '\n') {

@@ -54,6 +54,9 @@ struct ny_command {
     size_t action_count;
 };
 
+/* A command's own options and then, if it has a TARGET, those for logging in. NULL past the last. */
+const ny_option *ny_command_option(const ny_command *command, size_t index);
+
 extern const ny_command ny_sql_command, ny_import_command, ny_export_command, ny_changes_command, ny_compact_command,
     ny_check_command, ny_serve_command, ny_cluster_command, ny_credentials_command, ny_fs_command,
     ny_local_replica_command;

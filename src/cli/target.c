@@ -15,6 +15,11 @@ static void say_why_it_waits(const char *cause) {
 
 ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *out, ny_status *status) {
     *out = (ny_client_options){.interrupted = ny_interrupt_flag(), .on_waiting = say_why_it_waits};
+    out->login = (ny_login_options){.credentials_file = ny_arguments_get(arguments, "credentials"),
+                                    .jwt_file = ny_arguments_get(arguments, "jwt-file"),
+                                    .ca_file = ny_arguments_get(arguments, "ca-file"),
+                                    .kerberos_service = ny_arguments_get(arguments, "kerberos-service"),
+                                    .requires_security = ny_arguments_get(arguments, "require-security") != NULL};
     const char *target = arguments->operands.items[0];
     if (!target[0])
         return ny_fail(status, NY_INVALID_ARGUMENT, "the target is empty; give a directory or kudu://host:port");

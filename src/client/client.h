@@ -8,6 +8,15 @@
 
 typedef struct ny_client ny_client;
 
+/* How to log in to a server. A NULL text is taken from the environment; docs/security.md has the variables. With none
+ * of them, the client uses the user's Kerberos ticket if the server takes one, and else claims the user's name. */
+typedef struct {
+    const char *credentials_file, *jwt_file;
+    const char *ca_file;          /* Authorities that servers' certificates may lead to. */
+    const char *kerberos_service; /* The first part of the servers' principals; by default "kudu". */
+    bool requires_security;       /* Refuse a server that does not prove itself, and encrypt even on loopback. */
+} ny_login_options;
+
 typedef struct {
     ny_os *os;                 /* NULL for the real one. */
     bool create;               /* Make the database if the directory is missing or empty. */
@@ -16,6 +25,7 @@ typedef struct {
     /* NULL, or told why when a server has kept a call waiting for a while: once for each such spell, on any thread. */
     void (*on_waiting)(const char *cause);
     uint64_t write_timeout_ms; /* How long each write to a server is retried; 0 for 180 s. */
+    ny_login_options login;
 } ny_client_options;
 
 #define NY_SERVER_SCHEME "kudu://"

@@ -153,6 +153,8 @@ ny_rpc_reply *ny_attempts_take(ny_attempts *attempts) {
         ny_status_set(&reply->status, NY_ABORTED, "interrupted while waiting for the server, which may still go on");
     }
     ny_attempts_abandon(attempts);
+    if (reply->error == NY_RPC_FATAL_INVALID_AUTHN_TOKEN && !attempts->is_fresh_login)
+        ny_remote_login_renew(attempts->remote, &reply->status);
     return reply;
 }
 

@@ -6,9 +6,13 @@ enum {
     LEADER_KEPT_MS = 10 * 1000, /* Finding it anew is how a client that lives long hears of new masters. */
 };
 
-/* A master that is there but does not lead says more than one that is not there. */
+/* A master that is there says more than one that is not. One that refuses the login does not end the search while
+ * another takes it: a master that has only just started may lack the keys. */
 static void keep_best_reason(ny_status *best, const ny_status *reason) {
-    if (best->code == NY_OK || reason->code == NY_SERVICE_UNAVAILABLE || reason->code == NY_ABORTED) *best = *reason;
+    bool is_first_there =
+        reason->code == NY_NOT_AUTHORIZED && best->code != NY_SERVICE_UNAVAILABLE && best->code != NY_ABORTED;
+    if (best->code == NY_OK || is_first_there || reason->code == NY_SERVICE_UNAVAILABLE || reason->code == NY_ABORTED)
+        *best = *reason;
 }
 
 static bool says_it_leads(const ny_rpc_reply *reply, const ny_address *address, ny_status *reason) {
@@ -62,6 +66,8 @@ typedef struct {
 
 typedef struct {
     ny_remote *remote;
+    ny_rpc_client *rpc;
+    ny_security *security; /* With which that logs in. */
     probe probes[NY_MASTERS_MAX];
     size_t count, silent_count;
     ny_rpc_peer *leader;
@@ -85,8 +91,9 @@ static void add_probes(search *self) {
     for (ny_address address; self->count < NY_MASTERS_MAX && next_unasked(self, &address);) {
         probe *one = &self->probes[self->count++];
         *one = (probe){.address = address, .attempts = ny_attempts_begin(self->remote, CONNECT_TIMEOUT_MS)};
+        one->attempts.is_fresh_login = self->rpc != self->remote->rpc;
         ny_status reason;
-        if (ny_rpc_client_peer(self->remote->rpc, &address, &one->peer, &reason) == NY_OK) self->silent_count++;
+        if (ny_rpc_client_peer(self->rpc, &address, &one->peer, &reason) == NY_OK) self->silent_count++;
         else keep_best_reason(&self->reason, &reason);
     }
 }
@@ -100,6 +107,7 @@ static void take_answer(search *self, probe *one) {
     ny_status reason;
     bool leads = says_it_leads(reply, &one->address, &reason);
     if (reply->status.code == NY_OK) learn_masters(self->remote, reply->message, leads ? &one->address : NULL);
+    if (leads) ny_remote_login_adopt(self->security, reply);
     ny_rpc_reply_free(reply);
     if (leads) self->leader = one->peer;
     else keep_best_reason(&self->reason, &reason);
@@ -116,9 +124,12 @@ static void send_probe(probe *one) {
                                       .features = NY_RPC_FEATURE(KUDU__MASTER__MASTER_FEATURES__CONNECT_TO_MASTER)});
 }
 
-ny_code ny_master_find_leader(ny_remote *remote, ny_status *status) {
+/* NULL if there is none, and then the status says why. */
+static ny_rpc_peer *search_leader(ny_remote *remote, ny_rpc_client *rpc, ny_security *security, ny_status *status) {
     search *self = NY_NEW(search);
     self->remote = remote;
+    self->rpc = rpc;
+    self->security = security;
     uint64_t seen = 0;
     for (add_probes(self); !self->leader && self->silent_count > 0;) {
         for (size_t i = 0; i < self->count; i++)
@@ -128,11 +139,24 @@ ny_code ny_master_find_leader(ny_remote *remote, ny_status *status) {
         if (!self->leader) add_probes(self);
     }
     for (size_t i = 0; i < self->count; i++) ny_attempts_abandon(&self->probes[i].attempts);
-    atomic_store(&remote->leader_found_micros, ny_os_monotonic_micros(remote->os));
-    atomic_store(&remote->leader, self->leader);
+    ny_rpc_peer *leader = self->leader;
     *status = self->reason;
-    if (self->leader) status->code = NY_OK;
+    if (leader) status->code = NY_OK;
     free(self);
+    return leader;
+}
+
+ny_code ny_master_find_leader(ny_remote *remote, ny_status *status) {
+    ny_rpc_peer *leader = search_leader(remote, remote->rpc, remote->login.security, status);
+    atomic_store(&remote->leader_found_micros, ny_os_monotonic_micros(remote->os));
+    atomic_store(&remote->leader, leader);
+    return status->code;
+}
+
+ny_code ny_master_log_in(ny_remote *remote, ny_security *security, ny_status *status) {
+    ny_rpc_client *rpc = ny_rpc_client_create(remote->os, security);
+    (void)search_leader(remote, rpc, security, status);
+    ny_rpc_client_free(rpc);
     return status->code;
 }
 

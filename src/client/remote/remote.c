@@ -55,7 +55,6 @@ static ny_remote *create(const ny_client_options *options) {
     remote->write_timeout_ms = options->write_timeout_ms ? options->write_timeout_ms : NY_TABLET_TIMEOUT_MS;
     remote->memory_limit_bytes =
         options->memory_limit_bytes ? options->memory_limit_bytes : ny_os_memory_bytes(remote->os) / 3;
-    remote->rpc = ny_rpc_client_create(remote->os, NULL);
     remote->clock_loop = ny_queue_create_loop(remote->os, "client-clock");
     remote->tick = ny_timer_create(remote->clock_loop, ny_remote_on_tick, remote);
     remote->renewal = ny_timer_create(remote->clock_loop, ny_leases_renew, remote);
@@ -70,7 +69,11 @@ static ny_remote *create(const ny_client_options *options) {
 ny_code ny_remote_open(const char *masters, const ny_client_options *options, ny_remote **out, ny_status *status) {
     ny_remote *remote = create(options);
     ny_code code = parse_masters(remote, masters, status);
-    if (code == NY_OK) code = reach_leader(remote, status);
+    if (code == NY_OK) code = ny_remote_login_open(&remote->login, &options->login, status);
+    if (code == NY_OK) {
+        remote->rpc = ny_rpc_client_create(remote->os, remote->login.security);
+        code = reach_leader(remote, status);
+    }
     if (code != NY_OK) ny_status_prefix(status, "cannot connect to " NY_SERVER_SCHEME "%s", masters);
     else code = make_temp_directory(remote, status);
     if (code != NY_OK) ny_remote_close(remote);
@@ -82,6 +85,7 @@ void ny_remote_close(ny_remote *remote) {
     if (!remote) return;
     ny_queue_free(remote->clock_loop);
     ny_rpc_client_free(remote->rpc);
+    ny_remote_login_close(&remote->login);
     ny_status ignored;
     if (remote->temp_directory && ny_dir_clear(remote->os, remote->temp_directory, &ignored) == NY_OK)
         ignored.code = ny_path_remove(remote->os, remote->temp_directory, &ignored);

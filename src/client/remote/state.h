@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "catalog/definition.h"
+#include "client/remote/login.h"
 #include "client/remote/remote.h"
 #include "os/wait.h"
 #include "proto/master.pb-c.h"
@@ -47,6 +48,7 @@ struct ny_remote {
     size_t memory_limit_bytes;
     uint64_t write_timeout_ms;
     char *temp_directory;
+    ny_remote_login login;
     ny_rpc_client *rpc;
     ny_queue *clock_loop;
     ny_timer *tick, *renewal;
@@ -86,6 +88,7 @@ typedef struct {
     unsigned count;    /* Of those that failed. */
     ny_rpc_peer *peer; /* Of the latest. */
     struct ny_awaited *in_flight;
+    bool is_fresh_login; /* Then a token that is refused is not renewed. */
 } ny_attempts;
 ny_attempts ny_attempts_begin(ny_remote *remote, uint64_t timeout_ms);
 uint64_t ny_attempts_left_ms(const ny_attempts *attempts); /* Above 0. */
@@ -111,6 +114,8 @@ typedef struct {
 NY_MUST_USE ny_code ny_master_ask(ny_remote *remote, ny_master_call call, ny_rpc_reply **out, ny_status *status);
 /* Asks all masters at once, and those that they name. NY_SERVICE_UNAVAILABLE: some answered, but none leads. */
 NY_MUST_USE ny_code ny_master_find_leader(ny_remote *remote, ny_status *status);
+/* The same on connections of its own, which log in with `security`. That gains the leader's authorities and token. */
+NY_MUST_USE ny_code ny_master_log_in(ny_remote *remote, ny_security *security, ny_status *status);
 Kudu__Master__TableIdentifierPB ny_master_table_id(const ny_id *id); /* Borrows. */
 
 /* Fetches and remembers where a table's tablets are. The caller owns the reply, unless `out` is NULL. */
