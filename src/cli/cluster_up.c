@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     const ny_arguments *arguments;
     const char *directory;
+    char *credentials; /* Empty if it has none. */
     char program[PATH_MAX];
     size_t memory_bytes; /* For each. */
     unsigned count;
@@ -55,9 +56,13 @@ static ny_code read_number(const ny_arguments *arguments, const char *option, un
     return NY_OK;
 }
 
-static ny_code check_flags(const ny_arguments *arguments, ny_status *status) {
+static ny_code read_flags(local_cluster *self, ny_status *status) {
+    const ny_arguments *arguments = self->arguments;
+    const char *credentials = ny_arguments_get(arguments, "credentials");
+    if (credentials && !*credentials) return ny_fail(status, NY_INVALID_ARGUMENT, "--credentials names no file");
     ny_flags *flags = ny_flags_create();
     ny_code code = ny_flags_parse(flags, ny_os_real(), arguments->flags.count, arguments->flags.items, status);
+    self->credentials = ny_strdup(credentials ? credentials : flags->credentials);
     ny_flags_free(flags);
     return code;
 }
@@ -94,7 +99,7 @@ static ny_code read_options(local_cluster *self, ny_status *status) {
         code = read_number(self->arguments, "port", 2, UINT16_MAX - 2 * (self->count - 1), &port, status);
     self->memory_bytes = ny_os_memory_bytes(ny_os_real()) / 10 * 6;
     if (code == NY_OK) code = ny_arguments_size(self->arguments, "memory-limit", &self->memory_bytes, status);
-    if (code == NY_OK) code = check_flags(self->arguments, status);
+    if (code == NY_OK) code = read_flags(self, status);
     if (code != NY_OK) return code;
     self->memory_bytes /= self->count;
     if (self->memory_bytes < NY_MEMORY_LIMIT_MIN_BYTES)
@@ -115,6 +120,7 @@ static void list_words(const local_cluster *self, const local_node *node, ny_nam
     NY_PUSH(*words, ny_format("--master-port=%u", node->master_port));
     NY_PUSH(*words, ny_format("--tserver-port=%u", node->master_port - 1));
     NY_PUSH(*words, ny_format("--memory-limit=%zu", self->memory_bytes));
+    if (*self->credentials) NY_PUSH(*words, ny_format("--credentials=%s", self->credentials));
     if (node != self->nodes) NY_PUSH(*words, ny_format("--join=" NY_LOOPBACK ":%u", self->nodes[0].master_port));
     for (size_t i = 0; i < self->arguments->flags.count; i++)
         NY_PUSH(*words, ny_strdup(self->arguments->flags.items[i]));
@@ -205,17 +211,19 @@ static bool is_formed(const local_cluster *self, const ny_cluster_summary *summa
     return live >= self->count && voters >= NY_MIN(staying, USUAL_NODES);
 }
 
-/* Whatever fails here, only a node that ends is reason to give up. */
+/* Whatever fails here, only a node that ends, or that does not let this process in, is reason to give up. */
 static ny_code await_cluster(local_cluster *self, const char *target, ny_status *status) {
     ny_client *client = NULL;
     ny_code code = NY_OK;
     for (bool has_formed = false; code == NY_OK && !has_formed;) {
         ny_cluster_summary summary = {0};
-        ny_client_options options = {.interrupted = ny_interrupt_flag()};
+        status->code = NY_OK;
+        ny_client_options options = {.interrupted = ny_interrupt_flag(), .login.credentials_file = self->credentials};
         has_formed = (client || ny_client_open(target, &options, &client, status) == NY_OK) &&
                      ny_client_describe_cluster(client, &summary, status) == NY_OK && is_formed(self, &summary);
         ny_cluster_summary_free(&summary);
-        if (!has_formed) code = pause_while_all_run(self, status);
+        if (!has_formed && status->code == NY_NOT_AUTHORIZED) code = status->code;
+        else if (!has_formed) code = pause_while_all_run(self, status);
     }
     ny_client_close(client);
     return code;
@@ -227,8 +235,10 @@ static void print_welcome(const local_cluster *self, const char *target) {
     for (const local_node *node = self->nodes; node < self->nodes + self->count; node++)
         ny_put_format(&text, "  " NY_LOOPBACK ":%u  process %d  log %s\n", node->master_port, (int)node->process,
                       node->log_path);
+    ny_put_text(&text, "\nTry, in another terminal:\n");
+    if (*self->credentials) ny_put_format(&text, "  export NYALA_CREDENTIALS=%s\n", self->credentials);
     ny_put_format(&text,
-                  "\nTry, in another terminal:\n  C=%s\n"
+                  "  C=%s\n"
                   "  nyala sql $C \"create table t (id bigint primary key, s string); insert into t values (1, 'a')\"\n"
                   "  kill -9 %d    # It is started again after %d s.\n"
                   "  nyala sql $C \"select * from t\"\n  nyala cluster status $C\n\nCtrl-C stops all nodes.\n",
@@ -307,6 +317,7 @@ static ny_exit run(const ny_arguments *arguments) {
         free(self.nodes[i].log_path);
     }
     ny_buffer_free(&self.masters);
+    free(self.credentials);
     return result;
 }
 
@@ -316,6 +327,7 @@ static const ny_option options[] = {
      .value = "PORT",
      .help = "The first node's master port (default 7051). Each node also takes the port below its own, and the next "
              "node's is 2 higher"},
+    {.name = "credentials", .value = "FILE", .help = "Secure it with these, from 'nyala credentials create'"},
     {.name = "memory-limit", .value = "SIZE", .help = "Memory for all nodes together, such as 4GiB"},
 };
 
