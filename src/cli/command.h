@@ -55,7 +55,7 @@ struct ny_command {
 };
 
 extern const ny_command ny_sql_command, ny_import_command, ny_export_command, ny_compact_command, ny_check_command,
-    ny_serve_command, ny_cluster_command, ny_fs_command, ny_local_replica_command;
+    ny_serve_command, ny_cluster_command, ny_fs_command, ny_local_replica_command, ny_doctor_command, ny_trace_command;
 
 /* The program under the name kudu-master or kudu-tserver, whose words are all flags. */
 ny_exit ny_cli_run_kudu_master(int word_count, char *const *words);

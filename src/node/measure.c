@@ -2,6 +2,7 @@
 
 #include "disk/room.h"
 #include "node/scanner_state.h"
+#include "wal/busy.h"
 
 enum { REPLICAS_PER_LOCK = 32 }; /* Writes need the mutex too. */
 
@@ -119,6 +120,12 @@ void ny_node_measure(ny_node *node, ny_process_metrics *process, ny_tablet_serve
     tablet_server->writes_waiting = (int64_t)node->counts.writes_waiting;
     tablet_server->admission_wait_time = &node->counts.admission_waits;
     tablet_server->admission_rejections = (int64_t)node->counts.admission_rejections;
+}
+
+uint64_t ny_node_log_busy_micros(const ny_node *node, const ny_root *root) {
+    for (const ny_shared_log *log = node->env.logs; log < node->env.logs + node->env.log_count; log++)
+        if (log->root == root && log->wal) return ny_wal_busy_micros(log->wal);
+    return 0;
 }
 
 void ny_node_measure_root(const ny_node *node, const ny_root *root, ny_directory_metrics *out) {

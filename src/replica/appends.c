@@ -29,6 +29,7 @@ static void post_locked(ny_replica *replica, ny_link *link, uint64_t first_index
     ny_group_message message = ny_replica_message_locked(replica, append);
     ny_buffer head = {0};
     ny_group_message_encode(&message, sent->entries, &head);
+    if (ny_is_traced(NY_TRACE_CONSENSUS)) ny_replica_trace_sends(replica, link->raft_id, first_index, sent->count);
     ny_peer_post(link->peer, NY_CHANNEL_RAFT, ny_buffer_slice(&head), sent->bodies, sent->count);
     ny_buffer_free(&head);
     if (sent->count > 0) ny_link_note_sent(link, first_index, sent->count, sent->bytes);

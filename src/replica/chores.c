@@ -55,11 +55,13 @@ static ny_code apply_entry(ny_replica *replica, uint64_t index, ny_tail_entry *n
     ny_entry entry;
     ny_outcome unheard = {0};
     ny_log_position position = {index, next->term, next->timestamp};
+    ny_span span = ny_replica_time_apply_start(replica, next);
     ny_code code = ny_entry_decode_parts(&next->head, ny_buffer_slice(&next->body->buffer), &entry, status);
     if (code == NY_OK && next->is_foreign)
         code = ny_replica_apply_foreign(replica, position, replica->tail.applied_timestamp, &entry, status);
     else if (code == NY_OK)
         code = ny_replica_apply(replica, position, &entry, proposal ? &proposal->outcome : &unheard, status);
+    ny_replica_time_apply_end(replica, next, index, span);
     if (code == NY_OK && entry.schema) *schema_version = entry.schema->version;
     if (code == NY_OK) ny_replica_note_durable(replica->env, next->timestamp);
     else if (next->is_foreign) ny_status_prefix(status, "tablet %s: log entry %" PRIu64, replica->path, index);

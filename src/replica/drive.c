@@ -125,6 +125,7 @@ static void log_ready_locked(ny_replica *replica, const ny_raft_ready *ready, ny
     for (uint64_t index = ready->first_index, end = index + ready->entry_count; index < end; index++) {
         if (is_sent) take_sent_locked(replica, &cause->entries[index - cause->message->raft.index - 1]);
         else take_own_locked(replica, index, cause && index + 1 == end ? cause->proposal : NULL);
+        ny_replica_time_append_locked(replica, index);
     }
     ny_raft_vote vote = replica->status.vote, logged = replica->log.vote;
     if (ready->entry_count == 0 && vote.term == logged.term && vote.candidate == logged.candidate) return;
@@ -199,6 +200,7 @@ static bool settle_locked(ny_replica *replica) {
         has_changed = true;
     }
     if (index > replica->settled_index) {
+        ny_replica_time_entries_locked(replica, NY_STAGE_REPLICATION, replica->settled_index + 1, index + 1);
         replica->settled_index = index;
         ny_raft_settled(replica->raft, index);
         replica->has_chores = true;

@@ -6,7 +6,13 @@
 #include "os/wait.h"
 #include "replica/group.h"
 #include "replica/message.h"
+#include "runtime/trace.h"
 #include "tablet/damage.h"
+
+/* Monotonic. All are 0 for an entry that is not timed. */
+typedef struct {
+    uint64_t appended_micros, synced_micros, settled_micros;
+} ny_entry_times;
 
 /* An entry that is in the log, or on its way there, and is not applied yet. */
 typedef struct {
@@ -17,6 +23,7 @@ typedef struct {
     ny_entry_head head;
     ny_shared_bytes *body; /* NULL if only the log has it. */
     uint64_t end_bytes;    /* What all entries up to this one weigh, from some start. */
+    ny_entry_times times;
 } ny_tail_entry;
 
 typedef struct {
@@ -161,6 +168,9 @@ struct ny_replica {
     ny_replies *replies; /* Changed only by the tablet's writer. */
 
     size_t reply_bytes; /* Charged to the budget by the tablet's writer. */
+
+    ny_entry_times applying_times; /* Of the entry that the writer applies, or has just applied. */
+    uint64_t apply_started_micros;
 
     /* Of the job under way. */
     ny_job_kind job_kind;
@@ -377,6 +387,15 @@ void ny_replica_flush_now(ny_replica *replica);
 /* measure.c */
 
 void ny_replica_count_write(ny_replica *replica, const ny_reply *reply);
+
+/* timing.c */
+
+void ny_replica_time_append_locked(ny_replica *replica, uint64_t index);
+/* These entries have just ended NY_STAGE_LOG or NY_STAGE_REPLICATION. */
+void ny_replica_time_entries_locked(ny_replica *replica, ny_stage stage, uint64_t first_index, uint64_t end_index);
+ny_span ny_replica_time_apply_start(ny_replica *replica, const ny_tail_entry *entry);
+void ny_replica_time_apply_end(ny_replica *replica, const ny_tail_entry *entry, uint64_t index, ny_span span);
+void ny_replica_trace_sends(const ny_replica *replica, uint64_t raft_id, uint64_t first_index, size_t count);
 
 /* requests.c */
 

@@ -50,6 +50,7 @@ static void on_logged(void *context, const ny_status *failure) {
     replica->has_chores |= log->durable_count == log->void_number;
     if (ny_replica_is_active_locked(replica)) {
         log->durable_commit_index = write->commit_index;
+        ny_replica_time_entries_locked(replica, NY_STAGE_LOG, write->first_index, write->first_index + write->count);
         /* An entry may be replaced and come back. It is durable only once the last of those writes is. */
         if (log->durable_count >= log->cut_number) ny_raft_persisted(replica->raft, write->ready_number);
         evict_if_crowded_locked(replica, write);

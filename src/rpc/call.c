@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "rpc/server_state.h"
+#include "runtime/trace.h"
 
 enum { CALLS_PER_CONNECTION_MAX = 1024 };
 
@@ -51,11 +52,12 @@ void ny_call_forget_request(ny_call *call) {
     call->request = NULL;
 }
 
-static void end(ny_call *call, const ny_slice *parts, size_t count) {
+static void end(ny_call *call, const char *outcome, const ny_slice *parts, size_t count) {
     ny_connection *connection = call->connection;
     ny_rpc_server *server = server_of(call);
     uint64_t now_micros = ny_os_monotonic_micros(server->os);
     if (call->latency) ny_histogram_add(call->latency, now_micros - call->arrived_micros);
+    if (call->is_timed) ny_call_note_end(call, outcome, now_micros);
     ny_mutex_lock(&connection->mutex); /* First, because a client that has the answer may use the id again. */
     LIST_REMOVE(call, link);
     connection->call_count--;
@@ -76,7 +78,8 @@ static void end_with_error(ny_call *call, const Kudu__Rpc__ErrorStatusPB *error)
     ny_buffer frame = {0};
     ny_put_error_frame(&frame, call->id, error);
     ny_slice part = ny_buffer_slice(&frame);
-    end(call, &part, 1);
+    bool is_busy = error->code == KUDU__RPC__ERROR_STATUS_PB__RPC_ERROR_CODE_PB__ERROR_SERVER_TOO_BUSY;
+    end(call, is_busy ? "refused as too busy" : "refused", &part, 1);
     ny_buffer_free(&frame);
 }
 
@@ -111,7 +114,7 @@ void ny_call_reply_with_sidecars(ny_call *call, const ProtobufCMessage *reply, c
     ny_buffer head = {0};
     ny_put_frame(&head, &header.base, reply, body_bytes - message_bytes);
     parts[0] = ny_buffer_slice(&head);
-    end(call, parts, count + 1);
+    end(call, "answered", parts, count + 1);
     ny_buffer_free(&head);
 }
 
@@ -126,7 +129,7 @@ static void fail_as_expired(ny_call *call) {
 
 static bool fail_if_pointless(ny_call *call) {
     ny_rpc_server *server = server_of(call);
-    if (call->connection->lost) end(call, NULL, 0);
+    if (call->connection->lost) end(call, "abandoned", NULL, 0);
     else if (server->stopping) ny_call_fail(call, NY_RPC_UNAVAILABLE, "the server is stopping");
     else if (ny_os_monotonic_micros(server->os) > call->deadline_micros && !NY_PLANTED("run_expired_calls"))
         fail_as_expired(call);
@@ -134,14 +137,30 @@ static bool fail_if_pointless(ny_call *call) {
     return true;
 }
 
+static void end_stage(ny_call *call, ny_stage stage) {
+    if (call->is_timed) ny_stage_clock_end(&call->timing.clock, stage, ny_os_monotonic_micros(server_of(call)->os));
+}
+
+/* The handler may end the call. */
+static void run_handler(ny_call *call, ny_rpc_handler *handle, void *context) {
+    const char *name = call->method->name;
+    int32_t id = call->id;
+    ny_span span = ny_span_begin(NY_TRACE_RPC);
+    handle(context, call);
+    if (ny_span_is_traced(span))
+        ny_span_end(span, (ny_trace_event){.name = name, .category = NY_TRACE_RPC, .number_name = "call_id", .number = (uint64_t)id});
+}
+
 static void run_on_pool(void *context) {
     ny_call *call = context;
-    if (!fail_if_pointless(call)) call->next_handler(call->next_context, call);
+    end_stage(call, NY_STAGE_QUEUE);
+    if (!fail_if_pointless(call)) run_handler(call, call->next_handler, call->next_context);
 }
 
 void ny_call_continue_on(ny_call *call, ny_pool *pool, ny_rpc_handler *handle, void *context) {
     call->next_handler = handle;
     call->next_context = context;
+    end_stage(call, NY_STAGE_PREPARE);
     ny_pool_post(pool, run_on_pool, call);
 }
 
@@ -183,12 +202,20 @@ static bool fail_if_features_are_missing(ny_call *call, uint64_t features) {
     return true;
 }
 
+static void start_timing(ny_call *call) {
+    const ny_rpc_service *service = call->service;
+    if (service->latencies) call->latency = &service->latencies[call->method - service->methods];
+    call->is_timed = true;
+    call->arrived_micros = ny_os_monotonic_micros(server_of(call)->os);
+    call->timing.clock.last_micros = call->started_micros;
+    ny_stage_clock_end(&call->timing.clock, NY_STAGE_RECEIVE, call->arrived_micros);
+}
+
 static void decode_and_run(ny_call *call, const ny_rpc_service *service, const ny_rpc_method *method) {
     ny_status status;
-    if (service->latencies && ny_metrics_are_on()) {
-        call->latency = &service->latencies[method - service->methods];
-        call->arrived_micros = ny_os_monotonic_micros(server_of(call)->os);
-    }
+    call->service = service;
+    call->method = method;
+    if (ny_metrics_are_on() || ny_is_traced(NY_TRACE_RPC_CALL)) start_timing(call);
     ny_inbound_request *inbound = &call->inbound;
     if (ny_message_decode(method->request_type, inbound->message, &inbound->arena, &call->request, &status) != NY_OK) {
         ny_call_fail(call, NY_RPC_INVALID_REQUEST, "%s", status.message);
@@ -198,7 +225,7 @@ static void decode_and_run(ny_call *call, const ny_rpc_service *service, const n
     ny_budget_charge(&server_of(call)->inbound, decoded_bytes);
     inbound->frame.charged_bytes += decoded_bytes;
     if (method->on_pool) ny_call_continue_on(call, service->pool, method->handle, service->context);
-    else method->handle(service->context, call);
+    else run_handler(call, method->handle, service->context);
 }
 
 static void dispatch(ny_call *call) {
@@ -251,6 +278,7 @@ ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny
         (ny_call){.connection = connection,
                   .id = id,
                   .inbound = *request,
+ .started_micros = connection->frame_started_micros,
                   .deadline_micros = timeout_micros ? connection->frame_started_micros + timeout_micros : UINT64_MAX};
     if (enrol(call) > CALLS_PER_CONNECTION_MAX)
         ny_call_fail(call, NY_RPC_TOO_BUSY, "this connection has %d calls in flight; retry", CALLS_PER_CONNECTION_MAX);

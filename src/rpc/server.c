@@ -19,6 +19,7 @@ static ny_rpc_server_options with_defaults(ny_os *os, ny_rpc_server_options opti
 ny_rpc_server *ny_rpc_server_create(ny_os *os, const ny_rpc_server_options *options) {
     ny_rpc_server *server = NY_NEW(ny_rpc_server);
     server->os = os;
+    server->slow_micros = UINT64_MAX;
     server->options = with_defaults(os, *options);
     server->inbound.limit_bytes = server->options.inbound_bytes_max;
     server->outbound.limit_bytes = server->options.outbound_bytes_max;
@@ -122,6 +123,7 @@ void ny_rpc_port_serve(ny_rpc_port *port, const ny_rpc_service *services, size_t
     NY_ASSERT(!port->services);
     port->services = ny_memdup(services, count * sizeof *services);
     port->service_count = count;
+    ny_rpc_port_make_samples(port);
     ny_queue_post(port->server->loops[0].queue, watch_listener, port);
 }
 
@@ -172,6 +174,7 @@ void ny_rpc_server_free(ny_rpc_server *server) {
     }
     NY_ASSERT(server->inbound.used_bytes == 0 && server->outbound.used_bytes == 0);
     for (size_t i = 0; i < server->ports.count; i++) {
+        ny_rpc_port_free_samples(server->ports.items[i]);
         free(server->ports.items[i]->services);
         free(server->ports.items[i]);
     }

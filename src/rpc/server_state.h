@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "os/wait.h"
+#include "rpc/inspect.h"
 #include "rpc/intake.h"
 #include "rpc/outbox.h"
 #include "rpc/server.h"
@@ -37,12 +38,19 @@ struct ny_rpc_server {
     atomic_size_t connection_count;
     atomic_bool stopping;
     ny_counter accepted_count, too_busy_count, expired_count;
+    _Atomic uint64_t slow_micros, next_slow_log_micros, unlogged_slow_count;
 
     ny_mutex mutex; /* Guards the rest. */
     NY_ARRAY(ny_rpc_port *) ports;
     size_t call_count;
     ny_condition no_calls;
 };
+
+enum { NY_CALL_SPEEDS = 4 };
+typedef struct {
+    _Atomic uint64_t next_micros; /* When it may be replaced. */
+    ny_call_summary *summary;     /* Or NULL. The server's mutex guards it. */
+} ny_call_sample;
 
 struct ny_rpc_port {
     ny_rpc_server *server;
@@ -51,6 +59,7 @@ struct ny_rpc_port {
     ny_timer *resume;
     ny_rpc_service *services;
     size_t service_count;
+    ny_call_sample **samples; /* By service, and then by method and speed. */
 };
 
 struct ny_connection {
@@ -84,6 +93,12 @@ struct ny_call {
     ny_histogram *latency; /* Or NULL. */
     ny_rpc_handler *next_handler;
     void *next_context;
+
+    const ny_rpc_service *service; /* The loop sets these two, if there is such a method. */
+    const ny_rpc_method *method;
+    uint64_t started_micros;
+    bool is_timed;
+    ny_call_timing timing;
 };
 
 /* connection.c */
@@ -91,6 +106,11 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
 void ny_connection_send(ny_connection *connection, const ny_slice *parts, size_t count); /* From any thread. */
 void ny_connection_release(ny_connection *connection);
 void ny_connections_sweep(void *loop); /* Applies the time-outs, and closes connections when the server stops. */
+
+/* inspect.c */
+void ny_call_note_end(ny_call *call, const char *outcome, uint64_t now_micros); /* Of one that is timed. */
+void ny_rpc_port_make_samples(ny_rpc_port *port);
+void ny_rpc_port_free_samples(ny_rpc_port *port);
 
 /* call.c. Takes over the request and sees that it is answered. Fails if the connection must end. */
 NY_MUST_USE ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny_status *status);

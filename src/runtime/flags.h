@@ -63,6 +63,7 @@
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
     NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
     NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
+    NUMBER(rpc_duration_too_long_ms, 1000, 0, INT32_MAX, LIVE, "Log the stages of calls that take longer")             \
     NUMBER(minloglevel, 0, 0, 3, LIVE, "Log from this level up: 0 information, 1 warnings, 2 errors")                  \
     NUMBER(v, 0, 0, INT32_MAX, LIVE, "Above 0, log details too")                                                       \
     SWITCH(help, false, FIXED, "Show this help")                                                                       \

@@ -112,7 +112,7 @@ static const char integers[] =
     " predicate_effectivess_num_skip_blocks raft_get_node_instance_timeout_ms"
     " ranger_kms_client_generate_key_max_retry_time_s remember_clients_ttl_ms remember_responses_ttl_ms"
     " result_tracker_gc_interval_ms rows_writed_per_sec_for_hot_tablets rowset_compaction_estimate_min_deltas_size_mb"
-    " rpc_acceptor_listen_backlog rpc_callback_max_cycles rpc_duration_too_long_ms rpc_inject_cancellation_state"
+    " rpc_acceptor_listen_backlog rpc_callback_max_cycles rpc_inject_cancellation_state"
     " rpc_listen_socket_stats_every_log2 rpc_negotiation_inject_delay_ms rpc_num_acceptors_per_address"
     " rpc_num_service_threads rpc_service_queue_length safe_time_max_lag_ms scanner_batch_size_rows"
     " scanner_default_batch_size_bytes scanner_gc_check_interval_us scanner_inject_latency_on_each_batch_ms"

@@ -6,6 +6,7 @@
 #include "disk/served.h"
 #include "node/memory.h"
 #include "node/operator.h"
+#include "rpc/inspect.h"
 #include "rpc/transport.h"
 #include "runtime/log.h"
 #include "service/enrolment.h"
@@ -58,7 +59,6 @@ typedef struct {
     ny_server shared; /* First, so that the one can be had from the other. */
     ny_enrolment enrolment;
     ny_transport *transport;
-    ny_rpc_server *rpc;
     NY_ARRAY(ny_rpc_port *) ports[NY_SERVER_ROLE_COUNT];
     NY_ARRAY(ny_rpc_service) services[NY_SERVER_ROLE_COUNT];
     NY_ARRAY(started_part) started;
@@ -91,6 +91,7 @@ void ny_server_apply_flags(const ny_server *server) {
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
     if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);
     apply_log_level(flags);
+    ny_rpc_server_set_slow_ms(server->rpc, (uint64_t)flags->rpc_duration_too_long_ms);
     ny_metrics_are_off = !flags->metrics_enabled;
     ny_mutex_unlock(&order);
 }
@@ -130,7 +131,7 @@ static ny_code bind_role(running_server *running, ny_server_role role, ny_role_a
     for (size_t i = 0; code == NY_OK && i < bound->count; i++) {
         ny_rpc_port *port = NULL;
         code =
-            ny_rpc_server_listen(running->rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
+            ny_rpc_server_listen(running->shared.rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
         if (code != NY_OK) break;
         NY_PUSH(running->ports[role], port);
         bound->items[i] = *ny_rpc_port_address(port);
@@ -179,7 +180,7 @@ static ny_code start_services(running_server *running, ny_status *status) {
         ny_metrics_time_calls(server->metrics, parts[i].role, &service);
         NY_PUSH(running->services[parts[i].role], service);
     }
-    ny_metrics_start(server->metrics, running->rpc);
+    ny_metrics_start(server->metrics, running->shared.rpc);
     return NY_OK;
 }
 
@@ -206,7 +207,7 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     size_t limit_bytes =
         NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
     server->rpc_bytes = ny_memory_plan_for(limit_bytes, 1).rpc_bytes;
-    running->rpc = create_rpc_server(server, running->transport);
+    running->shared.rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
     if (code == NY_OK) code = open_node(running, status);
@@ -251,7 +252,7 @@ void ny_server_stop(ny_server *server) {
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
-    ny_rpc_server_free(running->rpc);
+    ny_rpc_server_free(running->shared.rpc);
     ny_queue_free(server->timer_loop);
     ny_pool_free(server->waiters);
     ny_pool_free(server->workers);

@@ -48,6 +48,7 @@ struct ny_server {
 
     ny_facts *facts; /* See facts.h. Set as the services start. */
     ny_metrics *metrics;
+    ny_rpc_server *rpc;
 
     atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
 };

@@ -1,5 +1,12 @@
 /* A disk that hangs holds the log's thread, perhaps for good. It must hold nothing else. */
+#include "wal/busy.h"
 #include "wal/state.h"
+
+uint64_t ny_wal_busy_micros(const ny_wal *wal) {
+    uint64_t since_micros = atomic_load_explicit(&wal->busy_since_micros, memory_order_relaxed);
+    uint64_t now_micros = ny_os_monotonic_micros(wal->os);
+    return since_micros ? now_micros - NY_MIN(now_micros, since_micros) : 0;
+}
 
 ny_code ny_wal_sync(ny_wal *wal, ny_file *file, ny_status *status) {
     ny_mutex_lock(&wal->mutex);

@@ -56,6 +56,7 @@ struct ny_wal {
     ny_wal_tail tail;
     ny_wal_writes parked; /* For lack of room. */
     ny_wal_speed speed;
+    _Atomic uint64_t busy_since_micros; /* With a frame, or 0. Any thread may read it. */
 
     ny_mutex space_mutex;   /* Held while files are made or resized, but across no sync. Guards the spares. */
     ny_wal_segments spares; /* Not open. */

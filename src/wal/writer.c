@@ -3,6 +3,7 @@
 
 #include "os/eviction.h"
 #include "runtime/log.h"
+#include "runtime/trace.h"
 #include "wal/state.h"
 
 enum { IDLE_MS = 200 };
@@ -49,11 +50,16 @@ static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *fr
     header.first_segment = wal->first_segment;
     ny_frame_finish(frame, &header, segment->used_bytes, zero_bytes);
     uint64_t start_micros = ny_os_monotonic_micros(wal->os);
+    atomic_store_explicit(&wal->busy_since_micros, start_micros, memory_order_relaxed);
+    ny_span span = ny_span_begin(NY_TRACE_LOG);
     ny_code code =
         ny_file_write_parts(segment->file, segment->used_bytes, frame->parts.items, frame->parts.count, status);
     bool skips_sync = header.record_count > 0 && NY_PLANTED("log_skips_sync");
     if (code == NY_OK && !skips_sync) code = ny_wal_sync(wal, segment->file, status);
     if (code != NY_OK) ny_wal_fail(wal, status);
+    atomic_store_explicit(&wal->busy_since_micros, 0, memory_order_relaxed);
+    if (ny_span_is_traced(span))
+        ny_span_end(span, (ny_trace_event){.name = "write and sync", .category = NY_TRACE_LOG, .number_name = "bytes", .number = header.frame_bytes + zero_bytes});
     ny_wal_note_frame(wal, header.frame_bytes + zero_bytes, ny_os_monotonic_micros(wal->os) - start_micros);
     if (code == NY_OK) evict_old_frames(segment, segment->used_bytes + header.frame_bytes);
     uint64_t end = segment->used_bytes + header.frame_bytes + zero_bytes;

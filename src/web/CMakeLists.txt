@@ -1,4 +1,4 @@
-nyala_layer(web USES client service rpc cluster node catalog disk column runtime os base PACKAGES libmicrohttpd zlib jansson)
+nyala_layer(web USES client service rpc cluster node catalog disk column runtime os base PACKAGES libmicrohttpd zlib jansson nettle)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Uplot.cmake)
 
@@ -12,9 +12,10 @@ macro(nyala_asset name)
 endmacro()
 
 nyala_asset(icon.svg icon.svg)
-nyala_asset(page.css ${UPLOT_DIR}/dist/uPlot.min.css page.css dashboard.css)
+nyala_asset(page.css ${UPLOT_DIR}/dist/uPlot.min.css page.css dashboard.css tracing.css)
 nyala_asset(theme.js theme.js)
 nyala_asset(page.js dom.js page.js)
+nyala_asset(tracing.js dom.js tracing.js)
 nyala_asset(dashboard.js ${UPLOT_DIR}/dist/uPlot.iife.min.js dom.js units.js samples.js chart.js overview.js picker.js
             dashboard.js)
 

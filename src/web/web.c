@@ -10,6 +10,7 @@
 #include "web/health.h"
 #include "web/metrics/metrics.h"
 #include "web/pages/pages.h"
+#include "web/tracing/tracing.h"
 
 enum { MASTER_WEB_PORT = 8051, TABLET_SERVER_WEB_PORT = 8050, RPC_TO_WEB_PORT = MASTER_WEB_PORT - NY_MASTER_PORT };
 
@@ -126,6 +127,8 @@ void ny_web_attach(ny_web *web, ny_server *server) {
         ny_page_routes, /* First, since it ends with the route for what no other table has. */
         ny_health_routes,
         ny_metric_routes,
+        ny_tracing_routes,
+        ny_rpcz_routes,
     };
     if (!web) return;
     web->server = server;

@@ -169,7 +169,7 @@ ny_code ny_facts_get(const ny_server *server, const char *topic_name, const json
 
 bool ny_facts_is_change(const char *topic_name) {
     const ny_topic *topic = ny_topic_find(topic_name);
-    return topic && topic->kind == NY_TOPIC_CHANGE;
+    return topic && (topic->kind == NY_TOPIC_CHANGE || topic->kind == NY_TOPIC_ORDER);
 }
 
 ny_rpc_client *ny_facts_client(const ny_server *server) {

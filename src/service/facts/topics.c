@@ -24,6 +24,11 @@ static const ny_topic topics[] = {
     {"table", ny_describe_table, NY_TOPIC_OF_CLUSTER},
     {"dashboards", ny_describe_dashboards, NY_TOPIC_OF_CLUSTER},
     {"save-dashboard", ny_save_dashboard, NY_TOPIC_CHANGE},
+    {"contact", ny_describe_contact, NY_TOPIC_OF_SERVER},
+    {"vitals", ny_describe_vitals, NY_TOPIC_OF_SERVER},
+    {"holds", ny_describe_holds, NY_TOPIC_OF_CLUSTER},
+    {"start-trace", ny_start_trace, NY_TOPIC_ORDER},
+    {"take-trace", ny_take_trace, NY_TOPIC_ORDER},
     {"health", ny_describe_health, NY_TOPIC_GATHERED},
 };
 

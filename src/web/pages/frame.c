@@ -72,6 +72,7 @@ static void put_menu(ny_html *html, const ny_page *current) {
     put_entries(html, NY_MENU_SERVER, current);
     ny_html_put(html, "<h2>Tools</h2>\n");
     put_entries(html, NY_MENU_TOOLS, current);
+    put_entry(html, "/rpcz", "M4 8h15l-4-4M20 16H5l4 4", "Calls", false);
     put_entry(html, "/metrics", PULSE, "Metrics", false);
     ny_html_put(html, "<footer><span>%s</span><button id=\"theme\" type=\"button\" aria-label=\"Light or dark\">",
                 html->server->version);

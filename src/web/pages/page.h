@@ -34,4 +34,4 @@ extern const ny_page ny_dashboard_page;
 extern const ny_page ny_servers_page, ny_masters_page, ny_tables_page, ny_table_page;
 extern const ny_page ny_tablets_page, ny_tablet_page, ny_raft_page, ny_consensus_page, ny_maintenance_page,
     ny_trackers_page, ny_scans_page;
-extern const ny_page ny_disks_page, ny_memory_page, ny_threads_page, ny_flags_page, ny_logs_page;
+extern const ny_page ny_disks_page, ny_memory_page, ny_threads_page, ny_flags_page, ny_logs_page, ny_tracing_page;

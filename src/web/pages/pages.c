@@ -40,6 +40,7 @@ const ny_page *const ny_pages[] = {
     &ny_threads_page,
     &ny_flags_page,
     &ny_logs_page,
+    &ny_tracing_page,
     NULL,
     // clang-format on
 };
