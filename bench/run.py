@@ -15,8 +15,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import changes
 import clusters
 import disks
+import follow
 import metrics
 import overload
 import reads
@@ -34,6 +36,8 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
     "server": server.measure_server,
+    "catch-up": changes.measure_catch_up,
+    "recent": changes.measure_recent,
     "replicated": clusters.measure_replicated,
     "failover": clusters.measure_failover,
     "idle": clusters.measure_idle,
@@ -43,6 +47,7 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "bursts": overload.measure_bursts,
     "tenfold": overload.measure_tenfold,
     "big-update": overload.measure_big_update,
+    "follow": follow.measure_follow,
     "metrics-cost": metrics.measure_cost,
     "metrics-scrape": metrics.measure_scrape,
 }

@@ -3,6 +3,8 @@
 
 #include "catalog/companion.h"
 #include "node/catalog_store.h"
+#include "node/change_wait.h"
+#include "node/clock_file.h"
 #include "node/copy_host.h"
 #include "node/memory.h"
 #include "node/operator.h"
@@ -14,8 +16,9 @@
 typedef struct {
     int64_t age_micros; /* Negative: as long as the node keeps history by default. */
     uint64_t bytes_max;
-    ny_timestamp held_from;  /* By consumers, or NY_TIMESTAMP_MAX... */
-    uint64_t held_bytes_max; /* ...for as long as there is no more history than this. */
+    ny_timestamp held_from;    /* By consumers, or NY_TIMESTAMP_MAX... */
+    uint64_t held_bytes_max;   /* ...for as long as there is no more history than this. */
+    int64_t marker_age_micros; /* How long deletes are remembered under a sequence column. */
     bool may_merge;
 } ny_retention;
 
@@ -65,13 +68,14 @@ struct ny_slot {
     ny_tablet_pace pace;
 
     bool is_listed, is_put_off; /* Upkeep is to look at it next, or later. */
-    ny_timestamp seen_horizon;
+    ny_timestamp seen_horizon, seen_forgotten_below;
     ny_upkeep_step running;
-    bool is_written_off;          /* That step's data root has failed, and it may never end. */
-    ny_proposal expiry;           /* Of NY_STEP_EXPIRE. */
-    uint64_t flush_through;       /* A log index that must be flushed. */
-    bool wants_compaction;        /* Asked for by a user... */
-    ny_timestamp compact_horizon; /* ...with this horizon. */
+    bool is_written_off;                /* That step's data root has failed, and it may never end. */
+    ny_proposal expiry;                 /* Of NY_STEP_EXPIRE. */
+    uint64_t flush_through;             /* A log index that must be flushed. */
+    bool wants_compaction;              /* Asked for by a user... */
+    ny_timestamp compact_horizon;       /* ...with this horizon... */
+    ny_timestamp compact_forgets_below; /* ...and forgetting the deletes before this. */
     bool is_damaged, has_bad_manifest;
     bool may_need_upkeep;
     bool has_expired_at_close, has_given_up_at_close;
@@ -122,6 +126,15 @@ typedef struct {
     bool is_sweeping;
 } ny_scanner_registry;
 
+typedef TAILQ_HEAD(ny_change_wait_list, ny_change_wait) ny_change_wait_list;
+/* The node's mutex guards them, but anyone may read the count. */
+typedef struct {
+    ny_change_wait_list list; /* Oldest first. */
+    atomic_size_t count;
+    ny_timer *timer;
+    bool is_ticking;
+} ny_change_waits;
+
 typedef NY_ARRAY(ny_slot *) ny_slots;
 
 /* What a node has only as a server. The node's mutex guards those after the first three. */
@@ -153,7 +166,9 @@ struct ny_node {
     ny_timer *timer;
 
     ny_safe_time safe_time;
+    ny_clock_file clock_file;
     ny_scanner_registry scanners;
+    ny_change_waits change_waits;
     ny_server_side server;
     ny_roots_state roots;
     ny_scrub scrub;
@@ -249,6 +264,11 @@ void ny_definitions_remove_if_unused(ny_node *node, const ny_id *table); /* Bloc
  */
 NY_MUST_USE ny_code ny_node_judge_read_error(ny_node *node, const ny_id *tablet_id, ny_status *error);
 void ny_slot_note_job_error(ny_slot *slot, const ny_status *error);
+
+/* change_wait.c */
+
+void ny_change_waits_start(ny_node *node);
+void ny_change_waits_wake(void *context, ny_replica *replica);
 
 /* feed.c */
 
@@ -347,8 +367,9 @@ NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal,
 
 enum { NY_FUTURE_MICROS_MAX = 10 * 1000 * 1000 }; /* How far a client's timestamp may be ahead of the wall clock. */
 
-void ny_safe_time_recover(ny_node *node); /* Once the log is open, and again once a catalog is loaded. */
-void ny_safe_time_finish(ny_node *node);  /* Spares the next start a clock that runs ahead. */
+void ny_safe_time_recover(ny_node *node);            /* Once the log is open, and again once a catalog is loaded. */
+void ny_safe_time_finish(ny_node *node);             /* Spares the next start a clock that runs ahead. */
+ny_timestamp ny_safe_time_next_bound(ny_node *node); /* A little ahead of the clock. */
 /* Blocks. Makes the bound cover every timestamp so far. It may use the log's reserve. */
 NY_MUST_USE ny_code ny_safe_time_cover(ny_node *node, ny_status *status);
 /* For tasks: whether the slot's replica can be read at `snapshot`, where 0 is its latest. After NY_OK without
@@ -375,8 +396,11 @@ ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
 /* The horizon that age, size and holds call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
+/* Likewise, the times before which remembered deletes are to be forgotten. */
+ny_timestamp ny_forgetting_by_age_locked(const ny_slot *slot, bool is_asked);
+ny_timestamp ny_forgetting_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 
-/* upkeep.c */
+/* The files of upkeep.h */
 
 void ny_upkeep_start(ny_node *node);
 void ny_upkeep_list_locked(ny_slot *slot);      /* Something has happened to it that may call for a step. */

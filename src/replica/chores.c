@@ -29,6 +29,7 @@ ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny
     case NY_ENTRY_WRITE: code = ny_replica_apply_write(replica, position, entry, outcome, status); break;
     case NY_ENTRY_SCHEMA: ny_tablet_apply_schema(replica->tablet, position, entry->schema); break;
     case NY_ENTRY_HORIZON: ny_tablet_apply_horizon(replica->tablet, position, entry->horizon); break;
+    case NY_ENTRY_FORGET: ny_tablet_apply_forget(replica->tablet, position, entry->horizon); break;
     case NY_ENTRY_MEMBERSHIP:
     case NY_ENTRY_NOOP: ny_tablet_apply_noop(replica->tablet, position); break;
     }
@@ -45,6 +46,16 @@ ny_code ny_replica_apply_foreign(ny_replica *replica, ny_log_position position, 
     if (code == NY_OK) code = ny_replica_apply(replica, position, entry, &outcome, status);
     free(outcome.reply.errors.items);
     return code;
+}
+
+ny_timestamp ny_replica_last_change(const ny_replica *replica) {
+    return replica->last_change;
+}
+
+static void note_change(ny_replica *replica, ny_timestamp timestamp) {
+    const ny_replica_hooks *hooks = &replica->env->hooks;
+    replica->last_change = timestamp;
+    if (hooks->on_write) hooks->on_write(hooks->context, replica);
 }
 
 /* `next` has its own hold on any body. `proposal` may be NULL. */
@@ -65,6 +76,8 @@ static ny_code apply_entry(ny_replica *replica, uint64_t index, ny_tail_entry *n
     if (code == NY_OK && entry.schema) *schema_version = entry.schema->version;
     if (code == NY_OK) ny_replica_note_durable(replica->env, next->timestamp);
     else if (next->is_foreign) ny_status_prefix(status, "tablet %s: log entry %" PRIu64, replica->path, index);
+    if (code == NY_OK && (entry.kind == NY_ENTRY_WRITE || entry.kind == NY_ENTRY_SCHEMA))
+        note_change(replica, next->timestamp);
     free(unheard.reply.errors.items);
     ny_entry_free(&entry);
     ny_shared_bytes_release(next->body);
@@ -155,7 +168,7 @@ static void free_proposal(ny_proposal *proposal) {
     free(proposal);
 }
 
-/* If the log is full, the reads that want it wait in vain, and are told so when their time is up. */
+/* If the log turns out to be full, the next tick asks for promises instead. */
 static void propose_stamp(ny_replica *replica) {
     ny_status ignored;
     ny_proposal *noop = NY_NEW(ny_proposal);
@@ -169,13 +182,17 @@ static void serve_others_locked(ny_replica *replica) {
     ny_replica_waiter *waiters = ny_replica_take_ready_waiters_locked(replica);
     bool has_changed = replica->has_changed && hooks->on_change;
     bool lacks_stamp = ny_replica_lacks_stamp_locked(replica);
+    bool needs_promises = ny_replica_needs_promises_locked(replica);
+    ny_timestamp promise = needs_promises ? replica->wanted_stamp : replica->owed_promise;
     bool has_member_chore = ny_replica_has_member_chore_locked(replica);
     bool has_followers = ny_replica_leads_locked(replica) && replica->membership.count > 1;
     replica->has_changed = false;
-    if (!waiters && !has_changed && !lacks_stamp && !has_member_chore && !has_followers) return;
+    replica->owed_promise = 0;
+    if (!waiters && !has_changed && !lacks_stamp && !promise && !has_member_chore && !has_followers) return;
     ny_replica_unlock(replica);
     wake_waiters(waiters);
-    if (lacks_stamp) propose_stamp(replica);
+    if (promise) ny_replica_make_promise(replica, promise);
+    else if (lacks_stamp) propose_stamp(replica);
     if (has_member_chore) ny_replica_do_member_chore(replica);
     if (has_followers) ny_replica_request_copies(replica);
     bool may_have_more = has_followers;

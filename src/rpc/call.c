@@ -122,17 +122,44 @@ void ny_call_reply(ny_call *call, const ProtobufCMessage *reply) {
     ny_call_reply_with_sidecars(call, reply, NULL, 0);
 }
 
-static void fail_as_expired(ny_call *call) {
-    ny_count(&server_of(call)->expired_count, 1);
-    ny_call_fail(call, NY_RPC_TOO_BUSY, "the call's deadline passed before it could run");
+typedef struct {
+    bool service_exists;
+    uint64_t features;
+    const ny_rpc_service *service;
+    const ny_rpc_method *method;
+} route;
+
+static route find_route(const ny_rpc_port *port, const Kudu__Rpc__RemoteMethodPB *wanted) {
+    route found = {0};
+    for (size_t i = 0; i < port->service_count; i++) {
+        const ny_rpc_service *service = &port->services[i];
+        if (strcmp(service->name, wanted->service_name) != 0) continue;
+        found.service_exists = true;
+        found.features |= service->features;
+        for (size_t j = 0; j < service->method_count && !found.method; j++) {
+            if (strcmp(service->methods[j].name, wanted->method_name) != 0) continue;
+            found.service = service;
+            found.method = &service->methods[j];
+        }
+    }
+    return found;
+}
+
+static bool must_fail_as_expired(ny_call *call) {
+    if (ny_os_monotonic_micros(server_of(call)->os) <= call->deadline_micros || NY_PLANTED("run_expired_calls"))
+        return false;
+    if (!call->has_expired) ny_count(&server_of(call)->expired_count, 1);
+    call->has_expired = true;
+    const ny_rpc_service *service = find_route(call->connection->port, call->inbound.header->remote_method).service;
+    return !service || !service->answers_expired_calls;
 }
 
 static bool fail_if_pointless(ny_call *call) {
     ny_rpc_server *server = server_of(call);
     if (call->connection->lost) end(call, "abandoned", NULL, 0);
     else if (server->stopping) ny_call_fail(call, NY_RPC_UNAVAILABLE, "the server is stopping");
-    else if (ny_os_monotonic_micros(server->os) > call->deadline_micros && !NY_PLANTED("run_expired_calls"))
-        fail_as_expired(call);
+    else if (must_fail_as_expired(call))
+        ny_call_fail(call, NY_RPC_TOO_BUSY, "the call's deadline passed before it could run");
     else return false;
     return true;
 }
@@ -162,29 +189,6 @@ void ny_call_continue_on(ny_call *call, ny_pool *pool, ny_rpc_handler *handle, v
     call->next_context = context;
     end_stage(call, NY_STAGE_PREPARE);
     ny_pool_post(pool, run_on_pool, call);
-}
-
-typedef struct {
-    bool service_exists;
-    uint64_t features;
-    const ny_rpc_service *service;
-    const ny_rpc_method *method;
-} route;
-
-static route find_route(const ny_rpc_port *port, const Kudu__Rpc__RemoteMethodPB *wanted) {
-    route found = {0};
-    for (size_t i = 0; i < port->service_count; i++) {
-        const ny_rpc_service *service = &port->services[i];
-        if (strcmp(service->name, wanted->service_name) != 0) continue;
-        found.service_exists = true;
-        found.features |= service->features;
-        for (size_t j = 0; j < service->method_count && !found.method; j++) {
-            if (strcmp(service->methods[j].name, wanted->method_name) != 0) continue;
-            found.service = service;
-            found.method = &service->methods[j];
-        }
-    }
-    return found;
 }
 
 static bool fail_if_features_are_missing(ny_call *call, uint64_t features) {
@@ -282,6 +286,11 @@ ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny
                   .deadline_micros = timeout_micros ? connection->frame_started_micros + timeout_micros : UINT64_MAX};
     if (enrol(call) > CALLS_PER_CONNECTION_MAX)
         ny_call_fail(call, NY_RPC_TOO_BUSY, "this connection has %d calls in flight; retry", CALLS_PER_CONNECTION_MAX);
+    else if (call->inbound.frame.is_too_large)
+        ny_call_fail(call, NY_RPC_APPLICATION,
+                     "the request has over %zu bytes, the most that this server's memory limit allows; send less at a "
+                     "time, or raise that limit",
+                     server_of(call)->options.request_bytes_max);
     else if (call->inbound.frame.dropped) ny_call_fail(call, NY_RPC_TOO_BUSY, "no memory is left for requests; retry");
     else if (!fail_if_pointless(call)) dispatch(call);
     return NY_OK;

@@ -91,6 +91,7 @@ struct ny_call {
     ProtobufCMessage *request;
     uint64_t deadline_micros, arrived_micros;
     ny_histogram *latency; /* Or NULL. */
+    bool has_expired;
     ny_rpc_handler *next_handler;
     void *next_context;
 

@@ -9,6 +9,7 @@
 #include "rpc/inspect.h"
 #include "rpc/transport.h"
 #include "runtime/log.h"
+#include "service/change_wait.h"
 #include "service/enrolment.h"
 #include "service/extras.h"
 #include "service/facts.h"
@@ -46,6 +47,7 @@ static const struct {
     {NY_TABLET_SERVER_ROLE, &ny_write_service},
     {NY_TABLET_SERVER_ROLE, &ny_scan_service},
     {NY_TABLET_SERVER_ROLE, &ny_maintenance_service},
+    {NY_TABLET_SERVER_ROLE, &ny_change_wait_service},
     {NY_TABLET_SERVER_ROLE, &ny_facts_service},
     // clang-format on
 };
@@ -115,6 +117,7 @@ static ny_rpc_server *create_rpc_server(const ny_server *server, ny_transport *t
     int64_t idle_ms = flags->rpc_default_keepalive_time_ms;
     ny_rpc_server_options options = {
         .frame_bytes_max = (size_t)flags->rpc_max_message_size,
+        .request_bytes_max = server->request_bytes,
         .inbound_bytes_max = server->rpc_bytes,
         .outbound_bytes_max = server->rpc_bytes,
         .negotiation_timeout_ms = (uint64_t)flags->rpc_negotiation_timeout_ms,
@@ -131,7 +134,7 @@ static ny_code bind_role(running_server *running, ny_server_role role, ny_role_a
     for (size_t i = 0; code == NY_OK && i < bound->count; i++) {
         ny_rpc_port *port = NULL;
         code =
-            ny_rpc_server_listen(running->shared.rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
+            ny_rpc_server_listen(server->rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
         if (code != NY_OK) break;
         NY_PUSH(running->ports[role], port);
         bound->items[i] = *ny_rpc_port_address(port);
@@ -180,7 +183,7 @@ static ny_code start_services(running_server *running, ny_status *status) {
         ny_metrics_time_calls(server->metrics, parts[i].role, &service);
         NY_PUSH(running->services[parts[i].role], service);
     }
-    ny_metrics_start(server->metrics, running->shared.rpc);
+    ny_metrics_start(server->metrics, server->rpc);
     return NY_OK;
 }
 
@@ -206,8 +209,10 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets);
     size_t limit_bytes =
         NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
-    server->rpc_bytes = ny_memory_plan_for(limit_bytes, 1).rpc_bytes;
-    running->shared.rpc = create_rpc_server(server, running->transport);
+    ny_memory_plan plan = ny_memory_plan_for(limit_bytes, 1);
+    server->rpc_bytes = plan.rpc_bytes;
+    server->request_bytes = plan.request_bytes;
+    server->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
     if (code == NY_OK) code = open_node(running, status);
@@ -252,7 +257,7 @@ void ny_server_stop(ny_server *server) {
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
-    ny_rpc_server_free(running->shared.rpc);
+    ny_rpc_server_free(server->rpc);
     ny_queue_free(server->timer_loop);
     ny_pool_free(server->waiters);
     ny_pool_free(server->workers);

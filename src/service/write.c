@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "catalog/companion.h"
+#include "node/patience.h"
 #include "node/write.h"
 #include "replica/timing.h"
 #include "service/write_layouts.h"
@@ -11,8 +12,7 @@
 
 #define TABLET_ERROR(name) KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__##name
 
-/* A write waits for memory a third of the time it has left, and at most this long, so its client can still retry. */
-enum { PATIENCE_MICROS_MAX = 5 * 1000 * 1000, PATIENCE_SHARE = 3 };
+enum { RETRY_ATTEMPT_MIN = 2 }; /* Some clients count their attempts from 0, and some from 1. */
 enum { SMALL_BYTES = 64 << 10 };
 
 typedef struct {
@@ -23,6 +23,8 @@ typedef struct {
 /* Lives in the call's arena, so answering is the last thing done with it. */
 typedef struct {
     ny_write_call call;
+    ny_os *os;
+    uint64_t started_micros;
     const ny_table *table;
     uint32_t tablet;
     ny_request_id id;
@@ -53,8 +55,24 @@ static void fail(running_write *running, ny_rpc_error error, const ny_status *st
     running->call.fail(running->call.context, error, status->message);
 }
 
+static uint64_t micros_left(const running_write *running, uint64_t now) {
+    uint64_t deadline = running->call.deadline_micros;
+    return deadline == UINT64_MAX ? UINT64_MAX : NY_MAX(deadline, now) - now;
+}
+
+static bool is_too_late_to_retry(const running_write *running, ny_code code) {
+    bool would_retry = running->write.tablet_has_failed || code == NY_ILLEGAL_STATE || code == NY_SERVICE_UNAVAILABLE ||
+                       code == NY_ABORTED;
+    uint64_t now = ny_os_monotonic_micros(running->os);
+    return would_retry && !ny_patience_allows_retry(now - running->started_micros, micros_left(running, now));
+}
+
 static void report_failure(running_write *running, ny_status status) {
-    if (running->write.tablet_has_failed) {
+    if (is_too_late_to_retry(running, status.code)) {
+        status.code = NY_TIMED_OUT;
+        ny_status_prefix(&status, "the write's time is up");
+        refuse(running, TABLET_ERROR(UNKNOWN_ERROR), &status);
+    } else if (running->write.tablet_has_failed) {
         status.code = NY_ILLEGAL_STATE; /* Sends the client to another replica. */
         refuse(running, TABLET_ERROR(TABLET_FAILED), &status);
     } else if (status.code == NY_ILLEGAL_STATE) {
@@ -104,8 +122,9 @@ static ny_code read_request_id(running_write *running, ny_status *status) {
 
 static void set_terms(running_write *running, const ny_server *server) {
     ny_node_write *write = &running->write;
-    uint64_t now = ny_os_monotonic_micros(server->os), deadline = NY_MAX(running->call.deadline_micros, now);
-    write->give_up_micros = now + 1 + NY_MIN((deadline - now) / PATIENCE_SHARE, PATIENCE_MICROS_MAX);
+    uint64_t now = running->started_micros;
+    bool is_retry = running->call.id && running->call.id->attempt_no >= RETRY_ATTEMPT_MIN;
+    write->give_up_micros = now + ny_patience_micros(micros_left(running, now), is_retry);
     write->waits_for_clocks =
         running->call.request->external_consistency_mode == KUDU__EXTERNAL_CONSISTENCY_MODE__COMMIT_WAIT;
     write->clock_error_micros = (uint64_t)server->flags->clock_error_bound_usec;
@@ -114,18 +133,33 @@ static void set_terms(running_write *running, const ny_server *server) {
     write->context = running;
 }
 
+/* Cells that are left out take room too, so rows may be larger than their request. */
+static size_t decoded_bytes_max(const ny_server *server) {
+    return server->request_bytes ? NY_MIN(server->request_bytes / 2 * 3, NY_BATCH_BYTES_MAX) : NY_BATCH_BYTES_MAX;
+}
+
+static size_t request_bytes(const Kudu__Tserver__WriteRequestPB *request) {
+    const Kudu__RowOperationsPB *rows = request->row_operations;
+    return request->schema.len + (rows ? rows->rows.len + rows->indirect_data.len : 0);
+}
+
 /* Makes the write's body. The columns that it is made from do not outlive this, however long the write waits. */
 static ny_code read_rows(write_service *service, running_write *running,
                          Kudu__Tserver__TabletServerErrorPB__Code *error, ny_status *status) {
     const Kudu__Tserver__WriteRequestPB *request = running->call.request;
-    ny_arena scratch = {0};
+    /* An arena's next chunk is as large as its total, so most requests need only this one. */
+    ny_arena scratch = {.total_bytes = request_bytes(request)};
     ny_row_layout layout;
     ny_batch batch;
     bool is_malformed = false;
     ny_code code = ny_write_layouts_match(&service->layouts, ny_field_slice(request->schema), running->table->schema,
                                           &scratch, &layout, &is_malformed, status);
-    if (code == NY_OK) code = ny_row_ops_decode(request->row_operations, &layout, &scratch, &batch, status);
+    size_t bytes_max = decoded_bytes_max(service->server);
+    if (code == NY_OK) code = ny_row_ops_decode(request->row_operations, &layout, bytes_max, &scratch, &batch, status);
     if (code == NY_OK) code = ny_node_write_prepare(running->table, running->tablet, batch, &running->write, status);
+    if (code == NY_OK && running->write.applied_bytes > bytes_max)
+        code =
+            ny_fail(status, NY_INVALID_ARGUMENT, "the rows would take over %zu bytes; send fewer at a time", bytes_max);
     ny_arena_free(&scratch);
     if (is_malformed) *error = TABLET_ERROR(INVALID_SCHEMA);
     else if (code != NY_NOT_FOUND) *error = TABLET_ERROR(MISMATCHED_SCHEMA);
@@ -152,13 +186,20 @@ static void run_new_request(write_service *service, running_write *running) {
     else refuse(running, error, &status);
 }
 
+static void refuse_as_expired(running_write *running) {
+    static const ny_status expired = {.code = NY_TIMED_OUT,
+                                      .message = "the write's deadline passed before it could run"};
+    refuse(running, TABLET_ERROR(UNKNOWN_ERROR), &expired);
+}
+
 void ny_write_service_run(void *service, ny_write_call call) {
     const ny_server *server = ((write_service *)service)->server;
     running_write *running = ny_arena_alloc(call.arena, sizeof *running);
-    *running = (running_write){.call = call};
+    *running = (running_write){.call = call, .os = server->os, .started_micros = ny_os_monotonic_micros(server->os)};
     set_terms(running, server);
     ny_status status;
-    if (read_request_id(running, &status) != NY_OK) fail(running, NY_RPC_INVALID_REQUEST, &status);
+    if (running->started_micros > call.deadline_micros) refuse_as_expired(running);
+    else if (read_request_id(running, &status) != NY_OK) fail(running, NY_RPC_INVALID_REQUEST, &status);
     else if (ny_node_find_tablet(server->node, ny_field_slice(call.request->tablet_id), &running->table,
                                  &running->tablet, &status) != NY_OK)
         refuse(running, TABLET_ERROR(TABLET_NOT_FOUND), &status);
@@ -189,8 +230,7 @@ static void run_call(void *service, ny_call *call) {
 static void handle_write(void *service, ny_call *call) {
     const ny_server *server = ((write_service *)service)->server;
     const Kudu__Tserver__WriteRequestPB *request = ny_call_request(call);
-    const Kudu__RowOperationsPB *rows = request->row_operations;
-    size_t bytes = request->schema.len + (rows ? rows->rows.len + rows->indirect_data.len : 0);
+    size_t bytes = request_bytes(request);
     if (bytes <= SMALL_BYTES && ny_node_write_has_room(server->node, ny_field_slice(request->tablet_id), 2 * bytes))
         run_call(service, call);
     else ny_call_continue_on(call, server->decoders, run_call, service);
@@ -207,7 +247,8 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
                             .methods = methods,
                             .method_count = NY_COUNT(methods),
                             .context = service,
-                            .pool = server->decoders};
+                            .pool = server->decoders,
+                            .answers_expired_calls = true};
     return NY_OK;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     uint32_t slot_count;
     NY_ARRAY(uint32_t) earlier; /* With the index: each row's predecessor of the same key, or NY_NO_ROW. */
     size_t memory_bytes;
-    size_t expected_bytes; /* What the one before came to, until room for as much has been reserved. */
+    size_t expected_bytes; /* What the one before came to, or a guess, until room for as much has been reserved. */
 } ny_memtable;
 
 ny_memtable *ny_memtable_create(const ny_schema *schema, ny_budget *budget);
@@ -40,6 +40,7 @@ static inline void ny_memtable_prefetch(const ny_memtable *memtable, uint64_t ha
 }
 uint32_t ny_memtable_newest_row(const ny_memtable *memtable, ny_slice key, uint64_t hash);
 
+uint32_t ny_memtable_rows_born_before(const ny_memtable *memtable, ny_timestamp snapshot);
 /* The rows [*first, *end) hold all that were born before `snapshot` and can be live in it with a key in the bounds. */
 void ny_memtable_bound_rows(const ny_memtable *memtable, ny_timestamp snapshot, ny_slice start, ny_slice stop,
                             bool is_point, uint32_t *first, uint32_t *end);

@@ -1,10 +1,12 @@
 /* One thread of a scan. For each block: prune by zones, filter, drop what the snapshot does not see, decode the rest.
  */
 #include "base/hash.h"
+#include "tablet/changes.h"
 #include "tablet/column_reader.h"
 #include "tablet/key_cells.h"
 #include "tablet/key_index.h"
 #include "tablet/ordered.h"
+#include "tablet/scan_append.h"
 
 enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20, PAUSE_AFTER_BLOCKS = 256 };
 
@@ -16,7 +18,8 @@ typedef struct {
 
 struct ny_scan_reader {
     ny_scan *scan;
-    ny_ordered_reader *ordered; /* If set, it does the work, and the rest is unused. */
+    ny_ordered_reader *ordered; /* If one of these is set, it does the work, and the rest is unused. */
+    ny_changes_reader *changes;
     ny_scan_scratch scratch;
     ny_column_reader *columns; /* Each column that is read, once. */
     uint32_t column_count;
@@ -53,10 +56,9 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
     const ny_schema *schema = scan->view->schema;
     ny_scan_reader *reader = NY_NEW(ny_scan_reader);
     reader->scan = scan;
-    if (scan->ordered) {
-        reader->ordered = ny_ordered_reader_open(scan);
-        return reader;
-    }
+    if (scan->companion) reader->changes = ny_changes_reader_open(scan);
+    else if (scan->ordered) reader->ordered = ny_ordered_reader_open(scan);
+    if (reader->changes || reader->ordered) return reader;
     uint32_t key_count = scan->checks_keys ? schema->key_count : 0;
     ny_scan_scratch_init(&reader->scratch, scan->home, scan->snapshot);
     reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count + key_count);
@@ -89,8 +91,9 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
 
 void ny_scan_reader_close(ny_scan_reader *reader) {
     if (!reader) return;
-    if (reader->ordered) {
-        ny_ordered_reader_close(reader->ordered);
+    if (reader->changes) ny_changes_reader_close(reader->changes);
+    if (reader->ordered) ny_ordered_reader_close(reader->ordered);
+    if (reader->changes || reader->ordered) {
         free(reader);
         return;
     }
@@ -109,6 +112,7 @@ void ny_scan_reader_close(ny_scan_reader *reader) {
 }
 
 size_t ny_scan_reader_memory_bytes(const ny_scan_reader *reader) {
+    if (reader->changes) return sizeof *reader + ny_changes_reader_memory_bytes(reader->changes);
     if (reader->ordered) return sizeof *reader + ny_ordered_reader_memory_bytes(reader->ordered);
     size_t bytes = sizeof *reader + reader->column_count * sizeof(ny_column_reader);
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) bytes += ny_vector_memory_bytes(&reader->results[i]);
@@ -264,10 +268,10 @@ static ny_code select_next_block(ny_scan_reader *reader, ny_status *status) {
     return NY_OK;
 }
 
-static ny_code read_selected(ny_scan_reader *reader, size_t *string_bytes, ny_status *status) {
+static ny_code read_selected(ny_scan_reader *reader, ny_vector *results, size_t *string_bytes, ny_status *status) {
     *string_bytes = 0;
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) {
-        ny_vector *result = &reader->results[i];
+        ny_vector *result = &results[i];
         ny_code code = need_column(reader, reader->projected[i], status);
         if (code == NY_OK)
             code = ny_column_reader_read(reader->projected[i], &reader->rows, reader->scan->allow_dictionaries, result,
@@ -286,13 +290,14 @@ static bool take_morsel(ny_scan_reader *reader) {
     return true;
 }
 
-static ny_code fill_results(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+static ny_code fill_results(ny_scan_reader *reader, ny_vector *results, uint32_t rows_max, ny_rows *rows,
+                            ny_status *status) {
     ny_code code = NY_OK;
     for (size_t string_bytes = 0; code == NY_OK && string_bytes < RESULT_BYTES_ENOUGH;) {
         if (reader->rows_are_waiting) {
-            if (rows->count + reader->rows.count > NY_SCAN_ROWS_MAX) break;
+            if (rows->count + reader->rows.count > rows_max) break;
             rows->count += reader->rows.count;
-            code = read_selected(reader, &string_bytes, status);
+            code = read_selected(reader, results, &string_bytes, status);
         } else if (reader->morsel.first == reader->morsel.end) {
             if (!take_morsel(reader)) break;
         } else if (reader->morsel.part != reader->part) {
@@ -313,11 +318,11 @@ void ny_scan_reader_aim(ny_scan_reader *reader, ny_morsel morsel, const uint64_t
     reader->only = only;
 }
 
-static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+static ny_code read_into(ny_scan_reader *reader, ny_vector *results, uint32_t rows_max, ny_rows *rows,
+                         ny_status *status) {
     ny_scan *scan = reader->scan;
-    for (uint32_t i = 0; i < scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
-    *rows = (ny_rows){.columns = reader->results};
-    ny_code code = fill_results(reader, rows, status);
+    *rows = (ny_rows){.columns = results};
+    ny_code code = fill_results(reader, results, rows_max, rows, status);
     atomic_fetch_add_explicit(&scan->blocks_read, reader->counts.blocks_read, memory_order_relaxed);
     atomic_fetch_add_explicit(&scan->blocks_pruned, reader->counts.blocks_pruned, memory_order_relaxed);
     atomic_fetch_add_explicit(&scan->rows_returned, rows->count, memory_order_relaxed);
@@ -325,9 +330,26 @@ static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *statu
     return code;
 }
 
+static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
+    return read_into(reader, reader->results, NY_SCAN_ROWS_MAX, rows, status);
+}
+
+bool ny_scan_reader_can_append(const ny_scan_reader *reader) {
+    return !reader->ordered && !reader->scan->allow_dictionaries;
+}
+
+ny_code ny_scan_reader_append(ny_scan_reader *reader, ny_vector *columns, ny_rows *rows, ny_status *status) {
+    NY_ASSERT(ny_scan_reader_can_append(reader));
+    ny_code code = read_into(reader, columns, NY_BLOCK_ROWS, rows, status);
+    if (code != NY_OK) (void)ny_view_explain_damage(reader->scan->view, status);
+    return code;
+}
+
 ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
-    ny_code code =
-        reader->ordered ? ny_ordered_reader_next(reader->ordered, rows, status) : read_next(reader, rows, status);
+    ny_code code = reader->changes   ? ny_changes_reader_next(reader->changes, rows, status)
+                   : reader->ordered ? ny_ordered_reader_next(reader->ordered, rows, status)
+                                     : read_next(reader, rows, status);
     if (code != NY_OK) (void)ny_view_explain_damage(reader->scan->view, status);
     return code;
 }

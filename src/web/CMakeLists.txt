@@ -12,7 +12,7 @@ macro(nyala_asset name)
 endmacro()
 
 nyala_asset(icon.svg icon.svg)
-nyala_asset(page.css ${UPLOT_DIR}/dist/uPlot.min.css page.css dashboard.css tracing.css)
+nyala_asset(page.css ${UPLOT_DIR}/dist/uPlot.min.css page.css menu.css dashboard.css tracing.css)
 nyala_asset(theme.js theme.js)
 nyala_asset(page.js dom.js page.js)
 nyala_asset(tracing.js dom.js tracing.js)

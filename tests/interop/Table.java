@@ -1,5 +1,6 @@
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.apache.kudu.ColumnSchema;
@@ -15,7 +16,7 @@ import org.apache.kudu.client.KuduScanner.KuduScannerBuilder;
 import org.apache.kudu.client.KuduTable;
 import org.apache.kudu.client.Operation;
 
-/** A table of one tablet, with short ways to write and read it. */
+/** A table, by default of one tablet, with short ways to write and read it. */
 final class Table {
     /** In place of a cell: the operation leaves the column unset. */
     static final Object UNSET = new Object();
@@ -24,9 +25,18 @@ final class Table {
     private KuduTable table;
 
     Table(KuduClient client, String name, ColumnSchema... columns) throws KuduException {
+        this(client, name, Map.of(), columns);
+    }
+
+    Table(KuduClient client, String name, Map<String, String> properties, ColumnSchema... columns)
+        throws KuduException {
+        this(client, name, new Schema(List.of(columns)),
+             new CreateTableOptions().setRangePartitionColumns(List.of()).setExtraConfigs(properties));
+    }
+
+    Table(KuduClient client, String name, Schema schema, CreateTableOptions options) throws KuduException {
         this.client = client;
-        var options = new CreateTableOptions().setRangePartitionColumns(List.of());
-        table = client.createTable(name, new Schema(List.of(columns)), options);
+        table = client.createTable(name, schema, options);
     }
 
     static ColumnSchema key(String name, Type type) {
