@@ -124,3 +124,14 @@ ny_code ny_arguments_size(const ny_arguments *arguments, const char *option, siz
     *bytes = (size_t)size;
     return NY_OK;
 }
+
+ny_code ny_arguments_number(const ny_arguments *arguments, const char *option, unsigned least, unsigned most,
+                           unsigned *out, ny_status *status) {
+    const char *text = ny_arguments_get(arguments, option);
+    if (!text) return NY_OK;
+    unsigned long number = strtoul(text, NULL, 10);
+    if (!*text || text[strspn(text, "0123456789")] || number < least || number > most)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be from %u to %u, not '%s'", option, least, most, text);
+    *out = (unsigned)number;
+    return NY_OK;
+}

@@ -44,17 +44,6 @@ static bool is_interrupted(void) {
     return atomic_load(ny_interrupt_flag());
 }
 
-static ny_code read_number(const ny_arguments *arguments, const char *option, unsigned least, unsigned most,
-                           unsigned *out, ny_status *status) {
-    const char *text = ny_arguments_get(arguments, option);
-    if (!text) return NY_OK;
-    unsigned long number = strtoul(text, NULL, 10);
-    if (text[strspn(text, "0123456789")] || number < least || number > most)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be from %u to %u, not '%s'", option, least, most, text);
-    *out = (unsigned)number;
-    return NY_OK;
-}
-
 static ny_code check_flags(const ny_arguments *arguments, ny_status *status) {
     ny_flags *flags = ny_flags_create();
     ny_code code = ny_flags_parse(flags, ny_os_real(), arguments->flags.count, arguments->flags.items, status);
@@ -85,13 +74,13 @@ static ny_code read_options(local_cluster *self, ny_status *status) {
     unsigned earlier = 0, port = FIRST_PORT;
     ny_code code = count_earlier_nodes(self->directory, &earlier, status);
     self->count = earlier > 1 ? earlier : USUAL_NODES;
-    if (code == NY_OK) code = read_number(self->arguments, "nodes", 1, NODES_MAX, &self->count, status);
+    if (code == NY_OK) code = ny_arguments_number(self->arguments, "nodes", 1, NODES_MAX, &self->count, status);
     if (code == NY_OK && self->count < earlier)
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "%s has %u nodes; to have fewer, decommission and forget the last, and remove its directory",
                        self->directory, earlier);
     if (code == NY_OK)
-        code = read_number(self->arguments, "port", 2, UINT16_MAX - 2 * (self->count - 1), &port, status);
+        code = ny_arguments_number(self->arguments, "port", 2, UINT16_MAX - 2 * (self->count - 1), &port, status);
     self->memory_bytes = ny_os_memory_bytes(ny_os_real()) / 10 * 6;
     if (code == NY_OK) code = ny_arguments_size(self->arguments, "memory-limit", &self->memory_bytes, status);
     if (code == NY_OK) code = check_flags(self->arguments, status);

@@ -73,6 +73,8 @@ NY_MUST_USE ny_code ny_arguments_choose(const ny_arguments *arguments, const cha
 /* Reads a size such as 512MiB, 1.5GB or 2G, likewise. */
 NY_MUST_USE ny_code ny_arguments_size(const ny_arguments *arguments, const char *option, size_t *bytes,
                                       ny_status *status);
+NY_MUST_USE ny_code ny_arguments_number(const ny_arguments *arguments, const char *option, unsigned least,
+                                        unsigned most, unsigned *out, ny_status *status); /* A whole one, likewise. */
 
 void ny_command_print_help(const ny_command *command, FILE *stream);
 

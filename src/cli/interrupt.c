@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <time.h>
 
 #include "os/lock.h"
 
@@ -60,6 +61,14 @@ atomic_bool *ny_interrupt_flag(void) {
 
 bool ny_interrupt_is_final(void) {
     return atomic_load(&final);
+}
+
+/* In steps, since the signal may go to another thread. */
+bool ny_interrupt_wait(uint64_t duration_ms) {
+    enum { STEP_MS = 100 };
+    for (uint64_t waited_ms = 0; waited_ms < duration_ms && !atomic_load(&interrupted); waited_ms += STEP_MS)
+        (void)nanosleep(&(struct timespec){.tv_nsec = STEP_MS * 1000000L}, NULL);
+    return !atomic_load(&interrupted);
 }
 
 void ny_interrupt_notify(void (*handler)(void *context), void *context) {

@@ -17,4 +17,6 @@ uint64_t ny_node_activity(const ny_node *node);
 /* Sets those that concern its memory, its jobs and its writes. */
 void ny_node_measure(ny_node *node, ny_process_metrics *process, ny_tablet_server_metrics *tablet_server);
 uint64_t ny_node_log_busy_micros(const ny_node *node, const ny_root *root); /* See wal/busy.h. 0 if it has no log. */
+/* How long its latest check has taken, which under a flush or a merge syncs a block. 0 if it is the only root. */
+uint64_t ny_node_probe_micros(const ny_node *node, const ny_root *root);
 void ny_node_measure_root(const ny_node *node, const ny_root *root, ny_directory_metrics *out);

@@ -4,6 +4,7 @@
 
 #include "disk/probe.h"
 #include "node/internal.h"
+#include "node/measure.h"
 #include "os/widen.h"
 
 enum { PROBE_TICKS = 4 };
@@ -11,6 +12,8 @@ enum { PROBE_TICKS = 4 };
 struct ny_root_watch {
     ny_root *root;
     ny_wal *wal;
+    ny_os *os;
+    _Atomic uint64_t probe_start_micros, last_probe_micros; /* When the latest began, and what the last has taken. */
     atomic_bool is_probing;
     bool has_hung;
     bool has_jobs;          /* At this tick. */
@@ -23,6 +26,7 @@ static void probe(void *context) {
     ny_root_watch *watch = context;
     ny_root_probe(watch->root);
     if (watch->probes_writing) ny_root_probe_writing(watch->root);
+    watch->last_probe_micros = ny_os_monotonic_micros(watch->os) - watch->probe_start_micros;
     watch->is_probing = false;
 }
 
@@ -43,7 +47,10 @@ void ny_root_watch_start(ny_node *node) {
     size_t count = ny_disk_root_count(node->disk);
     if (count == 1) return;
     ny_root_watch *watches = node->roots.watches = NY_NEW_ARRAY(ny_root_watch, count);
-    for (size_t i = 0; i < count; i++) watches[i].root = ny_disk_root(node->disk, i);
+    for (size_t i = 0; i < count; i++) {
+        watches[i].root = ny_disk_root(node->disk, i);
+        watches[i].os = node->os;
+    }
     for (size_t i = 0; i < node->env.log_count; i++)
         watches[ny_root_number(node->env.logs[i].root)].wal = node->env.logs[i].wal;
     node->roots.probers = ny_pool_create(node->os, "probe", (unsigned)count);
@@ -62,6 +69,7 @@ static void tick(ny_node *node, ny_root_watch *watch, uint64_t ticks_max) {
     } else if (!watch->is_probing && watch->ticks >= PROBE_TICKS) {
         watch->ticks = 0;
         watch->probes_writing = watch->has_jobs;
+        watch->probe_start_micros = ny_os_monotonic_micros(node->os);
         watch->is_probing = true;
         ny_pool_post(node->roots.probers, probe, watch);
     }
@@ -88,6 +96,15 @@ void ny_root_watch_tick_locked(ny_node *node, uint64_t tick_ms) {
         tick(node, &node->roots.watches[i], ticks_max);
         node->roots.watches[i].has_jobs = false;
     }
+}
+
+uint64_t ny_node_probe_micros(const ny_node *node, const ny_root *root) {
+    if (!node->roots.watches) return 0;
+    const ny_root_watch *watch = &node->roots.watches[ny_root_number(root)];
+    uint64_t last_micros = watch->last_probe_micros;
+    if (!watch->is_probing) return last_micros;
+    uint64_t start_micros = watch->probe_start_micros, now_micros = ny_os_monotonic_micros(node->os);
+    return NY_MAX(last_micros, now_micros - start_micros);
 }
 
 void ny_node_limit_stalls(ny_node *node, uint64_t stall_ms) {

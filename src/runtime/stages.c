@@ -9,12 +9,6 @@ const char *ny_stage_name(ny_stage stage) {
     return names[stage];
 }
 
-uint64_t ny_stage_times_total(const ny_stage_times *times) {
-    uint64_t total = 0;
-    for (ny_stage stage = 0; stage < NY_STAGE_COUNT; stage++) total += times->micros[stage];
-    return total;
-}
-
 void ny_stage_times_put_lines(ny_buffer *out, const ny_stage_times *times, int64_t start_wall_micros) {
     int64_t wall_micros = NY_MAX(start_wall_micros, 0);
     for (ny_stage stage = 0; stage < NY_STAGE_COUNT; stage++) {

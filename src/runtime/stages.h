@@ -22,7 +22,6 @@ typedef struct {
     uint32_t micros[NY_STAGE_COUNT];
     uint32_t passed; /* A bit for each stage that has ended. */
 } ny_stage_times;
-uint64_t ny_stage_times_total(const ny_stage_times *times);
 /* As Kudu's traces are, a line for the end of each stage: "1225 17:31:34.000054 (+    54us) nyala] log". */
 void ny_stage_times_put_lines(ny_buffer *out, const ny_stage_times *times, int64_t start_wall_micros);
 void ny_stage_times_put_list(ny_buffer *out, const ny_stage_times *times); /* "log 0.054 ms, apply 1.200 ms". */

@@ -5,7 +5,8 @@
 
 #include "node/node.h"
 
-/* The topic "vitals": `disks` and `tablets`, with counts that only rise, so that two of them give rates. */
+/* The topic "vitals": admission, `disks` and `tablets`, with counts that only rise, so that two of them give rates. */
 void ny_vitals_add(ny_node *node, json_t *out);
-/* The topic "holds": `tables`, with those that have consumers. A table's own history age goes before `age_sec`. */
+/* The topic "holds": a row for each consumer. A table's own history age goes before `age_sec`, and -1, for no
+ * limit, gives null. */
 void ny_vitals_add_holds(const ny_tables *tables, int64_t age_sec, int64_t now_micros, json_t *out);

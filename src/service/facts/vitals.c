@@ -22,7 +22,7 @@ static void add_disks(const ny_node *node, json_t *rows) {
         json_t *row = ny_json_add_row(rows);
         ny_json_set_text(row, "path", ny_root_path(root));
         ny_json_set_flag(row, "is_full", metrics.is_full);
-        ny_json_set_count(row, "free_bytes", (uint64_t)metrics.space_available_bytes);
+        ny_json_set_count(row, "probe_micros", ny_node_probe_micros(node, root));
         if (ny_root_health(root, &failure) != NY_OK) ny_json_set_text(row, "error", failure.message);
         if (metrics.log_sync_latency) add_log(node, root, &metrics, row);
     }
@@ -47,7 +47,6 @@ static void add_tablet(void *rows, const ny_id *tablet_id, const ny_table *table
     json_t *row = ny_json_add_row(rows);
     ny_json_set_text(row, "id", tablet_id->text);
     ny_json_set_text(row, "table", table->name);
-    ny_json_set_count(row, "table_tablets", table->partitioning.tablet_count);
     set_if_any(row, "range", first_sibling(&table->partitioning, number));
     set_if_any(row, "rows", metrics->live_row_count);
     set_if_any(row, "rows_written",
@@ -55,38 +54,48 @@ static void add_tablet(void *rows, const ny_id *tablet_id, const ny_table *table
     set_if_any(row, "scans", metrics->scans_started);
     set_if_any(row, "overlap", metrics->rowset_overlap);
     set_if_any(row, "debt_bytes", metrics->merge_debt_bytes);
-    set_if_any(row, "history_bytes", metrics->on_disk_history_size);
     if (metrics->live_row_count || metrics->scans_started || metrics->rows_deleted)
         ny_json_set_partition(row, table, number);
     if (table->settings.disable_compaction) ny_json_set_flag(row, "never_merges", true);
     if (strcmp(metrics->state, NY_STATE_FAILED) == 0) ny_json_set_flag(row, "has_failed", true);
 }
 
+static void add_admission(ny_node *node, json_t *out) {
+    ny_process_metrics process;
+    ny_tablet_server_metrics metrics;
+    ny_node_measure(node, &process, &metrics);
+    ny_json_set_count(out, "admission_wait_micros", metrics.admission_wait_time->sum);
+    ny_json_set_count(out, "admission_rejections", (uint64_t)metrics.admission_rejections);
+    ny_json_set_count(out, "writes_waiting", (uint64_t)metrics.writes_waiting);
+    ny_json_set_count(out, "memtable_bytes", (uint64_t)process.memtable_usage);
+    ny_json_set_count(out, "memtable_limit_bytes", (uint64_t)process.memtable_limit);
+}
+
 void ny_vitals_add(ny_node *node, json_t *out) {
     ny_tablet_server_metrics totals;
+    add_admission(node, out);
     add_disks(node, ny_json_add_array(out, "disks"));
     ny_node_measure_replicas(node, add_tablet, ny_json_add_array(out, "tablets"), &totals);
 }
 
 void ny_vitals_add_holds(const ny_tables *tables, int64_t age_sec, int64_t now_micros, json_t *out) {
-    json_t *rows = ny_json_add_array(out, "tables");
+    json_t *rows = ny_json_add_array(out, "holds");
     for (size_t i = 0; i < tables->count; i++) {
         const ny_table *table = tables->items[i];
-        if (table->hold_count == 0 || table->purge_micros) continue;
-        int64_t oldest_micros = now_micros, own_age_sec = table->settings.history_max_age_sec;
-        for (uint32_t at = 0; at < table->hold_count; at++)
-            oldest_micros = NY_MIN(oldest_micros, ny_timestamp_micros(table->holds[at].position));
-        json_t *row = ny_json_add_row(rows);
-        ny_json_set_text(row, "name", table->name);
-        ny_json_set_count(row, "lag_sec", (uint64_t)(now_micros - oldest_micros) / 1000000);
-        ny_json_set_count(row, "history_age_sec", (uint64_t)(own_age_sec < 0 ? age_sec : own_age_sec));
-        ny_json_set_count(row, "history_max_bytes", (uint64_t)table->settings.history_max_bytes);
+        int64_t own_age_sec = table->settings.history_max_age_sec;
+        for (uint32_t at = 0; at < table->hold_count && !table->purge_micros; at++) {
+            int64_t lag_micros = now_micros - ny_timestamp_micros(table->holds[at].position);
+            json_t *row = ny_json_add_row(rows);
+            ny_json_set_text(row, "table", table->name);
+            ny_json_set_text(row, "consumer", table->holds[at].consumer);
+            ny_json_set_count(row, "lag_sec", (uint64_t)NY_MAX(lag_micros, 0) / 1000000);
+            ny_json_set_count(row, "history_age_sec", (uint64_t)(own_age_sec < 0 ? age_sec : own_age_sec));
+        }
     }
 }
 
 ny_code ny_describe_vitals(const ny_server *server, const json_t *arguments, json_t *out, ny_status *status) {
     (void)arguments, (void)status;
-    ny_json_set_count(out, "instance", (uint64_t)server->instance_seqno);
     ny_json_set_count(out, "monotonic_micros", ny_os_monotonic_micros(server->os));
     ny_vitals_add(server->node, out);
     return NY_OK;

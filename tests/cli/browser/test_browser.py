@@ -2,6 +2,7 @@
 
 With NYALA_SCREENSHOTS=FOLDER it also saves a picture of each page, in light and dark."""
 
+import json
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ expect.set_options(timeout=60000)
 PAGES = {
     *("/", "/tablet-servers", "/masters", "/tables", "/table", "/tablets", "/tablet", "/raft", "/disks", "/scans"),
     *("/tablet-consensus-status", "/maintenance-manager", "/memz", "/mem-trackers", "/threadz", "/varz", "/logs"),
+    "/tracing.html",
 }
 CHART_COUNT = 30
 PIXELS_IN_COLOR = """canvas => {
@@ -250,6 +252,21 @@ def test_every_metric_can_be_charted(visit, cluster):
     visit.page.select_option("#field", "p99")
     visit.click("Add")
     expect(visit.page.locator(".chart").first.locator(".legend")).to_contain_text(re.compile(r"\d [µm]s"))
+
+
+def test_a_trace_is_recorded_shown_and_saved(visit, cluster):
+    page = visit.page
+    visit.open("/tracing.html")
+    visit.click("Record")
+    expect(page.locator("#progress")).to_contain_text("Recording")
+    cluster.sql("upsert into orders select range, 1 from range(5000)")
+    visit.click("Stop")
+    for name in ("Entry from a leader", "write and sync"):
+        expect(page.locator("#results")).to_contain_text(name)
+    visit.photograph("trace")
+    with page.expect_download() as download:
+        visit.click("Download")
+    assert "apply" in {event["name"] for event in json.loads(Path(download.value.path()).read_text())["traceEvents"]}
 
 
 def test_the_theme_is_remembered(visit):

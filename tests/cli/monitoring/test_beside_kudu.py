@@ -1,11 +1,14 @@
-"""Real Kudu and Nyala do the same work, and their metrics are compared."""
+"""Real Kudu and Nyala do the same work, and their metrics and traces are compared."""
 
+import base64
 import contextlib
+import json
 import re
 
 import pytest
 from conftest import BINARY, run_nyala
-from scraping import WORKLOAD_COUNTS, create, fetch, get, get_json, table_sums, values, web_address, workload
+from diagnosing import encoded
+from scraping import OPENER, WORKLOAD_COUNTS, create, fetch, get, get_json, table_sums, values, web_address, workload
 from serving import (
     REAL_KUDU_FLAGS,
     Server,
@@ -136,3 +139,37 @@ def test_prometheus_lines_are_kudus(sides, role):
     shared = set(map(name_in, theirs)) & set(map(name_in, ours))
     assert len(shared) > 60
     assert {line for line in ours if name_in(line) in shared} == {line for line in theirs if name_in(line) in shared}
+
+
+def test_traces_and_calls_have_kudus_shape(sides):
+    def observe(master, tablet_server):
+        get(tablet_server, f"/tracing/json/begin_recording?{encoded(categoryFilter='*')}")
+        run_nyala("sql", f"kudu://{master.address}", stdin=create("traced") + "INSERT INTO traced VALUES (1, 1)")
+        status = json.loads(base64.b64decode(get(tablet_server, "/tracing/json/get_monitoring_status")))
+        with OPENER.open(f"http://{web_address(tablet_server)}/tracing/json/end_recording") as reply:
+            events = json.loads(reply.read().decode("latin-1"), strict=False)["traceEvents"]  # Kudu's is no UTF-8.
+        keys = {phase: {key for event in events if event["ph"] == phase for key in event} for phase in "XSFsfM"}
+        calls = get_json(tablet_server, "/rpcz")
+        (write,) = (each for each in calls["sampled"]["methods"] if each["method_name"] == "kudu.tserver.WriteRequestPB")
+        return keys, status, calls, write["samples"][0]
+
+    (their_keys, their_status, their_calls, theirs), (keys, status, calls, ours) = (observe(*side) for side in sides)
+    for phase, wanted in their_keys.items():
+        assert wanted and wanted - {"tts"} <= keys[phase] <= wanted | {"bp"}, phase
+    assert shape(status) == shape(their_status)
+    assert calls.keys() == their_calls.keys() and shape(calls["sampled"]) == shape(their_calls["sampled"])
+    assert ours.keys() == theirs.keys() and ours["header"].keys() <= theirs["header"].keys()
+    assert ours["header"]["remote_method"] == theirs["header"]["remote_method"]
+    assert shape(ours["metrics"][0]) in map(shape, theirs["metrics"])
+
+
+def test_the_doctor_and_the_tracer_know_kudu_for_what_it_is(sides):
+    target = f"kudu://{sides[0][0].address}"
+    for command in (["doctor", target], ["trace", target, "-"]):
+        assert "is Kudu" in run_nyala(*command, code=1).stderr
+
+
+def test_a_simple_dump_records_by_itself(sides):
+    events = get_json(sides[1][1], "/tracing/json/simple_dump")["traceEvents"]
+    assert "process_name" in {event["name"] for event in events}
+    assert get(sides[1][1], "/tracing/json/end_recording") == "##ERROR##"
