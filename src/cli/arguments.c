@@ -126,7 +126,7 @@ ny_code ny_arguments_size(const ny_arguments *arguments, const char *option, siz
 }
 
 ny_code ny_arguments_number(const ny_arguments *arguments, const char *option, unsigned least, unsigned most,
-                           unsigned *out, ny_status *status) {
+                            unsigned *out, ny_status *status) {
     const char *text = ny_arguments_get(arguments, option);
     if (!text) return NY_OK;
     unsigned long number = strtoul(text, NULL, 10);

@@ -10,8 +10,8 @@
 void ny_interrupt_start(void);
 void ny_interrupt_stop(void);
 
-atomic_bool *ny_interrupt_flag(void); /* The shell lowers it again. */
-bool ny_interrupt_is_final(void);     /* It was SIGTERM, so even the shell ends. */
+atomic_bool *ny_interrupt_flag(void);         /* The shell lowers it again. */
+bool ny_interrupt_is_final(void);             /* It was SIGTERM, so even the shell ends. */
 bool ny_interrupt_wait(uint64_t duration_ms); /* False if an interrupt ends it early. */
 
 /* Has `handler` called after each interrupt, on an ordinary thread. Once this returns, the previous handler is no

@@ -55,7 +55,9 @@ static void run_job(void *context) {
     ny_span span = ny_span_begin(NY_TRACE_MAINTENANCE);
     replica->job_status.code = ny_tablet_job_run(replica->job, &replica->job_status);
     if (ny_span_is_traced(span))
-        ny_span_end(span, (ny_trace_event){.name = replica->job_kind == NY_JOB_FLUSH ? "flush" : "merge", .category = NY_TRACE_MAINTENANCE, .tablet_id = replica->tablet_id});
+        ny_span_end(span, (ny_trace_event){.name = replica->job_kind == NY_JOB_FLUSH ? "flush" : "merge",
+                                           .category = NY_TRACE_MAINTENANCE,
+                                           .tablet_id = replica->tablet_id});
     ny_histogram_add(replica->job_kind == NY_JOB_FLUSH ? &env->times.flushes : &env->times.merges,
                      ny_os_monotonic_micros(env->tablet.os) - start_micros);
     ny_queue_post(replica->queue, finish_job, replica);

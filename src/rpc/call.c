@@ -175,7 +175,9 @@ static void run_handler(ny_call *call, ny_rpc_handler *handle, void *context) {
     ny_span span = ny_span_begin(NY_TRACE_RPC);
     handle(context, call);
     if (ny_span_is_traced(span))
-        ny_span_end(span, (ny_trace_event){.name = name, .category = NY_TRACE_RPC, .number_name = "call_id", .number = (uint64_t)id});
+        ny_span_end(
+            span,
+            (ny_trace_event){.name = name, .category = NY_TRACE_RPC, .number_name = "call_id", .number = (uint64_t)id});
 }
 
 static void run_on_pool(void *context) {
@@ -282,7 +284,7 @@ ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny
         (ny_call){.connection = connection,
                   .id = id,
                   .inbound = *request,
- .started_micros = connection->frame_started_micros,
+                  .started_micros = connection->frame_started_micros,
                   .deadline_micros = timeout_micros ? connection->frame_started_micros + timeout_micros : UINT64_MAX};
     if (enrol(call) > CALLS_PER_CONNECTION_MAX)
         ny_call_fail(call, NY_RPC_TOO_BUSY, "this connection has %d calls in flight; retry", CALLS_PER_CONNECTION_MAX);

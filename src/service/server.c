@@ -133,8 +133,8 @@ static ny_code bind_role(running_server *running, ny_server_role role, ny_role_a
     ny_code code = ny_addresses_parse(given.bind, role_facts[role].default_port, "where to listen", bound, status);
     for (size_t i = 0; code == NY_OK && i < bound->count; i++) {
         ny_rpc_port *port = NULL;
-        code =
-            ny_rpc_server_listen(running->shared.rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
+        code = ny_rpc_server_listen(running->shared.rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port,
+                                    status);
         if (code != NY_OK) break;
         NY_PUSH(running->ports[role], port);
         bound->items[i] = *ny_rpc_port_address(port);

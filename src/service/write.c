@@ -87,15 +87,18 @@ static void report_failure(running_write *running, ny_status status) {
 }
 
 /* A write that fails once it is logged has no stages to tell apart. */
-static void end_stages(const ny_node_write *write, ny_call_timing *timing) {
+static void end_stages(const running_write *running) {
+    const ny_node_write *write = &running->write;
+    ny_call_timing *timing = running->call.timing;
     timing->index = write->proposal.index;
     if (!write->failure) ny_proposal_end_stages(&write->proposal, &timing->clock);
-    else if (write->is_refused) ny_stage_clock_end(&timing->clock, NY_STAGE_ADMISSION, ny_os_monotonic_micros(write->node->os));
+    else if (write->is_refused)
+        ny_stage_clock_end(&timing->clock, NY_STAGE_ADMISSION, ny_os_monotonic_micros(running->os));
 }
 
 static void on_done(ny_node_write *write) {
     running_write *running = write->context;
-    if (running->call.timing) end_stages(write, running->call.timing);
+    if (running->call.timing) end_stages(running);
     if (write->failure) {
         report_failure(running, *write->failure);
     } else if (write->proposal.outcome.is_stale) {
@@ -180,7 +183,7 @@ static void run_new_request(write_service *service, running_write *running) {
     if (code == NY_OK && running->call.forget_request) running->call.forget_request(running->call.context);
     if (running->call.timing) {
         running->call.timing->tablet_id = running->table->tablet_ids[running->tablet];
-        ny_stage_clock_end(&running->call.timing->clock, NY_STAGE_DECODE, ny_os_monotonic_micros(service->server->os));
+        ny_stage_clock_end(&running->call.timing->clock, NY_STAGE_DECODE, ny_os_monotonic_micros(running->os));
     }
     if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
     else refuse(running, error, &status);
@@ -221,9 +224,10 @@ static void forget_request(void *call) {
 }
 
 static void run_call(void *service, ny_call *call) {
-    ny_write_service_run(service, (ny_write_call){ny_call_request(call), ny_call_request_id(call),
-                                                  ny_call_deadline_micros(call), ny_call_arena(call), reply_to_call,
-                                                  fail_call, call, ny_call_client(call), forget_request, ny_call_get_timing(call)});
+    ny_write_service_run(service,
+                         (ny_write_call){ny_call_request(call), ny_call_request_id(call), ny_call_deadline_micros(call),
+                                         ny_call_arena(call), reply_to_call, fail_call, call, ny_call_client(call),
+                                         forget_request, ny_call_get_timing(call)});
 }
 
 /* Waking a worker costs more than decoding a small request, so the event loop does that itself. */

@@ -20,7 +20,7 @@ typedef struct {
     void *context;
     uint64_t client;
     void (*forget_request)(void *context); /* Or NULL. Called when `request` and `id` are needed no more. */
-    ny_call_timing *timing; /* Or NULL. */
+    ny_call_timing *timing;                /* Or NULL. */
 } ny_write_call;
 
 /* `service` is the context that ny_write_service started. For a worker, not an event loop. */

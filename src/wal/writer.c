@@ -72,7 +72,10 @@ static ny_code write_and_sync(ny_wal *wal, ny_wal_segment *segment, ny_frame *fr
     if (code != NY_OK) ny_wal_fail(wal, status);
     atomic_store_explicit(&wal->busy_since_micros, 0, memory_order_relaxed);
     if (ny_span_is_traced(span))
-        ny_span_end(span, (ny_trace_event){.name = "write and sync", .category = NY_TRACE_LOG, .number_name = "bytes", .number = header.frame_bytes + zero_bytes});
+        ny_span_end(span, (ny_trace_event){.name = "write and sync",
+                                           .category = NY_TRACE_LOG,
+                                           .number_name = "bytes",
+                                           .number = header.frame_bytes + zero_bytes});
     ny_wal_note_frame(wal, header.frame_bytes + zero_bytes, ny_os_monotonic_micros(wal->os) - start_micros);
     if (code == NY_OK) evict_old_frames(segment, segment->used_bytes + header.frame_bytes);
     uint64_t end = segment->used_bytes + header.frame_bytes + zero_bytes;

@@ -125,10 +125,7 @@ ny_code ny_web_open(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROL
 void ny_web_attach(ny_web *web, ny_server *server) {
     static const ny_http_route *const tables[] = {
         ny_page_routes, /* First, since it ends with the route for what no other table has. */
-        ny_health_routes,
-        ny_metric_routes,
-        ny_tracing_routes,
-        ny_rpcz_routes,
+        ny_health_routes, ny_metric_routes, ny_tracing_routes, ny_rpcz_routes,
     };
     if (!web) return;
     web->server = server;

@@ -35,7 +35,7 @@ def encoded(**options):
 
 
 def passages(events):
-    """Each call and followed entry as its last event, with `start` and with `stages`, which gives their microseconds."""
+    """Each call and followed entry as its last event, with its `start` and the microseconds of its `stages`."""
     found, begun = [], {}
     for event in (event for event in events if event["ph"] in "SF"):
         whole = begun.setdefault(event["id"], {"name": event["name"], "start": event["ts"], "stages": {}})

@@ -15,7 +15,8 @@ def test_it_says_the_same_of_a_directory_and_of_its_server(db):
 
     def hold(consumer, days):
         position = int((time.time() - days * 86400) * 1e6) << 12
-        return f"alter table {quoted(AWKWARD_NAME + '$changes')} set tblproperties ('nyala.consumer.{consumer}' = '{position}');"
+        feed = quoted(AWKWARD_NAME + "$changes")
+        return f"alter table {feed} set tblproperties ('nyala.consumer.{consumer}' = '{position}');"
 
     db.sql(hold("lazy", 8) + hold("within-the-week", 6))
 

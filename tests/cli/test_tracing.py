@@ -13,7 +13,7 @@ from clustering import Cluster, serve_cluster
 from conftest import BINARY, run_nyala
 from diagnosing import WRITE_STAGES, encoded, passages, writes_in
 from disks import SpreadNode
-from scraping import OPENER, fetch, get, get_json, web_address
+from scraping import OPENER, fetch, get, get_json, table_sums, web_address
 from serving import serve, wait_until
 
 SECRET = "a-row-that-no-trace-may-show"
@@ -92,6 +92,10 @@ def test_the_command_needs_a_server(db):
     assert f"no server holds {db}" in db.run("trace", "-", code=1).stderr
 
 
+def has_applied_a_write(server):
+    return {"rows_inserted": 1, "all_transactions_inflight": 0}.items() <= table_sums(server, "t").items()
+
+
 def test_one_write_is_followed_across_three_servers(tmp_path):
     with serve_cluster(tmp_path, 3) as cluster:
         cluster.sql("create table t (k string primary key) tblproperties ('kudu.num_tablet_replicas' = '3')")
@@ -100,9 +104,7 @@ def test_one_write_is_followed_across_three_servers(tmp_path):
             try:
                 assert tracer.stderr.readline().startswith("Recording")
                 cluster.sql(f"insert into t values ('{SECRET}')")
-                for node in cluster.nodes:
-                    wait_until(lambda: '"value":1' in get(node.server, "/metrics?metrics=rows_inserted&compact=1&attributes=table_name,t"), "it is applied")  # noqa: B023
-                    wait_until(lambda: '"follow"' in (text := action(node.server, "capture_monitoring")) or '"Write"' in text, "it is recorded")  # noqa: B023
+                wait_until(lambda: all(has_applied_a_write(node.server) for node in cluster.nodes), "all have the row")
             finally:
                 tracer.send_signal(signal.SIGTERM)
             summary = tracer.stdout.read()
@@ -122,7 +124,9 @@ def test_one_write_is_followed_across_three_servers(tmp_path):
     starts = {event["id"]: event for event in reversed(own) if event["ph"] == "s"}
     flows = [(starts[event["id"]], event) for event in own if event["ph"] == "f"]
     assert all(call["start"] <= start["ts"] <= end["ts"] for start, end in flows)
-    assert {(start["pid"], end["pid"]) for start, end in flows} == {(by, pid) for pid in names for by in (call["pid"], pid)}
+    assert {(start["pid"], end["pid"]) for start, end in flows} == {
+        (by, pid) for pid in names for by in (call["pid"], pid)
+    }
 
     assert f"as entry {entry['index']} of tablet {entry['tablet_id']}" in summary
     assert f"{names[call['pid']]}, leader: receive" in summary and summary.count(", follower: log") == 2
@@ -151,7 +155,9 @@ def test_a_write_that_waits_for_its_disk_shows_in_rpcz_and_the_log(tmp_path):
             node.mend()
             writer.join()
         assert call["header"]["remote_method"]["method_name"] == "Write" and call["trace_buffer"].endswith("decode\n")
-        lines = re.findall(r"slow call: Write from \S+ to tablet \w{32} took (\d+) ms .* log ([\d.]+) ms, repl", node.log)
+        lines = re.findall(
+            r"slow call: Write from \S+ to tablet \w{32} took (\d+) ms .* log ([\d.]+) ms, repl", node.log
+        )
         assert 1000 < float(lines[-1][1]) <= int(lines[-1][0]) + 1 and SECRET not in node.log
         methods = {each["method_name"]: each for each in get_json(node.server, "/rpcz")["sampled"]["methods"]}
         slowest = methods["kudu.tserver.WriteRequestPB"]["samples"][-1]

@@ -33,7 +33,8 @@ static void overfill(bool is_ring, uint64_t first_kept) {
     assert_true(ny_trace_copy(number, 3, SIZE_MAX, &excerpt));
     assert_true(excerpt.has_overflowed);
     assert_int_equal(excerpt.events.count, NY_TRACE_EVENTS_MAX - 3);
-    for (size_t i = 0; i < excerpt.events.count; i++) assert_int_equal(excerpt.events.items[i].number, first_kept + 3 + i);
+    for (size_t i = 0; i < excerpt.events.count; i++)
+        assert_int_equal(excerpt.events.items[i].number, first_kept + 3 + i);
     ny_trace_excerpt_free(&excerpt);
     ny_trace_discard(number);
 }

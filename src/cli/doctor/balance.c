@@ -25,7 +25,8 @@ typedef struct {
 typedef NY_ARRAY(tablet) tablets;
 
 static void add_replicas(const ny_vitals *vitals, tablets *out) {
-    const json_t *before = json_object_get(vitals->before, "tablets"), *after = json_object_get(vitals->after, "tablets");
+    const json_t *before = json_object_get(vitals->before, "tablets"),
+                 *after = json_object_get(vitals->after, "tablets");
     json_t *earlier_by_id = json_object();
     for (size_t i = 0; i < json_array_size(before); i++)
         json_object_set(earlier_by_id, ny_json_get_text(json_array_get(before, i), "id"), json_array_get(before, i));
@@ -96,11 +97,12 @@ static void report(const outlier *found, measure what, json_t *findings) {
                                "into one that hashes more of its key."
                              : "Its range is not divided. Give new ranges hash buckets (ADD RANGE PARTITION ... HASH), "
                                "or copy the table into one with hashing or narrower ranges.";
-    ny_findings_add(findings,
-                    (ny_finding){measures[what].cause, NY_WARNING, .table = top->table, .tablet = top->id, .remedy = remedy},
-                    "Tablet %s of table %s %s %.0f %s, against %.0f for each of its peers; it is %s", top->id,
-                    ny_quote_text(top->table).text, measures[what].verb, top->amounts[what], measures[what].unit,
-                    found->peer_mean, top->partition);
+    ny_findings_add(
+        findings,
+        (ny_finding){measures[what].cause, NY_WARNING, .table = top->table, .tablet = top->id, .remedy = remedy},
+        "Tablet %s of table %s %s %.0f %s, against %.0f for each of its peers; it is %s", top->id,
+        ny_quote_text(top->table).text, measures[what].verb, top->amounts[what], measures[what].unit, found->peer_mean,
+        top->partition);
 }
 
 static void judge_table(const tablet *first, const tablet *end, measure what, json_t *findings) {

@@ -16,7 +16,8 @@ static ny_code examine_directory(const char *path, json_t *findings, ny_status *
     ny_tables tables = {0};
     ny_node_get_tables(node, &tables);
     ny_vitals_add(node, facts);
-    ny_vitals_add_holds(&tables, NY_HISTORY_AGE_MICROS_DEFAULT / 1000000, ny_timestamp_micros(ny_node_snapshot(node)), facts);
+    ny_vitals_add_holds(&tables, NY_HISTORY_AGE_MICROS_DEFAULT / 1000000, ny_timestamp_micros(ny_node_snapshot(node)),
+                        facts);
     ny_tables_free(&tables);
     ny_node_close(node);
     ny_vitals vitals = {NULL, facts, facts};
@@ -48,8 +49,8 @@ static void judge_readings(const ny_roster *roster, const json_t *before, const 
     NY_ARRAY(ny_vitals) servers = {0};
     for (size_t i = 0; i < roster->servers.count; i++)
         if (roster->servers.items[i].silence.code == NY_OK)
-            NY_PUSH(servers,
-                    (ny_vitals){roster->servers.items[i].name.text, json_array_get(before, i), json_array_get(after, i)});
+            NY_PUSH(servers, (ny_vitals){roster->servers.items[i].name.text, json_array_get(before, i),
+                                         json_array_get(after, i)});
     for (size_t i = 0; i < servers.count; i++) ny_judge_vitals(&servers.items[i], findings);
     ny_judge_balance(servers.items, servers.count, findings);
     free(servers.items);

@@ -23,10 +23,12 @@ static void judge_speed(const ny_vitals *vitals, const json_t *before, const jso
                           .remedy = "Check the disk (iostat -x, dmesg, smartctl) and what else uses it. Give the log "
                                     "a faster disk, or one of its own."};
     uint64_t syncs = ny_count_risen(before, disk, "syncs"), micros = ny_count_risen(before, disk, "sync_micros");
-    uint64_t fair_micros = syncs * SLOW_SYNC_MICROS + ny_count_risen(before, disk, "logged_bytes") / SLOW_BYTES_PER_MICRO;
+    uint64_t fair_micros =
+        syncs * SLOW_SYNC_MICROS + ny_count_risen(before, disk, "logged_bytes") / SLOW_BYTES_PER_MICRO;
     uint64_t wait_micros = NY_MAX(ny_json_get_count(disk, "busy_micros"), ny_json_get_count(disk, "probe_micros"));
     if (syncs > 0 && micros > fair_micros)
-        ny_findings_add(findings, finding, "%s on %s takes %" PRIu64 " ms for each sync of its log, which writes wait for",
+        ny_findings_add(findings, finding,
+                        "%s on %s takes %" PRIu64 " ms for each sync of its log, which writes wait for",
                         finding.directory, name_of(vitals), micros / syncs / 1000);
     else if (wait_micros > HUNG_MICROS)
         ny_findings_add(findings, finding, "%s on %s has kept a request waiting for %.1f s", finding.directory,
@@ -130,7 +132,8 @@ static void judge_admission(const ny_vitals *vitals, json_t *findings) {
     uint64_t waiting = ny_json_get_count(after, "writes_waiting");
     bool stay_waiting = waiting > 0 && ny_json_get_count(before, "writes_waiting") > 0;
     if (seconds == 0 || (refused == 0 && waited_sec < seconds && !stay_waiting)) return;
-    bool lacks_memory = ny_json_get_count(after, "memtable_bytes") > ny_json_get_count(after, "memtable_limit_bytes") / 3;
+    bool lacks_memory =
+        ny_json_get_count(after, "memtable_bytes") > ny_json_get_count(after, "memtable_limit_bytes") / 3;
     const char *remedy = lacks_memory ? "Flushes do not keep up. Write less at once, or give the server more memory or "
                                         "faster disks for data."
                                       : "The log, the followers or the processors do not keep up; 'nyala trace' shows "

@@ -5,8 +5,7 @@
 #include "cli/printable.h"
 #include "service/facts.h"
 
-static void end_passage(ny_digest *digest, const char *server, const json_t *arguments, bool is_call,
-                        uint64_t micros) {
+static void end_passage(ny_digest *digest, const char *server, const json_t *arguments, bool is_call, uint64_t micros) {
     ny_passage passage = {server, .index = ny_json_get_count(arguments, "index"),
                           .micros = micros - digest->start_micros, .is_call = is_call};
     if (passage.index == 0 || !ny_id_parse(ny_slice_of(ny_json_get_text(arguments, "tablet_id")), &passage.tablet_id))

@@ -31,7 +31,8 @@ static void write_event(collection *self, const ny_roster_server *server, json_t
     char phase = *ny_json_get_text(event, "ph");
     ny_digest_add(&self->digest, server->name.text, event);
     ny_json_set_count(event, "pid", process);
-    if (phase != 'M') json_object_set_new(event, "ts", json_integer((json_int_t)(ny_json_get_count(event, "ts") - shift_of(server))));
+    if (phase != 'M')
+        json_object_set_new(event, "ts", json_integer((json_int_t)(ny_json_get_count(event, "ts") - shift_of(server))));
     if (phase == 'S' || phase == 'F')
         json_object_set_new(event, "id", json_sprintf("%s%04" PRIx64, ny_json_get_text(event, "id"), process));
     ny_buffer text = {0};
@@ -83,7 +84,8 @@ static ny_code check_some_answer(const ny_roster *roster, ny_status *status) {
         if (roster->servers.items[i].silence.code == NY_OK) return NY_OK;
     if (roster->servers.count == 0) return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the master lists no server");
     const ny_roster_server *first = &roster->servers.items[0];
-    return ny_fail(status, NY_SERVICE_UNAVAILABLE, "no server answers; %s: %s", first->name.text, first->silence.message);
+    return ny_fail(status, NY_SERVICE_UNAVAILABLE, "no server answers; %s: %s", first->name.text,
+                   first->silence.message);
 }
 
 static ny_code record(collection *self, const json_t *order, unsigned seconds, ny_status *status) {
@@ -99,7 +101,8 @@ static ny_code record(collection *self, const json_t *order, unsigned seconds, n
         json_decref(part);
     }
     (void)fputs("{\"traceEvents\":[", self->file);
-    for (size_t i = 0; i < roster->servers.count; i++) collect(self, &roster->servers.items[i], json_array_get(starts, i));
+    for (size_t i = 0; i < roster->servers.count; i++)
+        collect(self, &roster->servers.items[i], json_array_get(starts, i));
     (void)fputs("\n]}\n", self->file);
     json_decref(starts);
     if (fflush(self->file) != 0 || ferror(self->file)) return fail_to_write(self, status);
@@ -124,7 +127,8 @@ static ny_code trace(const char *target, const char *path, const json_t *order, 
     if (code == NY_OK) self.file = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
     if (code == NY_OK) code = self.file ? record(&self, order, seconds, status) : fail_to_write(&self, status);
     if (code == NY_OK) print_summary(&self);
-    if (self.file && self.file != stdout && fclose(self.file) != 0 && code == NY_OK) code = fail_to_write(&self, status);
+    if (self.file && self.file != stdout && fclose(self.file) != 0 && code == NY_OK)
+        code = fail_to_write(&self, status);
     ny_digest_free(&self.digest);
     ny_roster_close(&self.roster);
     return code;

@@ -11,7 +11,7 @@ typedef enum {
     NY_TOPIC_OF_SERVER,  /* Any server answers for itself, and waits for nothing. */
     NY_TOPIC_OF_CLUSTER, /* The leading master answers, and waits for nothing. */
     NY_TOPIC_CHANGE,     /* The leading master changes its catalog. */
-    NY_TOPIC_ORDER, /* Any server does something itself, and waits for nothing. */
+    NY_TOPIC_ORDER,      /* Any server does something itself, and waits for nothing. */
     NY_TOPIC_GATHERED,   /* From other servers, so it is not answered by RPC. */
 } ny_topic_kind;
 
@@ -40,8 +40,8 @@ ny_topic_fn ny_describe_servers, ny_describe_cluster, ny_describe_tables, ny_des
 ny_topic_fn ny_describe_dashboards, ny_save_dashboard;                                       /* dashboards.c */
 ny_topic_fn ny_describe_health;                                                              /* health.c */
 ny_topic_fn ny_describe_own_history, ny_describe_history, ny_describe_metric_definitions;    /* metrics/charts.c */
-ny_topic_fn ny_describe_vitals, ny_describe_holds, ny_describe_contact; /* vitals.c */
-ny_topic_fn ny_start_trace, ny_take_trace; /* trace.c */
+ny_topic_fn ny_describe_vitals, ny_describe_holds, ny_describe_contact;                      /* vitals.c */
+ny_topic_fn ny_start_trace, ny_take_trace;                                                   /* trace.c */
 
 json_t *ny_facts_recall_servers(const ny_server *server); /* ny_facts_list_servers, as if no master led. */
 /* The argument "id". NY_INVALID_ARGUMENT unless it is one. */

@@ -34,7 +34,8 @@ static void add_connection(void *context, const ny_connection_summary *connectio
     char *credentials = connection->user ? ny_format("{username='%s'}", connection->user) : NULL;
     if (credentials) ny_json_set_text(row, "remote_user_credentials", credentials);
     free(credentials);
-    json_object_set_new(row, "socket_stats", json_pack("{s:I}", "send_queue_bytes", (json_int_t)connection->unsent_bytes));
+    json_object_set_new(row, "socket_stats",
+                        json_pack("{s:I}", "send_queue_bytes", (json_int_t)connection->unsent_bytes));
     json_t *calls = connection->call_count ? ny_json_add_array(row, "calls_in_flight") : NULL;
     for (size_t i = 0; i < connection->call_count && self->call_count < CALLS_MAX; i++, self->call_count++) {
         json_t *call = ny_json_add_row(calls);
@@ -54,7 +55,8 @@ static void add_sample(json_t *samples, const ny_call_summary *call) {
         if (!(call->stages.passed >> stage & 1)) continue;
         char *key = ny_format("%s_us", ny_stage_name(stage));
         for (char *space = strchr(key, ' '); space; space = strchr(space, ' ')) *space = '_';
-        json_array_append_new(metrics, json_pack("{s:s,s:I}", "key", key, "value", (json_int_t)call->stages.micros[stage]));
+        json_array_append_new(metrics,
+                              json_pack("{s:s,s:I}", "key", key, "value", (json_int_t)call->stages.micros[stage]));
         free(key);
     }
 }
@@ -62,7 +64,8 @@ static void add_sample(json_t *samples, const ny_call_summary *call) {
 static int by_type_and_time(const void *left_call, const void *right_call) {
     const ny_call_summary *left = left_call, *right = right_call;
     int order = strcmp(left->request_type, right->request_type);
-    return order ? order : (left->elapsed_micros > right->elapsed_micros) - (left->elapsed_micros < right->elapsed_micros);
+    return order ? order
+                 : (left->elapsed_micros > right->elapsed_micros) - (left->elapsed_micros < right->elapsed_micros);
 }
 
 static json_t *list_methods(ny_rpc_server *server) {

@@ -62,8 +62,8 @@ ny_code ny_reply_with_trace(const ny_server *server, uint64_t number, bool compr
         return ny_fail(status, NY_ILLEGAL_STATE, "there is no recording");
     trace_stream *self = NY_NEW(trace_stream);
     *self = (trace_stream){.excerpt = excerpt, .pending = json_array(), .compresses = compresses};
-    if (compresses &&
-        deflateInit2(&self->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
+    if (compresses && deflateInit2(&self->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,
+                                   Z_DEFAULT_STRATEGY) != Z_OK) {
         free_stream(self);
         return ny_fail(status, NY_RUNTIME_ERROR, "there is no memory for compressing");
     }

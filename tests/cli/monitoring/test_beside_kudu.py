@@ -150,7 +150,9 @@ def test_traces_and_calls_have_kudus_shape(sides):
             events = json.loads(reply.read().decode("latin-1"), strict=False)["traceEvents"]  # Kudu's is no UTF-8.
         keys = {phase: {key for event in events if event["ph"] == phase for key in event} for phase in "XSFsfM"}
         calls = get_json(tablet_server, "/rpcz")
-        (write,) = (each for each in calls["sampled"]["methods"] if each["method_name"] == "kudu.tserver.WriteRequestPB")
+        (write,) = (
+            each for each in calls["sampled"]["methods"] if each["method_name"] == "kudu.tserver.WriteRequestPB"
+        )
         return keys, status, calls, write["samples"][0]
 
     (their_keys, their_status, their_calls, theirs), (keys, status, calls, ours) = (observe(*side) for side in sides)

@@ -95,7 +95,10 @@ def test_dead_servers_and_what_they_take_with_them(tmp_path):
         assert diagnose(cluster.target)[0]["severity"] == "critical"
 
         second.pause()
-        assert "1 of the 3" in wait_until(lambda: [f for f in diagnose(target) if "No master" in f["text"]], "none leads")[0]["text"]
+        assert (
+            "1 of the 3"
+            in wait_until(lambda: [f for f in diagnose(target) if "No master" in f["text"]], "none leads")[0]["text"]
+        )
         assert subjects(named(target, "dead-server"), "server") == sorted([(second.address,), (third.address,)])
 
         second.resume()
@@ -118,7 +121,10 @@ def busiest_tablet(server, table, metric):
 
 @pytest.mark.parametrize(
     ("shape", "advice"),
-    [(BY_GROUP, "hashes more of its key"), (f"(g int, k int, primary key (g, k)) partition by {RANGES}", "hash buckets")],
+    [
+        (BY_GROUP, "hashes more of its key"),
+        (f"(g int, k int, primary key (g, k)) partition by {RANGES}", "hash buckets"),
+    ],
     ids=["hash", "range"],
 )
 def test_a_hot_tablet(server, shape, advice):
@@ -200,7 +206,9 @@ def test_a_full_disk(tmp_path):
         cluster.sql(create("t"))
         await_all_well(cluster.target)
         volume.fill()
-        assert subjects(named(cluster.target, "full-disk"), "server", "directory") == [(node.address, f"{volume.path}/db")]
+        assert subjects(named(cluster.target, "full-disk"), "server", "directory") == [
+            (node.address, f"{volume.path}/db")
+        ]
         volume.remove_ballast()
         await_all_well(cluster.target)
 
@@ -236,7 +244,9 @@ def with_clock(offset):
     return {**os.environ, "LD_PRELOAD": str(library), "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
 
 
-@pytest.mark.parametrize(("offset", "severity", "words"), [("+4", "warning", "ahead of"), ("-60", "critical", "behind")])
+@pytest.mark.parametrize(
+    ("offset", "severity", "words"), [("+4", "warning", "ahead of"), ("-60", "critical", "behind")]
+)
 def test_clock_skew(tmp_path, offset, severity, words):
     with Cluster(tmp_path) as cluster:
         cluster.new_node("master").start()
