@@ -336,7 +336,7 @@ static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *statu
 }
 
 bool ny_scan_reader_can_append(const ny_scan_reader *reader) {
-    return !reader->ordered && !reader->scan->allow_dictionaries;
+    return !reader->changes && !reader->ordered && !reader->scan->allow_dictionaries;
 }
 
 ny_code ny_scan_reader_append(ny_scan_reader *reader, ny_vector *columns, ny_rows *rows, ny_status *status) {
