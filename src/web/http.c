@@ -6,7 +6,7 @@
 
 #include "web/http_state.h"
 
-enum { HEADER_BYTES_MAX = 64 << 10, SPARE_CONNECTIONS = 16 };
+enum { HEADER_BYTES_MAX = 64 << 10, SPARE_CONNECTIONS = 16, TURNS_MAX = 128 };
 
 ny_http_limits ny_http_default_limits(void) {
     return (ny_http_limits){.request_ms = 10000,
@@ -249,10 +249,19 @@ static void finish(ny_http_server *server) {
     ny_mutex_unlock(&server->mutex);
 }
 
+/* A turn sends one piece of each reply. Going by the timer would add a millisecond to every piece. */
+static void take_turns(const ny_http_server *server) {
+    MHD_UNSIGNED_LONG_LONG wanted_ms = 0;
+    for (int turn = 0; turn < TURNS_MAX && wanted_ms == 0; turn++) {
+        (void)MHD_run(server->daemon);
+        if (!MHD_get_timeout(server->daemon, &wanted_ms)) return;
+    }
+}
+
 static void advance(void *context) {
     ny_http_server *server = context;
     if (!server->daemon) return;
-    (void)MHD_run(server->daemon);
+    take_turns(server);
     if (!is_stopping(server)) {
         start_handlers(server);
     } else if (server->handling_count == 0) {
