@@ -261,20 +261,27 @@ static void explain_refused_snapshot(ny_feed *feed, ny_status *status) {
     ny_feed_cursor_free(&cursor);
 }
 
+/* If a window has failed because an alter overtook it, it goes on from the cursor with the table as it is now. A tablet
+ * refuses the old columns before the master gives out the new ones, so a refusal stands only once alters are done. */
+static ny_code forgive_alter(ny_feed *feed, ny_status *status) {
+    bool is_refusal = status->code == NY_INVALID_ARGUMENT, has_changed = false;
+    ny_status cause;
+    ny_code code = NY_OK;
+    if (is_refusal && feed->client->remote)
+        code = ny_remote_await_alters(feed->client->remote, feed->companion, &cause);
+    if (code == NY_OK || code == NY_NOT_FOUND) code = refresh(feed, &has_changed, &cause);
+    if (has_changed) return NY_OK;
+    if (code == NY_NOT_FOUND || (code != NY_OK && is_refusal)) *status = cause;
+    else if (is_refusal && feed->cursor.in_snapshot) explain_refused_snapshot(feed, status);
+    return status->code;
+}
+
 static ny_code step_in_window(ny_feed *feed, ny_feed_event *event, bool *has_event, ny_status *status) {
     ny_code code = ny_feed_window_next(feed->window, event, status);
     *has_event = code == NY_OK;
     if (code == NY_OK && event->kind != NY_FEED_END) return NY_OK;
     close_window(feed);
-    if (code != NY_OK) {
-        /* If an alter has overtaken the window, it goes on from the cursor with the table as it is now. */
-        ny_status cause;
-        bool has_changed = false;
-        if (code != NY_ABORTED && refresh(feed, &has_changed, &cause) == NY_NOT_FOUND) *status = cause;
-        if (has_changed) return NY_OK;
-        if (status->code == NY_INVALID_ARGUMENT && feed->cursor.in_snapshot) explain_refused_snapshot(feed, status);
-        return status->code;
-    }
+    if (code != NY_OK) return code == NY_ABORTED ? code : forgive_alter(feed, status);
     ny_feed_cursor *cursor = &feed->cursor;
     cursor->start = NY_MAX(cursor->start, cursor->end);
     cursor->end = 0;

@@ -264,6 +264,23 @@ def test_a_follower_sees_new_ranges_and_columns_and_outlasts_a_crash(tmp_path):
             assert follower.process.wait(120) == 1 and "dropped" in follower.process.stderr.read()
 
 
+def test_a_reader_waits_for_an_alter_that_has_reached_only_some_tablets(tmp_path):
+    with serve_cluster(tmp_path / "cluster") as cluster:
+        db = Database(cluster.target)
+        db.sql(f"{CREATE} tblproperties ('kudu.num_tablet_replicas' = '1')")
+        db.sql("insert into t select i, 'x', 0 from range(30) r(i)")
+        for step, node in enumerate(cluster.nodes):
+            node.kill()
+            alter = subprocess.Popen([BINARY, "sql", db.path, f"alter table t add column c{step} int"])
+            time.sleep(0.5)
+            reader = subprocess.Popen([BINARY, "changes", db.path, "t", "--from=0"], stdout=subprocess.PIPE)
+            time.sleep(0.5)
+            node.start()
+            events = list(map(json.loads, reader.communicate()[0].splitlines()))
+            assert (alter.wait(), reader.returncode) == (0, 0)
+            assert sorted(replay({}, events)) == list(range(30))
+
+
 def test_an_idle_follower_logs_nothing_and_stops_at_its_time(tmp_path):
     def logged():
         return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cluster/*/wals/*")}

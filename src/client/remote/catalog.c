@@ -111,6 +111,10 @@ static ny_code wait_until_done(ny_remote *remote, const ny_id *id, bool is_alter
     return code;
 }
 
+ny_code ny_remote_await_alters(ny_remote *remote, const ny_table *table, ny_status *status) {
+    return wait_until_done(remote, &table->id, true, status);
+}
+
 /* A request is first tried on a copy here, so that its faults get the same codes and words from every server. */
 static void next_trial_id(void *context, uint8_t bytes[NY_ID_CHARS / 2]) {
     ny_os_random_bytes(context, bytes, NY_ID_CHARS / 2);

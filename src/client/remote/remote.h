@@ -28,6 +28,8 @@ ny_timestamp ny_remote_await_change(ny_remote *remote, const ny_table *companion
 uint64_t ny_remote_catalog_version(ny_remote *remote);
 NY_MUST_USE ny_code ny_remote_list_tables(ny_remote *remote, ny_names *sorted, ny_status *status);
 NY_MUST_USE ny_code ny_remote_open_table(ny_remote *remote, const char *name, const ny_table **out, ny_status *status);
+/* Returns once no alter is under way. Until then, opening the table gives the columns from before. */
+NY_MUST_USE ny_code ny_remote_await_alters(ny_remote *remote, const ny_table *table, ny_status *status);
 NY_MUST_USE ny_code ny_remote_create_table(ny_remote *remote, const ny_table_spec *spec, ny_status *status);
 NY_MUST_USE ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alter_step *steps,
                                           uint32_t step_count, ny_status *status);
