@@ -76,6 +76,7 @@
     NUMBER(rpc_max_message_size, 52428800, 1 << 20, INT32_MAX, FIXED, "The largest request, in bytes")                 \
     NUMBER(rpc_negotiation_timeout_ms, 3000, 1, INT32_MAX, FIXED, "How long a new connection may take to log in")      \
     NUMBER(rpc_default_keepalive_time_ms, 65000, -1, INT32_MAX, FIXED, "Close connections idle this long; -1: never")  \
+    NUMBER(rpc_duration_too_long_ms, 1000, 0, INT32_MAX, LIVE, "Log the stages of calls that take longer")             \
     TEXT(rpc_authentication, "", "optional, required or disabled; by default optional, or as --credentials needs")     \
     TEXT(rpc_encryption, "", "The same for TLS")                                                                       \
     SWITCH(rpc_encrypt_loopback_connections, false, FIXED, "Encrypt within one machine too")                           \
