@@ -169,7 +169,7 @@ static int by_name(const void *left, const void *right) {
 }
 
 ny_code ny_roster_open(const char *target, ny_roster *out, ny_status *status) {
-    *out = (ny_roster){.client = ny_rpc_client_create(ny_os_real())};
+    *out = (ny_roster){.client = ny_rpc_client_create(ny_os_real(), NULL)};
     ny_addresses given = {0};
     ny_code code = read_target(target, &given, status);
     if (code == NY_OK) code = greet(out, &given, status);
