@@ -30,6 +30,6 @@ typedef struct {
     ny_login_kind how;
     bool is_proven; /* Not by SASL PLAIN, nor by a token that rests on it. */
     bool is_encrypted;
-    bool is_confidential; /* Encrypted, or within this machine: only then may it be given a token. */
+    bool is_confidential;  /* Encrypted, or within this machine: only then may it be given a token. */
     ny_audience member_of; /* All of them while security is off. */
 } ny_identity;

@@ -91,6 +91,7 @@ bool ny_subnets_contain(const ny_subnets *subnets, const char *numeric_host) {
 }
 
 bool ny_host_is_loopback(const char *numeric_host) {
-    ny_subnet ranges[] = {{{[IPV4_AT - 2] = 0xff, 0xff, 127}, ADDRESS_BITS - IPV4_BITS + 8}, {{[15] = 1}, ADDRESS_BITS}};
+    ny_subnet ranges[] = {{{[IPV4_AT - 2] = 0xff, 0xff, 127}, ADDRESS_BITS - IPV4_BITS + 8},
+                          {{[15] = 1}, ADDRESS_BITS}};
     return ny_subnets_contain(&(ny_subnets){ranges, NY_COUNT(ranges), 0}, numeric_host);
 }

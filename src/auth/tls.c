@@ -118,7 +118,8 @@ ny_tls_peer ny_tls_verified_peer(const ny_tls *self) {
 }
 
 ny_code ny_tls_channel_bindings(const ny_tls *self, ny_buffer *out, ny_status *status) {
-    X509 *certificate = SSL_is_server(self->ssl) ? SSL_get_certificate(self->ssl) : SSL_get0_peer_certificate(self->ssl);
+    X509 *certificate =
+        SSL_is_server(self->ssl) ? SSL_get_certificate(self->ssl) : SSL_get0_peer_certificate(self->ssl);
     int name = NID_undef;
     if (certificate) (void)X509_get_signature_info(certificate, &name, NULL, NULL, NULL);
     const EVP_MD *hash = EVP_get_digestbynid(name == NID_md5 || name == NID_sha1 ? NID_sha256 : name);

@@ -7,7 +7,8 @@
 static ny_code take_caller(ny_call *call, const Kudu__Rpc__CallerPB *caller, ny_status *status) {
     const ny_identity *relay = call->identity;
     if (!(relay->member_of & NY_FOR_SERVERS) && !NY_PLANTED("let_users_relay"))
-        return ny_fail(status, NY_NOT_AUTHORIZED, "user '%s' is not a server, and may not act for another", relay->user);
+        return ny_fail(status, NY_NOT_AUTHORIZED, "user '%s' is not a server, and may not act for another",
+                       relay->user);
     if (!caller->user[0] || strlen(caller->user) > NY_USER_BYTES_MAX || caller->how > NY_BY_CERTIFICATE)
         return ny_fail(status, NY_NOT_AUTHORIZED, "the call's user is malformed");
     ny_identity identity = {.how = (ny_login_kind)caller->how,
@@ -18,7 +19,8 @@ static ny_code take_caller(ny_call *call, const Kudu__Rpc__CallerPB *caller, ny_
     (void)snprintf(identity.user, sizeof identity.user, "%s", caller->user);
     (void)snprintf(identity.principal, sizeof identity.principal, "%s", caller->principal ? caller->principal : "");
     ny_security *security = call->connection->intake.login.security;
-    if (security && !caller->is_server) identity.member_of = ny_security_audiences(security, identity.user, identity.how);
+    if (security && !caller->is_server)
+        identity.member_of = ny_security_audiences(security, identity.user, identity.how);
     call->identity = ny_arena_copy(ny_call_arena(call), &identity, sizeof identity);
     return NY_OK;
 }

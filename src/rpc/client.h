@@ -39,7 +39,8 @@ typedef struct {
 typedef struct {
     /* NY_NETWORK_ERROR or NY_TIMED_OUT: the call may have run. NY_SERVICE_UNAVAILABLE: it did not; wait and retry.
      * NY_NOT_SUPPORTED: the server lacks the method or a feature. NY_NOT_AUTHORIZED: the login, the caller or a
-     * token is refused, and `error` says which. NY_CORRUPTION: the reply makes no sense. NY_REMOTE_ERROR: any other refusal. */
+     * token is refused, and `error` says which. NY_CORRUPTION: the reply makes no sense. NY_REMOTE_ERROR: any other
+     * refusal. */
     ny_status status;
     ny_rpc_error error; /* What the server said, if it refused the call. */
     ny_login_kind how;  /* How the connection that carried an answer had logged in. */

@@ -51,7 +51,7 @@ struct ny_rpc_peer {
     ny_greeting *greeting; /* During the login. */
     ny_tls *cipher;        /* After it, or NULL. It is used under the mutex. */
     ny_login_kind how;
-    ny_rpc_error refusal;  /* The server's last words. */
+    ny_rpc_error refusal; /* The server's last words. */
     ny_inbox inbox;
 
     ny_mutex mutex;          /* Guards the rest. */

@@ -108,7 +108,8 @@ static ny_inbox_window scratch_of(const ny_connection *self) {
 }
 
 static ny_code take_sealed(ny_connection *self, ny_slice sealed, ny_status *status) {
-    ny_sealed_reader reader = {self->outbox.cipher, &self->mutex, &self->intake.inbox, scratch_of(self), take_input, self};
+    ny_sealed_reader reader = {self->outbox.cipher, &self->mutex, &self->intake.inbox,
+                               scratch_of(self),    take_input,   self};
     return ny_sealed_read(&reader, sealed, status);
 }
 
@@ -150,8 +151,7 @@ static ny_log_level level_of_refusal(ny_connection *self, const char *reason) {
 
 static ny_log_level level_of_failure(ny_connection *self, const ny_status *status) {
     if (status->code == NY_NETWORK_ERROR) return NY_LOG_DEBUG;
-    if (self->intake.login.security && !self->intake.carries_packets)
-        return level_of_refusal(self, status->message);
+    if (self->intake.login.security && !self->intake.carries_packets) return level_of_refusal(self, status->message);
     if (!self->intake.carries_packets) return NY_LOG_WARNING;
     uint64_t now_micros = ny_os_monotonic_micros(self->loop->server->os);
     if (now_micros < self->loop->warn_of_packets_micros) return NY_LOG_DEBUG;
@@ -266,7 +266,8 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
     ny_intake_init(&self->intake, server->options.frame_bytes_max, &server->inbound);
     ny_security *security = server->options.security;
     if (security && ny_security_is_on(security))
-        ny_intake_secure(&self->intake, security, self->remote.host, ny_connection_is_local(&self->local, &self->remote));
+        ny_intake_secure(&self->intake, security, self->remote.host,
+                         ny_connection_is_local(&self->local, &self->remote));
     self->intake.request_bytes_max = server->options.request_bytes_max;
     self->intake.sink = server->options.packets;
     self->intake.packet_budget = &server->packets;

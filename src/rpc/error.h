@@ -9,7 +9,7 @@ typedef enum {
     NY_RPC_TOO_BUSY = 4, /* The only way to report overload that makes every client wait and retry. */
     NY_RPC_INVALID_REQUEST = 5,
     NY_RPC_REQUEST_STALE = 6,
-    NY_RPC_UNAVAILABLE = 7, /* Starting or stopping. Clients retry. */
+    NY_RPC_UNAVAILABLE = 7,          /* Starting or stopping. Clients retry. */
     NY_RPC_INVALID_AUTHZ_TOKEN = 17, /* Clients fetch a new one and retry. */
     /* These end the connection, except that a call of the wrong audience is unauthorized alone. */
     NY_RPC_FATAL_UNKNOWN = 10,

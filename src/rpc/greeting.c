@@ -83,7 +83,8 @@ static ny_code take_input(void *context, ny_slice input, ny_status *status) {
 /* Up to the next step. */
 static ny_code receive(ny_greeting *self, ny_status *status) {
     uint8_t wire[READ_BYTES], plain[READ_BYTES];
-    ny_sealed_reader reader = {ny_login_cipher(&self->login), NULL, &self->inbox, {plain, sizeof plain}, take_input, self};
+    ny_sealed_reader reader = {ny_login_cipher(&self->login), NULL,       &self->inbox,
+                               {plain, sizeof plain},         take_input, self};
     ny_slice input = {wire, sizeof wire};
     ny_code code = NY_OK;
     while (code == NY_OK && input.size > 0 && !self->reply) {
@@ -134,7 +135,8 @@ void ny_greeting_take_events(ny_greeting *self, unsigned events) {
     self->is_broken |= (events & NY_SOCKET_BROKEN) != 0;
     if (self->is_on_pool) return;
     ny_status *status = &self->result.status;
-    if (events & NY_SOCKET_WRITABLE) self->is_broken |= ny_outbox_flush(&self->outbox, self->options.socket, status) != NY_OK;
+    if (events & NY_SOCKET_WRITABLE)
+        self->is_broken |= ny_outbox_flush(&self->outbox, self->options.socket, status) != NY_OK;
     ny_code code = self->is_broken || events & NY_SOCKET_READABLE ? receive(self, status) : NY_OK;
     if (code != NY_OK || !self->reply) {
         go_on(self, code);

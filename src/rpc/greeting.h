@@ -11,7 +11,7 @@ typedef struct {
     ny_status status;   /* NY_INVALID_ARGUMENT if the server does not speak the protocol. */
     ny_rpc_error error; /* What the server said, if it has refused. */
     ny_login_kind how;
-    ny_tls *cipher;     /* The receiver's to free. NULL if the connection is not encrypted, or on failure. */
+    ny_tls *cipher; /* The receiver's to free. NULL if the connection is not encrypted, or on failure. */
 } ny_greeting_result;
 /* Runs once, and never inside ny_greeting_start. The greeting is gone by then. */
 typedef void ny_greeted_fn(void *context, ny_greeting_result *result);

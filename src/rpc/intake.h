@@ -31,8 +31,9 @@ void ny_intake_init(ny_intake *intake, size_t frame_bytes_max, ny_budget *budget
 void ny_intake_secure(ny_intake *intake, ny_security *security, const char *peer_host, bool is_local);
 void ny_intake_destroy(ny_intake *intake);
 
-/* Consumes some input, decrypted if the login has a cipher. If that completes a request, its header is set and the caller owns it. Appends to `out` what
- * the client must be sent, also on failure, after which the connection must end. */
+/* Consumes some input, decrypted if the login has a cipher. If that completes a request, its header is set and the
+ * caller owns it. Appends to `out` what the client must be sent, also on failure, after which the connection must end.
+ */
 NY_MUST_USE ny_code ny_intake_feed(ny_intake *intake, ny_slice *input, ny_inbound_request *request, ny_buffer *out,
                                    ny_status *status);
 /* Due before any more input once there is a slow step, and off the event loop. Appends and fails in the same way. */

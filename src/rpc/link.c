@@ -103,7 +103,8 @@ static void fail(ny_link *link) {
     }
     if (link->is_refused) link->probes_left = 0;
     ny_link_close(link);
-    link->deadline_micros = micros_after(link, link->failure.code == NY_NOT_AUTHORIZED ? BACKOFF_AFTER_DENIAL_MS : link->backoff_ms);
+    link->deadline_micros =
+        micros_after(link, link->failure.code == NY_NOT_AUTHORIZED ? BACKOFF_AFTER_DENIAL_MS : link->backoff_ms);
     link->backoff_ms = NY_MIN(2 * link->backoff_ms + 1, BACKOFF_MS_MAX);
     ny_transport_report_loss(link);
     ny_queue_post(link->owner->loop, ny_transport_tend, link->owner);
@@ -173,7 +174,8 @@ static ny_code take_frame(ny_link *link, ny_buffer frame) {
     reply->frame = frame;
     ny_reply_envelope answer;
     ny_code code = ny_reply_open(reply, &answer, &link->failure);
-    if (code == NY_OK) code = answer.is_error ? take_error(link, reply->error, &reply->status) : take_acceptance(link, &answer);
+    if (code == NY_OK)
+        code = answer.is_error ? take_error(link, reply->error, &reply->status) : take_acceptance(link, &answer);
     ny_rpc_reply_free(reply);
     return code;
 }

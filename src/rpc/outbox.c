@@ -78,7 +78,8 @@ static ny_code send_sealed(ny_outbox *outbox, ny_socket *socket, ny_sealed_write
 ny_code ny_outbox_send(ny_outbox *outbox, ny_socket *socket, const ny_slice *parts, size_t count, ny_status *status) {
     size_t total = 0, sent = 0;
     for (size_t i = 0; i < count; i++) total += parts[i].size;
-    if (outbox->cipher) return send_sealed(outbox, socket, &(ny_sealed_writer){outbox->cipher, parts, total, 0}, status);
+    if (outbox->cipher)
+        return send_sealed(outbox, socket, &(ny_sealed_writer){outbox->cipher, parts, total, 0}, status);
     if (socket && !outbox->first && ny_socket_send(socket, parts, count, &sent, status) != NY_OK) return status->code;
     if (sent == total) return NY_OK;
     if (make_room(outbox, total - sent, status) != NY_OK) return status->code;

@@ -23,4 +23,4 @@ NY_MUST_USE ny_code ny_outbox_send(ny_outbox *outbox, ny_socket *socket, const n
 NY_MUST_USE ny_code ny_outbox_encrypt(ny_outbox *outbox, ny_tls *cipher, ny_status *status);
 NY_MUST_USE ny_code ny_outbox_flush(ny_outbox *outbox, ny_socket *socket, ny_status *status);
 uint64_t ny_outbox_stalled_micros(const ny_outbox *outbox, uint64_t now_micros); /* 0 if it is empty. */
-void ny_outbox_clear(ny_outbox *outbox); /* Forgets the cipher too. */
+void ny_outbox_clear(ny_outbox *outbox);                                         /* Forgets the cipher too. */

@@ -110,7 +110,8 @@ static ny_code receive(ny_rpc_peer *peer, bool broken, ny_status *status) {
         size_t received = 0;
         ny_code code = ny_socket_receive(peer->socket, window.data, window.size, &received, status);
         ny_slice input = {window.data, received};
-        if (code == NY_OK) code = peer->cipher ? ny_sealed_read(&sealed, input, status) : take_input(peer, input, status);
+        if (code == NY_OK)
+            code = peer->cipher ? ny_sealed_read(&sealed, input, status) : take_input(peer, input, status);
         if (code != NY_OK) return code;
         if (broken && received == 0) return ny_fail(status, NY_NETWORK_ERROR, "the connection broke");
         if (!broken && received < window.size) break;
@@ -152,8 +153,8 @@ static void after_login(void *context, ny_greeting_result *result) {
 static void start_login(ny_rpc_peer *peer) {
     const ny_rpc_client *client = peer->client;
     peer->connected = true;
-    peer->greeting = ny_greeting_start(&(ny_greeting_options){client->os, client->security, client->loop, client->logins,
-                                                              peer->socket, peer->address, after_login, peer});
+    peer->greeting = ny_greeting_start(&(ny_greeting_options){
+        client->os, client->security, client->loop, client->logins, peer->socket, peer->address, after_login, peer});
 }
 
 static ny_code transfer(ny_rpc_peer *peer, unsigned events, ny_status *status) {

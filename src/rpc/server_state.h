@@ -21,7 +21,7 @@ typedef struct {
     ny_event closed;
     uint8_t *scratch, *sealed_scratch;
     uint64_t refusal_hash, warn_of_refusal_micros; /* The last refused login is not told again before then. */
-    uint64_t warn_of_packets_micros; /* No sooner, since their senders keep coming back. */
+    uint64_t warn_of_packets_micros;               /* No sooner, since their senders keep coming back. */
 } ny_rpc_loop;
 
 enum {
@@ -35,7 +35,7 @@ struct ny_rpc_server {
     ny_budget inbound, outbound, packets;
     ny_rpc_loop *loops;
     ny_pool *computing_logins, *waiting_logins; /* Apart, so that a silent issuer of JWTs holds up no other login. */
-    unsigned next_loop; /* The first loop's, which does the accepting. */
+    unsigned next_loop;                         /* The first loop's, which does the accepting. */
     atomic_size_t connection_count;
     atomic_bool stopping;
     ny_counter accepted_count, too_busy_count, expired_count;

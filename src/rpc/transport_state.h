@@ -18,7 +18,7 @@ typedef struct {
     ny_queue *loop;
     ny_timer *alarm;
     ny_pool *resolvers; /* Also for the slow steps of logins. */
-    bool is_closing; /* The loop's. */
+    bool is_closing;    /* The loop's. */
     ny_event closed;
 
     ny_rwlock listener_lock; /* Read while the listener runs. */

@@ -374,7 +374,8 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
         {"LeaderStepDown", REQUEST(leader_step_down), leader_step_down, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
         {"ChangeConfig", REQUEST(change_config), change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
         {"BulkChangeConfig", REQUEST(bulk_change_config), bulk_change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
-        {"UnsafeChangeConfig", REQUEST(unsafe_change_config), unsafe_change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
+        {"UnsafeChangeConfig", REQUEST(unsafe_change_config), unsafe_change_config, true,
+         NY_FOR_ADMINS | NY_FOR_SERVERS},
     };
     *out = (ny_rpc_service){"kudu.consensus.ConsensusService", methods, NY_COUNT(methods),
                             .context = &server->roles[role], .pool = server->workers};

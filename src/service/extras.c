@@ -143,7 +143,8 @@ static ny_code start_quick(ny_server *server, ny_server_role role, ny_rpc_servic
         {"MeasureTable", TYPES(measure_table), measure_table, NY_BY_THIS_MASTER, NY_ON_WAITERS, NY_FOR_USERS},
         {"MeasureColumn", TYPES(measure_column), measure_column, NY_BY_THIS_MASTER, NY_ON_WAITERS, NY_FOR_USERS},
         {"BoundRows", TYPES(bound_rows), bound_rows, NY_BY_THIS_MASTER, NY_ON_WAITERS, NY_FOR_USERS},
-        {"GetClusterStatus", TYPES(get_cluster_status), ny_handle_cluster_status, NY_BY_LEADER, NY_ON_WORKERS, NY_FOR_USERS},
+        {"GetClusterStatus", TYPES(get_cluster_status), ny_handle_cluster_status, NY_BY_LEADER, NY_ON_WORKERS,
+         NY_FOR_USERS},
         {"Decommission", TYPES(decommission), ny_handle_decommission, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_ADMINS},
         {"Forget", TYPES(forget), ny_handle_forget, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_ADMINS},
     };
@@ -175,7 +176,8 @@ static void maintain(void *context, ny_call *call) {
 
 static ny_code start_maintainer(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
-    static const ny_rpc_method method = {"Maintain", &nyala__maintain_request_pb__descriptor, maintain, true, NY_FOR_ADMINS | NY_FOR_SERVERS};
+    static const ny_rpc_method method = {"Maintain", &nyala__maintain_request_pb__descriptor, maintain, true,
+                                         NY_FOR_ADMINS | NY_FOR_SERVERS};
     maintainer *self = NY_NEW(maintainer);
     *self = (maintainer){server->node, ny_pool_create_waiting(server->os, "maintain", 1)};
     *out =

@@ -147,7 +147,8 @@ static void ping(void *context, ny_call *call) {
 
 static ny_code start_ping(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)server, (void)status;
-    static const ny_rpc_method method = {"Ping", &kudu__tserver__ping_request_pb__descriptor, ping, false, NY_FOR_USERS};
+    static const ny_rpc_method method = {"Ping", &kudu__tserver__ping_request_pb__descriptor, ping, false,
+                                         NY_FOR_USERS};
     out->name = role == NY_MASTER_ROLE ? "kudu.master.MasterService" : "kudu.tserver.TabletServerService";
     out->methods = &method;
     out->method_count = 1;

@@ -161,7 +161,8 @@ ny_master_state *ny_master_state_create(ny_server *server, const char *service, 
     self->methods = methods;
     self->rpc_methods = NY_NEW_ARRAY(ny_rpc_method, count);
     for (size_t i = 0; i < count; i++)
-        self->rpc_methods[i] = (ny_rpc_method){methods[i].name, methods[i].request_type, dispatch, false, methods[i].audience};
+        self->rpc_methods[i] =
+            (ny_rpc_method){methods[i].name, methods[i].request_type, dispatch, false, methods[i].audience};
     self->changes = ny_pool_create_waiting(server->os, "changes", 1);
     self->relay = ny_rpc_client_create(server->os, server->security);
     ny_mutex_init(&self->relay_mutex);

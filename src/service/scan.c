@@ -312,9 +312,11 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
     (void)role, (void)status;
     static const ny_rpc_method methods[] = {
         {"Scan", &kudu__tserver__scan_request_pb__descriptor, handle_scan, false, NY_FOR_USERS},
-        {"ScannerKeepAlive", &kudu__tserver__scanner_keep_alive_request_pb__descriptor, handle_keep_alive, false, NY_FOR_USERS},
+        {"ScannerKeepAlive", &kudu__tserver__scanner_keep_alive_request_pb__descriptor, handle_keep_alive, false,
+         NY_FOR_USERS},
         {"Checksum", &kudu__tserver__checksum_request_pb__descriptor, handle_checksum, false, NY_FOR_USERS},
-        {"SplitKeyRange", &kudu__tserver__split_key_range_request_pb__descriptor, ny_split_key_range, true, NY_FOR_USERS},
+        {"SplitKeyRange", &kudu__tserver__split_key_range_request_pb__descriptor, ny_split_key_range, true,
+         NY_FOR_USERS},
     };
     *out = (ny_rpc_service){
         .name = "kudu.tserver.TabletServerService",

@@ -155,12 +155,16 @@ static void scan_rows(void *context, ny_call *call) {
 
 static void listen_and_serve(server *self) {
     static const ny_rpc_method master[] = {
-        {"ConnectToMaster", &kudu__master__connect_to_master_request_pb__descriptor, connect_to_master, false, NY_FOR_USERS},
+        {"ConnectToMaster", &kudu__master__connect_to_master_request_pb__descriptor, connect_to_master, false,
+         NY_FOR_USERS},
         {"GetTableSchema", &kudu__master__get_table_schema_request_pb__descriptor, get_schema, false, NY_FOR_USERS},
-        {"GetTableLocations", &kudu__master__get_table_locations_request_pb__descriptor, get_locations, false, NY_FOR_USERS},
-        {"ListTabletServers", &kudu__master__list_tablet_servers_request_pb__descriptor, list_servers, false, NY_FOR_USERS}};
-    static const ny_rpc_method tablets[] = {{"Write", &kudu__tserver__write_request_pb__descriptor, write_rows, false, NY_FOR_USERS},
-                                            {"Scan", &kudu__tserver__scan_request_pb__descriptor, scan_rows, false, NY_FOR_USERS}};
+        {"GetTableLocations", &kudu__master__get_table_locations_request_pb__descriptor, get_locations, false,
+         NY_FOR_USERS},
+        {"ListTabletServers", &kudu__master__list_tablet_servers_request_pb__descriptor, list_servers, false,
+         NY_FOR_USERS}};
+    static const ny_rpc_method tablets[] = {
+        {"Write", &kudu__tserver__write_request_pb__descriptor, write_rows, false, NY_FOR_USERS},
+        {"Scan", &kudu__tserver__scan_request_pb__descriptor, scan_rows, false, NY_FOR_USERS}};
     static const ny_rpc_method generic[] = {
         {"ServerClock", &kudu__server__server_clock_request_pb__descriptor, tell_clock, false, NY_FOR_USERS}};
     ny_status status;

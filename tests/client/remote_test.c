@@ -129,11 +129,14 @@ static void next_id(void *context, uint8_t bytes[NY_ID_CHARS / 2]) {
 
 static void mock_start(mock *self, const answer *script) {
     static const ny_rpc_method master[] = {
-        {"ConnectToMaster", &kudu__master__connect_to_master_request_pb__descriptor, connect_to_master, false, NY_FOR_USERS},
+        {"ConnectToMaster", &kudu__master__connect_to_master_request_pb__descriptor, connect_to_master, false,
+         NY_FOR_USERS},
         {"GetTableSchema", &kudu__master__get_table_schema_request_pb__descriptor, get_schema, false, NY_FOR_USERS},
-        {"GetTableLocations", &kudu__master__get_table_locations_request_pb__descriptor, get_locations, false, NY_FOR_USERS}};
-    static const ny_rpc_method tablets[] = {{"Write", &kudu__tserver__write_request_pb__descriptor, write_rows, false, NY_FOR_USERS},
-                                            {"Scan", &kudu__tserver__scan_request_pb__descriptor, scan_rows, false, NY_FOR_USERS}};
+        {"GetTableLocations", &kudu__master__get_table_locations_request_pb__descriptor, get_locations, false,
+         NY_FOR_USERS}};
+    static const ny_rpc_method tablets[] = {
+        {"Write", &kudu__tserver__write_request_pb__descriptor, write_rows, false, NY_FOR_USERS},
+        {"Scan", &kudu__tserver__scan_request_pb__descriptor, scan_rows, false, NY_FOR_USERS}};
     self->script = script;
     ny_status status;
     ny_column key = {.name = "k", .type = {.kind = NY_INT64}};

@@ -222,9 +222,24 @@ static int raw_listen(ny_address *address) {
 }
 
 #define HEX_REPLY_HEADER "0b 08dfffffffffffffffff01"
-#define HEX_KUDUS_LOGIN                                                                                                \
-    "00000022" HEX_REPLY_HEADER "15 0801 0802 0803 1001 22071205504c41494e 3a020a00"                                   \
-    "0000000f" HEX_REPLY_HEADER "02 1000"
+#define HEX_OFFER "0000001e" HEX_REPLY_HEADER "11 0801 1001 22071205504c41494e 3a020a00"
+#define HEX_OFFER_OF_TLS "00000022" HEX_REPLY_HEADER "15 0801 0802 0803 1001 22071205504c41494e 3a020a00"
+#define HEX_SUCCESS "0000000f" HEX_REPLY_HEADER "02 1000"
+#define HEX_KUDUS_LOGIN HEX_OFFER "|" HEX_SUCCESS "|"
+
+/* Each part between bars is the answer to one frame. */
+static void play_server(int server, const char *hex) {
+    uint8_t preamble[NY_RPC_PREAMBLE_BYTES];
+    assert_int_equal(recv(server, preamble, sizeof preamble, MSG_WAITALL), sizeof preamble);
+    char *script = ny_strdup(hex), *rest = NULL;
+    for (char *part = strtok_r(script, "|", &rest); part; part = strtok_r(NULL, "|", &rest)) {
+        ny_buffer frame = {0};
+        assert_true(raw_read_frame(server, &frame));
+        ny_buffer_free(&frame);
+        raw_send_hex(server, part);
+    }
+    free(script);
+}
 
 static void whatever_a_server_says_ends_in_a_status(void **state) {
     (void)state;
@@ -237,6 +252,9 @@ static void whatever_a_server_says_ends_in_a_status(void **state) {
         {"00000006 04 0800 1000 00", "before the login", NY_CORRUPTION},
         {"00000019" HEX_REPLY_HEADER "0c 1001 22081206475353415049", "requires authentication", NY_NOT_AUTHORIZED},
         {"00000015 0d 08dfffffffffffffffff01 1001 06 0a026e6f 100f", "no", NY_NOT_AUTHORIZED},
+        {HEX_OFFER HEX_SUCCESS, "came at once", NY_CORRUPTION},
+        {HEX_OFFER_OF_TLS "|" HEX_SUCCESS, "expected step 5", NY_NOT_AUTHORIZED},
+        {HEX_OFFER_OF_TLS "|00000016" HEX_REPLY_HEADER "09 1005 2a056e6f706521", "handshake failed", NY_NOT_AUTHORIZED},
         {HEX_KUDUS_LOGIN "ffffffff", "the limit is", NY_CORRUPTION},
         {HEX_KUDUS_LOGIN "00000006 04 0800 1805 00", "sidecar 0", NY_CORRUPTION},
         {HEX_KUDUS_LOGIN "00000006 04 0800 1001 00", "ErrorStatusPB", NY_CORRUPTION},
@@ -250,7 +268,7 @@ static void whatever_a_server_says_ends_in_a_status(void **state) {
         ny_rpc_request request = request_for("Ping");
         ny_rpc_send(peer_at(client, &address), &request, keep_reply, &slot);
         int server = accept(listener, NULL, NULL);
-        raw_send_hex(server, cases[i].hex);
+        play_server(server, cases[i].hex);
         (void)shutdown(server, SHUT_WR);
         wait_until(slot);
         expect(slot, cases[i].code, cases[i].text);

@@ -205,7 +205,8 @@ const json_t *ny_facts_find_server(const json_t *servers, const char *id) {
 
 static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
-    static const ny_rpc_method method = {METHOD, &nyala__get_facts_request_pb__descriptor, take_call, false, NY_FOR_ADMINS | NY_FOR_SERVERS};
+    static const ny_rpc_method method = {METHOD, &nyala__get_facts_request_pb__descriptor, take_call, false,
+                                         NY_FOR_ADMINS | NY_FOR_SERVERS};
     if (!server->facts) {
         server->facts = NY_NEW(ny_facts);
         *server->facts = (ny_facts){.server = server,

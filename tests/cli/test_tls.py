@@ -1,0 +1,185 @@
+"""Secured connections between Nyala and Kudu's own tool and servers."""
+
+import contextlib
+import json
+import select
+import socket
+import subprocess
+import threading
+
+import pytest
+from conftest import BINARY, run_nyala
+from issuing import openssl
+from kerberos import Kdc
+from serving import (
+    REAL_KUDU_FLAGS,
+    Server,
+    kudu,
+    kudu_environment,
+    kudu_home,
+    role_command,
+    serve,
+    start_role,
+    tablet_server_of,
+    wait_until,
+)
+
+ENCRYPTED = ["--rpc_encryption=required", "--rpc_encrypt_loopback_connections"]
+VERSIONS = pytest.mark.parametrize(
+    "version", ["--rpc_tls_excluded_protocols=TLSv1.3", "--rpc_tls_min_protocol=TLSv1.3"]
+)
+FILL = """create table plans (k bigint primary key, s string);
+insert into plans select i, repeat('x', (i % 300)::int) from range(20000) r(i);"""
+
+
+def sql(server, text):
+    return run_nyala("sql", f"kudu://{server.address}", stdin=text).stdout
+
+
+@contextlib.contextmanager
+def tapped(address):
+    """Yields an address that leads to the given one for one connection, and the bytes that pass."""
+    heard = bytearray()
+    host, port = address.split(":")
+
+    def relay():
+        with listener.accept()[0] as near, socket.create_connection((host, int(port))) as far:
+            with contextlib.suppress(ConnectionError):
+                while data := (source := select.select([near, far], [], [])[0][0]).recv(65536):
+                    heard.extend(data)
+                    (far if source is near else near).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=relay, daemon=True)
+        thread.start()
+        yield f"127.0.0.1:{listener.getsockname()[1]}", heard
+        thread.join()
+
+
+def is_readable_on_the_wire(server):
+    with tapped(server.address) as (address, heard):
+        assert "nyala" in kudu("master", "status", address)
+    return b"GetStatus" in heard
+
+
+@VERSIONS
+def test_the_stock_tool_works_over_tls(tmp_path, version):
+    with serve(tmp_path / "db", *ENCRYPTED, version) as server:
+        sql(server, FILL)
+        assert "Total count 20000 " in kudu("table", "scan", server.address, "plans")
+        kudu("perf", "loadgen", server.address, "--num_rows_per_thread=5000", "--run_scan")
+        assert not is_readable_on_the_wire(server)
+
+
+def test_loopback_stays_clear_unless_asked(tmp_path):
+    with serve(tmp_path / "db", "--rpc_encryption=required") as server:
+        assert is_readable_on_the_wire(server)
+
+
+@VERSIONS
+def test_nyalas_client_works_with_kudu_over_tls(tmp_path, version):
+    with contextlib.ExitStack() as servers:
+
+        def start(role, flag):
+            command = [*role_command(kudu_home() / "bin", role, tmp_path / role), *REAL_KUDU_FLAGS, *ENCRYPTED]
+            server = Server([*command, version, flag], tmp_path / role, kudu_environment())
+            servers.callback(server.kill)
+            return server
+
+        master = start("master", "--default_num_replicas=1")
+        start("tserver", f"--tserver_master_addrs={master.address}")
+        tablet_server_of(master)
+        total = sql(master, FILL + "select sum(length(s)) from plans")
+        assert str(sum(i % 300 for i in range(20000))) in total
+
+
+def test_the_lists_decide_what_a_kerberos_user_may_do(tmp_path):
+    with Kdc(tmp_path / "kdc") as kdc:
+        flags = [*kdc.server_flags(), "--rpc_authentication=required", "--user_acl=alice", "--superuser_acl=boss"]
+        command = [BINARY, "serve", tmp_path / "db", "--master-port=0", "--tserver-port=0", *flags, *ENCRYPTED]
+        with Server(command, tmp_path / "db", kdc.environment) as server:
+
+            def attempt(environment, *words):
+                command = [kudu_home() / "bin/kudu", *words[:2], server.address, *words[2:]]
+                env = {**kudu_environment(), **environment}
+                result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=300, check=False)
+                return result.stderr if result.returncode else "done"
+
+            alice, boss, eve = (kdc.kinit(user) for user in ("alice", "boss", "eve"))
+            assert attempt(alice, "perf", "loadgen", "--run_scan") == "done"
+            assert "user 'alice' is not in --superuser_acl" in attempt(alice, "master", "get_flags")
+            assert attempt(boss, "master", "get_flags") == "done"
+            assert "user 'eve' is not in --user_acl" in attempt(eve, "table", "list")
+            assert "requires authentication" in attempt(kdc.environment, "table", "list")
+
+
+class Authority:
+    """A root and an intermediate with RSA keys, as a company would have."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.root = self.certify("root", "/CN=root")
+        self.middle = self.certify("middle", "/CN=middle", issuer="root")
+
+    def certify(self, name, subject, issuer=None, locking=("-noenc",)):
+        path = self.folder / name
+        signer = ["-CA", self.folder / f"{issuer}.pem", "-CAkey", self.folder / f"{issuer}.key"] if issuer else []
+        files = ["-keyout", f"{path}.key", "-out", f"{path}.pem"]
+        openssl("req", "-x509", "-newkey", "rsa:2048", *locking, "-subj", subject, *signer, *files)
+        return path.with_suffix(".pem")
+
+    def flags(self, name, subject):
+        chain = self.certify(name, subject, "middle", ("-passout", "pass:sesame"))
+        chain.write_text(chain.read_text() + self.middle.read_text())
+        return [
+            f"--rpc_certificate_file={chain}",
+            f"--rpc_private_key_file={chain.with_suffix('.key')}",
+            "--rpc_private_key_password_cmd=echo sesame",
+            f"--rpc_ca_certificate_file={self.root}",
+        ]
+
+
+@pytest.fixture(scope="module")
+def authority(tmp_path_factory):
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture(scope="module")
+def certified(authority):
+    return authority.flags("server", "/CN=server/UID=store")
+
+
+def test_given_certificates_say_who_is_a_server(tmp_path, authority, certified):
+    with start_role("master", tmp_path / "master", *certified, *ENCRYPTED, "--default_num_replicas=1") as master:
+        joining = [f"--tserver_master_addrs={master.address}", *ENCRYPTED]
+        with start_role("tserver", tmp_path / "other", *authority.flags("user", "/UID=alice"), *joining) as other:
+            wait_until(lambda: "is for the user 'store', not for 'alice'" in other.log, "it sees the difference")
+        with start_role("tserver", tmp_path / "tserver", *certified, *joining):
+            tablet_server_of(master)
+            assert len(json.loads(kudu("tserver", "list", master.address, "--format=json"))) == 1
+            kudu("perf", "loadgen", master.address, "--run_scan")
+        assert "sesame" not in master.log
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--rpc_private_key_password_cmd=echo sesam", "its password is wrong"),
+        ("--rpc_private_key_password_cmd=false sesame", "the command of --rpc_private_key_password_cmd has failed"),
+        ("--rpc_private_key_file={folder}/root.key", "the key is not the certificate's"),
+        ("--rpc_ca_certificate_file={folder}/server.key", "not certificates"),
+        ("--rpc_ca_certificate_file={folder}/middle.pem", "cannot be verified"),
+        ("--rpc_ca_certificate_file=", "give all of"),
+        ("--rpc_encryption=disabled", "need TLS"),
+        ("--rpc_tls_min_protocol=SSLv3", "must be TLSv1.2 or TLSv1.3"),
+        ("--rpc_tls_excluded_protocols=TLSv1.2,TLSv1.3", "leaves no version"),
+        ("--rpc_tls_ciphers=ROT13", "--rpc_tls_ciphers: no cipher match"),
+        ("--trusted_subnets=10.0.0.0", "--trusted_subnets: '10.0.0.0' is not a network"),
+    ],
+)
+def test_settings_that_cannot_work_stop_the_start(db, authority, certified, flag, message):
+    ports = ["--master-port=0", "--tserver-port=0"]
+    said = db.run("serve", *ports, *certified, flag.format(folder=authority.folder), code=1).stderr
+    assert message in said
+    assert "sesam" not in said
+    assert not db.path.exists()
