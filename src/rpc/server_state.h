@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "os/wait.h"
+#include "rpc/inspect.h"
 #include "rpc/intake.h"
 #include "rpc/outbox.h"
 #include "rpc/server.h"
@@ -21,7 +22,7 @@ typedef struct {
     ny_event closed;
     uint8_t *scratch, *sealed_scratch;
     uint64_t refusal_hash, warn_of_refusal_micros; /* The last refused login is not told again before then. */
-    uint64_t warn_of_packets_micros; /* No sooner, since their senders keep coming back. */
+    uint64_t warn_of_packets_micros;               /* No sooner, since their senders keep coming back. */
 } ny_rpc_loop;
 
 enum {
@@ -35,16 +36,23 @@ struct ny_rpc_server {
     ny_budget inbound, outbound, packets;
     ny_rpc_loop *loops;
     ny_pool *computing_logins, *waiting_logins; /* Apart, so that a silent issuer of JWTs holds up no other login. */
-    unsigned next_loop; /* The first loop's, which does the accepting. */
+    unsigned next_loop;                         /* The first loop's, which does the accepting. */
     atomic_size_t connection_count;
     atomic_bool stopping;
     ny_counter accepted_count, too_busy_count, expired_count;
+    _Atomic uint64_t slow_micros, next_slow_log_micros, unlogged_slow_count;
 
     ny_mutex mutex; /* Guards the rest. */
     NY_ARRAY(ny_rpc_port *) ports;
     size_t call_count;
     ny_condition no_calls;
 };
+
+enum { NY_CALL_SPEEDS = 4 };
+typedef struct {
+    _Atomic uint64_t next_micros; /* When it may be replaced. */
+    ny_call_summary *summary;     /* Or NULL. The server's mutex guards it. */
+} ny_call_sample;
 
 struct ny_rpc_port {
     ny_rpc_server *server;
@@ -53,6 +61,7 @@ struct ny_rpc_port {
     ny_timer *resume;
     ny_rpc_service *services;
     size_t service_count;
+    ny_call_sample **samples; /* By service, and then by method and speed. */
 };
 
 struct ny_connection {
@@ -90,6 +99,12 @@ struct ny_call {
     bool has_expired;
     ny_rpc_handler *next_handler;
     void *next_context;
+
+    const ny_rpc_service *service; /* The loop sets these two, if there is such a method. */
+    const ny_rpc_method *method;
+    uint64_t started_micros;
+    bool is_timed;
+    ny_call_timing timing;
 };
 
 /* connection.c */
@@ -100,6 +115,11 @@ void ny_connections_sweep(void *loop); /* Applies the time-outs, and closes conn
 
 /* caller.c. Sets the call's identity if it names another than its connection's, and checks that against the method. */
 NY_MUST_USE ny_code ny_call_authorize(ny_call *call, const ny_rpc_method *method, ny_status *status);
+
+/* inspect.c */
+void ny_call_note_end(ny_call *call, const char *outcome, uint64_t now_micros); /* Of one that is timed. */
+void ny_rpc_port_make_samples(ny_rpc_port *port);
+void ny_rpc_port_free_samples(ny_rpc_port *port);
 
 /* call.c. Takes over the request and sees that it is answered. Fails if the connection must end. */
 NY_MUST_USE ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny_status *status);

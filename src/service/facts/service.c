@@ -169,7 +169,7 @@ ny_code ny_facts_get(const ny_server *server, const char *topic_name, const json
 
 bool ny_facts_is_change(const char *topic_name) {
     const ny_topic *topic = ny_topic_find(topic_name);
-    return topic && topic->kind == NY_TOPIC_CHANGE;
+    return topic && (topic->kind == NY_TOPIC_CHANGE || topic->kind == NY_TOPIC_ORDER);
 }
 
 ny_rpc_client *ny_facts_client(const ny_server *server) {
@@ -205,7 +205,8 @@ const json_t *ny_facts_find_server(const json_t *servers, const char *id) {
 
 static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out, ny_status *status) {
     (void)role, (void)status;
-    static const ny_rpc_method method = {METHOD, &nyala__get_facts_request_pb__descriptor, take_call, false, NY_FOR_ADMINS | NY_FOR_SERVERS};
+    static const ny_rpc_method method = {METHOD, &nyala__get_facts_request_pb__descriptor, take_call, false,
+                                         NY_FOR_ADMINS | NY_FOR_SERVERS};
     if (!server->facts) {
         server->facts = NY_NEW(ny_facts);
         *server->facts = (ny_facts){.server = server,
