@@ -112,7 +112,10 @@ void ny_peers_lose(void *context, const ny_address *address, bool is_refused, co
         ny_peer *peer = peers->sorted.items[i];
         if (peer != peers->self && ny_address_equal(&peer->address, address)) NY_PUSH(there, peer);
     }
+    /* A member's login may fail for a moment, while keys change. A newcomer's fails because it has the wrong ones. */
+    bool is_shut_out = why->code == NY_NOT_AUTHORIZED && !ny_id_is_set(&peers->options.cluster_id);
     ny_mutex_unlock(&peers->mutex);
+    if (is_shut_out) ny_peers_tell_refusal(peers, address, why);
     for (size_t i = 0; i < there.count; i++) {
         ny_mutex_lock(&there.items[i]->delivery);
         ny_peer_lose(there.items[i], address, is_refused, why->message);

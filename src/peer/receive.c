@@ -39,6 +39,13 @@ static void refuse(ny_peers *peers, const ny_packet_header *header, bool is_stra
     ny_buffer_free(&body);
 }
 
+void ny_peers_tell_refusal(ny_peers *peers, const ny_address *address, const ny_status *why) {
+    for (size_t i = 0; i < NY_CHANNEL_END; i++) {
+        const ny_peer_listener *listener = &peers->listeners[i];
+        if (listener->on_refusal) listener->on_refusal(listener->context, address, why);
+    }
+}
+
 static ny_code take_refusal(ny_peers *peers, const ny_packet_header *header, ny_slice body, ny_status *status) {
     ny_refusal refusal;
     if (!ny_packet_read_refusal(body, &refusal)) return ny_fail(status, NY_CORRUPTION, "malformed packet: bad refusal");
@@ -54,10 +61,7 @@ static ny_code take_refusal(ny_peers *peers, const ny_packet_header *header, ny_
         ny_peer_lose(meant, &refusal.dialed, true, refusal.why.message);
         ny_mutex_unlock(&meant->delivery);
     }
-    for (size_t i = 0; i < NY_CHANNEL_END; i++) {
-        const ny_peer_listener *listener = &peers->listeners[i];
-        if (listener->on_refusal) listener->on_refusal(listener->context, &refusal.dialed, &refusal.why);
-    }
+    ny_peers_tell_refusal(peers, &refusal.dialed, &refusal.why);
     return NY_OK;
 }
 

@@ -100,6 +100,7 @@ void ny_mail_free(ny_mail *mail);
 
 /* receive.c. */
 ny_code ny_peers_receive(void *context, ny_slice packet, ny_status *status);
+void ny_peers_tell_refusal(ny_peers *peers, const ny_address *address, const ny_status *why);
 void ny_peers_deliver_to_self(ny_peers *peers, ny_slice body);
 
 /* liveness.c. */
