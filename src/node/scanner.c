@@ -1,6 +1,7 @@
-/* A tablet's scan, with what clients add to it: Bloom filters, a limit and the IS_DELETED column. */
+/* A tablet's scan, with what clients add to it: Bloom filters, masks, a limit and the IS_DELETED column. */
 #include "column/changes.h"
 #include "node/scanner_state.h"
+#include "tablet/restricted.h"
 #include "tablet/scan_append.h"
 
 enum {
@@ -61,10 +62,14 @@ static bool reaches_below(const ny_scan_spec *spec, ny_timestamp horizon) {
            (spec->is_diff ? spec->diff_start : spec->snapshot) < horizon;
 }
 
-static ny_code open_scan(ny_tablet *tablet, ny_scan_spec *spec, bool reads_latest, ny_scan **out, ny_status *status) {
+static ny_code open_scan(ny_tablet *tablet, ny_scan_spec *spec, const ny_scanner_request *request, ny_scan **out,
+                         ny_status *status) {
+    bool reads_latest = request->reads_latest;
     for (;;) {
         if (reads_latest) spec->snapshot = ny_tablet_get_stats(tablet).applied.timestamp + 1;
-        if (ny_scan_open(tablet, spec, out, status) == NY_OK) return NY_OK;
+        ny_code code = request->restriction ? ny_scan_open_restricted(tablet, spec, request->restriction, out, status)
+                                            : ny_scan_open(tablet, spec, out, status);
+        if (code == NY_OK) return NY_OK;
         ny_timestamp horizon = ny_tablet_get_stats(tablet).horizon;
         /* The horizon is an entry too, so what is applied now lies above it. */
         if (reads_latest && spec->snapshot < horizon) continue;
@@ -84,16 +89,27 @@ static ny_code admit(ny_scanner *scanner, uint32_t column_count, ny_status *stat
     return code;
 }
 
-static ny_code open_in(ny_slot *slot, const ny_scanner_request *request, ny_scanner **out, ny_status *status) {
+static ny_code add_masks(ny_scanner *scanner, const ny_restriction *restriction, const ny_schema *schema,
+                         ny_scan_spec *spec, ny_status *status) {
+    scanner->facts.hides_rows =
+        (restriction->filter_count > 0 || spec->is_changes) && !NY_PLANTED("hidden_rows_show_as_more");
+    ny_code code = ny_masker_create(restriction, schema, spec, &scanner->arena, &scanner->masker, status);
+    if (scanner->masker && !scanner->survivors) make_survivors(scanner);
+    return code;
+}
+
+static ny_code open_in(ny_slot *slot, const ny_schema *schema, const ny_scanner_request *request, ny_scanner **out,
+                       ny_status *status) {
     ny_scanner *scanner = NY_NEW(ny_scanner);
     scanner->node = slot->node;
     scanner->tablet_id = slot->id;
     ny_scanner_enlist(scanner);
     ny_scan_spec spec = copy_request(scanner, request);
-    ny_code code = open_scan(ny_replica_tablet(slot->replica), &spec, request->reads_latest, &scanner->scan, status);
+    ny_code code = request->restriction ? add_masks(scanner, request->restriction, schema, &spec, status) : NY_OK;
+    if (code == NY_OK) code = open_scan(ny_replica_tablet(slot->replica), &spec, request, &scanner->scan, status);
     if (code == NY_OK) {
         scanner->facts.is_point = ny_scan_is_point(scanner->scan);
-        scanner->is_drained = ny_scan_row_bound(scanner->scan) == 0;
+        scanner->is_drained = ny_scan_row_bound(scanner->scan) == 0 && !scanner->facts.hides_rows;
         /* A read of one key ends with its call, so other clients' idle scanners need not keep it out. */
         if (request->may_linger || !scanner->facts.is_point) code = admit(scanner, spec.column_count, status);
     }
@@ -142,7 +158,7 @@ ny_code ny_scanner_open(ny_node *node, const ny_table *table, uint32_t tablet, c
     ny_timestamp awaited = request->reads_latest ? request->latest_covers : request->spec.snapshot;
     if (code == NY_OK) code = ny_slot_prepare_read(slot, awaited, wait, &is_ready, status);
     uint32_t version = code == NY_OK && is_ready ? applied_schema_version(slot) : 0;
-    if (code == NY_OK && is_ready) code = open_in(slot, request, out, status);
+    if (code == NY_OK && is_ready) code = open_in(slot, table->schema, request, out, status);
     if (code == NY_NOT_FOUND && is_behind) ny_status_prefix(status, "%s", catch_up_status.message);
     else if (code == NY_NOT_FOUND && version < table->schema->version)
         code = ny_fail(status, NY_SERVICE_UNAVAILABLE, "this replica of tablet %s is yet to be altered; try again",
@@ -161,6 +177,7 @@ void ny_scanner_close(ny_scanner *scanner) {
     for (uint32_t c = 0; scanner->survivors && c <= scanner->facts.column_count; c++)
         ny_vector_free(&scanner->survivors[c]);
     ny_vector_free(&scanner->all_false);
+    ny_masker_close(scanner->masker);
     ny_budget_release(&scanner->node->scanners.budget, scanner->charged_bytes);
     ny_arena_free(&scanner->arena);
     free(scanner->survivors);
@@ -171,7 +188,7 @@ void ny_scanner_close(ny_scanner *scanner) {
 void ny_scanner_count_memory(ny_scanner *scanner) {
     if (!scanner->reader) return;
     size_t bytes = SCANNER_BYTES + scanner->arena.total_bytes + ny_scan_memory_bytes(scanner->scan) +
-                   ny_scan_reader_memory_bytes(scanner->reader);
+                   ny_scan_reader_memory_bytes(scanner->reader) + ny_masker_memory_bytes(scanner->masker);
     for (uint32_t c = 0; scanner->survivors && c <= scanner->facts.column_count; c++)
         bytes += ny_vector_memory_bytes(&scanner->survivors[c]);
     ny_budget_charge(&scanner->node->scanners.budget, bytes);
@@ -196,10 +213,13 @@ static void arrange_columns(ny_scanner *scanner, const ny_rows *read) {
     scanner->rows = (ny_scanner_rows){scanner->columns, read->keys, 0, read->count};
 }
 
-static void apply_blooms(ny_scanner *scanner, const ny_rows *read) {
+static void sift_rows(ny_scanner *scanner, ny_rows *read) {
     uint16_t kept[NY_SCAN_ROWS_MAX];
     uint32_t count = read->count, column_count = scanner->facts.column_count;
-    for (uint32_t row = 0; row < count; row++) kept[row] = (uint16_t)row;
+    if (scanner->masker) count = ny_masker_apply(scanner->masker, read, kept);
+    else
+        for (uint32_t row = 0; row < count; row++) kept[row] = (uint16_t)row;
+    arrange_columns(scanner, read);
     for (uint32_t i = 0; i < scanner->bloom_count; i++)
         count = ny_bloom_select(&scanner->blooms[i], &read->columns[scanner->bloom_places[i]], kept, count);
     scanner->rows.count = count;
@@ -221,8 +241,8 @@ static ny_code read_more(ny_scanner *scanner, ny_status *status) {
     /* A key has one row. */
     scanner->is_drained = read.count == 0 ? !read.is_paused : scanner->facts.is_point;
     if (read.count == 0) return NY_OK;
-    arrange_columns(scanner, &read);
-    if (scanner->bloom_count) apply_blooms(scanner, &read);
+    if (scanner->bloom_count || scanner->masker) sift_rows(scanner, &read);
+    else arrange_columns(scanner, &read);
     scanner->rows.count = (uint32_t)NY_MIN(scanner->rows.count, scanner->rows_left);
     return NY_OK;
 }
@@ -244,7 +264,7 @@ void ny_scanner_advance(ny_scanner *scanner, uint32_t count) {
 bool ny_scanner_can_append(const ny_scanner *scanner) {
     return scanner->reader && ny_scan_reader_can_append(scanner->reader) && scanner->rows.count == 0 &&
            !scanner->is_drained && scanner->rows_left >= NY_BLOCK_ROWS && scanner->bloom_count == 0 &&
-           scanner->is_deleted_at < 0;
+           !scanner->masker && scanner->is_deleted_at < 0;
 }
 
 ny_code ny_scanner_append(ny_scanner *scanner, ny_vector *columns, uint32_t *count, ny_status *status) {

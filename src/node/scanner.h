@@ -3,6 +3,7 @@
 #pragma once
 
 #include "column/bloom.h"
+#include "column/restriction.h"
 #include "node/node.h"
 
 typedef struct ny_scanner ny_scanner;
@@ -15,6 +16,9 @@ typedef struct {
     ny_timestamp oldest_asked;  /* The oldest timestamp that the client chose, or NY_TIMESTAMP_MAX. */
     const ny_bloom *blooms;
     uint32_t bloom_count;
+    /* Or NULL. Predicates, Bloom filters and the limit apply to what it leaves. The caller has checked that they name
+     * no hidden column, and that nothing shows or bounds a key that is hidden or masked. */
+    const ny_restriction *restriction;
     uint64_t limit;
     const ny_reply_column *results; /* The spec's columns, and IS_DELETED among them unless `is_deleted_at` is -1. */
     int is_deleted_at;
@@ -40,7 +44,8 @@ typedef struct {
     const ny_reply_column *columns;
     uint32_t column_count;
     unsigned format;
-    bool is_point; /* It reads one key at most. */
+    bool is_point;   /* It reads one key at most. */
+    bool hides_rows; /* So whether more is stored must not show. */
 } ny_scanner_facts;
 const ny_scanner_facts *ny_scanner_get_facts(const ny_scanner *scanner);
 

@@ -3,6 +3,7 @@
 
 #include "node/internal.h"
 #include "node/scanner.h"
+#include "node/scanner_masks.h"
 
 struct ny_scanner {
     ny_node *node;
@@ -16,6 +17,7 @@ struct ny_scanner {
     ny_scan *scan;
     ny_scan_reader *reader; /* Opened by the first peek. */
     int is_deleted_at;
+    ny_masker *masker; /* Or NULL. */
     ny_bloom *blooms;
     uint32_t *bloom_places; /* Among the columns read: those projected, then any that only filters need. */
     uint32_t bloom_count;

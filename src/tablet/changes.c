@@ -38,7 +38,7 @@ struct ny_changes_reader {
 
     bool *is_needed;    /* For each of the companion's columns: whether it is projected or tested, */
     ny_vector *columns; /* and if so its cells in the batch. */
-    ny_vector unneeded, keys;
+    ny_vector unneeded, masked, keys;
     ny_vector *results; /* The projection and then the keys, where not every image is returned. */
     ny_vector *views;   /* The projection, where every image is. */
 };
@@ -82,7 +82,10 @@ ny_changes_reader *ny_changes_reader_open(ny_scan *scan) {
     }
     for (uint32_t i = 0; i < scan->conjunction.count; i++)
         reader->is_needed[index_of(scan, scan->conjunction.items[i].column_id)] = true;
-    reader->unneeded.physical = reader->keys.physical = reader->results[scan->projection_count].physical = NY_BYTES;
+    for (uint32_t i = 0; i < scan->row_filter.count; i++)
+        reader->is_needed[index_of(scan, scan->row_filter.items[i].column_id)] = true;
+    reader->unneeded.physical = reader->masked.physical = reader->keys.physical =
+        reader->results[scan->projection_count].physical = NY_BYTES;
     reader->pass.is_last = scan->row_bound == 0 || atomic_fetch_add(&scan->next_morsel, 1) > 0;
     if (reader->pass.is_last) return reader;
     reader->moments = ny_moments_open(scan, &reader->cells);
@@ -96,6 +99,7 @@ void ny_changes_reader_close(ny_changes_reader *reader) {
     ny_moments_close(reader->moments);
     ny_past_cells_free(&reader->cells);
     ny_vector_free(&reader->unneeded);
+    ny_vector_free(&reader->masked);
     ny_vector_free(&reader->keys);
     free(reader->batch);
     free(reader->by_part.items);
@@ -108,7 +112,8 @@ void ny_changes_reader_close(ny_changes_reader *reader) {
 
 size_t ny_changes_reader_memory_bytes(const ny_changes_reader *reader) {
     size_t bytes = sizeof *reader + ny_past_cells_memory_bytes(&reader->cells) +
-                   ny_vector_memory_bytes(&reader->unneeded) + ny_vector_memory_bytes(&reader->keys);
+                   ny_vector_memory_bytes(&reader->unneeded) + ny_vector_memory_bytes(&reader->masked) +
+                   ny_vector_memory_bytes(&reader->keys);
     if (reader->moments) bytes += sizeof *reader->batch + ny_moments_memory_bytes(reader->moments);
     for (uint32_t c = 0; c < reader->scan->companion->column_count; c++)
         bytes += ny_vector_memory_bytes(&reader->columns[c]);
@@ -197,7 +202,24 @@ static bool same_as_next(const ny_vector *cells, uint32_t row) {
     return width == 8 ? memcmp(cell, cell + 8, 8) == 0 : memcmp(cell, cell + width, width) == 0;
 }
 
-static void note_differences(image_batch *batch, const ny_vector *cells) {
+static bool is_hidden(const ny_scan *scan, uint32_t column_id) {
+    return scan->seen && !ny_restriction_find(scan->seen, column_id) && !NY_PLANTED("hidden_columns_give_events");
+}
+
+static const ny_vector *as_seen(ny_changes_reader *reader, uint32_t column_id, const ny_vector *cells) {
+    const ny_seen_column *column = reader->scan->seen ? ny_restriction_find(reader->scan->seen, column_id) : NULL;
+    if (!column || !column->mask) return cells;
+    if (reader->masked.physical != cells->physical) ny_vector_free(&reader->masked);
+    reader->masked.physical = cells->physical;
+    column->mask(cells, column->type, &reader->masked);
+    return &reader->masked;
+}
+
+/* Only what the reader can see counts, or events would tell it when hidden values change, and when they do not. */
+static void note_differences(ny_changes_reader *reader, uint32_t column_id, const ny_vector *cells) {
+    image_batch *batch = reader->batch;
+    if (batch->same_count == 0 || is_hidden(reader->scan, column_id)) return;
+    cells = as_seen(reader, column_id, cells);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < batch->same_count; i++) {
         batch->same[kept] = batch->same[i];
@@ -216,15 +238,16 @@ static ny_code read_cells(ny_changes_reader *reader, size_t bytes_max, ny_status
         ny_code code = read_column(reader, &companion->columns[c], bytes_max, &reader->columns[c], status);
         if (code != NY_OK || reader->cells.is_too_large) return code;
         bytes_max -= NY_MIN(ny_vector_size_bytes(&reader->columns[c]), bytes_max);
-        if (c >= companion->key_count) note_differences(batch, &reader->columns[c]);
+        if (c >= companion->key_count) note_differences(reader, companion->columns[c].id, &reader->columns[c]);
     }
     for (uint32_t c = companion->key_count; c < companion->column_count && batch->same_count; c++) {
         if (reader->is_needed[c] || NY_PLANTED("changes_compare_only_the_projection")) continue;
+        if (is_hidden(reader->scan, companion->columns[c].id)) continue;
         if (reader->unneeded.physical != reader->columns[c].physical) ny_vector_free(&reader->unneeded);
         reader->unneeded.physical = reader->columns[c].physical;
         ny_code code = read_column(reader, &companion->columns[c], bytes_max, &reader->unneeded, status);
         if (code != NY_OK || reader->cells.is_too_large) return code;
-        note_differences(batch, &reader->unneeded);
+        note_differences(reader, companion->columns[c].id, &reader->unneeded);
     }
     return NY_OK;
 }
@@ -275,17 +298,33 @@ static void fill_keys(ny_changes_reader *reader) {
     keys->count = batch->count;
 }
 
+static void test_images(ny_changes_reader *reader, const ny_conjunction *conjunction) {
+    image_batch *batch = reader->batch;
+    for (uint32_t p = 0; p < conjunction->count; p++) {
+        const ny_predicate *test = &conjunction->items[p];
+        for (uint32_t first = 0; first < batch->count; first += NY_BLOCK_ROWS)
+            ny_filter_vector(&reader->columns[index_of(reader->scan, test->column_id)], first,
+                             NY_MIN(batch->count - first, NY_BLOCK_ROWS), test, batch->wanted + first / 64);
+    }
+}
+
+/* An update of which the row filter passes one image is a delete or an insert. */
+static void apply_row_filter(ny_changes_reader *reader) {
+    image_batch *batch = reader->batch;
+    test_images(reader, &reader->scan->row_filter);
+    for (uint32_t i = 0; i + 1 < batch->count; i++) {
+        if (batch->ops[i] != NY_CHANGE_BEFORE || ny_bit(batch->wanted, i) == ny_bit(batch->wanted, i + 1)) continue;
+        batch->ops[i] = NY_CHANGE_DELETE;
+        batch->ops[i + 1] = NY_CHANGE_INSERT;
+    }
+}
+
 static void choose_images(ny_changes_reader *reader) {
     const ny_scan *scan = reader->scan;
     image_batch *batch = reader->batch;
-    memset(batch->wanted, 0xff, sizeof batch->wanted);
-    for (uint32_t i = 0; i < batch->same_count; i++) ny_bitmap_fill(batch->wanted, batch->same[i], 2, false);
-    for (uint32_t p = 0; p < scan->conjunction.count; p++) {
-        const ny_predicate *test = &scan->conjunction.items[p];
-        for (uint32_t first = 0; first < batch->count; first += NY_BLOCK_ROWS)
-            ny_filter_vector(&reader->columns[index_of(scan, test->column_id)], first,
-                             NY_MIN(batch->count - first, NY_BLOCK_ROWS), test, batch->wanted + first / 64);
-    }
+    for (uint32_t i = 0; i < batch->same_count; i++)
+        if (batch->ops[batch->same[i]] == NY_CHANGE_BEFORE) ny_bitmap_fill(batch->wanted, batch->same[i], 2, false);
+    test_images(reader, &scan->conjunction);
     /* Passes keep to the bounds as far as stamps can: only the first event and the last may stray. */
     for (uint32_t i = 0; scan->checks_keys && i < batch->count; i++)
         if ((i < 2 || i + 2 >= batch->count) && !ny_scan_key_in_bounds(scan, ny_vector_bytes(&reader->keys, i)))
@@ -294,6 +333,8 @@ static void choose_images(ny_changes_reader *reader) {
 
 static void give_images(ny_changes_reader *reader, ny_rows *rows) {
     const ny_scan *scan = reader->scan;
+    memset(reader->batch->wanted, 0xff, sizeof reader->batch->wanted);
+    if (scan->row_filter.count) apply_row_filter(reader);
     fill_times_and_ops(reader);
     if (scan->ordered || scan->checks_keys) fill_keys(reader);
     choose_images(reader);

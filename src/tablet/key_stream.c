@@ -72,10 +72,10 @@ static ny_code start(ny_key_stream *stream, ny_status *status) {
     ny_keyed_rows_init(&stream->chunk, scan);
     ny_code code = NY_OK;
     if (stream->choice != NY_ALL_ROWS) stream->chosen = ny_alloc_zeroed(bitmap_bytes(stream));
-    if (stream->choice == NY_WRITTEN_ROWS)
+    if (stream->choice == NY_WRITTEN_ROWS || stream->choice == NY_WRITTEN_OR_ENDED_ROWS)
         code = ny_window_mark_written(stream->window, scan->home, scan->view->schema, part, stream->rest.end,
                                       stream->chosen, status);
-    if (stream->choice == NY_ENDED_ROWS)
+    if (code == NY_OK && (stream->choice == NY_ENDED_ROWS || stream->choice == NY_WRITTEN_OR_ENDED_ROWS))
         code = ny_window_mark_ended(stream->window, scan->home, part, stream->rest.end, stream->chosen, status);
     if (code != NY_OK || !part->memtable) return code;
     sort_memtable(stream);

@@ -4,7 +4,7 @@
 #include "tablet/scan.h"
 #include "tablet/window.h"
 
-typedef enum { NY_ALL_ROWS, NY_WRITTEN_ROWS, NY_ENDED_ROWS } ny_row_choice;
+typedef enum { NY_ALL_ROWS, NY_WRITTEN_ROWS, NY_ENDED_ROWS, NY_WRITTEN_OR_ENDED_ROWS } ny_row_choice;
 
 /* Rows with their keys. The first columns are the key's. */
 typedef struct {

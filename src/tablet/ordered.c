@@ -1,6 +1,7 @@
 /* A diff scan merges two kinds of stream: the rows of the snapshot that were written in the window, and the rows of the
  * window's start that ended in it. An ended row stands for a delete unless its key comes in the first kind too. Its
- * predicates wait until then, or a row that they hide would look deleted. */
+ * predicates wait until then, or a row that they hide would look deleted. Under a row filter it should: the second kind
+ * then has the rows that were updated too, and a version that the filter hides is as if it had not come. */
 #include "tablet/ordered.h"
 
 #include "encoding/filter.h"
@@ -12,7 +13,7 @@ enum { ROOMY_STREAMS_MAX = 24, PAUSE_AFTER_STREAMS = 2 };
 struct ny_ordered_reader {
     ny_scan *scan;
     NY_ARRAY(const ny_column *) columns; /* The key, the projection and a diff scan's predicate columns, each once. */
-    uint32_t *projected, *filtered;      /* Where among those each projected and each predicate's column is. */
+    uint32_t *projected;                 /* Where among those each projected column is. */
     ny_scan *present, *past;
     NY_ARRAY(ny_key_stream) streams; /* By the least key that they can give. */
     size_t started_count;
@@ -30,11 +31,15 @@ static uint32_t place_of(ny_ordered_reader *reader, const ny_column *column) {
     return (uint32_t)reader->columns.count - 1;
 }
 
+static uint32_t place_of_tested(ny_ordered_reader *reader, const ny_predicate *test) {
+    const ny_schema *schema = reader->scan->view->schema;
+    return place_of(reader, &schema->columns[ny_schema_find_id(schema, test->column_id)]);
+}
+
 static void choose_columns(ny_ordered_reader *reader) {
     const ny_scan *scan = reader->scan;
     const ny_schema *schema = scan->view->schema;
     reader->projected = NY_NEW_ARRAY(uint32_t, scan->projection_count);
-    reader->filtered = NY_NEW_ARRAY(uint32_t, scan->conjunction.count);
     reader->results = NY_NEW_ARRAY(ny_vector, scan->projection_count);
     for (uint32_t c = 0; c < schema->key_count; c++) NY_PUSH(reader->columns, &schema->columns[c]);
     for (uint32_t i = 0; i < scan->projection_count; i++) {
@@ -42,8 +47,8 @@ static void choose_columns(ny_ordered_reader *reader) {
         reader->results[i].physical = ny_type_physical(scan->projection[i]->type);
     }
     for (uint32_t i = 0; i < scan->conjunction.count && scan->is_diff; i++)
-        reader->filtered[i] =
-            place_of(reader, &schema->columns[ny_schema_find_id(schema, scan->conjunction.items[i].column_id)]);
+        place_of_tested(reader, &scan->conjunction.items[i]);
+    for (uint32_t i = 0; i < scan->row_filter.count; i++) place_of_tested(reader, &scan->row_filter.items[i]);
 }
 
 static ny_slice least_key(const ny_key_stream *stream) {
@@ -80,7 +85,8 @@ ny_ordered_reader *ny_ordered_reader_open(ny_scan *scan) {
     ny_keyed_rows_init(&reader->batch, reader->present);
     if (scan->conjunction.matches_nothing || atomic_fetch_add(&scan->next_morsel, 1) > 0) return reader;
     add_streams(reader, reader->present, scan->is_diff ? NY_WRITTEN_ROWS : NY_ALL_ROWS);
-    if (scan->is_diff) add_streams(reader, reader->past, NY_ENDED_ROWS);
+    if (scan->is_diff)
+        add_streams(reader, reader->past, scan->row_filter.count ? NY_WRITTEN_OR_ENDED_ROWS : NY_ENDED_ROWS);
     if (reader->streams.count) qsort(reader->streams.items, reader->streams.count, sizeof(ny_key_stream), by_least_key);
     return reader;
 }
@@ -98,7 +104,6 @@ void ny_ordered_reader_close(ny_ordered_reader *reader) {
     free((void *)reader->active.items);
     free((void *)reader->columns.items);
     free(reader->projected);
-    free(reader->filtered);
     free(reader->results);
     free(reader);
 }
@@ -152,20 +157,39 @@ static void take_rows(ny_ordered_reader *reader, ny_key_stream *stream, ny_slice
     for (uint32_t c = 0; c < chunk->column_count; c++)
         ny_vector_append_rows(&reader->batch.columns[c], &chunk->columns[c], rows, count);
     ny_vector_append_rows(&reader->batch.keys, &chunk->keys, rows, count);
-    ny_vector_append_repeated(&reader->batch_ended, (ny_value){.integer = stream->choice == NY_ENDED_ROWS}, count);
+    ny_vector_append_repeated(&reader->batch_ended, (ny_value){.integer = stream->scan == reader->past}, count);
     chunk->next = end;
 }
 
-static void keep_net_changes(ny_ordered_reader *reader) {
-    ny_keyed_rows *batch = &reader->batch;
-    const ny_conjunction *conjunction = &reader->scan->conjunction;
-    uint32_t count = batch->keys.count;
+/* A bit for each row of the batch. The caller frees it. */
+static uint64_t *find_matches(ny_ordered_reader *reader, const ny_conjunction *conjunction) {
+    uint32_t count = reader->batch.keys.count;
     uint64_t *matches = NY_NEW_ARRAY(uint64_t, (count / NY_BLOCK_ROWS + 1) * NY_BLOCK_WORDS);
     ny_bitmap_fill(matches, 0, count, true);
-    for (uint32_t i = 0; i < conjunction->count; i++)
+    for (uint32_t i = 0; i < conjunction->count; i++) {
+        const ny_predicate *test = &conjunction->items[i];
+        const ny_vector *cells = &reader->batch.columns[place_of_tested(reader, test)];
         for (uint32_t first = 0; first < count; first += NY_BLOCK_ROWS)
-            ny_filter_vector(&batch->columns[reader->filtered[i]], first, NY_MIN(count - first, NY_BLOCK_ROWS),
-                             &conjunction->items[i], matches + first / 64);
+            ny_filter_vector(cells, first, NY_MIN(count - first, NY_BLOCK_ROWS), test, matches + first / 64);
+    }
+    return matches;
+}
+
+static void keep_seen_versions(ny_ordered_reader *reader) {
+    ny_keyed_rows *batch = &reader->batch;
+    uint64_t *seen = find_matches(reader, &reader->scan->row_filter);
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->order.count; i++)
+        if (ny_bit(seen, batch->order.items[i])) batch->order.items[kept++] = batch->order.items[i];
+    batch->order.count = kept;
+    free(seen);
+}
+
+static void keep_net_changes(ny_ordered_reader *reader) {
+    if (reader->scan->row_filter.count) keep_seen_versions(reader);
+    ny_keyed_rows *batch = &reader->batch;
+    size_t count = batch->order.count;
+    uint64_t *matches = find_matches(reader, &reader->scan->conjunction);
     const int8_t *ended = reader->batch_ended.values;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {

@@ -1,6 +1,7 @@
 /* What a scan's readers share. */
 #pragma once
 
+#include "column/restriction.h"
 #include "tablet/window.h"
 
 /* Rows [first, end) of one part: what a reader takes at a time. */
@@ -25,6 +26,8 @@ struct ny_scan {
     ny_timestamp diff_start;
     const ny_schema *companion; /* These two of a scan of changes, whose columns and keys are the companion's. */
     ny_window window;
+    ny_conjunction row_filter;  /* These two of a restricted scan that compares versions: see restricted.h. */
+    const ny_restriction *seen; /* Its columns only. NULL if the reader sees all. */
     NY_ARRAY(ny_morsel) morsels;
     uint64_t row_bound;
 
