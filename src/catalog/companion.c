@@ -105,6 +105,10 @@ static char *describe_ranges(const ny_table *table) {
 }
 
 const ny_table *ny_companion_with_state(const ny_table *companion, ny_timestamp now) {
+    return ny_companion_with_state_for(companion, now, NULL);
+}
+
+const ny_table *ny_companion_with_state_for(const ny_table *companion, ny_timestamp now, const char *owner) {
     ny_owned_table *owned = NY_NEW(ny_owned_table);
     atomic_init(&owned->refs, 1);
     owned->table = *companion;
@@ -113,10 +117,11 @@ const ny_table *ny_companion_with_state(const ny_table *companion, ny_timestamp 
     ny_arena *arena = &owned->arena;
     uint32_t count = 0;
     ny_property *properties = ny_arena_alloc(arena, (companion->hold_count + 2) * sizeof *properties);
-    for (; count < companion->hold_count; count++) {
-        const ny_hold *hold = &companion->holds[count];
+    for (uint32_t i = 0; i < companion->hold_count; i++) {
+        const ny_hold *hold = &companion->holds[i];
+        if (owner && strcmp(hold->owner, owner) != 0) continue;
         ny_alter_step step = ny_hold_step(hold->consumer, hold->position, hold->cursor, arena);
-        properties[count] = (ny_property){step.name, step.text};
+        properties[count++] = (ny_property){step.name, step.text};
     }
     properties[count++] = (ny_property){NY_PROPERTY_FEED_NOW, keep(arena, ny_format("%" PRIu64, now))};
     properties[count++] = (ny_property){NY_PROPERTY_FEED_RANGES, keep(arena, describe_ranges(companion))};

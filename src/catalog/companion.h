@@ -35,6 +35,8 @@ ny_id ny_companion_id(const ny_id *id);
 NY_MUST_USE ny_code ny_companion_get(const ny_table *table, const ny_table **out, ny_status *status);
 /* The same with the feed's state as its properties. `now` was read before the definition was looked up. */
 const ny_table *ny_companion_with_state(const ny_table *companion, ny_timestamp now);
+/* Likewise, but of the holds only those that `owner` has are among the properties. NULL stands for every owner. */
+const ny_table *ny_companion_with_state_for(const ny_table *companion, ny_timestamp now, const char *owner);
 /* NY_INVALID_ARGUMENT, saying that the companion is read-only. */
 NY_MUST_USE ny_code ny_companion_refuse(const char *name, ny_status *status);
 

@@ -57,7 +57,7 @@ const char *ny_property_consumer(const char *key) {
 
 /* *out borrows both texts. */
 static ny_code parse_hold(const char *consumer, const char *value, ny_hold *out, ny_status *status) {
-    *out = (ny_hold){.consumer = consumer};
+    *out = (ny_hold){.consumer = consumer, .owner = ""};
     const char *at = value;
     for (; *at >= '0' && *at <= '9' && out->position <= NY_TIMESTAMP_MAX / 10; at++)
         out->position = out->position * 10 + (ny_timestamp)(*at - '0');
@@ -105,8 +105,9 @@ static void remove_hold(ny_draft *draft, const char *consumer) {
     draft->holds.count = kept;
 }
 
-static ny_code apply_step(ny_draft *draft, const char *consumer, const char *value, ny_timestamp latest,
+static ny_code apply_step(ny_draft *draft, const ny_table *before, const ny_alter_step *step, ny_timestamp latest,
                           ny_status *status) {
+    const char *consumer = ny_property_consumer(step->name), *value = step->text;
     ny_code code = ny_consumer_check_name(consumer, status);
     remove_hold(draft, consumer);
     if (code != NY_OK || !value || !*value) return code;
@@ -117,6 +118,9 @@ static ny_code apply_step(ny_draft *draft, const char *consumer, const char *val
         return ny_fail(status, NY_INVALID_ARGUMENT, "position %" PRIu64 " of consumer %s is in the future",
                        hold.position, consumer);
     if (draft->holds.count == (size_t)2 * NY_CONSUMERS_MAX) return fail_too_many(status); /* Later steps may drop. */
+    const ny_hold *old = ny_table_find_hold(before, consumer);
+    if (old) hold.owner = old->owner;
+    if (step->hold_owner) hold.owner = step->hold_owner;
     NY_PUSH(draft->holds, hold);
     return NY_OK;
 }
@@ -139,7 +143,7 @@ ny_code ny_table_alter_holds(const ny_table *companion, const ny_alter_step *ste
     ny_draft draft = ny_draft_of(companion->base);
     ny_code code = ny_hold_steps_check(companion->name, steps, step_count, status);
     for (uint32_t i = 0; code == NY_OK && i < step_count; i++)
-        code = apply_step(&draft, ny_property_consumer(steps[i].name), steps[i].text, latest, status);
+        code = apply_step(&draft, companion, &steps[i], latest, status);
     if (draft.holds.count > 1) qsort(draft.holds.items, draft.holds.count, sizeof(ny_hold), order_holds);
     bool holds_more = least_position(draft.holds.items, draft.holds.count) < ny_table_held_from(companion);
     if (holds_more && !NY_PLANTED("holds_are_not_logged")) draft.schema_version++;

@@ -159,8 +159,8 @@ static void copy_holds(ny_owned_table *owned, const ny_draft *draft) {
     ny_hold *holds = ny_arena_alloc(&owned->arena, draft->holds.count * sizeof *holds);
     for (size_t i = 0; i < draft->holds.count; i++) {
         ny_hold hold = draft->holds.items[i];
-        holds[i] =
-            (ny_hold){copy_text(&owned->arena, hold.consumer), hold.position, copy_text(&owned->arena, hold.cursor)};
+        holds[i] = (ny_hold){copy_text(&owned->arena, hold.consumer), hold.position,
+                             copy_text(&owned->arena, hold.cursor), copy_text(&owned->arena, hold.owner)};
     }
     owned->table.holds = holds;
     owned->table.hold_count = (uint32_t)draft->holds.count;

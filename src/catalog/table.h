@@ -28,6 +28,7 @@ typedef struct {
     const char *consumer;
     ny_timestamp position;
     const char *cursor; /* The consumer's own text. Never NULL. */
+    const char *owner;  /* The user who set it under access policies, or empty. Never NULL. */
 } ny_hold;
 
 /* Immutable and reference-counted. Names are case-sensitive here; SQL folds them. */
@@ -131,4 +132,5 @@ typedef struct {
     ny_column column;
     ny_range_spec range;
     uint32_t replica_count;
+    const char *hold_owner; /* Of a step that sets a consumer's hold. NULL keeps the one that it has, if any. */
 } ny_alter_step;

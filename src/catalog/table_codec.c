@@ -3,9 +3,9 @@
 #include "column/utf8.h"
 
 /* The second adds the purge time, the revision and with a revision the servers; the third has a revision and no
- * servers; the fourth is the holds, and then one of the others. The lowest that can hold a table is written, so each
- * table has one form. */
-enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2, FORMAT_REPLICATED = 3, FORMAT_HELD = 4 };
+ * servers; the fourth is the holds, and then one of the others; the fifth adds the holds' owners. The lowest that can
+ * hold a table is written, so each table has one form. */
+enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2, FORMAT_REPLICATED = 3, FORMAT_HELD = 4, FORMAT_OWNED = 5 };
 enum { DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8, HOLD_BYTES_MIN = 16 };
 
 static void put_column_ids(ny_buffer *out, const uint32_t *ids, uint32_t count) {
@@ -32,13 +32,21 @@ static void put_range(ny_buffer *out, const ny_table *table, const ny_range *ran
     for (uint32_t i = 0; i < count; i++) ny_put_id(out, &table->tablet_ids[range->first_tablet + i]);
 }
 
+static uint8_t format_of_holds(const ny_hold *holds, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (*holds[i].owner) return FORMAT_OWNED;
+    return FORMAT_HELD;
+}
+
 static void put_holds(ny_buffer *out, const ny_table *table) {
-    ny_put_u8(out, FORMAT_HELD);
+    uint8_t format = format_of_holds(table->holds, table->hold_count);
+    ny_put_u8(out, format);
     ny_put_u32(out, table->hold_count);
     for (uint32_t i = 0; i < table->hold_count; i++) {
         ny_put_sized(out, ny_slice_of(table->holds[i].consumer));
         ny_put_u64(out, table->holds[i].position);
         ny_put_sized(out, ny_slice_of(table->holds[i].cursor));
+        if (format == FORMAT_OWNED) ny_put_sized(out, ny_slice_of(table->holds[i].owner));
     }
 }
 
@@ -143,24 +151,26 @@ static void read_served_fields(ny_reader *reader, uint8_t format, ny_draft *draf
 }
 
 /* Returns the format of what follows. */
-static uint8_t read_holds(ny_reader *reader, ny_draft *draft) {
+static uint8_t read_holds(ny_reader *reader, uint8_t own_format, ny_draft *draft) {
     for (uint32_t left = ny_read_count(reader, HOLD_BYTES_MIN); left > 0; left--) {
         ny_hold hold = {.consumer = ny_read_text(reader, &draft->arena)};
         hold.position = ny_read_u64(reader);
         hold.cursor = ny_read_text(reader, &draft->arena);
+        hold.owner = own_format == FORMAT_OWNED ? ny_read_text(reader, &draft->arena) : "";
         NY_PUSH(draft->holds, hold);
     }
     uint8_t format = ny_read_u8(reader);
-    if (draft->holds.count == 0 || format == FORMAT_HELD) reader->failed = true;
+    if (draft->holds.count == 0 || format == FORMAT_HELD || format == FORMAT_OWNED) reader->failed = true;
+    if (format_of_holds(draft->holds.items, draft->holds.count) != own_format) reader->failed = true;
     return format;
 }
 
 static ny_code decode_into(ny_slice bytes, ny_draft *draft, const ny_table **out, ny_status *status) {
     ny_reader reader = {.rest = bytes, .failed = bytes.size > NY_TABLE_BYTES_MAX};
     uint8_t format = ny_read_u8(&reader);
-    if (format == FORMAT_HELD) format = read_holds(&reader, draft);
+    if (format == FORMAT_HELD || format == FORMAT_OWNED) format = read_holds(&reader, format, draft);
     if (!reader.failed && (format < FORMAT_PLAIN || format > FORMAT_REPLICATED))
-        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format, FORMAT_HELD);
+        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format, FORMAT_OWNED);
     const ny_schema *schema = NULL;
     ny_code code = ny_schema_decode(&reader, &schema, status);
     if (code != NY_OK) return code;

@@ -20,7 +20,7 @@ static void use_table(const ny_table *table, ny_slice input) {
 }
 
 static const ny_table *with_holds(const ny_table *table) {
-    static const ny_hold holds[] = {{"a", 5, ""}, {"b.c", 7, "a cursor"}};
+    static const ny_hold holds[] = {{"a", 5, "", ""}, {"b.c", 7, "a cursor", "ann"}};
     ny_table parts = *table;
     parts.holds = holds;
     parts.hold_count = NY_COUNT(holds);
