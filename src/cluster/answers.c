@@ -34,6 +34,7 @@ static uint64_t digest_contacts(const ny_master *master) {
 static void begin_orders_locked(const ny_master *master, uint64_t start, ny_cluster_message *message) {
     *message = (ny_cluster_message){.kind = NY_MESSAGE_ORDERS, .orders = {.start = start, .term = master->lead->term}};
     message->orders.cluster_id = master->cluster->finder.known.cluster_id;
+    message->orders.demands_enforcement = ny_enforcement_is_demanded_locked(master);
     ny_roster *roster = &message->orders.roster;
     roster->membership = master->lead->catalog_tablet->membership;
     for (uint32_t i = 0; i < roster->membership.count; i++) {

@@ -221,6 +221,9 @@ ny_code ny_cluster_start(const ny_cluster_options *options, ny_cluster **out, ny
     ny_cluster *cluster = create(options);
     ny_code code = ny_finder_open(cluster, options->seeds, options->seed_count, status);
     look_around(cluster);
+    cluster->has_policies = options->has_policies;
+    cluster->can_enforce = options->can_enforce;
+    ny_enforcement_start(cluster);
     if (code == NY_OK && cluster->master) code = ny_master_open(cluster->master, status);
     if (code != NY_OK) {
         ny_cluster_stop(cluster);

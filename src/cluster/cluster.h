@@ -44,6 +44,7 @@ typedef struct {
     const ny_address *seeds;
     size_t seed_count;
     bool auto_joins; /* In the master's role alone: it asks to be made one of the masters, if it is none. */
+    bool has_policies, can_enforce; /* Ranger's, in a master; and whether security is on. See enforcement.h. */
     ny_cluster_tuning tuning;
     /* Or NULL. Gives the location of a tablet server's host. It runs on a waiting pool, and may block. */
     ny_location (*locate)(void *context, const char *host);

@@ -2,6 +2,7 @@
  * for a disk goes to its pool. */
 #pragma once
 
+#include "cluster/enforcement.h"
 #include "cluster/id_map.h"
 #include "cluster/messages.h"
 
@@ -68,7 +69,8 @@ struct ny_cluster {
     char *directory;
     ny_server_info self;
     uint64_t start, started_micros;
-    bool auto_joins;
+    bool auto_joins, has_policies, can_enforce;
+    _Atomic ny_policy_presence policies;
     ny_location (*locate)(void *context, const char *host);
     void *context;
     ny_master *master;
@@ -80,7 +82,7 @@ struct ny_cluster {
     /* Of the loop. */
     uint64_t now_micros; /* Monotonic, as all times here are. */
     ny_cluster_tuning tuning;
-    bool is_alone, has_catalog;
+    bool is_alone, has_catalog, policies_are_in_vain;
     ny_replica_report catalog;
     ny_contacts book; /* Every server, as the leader last said. */
     ny_finder finder;
@@ -143,3 +145,7 @@ void ny_master_step(ny_master *master);
 void ny_master_ask_to_enter(ny_master *master); /* A node that is alone is to become a cluster. */
 /* False if it does not lead, so that it has not answered. */
 bool ny_master_hear(ny_master *master, ny_peer *from, const ny_report *report);
+
+/* enforcement.c */
+void ny_enforcement_start(ny_cluster *cluster);
+void ny_enforcement_hear_orders(ny_cluster *cluster, ny_orders *orders); /* May turn them into a refusal. */

@@ -20,8 +20,9 @@ typedef struct {
     bool is_dirty;
 
     /* From its reports. */
-    bool has_reported, is_quiescing, has_no_disk, wants_catalog;
-    bool is_displaced; /* Another has reported from its address since. */
+    bool has_reported, is_quiescing, has_no_disk, wants_catalog, has_policies;
+    uint64_t lax_report_count; /* In a row, that did not say it enforces the policies. */
+    bool is_displaced;         /* Another has reported from its address since. */
     uint64_t start, heard_micros, failed_ms, book_digest;
     ny_location location;
     ny_address located; /* Whose location that is. */
@@ -239,3 +240,8 @@ NY_MUST_USE ny_code ny_masters_upkeep(ny_master *master, ny_status *status); /* 
 /* measure.c */
 void ny_table_begin_spreading_locked(ny_master *master, const ny_id *table_id);
 void ny_tables_time_spreading_locked(ny_master *master); /* After a report of replicas. */
+
+/* enforcement.c */
+bool ny_enforcement_is_demanded_locked(const ny_master *master); /* Of the leader. */
+/* False if the server goes on without enforcing the policies, and so must not count as alive. */
+bool ny_enforcement_hear_report_locked(ny_master *master, ny_known_server *server, const ny_report *report);

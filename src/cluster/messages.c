@@ -2,10 +2,12 @@
 
 #include "catalog/definition.h"
 
-enum { VERSION = 1, WEB_VERSION = 2 }; /* The second adds the web address to a report. */
+enum { VERSION = 1, WEB_VERSION = 2 }; /* The second adds the web address to a report, and flags to orders. */
 enum { CONTACT_BYTES_MIN = NY_ID_BYTES + 18, ITEM_BYTES_MIN = NY_ID_BYTES + 1 };
 enum { IS_ABSENT = 1, HAS_FAILED = 2, HAS_CAUGHT_UP = 4, IS_CHANGING = 8, HAS_SELF = 16, ALL_TABLET_FLAGS = 31 };
-enum { IS_WHOLE = 1, IS_QUIESCING = 2, WANTS_CATALOG = 4, HAS_NO_DISK = 8, ALL_REPORT_FLAGS = 15 };
+enum { IS_WHOLE = 1, IS_QUIESCING = 2, WANTS_CATALOG = 4, HAS_NO_DISK = 8 };
+enum { HAS_POLICIES = 16, IS_ENFORCING = 32, ALL_REPORT_FLAGS = 63 };
+enum { DEMANDS_ENFORCEMENT = 1 };
 
 bool ny_is_catalog(const ny_id *tablet_id) {
     return strcmp(tablet_id->text, NY_CATALOG_TABLET_ID) == 0;
@@ -164,7 +166,8 @@ static void put_report(ny_buffer *out, const ny_report *report) {
     ny_put_u64(out, report->failed_ms);
     ny_put_u32(out, report->backlog);
     ny_put_u8(out, (uint8_t)((report->is_whole ? IS_WHOLE : 0) | (report->is_quiescing ? IS_QUIESCING : 0) |
-                             (report->wants_catalog ? WANTS_CATALOG : 0) | (report->has_no_disk ? HAS_NO_DISK : 0)));
+                             (report->wants_catalog ? WANTS_CATALOG : 0) | (report->has_no_disk ? HAS_NO_DISK : 0) |
+                             (report->has_policies ? HAS_POLICIES : 0) | (report->is_enforcing ? IS_ENFORCING : 0)));
     ny_put_u32(out, (uint32_t)report->tablets.count);
     for (size_t i = 0; i < report->tablets.count; i++) put_tablet(out, &report->tablets.items[i]);
 }
@@ -185,6 +188,8 @@ static void read_report(ny_reader *reader, ny_report *report) {
     report->is_quiescing = flags & IS_QUIESCING;
     report->wants_catalog = flags & WANTS_CATALOG;
     report->has_no_disk = flags & HAS_NO_DISK;
+    report->has_policies = flags & HAS_POLICIES;
+    report->is_enforcing = flags & IS_ENFORCING;
     if (report->start == 0) reader->failed = true;
     for (uint32_t left = read_count_up_to(reader, ITEM_BYTES_MIN, NY_REPORT_TABLETS_MAX); left > 0; left--) {
         NY_PUSH(report->tablets, (ny_tablet_report){0});
@@ -310,7 +315,8 @@ static void read_orders(ny_reader *reader, ny_orders *orders) {
 
 void ny_cluster_message_encode(const ny_cluster_message *message, ny_buffer *out) {
     bool has_web = message->kind == NY_MESSAGE_REPORT && message->report.server.web_address.port != 0;
-    ny_put_u8(out, has_web ? WEB_VERSION : VERSION);
+    bool has_demand = message->kind == NY_MESSAGE_ORDERS && message->orders.demands_enforcement;
+    ny_put_u8(out, has_web || has_demand ? WEB_VERSION : VERSION);
     ny_put_u8(out, (uint8_t)message->kind);
     switch (message->kind) {
     case NY_MESSAGE_SEEK:
@@ -328,6 +334,7 @@ void ny_cluster_message_encode(const ny_cluster_message *message, ny_buffer *out
     case NY_MESSAGE_ORDERS: put_orders(out, &message->orders); break;
     }
     if (has_web) ny_address_encode(&message->report.server.web_address, out);
+    if (has_demand) ny_put_u8(out, DEMANDS_ENFORCEMENT);
 }
 
 ny_code ny_cluster_message_decode(ny_slice bytes, ny_cluster_message *out, ny_status *status) {
@@ -355,7 +362,10 @@ ny_code ny_cluster_message_decode(ny_slice bytes, ny_cluster_message *out, ny_st
     case NY_MESSAGE_ORDERS: read_orders(&reader, &out->orders); break;
     default: reader.failed = true;
     }
-    if (version == WEB_VERSION) {
+    if (version == WEB_VERSION && out->kind == NY_MESSAGE_ORDERS) {
+        out->orders.demands_enforcement = true;
+        if (ny_read_u8(&reader) != DEMANDS_ENFORCEMENT) reader.failed = true;
+    } else if (version == WEB_VERSION) {
         if (out->kind == NY_MESSAGE_REPORT) ny_address_decode(&reader, &out->report.server.web_address);
         if (out->kind != NY_MESSAGE_REPORT || out->report.server.web_address.port == 0) reader.failed = true;
     }

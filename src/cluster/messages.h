@@ -50,7 +50,7 @@ typedef struct {
     uint64_t failed_ms; /* 0 if it has the default. */
     uint32_t backlog;   /* Of chores. */
     bool is_whole;      /* Each of its replicas is in this report, or in an acknowledged one of this session. */
-    bool is_quiescing, has_no_disk, wants_catalog;
+    bool is_quiescing, has_no_disk, wants_catalog, has_policies, is_enforcing;
     NY_ARRAY(ny_tablet_report) tablets;
 } ny_report;
 
@@ -90,6 +90,7 @@ typedef struct {
     uint64_t book_digest; /* 0 if the book is left out. */
     ny_contacts book;     /* Every server. */
     ny_chores chores;
+    bool demands_enforcement; /* Of access policies. */
 } ny_orders;
 
 typedef enum { NY_MESSAGE_SEEK = 1, NY_MESSAGE_GUIDE, NY_MESSAGE_REPORT, NY_MESSAGE_ORDERS } ny_cluster_message_kind;

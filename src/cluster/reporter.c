@@ -73,6 +73,8 @@ static ny_report describe_server(ny_cluster *cluster) {
                         .failed_ms = failed_ms == ny_cluster_default_tuning().failed_ms ? 0 : failed_ms,
                         .wants_catalog = cluster->auto_joins && !finder->has_been_master};
     report.has_no_disk = !ny_node_can_take_replicas(cluster->node);
+    report.has_policies = cluster->has_policies;
+    report.is_enforcing = cluster->can_enforce && ny_cluster_policies(cluster) == NY_POLICIES_PRESENT;
     if (finder->is_member) report.cluster_id = finder->known.cluster_id;
     ny_mutex_lock(&cluster->mutex);
     report.backlog = cluster->backlog;
@@ -160,6 +162,7 @@ void ny_reporter_hear_orders(ny_cluster *cluster, ny_peer *from, ny_orders *orde
     if (cluster->is_alone || orders->start != cluster->start || orders->term < reporter->term ||
         !ny_id_equal(&orders->cluster_id, &cluster->finder.known.cluster_id))
         return;
+    ny_enforcement_hear_orders(cluster, orders);
     ny_finder_hear_orders(cluster, orders);
     if (!orders->session || !cluster->finder.is_member) return;
     reporter->leader = ny_peer_id(from);

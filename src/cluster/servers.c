@@ -222,8 +222,8 @@ static void hear_locked(ny_master *master, ny_lead *lead, ny_peer *from, const n
     if (!server->is_listed || server->start != report->start || server->is_displaced)
         register_locked(master, server, report);
     if (report->server.web_address.port) server->info.web_address = report->server.web_address;
-    server->has_reported = true;
-    server->heard_micros = ny_master_now(master);
+    server->has_reported = ny_enforcement_hear_report_locked(master, server, report);
+    if (server->has_reported) server->heard_micros = ny_master_now(master);
     server->failed_ms = report->failed_ms;
     server->book_digest = report->book_digest;
     server->wants_catalog = report->wants_catalog;

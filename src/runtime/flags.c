@@ -32,8 +32,6 @@ static const struct {
 } protections[] = {
     {"keytab_file", {""}, "authenticate clients"},
     {"encrypt_data_at_rest", {"false"}, "encrypt its files"},
-    {"ranger_config_path", {""}, "restrict what users do"},
-    {"tserver_enforce_access_control", {"false"}, "restrict what users do"},
 };
 
 typedef struct {

@@ -99,6 +99,7 @@
     NUMBER(ipki_server_cert_expiration_seconds, 315360000, 4, INT64_MAX, FIXED, "And of those that servers get")       \
     TEXT(ipki_private_key_password_cmd, "", "Prints the password under which the masters' key is stored")              \
     TEXT(tsk_private_key_password_cmd, "", "The same for the keys that sign tokens")                                   \
+    SWITCH(tserver_enforce_access_control, false, FIXED, "Demand tokens even if no master has Ranger policies")        \
     TEXT(ranger_config_path, "", "The directory of ranger-kudu-security.xml and ranger-kudu-audit.xml")                \
     TEXT(ranger_policy_file, "", "Instead of Ranger Admin: a file of policies, as it serves them")                     \
     TEXT(ranger_roles_file, "", "With that: a file of roles")                                                          \

@@ -113,6 +113,8 @@ ny_code ny_enrolment_start_cluster(ny_enrolment *enrolment, ny_server *server, n
         .seeds = enrolment->seeds.items,
         .seed_count = enrolment->seeds.count,
         .auto_joins = flags->master_auto_join_cluster,
+        .has_policies = server->ranger != NULL,
+        .can_enforce = ny_security_is_on(server->security),
         .tuning = ny_enrolment_tuning(flags),
         .locate = enrolment->locator ? locate : NULL,
         .context = enrolment->locator,

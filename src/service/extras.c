@@ -4,7 +4,7 @@
 #include "node/whole_table.h"
 #include "proto/nyala.pb-c.h"
 #include "rpc/convert/schema.h"
-#include "service/master_state.h"
+#include "service/master_access.h"
 
 #define SERVICE "nyala.NyalaService"
 
@@ -16,6 +16,7 @@ static void put_note(void *context, ny_call *call) {
     ny_code code = ny_text_from_wire(note->key, "a note", ny_call_arena(call), &key, &status);
     if (code == NY_OK && note->has_value)
         code = ny_text_from_wire(note->value, "a note", ny_call_arena(call), &value, &status);
+    if (code == NY_OK) code = ny_master_check_note_change(self, call, key, value, &status);
     if (code == NY_OK) code = ny_master_put_note(self->master, key, value, &status);
     Nyala__PutNoteResponsePB reply = NYALA__PUT_NOTE_RESPONSE_PB__INIT;
     reply.error = ny_master_outcome(call, code, &status);
@@ -32,12 +33,15 @@ static void list_notes(void *context, ny_call *call) {
     if (code == NY_OK) code = ny_master_list_notes(self->master, prefix, &keys, &values, &status);
     Nyala__ListNotesResponsePB reply = NYALA__LIST_NOTES_RESPONSE_PB__INIT;
     reply.error = ny_master_outcome(call, code, &status);
-    reply.n_notes = keys.count;
     reply.notes = (Nyala__NotePB **)ny_message_new_list(ny_call_arena(call), &nyala__note_pb__descriptor, keys.count);
+    ny_asker asker = ny_asker_begin(self, call);
     for (size_t i = 0; i < keys.count; i++) {
-        reply.notes[i]->key = ny_field_text(keys.items[i]);
-        NY_SET_FIELD(reply.notes[i], value, ny_field_text(values.items[i]));
+        if (!ny_asker_sees_note(&asker, keys.items[i], values.items[i])) continue;
+        Nyala__NotePB *note = reply.notes[reply.n_notes++];
+        note->key = ny_field_text(keys.items[i]);
+        NY_SET_FIELD(note, value, ny_field_text(values.items[i]));
     }
+    ny_asker_end(&asker);
     ny_call_reply(call, &reply.base);
     ny_names_free(&keys);
     ny_names_free(&values);
@@ -69,6 +73,7 @@ static void measure_table(void *context, ny_call *call) {
     ny_table_stats stats = {0};
     ny_status status;
     ny_code code = find_table(node, request->table_id, &table, &status);
+    if (code == NY_OK) code = ny_master_check_counts(context, call, table, &status);
     if (code == NY_OK) code = ny_node_table_stats(node, table, &stats, &status);
     ny_table_release(table);
     Nyala__MeasureTableResponsePB reply = NYALA__MEASURE_TABLE_RESPONSE_PB__INIT;
@@ -87,6 +92,9 @@ static void measure_column(void *context, ny_call *call) {
     ny_column_stats stats = {0};
     ny_status status;
     ny_code code = find_table(node, request->table_id, &table, &status);
+    ny_asker asker = ny_asker_begin(context, call);
+    if (code == NY_OK) code = ny_asker_check_values(&asker, table, request->column_id, &status);
+    ny_asker_end(&asker);
     if (code == NY_OK) code = ny_node_table_column_stats(node, table, request->column_id, &stats, &status);
     ny_table_release(table);
     Nyala__MeasureColumnResponsePB reply = NYALA__MEASURE_COLUMN_RESPONSE_PB__INIT;
@@ -125,6 +133,7 @@ static void bound_rows(void *context, ny_call *call) {
     trial_scan trial = {.spec.snapshot = NY_MIN(request->snapshot, NY_TIMESTAMP_MAX)};
     ny_status status;
     ny_code code = find_table(node, request->table_id, &table, &status);
+    if (code == NY_OK) code = ny_master_check_counts(context, call, table, &status);
     if (code == NY_OK) code = ny_node_with_table(node, table, sum_row_bounds, &trial, &status);
     ny_table_release(table);
     Nyala__BoundRowsResponsePB reply = NYALA__BOUND_ROWS_RESPONSE_PB__INIT;

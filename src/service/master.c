@@ -126,6 +126,7 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
     (void)role, (void)status;
     ny_master_state *self = ny_master_state_create(server, NY_MASTER_SERVICE, methods, NY_COUNT(methods), out);
     out->features = offered_features(server->flags);
+    if (ny_security_is_on(server->security)) out->features |= FEATURE(GENERATE_AUTHZ_TOKEN);
     self->locator = ny_locator_create(server->flags->location_mapping_cmd);
     self->timer = ny_timer_create(server->timer_loop, release_held, self);
     ny_mutex_init(&self->mutex);

@@ -4,7 +4,7 @@
 #include "catalog/companion.h"
 #include "column/format.h"
 #include "rpc/convert/table.h"
-#include "service/master_state.h"
+#include "service/master_access.h"
 
 typedef Kudu__Master__MasterErrorPB master_error;
 
@@ -93,6 +93,8 @@ static master_error *create_table(ny_master_state *self, ny_call *call, const ny
     if (error) return error;
     if (ny_create_from_wire(request, ny_call_arena(call), &spec, &status) != NY_OK)
         return change_error(self, call, NY_MASTER_ERROR(INVALID_SCHEMA), &status);
+    if (ny_master_check_create(self, call, &spec, &status) != NY_OK)
+        return ny_master_outcome(call, status.code, &status);
     int64_t replica_count = request->has_num_replicas ? request->num_replicas : default_replica_count(self);
     spec.replica_count = (uint32_t)replica_count;
     error = check_replica_count(call, replica_count);
@@ -126,6 +128,8 @@ static master_error *alter_table(ny_master_state *self, ny_call *call, const ny_
     uint32_t count = 0;
     if (ny_alter_from_wire(request, table, ny_call_arena(call), &steps, &count, &status) != NY_OK)
         return change_error(self, call, NY_MASTER_ERROR(INVALID_SCHEMA), &status);
+    if (ny_master_check_alter(self, call, table, steps, count, &status) != NY_OK)
+        return ny_master_outcome(call, status.code, &status);
 
     int64_t added_columns = 0;
     bool changes_columns = false, drops_columns = false;
@@ -148,7 +152,8 @@ static master_error *alter_table(ny_master_state *self, ny_call *call, const ny_
 void ny_handle_alter_table(void *context, ny_call *call) {
     const Kudu__Master__AlterTableRequestPB *request = ny_call_request(call);
     Kudu__Master__AlterTableResponsePB *reply = NY_MASTER_REPLY(call, alter_table);
-    const ny_table *before = ny_master_named_table(context, call, request->table, &reply->error), *after = NULL;
+    const ny_table *before = ny_master_named_table(context, call, request->table, NY_ACCESS_ALTER, &reply->error),
+                   *after = NULL;
     if (before) reply->error = alter_table(context, call, before, &after);
     if (before && after) {
         NY_SET_FIELD(reply, table_id, ny_field_text(before->id.text));
@@ -166,7 +171,7 @@ void ny_handle_delete_table(void *context, ny_call *call) {
     ny_status status;
     uint32_t default_sec = (uint32_t)self->server->flags->default_deleted_table_reserve_seconds;
     uint32_t reserve_sec = request->has_reserve_seconds ? request->reserve_seconds : default_sec;
-    const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
+    const ny_table *table = ny_master_named_table(self, call, request->table, NY_ACCESS_DROP, &reply->error);
     if (table && reserve_sec > 0) reply->error = check_not_deleted(call, table);
     if (table && !reply->error && ny_master_drop_table(self->master, table, reserve_sec, &status) != NY_OK)
         reply->error = change_error(self, call, NY_MASTER_ERROR(UNKNOWN_ERROR), &status);
@@ -185,6 +190,9 @@ static master_error *recall_table(ny_master_state *self, ny_call *call, const ny
     if (request->new_table_name.len > 0 &&
         ny_text_from_wire(request->new_table_name, "a table name", ny_call_arena(call), &name, &status) != NY_OK)
         return change_error(self, call, NY_MASTER_ERROR(INVALID_SCHEMA), &status);
+    ny_alter_step rename = {.kind = NY_RENAME_TABLE, .text = name};
+    if (strcmp(name, table->name) != 0 && ny_master_check_alter(self, call, table, &rename, 1, &status) != NY_OK)
+        return ny_master_outcome(call, status.code, &status);
     master_error *error = check_name_is_free(self, call, name, table);
     if (error || ny_master_recall_table(self->master, table, name, &status) == NY_OK) return error;
     return change_error(self, call, NY_MASTER_ERROR(INVALID_SCHEMA), &status);
@@ -193,7 +201,7 @@ static master_error *recall_table(ny_master_state *self, ny_call *call, const ny
 void ny_handle_recall_table(void *context, ny_call *call) {
     const Kudu__Master__RecallDeletedTableRequestPB *request = ny_call_request(call);
     Kudu__Master__RecallDeletedTableResponsePB *reply = NY_MASTER_REPLY(call, recall_deleted_table);
-    const ny_table *table = ny_master_named_table(context, call, request->table, &reply->error);
+    const ny_table *table = ny_master_named_table(context, call, request->table, NY_ACCESS_DROP, &reply->error);
     if (table) reply->error = recall_table(context, call, table);
     ny_call_reply(call, &reply->base);
     ny_table_release(table);

@@ -19,6 +19,7 @@ Kudu__Master__MasterErrorPB *ny_master_error(ny_call *call, Kudu__Master__Master
 Kudu__Master__MasterErrorPB *ny_master_failure(ny_call *call, Kudu__Master__MasterErrorPB__Code code,
                                                const ny_status *status) {
     if (status->code == NY_ILLEGAL_STATE) return ny_master_error(call, NY_MASTER_ERROR(NOT_THE_LEADER), status);
+    if (status->code == NY_NOT_AUTHORIZED) return ny_master_error(call, NY_MASTER_ERROR(NOT_AUTHORIZED), status);
     if (status->code != NY_SERVICE_UNAVAILABLE && status->code != NY_ABORTED)
         return ny_master_error(call, code, status);
     ny_status passing = *status;
@@ -38,13 +39,21 @@ static const ny_master_method *method_of(const ny_master_state *self, const ny_c
     return method;
 }
 
+/* Policies take time to evaluate, and a user's groups may have to come from a directory server. */
+static ny_handler_place place_of(const ny_master_state *self, const ny_master_method *method, const ny_call *call) {
+    ny_ranger *ranger = self->server->ranger;
+    if (!ranger || method->answerer != NY_BY_LEADER || method->place >= NY_ON_WAITERS) return method->place;
+    return ny_ranger_knows_groups(ranger, ny_call_user(call)) ? NY_ON_WORKERS : NY_ON_WAITERS;
+}
+
 static void handle_here(ny_master_state *self, ny_call *call) {
     const ny_master_method *method = method_of(self, call);
     ny_pool *const pools[] = {[NY_ON_WORKERS] = self->server->workers,
                               [NY_ON_WAITERS] = self->server->waiters,
                               [NY_ON_CHANGES] = self->changes};
-    if (method->place == NY_ON_LOOP) method->handle(self, call);
-    else ny_call_continue_on(call, pools[method->place], method->handle, self);
+    ny_handler_place place = place_of(self, method, call);
+    if (place == NY_ON_LOOP) method->handle(self, call);
+    else ny_call_continue_on(call, pools[place], method->handle, self);
 }
 
 static void do_without_leader(ny_master_state *self, ny_call *call, const ny_status *why) {
@@ -81,7 +90,7 @@ static void pass_back(void *context, ny_rpc_reply *reply) {
     ny_rpc_reply_free(reply);
 }
 
-/* The leader sees this process's user, not the client's. */
+/* With security off, the leader sees this process's user, not the client's. */
 static const ProtobufCMessage *with_owner(ny_call *call) {
     const Kudu__Master__CreateTableRequestPB *request = ny_call_request(call);
     if (request->base.descriptor != &kudu__master__create_table_request_pb__descriptor || request->has_owner)
@@ -103,6 +112,7 @@ static void send_to_leader(ny_master_state *self, ny_call *call, ny_rpc_peer *le
         .reply_type = method->reply_type,
         .timeout_ms = NY_MIN((deadline - NY_MIN(now, deadline)) / MICROS_PER_MS + 1, RELAY_MS_MAX),
         .request_id = &mark,
+        .on_behalf_of = ny_security_is_on(self->server->security) ? ny_call_identity(call) : NULL,
     };
     ny_rpc_send(leader, &request, pass_back,
                 ny_arena_copy(ny_call_arena(call), &(relayed_call){self, call}, sizeof(relayed_call)));

@@ -2,7 +2,7 @@
  * or fails. */
 #include "column/format.h"
 #include "rpc/convert/table.h"
-#include "service/master_state.h"
+#include "service/master_access.h"
 
 enum { BUCKET_BYTES = 4, TABLET_IDS_MAX = 100000 };
 
@@ -178,7 +178,7 @@ void ny_handle_table_locations(void *context, ny_call *call) {
     Kudu__Master__GetTableLocationsResponsePB *reply = NY_MASTER_REPLY(call, get_table_locations);
     directory servers = directory_open(self, call, request->intern_ts_infos_in_response, request->replica_type_filter);
     ny_status status;
-    const ny_table *table = ny_master_named_table(self, call, request->table, &reply->error);
+    const ny_table *table = ny_master_named_table(self, call, request->table, NY_ACCESS_METADATA, &reply->error);
     if (table && fill_page(&servers, table, request, reply, &status) != NY_OK)
         reply->error = status.code == NY_SERVICE_UNAVAILABLE
                            ? ny_master_error(call, NY_MASTER_ERROR(TABLET_NOT_RUNNING), &status)
@@ -191,13 +191,14 @@ void ny_handle_table_locations(void *context, ny_call *call) {
 }
 
 /* The caller releases *table, which may be set even after a failure. */
-static ny_code locate_by_id(directory *servers, ProtobufCBinaryData wanted, const ny_table **table,
-                            Kudu__Master__TabletLocationsPB **out, ny_status *status) {
+static ny_code locate_by_id(directory *servers, const ny_asker *asker, ProtobufCBinaryData wanted,
+                            const ny_table **table, Kudu__Master__TabletLocationsPB **out, ny_status *status) {
     ny_id id;
     uint32_t tablet = 0;
     if (!ny_id_parse(ny_field_slice(wanted), &id))
         return ny_fail(status, NY_NOT_FOUND, "unknown tablet %s", ny_quote(ny_field_slice(wanted)).text);
     ny_code code = ny_master_find_tablet(servers->master, &id, table, &tablet, status);
+    if (code == NY_OK && !ny_asker_is_admin(asker)) code = ny_asker_check(asker, NY_ACCESS_METADATA, *table, 0, status);
     return code == NY_OK ? locate(servers, *table, tablet, out, status) : code;
 }
 
@@ -214,10 +215,11 @@ void ny_handle_tablet_locations(void *context, ny_call *call) {
     Kudu__Master__GetTabletLocationsResponsePB *reply = NY_MASTER_REPLY(call, get_tablet_locations);
     reply->tablet_locations = ny_arena_alloc(arena, request->n_tablet_ids * sizeof(void *));
     reply->errors = ny_arena_alloc(arena, request->n_tablet_ids * sizeof(void *));
+    ny_asker asker = ny_asker_begin(context, call);
     for (size_t i = 0; i < request->n_tablet_ids && !reply->error; i++) {
         ny_status status;
         const ny_table *table = NULL;
-        ny_code code = locate_by_id(&servers, request->tablet_ids[i], &table,
+        ny_code code = locate_by_id(&servers, &asker, request->tablet_ids[i], &table,
                                     &reply->tablet_locations[reply->n_tablet_locations], &status);
         if (table) NY_PUSH(tables, table);
         if (code == NY_OK) {
@@ -231,6 +233,7 @@ void ny_handle_tablet_locations(void *context, ny_call *call) {
             error->status = ny_status_to_wire(&status, arena);
         }
     }
+    ny_asker_end(&asker);
     reply->ts_infos = servers.named.items;
     reply->n_ts_infos = servers.interns ? servers.named.count : 0;
     ny_call_reply(call, &reply->base);

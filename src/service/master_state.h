@@ -69,9 +69,10 @@ Kudu__Master__MasterErrorPB *ny_master_failure(ny_call *call, Kudu__Master__Mast
                                                const ny_status *status);
 /* NULL for NY_OK, and otherwise the same with no particular code. */
 Kudu__Master__MasterErrorPB *ny_master_outcome(ny_call *call, ny_code code, const ny_status *status);
-/* The caller releases the table. NULL, with *error set, if there is none. */
+/* The caller releases the table. NULL, with *error set, if there is none or the call's user lacks `access` to it. */
 const ny_table *ny_master_named_table(const ny_master_state *self, ny_call *call,
-                                      const Kudu__Master__TableIdentifierPB *name, Kudu__Master__MasterErrorPB **error);
+                                      const Kudu__Master__TableIdentifierPB *name, ny_access access,
+                                      Kudu__Master__MasterErrorPB **error);
 /* NULL if it is not among them. */
 const ny_server_state *ny_find_server_state(const ny_server_states *servers, const ny_id *id);
 

@@ -1,6 +1,6 @@
 /* The calls behind `nyala cluster`. */
 #include "proto/nyala.pb-c.h"
-#include "service/master_state.h"
+#include "service/master_access.h"
 #include "service/tablet_condition.h"
 
 typedef Nyala__GetClusterStatusResponsePB cluster_status;
@@ -61,9 +61,13 @@ void ny_handle_cluster_status(void *context, ny_call *call) {
     reply.servers =
         ny_message_new_list(arena, &nyala__get_cluster_status_response_pb__server__descriptor, servers.count);
     for (size_t i = 0; i < servers.count; i++) describe_server(&servers.items[i], &masters, arena, reply.servers[i]);
-    reply.n_tables = tables.count;
     reply.tables = ny_message_new_list(arena, &nyala__get_cluster_status_response_pb__table__descriptor, tables.count);
-    for (size_t i = 0; i < tables.count; i++) describe_table(self, tables.items[i], &servers, reply.tables[i]);
+    ny_asker asker = ny_asker_begin(self, call);
+    for (size_t i = 0; i < tables.count; i++)
+        if (ny_asker_is_admin(&asker) ||
+            ny_asker_check(&asker, NY_ACCESS_METADATA, tables.items[i], NY_ASK_QUIETLY, &status) == NY_OK)
+            describe_table(self, tables.items[i], &servers, reply.tables[reply.n_tables++]);
+    ny_asker_end(&asker);
     /* A master that has ceased to lead counts no replicas, which would pass for the end of a decommissioning. */
     if (!reply.error) reply.error = ny_master_outcome(call, ny_master_check_leader(self->master, &status), &status);
     ny_call_reply(call, &reply.base);

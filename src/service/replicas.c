@@ -6,6 +6,7 @@
 #include "runtime/log.h"
 #include "service/generic.h"
 #include "service/identity.h"
+#include "service/permit.h"
 
 #define TABLET_STATE(name) KUDU__TABLET__TABLET_STATE_PB__##name
 typedef Kudu__Tserver__ListTabletsResponsePB__StatusAndSchemaPB listed_tablet;
@@ -88,6 +89,7 @@ static bool describe_user_replica(ny_node *node, const ny_id *id, ny_replica_rep
 
 static void list_tablets(void *context, ny_call *call) {
     const ny_server *server = context;
+    if (!ny_permit_demand_admin(server, call)) return;
     const Kudu__Tserver__ListTabletsRequestPB *request = ny_call_request(call);
     ny_arena *arena = ny_call_arena(call);
     ny_ids ids = {0};

@@ -43,7 +43,8 @@ void ny_scan_refuse(ny_call *call, ProtobufCMessage *reply, Kudu__Tserver__Table
 static void refuse(const ny_scan_call *scan, ny_tablet_error error, const ny_status *status) {
     Kudu__Tserver__ScanResponsePB rows = KUDU__TSERVER__SCAN_RESPONSE_PB__INIT;
     Kudu__Tserver__ChecksumResponsePB sum = KUDU__TSERVER__CHECKSUM_RESPONSE_PB__INIT;
-    if (scan->is_checksum) ny_scan_refuse(scan->call, &sum.base, &sum.error, error, status);
+    if (scan->is_denied) ny_permit_refuse(scan->call, "Scan", status);
+    else if (scan->is_checksum) ny_scan_refuse(scan->call, &sum.base, &sum.error, error, status);
     else ny_scan_refuse(scan->call, &rows.base, &rows.error, error, status);
 }
 
@@ -95,9 +96,12 @@ static ny_code append_rows(const ny_scan_call *scan, ny_scanner *scanner, ny_vec
     return NY_OK;
 }
 
-/* The last peek lets a reply say that it is the last, which saves its client a call. */
+/* The last peek lets a reply say that it is the last, which saves its client a call. Where rows are hidden, it would
+ * also tell whether any follow. */
 static ny_code fill_batch(ny_scan_call *scan, ny_scanner *scanner, batch *taken, ny_status *status) {
     const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
+    if (!scan->is_checksum && facts->format == NY_FORMAT_CHECKSUM)
+        return ny_fail(status, NY_NOT_AUTHORIZED, "the scanner was opened for a checksum");
     if (!scan->is_checksum)
         taken->block = ny_row_block_create((ny_block_layout)facts->format, facts->columns, facts->column_count);
     for (bool is_full = false; scan->batch_bytes > 0 && !ny_scanner_has_ended(scanner);) {
@@ -110,6 +114,7 @@ static ny_code fill_batch(ny_scan_call *scan, ny_scanner *scanner, batch *taken,
         is_full = (taken->block && ny_row_block_bytes(taken->block) >= room_bytes(scan, taken)) ||
                   taken->row_count >= BATCH_ROWS_MAX ||
                   ny_os_monotonic_micros(scan->server->os) - scan->started_micros >= BATCH_MICROS_MAX;
+        if (is_full && facts->hides_rows) break;
     }
     return NY_OK;
 }
@@ -280,10 +285,12 @@ static void handle_scan(void *server, ny_call *call) {
     scan->scanner_id = ny_field_slice(request->scanner_id);
     scan->call_number = request->call_seq_id;
     scan->closes = request->close_scanner;
+    if (scan->opening && !ny_permit_obtain(server, call, scan->opening->authz_token, &scan->permit)) return;
     begin(scan, request->has_scanner_id);
 }
 
 static void handle_checksum(void *server, ny_call *call) {
+    if (!ny_permit_demand_admin(server, call)) return;
     const Kudu__Tserver__ChecksumRequestPB *request = ny_call_request(call);
     ny_scan_call *scan = scan_call_new(server, call, request->has_batch_size_bytes, request->batch_size_bytes);
     scan->is_checksum = true;

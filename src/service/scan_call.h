@@ -3,7 +3,7 @@
 
 #include "node/scanner.h"
 #include "proto/tserver.pb-c.h"
-#include "service/server.h"
+#include "service/permit.h"
 
 typedef Kudu__Tserver__TabletServerErrorPB__Code ny_tablet_error;
 #define NY_TABLET_ERROR(name) KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__##name
@@ -22,11 +22,16 @@ typedef struct {
     uint32_t batch_rows_min;
     bool closes, is_checksum;
     uint64_t checksum;
+    ny_permit permit;
+    bool is_denied; /* By its permit. */
 
     bool has_snapshot; /* Chosen once, however often opening has to wait. */
     ny_timestamp snapshot;
     ny_read_wait wait;
 } ny_scan_call;
+
+/* A scanner's format, in place of a ny_block_layout. It was opened without a token, and so must give no rows. */
+enum { NY_FORMAT_CHECKSUM = 255 };
 
 /* As ny_scanner_open, with the request's own faults too. After a failure, *error is the code to report. */
 NY_MUST_USE ny_code ny_scan_call_open(ny_scan_call *scan, ny_scanner **out, ny_tablet_error *error, ny_status *status);

@@ -118,6 +118,16 @@ static ny_code read_filters(const new_scan *wire, const ny_schema *schema, ny_ar
     return read_bounds(wire, schema, arena, request, status);
 }
 
+static ny_code restrict_to_view(const ny_scan_call *scan, const ny_table_view *view, const ny_schema *schema,
+                                ny_scanner_request *request, ny_status *status) {
+    const new_scan *wire = scan->opening;
+    ny_scan_extras extras = {.has_key_bounds = wire->has_start_primary_key || wire->has_stop_primary_key ||
+                                               wire->has_last_primary_key,
+                             .has_is_deleted = request->is_deleted_at >= 0};
+    return ny_table_view_check_scan(view, schema, &request->spec, extras, ny_call_arena(scan->call),
+                                    &request->restriction, status);
+}
+
 /* The end of the window that a scan of changes asks for, or 0. */
 static ny_timestamp window_end(const ny_scan_spec *spec) {
     ny_change_window window = ny_changes_window(spec->predicates, spec->is_changes ? spec->predicate_count : 0);
@@ -151,6 +161,8 @@ static ny_code read_times(ny_scan_call *scan, const ny_table *table, uint32_t ta
     ny_timestamp end = request->latest_covers = gives_snapshot ? 0 : window_end(&request->spec);
     ny_code code = end ? ny_node_observe(scan->server->node, "the end of the window", end, status) : NY_OK;
     if (code != NY_OK || request->reads_latest) return code;
+    /* A tablet's own snapshot tells when it was last written to. */
+    if (request->restriction) end = NY_MAX(end, ny_node_now(scan->server->node));
     code = scan->has_snapshot ? NY_OK : choose_snapshot(scan, table, tablet, end, status);
     if (code != NY_OK) return code;
     request->spec.snapshot = scan->snapshot;
@@ -175,13 +187,19 @@ static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t table
     ny_arena *arena = ny_call_arena(scan->call);
     ny_scanner_request request = {.may_linger = scan->batch_bytes == 0, .client = ny_call_client(scan->call)};
     request.spec.is_changes = table->is_changes;
-    ny_code code = check_version(scan->opening, table->schema, error, status);
+    ny_table_view view;
+    ny_code code = ny_permit_view(&scan->permit, table, arena, &view, status);
+    scan->is_denied = code != NY_OK;
+    if (code == NY_OK) code = check_version(scan->opening, table->schema, error, status);
     if (code == NY_OK) code = read_columns(scan->opening, table->schema, arena, &request, error, status);
     if (code != NY_OK) return code;
     *error = NY_TABLET_ERROR(INVALID_SCAN_SPEC);
     code = read_modes(scan->opening, &request, status);
     if (code == NY_OK) code = read_filters(scan->opening, table->schema, arena, &request, status);
     if (code != NY_OK) return code;
+    if (scan->is_checksum) request.format = NY_FORMAT_CHECKSUM;
+    scan->is_denied = restrict_to_view(scan, &view, table->schema, &request, status) != NY_OK;
+    if (scan->is_denied) return status->code;
     *error = NY_TABLET_ERROR(INVALID_SNAPSHOT);
     code = read_times(scan, table, tablet, &request, status);
     if (code != NY_OK) return code;
@@ -203,6 +221,7 @@ static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t table
 
 ny_code ny_scan_call_open(ny_scan_call *scan, ny_scanner **out, ny_tablet_error *error, ny_status *status) {
     *out = NULL;
+    scan->is_denied = false;
     const ny_table *table = NULL;
     uint32_t tablet = 0;
     *error = NY_TABLET_ERROR(TABLET_NOT_RUNNING);
@@ -213,7 +232,8 @@ ny_code ny_scan_call_open(ny_scan_call *scan, ny_scanner **out, ny_tablet_error 
     if (code != NY_OK) return code;
     code = open_in(scan, table, tablet, out, error, status);
     bool is_misfit = *error == NY_TABLET_ERROR(MISMATCHED_SCHEMA) || *error == NY_TABLET_ERROR(INVALID_SCAN_SPEC);
-    if (code != NY_OK && is_misfit && ny_node_check_definition(scan->server->node, table, tablet, status) != NY_OK)
+    if (code != NY_OK && is_misfit && !scan->is_denied &&
+        ny_node_check_definition(scan->server->node, table, tablet, status) != NY_OK)
         code = status->code;
     ny_table_release(table);
     return code;

@@ -201,6 +201,14 @@ static void serve_role(const running_server *running, ny_server_role role) {
     }
 }
 
+static ny_code start_ranger(ny_server *server, ny_status *status) {
+    if (!server->roles[NY_MASTER_ROLE].is_played || !ny_ranger_is_configured(server->flags)) return NY_OK;
+    if (ny_security_settings_of(server->security)->authentication != NY_REQUIRED)
+        ny_log(NY_LOG_WARNING,
+               "Ranger's policies go by names that clients may simply claim: set --rpc_authentication=required");
+    return ny_ranger_start(server->flags, &server->ranger, status);
+}
+
 /* Ports are bound first, so that a start that fails for one leaves no directory behind. */
 static ny_code start(running_server *running, const ny_role_addresses *roles, const char *join, ny_status *status) {
     ny_server *server = &running->shared;
@@ -219,6 +227,7 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     server->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
+    if (code == NY_OK) code = start_ranger(server, status);
     if (code == NY_OK) code = ny_keeper_open(server, &server->keeper, status);
     if (code == NY_OK) code = open_node(running, status);
     if (code != NY_OK) return code;
@@ -274,6 +283,7 @@ void ny_server_stop(ny_server *server) {
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->free) started[i].service->free(started[i].context);
     ny_metrics_free(server->metrics);
+    ny_ranger_stop(server->ranger);
     ny_cluster_free(server->cluster);
     ny_node_close(server->node);
     ny_rpc_transport_free(running->transport);

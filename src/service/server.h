@@ -1,6 +1,7 @@
 /* A running master, tablet server or both: what the handlers of its services share. */
 #pragma once
 
+#include "auth/ranger/ranger.h"
 #include "cluster/cluster.h"
 #include "rpc/client.h"
 #include "rpc/server.h"
@@ -33,6 +34,7 @@ struct ny_server {
     ny_os *os;
     ny_flags *flags;
     ny_security *security; /* Never NULL. */
+    ny_ranger *ranger;     /* Of a master that has policies, or NULL. */
     ny_keeper *keeper;     /* See keeper.h. NULL while security is off. */
     ny_node *node;
     ny_cluster *cluster;

@@ -48,24 +48,48 @@ static void reply_with_ranges(ny_call *call, const ny_key_splits *splits) {
     ny_call_reply(call, &reply.base);
 }
 
-void ny_split_key_range(void *server, ny_call *call) {
-    ny_node *node = ((const ny_server *)server)->node;
+static void refuse(ny_call *call, ny_tablet_error error, const ny_status *status) {
+    Kudu__Tserver__SplitKeyRangeResponsePB refusal = KUDU__TSERVER__SPLIT_KEY_RANGE_RESPONSE_PB__INIT;
+    ny_scan_refuse(call, &refusal.base, &refusal.error, error, status);
+}
+
+/* Where cuts would show hidden keys or sizes, the answer is the range that was asked for, so that clients go on. */
+static void split(ny_node *node, ny_call *call, const ny_table *table, uint32_t tablet, const ny_table_view *view) {
     const split_request *request = ny_call_request(call);
-    const ny_table *table = NULL;
-    uint32_t tablet = 0;
     ny_status status;
     ny_scan_spec spec = {0};
     ny_key_splits splits = {.cuts.physical = NY_BYTES};
-    ny_tablet_error error = NY_TABLET_ERROR(TABLET_NOT_FOUND);
-    ny_code code = ny_node_find_tablet(node, ny_field_slice(request->tablet_id), &table, &tablet, &status);
-    if (code == NY_OK) code = read_request(request, table->schema, ny_call_arena(call), &spec, &error, &status);
-    if (code == NY_OK) {
-        code = ny_node_split_keys(node, table, tablet, &spec, request->target_chunk_size_bytes, &splits, &status);
-        if (code != NY_OK) error = ny_tablet_error_of(&status, NY_TABLET_ERROR(UNKNOWN_ERROR));
+    ny_tablet_error error;
+    bool may_cut = false;
+    if (read_request(request, table->schema, ny_call_arena(call), &spec, &error, &status) != NY_OK) {
+        refuse(call, error, &status);
+    } else if (ny_table_view_check_split(view, table->schema, &spec, &may_cut, &status) != NY_OK) {
+        ny_permit_refuse(call, "SplitKeyRange", &status);
+    } else if (!may_cut) {
+        NY_PUSH(splits.sizes, 0);
+        reply_with_ranges(call, &splits);
+    } else if (ny_node_split_keys(node, table, tablet, &spec, request->target_chunk_size_bytes, &splits, &status) !=
+               NY_OK) {
+        refuse(call, ny_tablet_error_of(&status, NY_TABLET_ERROR(UNKNOWN_ERROR)), &status);
+    } else {
+        reply_with_ranges(call, &splits);
     }
-    Kudu__Tserver__SplitKeyRangeResponsePB refusal = KUDU__TSERVER__SPLIT_KEY_RANGE_RESPONSE_PB__INIT;
-    if (code == NY_OK) reply_with_ranges(call, &splits);
-    else ny_scan_refuse(call, &refusal.base, &refusal.error, error, &status);
     ny_key_splits_free(&splits);
+}
+
+void ny_split_key_range(void *server, ny_call *call) {
+    ny_node *node = ((const ny_server *)server)->node;
+    const split_request *request = ny_call_request(call);
+    ny_permit permit;
+    if (!ny_permit_obtain(server, call, request->authz_token, &permit)) return;
+    const ny_table *table = NULL;
+    uint32_t tablet = 0;
+    ny_status status;
+    ny_table_view view;
+    if (ny_node_find_tablet(node, ny_field_slice(request->tablet_id), &table, &tablet, &status) != NY_OK)
+        refuse(call, NY_TABLET_ERROR(TABLET_NOT_FOUND), &status);
+    else if (ny_permit_view(&permit, table, ny_call_arena(call), &view, &status) != NY_OK)
+        ny_permit_refuse(call, "SplitKeyRange", &status);
+    else split(node, call, table, tablet, &view);
     ny_table_release(table);
 }

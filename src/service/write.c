@@ -55,6 +55,11 @@ static void fail(running_write *running, ny_rpc_error error, const ny_status *st
     running->call.fail(running->call.context, error, status->message);
 }
 
+static void deny(running_write *running, ny_status *status) {
+    ny_status_prefix(status, "Not authorized");
+    fail(running, NY_RPC_FATAL_UNAUTHORIZED, status);
+}
+
 static uint64_t micros_left(const running_write *running, uint64_t now) {
     uint64_t deadline = running->call.deadline_micros;
     return deadline == UINT64_MAX ? UINT64_MAX : NY_MAX(deadline, now) - now;
@@ -159,6 +164,7 @@ static ny_code read_rows(write_service *service, running_write *running,
                                           &scratch, &layout, &is_malformed, status);
     size_t bytes_max = decoded_bytes_max(service->server);
     if (code == NY_OK) code = ny_row_ops_decode(request->row_operations, &layout, bytes_max, &scratch, &batch, status);
+    if (code == NY_OK) code = ny_permit_check_batch(&running->call.permit, &batch, status);
     if (code == NY_OK) code = ny_node_write_prepare(running->table, running->tablet, batch, &running->write, status);
     if (code == NY_OK && running->write.applied_bytes > bytes_max)
         code =
@@ -186,6 +192,7 @@ static void run_new_request(write_service *service, running_write *running) {
         ny_stage_clock_end(&running->call.timing->clock, NY_STAGE_DECODE, ny_os_monotonic_micros(running->os));
     }
     if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
+    else if (code == NY_NOT_AUTHORIZED) deny(running, &status);
     else refuse(running, error, &status);
 }
 
@@ -206,6 +213,7 @@ void ny_write_service_run(void *service, ny_write_call call) {
     else if (ny_node_find_tablet(server->node, ny_field_slice(call.request->tablet_id), &running->table,
                                  &running->tablet, &status) != NY_OK)
         refuse(running, TABLET_ERROR(TABLET_NOT_FOUND), &status);
+    else if (ny_permit_check_writer(&call.permit, running->table, &status) != NY_OK) deny(running, &status);
     else if (running->table->is_changes ||
              !ny_node_write_join(server->node, running->table, running->tablet, &running->write))
         run_new_request(service, running);
@@ -224,10 +232,13 @@ static void forget_request(void *call) {
 }
 
 static void run_call(void *service, ny_call *call) {
+    const Kudu__Tserver__WriteRequestPB *request = ny_call_request(call);
+    ny_permit permit;
+    if (!ny_permit_obtain(((write_service *)service)->server, call, request->authz_token, &permit)) return;
     ny_write_service_run(service,
-                         (ny_write_call){ny_call_request(call), ny_call_request_id(call), ny_call_deadline_micros(call),
+                         (ny_write_call){request, ny_call_request_id(call), ny_call_deadline_micros(call),
                                          ny_call_arena(call), reply_to_call, fail_call, call, ny_call_client(call),
-                                         forget_request, ny_call_get_timing(call)});
+                                         forget_request, ny_call_get_timing(call), permit});
 }
 
 /* Waking a worker costs more than decoding a small request, so the event loop does that itself. */

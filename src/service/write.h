@@ -3,7 +3,7 @@
 
 #include "proto/tserver.pb-c.h"
 #include "rpc/inspect.h"
-#include "service/server.h"
+#include "service/permit.h"
 
 extern const ny_service ny_write_service;
 
@@ -21,6 +21,7 @@ typedef struct {
     uint64_t client;
     void (*forget_request)(void *context); /* Or NULL. Called when `request` and `id` are needed no more. */
     ny_call_timing *timing;                /* Or NULL. */
+    ny_permit permit;
 } ny_write_call;
 
 /* `service` is the context that ny_write_service started. For a worker, not an event loop. */

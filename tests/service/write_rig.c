@@ -208,7 +208,7 @@ write_attempt *write_attempt_start(write_attempt *attempt) {
     ny_write_service_run(attempt->rig->service,
                          (ny_write_call){&attempt->request, attempt->id.client_id.len ? &attempt->id : NULL,
                                          attempt->started_micros + attempt->timeout_ms * 1000, &attempt->arena,
-                                         on_reply, on_failure, attempt, attempt->client, NULL, NULL});
+                                         on_reply, on_failure, attempt, .client = attempt->client});
     return attempt;
 }
 

@@ -48,7 +48,10 @@ static ny_code fetch_schema(ny_remote *remote, const char *name, ny_id *id, ny_r
                                        .reply_type = &kudu__master__get_table_schema_response_pb__descriptor}};
     ny_code code = ny_master_ask(remote, call, out, status);
     if (code != NY_OK) return code;
-    return id_from_wire(((const Kudu__Master__GetTableSchemaResponsePB *)(*out)->message)->table_id, id, status);
+    const Kudu__Master__GetTableSchemaResponsePB *wire = (*out)->message;
+    code = id_from_wire(wire->table_id, id, status);
+    if (code == NY_OK) ny_authz_remember(remote, id, wire->authz_token);
+    return code;
 }
 
 static ny_code name_the_table(ny_code code, const char *name, ny_status *status) {

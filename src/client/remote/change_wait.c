@@ -26,16 +26,19 @@ static bool group_by_server(ny_remote *remote, const ny_table *companion, questi
     return true;
 }
 
-static void ask(question *one, ny_timestamp since) {
+static void ask(question *one, const ny_table *companion, ny_timestamp since) {
+    ny_arena arena = {0};
     Nyala__AwaitChangeRequestPB message = NYALA__AWAIT_CHANGE_REQUEST_PB__INIT;
     message.n_tablet_ids = one->tablet_ids.count;
     message.tablet_ids = one->tablet_ids.items;
     message.since = since;
+    message.authz_token = ny_authz_token(one->attempts.remote, &companion->id, &arena);
     ny_attempts_send(&one->attempts, one->peer,
                      (ny_rpc_request){.service = "nyala.NyalaService",
                                       .method = "AwaitChange",
                                       .message = &message.base,
                                       .reply_type = &nyala__await_change_response_pb__descriptor});
+    ny_arena_free(&arena);
 }
 
 /* Returns whether to go on waiting. */
@@ -54,7 +57,7 @@ static bool take_answers(question_list *questions, ny_timestamp *end) {
 ny_timestamp ny_remote_await_change(ny_remote *remote, const ny_table *companion, ny_timestamp since) {
     question_list questions = {0};
     ny_timestamp end = group_by_server(remote, companion, &questions) && questions.count > 0 ? 0 : NY_TIMESTAMP_MAX;
-    for (size_t i = 0; end == 0 && i < questions.count; i++) ask(&questions.items[i], since);
+    for (size_t i = 0; end == 0 && i < questions.count; i++) ask(&questions.items[i], companion, since);
     for (uint64_t seen = 0; take_answers(&questions, &end) && !ny_remote_is_interrupted(remote);)
         ny_remote_wait_idly(remote, &seen);
     for (size_t i = 0; i < questions.count; i++) {

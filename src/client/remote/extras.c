@@ -132,6 +132,11 @@ ny_code ny_remote_table_stats(ny_remote *remote, const ny_table *table, ny_table
     return NY_OK;
 }
 
+/* A planner can do without statistics, and a user who may read only part of a table gets none. */
+static bool is_withheld(ny_code code) {
+    return code == NY_NOT_SUPPORTED || code == NY_NOT_AUTHORIZED;
+}
+
 /* A planner casts the bounds to the column's type. */
 static bool range_is_sound(const ny_column_stats *stats, ny_physical physical) {
     if (stats->min > stats->max) return false;
@@ -155,7 +160,7 @@ ny_code ny_remote_column_stats(ny_remote *remote, const ny_table *table, uint32_
                               .reply_type = &nyala__measure_column_response_pb__descriptor};
     ny_rpc_reply *reply = NULL;
     ny_code code = ask(remote, request, &reply, status);
-    if (code != NY_OK) return code == NY_NOT_SUPPORTED ? NY_OK : code;
+    if (code != NY_OK) return is_withheld(code) ? NY_OK : code;
     const Nyala__MeasureColumnResponsePB *wire = reply->message;
     out->never_null = wire->never_null;
     out->distinct_estimate = wire->distinct_estimate;
@@ -180,7 +185,7 @@ ny_code ny_remote_row_bound(ny_remote *remote, const ny_table *table, ny_timesta
         .method = "BoundRows", .message = &message.base, .reply_type = &nyala__bound_rows_response_pb__descriptor};
     ny_rpc_reply *reply = NULL;
     ny_code code = ask(remote, request, &reply, status);
-    if (code != NY_OK) return code == NY_NOT_SUPPORTED ? NY_OK : code;
+    if (code != NY_OK) return is_withheld(code) ? NY_OK : code;
     *bound = NY_MIN(((const Nyala__BoundRowsResponsePB *)reply->message)->row_bound, NY_ROW_BOUND_UNKNOWN);
     ny_rpc_reply_free(reply);
     return NY_OK;

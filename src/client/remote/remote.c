@@ -92,6 +92,7 @@ void ny_remote_close(ny_remote *remote) {
     for (size_t i = 0; i < NY_LOCATED_TABLES_MAX; i++) {
         free(remote->located[i].places.items);
         free(remote->located[i].servers.items);
+        ny_buffer_free(&remote->tokens[i].bytes);
     }
     ny_condition_destroy(&remote->changed);
     ny_mutex_destroy(&remote->mutex);

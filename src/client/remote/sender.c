@@ -154,6 +154,7 @@ static void send_first_piece(ny_sender *sender, lane *queue) {
     message.tablet_id = ny_field_text(sender->table->tablet_ids[queue->route.tablet].text);
     NY_SET_FIELD(&message, schema, ny_field_bytes(ny_buffer_slice(&sender->schema)));
     message.row_operations = ny_row_ops_message(&STAILQ_FIRST(&queue->pieces)->ops, &arena);
+    message.authz_token = ny_authz_token(remote, &sender->table->id, &arena);
     message.propagated_timestamp = atomic_load(&remote->latest);
     message.has_propagated_timestamp = message.propagated_timestamp != 0;
     Kudu__Rpc__RequestIdPB id = KUDU__RPC__REQUEST_ID_PB__INIT;
@@ -255,10 +256,12 @@ static void count_outcome(ny_sender *sender, const piece *sent, const Kudu__Tser
 static void take_reply(ny_sender *sender, lane *queue, const ny_rpc_reply *reply) {
     const Kudu__Tserver__WriteResponsePB *wire = reply->message;
     ny_status status;
-    ny_tablet_verdict verdict = ny_tablet_judge(sender->table, reply, wire ? wire->error : NULL, &status);
+    ny_tablet_verdict verdict =
+        ny_tablet_judge(&queue->attempts, sender->table, reply, wire ? wire->error : NULL, &status);
     queue->route.is_doubted = verdict == NY_TABLET_ELSEWHERE;
     if (verdict == NY_TABLET_REFUSED) {
-        give_up(sender, queue, &status, !wire || queue->attempts.count > 0 || status.code == NY_TIMED_OUT);
+        bool has_not_run = wire ? status.code != NY_TIMED_OUT : status.code == NY_NOT_AUTHORIZED;
+        give_up(sender, queue, &status, !has_not_run || queue->attempts.count > 0);
     } else if (verdict != NY_TABLET_ANSWERED || !wire) {
         try_again(sender, queue, &status);
     } else {

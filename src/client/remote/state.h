@@ -33,6 +33,12 @@ typedef struct {
     NY_ARRAY(ny_address) servers;
 } ny_table_places;
 
+typedef struct {
+    ny_id table_id;
+    ny_buffer bytes; /* A SignedTokenPB. */
+    uint64_t fetched_micros;
+} ny_table_token;
+
 /* A scanner that a server holds for us. */
 typedef struct ny_scanner_lease {
     LIST_ENTRY(ny_scanner_lease) link;
@@ -70,6 +76,8 @@ struct ny_remote {
     NY_ARRAY(int64_t) open_writes; /* Ascending. */
     ny_table_places located[NY_LOCATED_TABLES_MAX];
     unsigned located_count; /* Ever. The oldest makes room. */
+    ny_table_token tokens[NY_LOCATED_TABLES_MAX];
+    unsigned token_count; /* Likewise. */
     LIST_HEAD(, ny_scanner_lease) leases;
 };
 
@@ -126,6 +134,12 @@ NY_MUST_USE ny_code ny_locations_fetch(ny_remote *remote, const ny_id *table_id,
 NY_MUST_USE ny_code ny_locations_list_servers(ny_remote *remote, const ny_id *table_id, ny_address **out, size_t *count,
                                               ny_status *status);
 
+/* Authorization tokens. Each is NULL where the master gives none. */
+void ny_authz_remember(ny_remote *remote, const ny_id *table_id, const Kudu__Security__SignedTokenPB *token);
+Kudu__Security__SignedTokenPB *ny_authz_token(ny_remote *remote, const ny_id *table_id, ny_arena *arena);
+/* After a server has refused the token of the latest attempt: fetches a new one, unless that has been done since. */
+NY_MUST_USE ny_code ny_authz_renew(const ny_attempts *refused, const ny_id *table_id, ny_status *status);
+
 /* The way to one tablet. Start with the first three fields. */
 typedef struct {
     ny_remote *remote;
@@ -144,8 +158,9 @@ void ny_route_confirm(ny_route *route); /* The chosen server took a write, so it
 bool ny_route_has_moved(ny_route *route, ny_attempts *attempts, uint64_t silence_ms, ny_status *status);
 
 typedef enum { NY_TABLET_ANSWERED, NY_TABLET_BUSY, NY_TABLET_ELSEWHERE, NY_TABLET_REFUSED } ny_tablet_verdict;
-/* `error` is that of the reply's message, if it has both. Sets the status unless the tablet answered. */
-ny_tablet_verdict ny_tablet_judge(const ny_table *table, const ny_rpc_reply *reply,
+/* `error` is that of the reply's message, if it has both. Sets the status unless the tablet answered. A token that
+ * was refused is renewed, and the tablet then counts as busy. */
+ny_tablet_verdict ny_tablet_judge(const ny_attempts *attempts, const ny_table *table, const ny_rpc_reply *reply,
                                   const Kudu__Tserver__TabletServerErrorPB *error, ny_status *status);
 
 /* While a lease is held, its scanner is kept alive. */

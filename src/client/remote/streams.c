@@ -91,6 +91,7 @@ static ny_code send_call(ny_streams *streams, stream *one, ny_status *status) {
     NY_SET_FIELD(&message, batch_size_bytes, one->is_reading ? BATCH_BYTES : 0);
     NY_SET_FIELD(&message, call_seq_id, one->call_number);
     ny_rpc_peer *peer = one->lease.peer;
+    ny_arena arena = {0};
     if (peer) {
         NY_SET_FIELD(&message, scanner_id, ny_field_bytes(ny_buffer_slice(&one->lease.id)));
     } else {
@@ -99,9 +100,12 @@ static ny_code send_call(ny_streams *streams, stream *one, ny_status *status) {
         streams->request->tablet_id = ny_field_text(streams->table->tablet_ids[one->route.tablet].text);
         streams->request->has_last_primary_key = one->has_last_key;
         streams->request->last_primary_key = ny_field_bytes(ny_buffer_slice(&one->last_key));
+        streams->request->authz_token = ny_authz_token(streams->remote, &streams->table->id, &arena);
         message.new_scan_request = streams->request;
     }
     ny_attempts_send(&one->attempts, peer, scan_request(&message));
+    streams->request->authz_token = NULL;
+    ny_arena_free(&arena);
     return NY_OK;
 }
 
@@ -129,7 +133,8 @@ static ny_code recover(ny_streams *streams, stream *one, ny_tablet_verdict verdi
         return status->code = NY_NETWORK_ERROR;
     }
     /* A follower may refuse only because it has yet to hear of a new column. */
-    bool is_final = !one->route.is_guess || one->has_delivered || status->code == NY_ABORTED || is_overdue;
+    bool is_final = !one->route.is_guess || one->has_delivered || status->code == NY_ABORTED ||
+                    status->code == NY_NOT_AUTHORIZED || is_overdue;
     if (verdict == NY_TABLET_REFUSED && !is_lost && is_final) return status->code;
     one->route.is_doubted = verdict != NY_TABLET_BUSY || one->attempts.count > 0;
     if (!one->has_delivered && verdict != NY_TABLET_BUSY) {
@@ -142,7 +147,8 @@ static ny_code recover(ny_streams *streams, stream *one, ny_tablet_verdict verdi
 static ny_code take_reply(ny_streams *streams, stream *one, const ny_rpc_reply *reply, bool *has_rows,
                           ny_status *status) {
     const Kudu__Tserver__ScanResponsePB *wire = reply->message;
-    ny_tablet_verdict verdict = ny_tablet_judge(streams->table, reply, wire ? wire->error : NULL, status);
+    ny_tablet_verdict verdict =
+        ny_tablet_judge(&one->attempts, streams->table, reply, wire ? wire->error : NULL, status);
     if (verdict != NY_TABLET_ANSWERED || !wire) return recover(streams, one, verdict, lost_its_scanner(wire), status);
     if (wire->data && wire->data->num_rows != 0)
         return ny_fail(status, NY_CORRUPTION, "the server sent rows where columns were asked for");

@@ -3,11 +3,17 @@
 
 enum { RENEWAL_MS = 1000 };
 
-ny_tablet_verdict ny_tablet_judge(const ny_table *table, const ny_rpc_reply *reply,
+ny_tablet_verdict ny_tablet_judge(const ny_attempts *attempts, const ny_table *table, const ny_rpc_reply *reply,
                                   const Kudu__Tserver__TabletServerErrorPB *error, ny_status *status) {
     if (reply->status.code != NY_OK) {
         *status = reply->status;
         if (reply->error == NY_RPC_TOO_BUSY) return NY_TABLET_BUSY;
+        if (reply->error == NY_RPC_INVALID_AUTHZ_TOKEN) {
+            ny_status failure;
+            if (ny_authz_renew(attempts, &table->id, &failure) == NY_OK) return NY_TABLET_BUSY;
+            *status = failure;
+            return ny_code_is_passing(status->code) ? NY_TABLET_BUSY : NY_TABLET_REFUSED;
+        }
         return ny_code_is_passing(status->code) ? NY_TABLET_ELSEWHERE : NY_TABLET_REFUSED;
     }
     if (!error) return NY_TABLET_ANSWERED;

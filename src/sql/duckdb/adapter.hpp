@@ -58,6 +58,8 @@ class TableEntry final : public TableCatalogEntry {
     idx_t number = 0; /* Among the statement's entries. */
 
   private:
+    uint64_t EstimateRows();
+
     ColumnList columns;
     vector<const ny_column *> visible;
     const ny_column *hidden = nullptr;

@@ -333,12 +333,20 @@ TableFunction TableEntry::GetScanFunction(ClientContext &, unique_ptr<FunctionDa
     return ScanFunction(tables);
 }
 
-TableStorageInfo TableEntry::GetStorageInfo(ClientContext &) {
+/* A user who may read only some rows or columns is not told the count, which a plan can do without. */
+uint64_t TableEntry::EstimateRows() {
+    constexpr uint64_t GUESSED_ROWS = 100000;
     ny_status status;
     ny_table_stats stats;
-    tables.Check(ny_client_table_stats(tables.client, table.get(), &stats, &status), status);
+    ny_code code = ny_client_table_stats(tables.client, table.get(), &stats, &status);
+    if (code == NY_NOT_AUTHORIZED) return GUESSED_ROWS;
+    tables.Check(code, status);
+    return stats.live_rows;
+}
+
+TableStorageInfo TableEntry::GetStorageInfo(ClientContext &) {
     TableStorageInfo info;
-    info.cardinality = stats.live_rows;
+    info.cardinality = EstimateRows();
     return info;
 }
 
@@ -347,10 +355,7 @@ TableStorageInfo TableEntry::GetStorageInfo(ClientContext &) {
 unique_ptr<NodeStatistics> TableEntry::GetCardinality() {
     /* Nothing is known of a feed before its window is, so the table's size serves as a guess. */
     if (!cardinality && table->is_changes) {
-        ny_status status;
-        ny_table_stats stats;
-        tables.Check(ny_client_table_stats(tables.client, table.get(), &stats, &status), status);
-        cardinality = make_uniq<NodeStatistics>(std::max<uint64_t>(stats.live_rows, 1));
+        cardinality = make_uniq<NodeStatistics>(std::max<uint64_t>(EstimateRows(), 1));
     }
     if (!cardinality) {
         ny_status status;
@@ -360,9 +365,7 @@ unique_ptr<NodeStatistics> TableEntry::GetCardinality() {
         tables.Check(ny_table_scan_open(tables.client, table.get(), &spec, &trial, &status), status);
         uint64_t bound = ny_table_scan_row_bound(trial);
         ny_table_scan_close(trial);
-        ny_table_stats stats;
-        tables.Check(ny_client_table_stats(tables.client, table.get(), &stats, &status), status);
-        cardinality = make_uniq<NodeStatistics>(std::min(stats.live_rows, bound), bound);
+        cardinality = make_uniq<NodeStatistics>(std::min(EstimateRows(), bound), bound);
     }
     return make_uniq<NodeStatistics>(*cardinality);
 }

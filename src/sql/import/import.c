@@ -232,7 +232,9 @@ static ny_code fill_existing_table(ny_import_job *job, ny_status *status) {
                        "--mode delete matches rows by key, but the input lacks the table's " NY_AUTO_INCREMENTING_NAME);
     ny_table_stats stats;
     ny_code code = ny_client_table_stats(job->client, job->table, &stats, status);
-    if (code != NY_OK) return code;
+    /* Loading takes no right to read. Only an import that holds the directory relies on the count. */
+    if (code == NY_NOT_AUTHORIZED) stats.live_rows = 1;
+    else if (code != NY_OK) return code;
     if (job->makes_ids && stats.live_rows > 0)
         ny_job_note(job, "the table numbers its rows and the input has no " NY_AUTO_INCREMENTING_NAME
                          ", so every row is added as a new one");
@@ -263,7 +265,7 @@ static ny_code fill_new_table(ny_import_job *job, ny_table_name name, ny_status 
     const ny_alter_step reveal[] = {{.kind = NY_RENAME_TABLE, .text = stored_name},
                                     {.kind = NY_SET_COMMENT, .text = ""}};
     job->stored_count = (uint32_t)job->cells.count;
-    code = drop_unfinished_table(job->client, working_name, status);
+    if (!ny_client_is_shared(job->client)) code = drop_unfinished_table(job->client, working_name, status);
     if (code == NY_OK) code = ny_client_create_table(job->client, &spec, status);
     if (code == NY_OK) code = reopen_table(job, working_name, status);
     if (code == NY_OK) code = can_load_directly(job) ? ny_job_load(job, false, status) : check_then_write(job, status);
