@@ -71,12 +71,29 @@ final class ServerBench {
     static void insertReplicated(Cluster cluster, List<Lineitem> rows) throws Exception {
         try (KuduClient client = cluster.connect()) {
             ServerBench bench = new ServerBench(cluster, client, 3, rows);
-            KuduTable warmUp = bench.create("warm-up", Lineitem.schema(0));
-            bench.write(rows.size() / 5, i -> filled(warmUp.newInsert(), rows.get(i)));
-            client.deleteTable(warmUp.getName());
+            bench.warmUp();
             bench.insert("insert", rows);
             cluster.checkReplicasAgree(3 * TABLETS);
         }
+    }
+
+    /** The inserts and the filtered scans, after a fifth as many rows have warmed the client and its ciphers up. */
+    static void insertAndFilter(Server server, List<Lineitem> rows) throws Exception {
+        ServerBench bench = new ServerBench(server, server.client(), 1, rows);
+        bench.warmUp();
+        KuduTable ordered = bench.insert("insert", rows);
+        bench.scanQ6("q6", ordered, rows);
+        bench.scanQ6("q6-updated", ordered, bench.updateOneRowInTen(ordered));
+        server.client().deleteTable(ordered.getName());
+        List<Lineitem> shuffled = new ArrayList<>(rows);
+        Collections.shuffle(shuffled, bench.random);
+        bench.insert("insert-random", shuffled);
+    }
+
+    private void warmUp() throws KuduException {
+        KuduTable table = create("warm-up", Lineitem.schema(0));
+        write(rows.size() / 5, i -> filled(table.newInsert(), rows.get(i)));
+        client.deleteTable(table.getName());
     }
 
     private void run() throws Exception {

@@ -36,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
     "server": server.measure_server,
+    "secure": server.measure_secure,
     "catch-up": changes.measure_catch_up,
     "recent": changes.measure_recent,
     "replicated": clusters.measure_replicated,

@@ -24,6 +24,8 @@ WORK = {
     "q6-updated": ("Q6's scan, 10% of rows just updated", "ms", 8),
     "columnar": ("All columns, columnar", "ms", 3),
 }
+SECURE_WORK = ("insert", "insert-random", "q6", "q6-updated")
+SECURE_FACTOR = 3
 IDLE_MIB_MAX = 25
 IDLE_THREADS_MAX = 16
 
@@ -60,4 +62,21 @@ def measure_server(space: Workspace) -> list[Figure]:
         *figures,
         Figure("Idle server, memory", "MiB", ours["idle"]["kib"] / 1024, "the limit", IDLE_MIB_MAX, "<", 1),
         Figure("Idle server, threads", "threads", ours["idle"]["threads"], "the limit", IDLE_THREADS_MAX, "<", 1),
+    ]
+
+
+def measure_secure(space: Workspace) -> list[Figure]:
+    sides = Java(space).run_sides("SecureBench", export_rows(space))
+    if len(sides) == 1:
+        return []
+    figures = []
+    for work in SECURE_WORK:
+        title, unit, _ = WORK[work]
+        ours, peer = (each(side, work, "cpu") for side in sides)
+        figures.append(Figure(f"{title}, secured: server CPU", unit, ours, "Kudu", peer, "<=", 1 / SECURE_FACTOR))
+    idle = sides[0]["idle"]
+    return [
+        *figures,
+        Figure("Idle secured server, memory", "MiB", idle["kib"] / 1024, "the limit", IDLE_MIB_MAX, "<", 1),
+        Figure("Idle secured server, threads", "threads", idle["threads"], "the limit", IDLE_THREADS_MAX, "<", 1),
     ]

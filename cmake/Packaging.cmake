@@ -29,7 +29,9 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Nyala imports CSV, JSON Lines and Parquet files, changes rows durably,\nand answers SQL queries on the present or the past.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
+# Besides what the binary links: the libraries that it loads on first use, and the authorities for a JWKS or Ranger.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, libcurl4, libsasl2-modules-gssapi-mit, ca-certificates")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS krb5-user)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

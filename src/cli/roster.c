@@ -168,10 +168,13 @@ static int by_name(const void *left, const void *right) {
     return strverscmp(((const ny_roster_server *)left)->name.text, ((const ny_roster_server *)right)->name.text);
 }
 
-ny_code ny_roster_open(const char *target, ny_roster *out, ny_status *status) {
-    *out = (ny_roster){.client = ny_rpc_client_create(ny_os_real(), NULL)};
+ny_code ny_roster_open(const char *target, const ny_login_options *login, ny_roster *out, ny_status *status) {
+    *out = (ny_roster){0};
+    ny_code code = ny_remote_login_open(&out->login, login, status);
+    if (code != NY_OK) return code;
+    out->client = ny_rpc_client_create(ny_os_real(), out->login.security);
     ny_addresses given = {0};
-    ny_code code = read_target(target, &given, status);
+    code = read_target(target, &given, status);
     if (code == NY_OK) code = greet(out, &given, status);
     free(given.items);
     if (code != NY_OK) return code;
@@ -186,6 +189,7 @@ ny_code ny_roster_open(const char *target, ny_roster *out, ny_status *status) {
 
 void ny_roster_close(ny_roster *roster) {
     ny_rpc_client_free(roster->client);
+    ny_remote_login_close(&roster->login);
     json_decref(roster->listing);
     free(roster->servers.items);
 }

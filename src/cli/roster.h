@@ -2,6 +2,7 @@
  * waits for nobody long, so it works on a cluster that is in trouble. */
 #pragma once
 
+#include "client/remote/login.h"
 #include "service/facts.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
 } ny_roster_server;
 
 typedef struct {
+    ny_remote_login login;
     ny_rpc_client *client;
     NY_ARRAY(ny_roster_server) servers; /* By name. If no master leads, just the masters. */
     ny_address leader;                  /* Its host is empty if no master leads. */
@@ -24,7 +26,8 @@ typedef struct {
 /* Whether the target is kudu://..., or a directory that a server holds. */
 bool ny_roster_is_target(const char *target);
 /* Servers that do not answer are no failure, but a target that is none of Nyala's is. Close it after a failure too. */
-NY_MUST_USE ny_code ny_roster_open(const char *target, ny_roster *out, ny_status *status);
+NY_MUST_USE ny_code ny_roster_open(const char *target, const ny_login_options *login, ny_roster *out,
+                                   ny_status *status);
 void ny_roster_close(ny_roster *roster);
 
 /* These give NULL, and note the silence, for a server that fails to answer, and ask it no more. */

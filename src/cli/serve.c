@@ -199,7 +199,9 @@ static ny_exit serve_both_roles(ny_flags *flags, const char *master, const char 
     ny_put_printable(&directory, ny_slice_of(flags->directory));
     printf("Serving %s at kudu://%s\n", ny_buffer_text(&directory),
            ny_address_format(&server->roles[NY_MASTER_ROLE].advertised.items[0]).text);
-    if (running.web) printf("Its pages are at http://%s\n", ny_address_format(&server->web.advertised).text);
+    if (running.web)
+        printf("Its pages are at %s://%s\n", ny_web_scheme(&server->web),
+               ny_address_format(&server->web.advertised).text);
     (void)fflush(stdout);
     ny_buffer_free(&directory);
     serve_until_interrupted(running);

@@ -78,8 +78,8 @@ static ny_flag_report report_of(ny_flags *flags, const definition *flag, ny_aren
     void *field = (char *)flags + flag->offset;
     ny_flag_report report = {.name = flag->name, .help = flag->help, .is_live = flag->is_live};
     if (flag->kind == NY_FLAG_TEXT) {
-        report.value = *(const char **)field;
-        report.is_default = strcmp(report.value, flag->text) == 0;
+        report.value = ny_flag_shown(arena, flag->name, *(const char **)field);
+        report.is_default = strcmp(*(const char **)field, flag->text) == 0;
         return report;
     }
     int64_t number = flag->kind == NY_FLAG_SWITCH ? *(atomic_bool *)field : *(_Atomic int64_t *)field;
@@ -137,8 +137,9 @@ static ny_code read_value(const char *name, const char *value, int64_t *number, 
     ny_flag_kind kind = ny_flag_kind_of(name);
     const definition *flag = find_definition(name);
     const char *expected = NULL;
-    if (strlen(value) > VALUE_BYTES_MAX) expected = "at most 64 KiB long";
-    else if (kind == NY_FLAG_SWITCH && !read_switch(value, number)) expected = "true or false";
+    if (strlen(value) > VALUE_BYTES_MAX)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be at most 64 KiB long", name);
+    if (kind == NY_FLAG_SWITCH && !read_switch(value, number)) expected = "true or false";
     else if (kind == NY_FLAG_NUMBER && !read_number(value, number)) expected = "a whole number";
     else if (kind == NY_FLAG_FRACTION && !is_fraction(value)) expected = "a number";
     if (expected) return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be %s, not '%.200s'", name, expected, value);
@@ -193,7 +194,7 @@ static bool can_change(const char *name) {
 }
 
 static const char *shown_value(const ignored_flag *flag, ny_arena *arena) {
-    return strstr(flag->name, "password") ? "<redacted>" : copy_text(arena, flag->value);
+    return ny_flag_shown(arena, flag->name, flag->value);
 }
 
 ny_code ny_flags_change(ny_flags *flags, const char *name, const char *value, ny_arena *arena, const char **old_value,

@@ -26,6 +26,20 @@
     TEXT(webserver_interface, "", "The host on which to do so; by default that of the RPC port")                       \
     NUMBER(webserver_port, -1, -1, 65535, FIXED, "Its port; -1: 8051 on a master, else 8050; 0: a free one")           \
     TEXT(webserver_advertised_addresses, "", "Where browsers reach it, if not where it listens")                       \
+    TEXT(webserver_certificate_file, "", "Serve HTTPS, with this certificate and its chain, in PEM")                   \
+    TEXT(webserver_private_key_file, "", "Its key, in PEM")                                                            \
+    TEXT(webserver_private_key_password_cmd, "", "A command that prints the password of that key")                     \
+    TEXT(webserver_tls_min_protocol, "TLSv1.2", "TLSv1.2 or TLSv1.3")                                                  \
+    TEXT(webserver_tls_ciphers, "", "The ciphers allowed under TLS 1.2, as an OpenSSL list")                           \
+    TEXT(webserver_tls_ciphersuites, "", "Those allowed under TLS 1.3")                                                \
+    NUMBER(webserver_hsts_max_age_seconds, -1, -1, INT32_MAX, LIVE, "For Strict-Transport-Security; -1: none")         \
+    SWITCH(webserver_hsts_include_sub_domains, false, LIVE, "Whether that covers subdomains")                          \
+    TEXT(webserver_authentication, "auto", "Whether pages need a login: required, disabled, or auto for as RPCs")      \
+    SWITCH(webserver_require_spnego, false, FIXED, "They need one, and Kerberos gives it")                             \
+    TEXT(spnego_keytab_file, "", "The keytab with the HTTP/ principal; by default --keytab_file")                      \
+    TEXT(webserver_password_file, "", "Not supported: with it there is no web port")                                   \
+    TEXT(webserver_acl, "", "Who may use the pages beside superusers, with commas; *: whoever logs in")                \
+    TEXT(webserver_prometheus_token_cmd, "", "A command that prints a bearer token for metrics alone")                 \
     SWITCH(metrics_enabled, true, LIVE,                                                                                \
            "Count rows, time calls and keep history; off only to measure what that costs")                             \
     NUMBER(metrics_history_step_sec, 5, 0, 3600, FIXED, "Between the points of the dashboard's charts; 0: none")       \
@@ -141,5 +155,6 @@ typedef struct {
     bool is_default, is_live;
 } ny_flag_report;
 typedef NY_ARRAY(ny_flag_report) ny_flag_reports;
-/* Appends the flags that are honoured, then those that were given and are not. Their texts are in the arena. */
+/* Appends the flags that are honoured, then those that were given and are not. Their texts are in the arena, and
+ * hold no secrets. */
 void ny_flags_report(ny_flags *flags, ny_arena *arena, ny_flag_reports *out);

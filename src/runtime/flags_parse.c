@@ -12,6 +12,7 @@ typedef struct {
     ny_arena arena;
     NY_ARRAY(const char *) unknown, excused;
     unsigned include_count;
+    bool has_seen_secret; /* What makes no sense after one may be the rest of it, so it is not quoted. */
 } parser;
 
 typedef struct {
@@ -37,6 +38,7 @@ static ny_flag_kind kind_of(const char *name) {
 
 static ny_code apply(parser *state, const char *name, const char *value, ny_status *status) {
     list_item_fn *directive = directive_of(name);
+    state->has_seen_secret |= ny_flag_is_secret(name);
     if (!directive) return ny_flags_set(state->flags, name, value, status);
     ny_code code = NY_OK;
     for (const char *item = value; code == NY_OK && *item; item += *item == ',') {
@@ -66,10 +68,15 @@ static ny_code count_include(parser *state, ny_status *status) {
                    INCLUDES_MAX);
 }
 
+static const char *quotable(const parser *state, const char *text) {
+    return state->has_seen_secret ? NY_REDACTED : text;
+}
+
 static ny_code read_line(parser *state, const char *path, const char *line, ny_status *status) {
     line += strspn(line, " \t");
     if (!line[0] || line[0] == '#') return NY_OK;
-    if (line[0] != '-') return ny_fail(status, NY_INVALID_ARGUMENT, "expected --name=value, not '%.200s'", line);
+    if (line[0] != '-')
+        return ny_fail(status, NY_INVALID_ARGUMENT, "expected --name=value, not '%.200s'", quotable(state, line));
     setting found = split_word(state, line);
     if (found.kind == NY_FLAG_UNKNOWN) {
         ny_log(NY_LOG_WARNING, "%s: unknown flag --%s is ignored", path, found.name);
@@ -163,7 +170,8 @@ ny_code ny_flags_parse(ny_flags *flags, ny_os *os, size_t word_count, const char
     for (size_t i = 0; code == NY_OK && i < state.unknown.count; i++)
         if (!is_excused(&state, state.unknown.items[i]))
             code = ny_fail(status, NY_INVALID_ARGUMENT, "unknown flag --%.200s", state.unknown.items[i]);
-    if (code == NY_OK && stray) code = ny_fail(status, NY_INVALID_ARGUMENT, "unexpected argument '%.200s'", stray);
+    if (code == NY_OK && stray)
+        code = ny_fail(status, NY_INVALID_ARGUMENT, "unexpected argument '%.200s'", quotable(&state, stray));
     if (code == NY_OK) code = ny_flags_check_protection(flags, status);
     free(state.unknown.items);
     free(state.excused.items);

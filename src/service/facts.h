@@ -14,7 +14,8 @@ extern const ny_service ny_facts_service; /* For each role. Sets server->facts. 
  * the leading master. NY_NOT_FOUND for an unknown topic or object, and NY_SERVICE_UNAVAILABLE if no master leads. */
 NY_MUST_USE ny_code ny_facts_get(const ny_server *server, const char *topic, const json_t *arguments, json_t **out,
                                  ny_status *status);
-bool ny_facts_is_change(const char *topic); /* Asking for it changes something. */
+bool ny_facts_is_change(const char *topic);    /* Asking for it changes something. */
+const char *ny_facts_topic_name(size_t index); /* NULL past the last. */
 
 /* Waits likewise. The array in the topic "servers". While no master leads it is the last that was had, in which each
  * has "is_stale", or else has just this server. */

@@ -24,6 +24,7 @@ Kudu__ServerRegistrationPB *ny_server_registration(const ny_server *server, ny_s
     registration->n_rpc_addresses = server->roles[role].advertised.count;
     registration->n_http_addresses = server->web.advertised.port != 0;
     registration->http_addresses = ny_address_to_wire_list(&server->web.advertised, arena);
+    NY_SET_FIELD(registration, https_enabled, server->web.is_https);
     registration->software_version = (char *)server->version;
     NY_SET_FIELD(registration, start_time, server->started_micros / 1000000);
     return registration;

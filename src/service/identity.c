@@ -43,12 +43,13 @@ Kudu__NodeInstancePB *ny_instance_to_wire(const ny_server_info *info, ny_arena *
 }
 
 Kudu__ServerRegistrationPB *ny_registration_to_wire(const ny_server_info *info, const ny_address *address,
-                                                    ny_arena *arena) {
+                                                    bool is_https, ny_arena *arena) {
     Kudu__ServerRegistrationPB *wire = ny_message_new(arena, &kudu__server_registration_pb__descriptor);
     wire->n_rpc_addresses = 1;
     wire->rpc_addresses = ny_address_to_wire_list(address, arena);
     wire->n_http_addresses = info->web_address.port != 0;
     wire->http_addresses = ny_address_to_wire_list(&info->web_address, arena);
+    NY_SET_FIELD(wire, https_enabled, is_https);
     wire->software_version = (char *)info->version;
     NY_SET_FIELD(wire, start_time, info->start_time_sec);
     return wire;

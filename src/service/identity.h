@@ -14,8 +14,8 @@ NY_MUST_USE ny_code ny_address_from_wire(const Kudu__HostPortPB *wire, ny_addres
 
 NY_RETURNS_MEMORY Kudu__NodeInstancePB *ny_instance_to_wire(const ny_server_info *info, ny_arena *arena);
 /* `address` is that of the role which is meant. Borrows the version. */
-NY_RETURNS_MEMORY Kudu__ServerRegistrationPB *ny_registration_to_wire(const ny_server_info *info,
-                                                                      const ny_address *address, ny_arena *arena);
+NY_RETURNS_MEMORY Kudu__ServerRegistrationPB *
+ny_registration_to_wire(const ny_server_info *info, const ny_address *address, bool is_https, ny_arena *arena);
 
 static inline Kudu__Consensus__RaftPeerPB__Role ny_role_to_wire(ny_replica_role role) {
     return (Kudu__Consensus__RaftPeerPB__Role)role; /* The numbers are Kudu's. */

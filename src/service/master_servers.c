@@ -60,7 +60,8 @@ static void describe_master(const ny_master_state *self, const ny_master_entry *
     } else {
         const ny_server_info *info = server ? &server->info : &(ny_server_info){.id = master->id};
         out->instance_id = ny_instance_to_wire(info, arena);
-        if (server) out->registration = ny_registration_to_wire(info, &master->address, arena);
+        if (server)
+            out->registration = ny_registration_to_wire(info, &master->address, self->server->web.is_https, arena);
         if (!server || !server->is_up) {
             ny_status status;
             ny_status_set(&status, NY_NETWORK_ERROR, "master %s at %s does not report", master->id.text,
@@ -132,7 +133,8 @@ void ny_handle_list_tablet_servers(void *context, ny_call *call) {
         if (server->info.role == NY_ROLE_MASTER || !*server->info.address.host) continue;
         Kudu__Master__ListTabletServersResponsePB__Entry *entry = reply->servers[reply->n_servers++];
         entry->instance_id = ny_instance_to_wire(&server->info, arena);
-        entry->registration = ny_registration_to_wire(&server->info, &server->info.address, arena);
+        entry->registration =
+            ny_registration_to_wire(&server->info, &server->info.address, self->server->web.is_https, arena);
         NY_SET_FIELD(entry, millis_since_heartbeat, (int32_t)NY_MIN(server->silent_micros / MICROS_PER_MS, INT32_MAX));
         if (*server->location.text) entry->location = server->location.text;
         /* Kudu has no state for decommissioning. With this one, its rebalancer moves nothing to the server. */

@@ -11,6 +11,7 @@
 #include "runtime/log.h"
 #include "service/change_wait.h"
 #include "service/enrolment.h"
+#include "service/exposure.h"
 #include "service/extras.h"
 #include "service/facts.h"
 #include "service/generic.h"
@@ -189,15 +190,18 @@ static ny_code start_services(running_server *running, ny_status *status) {
     return NY_OK;
 }
 
+const ny_rpc_service *ny_server_services(const ny_server *server, ny_server_role role, size_t *count) {
+    const running_server *running = (const running_server *)server;
+    *count = running->services[role].count;
+    return running->services[role].items;
+}
+
 static void serve_role(const running_server *running, ny_server_role role) {
     const ny_server_identity *identity = &running->shared.roles[role];
     for (size_t i = 0; i < running->ports[role].count; i++) {
         ny_rpc_port_serve(running->ports[role].items[i], running->services[role].items, running->services[role].count);
-        const char *host = identity->bound.items[i].host;
         ny_address_text address = ny_address_format(&identity->bound.items[i]);
         ny_log(NY_LOG_INFO, "%s %s listens on %s", role_facts[role].name, identity->uuid.text, address.text);
-        if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
-            ny_log(NY_LOG_WARNING, "whoever can reach %s can read and change everything", address.text);
     }
 }
 
@@ -233,6 +237,7 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code == NY_OK) code = ny_keeper_start(server->keeper, status);
     if (code != NY_OK) return code;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);
+    ny_server_log_exposures(server);
     return ny_startup_dump_info(server, roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE, status);
 }
 

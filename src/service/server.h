@@ -26,7 +26,12 @@ typedef struct {
 /* Of the process, whichever roles it plays. The ports are 0 if it has no web server. */
 typedef struct {
     ny_address bound, advertised;
+    bool is_https; /* The other servers' ports are taken to be alike. */
 } ny_web_addresses;
+
+static inline const char *ny_web_scheme(const ny_web_addresses *web) {
+    return web->is_https ? "https" : "http";
+}
 
 /* Any thread may read it. All but the last field are fixed before the first service starts. */
 struct ny_server {
@@ -74,6 +79,9 @@ NY_RETURNS_MEMORY Kudu__NodeInstancePB *ny_server_instance(const ny_server *serv
 NY_RETURNS_MEMORY Kudu__ServerRegistrationPB *ny_server_registration(const ny_server *server, ny_server_role role,
                                                                      ny_arena *arena);
 NY_RETURNS_MEMORY Kudu__HostPortPB **ny_addresses_to_wire(const ny_addresses *addresses, ny_arena *arena);
+
+/* Those that take calls on the role's ports, once the server has started. */
+const ny_rpc_service *ny_server_services(const ny_server *server, ny_server_role role, size_t *count);
 
 /* Passes the flags that have changed on to the node, the cluster and the log. */
 void ny_server_apply_flags(const ny_server *server);

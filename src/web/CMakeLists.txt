@@ -1,4 +1,5 @@
-nyala_layer(web USES client service rpc cluster node catalog disk column runtime os base PACKAGES libmicrohttpd zlib jansson nettle)
+nyala_layer(web USES client service rpc auth cluster node catalog disk column runtime os base
+    PACKAGES libmicrohttpd zlib jansson nettle)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Uplot.cmake)
 

@@ -24,13 +24,13 @@ static ny_code check_ready(void *context, ny_http_request *request, ny_http_repl
 }
 
 const ny_http_route ny_starting_routes[] = {
-    {"/healthz", say_ok, NY_HTTP_QUICK},
-    {"*", say_starting, NY_HTTP_QUICK | NY_HTTP_POST},
+    {"/healthz", say_ok, NY_HTTP_QUICK | NY_HTTP_PUBLIC},
+    {"*", say_starting, NY_HTTP_QUICK | NY_HTTP_PUBLIC | NY_HTTP_POST},
     {0},
 };
 
 const ny_http_route ny_health_routes[] = {
-    {"/healthz", say_ok, NY_HTTP_QUICK},
-    {"/readyz", check_ready, NY_HTTP_QUICK},
+    {"/healthz", say_ok, NY_HTTP_QUICK | NY_HTTP_PUBLIC},
+    {"/readyz", check_ready, NY_HTTP_QUICK | NY_HTTP_PUBLIC},
     {0},
 };

@@ -167,7 +167,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *part_bytes = 0;
         return MHD_YES;
     }
-    if (request->route->traits & NY_HTTP_QUICK) {
+    if (request->route->traits & NY_HTTP_QUICK && !ny_http_is_guarded(request)) {
         ny_http_run_handler(request);
         return send_reply(request);
     }
@@ -287,8 +287,17 @@ static void watch_events(void *context) {
 }
 
 static ny_code start_daemon(ny_http_server *server, ny_socket *listener, ny_status *status) {
+    const ny_http_protection *protection = &server->protection;
+    struct MHD_OptionItem tls[] = {{MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)protection->certificate_pem},
+                                   {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)protection->key_pem},
+                                   {MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)protection->priorities},
+                                   {MHD_OPTION_END, 0, NULL}};
+    unsigned modes = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME;
+    if (protection->certificate_pem) modes |= MHD_USE_TLS;
+    else tls[0].option = MHD_OPTION_END;
     server->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,               //
+        MHD_start_daemon(modes, 0, NULL, NULL, on_request, server,                                                  //
+                         MHD_OPTION_ARRAY, tls,                                                                     //
                          MHD_OPTION_LISTEN_SOCKET, ny_socket_release(listener),                                     //
                          MHD_OPTION_CONNECTION_LIMIT, server->limits.connections_max + (unsigned)SPARE_CONNECTIONS, //
                          MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_BYTES_MAX,                              //
@@ -306,14 +315,15 @@ static ny_code start_daemon(ny_http_server *server, ny_socket *listener, ny_stat
     return NY_RUNTIME_ERROR;
 }
 
-ny_code ny_http_start(ny_os *os, const ny_address *address, const ny_http_limits *limits, ny_http_server **out,
-                      ny_status *status) {
+ny_code ny_http_start(ny_os *os, const ny_address *address, const ny_http_limits *limits,
+                      const ny_http_protection *protection, ny_http_server **out, ny_status *status) {
     *out = NULL;
     ny_socket *listener = NULL;
     ny_code code = ny_socket_listen(address, false, &listener, status);
     if (code != NY_OK) return code;
     ny_http_server *server = NY_NEW(ny_http_server);
-    *server = (ny_http_server){.os = os, .limits = *limits, .address = ny_socket_local_address(listener)};
+    *server = (ny_http_server){
+        .os = os, .limits = *limits, .protection = *protection, .address = ny_socket_local_address(listener)};
     code = start_daemon(server, listener, status);
     if (code != NY_OK) {
         free(server);
@@ -336,6 +346,13 @@ ny_address ny_http_address(const ny_http_server *server) {
 void ny_http_add_routes(ny_http_server *server, const ny_http_route *routes, void *context) {
     ny_mutex_lock(&server->mutex);
     NY_PUSH(server->tables, (ny_http_table){routes, context});
+    ny_mutex_unlock(&server->mutex);
+}
+
+void ny_http_list_routes(ny_http_server *server, ny_http_routes *out) {
+    ny_mutex_lock(&server->mutex);
+    for (size_t i = server->tables.count; i-- > 0;)
+        for (const ny_http_route *route = server->tables.items[i].routes; route->path; route++) NY_PUSH(*out, *route);
     ny_mutex_unlock(&server->mutex);
 }
 

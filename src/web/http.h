@@ -21,6 +21,8 @@ const char *ny_http_query(const ny_http_request *request); /* As it was sent, wi
 const char *ny_http_parameter(const ny_http_request *request, const char *name);
 const char *ny_http_header(const ny_http_request *request, const char *name); /* NULL if it is absent. */
 bool ny_http_is_post(const ny_http_request *request);
+/* Whether nobody else can have read the request: it came under TLS, or from a loopback address. */
+bool ny_http_is_private(const ny_http_request *request);
 ny_slice ny_http_body(const ny_http_request *request);
 ny_arena *ny_http_arena(ny_http_request *request);
 
@@ -52,6 +54,10 @@ typedef ny_code ny_http_handler(void *context, ny_http_request *request, ny_http
 enum {
     NY_HTTP_QUICK = 1, /* Runs on the sockets' thread, so it is answered however busy the others are. It never waits. */
     NY_HTTP_POST = 2,  /* Takes POST as well as GET and HEAD. */
+    /* For the guard. A route that has neither of the next two is for administrators. */
+    NY_HTTP_PUBLIC = 4,  /* Shows nothing of the cluster, so it is not guarded. */
+    NY_HTTP_METRICS = 8, /* Shows only metrics. */
+    NY_HTTP_ACTS = 16,   /* Even a GET changes something, so no other site may make a browser ask for it. */
 };
 
 typedef struct {
@@ -69,12 +75,25 @@ typedef struct {
 } ny_http_limits;
 ny_http_limits ny_http_default_limits(void);
 
+/* Returns whether the request may go on to a route with those traits. If not, it has written the reply. It may wait. */
+typedef bool ny_http_guard(void *context, ny_http_request *request, unsigned traits, ny_http_reply *reply);
+
+/* All zero for plain HTTP that is open to anyone. What it points to is borrowed until the stop. */
+typedef struct {
+    const char *certificate_pem, *key_pem, *priorities; /* For HTTPS. The last is a priority string of GnuTLS. */
+    ny_http_guard *admit;
+    void (*add_headers)(void *context, ny_http_request *request); /* To every reply, on the sockets' thread. */
+    void *context;
+} ny_http_protection;
+
 /* `address` is numeric. Until a route matches, a request gets 404. A port that is taken gives EADDRINUSE. */
 NY_MUST_USE ny_code ny_http_start(ny_os *os, const ny_address *address, const ny_http_limits *limits,
-                                  ny_http_server **out, ny_status *status);
+                                  const ny_http_protection *protection, ny_http_server **out, ny_status *status);
 ny_address ny_http_address(const ny_http_server *server); /* With the real port. */
 /* From any thread. Borrows the routes, whose last has no path. Those added later are tried first. */
 void ny_http_add_routes(ny_http_server *server, const ny_http_route *routes, void *context);
+typedef NY_ARRAY(ny_http_route) ny_http_routes;
+void ny_http_list_routes(ny_http_server *server, ny_http_routes *out); /* Appends them, in the order of trying. */
 void ny_http_stop(ny_http_server *server); /* Waits for the handlers that run, and frees. Accepts NULL. */
 
 /* For a handler that takes its time on purpose. False if it ends early, because the server stops. */

@@ -1,5 +1,6 @@
 /* What a handler sees of a request, and how its reply is sent. */
 #define ZLIB_CONST
+#include <netinet/in.h>
 #include <strings.h>
 #include <zlib.h>
 
@@ -36,6 +37,16 @@ const char *ny_http_header(const ny_http_request *request, const char *name) {
 
 bool ny_http_is_post(const ny_http_request *request) {
     return request->is_post;
+}
+
+bool ny_http_is_private(const ny_http_request *request) {
+    if (request->server->protection.certificate_pem) return true;
+    const struct sockaddr *client =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    if (client->sa_family == AF_INET)
+        return ntohl(((const struct sockaddr_in *)client)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    const struct in6_addr *host = &((const struct sockaddr_in6 *)client)->sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(host) || (IN6_IS_ADDR_V4MAPPED(host) && host->s6_addr[12] == IN_LOOPBACKNET);
 }
 
 ny_slice ny_http_body(const ny_http_request *request) {
@@ -85,9 +96,17 @@ static unsigned http_code_of(ny_code code) {
     }
 }
 
+bool ny_http_is_guarded(const ny_http_request *request) {
+    return request->server->protection.admit && !(request->route->traits & NY_HTTP_PUBLIC);
+}
+
 void ny_http_run_handler(ny_http_request *request) {
+    const ny_http_protection *protection = &request->server->protection;
     ny_status status;
     clear_reply(request);
+    if (ny_http_is_guarded(request) &&
+        !protection->admit(protection->context, request, request->route->traits, &request->reply))
+        return;
     ny_code code = request->route->handle(request->context, request, &request->reply, &status);
     if (code != NY_OK) ny_http_refuse(request, http_code_of(code), status.message);
 }
@@ -168,10 +187,11 @@ static struct MHD_Response *respond(ny_http_request *request) {
     return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, PIECE_BYTES, read_flow, self, free_flow);
 }
 
-/* The library refuses a value with a line break in it. */
+/* The library refuses a value with a line break in it. Only challenges repeat. */
 static void add_fields(struct MHD_Response *response, const ny_http_field *fields, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!MHD_get_response_header(response, fields[i].name))
+        if (!MHD_get_response_header(response, fields[i].name) ||
+            strcmp(fields[i].name, MHD_HTTP_HEADER_WWW_AUTHENTICATE) == 0)
             (void)MHD_add_response_header(response, fields[i].name, fields[i].value);
 }
 
@@ -179,6 +199,8 @@ enum MHD_Result ny_http_send(ny_http_request *request) {
     struct MHD_Response *response = respond(request);
     NY_ASSERT(response);
     ny_http_set_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, request->reply.content_type);
+    const ny_http_protection *protection = &request->server->protection;
+    if (protection->add_headers) protection->add_headers(protection->context, request);
     add_fields(response, request->fields.items, request->fields.count);
     add_fields(response, usual_fields, NY_COUNT(usual_fields));
     enum MHD_Result result = MHD_queue_response(request->connection, request->reply.code, response);

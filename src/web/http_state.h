@@ -48,6 +48,7 @@ typedef struct {
 struct ny_http_server {
     ny_os *os;
     ny_http_limits limits;
+    ny_http_protection protection;
     ny_address address;
     ny_queue *loop;
     ny_pool *handlers;
@@ -65,6 +66,7 @@ struct ny_http_server {
 };
 
 void ny_http_refuse(ny_http_request *request, unsigned code, const char *reason); /* Replaces the reply. */
+bool ny_http_is_guarded(const ny_http_request *request);
 void ny_http_run_handler(ny_http_request *request);
 void ny_http_clear(ny_http_request *request); /* For the connection's next request. */
 /* Hands the reply to the library. */

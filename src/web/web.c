@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "os/socket.h"
 #include "runtime/log.h"
@@ -10,27 +9,20 @@
 #include "web/health.h"
 #include "web/metrics/metrics.h"
 #include "web/pages/pages.h"
-#include "web/tracing/tracing.h"
-
-enum { MASTER_WEB_PORT = 8051, TABLET_SERVER_WEB_PORT = 8050, RPC_TO_WEB_PORT = MASTER_WEB_PORT - NY_MASTER_PORT };
+#include "web/protection/routes.h"
+    #include "web/tracing/tracing.h"
+    
+    enum {
+        MASTER_WEB_PORT = 8051,
+        TABLET_SERVER_WEB_PORT = 8050,
+        RPC_TO_WEB_PORT = MASTER_WEB_PORT - NY_MASTER_PORT
+    };
 
 /* The flag that asks for protection which the pages cannot give, or NULL. */
-static const char *find_unmet_demand(ny_flags *flags) {
-    static const char *const demands[] = {"webserver_require_spnego", "webserver_certificate_file",
-                                          "webserver_private_key_file", "webserver_password_file"};
-    ny_arena arena = {0};
-    ny_flag_reports given = {0};
-    ny_flags_report(flags, &arena, &given);
-    const char *found = NULL;
-    for (size_t i = 0; i < given.count; i++) {
-        const ny_flag_report *flag = &given.items[i];
-        for (size_t j = 0; j < NY_COUNT(demands); j++)
-            if (strcmp(flag->name, demands[j]) == 0 && flag->value[0] && strcasecmp(flag->value, "false") != 0)
-                found = demands[j];
-    }
-    free(given.items);
-    ny_arena_free(&arena);
-    return found;
+static const char *find_unmet_demand(const ny_flags *flags) {
+    if (*flags->webserver_password_file) return "webserver_password_file; use SPNEGO or tokens";
+    return flags->webserver_require_spnego && !*ny_guard_keytab(flags) ? "webserver_require_spnego without a keytab"
+                                                                       : NULL;
 }
 
 /* Nodes on 7051, 7053 and 7055 get 8051, 8053 and 8055. */
@@ -65,13 +57,20 @@ static ny_code choose_address(const ny_flags *flags, ny_server_role role, const 
 }
 
 /* Pages are no reason to leave the data unserved, so a port that is taken is only a warning. */
-static ny_code listen_near(ny_address address, ny_http_server **out, ny_status *status) {
+static ny_code listen_near(ny_address address, ny_web *web, ny_status *status) {
+    ny_http_protection protection = {
+        .admit = ny_guard_admit, .add_headers = ny_guard_add_headers, .context = &web->guard};
+    if (web->addresses.is_https) {
+        protection.certificate_pem = ny_buffer_text(&web->https.certificate_pem);
+        protection.key_pem = ny_buffer_text(&web->https.key_pem);
+        protection.priorities = ny_buffer_text(&web->https.priorities);
+    }
     ny_http_limits limits = ny_http_default_limits();
-    ny_code code = ny_http_start(ny_os_real(), &address, &limits, out, status);
+    ny_code code = ny_http_start(ny_os_real(), &address, &limits, &protection, &web->http, status);
     if (code != NY_OK && status->posix_code == EADDRINUSE) {
         ny_log(NY_LOG_WARNING, "the web port, %s, is taken, so a free one is used", ny_address_format(&address).text);
         address.port = 0;
-        code = ny_http_start(ny_os_real(), &address, &limits, out, status);
+        code = ny_http_start(ny_os_real(), &address, &limits, &protection, &web->http, status);
     }
     if (code != NY_OK) ny_status_prefix(status, "cannot listen on %s", ny_address_format(&address).text);
     return code;
@@ -94,6 +93,19 @@ static ny_code advertise(const ny_flags *flags, ny_role_addresses rpc, ny_web_ad
     return code;
 }
 
+/* Before the port is open, so the name that it will be reached by is worked out for any port. */
+static ny_code protect(const ny_flags *flags, ny_role_addresses rpc, ny_address address, ny_web *web,
+                       ny_status *status) {
+    ny_web_addresses planned = {.bound = address};
+    planned.bound.port = MASTER_WEB_PORT;
+    ny_code code = advertise(flags, rpc, &planned, status);
+    const char *hosts[] = {planned.advertised.host, address.host, "localhost", NY_LOOPBACK, "::1"};
+    if (code == NY_OK) code = ny_guard_init(flags, &web->guard, status);
+    if (code == NY_OK) code = ny_https_load(flags, hosts, NY_COUNT(hosts), &web->https, status);
+    web->addresses.is_https = web->guard.is_https = web->https.certificate_pem.size > 0;
+    return code;
+}
+
 ny_code ny_web_open(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT], ny_web **out,
                     ny_status *status) {
     *out = NULL;
@@ -107,7 +119,8 @@ ny_code ny_web_open(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROL
     ny_web *web = NY_NEW(ny_web);
     ny_address address;
     ny_code code = choose_address(flags, role, roles[role].bind, &address, status);
-    if (code == NY_OK) code = listen_near(address, &web->http, status);
+    if (code == NY_OK) code = protect(flags, roles[role], address, web, status);
+    if (code == NY_OK) code = listen_near(address, web, status);
     if (code == NY_OK) {
         ny_http_add_routes(web->http, ny_starting_routes, NULL);
         web->addresses.bound = ny_http_address(web->http);
@@ -125,16 +138,19 @@ ny_code ny_web_open(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROL
 void ny_web_attach(ny_web *web, ny_server *server) {
     static const ny_http_route *const tables[] = {
         ny_page_routes, /* First, since it ends with the route for what no other table has. */
-        ny_health_routes, ny_metric_routes, ny_tracing_routes, ny_rpcz_routes,
+        ny_health_routes, ny_metric_routes, ny_tracing_routes, ny_rpcz_routes, ny_protection_routes,
     };
     if (!web) return;
-    web->server = server;
+    web->guard.server = web->server = server;
     for (size_t i = 0; i < NY_COUNT(tables); i++) ny_http_add_routes(web->http, tables[i], web);
-    ny_log(NY_LOG_INFO, "pages and metrics are at http://%s", ny_address_format(&web->addresses.advertised).text);
+    ny_log(NY_LOG_INFO, "pages and metrics are at %s://%s", ny_web_scheme(&web->addresses),
+           ny_address_format(&web->addresses.advertised).text);
 }
 
 void ny_web_close(ny_web *web) {
     if (!web) return;
     ny_http_stop(web->http);
+    ny_guard_free(&web->guard);
+    ny_https_free(&web->https);
     free(web);
 }

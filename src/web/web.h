@@ -3,12 +3,16 @@
 
 #include "service/server.h"
 #include "web/http.h"
+#include "web/protection/guard.h"
+#include "web/protection/https.h"
 
 /* The context of every handler that runs once the server is attached. */
 typedef struct {
     ny_http_server *http;
     ny_web_addresses addresses;
     ny_server *server;
+    ny_https https;
+    ny_guard guard;
 } ny_web;
 
 /* As the webserver_ flags say, and otherwise on the host where the roles listen. *out is NULL if it is switched off. */

@@ -68,7 +68,8 @@ static ny_http_limits patient_limits(void) {
 static void start(rig *self, ny_http_limits limits) {
     ny_status status;
     *self = (rig){0};
-    assert_ok(ny_http_start(ny_os_real(), &(ny_address){"127.0.0.1", 0}, &limits, &self->server, &status));
+    assert_ok(ny_http_start(ny_os_real(), &(ny_address){"127.0.0.1", 0}, &limits, &(ny_http_protection){0},
+                            &self->server, &status));
     ny_http_add_routes(self->server, routes, self);
 }
 

@@ -62,9 +62,10 @@ static bool has_answer(const json_t *answers) {
     return false;
 }
 
-static ny_code examine_cluster(const char *target, unsigned seconds, json_t *findings, ny_status *status) {
+static ny_code examine_cluster(const char *target, const ny_login_options *login, unsigned seconds, json_t *findings,
+                               ny_status *status) {
     ny_roster roster;
-    ny_code code = ny_roster_open(target, &roster, status);
+    ny_code code = ny_roster_open(target, login, &roster, status);
     json_t *before = code == NY_OK ? ny_roster_ask_all(&roster, "vitals", NULL) : NULL;
     if (has_answer(before) && !ny_interrupt_wait(seconds * UINT64_C(1000)))
         code = ny_fail(status, NY_ABORTED, "interrupted");
@@ -110,13 +111,13 @@ static void print_json(json_t *findings) {
 static ny_exit run(const ny_arguments *arguments) {
     const char *target = arguments->operands.items[0];
     unsigned seconds = SECONDS_DEFAULT;
-    ny_client_options unused;
+    ny_client_options client;
     ny_status status;
-    if (ny_cli_target_options(arguments, &unused, &status) != NY_OK ||
+    if (ny_cli_target_options(arguments, &client, &status) != NY_OK ||
         ny_arguments_number(arguments, "seconds", 0, SECONDS_MAX, &seconds, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
     json_t *findings = json_array();
-    ny_code code = ny_roster_is_target(target) ? examine_cluster(target, seconds, findings, &status)
+    ny_code code = ny_roster_is_target(target) ? examine_cluster(target, &client.login, seconds, findings, &status)
                                                : examine_directory(target, findings, &status);
     if (code == NY_OK && ny_arguments_get(arguments, "json")) print_json(findings);
     else if (code == NY_OK) print_text(findings);

@@ -118,9 +118,10 @@ static void print_summary(const collection *self) {
     ny_buffer_free(&text);
 }
 
-static ny_code trace(const char *target, const char *path, const json_t *order, unsigned seconds, ny_status *status) {
+static ny_code trace(const char *target, const ny_login_options *login, const char *path, const json_t *order,
+                     unsigned seconds, ny_status *status) {
     collection self = {.path = path};
-    ny_code code = ny_roster_open(target, &self.roster, status);
+    ny_code code = ny_roster_open(target, login, &self.roster, status);
     if (code == NY_OK) code = check_some_answer(&self.roster, status);
     if (code == NY_OK && !*self.roster.leader.host)
         ny_cli_print_message("note: ", "no master leads, so only the masters and the given servers record");
@@ -144,9 +145,9 @@ static ny_exit run(const ny_arguments *arguments) {
     const char *categories = ny_arguments_get(arguments, "categories");
     if (!categories) categories = "*";
     unsigned seconds = SECONDS_DEFAULT;
-    ny_client_options unused;
+    ny_client_options client;
     ny_status status;
-    if (ny_cli_target_options(arguments, &unused, &status) != NY_OK ||
+    if (ny_cli_target_options(arguments, &client, &status) != NY_OK ||
         ny_arguments_number(arguments, "seconds", 1, SECONDS_MAX, &seconds, &status) != NY_OK ||
         check_categories(categories, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
@@ -154,7 +155,8 @@ static ny_exit run(const ny_arguments *arguments) {
     ny_json_set_text(order, "categories", categories);
     ny_json_set_count(order, "duration_ms", seconds * UINT64_C(1000));
     ny_json_set_flag(order, "is_ring", ny_arguments_get(arguments, "keep-last") != NULL);
-    ny_code code = trace(arguments->operands.items[0], arguments->operands.items[1], order, seconds, &status);
+    ny_code code =
+        trace(arguments->operands.items[0], &client.login, arguments->operands.items[1], order, seconds, &status);
     json_decref(order);
     return code == NY_OK ? NY_EXIT_OK : ny_cli_failure(&status);
 }

@@ -34,6 +34,7 @@ static void judge_server(json_t *health, const json_t *server, const ny_facts_qu
     if (!answer->facts)
         add_problem(health, WARNING, "server", server,
                     ny_format("%s does not answer: %s", name, answer->status.message));
+    json_array_extend(json_object_get(health, "exposures"), json_object_get(answer->facts, "exposures"));
     const json_t *disks = json_object_get(answer->facts, "disks");
     for (size_t i = 0; i < json_array_size(disks); i++) {
         const char *state = ny_json_get_text(json_array_get(disks, i), "state");
@@ -80,6 +81,7 @@ ny_code ny_describe_health(const ny_server *server, const json_t *arguments, jso
     (void)arguments;
     ny_json_set_text(out, "verdict", "healthy");
     ny_json_add_array(out, "problems");
+    ny_json_add_array(out, "exposures"); /* They leave the verdict alone: a private network may be meant to be open. */
     json_t *cluster = NULL;
     if (ny_facts_get(server, "cluster", NULL, &cluster, status) == NY_OK) {
         json_object_update(out, cluster);

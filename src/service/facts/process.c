@@ -5,6 +5,7 @@
 #include "disk/room.h"
 #include "node/inspect.h"
 #include "runtime/log.h"
+#include "service/exposure.h"
 #include "service/facts/topics.h"
 
 static void add_disks(ny_node *node, json_t *out) {
@@ -48,6 +49,7 @@ ny_code ny_describe_server(const ny_server *server, const json_t *arguments, jso
     ny_json_set_count(out, "now_ms", (uint64_t)ny_os_wall_micros(server->os) / 1000);
     ny_json_set_flag(out, "is_quiescing", server->is_quiescing);
     ny_json_set_text(out, "join_error", ny_cluster_check_joined(server->cluster, status) ? status->message : NULL);
+    json_object_set_new(out, "exposures", ny_server_exposures(server));
     add_disks(server->node, out);
     return NY_OK;
 }
@@ -157,14 +159,6 @@ ny_code ny_describe_threads(const ny_server *server, const json_t *arguments, js
     return code;
 }
 
-/* Some of Kudu's flags, which Nyala takes and ignores, carry secrets. */
-static bool may_be_secret(const ny_flag_report *flag) {
-    static const char *const words[] = {"password", "secret", "token", "key_cmd"};
-    for (size_t i = 0; i < NY_COUNT(words); i++)
-        if (*flag->value && strstr(flag->name, words[i])) return true;
-    return false;
-}
-
 ny_code ny_describe_flags(const ny_server *server, const json_t *arguments, json_t *out, ny_status *status) {
     (void)arguments, (void)status;
     ny_arena arena = {0};
@@ -174,7 +168,7 @@ ny_code ny_describe_flags(const ny_server *server, const json_t *arguments, json
     for (const ny_flag_report *flag = flags.items; flag < flags.items + flags.count; flag++) {
         json_t *row = ny_json_add_row(rows);
         ny_json_set_text(row, "name", flag->name);
-        ny_json_set_text(row, "value", may_be_secret(flag) ? "<redacted>" : flag->value);
+        ny_json_set_text(row, "value", flag->value);
         ny_json_set_text(row, "state", !flag->help ? "ignored" : flag->is_default ? "default" : "set");
         ny_json_set_flag(row, "is_live", flag->is_live);
         ny_json_set_text(row, "help", flag->help);

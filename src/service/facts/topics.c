@@ -38,6 +38,10 @@ const ny_topic *ny_topic_find(const char *name) {
     return NULL;
 }
 
+const char *ny_facts_topic_name(size_t index) {
+    return index < NY_COUNT(topics) ? topics[index].name : NULL;
+}
+
 ny_code ny_topic_read_id(const json_t *arguments, ny_id *out, ny_status *status) {
     const char *text = ny_json_get_text(arguments, "id");
     if (ny_id_parse(ny_slice_of(text), out)) return NY_OK;

@@ -76,6 +76,17 @@ static void put_servers(ny_html *html) {
     ny_html_put(html, "</div>");
 }
 
+static void put_exposures(ny_html *html, const json_t *exposures) {
+    size_t count = json_array_size(exposures);
+    if (count == 0) return;
+    ny_html_put(html,
+                "<div class=\"card exposures\" role=\"note\"><strong>Open to the network without a login</strong><ul>");
+    for (size_t i = 0; i < NY_MIN(count, PROBLEMS_SHOWN_MAX); i++)
+        ny_html_put(html, "<li>%s</li>", ny_json_get_text(json_array_get(exposures, i), "text"));
+    if (count > PROBLEMS_SHOWN_MAX) ny_put_format(html->out, "<li>and %zu more</li>", count - PROBLEMS_SHOWN_MAX);
+    ny_html_put(html, "</ul></div>\n");
+}
+
 static void put_health(ny_html *html, const json_t *health) {
     static const ny_html_field figures[] = {
         {"Tablet servers", .put = put_tablet_servers_up},
@@ -86,6 +97,7 @@ static void put_health(ny_html *html, const json_t *health) {
         {"Size", "size_bytes", .kind = NY_CELL_BYTES},
         {0},
     };
+    put_exposures(html, json_object_get(health, "exposures"));
     ny_html_put(html, "<section class=\"card health\">");
     put_verdict(html, health);
     ny_html_tiles(html, health, figures);

@@ -52,7 +52,8 @@ static bool is_self(const ny_html *html, const json_t *server) {
 void ny_html_url(ny_html *html, const char *attribute, const json_t *server, const char *path,
                  const ny_url_parameter *parameters) {
     ny_html_put(html, " %s=\"", attribute);
-    if (server && !is_self(html, server)) ny_html_put(html, "http://%s", ny_json_get_text(server, "web_address"));
+    if (server && !is_self(html, server))
+        ny_html_put(html, "%s://%s", ny_web_scheme(&html->server->web), ny_json_get_text(server, "web_address"));
     else if (html->is_behind_knox) ny_html_put(html, KNOX_BASE);
     ny_html_put(html, "%s", path);
     const char *separator = "?";

@@ -169,7 +169,7 @@ static ny_code serve_facts(void *context, ny_http_request *request, ny_http_repl
 }
 
 const ny_http_route ny_page_routes[] = {
-    {NY_ASSETS_PATH "*", serve_asset, NY_HTTP_QUICK},
+    {NY_ASSETS_PATH "*", serve_asset, NY_HTTP_QUICK | NY_HTTP_PUBLIC},
     {FACTS_PATH "*", serve_facts, NY_HTTP_POST},
     {"/varz", serve_flags, 0},
     {"*", serve_page, 0},

@@ -134,4 +134,4 @@ static ny_code serve(void *web, ny_http_request *request, ny_http_reply *reply, 
     return ny_fail(status, NY_NOT_FOUND, "there is no such action");
 }
 
-const ny_http_route ny_tracing_routes[] = {{PATH "*", serve, 0}, {0}};
+const ny_http_route ny_tracing_routes[] = {{PATH "*", serve, NY_HTTP_ACTS}, {0}};

@@ -18,7 +18,7 @@ TOPOLOGY = """<topology>
     <provider><role>authentication</role><name>Anonymous</name><enabled>true</enabled></provider>
     <provider><role>identity-assertion</role><name>Default</name><enabled>true</enabled></provider>
   </gateway>
-  <service><role>KUDUUI</role><version>1.0.0</version><url>{url}</url></service>
+  <service><role>KUDUUI</role><version>1.0.0</version><url>{url}</url>{dispatch}</service>
 </topology>
 """
 
@@ -28,16 +28,17 @@ def write(path, text):
     path.write_text(text)
 
 
-def configure(home, jars, port, backend):
+def configure(home, jars, port, backend, dispatch, more_settings):
     settings = {
         "gateway.host": "127.0.0.1",
         "gateway.port": port,
         "ssl.enabled": "false",
-        "gateway.dispatch.whitelist": r"^http://127\.0\.0\.1:[0-9]+.*$",
+        "gateway.dispatch.whitelist": r"^https?://127\.0\.0\.1:[0-9]+.*$",
+        **more_settings,
     }
     properties = "".join(f"<property><name>{k}</name><value>{v}</value></property>" for k, v in settings.items())
     write(home / "conf/gateway-site.xml", f"<configuration>{properties}</configuration>")
-    write(home / "conf/topologies/test.xml", TOPOLOGY.format(url=backend))
+    write(home / "conf/topologies/test.xml", TOPOLOGY.format(url=backend, dispatch=dispatch))
     services = f"{PACKAGE}.services"
     write(home / f"classes/META-INF/services/{services}.GatewayServices", f"{services}.DefaultGatewayServices\n")
     for folder in ("conf/descriptors", "conf/shared-providers", "data/security/keystores"):
@@ -60,16 +61,16 @@ def answers(url):
 
 
 @contextlib.contextmanager
-def run_knox(home, backend_port):
+def run_knox(home, backend_port, scheme="http", dispatch="", settings=None, java_options=()):
     """Yields the URL of the service, to which a path and the parameters scheme, host and port are added."""
     jars = Path(subprocess.check_output([ROOT / "scripts/fetch-knox"], text=True).strip())
     (port,) = free_ports(1)
-    configure(home, jars, port, f"http://127.0.0.1:{backend_port}")
+    configure(home, jars, port, f"{scheme}://127.0.0.1:{backend_port}", dispatch, settings or {})
     java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", f"-DGATEWAY_HOME={home}"]
-    java += ["-Dcom.sun.xml.bind.v2.bytecode.ClassTailor.noOptimize=true"]
+    java += ["-Dcom.sun.xml.bind.v2.bytecode.ClassTailor.noOptimize=true", *java_options]
     java += ["--add-opens", "java.base/java.lang=ALL-UNNAMED", "-cp", f"{home}/classes:{jars}/*"]
     service = f"http://127.0.0.1:{port}/gateway/test/kuduui"
-    probe = f"{service}/healthz?scheme=http&host=127.0.0.1&port={backend_port}"
+    probe = f"{service}/healthz?scheme={scheme}&host=127.0.0.1&port={backend_port}"
     with (home / "log").open("w") as log:
         options = {"cwd": home, "stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         subprocess.run([*java, f"{PACKAGE}.util.KnoxCLI", "create-master", "--master", SECRET], check=True, **options)

@@ -12,7 +12,8 @@ import pytest
 from clustering import free_ports, serve_cluster
 from conftest import ROOT
 from scraping import AWKWARD_NAME, WORKLOAD_COUNTS, create, fetch, get, quoted, role_metrics, web_address, workload
-from serving import kudu, wait_until
+from securing import Credentials
+from serving import kudu, serve, wait_until
 
 FILES = ROOT / "monitoring"
 DASHBOARD = json.loads((FILES / "grafana-dashboard.json").read_text())
@@ -31,9 +32,11 @@ def promtool(programs, *arguments, text=None):
 class Prometheus:
     """It runs monitoring/prometheus.yml, with other targets and ten times as often."""
 
-    def __init__(self, programs, folder, targets):
+    def __init__(self, programs, folder, targets, files=None):
         config = (FILES / "prometheus.yml").read_text().replace("15s", "1500ms")
         config = re.sub(r"targets: .*", f"targets: {json.dumps(targets)}", config)
+        for name, path in (files or {}).items():  # Those of the lines that are comments.
+            config = re.sub(r"(?m)^    # ", "    ", config).replace(f"/etc/prometheus/{name}", str(path))
         (folder / "prometheus.yml").write_text(config.replace("alerts.yml", str(FILES / "alerts.yml")))
         self.address = f"127.0.0.1:{free_ports(1)[0]}"
         flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/tsdb"]
@@ -87,6 +90,20 @@ def test_promtool_accepts_the_metrics(programs, watched):
             assert (result.returncode, result.stderr) == (0, ""), result.stderr
         # Kudu's names parse, but break conventions of style, for which promtool exits with 3.
         assert promtool(programs, "check", "metrics", text=get(node.server, "/metrics_prometheus")).returncode == 3
+
+
+def test_it_scrapes_a_secured_server_with_its_token(programs, tmp_path):
+    credentials, token = Credentials(tmp_path), tmp_path / "token"
+    token.write_text("only-for-tests\n")
+    flags = [f"--credentials={credentials.path}", f"--webserver_prometheus_token_cmd=cat {token}"]
+    files = {"nyala-ca.pem": credentials.authority, "nyala.token": token}
+    with (
+        serve(tmp_path / "db", *flags) as server,
+        contextlib.closing(Prometheus(programs, tmp_path, [web_address(server)], files)) as prometheus,
+    ):
+        wait_until(prometheus.is_ready, "Prometheus is ready")
+        wait_until(lambda: prometheus.numbers("sum(up)") == [1], "it is scraped")
+        assert prometheus.numbers("scrape_samples_scraped")[0] > 10
 
 
 def test_it_has_the_counts_under_the_tables_name(watched):
