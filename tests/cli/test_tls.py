@@ -43,11 +43,11 @@ def tapped(address):
     host, port = address.split(":")
 
     def relay():
-        with listener.accept()[0] as near, socket.create_connection((host, int(port))) as far:
-            with contextlib.suppress(ConnectionError):
-                while data := (source := select.select([near, far], [], [])[0][0]).recv(65536):
-                    heard.extend(data)
-                    (far if source is near else near).sendall(data)
+        near, far = listener.accept()[0], socket.create_connection((host, int(port)))
+        with near, far, contextlib.suppress(ConnectionError):
+            while data := (source := select.select([near, far], [], [])[0][0]).recv(65536):
+                heard.extend(data)
+                (far if source is near else near).sendall(data)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=relay, daemon=True)
