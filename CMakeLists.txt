@@ -19,5 +19,6 @@ if(NYALA_TESTS)
 endif()
 
 add_subdirectory(tests/faults EXCLUDE_FROM_ALL)
+add_subdirectory(tests/ranger EXCLUDE_FROM_ALL)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 include(cmake/Packaging.cmake)

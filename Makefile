@@ -15,7 +15,7 @@ flink:
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster monitoring browser cli-asan package spark flink kudu-suite
+	@scripts/check $(TEST_STAGES) unit-long interop-long faults-long disks-long kudu-cluster monitoring browser cli-asan package ranger spark flink kudu-suite
 soak:
 	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-flink soak-fuzz
 lint:

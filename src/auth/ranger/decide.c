@@ -110,11 +110,11 @@ static ny_outcome judge(const ny_policy *policy, ny_truth in_force, const ny_ask
     return NY_DENIED;
 }
 
-/* Policies come by falling priority, and at equal priority a deny beats an allow. */
+/* Policies for tags come first, and then the others, each by falling priority. At equal priority a deny wins. */
 static bool can_change(const ny_decision *decision, const ny_policy *policy) {
     if (decision->outcome == NY_UNDECIDED) return true;
     if (decision->outcome == NY_DENIED || !decision->policy) return false;
-    return policy->priority == decision->policy->priority || NY_PLANTED("deny_beats_override");
+    return policy->priority >= decision->policy->priority || NY_PLANTED("deny_beats_override");
 }
 
 static ny_decision first_decision(const request *asked) {
@@ -141,7 +141,8 @@ ny_decision ny_decide_access(const ny_asker *asker, const ny_target *target, ny_
         decision.is_audited |= policy->is_audited;
         const char *reason = NULL;
         ny_outcome outcome = is_open ? judge(policy, in_force, asker, access, &reason) : NY_UNDECIDED;
-        if (outcome == NY_UNDECIDED || outcome == decision.outcome) continue;
+        bool adds_nothing = outcome == NY_ALLOWED && decision.policy && policy->priority == decision.policy->priority;
+        if (outcome == NY_UNDECIDED || adds_nothing) continue;
         decision.outcome = outcome;
         decision.policy = policy;
         decision.reason = reason;
@@ -169,15 +170,27 @@ static bool choose_item(const ny_policy *policy, ny_truth in_force, const ny_ask
     return false;
 }
 
+/* Of policies of one priority, those for a tag on the target itself come first. */
+static bool choose_view(const request *asked, ny_policy_type type, const ny_policy *policies, size_t count,
+                        ny_decision *decision) {
+    for (int is_own = asked->tags.own.count > 0; is_own >= 0; is_own--)
+        for (size_t i = 0; i < count; i++) {
+            if (is_own && ny_name_set_meets(policies[i].tags, asked->tags.own) == NY_NO) continue;
+            ny_truth in_force = applies(&policies[i], type, asked);
+            if (in_force != NY_NO && choose_item(&policies[i], in_force, asked->asker, decision)) return true;
+        }
+    return false;
+}
+
 ny_decision ny_decide_view(const ny_asker *asker, const ny_target *target, ny_policy_type type) {
     if (!asker->set) return without_policies;
     request asked = begin_request(asker, target);
     ny_decision decision = {.zone = asked.zone};
     bool is_settled = first_decision(&asked).outcome == NY_ALLOWED;
-    for (size_t i = 0; i < asker->set->count && !is_settled; i++) {
-        const ny_policy *policy = &asker->set->policies[i];
-        ny_truth in_force = applies(policy, type, &asked);
-        is_settled = in_force != NY_NO && choose_item(policy, in_force, asker, &decision);
+    const ny_policy *policies = asker->set->policies;
+    for (size_t start = 0, end = 0; start < asker->set->count && !is_settled; start = end) {
+        while (end < asker->set->count && policies[end].priority == policies[start].priority) end++;
+        is_settled = choose_view(&asked, type, policies + start, end - start, &decision);
     }
     ny_arena_free(&asked.arena);
     return decision;

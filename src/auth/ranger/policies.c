@@ -18,7 +18,7 @@ static const char policy_members[] =
 typedef struct {
     ny_json_reader *reader;
     ny_item_rules items;
-    ny_resource_rules resources[POLICY_TYPES];
+    ny_resource_rules resources;
     ny_zone_memo memo;
     NY_ARRAY(ny_policy) policies;
 } set_reader;
@@ -29,17 +29,18 @@ static bool option_is_off(ny_json_reader *reader, const json_t *resource, const 
     return json_is_false(value) || (json_is_string(value) && strcasecmp(json_string_value(value), "false") == 0);
 }
 
-static void read_matchers(ny_json_reader *reader, const json_t *definition, ny_resource_rules *rules) {
+/* The definitions of masks and row filters are not looked at. Hive's turns wildcards off for them, yet Ranger honours
+ * those that some access policy has too; and a mask that is written with one is meant to hide something. */
+static void check_matchers(ny_json_reader *reader, const json_t *definition) {
     const json_t *list = ny_json_objects(reader, definition, "resources");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *resource = json_array_get(list, i);
-        for (size_t level = 0; level < NY_LEVELS; level++) {
-            if (strcmp(ny_json_text(reader, resource, "name"), ny_level_names[level]) != 0) continue;
-            rules->is_literal[level] = option_is_off(reader, resource, "wildCard");
-            if (option_is_off(reader, resource, "ignoreCase"))
-                ny_json_fail(reader, "'serviceDef' makes the case of a %s matter, which is not supported",
+        if (!option_is_off(reader, resource, "wildCard") && !option_is_off(reader, resource, "ignoreCase")) continue;
+        for (size_t level = 0; level < NY_LEVELS; level++)
+            if (strcmp(ny_json_text(reader, resource, "name"), ny_level_names[level]) == 0)
+                ny_json_fail(reader,
+                             "'serviceDef' turns off 'wildCard' or 'ignoreCase' for the %s, which is not supported",
                              ny_level_names[level]);
-        }
     }
 }
 
@@ -52,11 +53,7 @@ static void check_service_type(set_reader *state, const char *found) {
 static void read_definition(set_reader *state, const json_t *definition) {
     ny_json_reader *reader = state->reader;
     check_service_type(state, ny_json_text(reader, definition, "name"));
-    read_matchers(reader, definition, &state->resources[NY_ACCESS_POLICY]);
-    read_matchers(reader, ny_json_member(reader, definition, "dataMaskDef", JSON_OBJECT),
-                  &state->resources[NY_MASK_POLICY]);
-    read_matchers(reader, ny_json_member(reader, definition, "rowFilterDef", JSON_OBJECT),
-                  &state->resources[NY_FILTER_POLICY]);
+    check_matchers(reader, definition);
     const json_t *types = ny_json_objects(reader, definition, "accessTypes");
     const char **names = (const char **)ny_json_alloc(reader, json_array_size(types), sizeof(char *));
     for (size_t i = 0; i < json_array_size(types); i++)
@@ -72,7 +69,7 @@ static void read_resources(set_reader *state, const json_t *object, ny_policy *p
     bool is_dynamic = false;
     for (size_t i = 0; i < policy->resource_count; i++) {
         json_t *entry = i ? json_array_get(more, i - 1) : ny_json_member(reader, object, "resources", JSON_OBJECT);
-        resources[i] = ny_resource_read(reader, entry, &state->resources[policy->type]);
+        resources[i] = ny_resource_read(reader, entry, &state->resources);
         is_dynamic |= resources[i].is_dynamic;
         if (policy->type == NY_MASK_POLICY && resources[i].depth != NY_LEVELS)
             ny_json_fail(reader, "a mask needs a database, a table and a column");
@@ -229,16 +226,20 @@ static bool can_deny(const ny_policy *policy) {
 
 static int order_policies(const void *left, const void *right) {
     const ny_policy *a = left, *b = right;
+    if (a->type != b->type) return (int)a->type - (int)b->type;
+    /* So a deny by a tag is final, even against an override, as in Ranger. */
+    bool is_by_kind = a->type == NY_ACCESS_POLICY || a->priority == b->priority;
+    if (is_by_kind && a->is_for_tags != b->is_for_tags) return a->is_for_tags ? -1 : 1;
     if (a->priority != b->priority) return a->priority > b->priority ? -1 : 1;
-    if (a->is_for_tags != b->is_for_tags) return a->is_for_tags ? -1 : 1;
     if (can_deny(a) != can_deny(b)) return can_deny(a) ? -1 : 1;
-    if (a->breadth != b->breadth && !a->is_for_tags) return b->breadth - a->breadth;
+    bool is_by_name = a->is_for_tags && a->type != NY_ACCESS_POLICY;
+    if (a->breadth != b->breadth && !is_by_name) return b->breadth - a->breadth;
     int order = strcmp(a->name, b->name);
     return order ? order : (a->id > b->id) - (a->id < b->id);
 }
 
 const ny_policy_set *ny_policy_set_read(ny_json_reader *reader, const json_t *root, ny_service_type type) {
-    set_reader state = {.reader = reader, .items.service = type};
+    set_reader state = {.reader = reader, .items.service = type, .resources.has_owner_macro = type == NY_HIVE_SERVICE};
     ny_policy_set *set = ny_json_alloc(reader, 1, sizeof *set);
     const char *name = ny_json_text(reader, root, "serviceName");
     set->service_name = ny_json_keep(reader, *name ? name : ny_service_type_names[type]);

@@ -43,7 +43,7 @@ ny_folded ny_fold(const char *text, ny_arena *arena) {
     return (ny_folded){chars, count};
 }
 
-static ny_folded compile_pattern(const char *text, bool is_literal, ny_arena *arena) {
+static ny_folded compile_pattern(const char *text, ny_arena *arena) {
     ny_slice rest = ny_slice_of(text);
     uint32_t *chars = alloc_chars(arena, rest);
     size_t count = 0;
@@ -51,8 +51,8 @@ static ny_folded compile_pattern(const char *text, bool is_literal, ny_arena *ar
         if (ny_text_take(&rest, "\\\\")) chars[count++] = '\\';
         else if (ny_text_take(&rest, "\\{")) chars[count++] = '{';
         else if (ny_text_take(&rest, "{USER}")) chars[count++] = THE_USER;
-        else if (!is_literal && ny_text_take(&rest, "*")) chars[count++] = ANY_RUN;
-        else if (!is_literal && ny_text_take(&rest, "?")) chars[count++] = ANY_ONE;
+        else if (ny_text_take(&rest, "*")) chars[count++] = ANY_RUN;
+        else if (ny_text_take(&rest, "?")) chars[count++] = ANY_ONE;
         else chars[count++] = take_folded_char(&rest);
     }
     return (ny_folded){chars, count};
@@ -127,7 +127,8 @@ static int level_breadth(ny_name_set values, bool is_excludes, bool is_recursive
     return wildcards + 5 * is_excludes + 5 * is_recursive;
 }
 
-static void read_level(ny_json_reader *reader, const json_t *object, bool is_literal, ny_resource *resource) {
+static void read_level(ny_json_reader *reader, const json_t *object, const ny_resource_rules *rules,
+                       ny_resource *resource) {
     const char *key = ny_level_names[resource->depth];
     bool is_bare = json_is_array(json_object_get(object, key));
     const json_t *parts = is_bare ? NULL : ny_json_member(reader, object, key, JSON_OBJECT);
@@ -137,7 +138,7 @@ static void read_level(ny_json_reader *reader, const json_t *object, bool is_lit
     ny_level *level = &resource->levels[resource->depth++];
     level->is_excludes = ny_json_flag(reader, parts, "isExcludes", false);
     resource->breadth += level_breadth(values, level->is_excludes, ny_json_flag(reader, parts, "isRecursive", false));
-    for (size_t i = 0; i < values.count && !is_literal; i++)
+    for (size_t i = 0; i < values.count; i++)
         if (values.items[i][0] && values.items[i][strspn(values.items[i], "*")] == 0) return;
 
     resource->is_dynamic |= any_holds(values, "\\") || any_holds(values, "}");
@@ -145,15 +146,15 @@ static void read_level(ny_json_reader *reader, const json_t *object, bool is_lit
     level->patterns = patterns;
     for (size_t i = 0; i < values.count; i++) {
         const char *value = values.items[i];
-        if (strstr(value, "${{")) level->has_expression = true;
-        else if (*value) patterns[level->pattern_count++] = compile_pattern(value, is_literal, reader->arena);
+        if (strstr(value, "${{") || (rules->has_owner_macro && strstr(value, "{OWNER}"))) level->has_expression = true;
+        else if (*value) patterns[level->pattern_count++] = compile_pattern(value, reader->arena);
     }
 }
 
 ny_resource ny_resource_read(ny_json_reader *reader, json_t *object, const ny_resource_rules *rules) {
     ny_resource resource = {0};
     while (resource.depth < NY_LEVELS && json_object_get(object, ny_level_names[resource.depth]))
-        read_level(reader, object, rules->is_literal[resource.depth], &resource);
+        read_level(reader, object, rules, &resource);
     if (resource.depth > 0 && resource.depth == json_object_size(object)) return resource;
     if (!rules->allows_other_kinds)
         ny_json_fail(reader, "resources must be a 'database', perhaps with a 'table', and then perhaps a 'column'");

@@ -34,7 +34,7 @@ typedef struct {
 } ny_resource;
 
 typedef struct {
-    bool is_literal[NY_LEVELS]; /* The service's definition gives * and ? no meaning. */
+    bool has_owner_macro; /* {OWNER} stands for a name, as it does for Hive. For Kudu it is plain text. */
     bool allows_other_kinds;
 } ny_resource_rules;
 

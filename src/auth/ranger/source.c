@@ -108,7 +108,7 @@ ny_code ny_source_download(ny_source *source, ny_ranger_admin *admin, bool is_fo
     }
     ny_buffer_free(&json);
 
-    if (answer == NY_ADMIN_NO_SERVICE || (code != NY_OK && NY_PLANTED("outage_drops_policies"))) {
+    if (answer == NY_ADMIN_NO_SERVICE) {
         replace(source, NULL, 0);
         update_cache(source, cache_dir, NULL);
     } else if (!source->document && *cache_dir && (is_forced || !source->complaint_hash)) {

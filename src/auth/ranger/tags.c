@@ -83,7 +83,7 @@ static ny_name_set finish(type_list *types, ny_arena *arena) {
 
 ny_tag_types ny_tags_of(const ny_tags *tags, const ny_target *target, ny_folded user, int64_t now_ms, ny_arena *arena) {
     if (!tags) return (ny_tag_types){.possible.is_partial = true};
-    type_list certain = {0}, possible = {0};
+    type_list certain = {0}, possible = {0}, own = {0};
     for (size_t i = 0; i < tags->count; i++) {
         const tagged_resource *entry = &tags->resources[i];
         ny_relation how;
@@ -91,8 +91,9 @@ ny_tag_types ny_tags_of(const ny_tags *tags, const ny_target *target, ny_folded 
         for (size_t j = 0; j < entry->tag_count && related != NY_NO && how != NY_IS_BELOW; j++) {
             ny_truth holds = ny_both(related, ny_schedules_hold(entry->tags[j]->periods, now_ms));
             if (holds != NY_NO) NY_PUSH(possible, entry->tags[j]->type);
+            if (holds != NY_NO && how == NY_IS_TARGET) NY_PUSH(own, entry->tags[j]->type);
             if (holds == NY_YES) NY_PUSH(certain, entry->tags[j]->type);
         }
     }
-    return (ny_tag_types){finish(&certain, arena), finish(&possible, arena)};
+    return (ny_tag_types){finish(&certain, arena), finish(&possible, arena), finish(&own, arena)};
 }

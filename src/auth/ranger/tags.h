@@ -8,6 +8,7 @@ typedef struct ny_tags ny_tags;
 /* The types of a target's tags. `possible` includes `certain`. */
 typedef struct {
     ny_name_set certain, possible;
+    ny_name_set own; /* The possible ones that are on the target itself. */
 } ny_tag_types;
 
 const ny_tags *ny_tags_read(ny_json_reader *reader, const json_t *root);
