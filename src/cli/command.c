@@ -9,8 +9,9 @@
 #include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
-    &ny_sql_command,     &ny_import_command,  &ny_export_command, &ny_changes_command, &ny_serve_command,
-    &ny_cluster_command, &ny_compact_command, &ny_check_command,  &ny_fs_command,      &ny_local_replica_command,
+    &ny_sql_command,     &ny_import_command,      &ny_export_command,        &ny_changes_command, &ny_serve_command,
+    &ny_cluster_command, &ny_credentials_command, &ny_doctor_command,        &ny_trace_command,   &ny_compact_command,
+    &ny_check_command,   &ny_fs_command,          &ny_local_replica_command,
 };
 
 enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };
@@ -52,7 +53,7 @@ void ny_command_print_help(const ny_command *command, FILE *stream) {
                     stream);
     if (command->actions) print_actions(command, stream);
     (void)fputs("Options:\n", stream);
-    for (size_t i = 0; i < command->option_count; i++) print_option(&command->options[i], stream);
+    for (size_t i = 0; ny_command_option(command, i); i++) print_option(ny_command_option(command, i), stream);
     print_option(&(ny_option){.name = "help", .help = "Show this help"}, stream);
     (void)fputs("\nExamples:\n", stream);
     for (const char *line = command->examples; *line; line += *line == '\n') {

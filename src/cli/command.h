@@ -54,8 +54,12 @@ struct ny_command {
     size_t action_count;
 };
 
+/* A command's own options and then, if it has a TARGET, those for logging in. NULL past the last. */
+const ny_option *ny_command_option(const ny_command *command, size_t index);
+
 extern const ny_command ny_sql_command, ny_import_command, ny_export_command, ny_changes_command, ny_compact_command,
-    ny_check_command, ny_serve_command, ny_cluster_command, ny_fs_command, ny_local_replica_command;
+    ny_check_command, ny_serve_command, ny_cluster_command, ny_credentials_command, ny_fs_command,
+    ny_local_replica_command, ny_doctor_command, ny_trace_command;
 
 /* The program under the name kudu-master or kudu-tserver, whose words are all flags. */
 ny_exit ny_cli_run_kudu_master(int word_count, char *const *words);
@@ -72,6 +76,8 @@ NY_MUST_USE ny_code ny_arguments_choose(const ny_arguments *arguments, const cha
 /* Reads a size such as 512MiB, 1.5GB or 2G, likewise. */
 NY_MUST_USE ny_code ny_arguments_size(const ny_arguments *arguments, const char *option, size_t *bytes,
                                       ny_status *status);
+NY_MUST_USE ny_code ny_arguments_number(const ny_arguments *arguments, const char *option, unsigned least,
+                                        unsigned most, unsigned *out, ny_status *status); /* A whole one, likewise. */
 
 void ny_command_print_help(const ny_command *command, FILE *stream);
 

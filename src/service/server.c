@@ -6,6 +6,7 @@
 #include "disk/served.h"
 #include "node/memory.h"
 #include "node/operator.h"
+#include "rpc/inspect.h"
 #include "rpc/transport.h"
 #include "runtime/log.h"
 #include "service/change_wait.h"
@@ -13,6 +14,7 @@
 #include "service/extras.h"
 #include "service/facts.h"
 #include "service/generic.h"
+#include "service/keeper.h"
 #include "service/master.h"
 #include "service/metrics.h"
 #include "service/scan.h"
@@ -60,7 +62,6 @@ typedef struct {
     ny_server shared; /* First, so that the one can be had from the other. */
     ny_enrolment enrolment;
     ny_transport *transport;
-    ny_rpc_server *rpc;
     NY_ARRAY(ny_rpc_port *) ports[NY_SERVER_ROLE_COUNT];
     NY_ARRAY(ny_rpc_service) services[NY_SERVER_ROLE_COUNT];
     NY_ARRAY(started_part) started;
@@ -93,6 +94,7 @@ void ny_server_apply_flags(const ny_server *server) {
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
     if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);
     apply_log_level(flags);
+    ny_rpc_server_set_slow_ms(server->rpc, (uint64_t)flags->rpc_duration_too_long_ms);
     ny_metrics_are_off = !flags->metrics_enabled;
     ny_mutex_unlock(&order);
 }
@@ -133,8 +135,8 @@ static ny_code bind_role(running_server *running, ny_server_role role, ny_role_a
     ny_code code = ny_addresses_parse(given.bind, role_facts[role].default_port, "where to listen", bound, status);
     for (size_t i = 0; code == NY_OK && i < bound->count; i++) {
         ny_rpc_port *port = NULL;
-        code =
-            ny_rpc_server_listen(running->rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
+        code = ny_rpc_server_listen(running->shared.rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port,
+                                    status);
         if (code != NY_OK) break;
         NY_PUSH(running->ports[role], port);
         bound->items[i] = *ny_rpc_port_address(port);
@@ -183,7 +185,7 @@ static ny_code start_services(running_server *running, ny_status *status) {
         ny_metrics_time_calls(server->metrics, parts[i].role, &service);
         NY_PUSH(running->services[parts[i].role], service);
     }
-    ny_metrics_start(server->metrics, running->rpc);
+    ny_metrics_start(server->metrics, server->rpc);
     return NY_OK;
 }
 
@@ -207,24 +209,28 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code == NY_OK) code = ny_security_of_flags(server->os, server->flags, &server->security, status);
     if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
     if (code != NY_OK) return code;
-    running->transport = ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets, server->security);
+    running->transport =
+        ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets, server->security);
     size_t limit_bytes =
         NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
     ny_memory_plan plan = ny_memory_plan_for(limit_bytes, 1);
     server->rpc_bytes = plan.rpc_bytes;
     server->request_bytes = plan.request_bytes;
-    running->rpc = create_rpc_server(server, running->transport);
+    server->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
+    if (code == NY_OK) code = ny_keeper_open(server, &server->keeper, status);
     if (code == NY_OK) code = open_node(running, status);
     if (code != NY_OK) return code;
 
     ny_log(NY_LOG_INFO, "%s has opened %s", server->version, ny_disk_path(ny_node_disk(server->node)));
     ny_startup_log_roots(ny_node_disk(server->node));
     ny_startup_log_ignored_flags(server->flags);
+    ny_keeper_attach(server->keeper);
     announce(running);
     code = ny_enrolment_start_cluster(&running->enrolment, server, status);
     if (code == NY_OK) code = start_services(running, status);
+    if (code == NY_OK) code = ny_keeper_start(server->keeper, status);
     if (code != NY_OK) return code;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);
     return ny_startup_dump_info(server, roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE, status);
@@ -254,12 +260,14 @@ void ny_server_stop(ny_server *server) {
     running_server *running = (running_server *)server;
     const started_part *started = running->started.items;
     ny_file_close(running->record);
+    ny_keeper_stop(server->keeper);
     ny_metrics_stop(server->metrics);
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
-    ny_rpc_server_free(running->rpc);
+    ny_rpc_server_free(server->rpc);
     ny_queue_free(server->timer_loop);
+    ny_keeper_free(server->keeper);
     ny_pool_free(server->waiters);
     ny_pool_free(server->workers);
     ny_pool_free(server->decoders);

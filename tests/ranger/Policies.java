@@ -19,8 +19,8 @@ final class Policies {
     static final long MINUTE_MS = 60_000, DAY_MS = 24 * 60 * MINUTE_MS;
 
     // The first is only text to Kudu. To Hive it is the owner, whom Nyala does not put in.
-    private static final List<String> PATTERNS = List.of("{OWNER}", "a", "ab", "AB", "b", "É", "a*", "*b", "a*c", "?", "a?", "?*a",
-            "*a*", "**", "{USER}", "x_{USER}", "{USER}*", "a.b");
+    private static final List<String> PATTERNS = List.of("{OWNER}", "a", "ab", "AB", "b", "É", "a*", "*b", "a*c", "?",
+            "a?", "?*a", "*a*", "**", "{USER}", "x_{USER}", "{USER}*", "a.b");
     private static final List<String> MARKERS = List.of("_ALL", "_READ", "_UPDATE", "_DELETE", "_CREATE", "_MANAGE");
     private static final List<String> ROLES = List.of("r1", "r2", "r3", "r4");
     private static final List<String> TAGS = List.of("PII", "pii", "OLD");
@@ -96,9 +96,11 @@ final class Policies {
         if (oneIn(12)) users.add("{USER}");
         if (oneIn(5)) users.add("{OWNER}");
         if (oneIn(8)) groups.add("public");
-        List<String> types = isHive ? List.of("select") : someOf(1, 3, prefix.isEmpty() && oneIn(8) ? MARKERS : ACCESSES);
+        List<String> types =
+                isHive ? List.of("select") : someOf(1, 3, prefix.isEmpty() && oneIn(8) ? MARKERS : ACCESSES);
         return object("users", users, "groups", groups, "roles", someOf(0, 1, ROLES), "delegateAdmin", oneIn(4),
-                "accesses", types.stream().map(type -> object("type", prefix + type, "isAllowed", !oneIn(20))).toList());
+                "accesses",
+                types.stream().map(type -> object("type", prefix + type, "isAllowed", !oneIn(20))).toList());
     }
 
     private Map<String, Object> viewItem(int policyType, String prefix) {
@@ -112,7 +114,8 @@ final class Policies {
     private Map<String, Object> recurrence() {
         Map<String, Object> starts = object("minute", pick(List.of("0", "30")), "hour", "" + random.nextInt(24));
         starts.putAll(object("month", "*", "year", "*"));
-        if (oneIn(3)) starts.putAll(object("minute", "0", "hour", "0", "dayOfMonth", pick(List.of("1", "2,27", "1-3"))));
+        if (oneIn(3))
+            starts.putAll(object("minute", "0", "hour", "0", "dayOfMonth", pick(List.of("1", "2,27", "1-3"))));
         else starts.put("dayOfWeek", pick(List.of("*", "1", "7", "2-6", "1,4")));
         return object("schedule", starts, "interval",
                 object("days", random.nextInt(2), "hours", random.nextInt(24), "minutes", pick(List.of(0, 30))));
@@ -132,15 +135,16 @@ final class Policies {
     private Map<String, Object> policy(String zone, boolean isForTags) {
         int type = !isHive ? 0 : isForTags ? 1 : 1 + random.nextInt(2);
         String prefix = !isForTags ? "" : oneIn(8) ? "hbase:" : isHive ? "hive:" : "kudu:";
-        Map<String, Object> policy = object("id", ++lastId, "name", "p" + random.nextInt(100) + "-" + lastId,
-                "version", 1, "policyType", type, "zoneName", zone, "isEnabled", !oneIn(12), "isAuditEnabled", !oneIn(3));
+        Map<String, Object> policy = object("id", ++lastId, "name", "p" + random.nextInt(100) + "-" + lastId, "version",
+                1, "policyType", type, "zoneName", zone, "isEnabled", !oneIn(12), "isAuditEnabled", !oneIn(3));
         // Once a tag has decided, Ranger can stop at an override that does not even match.
         policy.put("policyPriority", (!hasTags || (isForTags && !isHive)) && oneIn(4) ? 1 : 0);
         policy.put("resources", isForTags ? object("tag", object("values", someOf(1, 2, TAGS))) : resourceFor(type));
         if (!isForTags && oneIn(8)) policy.put("additionalResources", some(1, 2, () -> resourceFor(type)));
         if (oneIn(4)) policy.put("validitySchedules", some(1, 2, this::schedule));
         if (type != 0) {
-            policy.put(type == 1 ? "dataMaskPolicyItems" : "rowFilterPolicyItems", some(1, 3, () -> viewItem(type, prefix)));
+            policy.put(type == 1 ? "dataMaskPolicyItems" : "rowFilterPolicyItems",
+                    some(1, 3, () -> viewItem(type, prefix)));
             return policy;
         }
         // Ranger drops an unaudited tag policy that has no item for this type of service, even if it denies all else.
@@ -163,8 +167,9 @@ final class Policies {
         boolean hasZones = oneIn(5);
         if (hasZones) service.put("securityZones", object("z1", zone("z1"), "z2", zone("z2")));
         if (hasTags)
-            service.put("tagPolicies", object("serviceName", "t", "serviceDef", tagDefinition,
-                    "policies", some(1, 4, () -> policy(hasZones && oneIn(2) ? "z1" : null, true))));
+            service.put("tagPolicies",
+                    object("serviceName", "t", "serviceDef", tagDefinition, "policies",
+                            some(1, 4, () -> policy(hasZones && oneIn(2) ? "z1" : null, true))));
         if (oneIn(20))
             service.put("serviceConfig",
                     object("ranger.plugin.super.users", "bob, cy", "ranger.plugin.super.groups", "ops"));
@@ -187,7 +192,8 @@ final class Policies {
         Map<String, Object> tags = object(), links = object();
         List<Object> resources = new ArrayList<>();
         for (int id = 1; id <= 6; id++) {
-            tags.put("" + id, object("id", id, "type", pick(TAGS), "validityPeriods", some(0, oneIn(4) ? 1 : 0, this::schedule)));
+            tags.put("" + id,
+                    object("id", id, "type", pick(TAGS), "validityPeriods", some(0, oneIn(4) ? 1 : 0, this::schedule)));
             Supplier<Object> level = () -> object("values", List.of(pick(List.of("a", "a", "ab", "b", "a*", "*"))));
             resources.add(object("id", id, "resourceElements", resource(random.nextInt(1, 4), level)));
             links.put("" + id, someOf(1, 2, List.of(1, 2, 3, 4, 5, 6)));

@@ -27,8 +27,8 @@ import org.apache.ranger.plugin.util.ServicePolicies;
 import org.apache.ranger.plugin.util.ServiceTags;
 
 /**
- * Usage: Verdicts FILE FIRST_SEED LAST_SEED. Writes a line of JSON for each seed: a service's downloads as Ranger writes
- * them, some requests, and what Ranger's evaluator answers. compare.c reads it.
+ * Usage: Verdicts FILE FIRST_SEED LAST_SEED. Writes a line of JSON for each seed: a service's downloads as Ranger
+ * writes them, some requests, and what Ranger's evaluator answers. compare.c reads it.
  */
 final class Verdicts {
     private static final int REQUESTS = 40;
@@ -51,7 +51,8 @@ final class Verdicts {
     }
 
     private static ObjectNode definitionOf(String type) throws IOException {
-        return (ObjectNode) JSON.readTree(Verdicts.class.getResource("/service-defs/ranger-servicedef-" + type + ".json"));
+        return (ObjectNode) JSON.readTree(
+                Verdicts.class.getResource("/service-defs/ranger-servicedef-" + type + ".json"));
     }
 
     /** But with wildcards for masks and row filters, which Nyala always honours. */
@@ -92,15 +93,16 @@ final class Verdicts {
         RangerAccessResourceImpl resource = new RangerAccessResourceImpl();
         for (int i = 0; i < depth; i++) resource.setValue(Policies.LEVELS.get(i), names.get(i));
         if (isOwner) resource.setOwnerUser(user);
-        RangerAccessRequestImpl request = new RangerAccessRequestImpl(resource, access, user, new HashSet<>(groups), null);
+        RangerAccessRequestImpl request =
+                new RangerAccessRequestImpl(resource, access, user, new HashSet<>(groups), null);
         request.setAccessTime(new Date(timeMs));
         RangerAccessResult result = engine.evaluatePolicies(request, type, null);
 
         String verdict = result.getIsAllowed() ? "allowed" : result.getPolicyId() == -1 ? "undecided" : "denied";
         if (isHive) verdict = type == 1 ? result.getMaskType() : result.getFilterExpr();
         return Policies.object("type", type, "names", names, "user", user, "groups", groups, "access", access,
-                "isOwner", isOwner, "timeMs", timeMs, "verdict", verdict == null ? "undecided" : verdict,
-                "policy", result.getPolicyId(), "isAudited", result.getIsAudited());
+                "isOwner", isOwner, "timeMs", timeMs, "verdict", verdict == null ? "undecided" : verdict, "policy",
+                result.getPolicyId(), "isAudited", result.getIsAudited());
     }
 
     private static <T> T convert(Object plain, Class<T> type, Map<String, Object> line, String key) throws IOException {
