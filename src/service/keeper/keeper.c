@@ -7,7 +7,14 @@
 #include "runtime/log.h"
 #include "service/keeper/state.h"
 
-enum { ROUND_MS = 1000, EAGER_ROUND_MS = 20, EAGER_SEC = 30, INBOX_BYTES_MAX = 8 << 20, MICROS_PER_SEC = 1000000 };
+enum {
+    ROUND_MS = 1000,
+    EAGER_ROUND_MS = 20,
+    EAGER_SEC = 30,
+    QUIET_SEC = 60,
+    INBOX_BYTES_MAX = 8 << 20,
+    MICROS_PER_SEC = 1000000
+};
 
 typedef struct {
     ny_keeper *keeper;
@@ -26,9 +33,11 @@ static bool follows_file(const ny_keeper *keeper) {
 
 void ny_keeper_complain(ny_keeper *keeper, const ny_status *failure) {
     uint64_t trouble = ny_hash(ny_slice_of(failure->message));
-    if (trouble != keeper->trouble)
-        ny_log(NY_LOG_WARNING, "this server keeps the keys that it has: %s", failure->message);
+    uint64_t now = ny_os_monotonic_micros(keeper->server->os);
+    if (trouble == keeper->trouble && now < keeper->quiet_until_micros) return;
+    ny_log(NY_LOG_WARNING, "this server keeps the keys that it has: %s", failure->message);
     keeper->trouble = trouble;
+    keeper->quiet_until_micros = now + (uint64_t)QUIET_SEC * MICROS_PER_SEC;
 }
 
 void ny_keeper_trust(ny_keeper *keeper, const ny_authority *authorities, size_t count) {
@@ -95,8 +104,7 @@ static uint64_t pause_ms(const ny_keeper *keeper) {
 static void run_round(void *context) {
     ny_keeper *keeper = context;
     ny_status status;
-    if (follow(keeper, &status) == NY_OK) keeper->trouble = 0;
-    else ny_keeper_complain(keeper, &status);
+    if (follow(keeper, &status) != NY_OK) ny_keeper_complain(keeper, &status);
     ny_mutex_lock(&keeper->mutex);
     if (keeper->timer) ny_timer_start(keeper->timer, pause_ms(keeper));
     ny_mutex_unlock(&keeper->mutex);

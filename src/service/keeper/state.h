@@ -20,6 +20,7 @@ struct ny_keeper {
     EVP_PKEY *next_key; /* For the certificate that it is asking for, or NULL. */
     X509 *certificate;  /* Or NULL. */
     uint64_t trouble;   /* A hash of the last failure that was logged, or 0. */
+    uint64_t quiet_until_micros;
 
     atomic_bool has_keys;
     _Atomic uint64_t first_awaited_micros;
@@ -31,7 +32,7 @@ struct ny_keeper {
 };
 
 int64_t ny_keeper_now_sec(const ny_keeper *keeper);
-void ny_keeper_complain(ny_keeper *keeper, const ny_status *failure); /* Once for as long as it stays the same. */
+void ny_keeper_complain(ny_keeper *keeper, const ny_status *failure); /* Once a minute, while it is the same. */
 
 /* keeper.c: passing things on to the ny_security. */
 void ny_keeper_trust(ny_keeper *keeper, const ny_authority *authorities, size_t count); /* The first is its own. */
