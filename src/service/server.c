@@ -11,6 +11,7 @@
 #include "runtime/log.h"
 #include "service/change_wait.h"
 #include "service/enrolment.h"
+#include "service/exposure.h"
 #include "service/extras.h"
 #include "service/facts.h"
 #include "service/generic.h"
@@ -189,16 +190,27 @@ static ny_code start_services(running_server *running, ny_status *status) {
     return NY_OK;
 }
 
+const ny_rpc_service *ny_server_services(const ny_server *server, ny_server_role role, size_t *count) {
+    const running_server *running = (const running_server *)server;
+    *count = running->services[role].count;
+    return running->services[role].items;
+}
+
 static void serve_role(const running_server *running, ny_server_role role) {
     const ny_server_identity *identity = &running->shared.roles[role];
     for (size_t i = 0; i < running->ports[role].count; i++) {
         ny_rpc_port_serve(running->ports[role].items[i], running->services[role].items, running->services[role].count);
-        const char *host = identity->bound.items[i].host;
         ny_address_text address = ny_address_format(&identity->bound.items[i]);
         ny_log(NY_LOG_INFO, "%s %s listens on %s", role_facts[role].name, identity->uuid.text, address.text);
-        if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0)
-            ny_log(NY_LOG_WARNING, "whoever can reach %s can read and change everything", address.text);
     }
+}
+
+static ny_code start_ranger(ny_server *server, ny_status *status) {
+    if (!server->roles[NY_MASTER_ROLE].is_played || !ny_ranger_is_configured(server->flags)) return NY_OK;
+    if (ny_security_settings_of(server->security)->authentication != NY_REQUIRED)
+        ny_log(NY_LOG_WARNING,
+               "Ranger's policies go by names that clients may simply claim: set --rpc_authentication=required");
+    return ny_ranger_start(server->flags, &server->ranger, status);
 }
 
 /* Ports are bound first, so that a start that fails for one leaves no directory behind. */
@@ -219,6 +231,7 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     server->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
+    if (code == NY_OK) code = start_ranger(server, status);
     if (code == NY_OK) code = ny_keeper_open(server, &server->keeper, status);
     if (code == NY_OK) code = open_node(running, status);
     if (code != NY_OK) return code;
@@ -233,6 +246,7 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code == NY_OK) code = ny_keeper_start(server->keeper, status);
     if (code != NY_OK) return code;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);
+    ny_server_log_exposures(server);
     return ny_startup_dump_info(server, roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE, status);
 }
 
@@ -274,6 +288,7 @@ void ny_server_stop(ny_server *server) {
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->free) started[i].service->free(started[i].context);
     ny_metrics_free(server->metrics);
+    ny_ranger_stop(server->ranger);
     ny_cluster_free(server->cluster);
     ny_node_close(server->node);
     ny_rpc_transport_free(running->transport);
