@@ -91,7 +91,7 @@ static uint32_t read_accesses(item_reader *state, const json_t *object) {
     if (json_array_size(list) == 0 && state->policy->type != NY_ACCESS_POLICY) return BIT(SELECT);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *entry = json_array_get(list, i);
-        const char *type = own_word(state, ny_json_text(state->reader, entry, "type"));
+        const char *type = own_word(state, ny_json_string(state->reader, entry, "type"));
         if (!type || !ny_json_flag(state->reader, entry, "isAllowed", true)) continue;
         accesses |= grants_of(state, type);
         json_object_set_new(state->access_types, type, json_true());
@@ -101,14 +101,14 @@ static uint32_t read_accesses(item_reader *state, const json_t *object) {
 
 static void read_mask(item_reader *state, const json_t *object, ny_policy_item *item) {
     const json_t *info = ny_json_member(state->reader, object, "dataMaskInfo", JSON_OBJECT);
-    const char *type = own_word(state, ny_json_text(state->reader, info, "dataMaskType"));
+    const char *type = own_word(state, ny_json_string(state->reader, info, "dataMaskType"));
     if (!type) {
         item->accesses = 0;
         return;
     }
     size_t kind = 0;
     while (kind < NY_COUNT(mask_names) && strcasecmp(type, mask_names[kind]) != 0) kind++;
-    item->is_custom_mask = kind == NY_COUNT(mask_names) || *ny_json_text(state->reader, info, "conditionExpr");
+    item->is_custom_mask = kind == NY_COUNT(mask_names) || *ny_json_string(state->reader, info, "conditionExpr");
     item->mask = item->is_custom_mask ? NY_MASK_NULL : (ny_mask_kind)kind;
     if (item->is_custom_mask)
         ny_json_note(state->reader, "policy %s: a mask of type %s cannot be enforced, so its users are refused",

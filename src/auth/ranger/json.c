@@ -56,7 +56,7 @@ json_t *ny_json_objects(ny_json_reader *reader, const json_t *object, const char
     return list;
 }
 
-const char *ny_json_text(ny_json_reader *reader, const json_t *object, const char *key) {
+const char *ny_json_string(ny_json_reader *reader, const json_t *object, const char *key) {
     const json_t *member = ny_json_member(reader, object, key, JSON_STRING);
     return member ? json_string_value(member) : "";
 }

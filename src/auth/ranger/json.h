@@ -18,8 +18,8 @@ void ny_json_note(ny_json_reader *reader, const char *format, ...) NY_PRINTF(2, 
 
 /* `object` may be NULL. A member of another type fails the reader. */
 json_t *ny_json_member(ny_json_reader *reader, const json_t *object, const char *key, json_type type);
-json_t *ny_json_objects(ny_json_reader *reader, const json_t *object, const char *key);  /* An array of them. */
-const char *ny_json_text(ny_json_reader *reader, const json_t *object, const char *key); /* Borrowed; "" if absent. */
+json_t *ny_json_objects(ny_json_reader *reader, const json_t *object, const char *key);    /* An array of them. */
+const char *ny_json_string(ny_json_reader *reader, const json_t *object, const char *key); /* Borrowed; "" if absent. */
 bool ny_json_flag(ny_json_reader *reader, const json_t *object, const char *key, bool fallback);
 int64_t ny_json_integer(ny_json_reader *reader, const json_t *object, const char *key, int64_t fallback);
 

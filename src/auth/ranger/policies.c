@@ -37,7 +37,7 @@ static void check_matchers(ny_json_reader *reader, const json_t *definition) {
         const json_t *resource = json_array_get(list, i);
         if (!option_is_off(reader, resource, "wildCard") && !option_is_off(reader, resource, "ignoreCase")) continue;
         for (size_t level = 0; level < NY_LEVELS; level++)
-            if (strcmp(ny_json_text(reader, resource, "name"), ny_level_names[level]) == 0)
+            if (strcmp(ny_json_string(reader, resource, "name"), ny_level_names[level]) == 0)
                 ny_json_fail(reader,
                              "'serviceDef' turns off 'wildCard' or 'ignoreCase' for the %s, which is not supported",
                              ny_level_names[level]);
@@ -52,12 +52,12 @@ static void check_service_type(set_reader *state, const char *found) {
 
 static void read_definition(set_reader *state, const json_t *definition) {
     ny_json_reader *reader = state->reader;
-    check_service_type(state, ny_json_text(reader, definition, "name"));
+    check_service_type(state, ny_json_string(reader, definition, "name"));
     check_matchers(reader, definition);
     const json_t *types = ny_json_objects(reader, definition, "accessTypes");
     const char **names = (const char **)ny_json_alloc(reader, json_array_size(types), sizeof(char *));
     for (size_t i = 0; i < json_array_size(types); i++)
-        names[i] = ny_json_text(reader, json_array_get(types, i), "name");
+        names[i] = ny_json_string(reader, json_array_get(types, i), "name");
     state->items.access_types = ny_name_set_of(names, json_array_size(types));
 }
 
@@ -144,7 +144,7 @@ static void read_policy(set_reader *state, json_t *object, ny_policy policy) {
     if (policy.is_for_tags) {
         read_tag_names(reader, object, &policy);
     } else {
-        check_service_type(state, ny_json_text(reader, object, "serviceType"));
+        check_service_type(state, ny_json_string(reader, object, "serviceType"));
         read_resources(state, object, &policy);
     }
     ny_policy_read_items(reader, object, &state->items, &policy);
@@ -160,8 +160,8 @@ static void read_policies(set_reader *state, const json_t *holder, const char *z
     const json_t *list = ny_json_objects(reader, holder, "policies");
     for (size_t i = 0; i < json_array_size(list) && !reader->failed; i++) {
         json_t *object = json_array_get(list, i);
-        ny_policy policy = {.name = ny_json_keep(reader, ny_json_text(reader, object, "name")),
-                            .zone = zone ? zone : ny_json_keep(reader, ny_json_text(reader, object, "zoneName")),
+        ny_policy policy = {.name = ny_json_keep(reader, ny_json_string(reader, object, "name")),
+                            .zone = zone ? zone : ny_json_keep(reader, ny_json_string(reader, object, "zoneName")),
                             .is_for_tags = is_for_tags};
         read_policy(state, object, policy);
         if (reader->failed)
@@ -214,8 +214,8 @@ static void read_configuration(ny_json_reader *reader, const json_t *root, ny_po
         {"ranger.plugin.audit.exclude.roles", &set->unaudited.roles},
     };
     for (size_t i = 0; i < NY_COUNT(lists); i++)
-        *lists[i].names = ny_name_set_split(ny_json_text(reader, config, lists[i].key), reader->arena);
-    const char *mode = ny_json_text(reader, root, "auditMode");
+        *lists[i].names = ny_name_set_split(ny_json_string(reader, config, lists[i].key), reader->arena);
+    const char *mode = ny_json_string(reader, root, "auditMode");
     set->audits_all = strcmp(mode, "audit-all") == 0;
     set->audits_none = strcmp(mode, "audit-none") == 0;
 }
@@ -241,7 +241,7 @@ static int order_policies(const void *left, const void *right) {
 const ny_policy_set *ny_policy_set_read(ny_json_reader *reader, const json_t *root, ny_service_type type) {
     set_reader state = {.reader = reader, .items.service = type, .resources.has_owner_macro = type == NY_HIVE_SERVICE};
     ny_policy_set *set = ny_json_alloc(reader, 1, sizeof *set);
-    const char *name = ny_json_text(reader, root, "serviceName");
+    const char *name = ny_json_string(reader, root, "serviceName");
     set->service_name = ny_json_keep(reader, *name ? name : ny_service_type_names[type]);
     const json_t *definition = ny_json_member(reader, root, "serviceDef", JSON_OBJECT);
     set->service_type_id =

@@ -23,7 +23,7 @@ static int order_memberships(const void *left, const void *right) {
 }
 
 static const char *read_name(ny_json_reader *reader, const json_t *object) {
-    const char *name = ny_json_text(reader, object, "name");
+    const char *name = ny_json_string(reader, object, "name");
     if (!*name) ny_json_fail(reader, "a role and each of its members need a 'name'");
     return ny_json_keep(reader, name);
 }

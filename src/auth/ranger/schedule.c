@@ -107,7 +107,7 @@ static bool read_recurrence(ny_json_reader *reader, const json_t *object, recurr
     }
     const json_t *starts = ny_json_member(reader, object, "schedule", JSON_OBJECT);
     for (size_t i = 0; i < FIELDS; i++)
-        if (!parse_field(ny_json_text(reader, starts, fields[i].key), i, &out->values[i])) return false;
+        if (!parse_field(ny_json_string(reader, starts, fields[i].key), i, &out->values[i])) return false;
     return out->interval_seconds == 0 || out->values[DAY_OF_MONTH] || out->values[DAY_OF_WEEK];
 }
 
@@ -117,9 +117,9 @@ static bool read_schedule(ny_json_reader *reader, const json_t *object, ny_zone_
     *out = (ny_schedule){INT64_MIN, INT64_MAX, recurrences, json_array_size(list)};
     for (size_t i = 0; i < out->recurrence_count; i++)
         if (!read_recurrence(reader, json_array_get(list, i), &recurrences[i])) return false;
-    const ny_time_zone *zone = find_zone(reader, ny_json_text(reader, object, "timeZone"), memo);
-    return parse_instant(ny_json_text(reader, object, "startTime"), zone, &out->start_ms) &&
-           parse_instant(ny_json_text(reader, object, "endTime"), zone, &out->end_ms);
+    const ny_time_zone *zone = find_zone(reader, ny_json_string(reader, object, "timeZone"), memo);
+    return parse_instant(ny_json_string(reader, object, "startTime"), zone, &out->start_ms) &&
+           parse_instant(ny_json_string(reader, object, "endTime"), zone, &out->end_ms);
 }
 
 ny_schedules ny_schedules_read(ny_json_reader *reader, const json_t *object, const char *key, ny_zone_memo *memo) {

@@ -36,7 +36,7 @@ static const tag *read_tags(ny_json_reader *reader, json_t *by_id, json_t *posit
     const char *id;
     json_t *entry;
     json_object_foreach(by_id, id, entry) {
-        tags[count].type = ny_json_keep(reader, ny_json_text(reader, entry, "type"));
+        tags[count].type = ny_json_keep(reader, ny_json_string(reader, entry, "type"));
         tags[count].periods = ny_schedules_read(reader, entry, "validityPeriods", &memo);
         if (!*tags[count].type) ny_json_fail(reader, "a tag has no 'type'");
         json_object_set_new(positions, id, json_integer(count++));
