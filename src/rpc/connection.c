@@ -21,6 +21,16 @@ void ny_connection_release(ny_connection *self) {
     free(self);
 }
 
+static void uncount_login(ny_connection *self) {
+    if (self->is_counted_as_login) self->loop->server->secure_login_count--;
+    self->is_counted_as_login = false;
+}
+
+static void destroy_intake(ny_connection *self) {
+    uncount_login(self);
+    ny_intake_destroy(&self->intake);
+}
+
 /* Drops the loop's reference. */
 static void close_connection(ny_connection *self, ny_log_level level, const char *reason) {
     ny_log(level, "closing the connection from %s: %s", ny_address_format(&self->remote).text, reason);
@@ -30,7 +40,7 @@ static void close_connection(ny_connection *self, ny_log_level level, const char
     self->socket = NULL;
     ny_outbox_clear(&self->outbox);
     ny_mutex_unlock(&self->mutex);
-    if (!self->is_on_pool) ny_intake_destroy(&self->intake);
+    if (!self->is_on_pool) destroy_intake(self);
     ny_buffer_free(&self->early_input);
     LIST_REMOVE(self, link);
     self->loop->server->connection_count--;
@@ -190,7 +200,7 @@ static void after_slow_step(void *context) {
     ny_connection *self = step->connection;
     self->is_on_pool = false;
     if (self->socket) go_on(self, resume_login(self, step), &step->status);
-    else ny_intake_destroy(&self->intake);
+    else destroy_intake(self);
     ny_buffer_free(&step->out);
     free(step);
     ny_connection_release(self);
@@ -219,6 +229,7 @@ static void go_on(ny_connection *self, ny_code code, ny_status *status) {
         close_connection(self, level_of_failure(self, status), status->message);
         return;
     }
+    if (!self->is_on_pool && self->intake.login.step == NY_LOGIN_DONE) uncount_login(self);
     if (!self->is_on_pool && self->intake.slow_step.header) post_slow_step(self);
     update_watch(self);
 }
@@ -265,9 +276,12 @@ void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket)
     ny_mutex_init(&self->mutex);
     ny_intake_init(&self->intake, server->options.frame_bytes_max, &server->inbound);
     ny_security *security = server->options.security;
-    if (security && ny_security_is_on(security))
+    if (security && ny_security_is_on(security)) {
         ny_intake_secure(&self->intake, security, self->remote.host,
                          ny_connection_is_local(&self->local, &self->remote));
+        self->is_counted_as_login = true;
+        server->secure_login_count++;
+    }
     self->intake.request_bytes_max = server->options.request_bytes_max;
     self->intake.sink = server->options.packets;
     self->intake.packet_budget = &server->packets;

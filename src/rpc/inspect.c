@@ -95,7 +95,8 @@ static void visit_loop(void *context) {
     ny_call_summaries calls = {0};
     for (ny_connection *each = LIST_FIRST(&self->loop->connections); each; each = LIST_NEXT(each, link)) {
         const ny_login *login = &each->intake.login;
-        ny_connection_summary summary = {&each->remote, .user = login->step == NY_LOGIN_DONE ? login->identity.user : NULL};
+        ny_connection_summary summary = {&each->remote,
+                                         .user = login->step == NY_LOGIN_DONE ? login->identity.user : NULL};
         calls.count = 0;
         ny_mutex_lock(&each->mutex);
         summary.unsent_bytes = each->outbox.held_bytes;

@@ -42,7 +42,10 @@ static unsigned own_ways(ny_security *security) {
     if (!facts.has_authorities || settings->encryption == NY_DISABLED || settings->authentication == NY_DISABLED)
         return ways;
     ny_buffer secret = {0};
-    if (facts.user[0]) ways |= NY_WAY(NY_BY_CERTIFICATE);
+    /* A server with a keytab may have been given a certificate in some other name, only to encrypt with. */
+    bool names_another =
+        ny_security_has_given_certificate(security) && strcmp(facts.user, ny_security_self(security).user) != 0;
+    if (facts.user[0] && !names_another) ways |= NY_WAY(NY_BY_CERTIFICATE);
     if (ny_security_token(security, &secret)) ways |= NY_WAY(NY_BY_TOKEN);
     if (ny_security_jwt(security, &secret)) ways |= NY_WAY(NY_BY_JWT);
     ny_secret_free(&secret);

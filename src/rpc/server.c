@@ -9,6 +9,7 @@ static ny_rpc_server_options with_defaults(ny_os *os, ny_rpc_server_options opti
     if (!options.loop_count) options.loop_count = (ny_os_core_count(os) + 3) / 4;
     /* The tablets' files need descriptors too. */
     if (!options.connections_max) options.connections_max = NY_MIN(ny_open_file_limit() / 2, CONNECTIONS_MAX);
+    if (!options.secure_logins_max) options.secure_logins_max = 256;
     if (!options.frame_bytes_max) options.frame_bytes_max = 50 * NY_MIB;
     if (!options.inbound_bytes_max) options.inbound_bytes_max = 256 * NY_MIB;
     if (!options.outbound_bytes_max) options.outbound_bytes_max = 256 * NY_MIB;
@@ -45,6 +46,8 @@ static ny_code accept_one(ny_rpc_port *port, bool *found, ny_status *status) {
     ny_rpc_server *server = port->server;
     if (server->connection_count >= server->options.connections_max)
         return ny_fail(status, NY_SERVICE_UNAVAILABLE, "%zu connections are open", server->options.connections_max);
+    if (server->secure_login_count >= server->options.secure_logins_max)
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "%zu clients are logging in", server->options.secure_logins_max);
     ny_socket *socket = NULL;
     ny_code code = ny_socket_accept(port->listener, &socket, status);
     *found = socket != NULL;

@@ -34,6 +34,7 @@ typedef struct {
 typedef struct {
     unsigned loop_count;             /* One for every four cores. */
     size_t connections_max;          /* Half the limit on open files, and at most 16,384. More clients wait. */
+    size_t secure_logins_max;        /* 256 at once. More clients wait. */
     size_t frame_bytes_max;          /* 50 MiB. */
     size_t request_bytes_max;        /* None. A larger one is not kept, and fails alone. */
     size_t inbound_bytes_max;        /* 256 MiB, for all requests that are arriving or running. One may exceed it. */

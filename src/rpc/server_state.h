@@ -38,6 +38,7 @@ struct ny_rpc_server {
     ny_pool *computing_logins, *waiting_logins; /* Apart, so that a silent issuer of JWTs holds up no other login. */
     unsigned next_loop;                         /* The first loop's, which does the accepting. */
     atomic_size_t connection_count;
+    atomic_size_t secure_login_count; /* In progress. Each may hold large frames and a handshake, under no budget. */
     atomic_bool stopping;
     ny_counter accepted_count, too_busy_count, expired_count;
     _Atomic uint64_t slow_micros, next_slow_log_micros, unlogged_slow_count;
@@ -75,6 +76,7 @@ struct ny_connection {
     ny_intake intake;
     uint64_t opened_micros, frame_started_micros;
     int32_t highest_call_id;
+    bool is_counted_as_login;
     bool is_on_pool;       /* A step of the login runs there, and has the intake meanwhile. */
     ny_buffer early_input; /* What came after that step, decrypted if there was a cipher before it. */
 

@@ -161,6 +161,20 @@ def test_given_certificates_say_who_is_a_server(tmp_path, authority, certified):
         assert "sesame" not in master.log
 
 
+def test_servers_with_a_keytab_ignore_the_name_in_their_certificate(tmp_path, certified):
+    with Kdc(tmp_path / "kdc") as kdc:
+
+        def start(role, *more):
+            flags = [*kdc.server_flags(), *certified, "--rpc_authentication=required", *more]
+            command = [*role_command(BINARY.parent, role, tmp_path / role), *flags]
+            return Server(command, tmp_path / role, kdc.environment)
+
+        with start("master") as master, start("tserver", f"--tserver_master_addrs={master.address}") as tserver:
+            command = [kudu_home() / "bin/kudu", "tserver", "list", master.address]
+            env = {**kudu_environment(), **kdc.kinit("alice")}
+            wait_until(lambda: tserver.address in subprocess.check_output(command, env=env, text=True), "it has joined")
+
+
 @pytest.mark.parametrize(
     ("flag", "message"),
     [

@@ -1,5 +1,6 @@
 /* Calls and packets over TLS, on loopback. */
 #include <time.h>
+#include <unistd.h>
 
 #include "base/random.h"
 #include "rpc/loopback.h"
@@ -191,6 +192,31 @@ static void either_side_may_stop_amid_a_login(void **state) {
     ny_security_free(user);
 }
 
+static void clients_wait_while_too_many_log_in(void **state) {
+    (void)state;
+    ny_security *server = create_server(""), *user = create_user("alice", 0);
+    ny_rpc_server_options options = {.security = server, .secure_logins_max = 1, .negotiation_timeout_ms = LONG_MS};
+    toy_server *toy = toy_start(options, 0);
+    int silent = raw_connect(&toy->address);
+    wait_until(toy->server->secure_login_count == 1);
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), user);
+    ny_rpc_request request = request_for("Who", NULL);
+    reply_slot slot = NULL;
+    ny_rpc_send(peer_of(client, toy), &request, keep_reply, &slot);
+    pause_ms(30);
+    assert_int_equal(ny_rpc_server_counts(toy->server).accepted, 1);
+    (void)close(silent);
+    wait_until(slot != NULL);
+    ny_rpc_reply *reply = slot;
+    assert_int_equal(reply->status.code, NY_OK);
+    wait_until(toy->server->secure_login_count == 0);
+    ny_rpc_reply_free(reply);
+    ny_rpc_client_free(client);
+    toy_stop(toy);
+    ny_security_free(server);
+    ny_security_free(user);
+}
+
 static void connect_ends(ny_security *security, ny_tls *ends[2]) {
     ny_status status;
     ny_buffer flights[2] = {0};
@@ -236,6 +262,7 @@ int main(void) {
         cmocka_unit_test(each_caller_is_known_or_told_why_not),
         cmocka_unit_test(packets_are_taken_only_from_servers),
         cmocka_unit_test(either_side_may_stop_amid_a_login),
+        cmocka_unit_test(clients_wait_while_too_many_log_in),
         cmocka_unit_test(records_are_full_and_a_changed_one_is_refused),
     };
     cluster = realm_create();
