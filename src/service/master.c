@@ -93,6 +93,8 @@ static const ny_master_method methods[] = {
      NY_FOR_ADMINS},
     {"UnregisterTServer", TYPES(unregister_tserver), ny_handle_unregister, NY_BY_ANY_MASTER, NY_ON_CHANGES,
      NY_FOR_ADMINS},
+    {"RefreshAuthzCache", TYPES(refresh_authz_cache), ny_handle_refresh_policies, NY_BY_THIS_MASTER, NY_ON_LOOP,
+     NY_FOR_ADMINS},
     {"CreateTable", TYPES(create_table), ny_handle_create_table, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_USERS},
     {"AlterTable", TYPES(alter_table), ny_handle_alter_table, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_USERS},
     {"DeleteTable", TYPES(delete_table), ny_handle_delete_table, NY_BY_LEADER, NY_ON_CHANGES, NY_FOR_USERS},
@@ -139,6 +141,7 @@ static void stop(void *context) {
     self->is_stopped = true;
     ny_mutex_unlock(&self->mutex);
     release_held(self);
+    ny_ranger_interrupt(self->server->ranger);
     ny_master_state_stop(self);
 }
 

@@ -79,6 +79,8 @@ const ny_server_state *ny_find_server_state(const ny_server_states *servers, con
 /* master_servers.c */
 ny_rpc_handler ny_handle_registration, ny_handle_list_masters, ny_handle_add_master, ny_handle_remove_master;
 ny_rpc_handler ny_handle_list_tablet_servers, ny_handle_change_server_state, ny_handle_unregister;
+/* master_refresh.c */
+ny_rpc_handler ny_handle_refresh_policies;
 /* master_ddl.c */
 ny_rpc_handler ny_handle_create_table, ny_handle_alter_table, ny_handle_delete_table, ny_handle_recall_table;
 /* master_tables.c */

@@ -20,20 +20,25 @@ static void update_source(ny_ranger *ranger, ny_source *source, update_round *ro
     if (round->has_bad_file || round->status.code == NY_OK) round->status = status;
 }
 
-/* Inquiries see a service's policies together with the roles and tags of the same round. */
 static void update_service(ny_ranger *ranger, ny_service_type type, update_round *round) {
     ny_source *sources = ranger->sources[type];
     update_source(ranger, &sources[NY_POLICIES], round);
     update_source(ranger, &sources[NY_ROLES], round);
     if (sources[NY_POLICIES].document && sources[NY_POLICIES].document->policies->uses_tags)
         update_source(ranger, &sources[NY_TAGS], round);
+}
 
+static void publish(ny_ranger *ranger) {
+    ny_document *old[NY_SERVICE_TYPES][NY_DOCUMENT_KINDS];
     ny_mutex_lock(&ranger->mutex);
-    ny_service_state old = ranger->services[type];
-    for (size_t kind = 0; kind < NY_DOCUMENT_KINDS; kind++)
-        ranger->services[type].documents[kind] = ny_document_retain(sources[kind].document);
+    for (size_t type = 0; type < NY_SERVICE_TYPES; type++)
+        for (size_t kind = 0; kind < NY_DOCUMENT_KINDS; kind++) {
+            old[type][kind] = ranger->services[type].documents[kind];
+            ranger->services[type].documents[kind] = ny_document_retain(ranger->sources[type][kind].document);
+        }
     ny_mutex_unlock(&ranger->mutex);
-    for (size_t kind = 0; kind < NY_DOCUMENT_KINDS; kind++) ny_document_release(old.documents[kind]);
+    for (size_t type = 0; type < NY_SERVICE_TYPES; type++)
+        for (size_t kind = 0; kind < NY_DOCUMENT_KINDS; kind++) ny_document_release(old[type][kind]);
 }
 
 static uint64_t now_ms(void) {
@@ -42,8 +47,10 @@ static uint64_t now_ms(void) {
 
 static update_round update(ny_ranger *ranger, bool is_forced) {
     update_round round = {.is_forced = is_forced, .downloads = is_forced || now_ms() >= ranger->next_download_ms};
-    update_service(ranger, NY_HIVE_SERVICE, &round); /* First, so that a new grant never comes before its mask. */
+    /* In this order and published together, so that a grant does not come before a mask that was made first. */
     update_service(ranger, NY_KUDU_SERVICE, &round);
+    update_service(ranger, NY_HIVE_SERVICE, &round);
+    publish(ranger);
     if (round.downloads) ranger->next_download_ms = now_ms() + ranger->settings.poll_ms;
     return round;
 }
@@ -116,9 +123,13 @@ ny_code ny_ranger_start(const ny_flags *flags, ny_ranger **out, ny_status *statu
     return NY_OK;
 }
 
+void ny_ranger_interrupt(ny_ranger *ranger) {
+    if (ranger) ranger->is_stopping = true;
+}
+
 void ny_ranger_stop(ny_ranger *ranger) {
     if (!ranger) return;
-    ranger->is_stopping = true;
+    ny_ranger_interrupt(ranger);
     ny_queue_free(ranger->loop);
     ny_audit_close(ranger->audit);
     for (size_t type = 0; type < NY_SERVICE_TYPES; type++)

@@ -12,7 +12,8 @@ bool ny_ranger_is_configured(const ny_flags *flags); /* A flag names policies or
 /* Borrows the flags for life. Loads the policies once, which may wait for the network. Fails for bad settings or a bad
  * local file; if Ranger Admin is down it starts with the cached policies, or with none, which refuses everything. */
 NY_MUST_USE ny_code ny_ranger_start(const ny_flags *flags, ny_ranger **out, ny_status *status);
-void ny_ranger_stop(ny_ranger *ranger); /* Not from a task, and after all inquiries. Accepts NULL. */
+void ny_ranger_interrupt(ny_ranger *ranger); /* Ends downloads for good, so that a stop waits for none. Accepts NULL. */
+void ny_ranger_stop(ny_ranger *ranger);      /* Not from a task, and after all inquiries. Accepts NULL. */
 
 /* Loads the policies now and forgets users' groups. Returns at once; `done` runs on Ranger's thread. */
 typedef void ny_ranger_refreshed_fn(void *context, const ny_status *status);
