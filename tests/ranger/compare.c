@@ -20,7 +20,7 @@ static const char *verdict_of(const ny_decision *decision) {
 
 static ny_decision decide(ny_json_reader *reader, const ny_service_state *service, const json_t *request) {
     ny_asker asker =
-        ny_asker_make(service, ny_json_text(reader, request, "user"), ny_name_set_read(reader, request, "groups"),
+        ny_asker_make(service, ny_json_string(reader, request, "user"), ny_name_set_read(reader, request, "groups"),
                       ny_json_integer(reader, request, "timeMs", 0), reader->arena);
     asker.is_owner = ny_json_flag(reader, request, "isOwner", false);
     const json_t *names = json_object_get(request, "names");
@@ -30,7 +30,7 @@ static ny_decision decide(ny_json_reader *reader, const ny_service_state *servic
     ny_policy_type type = (ny_policy_type)ny_json_integer(reader, request, "type", 0);
     if (type != NY_ACCESS_POLICY) return ny_decide_view(&asker, &target, type);
     ny_access access = NY_ACCESS_SELECT;
-    while (access < NY_ACCESS_ADMIN && strcmp(ny_access_name(access), ny_json_text(reader, request, "access")) != 0)
+    while (access < NY_ACCESS_ADMIN && strcmp(ny_access_name(access), ny_json_string(reader, request, "access")) != 0)
         access++;
     return ny_decide_access(&asker, &target, access);
 }
@@ -42,7 +42,7 @@ static void compare_request(const ny_service_state *service, const json_t *line,
     ny_decision decision = decide(&reader, service, request);
     bool is_hive = ny_json_flag(&reader, line, "isHive", false);
     long long policy = decision.policy ? decision.policy->id : -1;
-    bool agrees = strcmp(verdict_of(&decision), ny_json_text(&reader, request, "verdict")) == 0 &&
+    bool agrees = strcmp(verdict_of(&decision), ny_json_string(&reader, request, "verdict")) == 0 &&
                   policy == ny_json_integer(&reader, request, "policy", 0) &&
                   (is_hive || decision.is_audited == ny_json_flag(&reader, request, "isAudited", false));
     seen->requests++;
