@@ -93,12 +93,12 @@ final class ScannerPool<T> {
         hand(new Scanned.Start<>(query.message()), null);
         AtomicReference<String> error = new AtomicReference<>();
         List<Callable<Object>> scans = new ArrayList<>();
-        starts.forEach((tablet, after) -> scans.add(Executors.callable(() -> failing(() -> {
-                                                                           if (error.get() == null)
-                                                                               error.compareAndSet(
-                                                                                   null,
-                                                                                   scanOrExplain(query, tablet, after));
-                                                                       }))));
+        starts.forEach((tablet, after) -> {
+            ThrowingRunnable<Exception> scan = () -> {
+                if (error.get() == null) error.compareAndSet(null, scanOrExplain(query, tablet, after));
+            };
+            scans.add(Executors.callable(() -> failing(scan)));
+        });
         scanners.invokeAll(scans);
         if (!queries.isShutdown()) hand(new Scanned.End<>(query.message(), error.get()), null);
     }

@@ -30,22 +30,21 @@ public final class Cells {
     public static void write(PartialRow row, int index, Object value) {
         Object cell = fit(row.getSchema().getColumnByIndex(index), value);
         row.addObject(index, cell instanceof LocalDate date ? new ExactDate(date) : toWire(cell));
-            }
+    }
 
-            public static KuduPredicate compare(ColumnSchema column, ComparisonOp operator, Object value) {
-                Object cell = fit(column, value);
-                if (cell instanceof LocalDate date)
-                    return KuduPredicate.newComparisonPredicate(column, operator, new ExactDate(date));
-                return KuduPredicate.newComparisonPredicate(column, operator, toWire(cell));
-            }
+    public static KuduPredicate compare(ColumnSchema column, ComparisonOp operator, Object value) {
+        Object cell = fit(column, value);
+        if (cell instanceof LocalDate date)
+            return KuduPredicate.newComparisonPredicate(column, operator, new ExactDate(date));
+        return KuduPredicate.newComparisonPredicate(column, operator, toWire(cell));
+    }
 
-            public static KuduPredicate among(ColumnSchema column, List<Object> values) {
-                return KuduPredicate.newInListPredicate(column,
-                                                        values.stream().map(one -> toWire(fit(column, one))).toList());
-            }
+    public static KuduPredicate among(ColumnSchema column, List<Object> values) {
+        return KuduPredicate.newInListPredicate(column, values.stream().map(one -> toWire(fit(column, one))).toList());
+    }
 
-            public static Class<?> classOf(Type type) {
-                return switch (type) {
+    public static Class<?> classOf(Type type) {
+        return switch (type) {
             case BOOL -> Boolean.class;
             case INT8 -> Byte.class;
             case INT16 -> Short.class;
@@ -88,26 +87,22 @@ public final class Cells {
 
     private static Object toWire(Object cell) {
         if (cell instanceof Instant instant) return Values.convert(instant, Long.class);
-        return cell instanceof LocalDate date ? Integer.valueOf((int)date.toEpochDay()) :
-                cell;
-            }
+        return cell instanceof LocalDate date ? Integer.valueOf((int)date.toEpochDay()) : cell;
+    }
 
-            /**
-             * The client takes only java.sql.Date, whose own calendar lacks ten days of 1582 and depends on the time
-             * zone.
-             */
-            private static final class ExactDate extends Date {
-                private static final long serialVersionUID = 1L;
-                private final LocalDate date;
+    /** The client takes only java.sql.Date, whose calendar lacks ten days of 1582 and depends on the time zone. */
+    private static final class ExactDate extends Date {
+        private static final long serialVersionUID = 1L;
+        private final LocalDate date;
 
-                ExactDate(LocalDate date) {
-                    super(0);
-                    this.date = date;
-                }
+        ExactDate(LocalDate date) {
+            super(0);
+            this.date = date;
+        }
 
-                @Override
-                public LocalDate toLocalDate() {
-                    return date;
-                }
-            }
-            }
+        @Override
+        public LocalDate toLocalDate() {
+            return date;
+        }
+    }
+}

@@ -49,57 +49,51 @@ final class Binding {
             case DELETE -> table.newDelete();
         };
         for (int column : written(write)) Cells.write(operation.getRow(), column, valueOf(write, column));
-                return operation;
-            }
-
-            /**
-             * The same write with just the cells that it sets, under their columns' names and in their columns'
-             * classes.
-             */
-            Write resolve(Write write) {
-                int[] written = written(write);
-                if (!Arrays.equals(written, lastWritten)) {
-                    lastWritten = written;
-                    lastWrittenNames = new Columns(Arrays.stream(written).mapToObj(columns.names()::get).toList());
-                }
-                Object[] cells = new Object[written.length];
-                Arrays.setAll(cells, i -> Cells.fit(schema.getColumnByIndex(written[i]), valueOf(write, written[i])));
-                return new Write(write.kind(), new NamedRow(lastWrittenNames, cells), Set.of(),
-                                 write.propagatedTimestamp(), write.consistency());
-            }
-
-            Map<String, Object> keyOf(Write write) {
-                Map<String, Object> key = new LinkedHashMap<>();
-                for (int column : written(write)) {
-                    if (column < schema.getPrimaryKeyColumnCount())
-                        key.put(columns.names().get(column), valueOf(write, column));
-                }
-                return key;
-            }
-
-            /**
-             * The positions of the columns that a write sets. The server fills an auto-incrementing one for an insert.
-             */
-            private int[] written(Write write) {
-                int keyCount = schema.getPrimaryKeyColumnCount();
-                int[] written = new int[fieldOfColumn.length];
-                int count = 0;
-                for (int column = 0; column < keyCount; column++) {
-                    if (write.kind() != Write.Kind.INSERT || !schema.getColumnByIndex(column).isAutoIncrementing())
-                        written[count++] = column;
-                }
-                BitSet untouched = new BitSet(0);
-                for (String column : write.untouched()) untouched.set(columns.require(column));
-                for (int column = keyCount; write.kind() != Write.Kind.DELETE && column < fieldOfColumn.length;
-                     column++) {
-                    if (fieldOfColumn[column] >= 0 && !untouched.get(column)) written[count++] = column;
-                }
-                return count == written.length ? written : Arrays.copyOf(written, count);
-            }
-
-            private Object valueOf(Write write, int column) {
-                if (fieldOfColumn[column] >= 0) return write.fields().get(fieldOfColumn[column]);
-                throw new MappingException("none of the fields " + write.fields().columns() +
-                                           " gives the key column '" + columns.names().get(column) + "'");
-            }
+        return operation;
     }
+
+    /** The same write with just the cells that it sets, under their columns' names and in their columns' classes. */
+    Write resolve(Write write) {
+        int[] written = written(write);
+        if (!Arrays.equals(written, lastWritten)) {
+            lastWritten = written;
+            lastWrittenNames = new Columns(Arrays.stream(written).mapToObj(columns.names()::get).toList());
+        }
+        Object[] cells = new Object[written.length];
+        Arrays.setAll(cells, i -> Cells.fit(schema.getColumnByIndex(written[i]), valueOf(write, written[i])));
+        return new Write(write.kind(), new NamedRow(lastWrittenNames, cells), Set.of(),
+                         write.propagatedTimestamp(), write.consistency());
+    }
+
+    Map<String, Object> keyOf(Write write) {
+        Map<String, Object> key = new LinkedHashMap<>();
+        for (int column : written(write)) {
+            if (column < schema.getPrimaryKeyColumnCount())
+                key.put(columns.names().get(column), valueOf(write, column));
+        }
+        return key;
+    }
+
+    /** The positions of the columns that a write sets. The server fills an auto-incrementing one for an insert. */
+    private int[] written(Write write) {
+        int keyCount = schema.getPrimaryKeyColumnCount();
+        int[] written = new int[fieldOfColumn.length];
+        int count = 0;
+        for (int column = 0; column < keyCount; column++) {
+            if (write.kind() != Write.Kind.INSERT || !schema.getColumnByIndex(column).isAutoIncrementing())
+                written[count++] = column;
+        }
+        BitSet untouched = new BitSet(0);
+        for (String column : write.untouched()) untouched.set(columns.require(column));
+        for (int column = keyCount; write.kind() != Write.Kind.DELETE && column < fieldOfColumn.length; column++) {
+            if (fieldOfColumn[column] >= 0 && !untouched.get(column)) written[count++] = column;
+        }
+        return count == written.length ? written : Arrays.copyOf(written, count);
+    }
+
+    private Object valueOf(Write write, int column) {
+        if (fieldOfColumn[column] >= 0) return write.fields().get(fieldOfColumn[column]);
+        throw new MappingException("none of the fields " + write.fields().columns() +
+                                   " gives the key column '" + columns.names().get(column) + "'");
+    }
+}

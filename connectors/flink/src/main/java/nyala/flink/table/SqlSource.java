@@ -123,12 +123,10 @@ final class SqlSource
 
     private static long parseTimestamp(String text) {
         try {
-            return text.matches("\\d+") ? Long.parseLong(text) :
-                Timestamps.of(Instant.parse(text));
-            }
-            catch (DateTimeException | IllegalArgumentException bad) {
-                throw new ValidationException("'scan.timestamp' takes one of Nyala's timestamps or a time such as "
-                                              + "2026-01-31T12:00:00Z, not '" + text + "'");
-            }
+            return text.matches("\\d+") ? Long.parseLong(text) : Timestamps.of(Instant.parse(text));
+        } catch (DateTimeException | IllegalArgumentException bad) {
+            throw new ValidationException("'scan.timestamp' takes one of Nyala's timestamps or a time such as "
+                                          + "2026-01-31T12:00:00Z, not '" + text + "'");
+        }
     }
 }

@@ -71,13 +71,13 @@ final class SqlWrites implements WriteMapper<RowData> {
     /** A CASE pads its shorter literals with spaces. */
     private static <E extends Enum<E>> E parse(Class<E> type, StringData text) {
         for (E constant : type.getEnumConstants()) {
-                        if (constant.name().equalsIgnoreCase(text.toString().strip())) return constant;
-                    }
-                    throw new MappingException("'" + text + "' is none of " + Arrays.toString(type.getEnumConstants()));
-                }
-
-                private static String[] namesIn(ArrayData array) {
-                    IntStream positions = IntStream.range(0, array.size()).filter(i -> !array.isNullAt(i));
-                    return positions.mapToObj(i -> array.getString(i).toString()).toArray(String[] ::new);
-                }
+            if (constant.name().equalsIgnoreCase(text.toString().strip())) return constant;
         }
+        throw new MappingException("'" + text + "' is none of " + Arrays.toString(type.getEnumConstants()));
+    }
+
+    private static String[] namesIn(ArrayData array) {
+        IntStream positions = IntStream.range(0, array.size()).filter(i -> !array.isNullAt(i));
+        return positions.mapToObj(i -> array.getString(i).toString()).toArray(String[] ::new);
+    }
+}
