@@ -6,6 +6,7 @@
 #include "disk/served.h"
 #include "node/memory.h"
 #include "node/operator.h"
+#include "rpc/inspect.h"
 #include "rpc/transport.h"
 #include "runtime/log.h"
 #include "service/change_wait.h"
@@ -60,7 +61,6 @@ typedef struct {
     ny_server shared; /* First, so that the one can be had from the other. */
     ny_enrolment enrolment;
     ny_transport *transport;
-    ny_rpc_server *rpc;
     NY_ARRAY(ny_rpc_port *) ports[NY_SERVER_ROLE_COUNT];
     NY_ARRAY(ny_rpc_service) services[NY_SERVER_ROLE_COUNT];
     NY_ARRAY(started_part) started;
@@ -93,6 +93,7 @@ void ny_server_apply_flags(const ny_server *server) {
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
     if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);
     apply_log_level(flags);
+    ny_rpc_server_set_slow_ms(server->rpc, (uint64_t)flags->rpc_duration_too_long_ms);
     ny_metrics_are_off = !flags->metrics_enabled;
     ny_mutex_unlock(&order);
 }
@@ -132,8 +133,8 @@ static ny_code bind_role(running_server *running, ny_server_role role, ny_role_a
     ny_code code = ny_addresses_parse(given.bind, role_facts[role].default_port, "where to listen", bound, status);
     for (size_t i = 0; code == NY_OK && i < bound->count; i++) {
         ny_rpc_port *port = NULL;
-        code =
-            ny_rpc_server_listen(running->rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port, status);
+        code = ny_rpc_server_listen(running->shared.rpc, &bound->items[i], running->shared.flags->rpc_reuseport, &port,
+                                    status);
         if (code != NY_OK) break;
         NY_PUSH(running->ports[role], port);
         bound->items[i] = *ny_rpc_port_address(port);
@@ -182,7 +183,7 @@ static ny_code start_services(running_server *running, ny_status *status) {
         ny_metrics_time_calls(server->metrics, parts[i].role, &service);
         NY_PUSH(running->services[parts[i].role], service);
     }
-    ny_metrics_start(server->metrics, running->rpc);
+    ny_metrics_start(server->metrics, server->rpc);
     return NY_OK;
 }
 
@@ -211,7 +212,7 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     ny_memory_plan plan = ny_memory_plan_for(limit_bytes, 1);
     server->rpc_bytes = plan.rpc_bytes;
     server->request_bytes = plan.request_bytes;
-    running->rpc = create_rpc_server(server, running->transport);
+    server->rpc = create_rpc_server(server, running->transport);
     for (ny_server_role role = 0; code == NY_OK && role < NY_SERVER_ROLE_COUNT; role++)
         if (roles[role].bind) code = bind_role(running, role, roles[role], status);
     if (code == NY_OK) code = open_node(running, status);
@@ -256,7 +257,7 @@ void ny_server_stop(ny_server *server) {
     for (size_t i = running->started.count; i-- > 0;)
         if (started[i].service->stop) started[i].service->stop(started[i].context);
     if (server->cluster) ny_cluster_stop(server->cluster); /* Handing over needs packets, and calls wait for commits. */
-    ny_rpc_server_free(running->rpc);
+    ny_rpc_server_free(server->rpc);
     ny_queue_free(server->timer_loop);
     ny_pool_free(server->waiters);
     ny_pool_free(server->workers);
