@@ -128,8 +128,10 @@ final class ChangeFetcher implements SplitReader<Fetched, TabletSplit> {
             if (!settings.resnapshotsOnExpiry()) throw expired;
             LOG.warn("Reading tablet {} anew: {}", split.tabletId(), refusal.getMessage());
             round = new FeedRound(settings, feed);
-            split = TabletSplit.snapshot(split.tabletId(), round.now());
+            split = TabletSplit.snapshot(split.tableId(), split.tabletId(), round.now());
             out.add(split.tabletId(), Fetched.position(split));
+        } else if (failure instanceof KuduException refusal && round != null && round.isOvertakenByAlter(refusal)) {
+            round = null;
         } else {
             boolean hasTimedOut = failure instanceof KuduException refusal && refusal.getStatus().isTimedOut();
             if (hasTimedOut || ++failures == ATTEMPTS_MAX)

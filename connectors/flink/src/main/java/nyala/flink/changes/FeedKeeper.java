@@ -13,11 +13,14 @@ final class FeedKeeper implements AutoCloseable {
 
     private final ChangeSettings settings;
     private final FeedClient feed;
+    private String tableId;
     private boolean hasBegun;
     private boolean isClosed;
 
-    FeedKeeper(ChangeSettings settings) {
+    /** {@code tableId} is the companion's, or empty for a source without state. */
+    FeedKeeper(ChangeSettings settings, String tableId) {
         this.settings = settings;
+        this.tableId = tableId;
         feed = new FeedClient(settings.address());
     }
 
@@ -29,20 +32,20 @@ final class FeedKeeper implements AutoCloseable {
     synchronized FeedClient.View look(OptionalLong firstHold) throws IOException {
         if (isClosed) throw new IOException("the source is closed");
         if (!hasBegun) {
-            long now = feed.refresh().now();
+            long now = refresh().now();
             if (settings.check() != null)
                 settings.check().check(feed.client().openTable(settings.address().table()).getSchema());
             if (settings.consumer() != null) hold(Math.min(now, firstHold.orElse(now)));
             hasBegun = true;
         }
-        return feed.refresh();
+        return refresh();
     }
 
     /** Returns the position, once it counts. */
     synchronized long hold(long position) throws IOException {
         if (isClosed) throw new IOException("the source is closed");
         Map<String, String> hold = Map.of(HOLD_PREFIX + settings.consumer(), Long.toString(position));
-        if (feed.client() == null) feed.refresh();
+        refresh(); // The client alters by name, and no other table must get the hold.
         feed.client().alterTable(settings.address().changes(), new AlterTableOptions().alterExtraConfigs(hold));
         return position;
     }
@@ -52,5 +55,12 @@ final class FeedKeeper implements AutoCloseable {
     public synchronized void close() throws KuduException {
         isClosed = true;
         feed.close();
+    }
+
+    private FeedClient.View refresh() throws IOException {
+        FeedClient.View view = feed.refresh();
+        if (tableId.isEmpty()) tableId = view.changes().getTableId();
+        settings.checkSameTable(tableId, view);
+        return view;
     }
 }

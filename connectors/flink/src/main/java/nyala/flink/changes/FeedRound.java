@@ -5,11 +5,13 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import nyala.flink.client.Alters;
 import nyala.flink.client.FeedClient;
 import nyala.flink.client.Projection;
 import nyala.flink.row.Columns;
 import org.apache.kudu.Schema;
 import org.apache.kudu.client.KuduClient;
+import org.apache.kudu.client.KuduException;
 import org.apache.kudu.client.KuduScanToken;
 import org.apache.kudu.client.KuduScanner.KuduScannerBuilder;
 import org.apache.kudu.client.KuduTable;
@@ -36,8 +38,13 @@ final class FeedRound {
         return view.now();
     }
 
+    boolean isOvertakenByAlter(KuduException failure) throws KuduException {
+        return Alters.haveOvertaken(client, view.changes(), failure);
+    }
+
     /** False if its range has been dropped. */
     boolean has(TabletSplit split) {
+        settings.checkSameTable(split.tableId(), view);
         return partitions.containsKey(split.tabletId());
     }
 

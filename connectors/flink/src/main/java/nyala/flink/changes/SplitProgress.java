@@ -9,16 +9,16 @@ final class SplitProgress {
 
     SplitProgress(TabletSplit split) {
         window = split;
-        cursor = new Cursor(split.lastKey());
+        cursor = new Cursor(split.place());
     }
 
     void pass(Fetched fetched) {
         window = fetched.window();
-        if (fetched.change() == null) cursor = new Cursor(window.lastKey());
+        if (fetched.change() == null) cursor = new Cursor(window.place());
         else cursor.moveTo(fetched.projection(), fetched.cells());
     }
 
     TabletSplit toSplit() {
-        return window.after(cursor.key());
+        return window.after(cursor.place());
     }
 }

@@ -16,7 +16,6 @@ import nyala.flink.client.FeedClient;
 import org.apache.flink.api.connector.source.SourceEvent;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
-import org.apache.flink.runtime.execution.SuppressRestartsException;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -47,7 +46,7 @@ final class TabletEnumerator implements SplitEnumerator<TabletSplit, Discovery> 
     TabletEnumerator(ChangeSettings settings, SplitEnumeratorContext<TabletSplit> context, Discovery state) {
         this.settings = settings;
         this.context = context;
-        keeper = new FeedKeeper(settings);
+        keeper = new FeedKeeper(settings, state.tableId());
         tableId = state.tableId();
         listedAt = state.listedAt();
         committedListedAt = listedAt;
@@ -129,9 +128,6 @@ final class TabletEnumerator implements SplitEnumerator<TabletSplit, Discovery> 
             listedAt = hasTimestamp ? settings.fromTimestamp() : view.now();
             committedListedAt = listedAt;
         }
-        if (!tableId.equals(view.changes().getTableId()))
-            throw new SuppressRestartsException(new IOException(
-                "'" + settings.address().table() + "' is now another table. Start the job without its state."));
         boolean takesSnapshot = isFirst && (settings.start() == ChangeSettings.Start.EARLIEST || settings.isBounded());
         if (isFirst || !settings.isBounded()) addTablets(view.tabletIds(), takesSnapshot);
         listedAt = Math.max(listedAt, view.now());
@@ -143,7 +139,8 @@ final class TabletEnumerator implements SplitEnumerator<TabletSplit, Discovery> 
         needs.keySet().retainAll(new HashSet<>(tablets));
         for (String tablet : tablets) {
             if (needs.putIfAbsent(tablet, listedAt) != null) continue;
-            pending.add(takesSnapshot ? TabletSplit.snapshot(tablet, listedAt) : TabletSplit.changes(tablet, listedAt));
+            pending.add(takesSnapshot ? TabletSplit.snapshot(tableId, tablet, listedAt)
+                                      : TabletSplit.changes(tableId, tablet, listedAt));
         }
     }
 

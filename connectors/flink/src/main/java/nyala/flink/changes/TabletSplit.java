@@ -9,32 +9,33 @@ import org.apache.flink.core.memory.DataOutputView;
 /**
  * A position in one tablet, which depends on no file and no replica.
  *
+ * @param tableId the companion's
  * @param tabletId that of the companion's tablet
  * @param start the snapshot's timestamp, or else the first of the window. The tablet needs its history from here on
  * @param end the window's exclusive end. It equals {@code start} in a snapshot, and until a window is chosen
- * @param lastKey the last row that was emitted of that snapshot or window; empty for none
+ * @param place that of the last row that was emitted of that snapshot or window; empty for none
  */
-public record TabletSplit(String tabletId, boolean isSnapshot, long start, long end, byte[] lastKey)
+public record TabletSplit(String tableId, String tabletId, boolean isSnapshot, long start, long end, byte[] place)
     implements SourceSplit {
-    static TabletSplit snapshot(String tabletId, long timestamp) {
-        return new TabletSplit(tabletId, true, timestamp, timestamp, new byte[0]);
+    static TabletSplit snapshot(String tableId, String tabletId, long timestamp) {
+        return new TabletSplit(tableId, tabletId, true, timestamp, timestamp, new byte[0]);
     }
 
-    static TabletSplit changes(String tabletId, long start) {
-        return new TabletSplit(tabletId, false, start, start, new byte[0]);
+    static TabletSplit changes(String tableId, String tabletId, long start) {
+        return new TabletSplit(tableId, tabletId, false, start, start, new byte[0]);
     }
 
     TabletSplit until(long newEnd) {
-        return new TabletSplit(tabletId, false, start, newEnd, lastKey);
+        return new TabletSplit(tableId, tabletId, false, start, newEnd, place);
     }
 
-    TabletSplit after(byte[] key) {
-        return new TabletSplit(tabletId, isSnapshot, start, end, key);
+    TabletSplit after(byte[] newPlace) {
+        return new TabletSplit(tableId, tabletId, isSnapshot, start, end, newPlace);
     }
 
     /** A snapshot at T has what happened before T, so the changes go on at T with no gap. */
     TabletSplit next() {
-        return changes(tabletId, end);
+        return changes(tableId, tabletId, end);
     }
 
     @Override
@@ -45,16 +46,18 @@ public record TabletSplit(String tabletId, boolean isSnapshot, long start, long 
     static final class Serializer extends StateSerializer<TabletSplit> {
         @Override
         protected void write(TabletSplit split, DataOutputView out) throws IOException {
+            out.writeUTF(split.tableId);
             out.writeUTF(split.tabletId);
             out.writeBoolean(split.isSnapshot);
             out.writeLong(split.start);
             out.writeLong(split.end);
-            writeBytes(split.lastKey, out);
+            writeBytes(split.place, out);
         }
 
         @Override
         protected TabletSplit read(DataInputView in) throws IOException {
-            return new TabletSplit(in.readUTF(), in.readBoolean(), in.readLong(), in.readLong(), readBytes(in));
+            return new TabletSplit(in.readUTF(), in.readUTF(), in.readBoolean(), in.readLong(), in.readLong(),
+                                   readBytes(in));
         }
     }
 }

@@ -35,7 +35,7 @@ final class WindowScan implements AutoCloseable {
             builder.addPredicate(Cells.compare(timestamp, ComparisonOp.LESS, window.end()));
         }
         builder.setFaultTolerant(true).snapshotTimestampRaw(window.end());
-        scan = new TabletScan(builder, projection, window.lastKey());
+        scan = new TabletScan(builder, projection, window.place());
     }
 
     boolean hasMore() {
@@ -56,7 +56,7 @@ final class WindowScan implements AutoCloseable {
 
     /** Where another scan would go on. */
     TabletSplit position() {
-        return last == null ? window : window.after(projection.encodeKey(last.cells()));
+        return last == null ? window : window.after(projection.placeOf(last.cells()));
     }
 
     @Override

@@ -14,6 +14,7 @@ import org.apache.kudu.client.RowResult;
 public final class Projection {
     private final Schema schema;
     private final List<String> fetched = new ArrayList<>();
+    private final int keyCount;
     private final Type[] types;
     private final Columns names;
     private final int[] positions;
@@ -21,13 +22,14 @@ public final class Projection {
     /**
      * @param columns those that the rows get
      * @param names what the rows call them
-     * @param hasKey whether to fetch the whole key, which then comes first, for {@link #encodeKey}
+     * @param hasKey whether to fetch the whole key, which then comes first, for {@link #placeOf}
      */
     public Projection(Schema schema, List<String> columns, List<String> names, boolean hasKey) {
         this.schema = schema;
         this.names = new Columns(names);
         Columns present = Columns.of(schema);
-        if (hasKey) fetched.addAll(present.names().subList(0, schema.getPrimaryKeyColumnCount()));
+        keyCount = hasKey ? schema.getPrimaryKeyColumnCount() : 0;
+        fetched.addAll(present.names().subList(0, keyCount));
         positions = new int[columns.size()];
         for (int i = 0; i < positions.length; i++) {
             String column = present.names().get(present.require(columns.get(i)));
@@ -53,13 +55,26 @@ public final class Projection {
         return new NamedRow(names, values);
     }
 
-    public PartialRow toKey(Object[] cells) {
+    private PartialRow toKey(Object[] cells) {
         PartialRow key = schema.newPartialRow();
         for (int i = 0; i < schema.getPrimaryKeyColumnCount(); i++) Cells.write(key, i, cells[i]);
         return key;
     }
 
-    public byte[] encodeKey(Object[] cells) {
+    /** For a {@link Cursor}. A row that its key cannot place has its place after its cells. */
+    public byte[] placeOf(Object[] cells) {
+        return cells.length > types.length ? (byte[])cells[types.length] : Cursor.encode(encodeKey(cells), 0);
+    }
+
+    /** The client replaces bytes that are not UTF-8, and such a key would sort elsewhere than its row. */
+    boolean isKeyIntact(Object[] cells) {
+        for (int i = 0; i < keyCount; i++) {
+            if (cells[i] instanceof String text && text.indexOf('\uFFFD') >= 0) return false;
+        }
+        return true;
+    }
+
+    byte[] encodeKey(Object[] cells) {
         return toKey(cells).encodePrimaryKey();
     }
 }

@@ -18,17 +18,22 @@ public final class TabletScan implements AutoCloseable {
 
     private final KuduScanner scanner;
     private final Projection projection;
-    private byte[] alreadyRead;
+    private final byte[] startKey;
+    private boolean mayRepeatStart;
+    private long rowsToSkip;
+    /** The last row whose key is intact, if any, and how many have come since. */
+    private Object[] anchor;
+    private long rowsAfterAnchor;
     private long keptAliveNs = System.nanoTime();
 
-    /** {@code after} is empty, or for a scan in key order the key after which it goes on. */
+    /** {@code after} is empty, or for a scan in key order the {@link Cursor}'s place after which it goes on. */
     @SuppressWarnings("deprecation") // Only the raw bound takes a key that is encoded already.
     public TabletScan(KuduScannerBuilder builder, Projection projection, byte[] after) {
         this.projection = projection;
-        if (after.length > 0) {
-            builder.lowerBoundRaw(after);
-            alreadyRead = after;
-        }
+        startKey = Cursor.keyOf(after);
+        rowsToSkip = Cursor.furtherRowsOf(after);
+        mayRepeatStart = startKey.length > 0;
+        if (mayRepeatStart) builder.lowerBoundRaw(startKey);
         scanner = builder.setProjectedColumnNames(projection.fetched()).batchSizeBytes(BATCH_BYTES).build();
         scanner.setReuseRowResult(true);
     }
@@ -43,8 +48,9 @@ public final class TabletScan implements AutoCloseable {
         RowResultIterator batch = scanner.nextRows();
         while (batch != null && batch.hasNext()) {
             Object[] cells = projection.read(batch.next());
-            if (alreadyRead == null || !Arrays.equals(alreadyRead, projection.encodeKey(cells))) rows.add(cells);
-            alreadyRead = null; // The lower bound is inclusive, so only the first row can be that one.
+            boolean isRepeat = mayRepeatStart && Arrays.equals(startKey, projection.encodeKey(cells));
+            mayRepeatStart = false; // The lower bound is inclusive, so only the first row can be that one.
+            if (!isRepeat) take(cells, rows);
         }
         return rows;
     }
@@ -62,6 +68,20 @@ public final class TabletScan implements AutoCloseable {
             scanner.close();
         } catch (KuduException unreachable) {
             LOG.debug("A scanner is left to expire on its server", unreachable);
+        }
+    }
+
+    private void take(Object[] cells, List<Object[]> rows) {
+        if (projection.isKeyIntact(cells)) {
+            anchor = cells;
+            rowsAfterAnchor = 0;
+            rowsToSkip = 0;
+            rows.add(cells);
+        } else if (++rowsAfterAnchor > rowsToSkip) {
+            Object[] placed = Arrays.copyOf(cells, cells.length + 1);
+            placed[cells.length] =
+                Cursor.encode(anchor == null ? startKey : projection.encodeKey(anchor), rowsAfterAnchor);
+            rows.add(placed);
         }
     }
 }

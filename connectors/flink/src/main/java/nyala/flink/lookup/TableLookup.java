@@ -3,6 +3,7 @@ package nyala.flink.lookup;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import nyala.flink.client.Alters;
 import nyala.flink.client.Projection;
 import nyala.flink.client.TableAddress;
 import nyala.flink.client.TabletScan;
@@ -54,9 +55,20 @@ public final class TableLookup implements AutoCloseable {
     }
 
     private List<NamedRow> find(Object fields, ReadMode mode) throws KuduException {
-        // Opening the table shows new columns, and makes the client forget that a range was missing.
-        if (table == null || System.nanoTime() - openedNs > DEFINITION_AGE_MAX_NS) open();
-        NamedRow wanted = Fields.of(fields);
+        for (;;) {
+            // Opening the table shows new columns, and makes the client forget that a range was missing.
+            if (table == null || System.nanoTime() - openedNs > DEFINITION_AGE_MAX_NS) open();
+            try {
+                return scan(Fields.of(fields), mode);
+            } catch (KuduException failure) {
+                KuduTable opened = table;
+                table = null;
+                if (!Alters.haveOvertaken(client, opened, failure)) throw failure;
+            }
+        }
+    }
+
+    private List<NamedRow> scan(NamedRow wanted, ReadMode mode) throws KuduException {
         KuduScannerBuilder builder = client.newScannerBuilder(table).readMode(mode);
         for (int i = 0; i < wanted.columns().size(); i++) {
             ColumnSchema column = table.getSchema().getColumnByIndex(present.require(wanted.columns().names().get(i)));
@@ -66,9 +78,6 @@ public final class TableLookup implements AutoCloseable {
         List<NamedRow> rows = new ArrayList<>();
         try (TabletScan scan = new TabletScan(builder, projection, new byte[0])) {
             while (scan.hasMore()) scan.next().forEach(cells -> rows.add(projection.toRow(cells)));
-        } catch (KuduException failure) {
-            table = null;
-            throw failure;
         }
         return rows;
     }

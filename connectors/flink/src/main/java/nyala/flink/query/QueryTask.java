@@ -36,7 +36,7 @@ final class QueryTask {
                 out.writeInt(task.tablets.size());
                 for (Tablet tablet : task.tablets) {
                     writeBytes(tablet.token, out);
-                    writeBytes(tablet.cursor.key(), out);
+                    writeBytes(tablet.cursor.place(), out);
                 }
             }
         }

@@ -13,18 +13,20 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import nyala.flink.client.Alters;
+import nyala.flink.client.Cursor;
 import nyala.flink.client.Projection;
 import nyala.flink.client.TabletScan;
 import nyala.flink.row.MappingException;
 import nyala.flink.row.RowMapper;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 import org.apache.flink.util.function.ThrowingRunnable;
-import org.apache.kudu.Schema;
 import org.apache.kudu.client.AsyncKuduScanner.ReadMode;
 import org.apache.kudu.client.KuduClient;
 import org.apache.kudu.client.KuduException;
 import org.apache.kudu.client.KuduScanToken;
 import org.apache.kudu.client.KuduScanner.KuduScannerBuilder;
+import org.apache.kudu.client.KuduTable;
 
 /** A reader's threads. They run its queries one after another, and fill the ring buffer. */
 final class ScannerPool<T> {
@@ -56,7 +58,7 @@ final class ScannerPool<T> {
     void submit(QueryTask task) {
         Map<QueryTask.Tablet, byte[]> starts = new LinkedHashMap<>();
         for (QueryTask.Tablet tablet : task.tablets)
-            starts.put(tablet, settings.isInKeyOrder() ? tablet.cursor().key() : new byte[0]);
+            starts.put(tablet, settings.isInKeyOrder() ? tablet.cursor().place() : new byte[0]);
         queries.submit(() -> failing(() -> run(QueryParser.parse(task.query), starts)));
     }
 
@@ -116,13 +118,24 @@ final class ScannerPool<T> {
         }
     }
 
+    /** After an alter it goes on with the new columns, unless that would repeat rows. */
     private void scan(Query query, QueryTask.Tablet tablet, byte[] after) throws Exception {
-        Schema schema = client.openTable(settings.address().table()).getSchema();
-        Projection projection = query.toProjection(schema, settings.isInKeyOrder());
-        try (TabletScan scan = new TabletScan(builderOf(query, tablet.token()), projection, after)) {
-            while (scan.hasMore()) {
-                for (Object[] cells : scan.next())
-                    hand(new Scanned.Found<>(mapper.map(projection.toRow(cells)), tablet, projection, cells), scan);
+        Cursor handed = new Cursor(after);
+        boolean hasRows = false;
+        for (;;) {
+            KuduTable table = client.openTable(settings.address().table());
+            Projection projection = query.toProjection(table.getSchema(), settings.isInKeyOrder());
+            try (TabletScan scan = new TabletScan(builderOf(query, tablet.token()), projection, handed.place())) {
+                while (scan.hasMore()) {
+                    for (Object[] cells : scan.next()) {
+                        hand(new Scanned.Found<>(mapper.map(projection.toRow(cells)), tablet, projection, cells), scan);
+                        handed.moveTo(projection, cells);
+                        hasRows = true;
+                    }
+                }
+                break;
+            } catch (KuduException failure) {
+                if (hasRows && !settings.isInKeyOrder() || !Alters.haveOvertaken(client, table, failure)) throw failure;
             }
         }
         hand(new Scanned.TabletEnd<>(tablet), null);

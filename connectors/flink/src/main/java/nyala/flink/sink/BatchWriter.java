@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import nyala.flink.client.Alters;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.kudu.client.ExternalConsistencyMode;
 import org.apache.kudu.client.KuduClient;
@@ -57,6 +58,7 @@ final class BatchWriter implements AutoCloseable {
         if (batch.isEmpty()) return;
         List<Write> refused = send(batch, true);
         if (!refused.isEmpty()) {
+            Alters.await(client, settings.address().table());
             table.open();
             send(refused, false);
         }

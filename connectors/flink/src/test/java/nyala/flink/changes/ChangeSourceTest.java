@@ -4,8 +4,13 @@ import static nyala.flink.testing.Waiting.await;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.io.IOException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
+import java.util.stream.LongStream;
+import nyala.flink.client.FeedClient;
 import nyala.flink.client.TableAddress;
 import nyala.flink.testing.Churn;
 import nyala.flink.testing.Flink;
@@ -16,8 +21,13 @@ import nyala.flink.testing.Replay;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.connector.base.source.reader.splitreader.SplitsAddition;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.types.Row;
+import org.apache.kudu.client.Insert;
+import org.apache.kudu.client.KuduSession;
+import org.apache.kudu.client.KuduTable;
+import org.apache.kudu.client.Update;
 import org.junit.jupiter.api.Test;
 
 class ChangeSourceTest {
@@ -177,6 +187,58 @@ class ChangeSourceTest {
         }
     }
 
+    /** The client gives 0x80 back as U+FFFD, which sorts after the keys that follow it, and 0xF8 likewise before. */
+    @Test
+    void resumesAfterKeysThatAreNotUtf8() throws Exception {
+        TableAddress table = NYALA.create("garbled", "(id STRING PRIMARY KEY, v BIGINT)");
+        KuduTable opened = NYALA.client().openTable("garbled");
+        KuduSession session = NYALA.client().newSession();
+        List<String> keys = List.of("80", "81", "c3a9", "c3a980", "c3a981", "c3aa", "efbfbd", "f09f9880", "f8", "f9");
+        for (String key : keys) {
+            Insert insert = opened.newInsert();
+            insert.getRow().addStringUtf8("id", HexFormat.of().parseHex(key));
+            insert.getRow().addLong("v", keys.indexOf(key));
+            assertThat(session.apply(insert).hasRowError()).isFalse();
+        }
+        long rowsAt = NYALA.now("garbled");
+        for (String key : keys) {
+            Update update = opened.newUpdate();
+            update.getRow().addStringUtf8("id", HexFormat.of().parseHex(key));
+            update.getRow().addLong("v", 10 + keys.indexOf(key));
+            assertThat(session.apply(update).hasRowError()).isFalse();
+        }
+        try (FeedClient feed = new FeedClient(table)) {
+            FeedRound round = new FeedRound(settingsOf(table), feed);
+            TabletSplit rows = firstSplit(feed.refresh(), rowsAt);
+            List<Object> values = valuesOneByOne(round, rows);
+            values.addAll(valuesOneByOne(round, rows.next().until(round.now())));
+            assertThat(values).isEqualTo(LongStream.range(0, 20).boxed().toList());
+        }
+    }
+
+    private static ChangeSettings settingsOf(TableAddress table) {
+        return new ChangeSettings(table, null, null, ChangeSettings.Start.EARLIEST, 0, Duration.ZERO, false, null);
+    }
+
+    private static TabletSplit firstSplit(FeedClient.View view, long timestamp) {
+        return TabletSplit.snapshot(view.changes().getTableId(), view.tabletIds().get(0), timestamp);
+    }
+
+    /** Takes each change from a scan of its own, as if the job were restored after every one. */
+    private static List<Object> valuesOneByOne(FeedRound round, TabletSplit split) throws IOException {
+        List<Object> values = new ArrayList<>();
+        for (SplitProgress progress = new SplitProgress(split); values.size() < 100;) {
+            try (WindowScan scan = round.open(progress.toSplit())) {
+                List<Fetched> fetched = List.of();
+                while (fetched.isEmpty() && scan.hasMore()) fetched = scan.next();
+                if (fetched.isEmpty()) break;
+                values.add(fetched.get(0).change().after().get("v"));
+                progress.pass(fetched.get(0));
+            }
+        }
+        return values;
+    }
+
     @Test
     void followsChangesOfColumns() throws Exception {
         TableAddress table = NYALA.create("reshaped", "(id INT PRIMARY KEY, a STRING, b STRING, _ts INT); "
@@ -291,8 +353,20 @@ class ChangeSourceTest {
         }
         NYALA.sql("DROP TABLE replaced; CREATE TABLE replaced " + PAIRS);
         try (Job job = start(Flink.environment(1, Flink.restoring(savepoint), Flink.restarting()),
-                             ChangeSource.builder(table))) {
+                             ChangeSource.builder(table).consumer("job"))) {
             assertThat(job.failure()).contains("'replaced' is now another table");
+            assertThat(NYALA.hold("replaced", "job")).isEqualTo(-1);
+        }
+    }
+
+    /** Else a checkpoint could lose the split before the enumerator notices, and a batch job would end short. */
+    @Test
+    void aReaderDoesNotTakeAnotherTableForDroppedRanges() throws Exception {
+        TableAddress table = NYALA.create("swapped", PAIRS);
+        try (FeedClient feed = new FeedClient(table); ChangeFetcher fetcher = new ChangeFetcher(settingsOf(table))) {
+            fetcher.handleSplitsChanges(new SplitsAddition<>(List.of(firstSplit(feed.refresh(), 1))));
+            NYALA.sql("ALTER TABLE swapped RENAME TO swapped_out; CREATE TABLE swapped " + PAIRS);
+            assertThatThrownBy(fetcher::fetch).hasStackTraceContaining("'swapped' is now another table");
         }
     }
 }

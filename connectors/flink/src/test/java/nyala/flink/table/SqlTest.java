@@ -50,11 +50,10 @@ class SqlTest {
             "CREATE TABLE orders (id INT PRIMARY KEY, shop STRING, note STRING, amount INT) PARTITION BY HASH (id) "
             + "PARTITIONS 3; CREATE TABLE totals (shop STRING PRIMARY KEY, total BIGINT); "
             + "INSERT INTO orders VALUES (1, 'north', '', 10), (2, 'north', '', 5), (3, 'south', '', 1)");
-        declare("orders", "id INT PRIMARY KEY NOT ENFORCED, shop STRING, note STRING, amount INT", "scan.consumer",
-                "totals");
+        declare("orders", "id INT PRIMARY KEY NOT ENFORCED, shop STRING, note STRING, amount INT");
         declare("totals", "shop STRING PRIMARY KEY NOT ENFORCED, total BIGINT");
-        try (Job job =
-                 Job.of(tables.executeSql("INSERT INTO totals SELECT shop, sum(amount) FROM orders GROUP BY shop"))) {
+        try (Job job = Job.of(tables.executeSql("INSERT INTO totals SELECT shop, sum(amount) FROM orders "
+                                                + "/*+ OPTIONS('scan.consumer' = 'totals') */ GROUP BY shop"))) {
             job.await(() -> assertThat(NYALA.rows("totals")).containsExactly("north,15", "south,1"));
             NYALA.sql("UPDATE orders SET shop = 'west' WHERE id = 2; DELETE FROM orders WHERE id = 3");
             job.await(() -> assertThat(NYALA.rows("totals")).containsExactly("north,10", "west,5"));

@@ -13,7 +13,7 @@ import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.runtime.state.FunctionInitializationContext;
 import org.apache.flink.runtime.state.FunctionSnapshotContext;
 import org.apache.flink.streaming.api.checkpoint.CheckpointedFunction;
-import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.source.SourceFunction;
 
@@ -27,7 +27,7 @@ public final class Inbox<T> implements SourceFunction<T>, CheckpointedFunction {
     private transient ListState<Integer> state;
     private volatile boolean isCancelled;
 
-    public DataStream<T> stream(StreamExecutionEnvironment environment, TypeInformation<T> type) {
+    public SingleOutputStreamOperator<T> stream(StreamExecutionEnvironment environment, TypeInformation<T> type) {
         return environment.addSource(this, type).uid("inbox");
     }
 
