@@ -53,9 +53,11 @@ void ny_change_waits_wake(void *context, ny_replica *replica) {
     finish_all(&ended);
 }
 
-/* History expires by age even where nothing is written, so an idle follower must move on now and then. */
-static bool is_halfway_to_expiry_locked(const ny_slot *slot, ny_timestamp since, ny_timestamp now) {
-    return since < now / 2 + ny_oldest_promised_locked(slot) / 2;
+/* An idle follower must move on now and then: history expires by age even where nothing is written, its lag is watched,
+ * and this replica may be cut off from the writes. Others' holds do not count, since they can go at any time. */
+static bool has_idled_enough_locked(const ny_slot *slot, ny_timestamp since, ny_timestamp now) {
+    int64_t idle_micros = ny_timestamp_micros(now) - ny_timestamp_micros(since);
+    return idle_micros > NY_MIN(ny_history_age_micros_locked(slot) / 2, (int64_t)NY_CHANGE_IDLE_MS_MAX * 1000);
 }
 
 static ny_code look_locked(ny_node *node, ny_change_wait *wait, ny_status *status) {
@@ -66,7 +68,7 @@ static ny_code look_locked(ny_node *node, ny_change_wait *wait, ny_status *statu
             return ny_fail(status, NY_NOT_FOUND, "tablet %s is not running here", wait->tablet_ids[i].text);
         ny_timestamp written = ny_replica_last_change(slot->replica);
         if (written >= wait->since) wait->end = NY_MAX(wait->end, written + 1);
-        if (i == 0 && is_halfway_to_expiry_locked(slot, wait->since, now)) wait->end = NY_MAX(wait->end, now);
+        if (i == 0 && has_idled_enough_locked(slot, wait->since, now)) wait->end = NY_MAX(wait->end, now);
     }
     return NY_OK;
 }

@@ -1,9 +1,9 @@
-/* Lets a follower of the feed wait for a write, which costs nothing while there is none and logs nothing. */
+/* Lets a follower of the feed wait for a write, which logs nothing. Once a minute it has to read regardless. */
 #pragma once
 
 #include "node/node.h"
 
-enum { NY_CHANGE_WAIT_MS = 1000, NY_CHANGE_WAITS_MAX = 4096 };
+enum { NY_CHANGE_WAIT_MS = 1000, NY_CHANGE_IDLE_MS_MAX = 60 * 1000, NY_CHANGE_WAITS_MAX = 4096 };
 
 typedef struct ny_change_wait ny_change_wait;
 struct ny_change_wait {

@@ -391,6 +391,7 @@ ny_retention ny_retention_of_table(const ny_table *table);
 ny_retention ny_retention_of_catalog(void);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
+int64_t ny_history_age_micros_locked(const ny_slot *slot);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
 /* The start of the history that the table's setting and its holds promise. More may be left. */
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);

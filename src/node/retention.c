@@ -71,17 +71,19 @@ static ny_timestamp highest_horizon(ny_node *node, bool is_asked) {
     return is_asked ? ny_node_snapshot(node) : node->history_clock.settled;
 }
 
-static int64_t age_micros_of(const ny_slot *slot) {
+int64_t ny_history_age_micros_locked(const ny_slot *slot) {
     return slot->retention.age_micros < 0 ? slot->node->tuning.history_age_micros : slot->retention.age_micros;
 }
 
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked) {
-    ny_timestamp by_age = ny_timestamp_from_micros(trusted_micros(slot->node, is_asked) - age_micros_of(slot));
+    ny_timestamp by_age =
+        ny_timestamp_from_micros(trusted_micros(slot->node, is_asked) - ny_history_age_micros_locked(slot));
     return NY_MIN(by_age, highest_horizon(slot->node, is_asked));
 }
 
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot) {
-    ny_timestamp by_age = ny_timestamp_from_micros(trusted_micros(slot->node, true) - age_micros_of(slot));
+    ny_timestamp by_age =
+        ny_timestamp_from_micros(trusted_micros(slot->node, true) - ny_history_age_micros_locked(slot));
     /* Without its definition, a slot's retention is all zeros. */
     return slot->table ? NY_MIN(by_age, slot->retention.held_from) : by_age;
 }
@@ -110,7 +112,7 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
         /* In steps of a sixteenth of the age, since each costs a flush. While expired history waits to be removed,
          * a short age must not keep the tablet busy with horizons. */
         ny_timestamp by_age = NY_MIN(ny_horizon_by_age_locked(slot, false), allowed);
-        int64_t step_micros = age_micros_of(slot) / 16;
+        int64_t step_micros = ny_history_age_micros_locked(slot) / 16;
         if (stats->horizon > stats->oldest_history) step_micros = NY_MAX(step_micros, MICROS_PER_SECOND);
         bool is_a_step = ny_timestamp_micros(by_age) - ny_timestamp_micros(stats->horizon) > step_micros;
         if (is_a_step && by_age > stats->oldest_history && !slot->has_expired_at_close) due = by_age;
