@@ -101,8 +101,8 @@ static ny_code save(command *self, ny_status *status) {
     self->saved_micros = ny_os_monotonic_micros(ny_os_real());
     bool is_due =
         text.size <= NY_CURSOR_BYTES_MAX && !ny_slice_equal(ny_buffer_slice(&text), ny_buffer_slice(&self->saved));
-    ny_code code = is_due ? ny_client_set_hold(self->client, self->table->name, self->consumer, cursor->start,
-                                               ny_buffer_text(&text), status)
+    ny_code code = is_due ? ny_client_set_hold(self->client, ny_feed_companion(self->feed), self->consumer,
+                                               cursor->start, ny_buffer_text(&text), status)
                           : NY_OK;
     if (code != NY_OK) ny_status_prefix(status, "cannot save the place of consumer %s", self->consumer);
     if (code == NY_OK && is_due) {

@@ -1,6 +1,7 @@
 #include "client/consumers.h"
 
 #include "catalog/companion.h"
+#include "client/internal.h"
 #include "column/changes.h"
 
 /* The caller frees it. */
@@ -66,13 +67,17 @@ void ny_consumers_free(ny_consumers *consumers) {
     *consumers = (ny_consumers){0};
 }
 
-ny_code ny_client_set_hold(ny_client *client, const char *table_name, const char *consumer, ny_timestamp position,
+/* Only a server's tables can be renamed behind the caller's back. */
+static ny_code alter_hold(ny_client *client, const ny_table *companion, const ny_alter_step *step, ny_status *status) {
+    if (client->remote) return ny_remote_alter_holds(client->remote, companion->name, &companion->id, step, 1, status);
+    return ny_client_alter_table(client, companion->name, step, 1, status);
+}
+
+ny_code ny_client_set_hold(ny_client *client, const ny_table *companion, const char *consumer, ny_timestamp position,
                            const char *cursor, ny_status *status) {
     ny_arena arena = {0};
-    char *name = feed_name(table_name);
     ny_alter_step step = ny_hold_step(consumer, position, cursor, &arena);
-    ny_code code = ny_client_alter_table(client, name, &step, 1, status);
-    free(name);
+    ny_code code = alter_hold(client, companion, &step, status);
     ny_arena_free(&arena);
     return code;
 }
@@ -85,7 +90,7 @@ ny_code ny_client_drop_consumer(ny_client *client, const char *table_name, const
     if (*existed) {
         ny_arena arena = {0};
         ny_alter_step step = ny_hold_drop_step(consumer, &arena);
-        code = ny_client_alter_table(client, feed->name, &step, 1, status);
+        code = alter_hold(client, feed, &step, status);
         ny_arena_free(&arena);
     }
     ny_table_release(feed);

@@ -17,8 +17,8 @@ NY_MUST_USE ny_code ny_client_list_consumers(ny_client *client, const char *tabl
                                              ny_status *status);
 void ny_consumers_free(ny_consumers *consumers);
 
-/* Creates or moves a hold. The cursor may be NULL. */
-NY_MUST_USE ny_code ny_client_set_hold(ny_client *client, const char *table_name, const char *consumer,
+/* Creates or moves a hold on this very companion, whichever table has its name by now. The cursor may be NULL. */
+NY_MUST_USE ny_code ny_client_set_hold(ny_client *client, const ny_table *companion, const char *consumer,
                                        ny_timestamp position, const char *cursor, ny_status *status);
 /* NY_NOT_FOUND if there is no such table. *existed says whether there was such a consumer. */
 NY_MUST_USE ny_code ny_client_drop_consumer(ny_client *client, const char *table_name, const char *consumer,

@@ -17,7 +17,10 @@ static ny_timestamp write_version(database *db, int64_t n) {
 
 static void set_hold(database *db, const char *consumer, ny_timestamp position) {
     ny_status status;
-    assert_ok(ny_client_set_hold(db->client, "t", consumer, position, NULL, &status));
+    const ny_table *companion = NULL;
+    assert_ok(ny_client_open_table(db->client, "t$changes", &companion, &status));
+    assert_ok(ny_client_set_hold(db->client, companion, consumer, position, NULL, &status));
+    ny_table_release(companion);
 }
 
 static void compact(database *db) {

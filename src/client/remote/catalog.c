@@ -147,15 +147,16 @@ ny_code ny_remote_create_table(ny_remote *remote, const ny_table_spec *spec, ny_
 }
 
 /* Consumers do this often, so it asks for no description first. It may be repeated when its answer is lost. */
-static ny_code alter_holds(ny_remote *remote, const char *name, const ny_alter_step *steps, uint32_t step_count,
-                           ny_status *status) {
+ny_code ny_remote_alter_holds(ny_remote *remote, const char *name, const ny_id *known_id, const ny_alter_step *steps,
+                              uint32_t step_count, ny_status *status) {
     ny_code code = ny_hold_steps_check(name, steps, step_count, status);
     if (code != NY_OK) return code;
     ny_arena arena = {0};
     ny_property *properties = ny_arena_alloc(&arena, step_count * sizeof *properties);
     for (uint32_t i = 0; i < step_count; i++) properties[i] = (ny_property){steps[i].name, steps[i].text};
     Kudu__Master__TableIdentifierPB identifier = KUDU__MASTER__TABLE_IDENTIFIER_PB__INIT;
-    NY_SET_FIELD(&identifier, table_name, ny_field_text(name));
+    if (known_id) NY_SET_FIELD(&identifier, table_id, ny_field_text(known_id->text));
+    else NY_SET_FIELD(&identifier, table_name, ny_field_text(name));
     Kudu__Master__AlterTableRequestPB message = KUDU__MASTER__ALTER_TABLE_REQUEST_PB__INIT;
     message.table = &identifier;
     message.n_new_extra_configs = step_count;
@@ -176,7 +177,7 @@ static ny_code alter_holds(ny_remote *remote, const char *name, const ny_alter_s
 
 ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alter_step *steps, uint32_t step_count,
                               ny_status *status) {
-    if (ny_name_is_reserved(name)) return alter_holds(remote, name, steps, step_count, status);
+    if (ny_name_is_reserved(name)) return ny_remote_alter_holds(remote, name, NULL, steps, step_count, status);
     ny_arena arena = {0};
     const ny_table *table = NULL, *trial = NULL;
     Kudu__Master__AlterTableRequestPB *message = NULL;

@@ -33,6 +33,9 @@ NY_MUST_USE ny_code ny_remote_await_alters(ny_remote *remote, const ny_table *ta
 NY_MUST_USE ny_code ny_remote_create_table(ny_remote *remote, const ny_table_spec *spec, ny_status *status);
 NY_MUST_USE ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alter_step *steps,
                                           uint32_t step_count, ny_status *status);
+/* Alters a companion. With `known_id`, the name is only for messages. */
+NY_MUST_USE ny_code ny_remote_alter_holds(ny_remote *remote, const char *name, const ny_id *known_id,
+                                          const ny_alter_step *steps, uint32_t step_count, ny_status *status);
 NY_MUST_USE ny_code ny_remote_drop_table(ny_remote *remote, const char *name, ny_status *status);
 NY_MUST_USE ny_code ny_remote_locate(ny_remote *remote, const ny_table *table, ny_tablet_location *out,
                                      ny_status *status);
