@@ -48,14 +48,18 @@ static void put_images(ny_changes_printer *printer, const ny_feed_event *event, 
     put_object(printer, event->columns, event->after, put);
 }
 
-static void put_column_list(ny_buffer *out, const ny_schema *columns) {
+/* No change fills a new column, so only `initial` tells a mirror what the older rows have in it. */
+static void put_column_list(ny_changes_printer *printer, const ny_schema *columns) {
+    ny_buffer *out = &printer->text;
     ny_put_text(out, ",\"columns\":");
     for (uint32_t i = 0; i < columns->column_count; i++) {
         const ny_column *column = &columns->columns[i];
         ny_put_format(out, "%c{\"id\":%" PRIu32 ",\"name\":", i == 0 ? '[' : ',', column->id);
         ny_put_json_string(out, ny_slice_of(column->name));
-        ny_put_format(out, ",\"type\":\"%s\",\"nullable\":%s,\"key\":%s}", ny_type_name(column->type).text,
+        ny_put_format(out, ",\"type\":\"%s\",\"nullable\":%s,\"key\":%s,\"initial\":", ny_type_name(column->type).text,
                       column->nullable ? "true" : "false", i < columns->key_count ? "true" : "false");
+        ny_records_put_json_value(out, column->type, ny_column_read_default(column), &printer->scratch);
+        ny_put_u8(out, '}');
     }
     ny_put_u8(out, ']');
 }
@@ -74,7 +78,7 @@ static const char *const op_names[] = {[NY_FEED_ROW] = "insert",
 static void put_json(ny_changes_printer *printer, const ny_feed_event *event) {
     ny_put_format(&printer->text, "{\"op\":\"%s\",\"ts\":%" PRIu64 ",", op_names[event->kind], event->timestamp);
     put_images(printer, event, ny_records_put_json_value);
-    if (event->kind == NY_FEED_COLUMNS) put_column_list(&printer->text, event->columns);
+    if (event->kind == NY_FEED_COLUMNS) put_column_list(printer, event->columns);
     end_object(printer);
     ny_put_u8(&printer->text, '\n');
 }

@@ -168,6 +168,16 @@ def test_case_12_a_consumer_is_told_of_new_columns_before_their_rows(target):
     assert changes(target, "--consumer=c", "--from=earliest") == []
 
 
+def test_an_announcement_says_what_older_rows_have_in_a_new_column(target):
+    target.sql("create table t (k int primary key); insert into t values (1)")
+    (row,) = changes(target, "--consumer=c")
+    target.sql("alter table t add column s string default 'old'; alter table t alter column s set default 'new'")
+    (announcement,) = changes(target, "--consumer=c")
+    initial = {column["name"]: column["initial"] for column in announcement["columns"]}
+    assert initial == {"k": None, "s": "old"}
+    assert table_rows(target) == {1: initial | row["after"]}
+
+
 def test_case_14_a_hold_keeps_history_and_a_bare_cursor_fails_at_once(target):
     target.sql(f"{CREATE} tblproperties ('kudu.table.history_max_age_sec' = '1'); insert into t values (-1, 'a', 0)")
     (first,) = changes(target, "--consumer=held", "--cursors")
@@ -294,6 +304,28 @@ def test_an_idle_follower_logs_nothing_and_stops_at_its_time(tmp_path):
         soon = (time.time_ns() // 1000 + 500_000) << 12
         assert changes(db, "--consumer=c", "--follow", "--to", soon) == []
         assert time.time_ns() // 1000 >= soon >> 12
+
+
+def test_an_idle_follower_does_not_rest_on_the_hold_of_another(tmp_path):
+    with Served(tmp_path) as server:
+        db = Database(server.target)
+        db.sql(f"{CREATE} tblproperties ('kudu.table.history_max_age_sec' = '1'); insert into t values (1, 'a', 1)")
+        db.sql("alter table t$changes set tblproperties ('nyala.consumer.stale' = '0')")
+        with Follower(db, tmp_path, "--consumer=c") as follower:
+            (row,) = follower.wait_for(len)
+            follower.wait_for(lambda _: db.objects("show consumers")[0]["position"] > row["ts"] + (500_000 << 12))
+
+
+def test_a_consumer_stays_with_its_table_when_another_takes_the_name(tmp_path):
+    with Served(tmp_path) as server:
+        db = Database(server.target)
+        db.sql(f"{CREATE}; insert into t select i, repeat('x', 100), 0 from range(3000) r(i)")
+        with subprocess.Popen([BINARY, "changes", db.path, "t", "--consumer=c"], stdout=subprocess.PIPE) as reader:
+            lines = [reader.stdout.readline()]
+            db.sql(f"alter table t rename to old; {CREATE}")
+            lines += reader.stdout.readlines()
+        assert [(row["table"], row["name"]) for row in db.objects("show consumers")] == [("old", "c")]
+        assert len(replay({}, [*map(json.loads, lines), *changes(db, "--consumer=c", table="old")])) == 3000
 
 
 def test_a_slow_reader_and_a_follower_lose_and_repeat_nothing_when_servers_die(tmp_path):
