@@ -30,11 +30,21 @@ static ny_code read_target(const char *target, ny_addresses *out, ny_status *sta
     return code;
 }
 
+/* Why it was not answered, without the address in front, since whoever shows this names the server. */
+static ny_status silence_of(const ny_facts_question *question) {
+    ny_status silence = question->status;
+    char *prefix = ny_format("%s: ", ny_address_format(&question->address).text);
+    if (!question->facts && strncmp(silence.message, prefix, strlen(prefix)) == 0)
+        ny_status_set(&silence, silence.code, "%s", question->status.message + strlen(prefix));
+    free(prefix);
+    return silence;
+}
+
 json_t *ny_roster_ask(const ny_roster *roster, ny_roster_server *server, const char *topic, const json_t *arguments) {
     if (server->silence.code != NY_OK) return NULL;
     ny_facts_question question = {.address = server->address};
     ny_facts_ask_all(roster->client, topic, arguments, &question, 1);
-    if (!question.facts) server->silence = question.status;
+    if (!question.facts) server->silence = silence_of(&question);
     return question.facts;
 }
 
@@ -48,7 +58,7 @@ json_t *ny_roster_ask_all(const ny_roster *roster, const char *topic, const json
     json_t *answers = json_array();
     for (size_t i = 0, next = 0; i < roster->servers.count; i++) {
         const ny_facts_question *question = servers[i].silence.code == NY_OK ? &questions[next++] : NULL;
-        if (question && !question->facts) servers[i].silence = question->status;
+        if (question && !question->facts) servers[i].silence = silence_of(question);
         json_array_append_new(answers, question && question->facts ? question->facts : json_null());
     }
     free(questions);
@@ -97,14 +107,14 @@ static ny_code greet(ny_roster *roster, const ny_addresses *given, ny_status *st
     ny_code code = NY_OK;
     for (const ny_facts_question *each = questions; each < questions + given->count; each++) {
         ny_roster_server server = {
-            .address = each->address, .name = ny_address_format(&each->address), .silence = each->status};
+            .address = each->address, .name = ny_address_format(&each->address), .silence = silence_of(each)};
         if (!ny_id_parse(ny_slice_of(ny_json_get_text(each->facts, "id")), &server.id)) server.id = (ny_id){0};
         if (!find(roster, &server.id, &server.address)) NY_PUSH(roster->servers, server);
         if (each->status.code == NY_NOT_SUPPORTED || each->status.code == NY_NOT_FOUND)
             code = ny_fail(status, NY_NOT_SUPPORTED, "%s is Kudu, or an older Nyala; try 'kudu cluster ksck'",
                            server.name.text);
         if (each->status.code == NY_NOT_AUTHORIZED)
-            code = ny_fail(status, NY_NOT_AUTHORIZED, "%s: %s", server.name.text, each->status.message);
+            code = ny_fail(status, NY_NOT_AUTHORIZED, "%s: %s", server.name.text, server.silence.message);
     }
     for (size_t i = 0; i < given->count; i++) {
         const json_t *masters = json_object_get(questions[i].facts, "masters");

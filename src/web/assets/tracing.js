@@ -2,7 +2,7 @@
 import { byId, element, withParameters } from "./dom.js";
 
 const POLL_MS = 1000;
-const CALLS_SHOWN = 50;
+const CALLS_SHOWN = 20;
 const STAGES = ["receive", "prepare", "queue", "decode", "admission", "log", "replication", "apply queue", "apply"];
 
 const recorder = { timer: null, file: null };
@@ -55,7 +55,8 @@ function table(headings, rows) {
     return element("div", { className: "card scrolls" }, whole);
 }
 
-function showPassages(passages) {
+function showPassages(heading, passages) {
+    if (passages.length === 0) return [];
     const rows = passages.slice(0, CALLS_SHOWN).map((passage) => {
         const longest = passage.stages.reduce((best, stage) => (stage.micros > best.micros ? stage : best));
         const { method = "Entry from a leader", tablet_id = "" } = passage.args;
@@ -63,7 +64,7 @@ function showPassages(passages) {
     });
     const legend = [...STAGES, "handle"].flatMap((name) => [swatch(name, name), name]);
     return [
-        element("h2", {}, "The slowest calls"),
+        element("h2", {}, heading),
         element("p", { className: "note stage-legend" }, ...legend),
         table(["Call", "Tablet", "Time", "Mostly", "Stages"], rows),
     ];
@@ -108,7 +109,12 @@ async function end() {
     recorder.file = URL.createObjectURL(new Blob([text], { type: "application/json" }));
     byId("download").disabled = false;
     byId("progress").textContent = `The trace has ${events.length.toLocaleString("en")} events.`;
-    byId("results").replaceChildren(...showPassages(findPassages(events)), ...showSpans(events));
+    const { RPC: calls = [], follow: entries = [] } = Object.groupBy(findPassages(events), (passage) => passage.name);
+    byId("results").replaceChildren(
+        ...showPassages("The slowest calls", calls),
+        ...showPassages("The slowest entries that it followed", entries),
+        ...showSpans(events),
+    );
 }
 
 byId("record").addEventListener("click", async () => {

@@ -162,7 +162,7 @@ def test_traces_and_calls_have_kudus_shape(sides):
     assert calls.keys() == their_calls.keys() and shape(calls["sampled"]) == shape(their_calls["sampled"])
     assert ours.keys() == theirs.keys() and ours["header"].keys() <= theirs["header"].keys()
     assert ours["header"]["remote_method"] == theirs["header"]["remote_method"]
-    assert shape(ours["metrics"][0]) in map(shape, theirs["metrics"])
+    assert shape(ours["metrics"][0]).items() <= shape(theirs["metrics"][0]).items()
 
 
 def test_the_doctor_and_the_tracer_know_kudu_for_what_it_is(sides):
