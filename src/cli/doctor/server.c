@@ -107,7 +107,7 @@ static void judge_replicas(const ny_vitals *vitals, json_t *findings) {
     size_t count = json_array_size(rows);
     const json_t **replicas = NY_NEW_ARRAY(const json_t *, count + 1);
     for (size_t i = 0; i < count; i++) replicas[i] = json_array_get(rows, i);
-    qsort((void *)replicas, count, sizeof *replicas, by_table);
+    qsort((void *)replicas, count, sizeof(const json_t *), by_table);
     for (size_t first = 0, end = 0; first < count; first = end) {
         table_sums sums = {.name = ny_json_get_text(replicas[first], "table")};
         while (end < count && strcmp(sums.name, ny_json_get_text(replicas[end], "table")) == 0)
