@@ -3,6 +3,7 @@
 import decimal
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("NYALA_BIN", ROOT / "build/bin/nyala")).resolve()
+
+# A background job inherits SIGINT ignored, and would pass that on to the programs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def run_nyala(*arguments, stdin="", code=0, env=None, **options):

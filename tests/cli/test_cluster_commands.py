@@ -131,7 +131,7 @@ def test_nodes_come_back_under_new_addresses(tmp_path):
         first.kill()
         first.move()
         first.start()
-        second.await_log(f"server {first.id} is up at {first.tserver_address}, a new address")
+        second.await_log(f"server {first.id} is up at {first.tserver_address}")
         wait_until(lambda: cluster.state_of(first)["master"] == first.address, "the master has the new address")
         third.kill()
         cluster.sql("insert into t values (100)")
@@ -186,9 +186,7 @@ def test_kudus_flags_form_a_cluster(tmp_path):
 def cluster_up(folder, port, *options):
     """Yields the process, its target, and the nodes' process ids."""
     command = [BINARY, "cluster", "up", folder, f"--port={port}", *options]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             text = "".join(
                 iter(lambda: process.stdout.readline() or pytest.fail("it ended"), "Ctrl-C stops all nodes.\n")

@@ -20,7 +20,6 @@ def conversation(binary, db):
         [binary, "sql", db.path, "--format=csv"],
         text=True,
         bufsize=1,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **pipes,
     ) as process:
         process.stdin.write(CREATE + "insert into t values (1, 'kept');\n")

@@ -265,9 +265,7 @@ def stop_while_loading(binary, db, path, signal_number):
     """Signals an import once its terminal shows that it is writing. Returns its exit code and the terminal's text."""
     ours, theirs = pty.openpty()
     command = [binary, "import", db.path, "t", *[path] * 100, "--key", "id"]
-    with subprocess.Popen(
-        command, stderr=theirs, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
+    with subprocess.Popen(command, stderr=theirs) as process:
         os.close(theirs)
         shown = b""
         while not re.search(rb"Loading \[#[#.]+\] +\d+%", shown):

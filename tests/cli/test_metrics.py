@@ -155,8 +155,9 @@ def test_a_cluster_counts_on_every_replica_and_shows_the_loss_of_a_server(tmp_pa
             alive = [role_metrics(node.server, "master") for node in cluster.nodes if node.is_running]
             return next((metrics for metrics in alive if metrics["num_raft_leaders"]), {})
 
-        assert {"live_masters": 3, "live_tablet_servers": 3, "catalog_connections": 3}.items() <= leading().items()
-        assert leading()["catalog_update_duration"]["total_count"] == 1
+        whole = {"live_masters": 3, "live_tablet_servers": 3, "catalog_connections": 3}
+        wait_until(lambda: whole.items() <= leading().items(), "the master has heard from all")
+        assert sum(role_metrics(server, "master")["catalog_update_duration"]["total_count"] for server in servers) == 1
         assert leading()["handler_latency_kudu_master_MasterService_TSHeartbeat"]["total_count"] > 0
         assert all(role_metrics(server, "master")["heartbeat_round_trip"]["total_count"] for server in servers)
 

@@ -120,8 +120,6 @@ def numbers(count):
 
 
 def start(*arguments, **options):
-    # A background job inherits SIGINT ignored.
-    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen(
         [BINARY, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )

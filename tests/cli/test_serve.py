@@ -26,9 +26,7 @@ def tablet_files(directory):
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_stops_it_cleanly_with_a_client_connected(db, how):
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job has it ignored.
     with serve(db.path) as server, socket.create_connection(server.address.split(":")):
-        signal.signal(signal.SIGINT, inherited)
         server.stop(how)
     assert f"Serving {db} at kudu://{server.address}\n" in server.log
     assert server.log.endswith("stopped\n") and "error" not in server.log and "warning" not in server.log
