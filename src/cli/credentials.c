@@ -146,7 +146,8 @@ static ny_exit run_retire(const ny_arguments *arguments) {
     ny_buffer text = {0};
     ny_put_format(&text,
                   "%s has only its newest authority now. Copy it over every server's: they then refuse\n"
-                  "logins with all that was issued before the last rotation.\n",
+                  "logins with all that was issued before the last rotation. Restarting them, one at a time,\n"
+                  "also ends open connections and renews the certificates of their web ports.\n",
                   path);
     return finish(code, &text, &status);
 }
@@ -222,7 +223,7 @@ static ny_exit run_show(const ny_arguments *arguments) {
     return finish(code, &text, &status);
 }
 
-#define ON_ONE(operand) .operands = operand, .operands_min = 1, .operands_max = 1
+#define ON_ONE(operand) .operands = (operand), .operands_min = 1, .operands_max = 1
 
 static const ny_command create_command = {
     .name = "credentials create",

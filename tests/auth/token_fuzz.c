@@ -117,6 +117,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint8_t choice = ny_read_u8(&input);
     int kind = choice % KIND_COUNT;
     ny_slice start = choice & 128 ? input.rest : ny_buffer_slice(&samples[kind]);
+    if (start.size == 0) return 0;
     ny_buffer bytes = {0};
     ny_put_bytes(&bytes, start.data, start.size);
     while (!(choice & 128) && input.rest.size >= 3) {

@@ -7,7 +7,8 @@
 #include "auth/keyring.h"
 #include "base/random.h"
 
-enum { START_SEC = 1800000000, DAY_SEC = 24 * 3600 };
+#define START_SEC INT64_C(1800000000)
+#define DAY_SEC INT64_C(86400)
 static const ny_keyring_terms terms = {.authority_sec = 1000 * DAY_SEC, .rotation_sec = 100, .token_sec = 300};
 static const ny_keyring_passwords no_passwords = {"", ""};
 
