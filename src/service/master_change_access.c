@@ -44,11 +44,13 @@ static ny_code check_step(const ny_asker *asker, const ny_table *table, const ny
 
 static ny_code check_steps(const ny_asker *asker, const ny_table *table, const ny_alter_step *steps, uint32_t count,
                            ny_status *status) {
+    if (ny_asker_rights(asker, table).is_restricted)
+        return ny_fail(
+            status, NY_NOT_AUTHORIZED,
+            "Unauthorized action: a user under a row filter, a mask or a column deny may not alter the table");
     ny_code code = NY_OK;
     for (uint32_t i = 0; code == NY_OK && i < count; i++) code = check_step(asker, table, &steps[i], status);
-    if (code != NY_OK || !ny_asker_rights(asker, table).is_restricted) return code;
-    return ny_fail(status, NY_NOT_AUTHORIZED,
-                   "Unauthorized action: a user under a row filter, a mask or a column deny may not alter the table");
+    return code;
 }
 
 /* A reader of the feed may keep holds of its own. One from before there were policies goes to the first user who sets

@@ -1,7 +1,8 @@
 /* A diff scan merges two kinds of stream: the rows of the snapshot that were written in the window, and the rows of the
  * window's start that ended in it. An ended row stands for a delete unless its key comes in the first kind too. Its
- * predicates wait until then, or a row that they hide would look deleted. Under a row filter it should: the second kind
- * then has the rows that were updated too, and a version that the filter hides is as if it had not come. */
+ * predicates wait until then, or a row that they hide would look deleted. For a restricted reader the second
+ * kind has the rows that were updated too. A version that its filter hides is then as if it had not come, and so are
+ * two that it cannot tell apart. */
 #include "tablet/ordered.h"
 
 #include "encoding/filter.h"
@@ -49,6 +50,8 @@ static void choose_columns(ny_ordered_reader *reader) {
     for (uint32_t i = 0; i < scan->conjunction.count && scan->is_diff; i++)
         place_of_tested(reader, &scan->conjunction.items[i]);
     for (uint32_t i = 0; i < scan->row_filter.count; i++) place_of_tested(reader, &scan->row_filter.items[i]);
+    for (uint32_t c = schema->key_count; scan->seen && c < schema->column_count; c++)
+        if (ny_restriction_find(scan->seen, schema->columns[c].id)) place_of(reader, &schema->columns[c]);
 }
 
 static ny_slice least_key(const ny_key_stream *stream) {
@@ -85,8 +88,7 @@ ny_ordered_reader *ny_ordered_reader_open(ny_scan *scan) {
     ny_keyed_rows_init(&reader->batch, reader->present);
     if (scan->conjunction.matches_nothing || atomic_fetch_add(&scan->next_morsel, 1) > 0) return reader;
     add_streams(reader, reader->present, scan->is_diff ? NY_WRITTEN_ROWS : NY_ALL_ROWS);
-    if (scan->is_diff)
-        add_streams(reader, reader->past, scan->row_filter.count ? NY_WRITTEN_OR_ENDED_ROWS : NY_ENDED_ROWS);
+    if (scan->is_diff) add_streams(reader, reader->past, scan->seen ? NY_WRITTEN_OR_ENDED_ROWS : NY_ENDED_ROWS);
     if (reader->streams.count) qsort(reader->streams.items, reader->streams.count, sizeof(ny_key_stream), by_least_key);
     return reader;
 }
@@ -185,8 +187,41 @@ static void keep_seen_versions(ny_ordered_reader *reader) {
     free(seen);
 }
 
+/* Clears is_same[i] unless the rows at i and i + 1 of the order look alike in that column. */
+static void compare_versions(const ny_keyed_rows *batch, const ny_seen_column *column, const ny_vector *cells,
+                             bool *is_same) {
+    ny_vector masked = {.physical = cells->physical};
+    if (column->mask) {
+        column->mask(cells, column->type, &masked);
+        cells = &masked;
+    }
+    const uint32_t *rows = batch->order.items;
+    for (size_t i = 0; i + 1 < batch->order.count; i++)
+        is_same[i] = is_same[i] && ny_value_identical(cells->physical, ny_vector_get(cells, rows[i]),
+                                                      ny_vector_get(cells, rows[i + 1]));
+    ny_vector_free(&masked);
+}
+
+static void drop_unseen_changes(ny_ordered_reader *reader) {
+    ny_keyed_rows *batch = &reader->batch;
+    size_t count = batch->order.count, kept = 0;
+    if (count < 2) return;
+    bool *is_same = NY_NEW_ARRAY(bool, count);
+    for (size_t i = 0; i + 1 < count; i++)
+        is_same[i] = ny_slice_equal(key_in_order(batch, i), key_in_order(batch, i + 1));
+    for (uint32_t c = reader->scan->view->schema->key_count; c < reader->columns.count; c++) {
+        const ny_seen_column *column = ny_restriction_find(reader->scan->seen, reader->columns.items[c]->id);
+        if (column) compare_versions(batch, column, &batch->columns[c], is_same);
+    }
+    for (size_t i = 0; i < count; i += is_same[i] ? 2 : 1)
+        if (!is_same[i]) batch->order.items[kept++] = batch->order.items[i];
+    batch->order.count = kept;
+    free(is_same);
+}
+
 static void keep_net_changes(ny_ordered_reader *reader) {
     if (reader->scan->row_filter.count) keep_seen_versions(reader);
+    if (reader->scan->seen) drop_unseen_changes(reader);
     ny_keyed_rows *batch = &reader->batch;
     size_t count = batch->order.count;
     uint64_t *matches = find_matches(reader, &reader->scan->conjunction);

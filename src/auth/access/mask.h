@@ -1,4 +1,4 @@
-/* Ranger's masks, applied to cells. docs/security.md says what each does to each type. */
+/* Ranger's masks, applied to cells. docs/ranger.md says what each does to each type. */
 #pragma once
 
 #include "auth/ranger/terms.h"

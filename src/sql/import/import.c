@@ -232,7 +232,8 @@ static ny_code fill_existing_table(ny_import_job *job, ny_status *status) {
                        "--mode delete matches rows by key, but the input lacks the table's " NY_AUTO_INCREMENTING_NAME);
     ny_table_stats stats;
     ny_code code = ny_client_table_stats(job->client, job->table, &stats, status);
-    /* Loading takes no right to read. Only an import that holds the directory relies on the count. */
+    /* A user with rights to columns alone is not told the count. Only an import that holds the directory relies on it.
+     */
     if (code == NY_NOT_AUTHORIZED) stats.live_rows = 1;
     else if (code != NY_OK) return code;
     if (job->makes_ids && stats.live_rows > 0)
