@@ -45,7 +45,7 @@ class RefusedError(Exception):
 
 
 @contextlib.contextmanager
-def connect(address):
+def connect(address, user=b"user"):
     """Logs in. Gives a function that makes a call, and returns the reply and its sidecars."""
     host, port = address.split(":")
     with socket.create_connection((host, int(port)), 120) as connection, connection.makefile("rb") as replies:
@@ -62,7 +62,7 @@ def connect(address):
         plain = field(4, field(2, b"PLAIN"))
         connection.sendall(b"hrpc\x09\0\0")
         exchange(field(3, -33), field(1, 1) + field(2, 1) + plain)
-        exchange(field(3, -33), field(2, 2) + field(3, b"\0user\0password") + plain)
+        exchange(field(3, -33), field(2, 2) + field(3, b"\0" + user + b"\0password") + plain)
         send(field(3, -3), b"")
 
         def call(service, method, request, extra_header=b""):
@@ -78,8 +78,8 @@ def connect(address):
         yield call
 
 
-def call(address, *arguments):
-    with connect(address) as once:
+def call(address, *arguments, user=b"user"):
+    with connect(address, user) as once:
         return once(*arguments)
 
 
