@@ -22,8 +22,8 @@ static ny_code parse(const char *text, ny_document_kind kind, ny_service_type ty
 typedef struct {
     const char *name;
     ny_outcome want;
-    const char *policies, *roles, *tags;
     bool are_groups_partial;
+    const char *policies, *roles, *tags;
 } story;
 
 static void check(const story *told, int64_t now_ms) {
@@ -68,9 +68,9 @@ static void the_main_rules_hold(void **state) {
         {"override wins", NY_ALLOWED, .policies = POLICIES("{" T DENY(ANN) "},{" T ALLOW(ANN) ",'policyPriority':1}")},
         {"disabled", NY_ALLOWED, .policies = POLICIES(GRANT "{" T DENY(ANN) ",'isEnabled':false}")},
         {"deny all else", NY_DENIED, .policies = POLICIES(GRANT "{" T ",'isDenyAllElse':true}")},
-        {"nested roles", NY_ALLOWED, POLICIES("{" T ALLOW(ROLE_ITEM) "}"), .roles = NESTED_ROLES},
-        {"a tag above", NY_DENIED, TAG_DENY, .tags = TAGGED("d")},
-        {"a tag elsewhere", NY_ALLOWED, TAG_DENY, .tags = TAGGED("e")},
+        {"nested roles", NY_ALLOWED, .policies = POLICIES("{" T ALLOW(ROLE_ITEM) "}"), .roles = NESTED_ROLES},
+        {"a tag above", NY_DENIED, .policies = TAG_DENY, .tags = TAGGED("d")},
+        {"a tag elsewhere", NY_ALLOWED, .policies = TAG_DENY, .tags = TAGGED("e")},
     };
     for (size_t i = 0; i < NY_COUNT(stories); i++) check(&stories[i], NOON_MS);
 }
@@ -98,7 +98,8 @@ static void doubt_never_grants_and_always_denies(void **state) {
         {"unknown roles deny", NY_DENIED, .policies = POLICIES(GRANT "{" T DENY(ROLE_ITEM) "}")},
         {"unknown tags deny", NY_DENIED, .policies = TAG_DENY},
         {"known groups", NY_ALLOWED, .policies = POLICIES(GRANT "{" T DENY(OTHER_GROUP) "}")},
-        {"unknown groups", NY_DENIED, POLICIES(GRANT "{" T DENY(OTHER_GROUP) "}"), .are_groups_partial = true},
+        {"unknown groups", NY_DENIED, .policies = POLICIES(GRANT "{" T DENY(OTHER_GROUP) "}"),
+         .are_groups_partial = true},
     };
     for (size_t i = 0; i < NY_COUNT(stories); i++) check(&stories[i], NOON_MS);
 }
@@ -177,10 +178,14 @@ static void what_is_not_understood_is_noted(void **state) {
     (void)state;
     ny_document *document;
     ny_status status;
-    const char *json = "\xEF\xBB\xBF" POLICIES("{'name':'p'," T ALLOW(ANN CONDITION) ",'denyPolicyItem':[]}");
+    const char *json =
+        "\xEF\xBB\xBF" POLICIES("{'name':'p','resources':{'database':{'values':['d '],'isExclude':true}}" ALLOW(
+            ANN CONDITION) ",'denyPolicyItem':[]}");
     assert_ok(parse(json, NY_POLICIES, NY_KUDU_SERVICE, &document, &status));
     assert_string_equal(document->notes,
                         "policy 'p': 'denyPolicyItem' is unknown, and has no effect\n"
+                        "the spaces around 'd ' in 'values' are a part of the name\n"
+                        "a database has members beside 'values', 'isExcludes' and 'isRecursive', which have no effect\n"
                         "policy 'p': a condition cannot be evaluated, so what depends on it is refused\n");
     ny_document_release(document);
 }

@@ -151,16 +151,13 @@ static void assert_readable(fixture *self, const char *user, unsigned options, c
 static void a_column_deny_holds_against_the_table(void **state) {
     fixture *self = *state;
     start(self,
-          POLICIES(
-              "{" ON_TABLE(
-                  "d", "t") ",'policyPriority':1" ALLOW("'users':['ann','bob','{OWNER}'],'accesses':[{'type':'select'}"
-                                                        "]") "},"
-                                                             "{" ON_COLUMN("d", "t", "B") DENY(
-                                                                 MAY("ann", "select")) "},"
-                                                                                       "{" ON_COLUMN("d", "t", "c")
-                                                                                           ALLOW(MAY("cy", "select"))
-                                                                                               DENY(MAY("{OWNER}",
-                                                                                                        "select")) "}"),
+          POLICIES("{" ON_TABLE("d", "t") ",'policyPriority':1" ALLOW(
+              "'users':['ann','bob','{OWNER}'],'accesses':[{'type':'select'}"
+              "]") "},"
+                   "{" ON_COLUMN("d", "t", "B") DENY(MAY("ann", "select")) "},"
+                                                                           "{" ON_COLUMN("d", "t", "c")
+                                                                               ALLOW(MAY("cy", "select"))
+                                                                                   DENY(MAY("{OWNER}", "select")) "}"),
           NULL);
     assert_readable(self, "ann", 0, "ac");
     assert_readable(self, "ann", NY_ASK_AS_OWNER, "a");

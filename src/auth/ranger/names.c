@@ -1,6 +1,7 @@
 #include "auth/ranger/names.h"
 
 #include "base/ascii.h"
+#include "column/format.h"
 
 static int order_names(const void *left, const void *right) {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -40,6 +41,10 @@ ny_name_set ny_name_set_read(ny_json_reader *reader, const json_t *object, const
         if (json_is_string(entry)) items[count++] = ny_json_keep(reader, json_string_value(entry));
         else if (!json_is_null(entry)) ny_json_fail(reader, "entry %zu of '%s' must be a string", i + 1, key);
     }
+    for (size_t i = 0; i < count; i++)
+        if (ny_text_trim(ny_slice_of(items[i])).size != strlen(items[i]))
+            ny_json_note(reader, "the spaces around %s in '%s' are a part of the name", ny_quote_text(items[i]).text,
+                         key);
     return ny_name_set_of(items, count);
 }
 

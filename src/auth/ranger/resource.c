@@ -134,6 +134,11 @@ static void read_level(ny_json_reader *reader, const json_t *object, const ny_re
     const json_t *parts = is_bare ? NULL : ny_json_member(reader, object, key, JSON_OBJECT);
     ny_name_set values = is_bare ? ny_name_set_read(reader, object, key) : ny_name_set_read(reader, parts, "values");
     if (values.count == 0) ny_json_fail(reader, "the %s has no 'values'; write [\"*\"] for all", key);
+    int known = !!json_object_get(parts, "values") + !!json_object_get(parts, "isExcludes") +
+                !!json_object_get(parts, "isRecursive");
+    if (json_object_size(parts) > (size_t)known)
+        ny_json_note(reader, "a %s has members beside 'values', 'isExcludes' and 'isRecursive', which have no effect",
+                     key);
 
     ny_level *level = &resource->levels[resource->depth++];
     level->is_excludes = ny_json_flag(reader, parts, "isExcludes", false);
