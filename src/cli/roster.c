@@ -104,7 +104,7 @@ static ny_code greet(ny_roster *roster, const ny_addresses *given, ny_status *st
             code = ny_fail(status, NY_NOT_SUPPORTED, "%s is Kudu, or an older Nyala; try 'kudu cluster ksck'",
                            server.name.text);
         if (each->status.code == NY_NOT_AUTHORIZED)
-            code = ny_fail(status, NY_NOT_AUTHORIZED, "%s: %s", server.name.text, each->status.message);
+            code = ny_fail(status, NY_NOT_AUTHORIZED, "%s", each->status.message);
     }
     for (size_t i = 0; i < given->count; i++) {
         const json_t *masters = json_object_get(questions[i].facts, "masters");

@@ -10,13 +10,9 @@
 #include "web/metrics/metrics.h"
 #include "web/pages/pages.h"
 #include "web/protection/routes.h"
-    #include "web/tracing/tracing.h"
-    
-    enum {
-        MASTER_WEB_PORT = 8051,
-        TABLET_SERVER_WEB_PORT = 8050,
-        RPC_TO_WEB_PORT = MASTER_WEB_PORT - NY_MASTER_PORT
-    };
+#include "web/tracing/tracing.h"
+
+enum { MASTER_WEB_PORT = 8051, TABLET_SERVER_WEB_PORT = 8050, RPC_TO_WEB_PORT = MASTER_WEB_PORT - NY_MASTER_PORT };
 
 /* The flag that asks for protection which the pages cannot give, or NULL. */
 static const char *find_unmet_demand(const ny_flags *flags) {

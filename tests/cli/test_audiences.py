@@ -168,7 +168,7 @@ def test_the_doctor_and_traces_are_for_administrators_and_hold_no_token(site):
         login = ["--credentials", site.credentials.file_of(user)]
         return run_nyala(command, f"kudu://{site.node.address}", *arguments, *login, code=code)
 
-    assert "not authorized" in run("doctor", "user", code=1).stderr.lower()
+    assert "not in --superuser_acl" in run("doctor", "user", code=1).stderr
     run("doctor", "admin", "--seconds=0")
     site.get("/tracing/json/begin_recording?categories=*", "admin")
     with contextlib.closing(Connection(site.node.address, site.tls)) as link:

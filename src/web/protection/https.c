@@ -83,7 +83,7 @@ static ny_code load_given(const ny_flags *flags, ny_https *out, ny_status *statu
     return code;
 }
 
-/* Its user is not the service's, so it opens no other door. */
+/* Any certificate of that authority is a server's, so its key must never leave this process. */
 static ny_code issue(const char *credentials_path, const char *const *hosts, size_t host_count, ny_https *out,
                      ny_status *status) {
     ny_certificate_spec spec = {

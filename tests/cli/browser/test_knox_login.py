@@ -14,9 +14,11 @@ DISPATCH = """<dispatch>
   <classname>org.apache.knox.gateway.dispatch.ConfigurableDispatch</classname>
   <param><name>requestAppendHeaders</name><value>Authorization:Bearer {token}</value></param>
 </dispatch>"""
+# Knox finds its principal only at the start of a line.
 LOGIN = """com.sun.security.jgss.initiate {{
   com.sun.security.auth.module.Krb5LoginModule required
-  useKeyTab=true keyTab="{keytab}" principal="knox@{realm}" doNotPrompt=true storeKey=true;
+  principal="knox@{realm}"
+  useKeyTab=true keyTab="{keytab}" doNotPrompt=true storeKey=true;
 }};"""
 
 
