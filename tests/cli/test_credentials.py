@@ -73,7 +73,11 @@ def test_bad_requests_and_files_are_named(tmp_path):
         bad.write_text(text)
         assert said in credentials("show", bad, code=1)
     bad.chmod(0o644)
-    for file, said in (bad, "chmod 600"), ("absent", "No such file"), ("alice.credentials", "they are a user's"):
+    for file, said in (
+        (bad, "chmod 600"),
+        ("absent", "No such file"),
+        ("alice.credentials", "a server needs the cluster's"),
+    ):
         ports = "--master-port=0", "--tserver-port=0", "--webserver_port=0"
         assert said in run_nyala("serve", "db", *ports, "--credentials", file, code=1).stderr
     assert not (tmp_path / "db").exists()

@@ -12,7 +12,8 @@ import org.apache.kudu.client.OperationResponse;
 
 /**
  * Runs each line of its input with a new stock client, and answers with a line. "export MASTERS FILE" saves the
- * credentials of whoever it logs in as. "insert MASTERS FILE ID" logs in with them, adds a row to t, and counts its rows.
+ * credentials of whoever it logs in as. "insert MASTERS FILE ID" logs in with them, adds a row to t, and counts
+ * its rows.
  */
 public final class Worker {
     private Worker() {}

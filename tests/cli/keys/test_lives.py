@@ -167,7 +167,7 @@ def test_cluster_up_takes_credentials(tmp_path):
         finally:
             process.terminate()
     assert process.returncode == 0
-    assert "they are a user's" in run_nyala(*command[1:-1], "alice.credentials", code=1).stderr
+    assert "a server needs the cluster's" in run_nyala(*command[1:-1], "alice.credentials", code=1).stderr
 
 
 def key_number(path):
