@@ -199,11 +199,15 @@ static void after_slow_step(void *context) {
     slow_step *step = context;
     ny_connection *self = step->connection;
     self->is_on_pool = false;
-    if (self->socket) go_on(self, resume_login(self, step), &step->status);
-    else destroy_intake(self);
+    if (self->socket) {
+        NY_ASSERT(!ny_refs_drop(&self->refs)); /* The loop still has its own. */
+        go_on(self, resume_login(self, step), &step->status);
+    } else {
+        destroy_intake(self);
+        ny_connection_release(self);
+    }
     ny_buffer_free(&step->out);
     free(step);
-    ny_connection_release(self);
 }
 
 static void take_slow_step(void *context) {

@@ -101,10 +101,13 @@ static ny_code send_output(ny_greeting *self, ny_socket *socket) {
     return code;
 }
 
+static void watch(ny_greeting *self) {
+    ny_socket_watch(self->options.socket, self->outbox.held_bytes > 0 ? NY_SOCKET_WRITABLE : NY_SOCKET_READABLE);
+}
+
 static void go_on(ny_greeting *self, ny_code code) {
-    bool has_backlog = self->outbox.held_bytes > 0;
-    if (code != NY_OK || (self->login.step == NY_LOGIN_DONE && !has_backlog)) finish(self, code);
-    else ny_socket_watch(self->options.socket, has_backlog ? NY_SOCKET_WRITABLE : NY_SOCKET_READABLE);
+    if (code != NY_OK || (self->login.step == NY_LOGIN_DONE && self->outbox.held_bytes == 0)) finish(self, code);
+    else watch(self);
 }
 
 static void take_step(ny_greeting *self) {
@@ -161,6 +164,6 @@ ny_greeting *ny_greeting_start(const ny_greeting_options *options) {
     self->outbox.os = options->os;
     ny_login_start(&self->login, &self->out);
     (void)send_output(self, options->socket); /* A failure shows again when the socket is read. */
-    go_on(self, NY_OK);
+    watch(self);
     return self;
 }

@@ -25,9 +25,7 @@ from serving import (
 )
 
 ENCRYPTED = ["--rpc_encryption=required", "--rpc_encrypt_loopback_connections"]
-VERSIONS = pytest.mark.parametrize(
-    "version", ["--rpc_tls_excluded_protocols=TLSv1.3", "--rpc_tls_min_protocol=TLSv1.3"]
-)
+ONLY_1_2 = "--rpc_tls_excluded_protocols=TLSv1.3"
 FILL = """create table plans (k bigint primary key, s string);
 insert into plans select i, repeat('x', (i % 300)::int) from range(20000) r(i);"""
 
@@ -62,12 +60,12 @@ def is_readable_on_the_wire(server):
     return b"GetStatus" in heard
 
 
-@VERSIONS
+@pytest.mark.parametrize("version", [ONLY_1_2, "--rpc_tls_min_protocol=TLSv1.3"])
 def test_the_stock_tool_works_over_tls(tmp_path, version):
     with serve(tmp_path / "db", *ENCRYPTED, version) as server:
         sql(server, FILL)
-        assert "Total count 20000 " in kudu("table", "scan", server.address, "plans")
-        kudu("perf", "loadgen", server.address, "--num_rows_per_thread=5000", "--run_scan")
+        assert "Total count 20000 " in kudu("table", "scan", server.address, "plans", "--show_values=false")
+        kudu("perf", "loadgen", server.address, "--run_scan")
         assert not is_readable_on_the_wire(server)
 
 
@@ -76,17 +74,16 @@ def test_loopback_stays_clear_unless_asked(tmp_path):
         assert is_readable_on_the_wire(server)
 
 
-@VERSIONS
-def test_nyalas_client_works_with_kudu_over_tls(tmp_path, version):
+def test_nyalas_client_works_with_kudu_over_both_versions(tmp_path):
     with contextlib.ExitStack() as servers:
 
-        def start(role, flag):
+        def start(role, *flags):
             command = [*role_command(kudu_home() / "bin", role, tmp_path / role), *REAL_KUDU_FLAGS, *ENCRYPTED]
-            server = Server([*command, version, flag], tmp_path / role, kudu_environment())
+            server = Server([*command, *flags], tmp_path / role, kudu_environment())
             servers.callback(server.kill)
             return server
 
-        master = start("master", "--default_num_replicas=1")
+        master = start("master", "--default_num_replicas=1", ONLY_1_2)
         start("tserver", f"--tserver_master_addrs={master.address}")
         tablet_server_of(master)
         total = sql(master, FILL + "select sum(length(s)) from plans")
@@ -114,22 +111,22 @@ def test_the_lists_decide_what_a_kerberos_user_may_do(tmp_path):
 
 
 class Authority:
-    """A root and an intermediate with RSA keys, as a company would have."""
+    """A root and an intermediate, as a company would have. What they certify has RSA keys, behind a password."""
 
     def __init__(self, folder):
         self.folder = folder
         self.root = self.certify("root", "/CN=root")
         self.middle = self.certify("middle", "/CN=middle", issuer="root")
 
-    def certify(self, name, subject, issuer=None, locking=("-noenc",)):
+    def certify(self, name, subject, issuer=None, key=("ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc")):
         path = self.folder / name
         signer = ["-CA", self.folder / f"{issuer}.pem", "-CAkey", self.folder / f"{issuer}.key"] if issuer else []
         files = ["-keyout", f"{path}.key", "-out", f"{path}.pem"]
-        openssl("req", "-x509", "-newkey", "rsa:2048", *locking, "-subj", subject, *signer, *files)
+        openssl("req", "-x509", "-newkey", *key, "-subj", subject, *signer, *files)
         return path.with_suffix(".pem")
 
     def flags(self, name, subject):
-        chain = self.certify(name, subject, "middle", ("-passout", "pass:sesame"))
+        chain = self.certify(name, subject, "middle", ("rsa:2048", "-passout", "pass:sesame"))
         chain.write_text(chain.read_text() + self.middle.read_text())
         return [
             f"--rpc_certificate_file={chain}",
