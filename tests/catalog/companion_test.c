@@ -121,6 +121,32 @@ static void holds_survive_alters_storage_and_the_wire(void **state) {
     ny_buffer_free(&bytes);
 }
 
+static void an_owner_stays_with_its_hold_and_alone_raises_the_format(void **state) {
+    (void)state;
+    ny_status status;
+    ny_arena arena = {0};
+    const ny_table *table = make_table_with_everything(), *owned = NULL, *decoded = NULL;
+    set_hold(&table, "a", "5");
+    const ny_table *companion = with_state(table, 9);
+    ny_alter_step step = ny_hold_step("b", 6, NULL, &arena);
+    step.hold_owner = "ann";
+    assert_ok(ny_table_alter_holds(companion, &step, 1, 9, &owned, &status));
+    set_hold(&owned, "b", "7");
+    ny_buffer bytes = {0};
+    ny_table_encode(table, &bytes);
+    assert_int_equal(bytes.data[0], 4);
+    bytes.size = 0;
+    ny_table_encode(owned, &bytes);
+    assert_int_equal(bytes.data[0], 5);
+    assert_ok(ny_table_decode(ny_buffer_slice(&bytes), &decoded, &status));
+    assert_string_equal(ny_table_find_hold(decoded, "a")->owner, "");
+    assert_string_equal(ny_table_find_hold(decoded, "b")->owner, "ann");
+    const ny_table *const all[] = {table, companion, owned, decoded};
+    for (size_t i = 0; i < NY_COUNT(all); i++) ny_table_release(all[i]);
+    ny_buffer_free(&bytes);
+    ny_arena_free(&arena);
+}
+
 static void bad_holds_are_refused_with_the_reason(void **state) {
     (void)state;
     static const struct {
@@ -180,6 +206,7 @@ int main(void) {
         cmocka_unit_test(the_text_of_the_ranges_follows_the_tablets),
         cmocka_unit_test(only_holding_more_history_raises_the_schema_version),
         cmocka_unit_test(holds_survive_alters_storage_and_the_wire),
+        cmocka_unit_test(an_owner_stays_with_its_hold_and_alone_raises_the_format),
         cmocka_unit_test(bad_holds_are_refused_with_the_reason),
         cmocka_unit_test(the_limits_are_exact),
     };

@@ -50,6 +50,24 @@ static void a_web_address_makes_a_report_of_version_2(void **state) {
     }
 }
 
+static void only_a_demand_to_enforce_makes_orders_of_version_2(void **state) {
+    (void)state;
+    ny_status status;
+    ny_cluster_message orders = {.kind = NY_MESSAGE_ORDERS, .orders.cluster_id = {NY_CATALOG_TABLET_ID}}, read;
+    for (uint8_t version = 1; version <= 2; version++) {
+        orders.orders.demands_enforcement = version == 2;
+        ny_buffer bytes = {0};
+        ny_cluster_message_encode(&orders, &bytes);
+        assert_int_equal(bytes.data[0], version);
+        assert_ok(ny_cluster_message_decode(ny_buffer_slice(&bytes), &read, &status));
+        assert_int_equal(read.orders.demands_enforcement, version == 2);
+        ny_cluster_message_free(&read);
+        bytes.data[0] = 3 - version;
+        assert_int_equal(try_decode(ny_buffer_slice(&bytes), &status), NY_CORRUPTION);
+        ny_buffer_free(&bytes);
+    }
+}
+
 static void no_order_drops_the_catalog(void **state) {
     (void)state;
     ny_status status;
@@ -69,6 +87,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(messages_come_back_whole_or_not_at_all),
         cmocka_unit_test(a_web_address_makes_a_report_of_version_2),
+        cmocka_unit_test(only_a_demand_to_enforce_makes_orders_of_version_2),
         cmocka_unit_test(no_order_drops_the_catalog),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
