@@ -290,7 +290,7 @@ static void fill_keys(ny_changes_reader *reader) {
     uint32_t *offsets = keys->values;
     for (uint32_t i = 0; i < batch->count; i++) {
         ny_slice stamp = ny_vector_bytes(reader->pass.stamps, batch->moments[i]);
-        NY_DASSERT(stamp.data);
+        NY_ASSERT(stamp.data);
         memcpy(keys->bytes + offsets[i], stamp.data, stamp.size);
         keys->bytes[offsets[i] + stamp.size] = batch->ops[i] ^ 0x80; /* As a key has its integers. */
         offsets[i + 1] = offsets[i] + (uint32_t)stamp.size + 1;
