@@ -63,7 +63,7 @@ static ny_code parse_flags(ny_flags *flags, size_t word_count, const char *const
 static void print_flags(const char *program, const char *role) {
     printf("Usage: %s --fs_wal_dir=DIR [FLAGS]\n\nRuns Nyala as a %s, with Kudu's flags. SIGTERM stops it.\n"
            "--flagfile, --fromenv, --tryfromenv and --undefok work as they do there. Kudu's other flags have no\n"
-           "effect, except that one which demands authentication or encryption stops the start.\n\n"
+           "effect, except that --encrypt_data_at_rest stops the start.\n\n"
            "Flags, with their defaults (* may change while the server runs):\n",
            program, role);
     ny_flags *defaults = ny_flags_create();

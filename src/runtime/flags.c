@@ -30,7 +30,6 @@ static const definition definitions[] = {NY_FLAG_LIST(SWITCH, NUMBER, TEXT)};
 static const struct {
     const char *name, *harmless[2], *lack;
 } protections[] = {
-    {"keytab_file", {""}, "authenticate clients"},
     {"encrypt_data_at_rest", {"false"}, "encrypt its files"},
 };
 

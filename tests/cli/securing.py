@@ -14,7 +14,7 @@ from wire import decode, field, sized, take_sized
 
 NEGOTIATE, SASL_INITIATE, TLS_HANDSHAKE, TOKEN_EXCHANGE = 1, 2, 5, 6
 BY_SASL, BY_TOKEN, BY_CERTIFICATE = 1, 2, 3
-ERROR_INVALID_REQUEST, FATAL_UNAUTHORIZED = 5, 15
+ERROR_APPLICATION, ERROR_INVALID_REQUEST, FATAL_UNAUTHORIZED = 1, 5, 15
 
 
 def openssl(*arguments):
@@ -92,6 +92,7 @@ class Connection:
     def __init__(self, address, tls):
         host, port = address.split(":")
         self.socket = socket.create_connection((host, int(port)), 120)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.incoming, self.outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self.tls, self.is_wrapped = tls.wrap_bio(self.incoming, self.outgoing, server_hostname=host), False
 

@@ -11,6 +11,7 @@ from securing import (
     BY_CERTIFICATE,
     BY_SASL,
     BY_TOKEN,
+    ERROR_APPLICATION,
     ERROR_INVALID_REQUEST,
     FATAL_UNAUTHORIZED,
     Connection,
@@ -35,7 +36,7 @@ RPCS = {
     ],
     "kudu.tserver.TabletServerService": [
         (USERS, "Ping Write Scan ScannerKeepAlive SplitKeyRange"),
-        (ADMINS, "ListTablets Checksum"),
+        (ADMINS_AND_SERVERS, "ListTablets Checksum"),
     ],
     "kudu.tserver.TabletServerAdminService": [(ADMINS_AND_SERVERS, "Quiesce")],
     "kudu.server.GenericService": [(USERS, "GetStatus ServerClock"), (ADMINS, "GetFlags SetFlag")],
@@ -103,7 +104,11 @@ class Site:
                     link.log_in(BY_TOKEN, self.credentials.token(caller))
                 link.call(rpc["service"], rpc["method"])
             except RpcError as error:
-                assert error.code in (FATAL_UNAUTHORIZED, ERROR_INVALID_REQUEST), (rpc, caller, error)
+                assert error.code in (FATAL_UNAUTHORIZED, ERROR_APPLICATION, ERROR_INVALID_REQUEST), (
+                    rpc,
+                    caller,
+                    error,
+                )
                 return error.code != FATAL_UNAUTHORIZED
         return True
 
