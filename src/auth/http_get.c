@@ -11,7 +11,7 @@
     X(global_init) X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup)
 
 static struct {
-#define DECLARE(name) __typeof__(curl_##name) *name;
+#define DECLARE(name) __typeof__(curl_##name) *(name);
     FUNCTIONS(DECLARE)
     bool is_loaded;
 } curl;

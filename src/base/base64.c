@@ -14,7 +14,7 @@ void ny_put_base64(ny_buffer *out, ny_slice bytes) {
 static int value_of(uint8_t digit) {
     if (digit == '-') return 62;
     if (digit == '_') return 63;
-    const char *found = memchr(digits, digit, 64);
+    const char *found = digit ? strchr(digits, digit) : NULL;
     return found ? (int)(found - digits) : -1;
 }
 

@@ -27,7 +27,7 @@ ny_code ny_gss_fail(OM_uint32 major, OM_uint32 minor, ny_status *status) {
 }
 
 static bool copy_name(char *out, ny_slice name) {
-    if (name.size > NY_KERBEROS_NAME_BYTES_MAX || !ny_is_user_name(name)) return false;
+    if (!name.data || name.size > NY_KERBEROS_NAME_BYTES_MAX || !ny_is_user_name(name)) return false;
     memmove(out, name.data, name.size);
     out[name.size] = '\0';
     return true;
@@ -78,9 +78,36 @@ static OM_uint32 import_service(OM_uint32 *minor, const char *text, gss_name_t *
     return gss_import_name(minor, &name, GSS_C_NT_HOSTBASED_SERVICE, out);
 }
 
+static bool has_key(krb5_context context, krb5_keytab keytab, const char *service) {
+    krb5_kt_cursor cursor;
+    if (krb5_kt_start_seq_get(context, keytab, &cursor) != 0) return false;
+    bool is_found = false;
+    for (krb5_keytab_entry entry; !is_found && krb5_kt_next_entry(context, keytab, &entry, &cursor) == 0;) {
+        const krb5_data *first = entry.principal->data;
+        is_found = entry.principal->length == 2 &&
+                   ny_slice_equal((ny_slice){(const uint8_t *)first->data, first->length}, ny_slice_of(service));
+        (void)krb5_free_keytab_entry_contents(context, &entry);
+    }
+    (void)krb5_kt_end_seq_get(context, keytab, &cursor);
+    return is_found;
+}
+
+/* The library would find this out too, but 1.20 then leaks, once for every caller. */
+static bool serves(const char *keytab_name, const char *service) {
+    krb5_context context = NULL;
+    krb5_keytab keytab = NULL;
+    bool does = krb5_init_context(&context) == 0 && krb5_kt_resolve(context, keytab_name, &keytab) == 0 &&
+                has_key(context, keytab, service);
+    if (keytab) (void)krb5_kt_close(context, keytab);
+    krb5_free_context(context);
+    return does;
+}
+
 ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism, gss_cred_id_t *out,
                              ny_status *status) {
     *out = GSS_C_NO_CREDENTIAL;
+    if (!serves(keytab, service))
+        return ny_fail(status, NY_NOT_AUTHORIZED, "the server's keytab cannot be read, or has no key for %s/", service);
     gss_key_value_element_desc places[] = {{"keytab", keytab}, {"rcache", "none:"}};
     /* SASL needs no replay cache: the steps after the ticket need the session key. SPNEGO has no such steps. */
     gss_key_value_set_desc store = {mechanism == gss_mech_krb5 ? 2 : 1, places};
