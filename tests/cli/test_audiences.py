@@ -1,4 +1,4 @@
-"""Calls every RPC and every route as each kind of caller. The server lists them, so a new one fails until it is here."""
+"""Calls every RPC and every route as each kind of caller. The server lists them, so a new one needs an entry."""
 
 import base64
 import contextlib

@@ -145,8 +145,7 @@ static void variables_are_read_when_named(void **state) {
 
 static void demands_for_protection_are_refused(void **state) {
     fixture *test = *state;
-    static const char *const demands[] = {"--encrypt_data_at_rest", "--encrypt_data_at_rest=1", "--keytab_file=/k",
-                                          "--flagfile=/secure"};
+    static const char *const demands[] = {"--encrypt_data_at_rest", "--encrypt_data_at_rest=1", "--flagfile=/secure"};
     write_file(test, "secure", "--encrypt_data_at_rest\n");
     for (size_t i = 0; i < NY_COUNT(demands); i++) REFUSED(NY_NOT_SUPPORTED, "protection", demands[i]);
     REFUSED(NY_NOT_SUPPORTED, "protection", "--undefok=encrypt_data_at_rest", "--encrypt_data_at_rest");

@@ -160,8 +160,7 @@ static ny_code put_priorities(const ny_flags *flags, ny_buffer *out, ny_status *
 ny_code ny_https_load(const ny_flags *flags, const char *const *hosts, size_t host_count, ny_https *out,
                       ny_status *status) {
     *out = (ny_https){0};
-    bool is_given = *flags->webserver_certificate_file || *flags->webserver_private_key_file ||
-                    *flags->webserver_private_key_password_cmd;
+    bool is_given = *flags->webserver_certificate_file || *flags->webserver_private_key_file;
     if (!is_given && !*flags->credentials) return NY_OK;
     ny_code code =
         is_given ? load_given(flags, out, status) : issue(flags->credentials, hosts, host_count, out, status);
