@@ -91,8 +91,8 @@ static ny_code admit(ny_scanner *scanner, uint32_t column_count, ny_status *stat
 
 static ny_code add_masks(ny_scanner *scanner, const ny_restriction *restriction, const ny_schema *schema,
                          ny_scan_spec *spec, ny_status *status) {
-    scanner->facts.hides_rows =
-        (restriction->filter_count > 0 || spec->is_changes) && !NY_PLANTED("hidden_rows_show_as_more");
+    bool hides_rows = restriction->filter_count > 0 || spec->is_changes || spec->is_diff;
+    scanner->facts.hides_rows = hides_rows && !NY_PLANTED("hidden_rows_show_as_more");
     ny_code code = ny_masker_create(restriction, schema, spec, &scanner->arena, &scanner->masker, status);
     if (scanner->masker && !scanner->survivors) make_survivors(scanner);
     return code;
