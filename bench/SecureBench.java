@@ -6,13 +6,14 @@ import java.util.List;
 import org.apache.kudu.client.CreateTableOptions;
 import org.apache.kudu.client.KuduException;
 
-/** Usage: SecureBench kudu|nyala FOLDER LINEITEM_FILE. ServerBench's inserts and filtered scans, under TLS and tokens. */
+/** Usage: SecureBench kudu|nyala FOLDER LINEITEM_FILE. Inserts and filtered scans, under TLS and tokens. */
 final class SecureBench {
     /** Not the servers' own user, whom they might check less. */
     private static final String USER = "analyst";
     /** Without the second, two ends on one machine would only shake hands, and go on in clear text. */
-    private static final List<String> PROTECTION = List.of(
-        "--rpc_encryption=required", "--rpc_encrypt_loopback_connections=true", "--tserver_enforce_access_control=true");
+    private static final List<String> PROTECTION =
+        List.of("--rpc_encryption=required", "--rpc_encrypt_loopback_connections=true",
+                "--tserver_enforce_access_control=true");
     private static final String POLICIES = """
         {"serviceName": "kudu", "policyVersion": 1, "policies": [{"id": 1, "name": "bench", "isEnabled": true,
           "resources": {"database": {"values": ["default"]}, "table": {"values": ["*"]}, "column": {"values": ["*"]}},

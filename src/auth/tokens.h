@@ -13,7 +13,7 @@
  * at no cost, and the server keeps it filled, on every master and not only on the leader. */
 typedef struct ny_token_keys ny_token_keys;
 NY_RETURNS_MEMORY ny_token_keys *ny_token_keys_create(void);
-void ny_token_keys_free(ny_token_keys *keys);    /* Accepts NULL. */
+void ny_token_keys_free(ny_token_keys *keys);      /* Accepts NULL. */
 bool ny_token_keys_are_known(ny_token_keys *keys); /* Else a login by token must not be chosen. */
 
 typedef enum { NY_AUTHN_TOKEN, NY_AUTHZ_TOKEN } ny_token_kind;
@@ -28,9 +28,9 @@ const ny_token *ny_token_retain(const ny_token *token);
 void ny_token_release(const ny_token *token); /* Accepts NULL. */
 
 /* The caller releases *out. Good tokens are remembered, so that checking one again costs a hash of its bytes.
- *   NY_NOT_AUTHORIZED: it is missing (`token` may be NULL), malformed, altered, expired or of the other kind. The client
- *   should get a new one.
- *   NY_SERVICE_UNAVAILABLE: its key has not arrived here yet. The client should wait and send it again. */
+ *   NY_NOT_AUTHORIZED: it is missing (`token` may be NULL), malformed, altered, expired or of the other kind. The
+ * client should get a new one. NY_SERVICE_UNAVAILABLE: its key has not arrived here yet. The client should wait and
+ * send it again. */
 NY_MUST_USE ny_code ny_token_verify(ny_token_keys *keys, const Kudu__Security__SignedTokenPB *token, ny_token_kind kind,
                                     int64_t now_sec, const ny_token **out, ny_status *status);
 
