@@ -92,14 +92,18 @@ final class BatchWriter implements AutoCloseable {
     /** Returns the writes that may succeed under the table's newest columns and ranges. */
     private List<Write> send(List<Write> writes, boolean mayRetry) throws IOException {
         List<OperationResponse> responses = apply(writes);
-        List<Write> refused = new ArrayList<>();
+        Retries refused = new Retries(this::keyOf);
         for (int i = 0; i < responses.size(); i++) {
             RowError error = responses.get(i).getRowError();
+            if (error != null && mayRetry && mayBeOutdated(error)) {
+                refused.add(writes.get(i));
+                continue;
+            }
+            refused.checkNoneIsOvertakenBy(writes.get(i));
             if (error == null) metrics.count(writes.get(i).kind());
-            else if (mayRetry && mayBeOutdated(error)) refused.add(writes.get(i));
             else if (failsOnConflict || !isConflict(error)) throw failure(writes.get(i), error);
         }
-        return refused;
+        return refused.writes();
     }
 
     private List<OperationResponse> apply(List<Write> writes) throws KuduException {

@@ -79,6 +79,26 @@ public class AltersTest {
         }
     }
 
+    /** Each of them has a client that remembers the dropped tablet. */
+    @Test
+    void sourcesSinksAndLookupsFindARangeThatHasBeenReplaced() throws Exception {
+        Nyala nyala = Nyala.shared();
+        TableAddress table = nyala.create("renewed", THREE_TABLETS);
+        try (Job job = start(table); TableLookup lookup = new TableLookup(table)) {
+            for (int id = 10; id < 13; id++) {
+                int count = id - 9;
+                keys.add(id);
+                job.await(() -> assertThat(changes.records()).hasSize(count));
+                assertThat(lookup.find(Map.of("id", id))).hasSize(1);
+                queries.add("SELECT * WHERE id >= 10");
+                job.await(() -> assertThat(found.records()).hasSize(count));
+                nyala.sql("ALTER TABLE renewed DROP RANGE PARTITION 10 <= VALUES < 20; "
+                          + "ALTER TABLE renewed ADD RANGE PARTITION 10 <= VALUES < 20");
+            }
+            assertThat(found.records()).map(pair -> pair.id).containsExactlyInAnyOrder(10, 11, 12);
+        }
+    }
+
     private static void beginDropOfSpare(KuduClient client) throws Exception {
         client.alterTable("t", new AlterTableOptions().dropColumn("spare").setWait(false));
         await(() -> assertThat(catchThrowable(() -> client.newScannerBuilder(client.openTable("t")).build().nextRows()))
