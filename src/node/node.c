@@ -85,10 +85,7 @@ void ny_node_free(ny_node *node) {
     ny_mutex_destroy(&node->mutex);
     ny_gate_destroy(&node->ddl_gate);
     ny_turns_destroy(&node->admission.waiting);
-    ny_histogram_free(&node->env.times.syncs);
-    ny_histogram_free(&node->env.times.applies);
-    ny_histogram_free(&node->env.times.flushes);
-    ny_histogram_free(&node->env.times.merges);
+    ny_replica_times_free(&node->env.times);
     ny_histogram_free(&node->counts.admission_waits);
     free(node->listed.items);
     free(node->put_off.items);

@@ -47,6 +47,13 @@ typedef struct {
     ny_counter turn_count; /* Rises whenever one has applied entries or finished a job. */
 } ny_replica_times;
 
+static inline void ny_replica_times_free(ny_replica_times *times) {
+    ny_histogram_free(&times->syncs);
+    ny_histogram_free(&times->applies);
+    ny_histogram_free(&times->flushes);
+    ny_histogram_free(&times->merges);
+}
+
 /* Shared by a node's replicas, and outlives them. */
 typedef struct {
     ny_id server_id;

@@ -73,6 +73,7 @@ static void stop(rig_server *server) {
     ny_groups_free(server->env.groups);
     ny_peers_free(server->peers);
     ny_cache_free(server->env.tablet.cache);
+    ny_replica_times_free(&server->env.times);
     server->replica = NULL;
     server->peers = NULL;
 }
