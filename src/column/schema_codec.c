@@ -25,8 +25,12 @@ static void encode_column(const ny_column *column, ny_buffer *out) {
     ny_value_encode(ny_type_physical(column->type), ny_column_write_default(column), out);
 }
 
+static uint8_t format_of(const ny_schema *schema) {
+    return ny_schema_sequence(schema) ? VERSION_WITH_SEQUENCE : VERSION_PLAIN;
+}
+
 void ny_schema_encode(const ny_schema *schema, ny_buffer *out) {
-    ny_put_u8(out, ny_schema_sequence(schema) ? VERSION_WITH_SEQUENCE : VERSION_PLAIN);
+    ny_put_u8(out, format_of(schema));
     ny_put_u32(out, schema->version);
     ny_put_u32(out, schema->key_count);
     ny_put_u32(out, schema->column_count);
@@ -85,5 +89,10 @@ ny_code ny_schema_decode(ny_reader *reader, const ny_schema **out, ny_status *st
     ny_code code = decode_draft(reader, &arena, &draft, status);
     if (code == NY_OK) code = ny_schema_create(&draft, out, status);
     ny_arena_free(&arena);
+    if (code == NY_OK && format != format_of(*out)) {
+        ny_schema_release(*out);
+        *out = NULL;
+        code = ny_fail(status, NY_CORRUPTION, "its format, %d, disagrees with its columns", format);
+    }
     return code == NY_OK ? NY_OK : ny_fail(status, NY_CORRUPTION, "damaged schema: %s", status->message);
 }

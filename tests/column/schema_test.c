@@ -103,12 +103,15 @@ static void a_schema_survives_encoding_and_no_prefix_decodes(void **state) {
         assert_refused(ny_schema_decode(&(ny_reader){.rest = {bytes.data, size}}, &decoded, &status), &status,
                        NY_CORRUPTION, "damaged schema");
     assert_ok(ny_schema_decode(&(ny_reader){.rest = ny_buffer_slice(&bytes)}, &decoded, &status));
-    ny_buffer_free(&bytes);
     assert_int_equal(decoded->key_count, schema->key_count);
     assert_int_equal(decoded->column_count, schema->column_count);
     for (uint32_t i = 0; i < schema->column_count; i++) assert_same_column(&schema->columns[i], &decoded->columns[i]);
     ny_schema_release(decoded);
     ny_schema_release(schema);
+    bytes.data[0] = 2;
+    assert_refused(ny_schema_decode(&(ny_reader){.rest = ny_buffer_slice(&bytes)}, &decoded, &status), &status,
+                   NY_CORRUPTION, "disagrees with its columns");
+    ny_buffer_free(&bytes);
     assert_refused(ny_schema_decode(&(ny_reader){.rest = STRING("\3").bytes}, &decoded, &status), &status,
                    NY_NOT_SUPPORTED, "format 3");
 }
