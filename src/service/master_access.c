@@ -1,6 +1,7 @@
 #include "service/master_access.h"
 
 #include "catalog/companion.h"
+#include "catalog/unfinished.h"
 #include "cluster/enforcement.h"
 
 enum { MICROS_PER_SECOND = 1000000 };
@@ -28,11 +29,23 @@ ny_code ny_asker_check_master(const ny_asker *asker, ny_status *status) {
                    "masters the same Ranger flags");
 }
 
+/* In Ranger a request for `all` passes a deny of one access. Here it does not, or a rename would escape the deny. */
+static bool allows(ny_inquiry *inquiry, ny_access access, const char *name, unsigned options) {
+    if (!ny_inquiry_allows(inquiry, access, name, options)) return false;
+    unsigned plain = options & ~(unsigned)NY_ASK_DELEGATE_ADMIN;
+    for (ny_access part = NY_ACCESS_SELECT; access == NY_ACCESS_ALL && part < NY_ACCESS_ALL; part++)
+        if (!ny_inquiry_allows(inquiry, part, name, plain | NY_ASK_QUIETLY)) {
+            (void)ny_inquiry_allows(inquiry, part, name, plain); /* For the audit log. */
+            return false;
+        }
+    return true;
+}
+
 ny_code ny_asker_check_name(const ny_asker *asker, ny_access access, const char *name, unsigned options,
                             ny_status *status) {
     if (!asker->inquiry) return ny_asker_check_master(asker, status);
     char *base_name = ny_companion_base_name(name);
-    bool is_allowed = ny_inquiry_allows(asker->inquiry, access, base_name ? base_name : name, options);
+    bool is_allowed = allows(asker->inquiry, access, base_name ? base_name : name, options);
     free(base_name);
     return is_allowed ? NY_OK : ny_fail(status, NY_NOT_AUTHORIZED, "Unauthorized action");
 }
@@ -41,25 +54,32 @@ static unsigned as_owner(const ny_asker *asker, const ny_table *table) {
     return strcmp(table->owner, ny_call_user(asker->call)) == 0 ? NY_ASK_AS_OWNER : 0;
 }
 
+/* Rows that are being imported must not escape the policies of their table. Their importer has them anyway. */
+const char *ny_asker_policy_name(const ny_asker *asker, const ny_table *table) {
+    const char *name = ny_table_stored(table)->name;
+    return as_owner(asker, table) ? name : ny_unfinished_final_name(name, ny_call_arena(asker->call));
+}
+
 ny_code ny_asker_check(const ny_asker *asker, ny_access access, const ny_table *table, unsigned options,
                        ny_status *status) {
-    return ny_asker_check_name(asker, access, table->name, options | as_owner(asker, table), status);
+    return ny_asker_check_name(asker, access, ny_asker_policy_name(asker, table), options | as_owner(asker, table),
+                               status);
 }
 
 ny_code ny_asker_check_counts(const ny_asker *asker, const ny_table *table, unsigned options, ny_status *status) {
     ny_code code = ny_asker_check(asker, NY_ACCESS_SELECT, table, options, status);
     if (code != NY_OK || !asker->inquiry) return code;
     ny_filter filter;
-    code = ny_inquiry_row_filter(asker->inquiry, ny_table_stored(table)->name, as_owner(asker, table) | NY_ASK_QUIETLY,
-                                 ny_call_arena(asker->call), &filter, status);
+    code = ny_inquiry_row_filter(asker->inquiry, ny_asker_policy_name(asker, table),
+                                 as_owner(asker, table) | NY_ASK_QUIETLY, ny_call_arena(asker->call), &filter, status);
     if (code != NY_OK || (filter.count == 0 && !filter.matches_nothing)) return code;
     return ny_fail(status, NY_NOT_AUTHORIZED, "Unauthorized action: statistics would count rows that a filter hides");
 }
 
 static ny_table_rights rights_of(const ny_asker *asker, const ny_table *table, unsigned options) {
     if (!asker->inquiry) return (ny_table_rights){.view = {.is_whole = true, .note = ""}, .may_write = true};
-    return ny_table_rights_of(asker->inquiry, ny_table_stored(table), options | as_owner(asker, table),
-                              ny_call_arena(asker->call));
+    return ny_table_rights_of(asker->inquiry, ny_table_stored(table), ny_asker_policy_name(asker, table),
+                              options | as_owner(asker, table), ny_call_arena(asker->call));
 }
 
 ny_table_rights ny_asker_rights(const ny_asker *asker, const ny_table *table) {

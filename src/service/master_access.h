@@ -14,6 +14,7 @@ typedef struct {
 ny_asker ny_asker_begin(const ny_master_state *self, ny_call *call);
 void ny_asker_end(ny_asker *asker);
 bool ny_asker_is_admin(const ny_asker *asker); /* Or a server. That gives no right to any table's rows. */
+const char *ny_asker_policy_name(const ny_asker *asker, const ny_table *table); /* By which policies go. */
 
 /* These fail with NY_NOT_AUTHORIZED. `options` are ny_ask_option; whether the caller owns `table` is added. */
 NY_MUST_USE ny_code ny_asker_check_master(const ny_asker *asker, ny_status *status); /* Whether it can judge at all. */

@@ -1,10 +1,51 @@
 /* Who may create and alter tables, set consumers' holds, and change or see the catalog's notes. */
+#include <strings.h>
+
 #include "catalog/companion.h"
 #include "service/master_access.h"
 
 /* As SQL keeps them: see sql/duckdb/names.h. */
 #define DATABASE_NOTE "database/"
 #define EXTERNAL_NOTE "external/"
+#define DEFAULT_DATABASE_PREFIX "impala::default."
+
+static const char *after_prefix(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static const char *name_in_sql(const char *name) {
+    size_t size = strlen(DEFAULT_DATABASE_PREFIX);
+    return strncasecmp(name, DEFAULT_DATABASE_PREFIX, size) == 0 ? name + size : name;
+}
+
+static bool are_namesakes(const char *a, const char *b) {
+    return strcasecmp(name_in_sql(a), name_in_sql(b)) == 0;
+}
+
+/* SQL could take a new table, or external table, for another whose name is the same but for case, and send it others'
+ * rows and queries. So that is for whoever could drop the other. The catalog refuses a second table of one name. */
+static ny_code check_namesakes(const ny_asker *asker, const char *name, bool is_external, ny_status *status) {
+    if (!asker->inquiry) return NY_OK;
+    ny_master *master = ny_cluster_master(asker->server->cluster);
+    ny_tables tables = {0};
+    ny_names keys = {0}, values = {0};
+    ny_code code = ny_master_get_tables(master, &tables, status);
+    if (code == NY_OK) code = ny_master_list_notes(master, EXTERNAL_NOTE, &keys, &values, status);
+    for (size_t i = 0; code == NY_OK && i < tables.count; i++) {
+        const ny_table *other = tables.items[i];
+        if (are_namesakes(name, other->name) && (is_external || strcmp(name, other->name) != 0))
+            code = ny_asker_check(asker, NY_ACCESS_DROP, other, 0, status);
+    }
+    for (size_t i = 0; code == NY_OK && i < keys.count; i++) {
+        const char *other = keys.items[i] + strlen(EXTERNAL_NOTE);
+        if (are_namesakes(name, other)) code = ny_asker_check_name(asker, NY_ACCESS_DROP, other, 0, status);
+    }
+    ny_tables_free(&tables);
+    ny_names_free(&keys);
+    ny_names_free(&values);
+    if (code != NY_NOT_AUTHORIZED) return code;
+    return ny_fail(status, code, "Unauthorized action: SQL could not tell that name from another table's");
+}
 
 ny_code ny_master_check_create(const ny_master_state *self, ny_call *call, const ny_table_spec *spec,
                                ny_status *status) {
@@ -12,14 +53,15 @@ ny_code ny_master_check_create(const ny_master_state *self, ny_call *call, const
     bool is_own = !spec->owner || strcmp(spec->owner, ny_call_user(call)) == 0;
     ny_code code = ny_asker_check_name(&asker, is_own ? NY_ACCESS_CREATE : NY_ACCESS_ALL, spec->name,
                                        NY_ASK_OF_DATABASE | (is_own ? 0 : NY_ASK_DELEGATE_ADMIN), status);
+    if (code == NY_OK) code = check_namesakes(&asker, spec->name, false, status);
     ny_asker_end(&asker);
     return code;
 }
 
 static bool may_read_name(const ny_asker *asker, const ny_table *table, const char *column) {
     bool is_owner = strcmp(table->owner, ny_call_user(asker->call)) == 0, is_readable = false;
-    (void)ny_inquiry_readable_columns(asker->inquiry, table->name, NY_ASK_QUIETLY | (is_owner ? NY_ASK_AS_OWNER : 0),
-                                      &column, 1, &is_readable);
+    (void)ny_inquiry_readable_columns(asker->inquiry, ny_asker_policy_name(asker, table),
+                                      NY_ASK_QUIETLY | (is_owner ? NY_ASK_AS_OWNER : 0), &column, 1, &is_readable);
     return is_readable;
 }
 
@@ -35,8 +77,8 @@ static ny_code check_step(const ny_asker *asker, const ny_table *table, const ny
     if (step->kind == NY_SET_OWNER) return ny_asker_check(asker, NY_ACCESS_ALL, table, NY_ASK_DELEGATE_ADMIN, status);
     if (step->kind == NY_RENAME_TABLE && strcmp(step->text, table->name) != 0) {
         ny_code code = ny_asker_check(asker, NY_ACCESS_ALL, table, 0, status);
-        return code == NY_OK ? ny_asker_check_name(asker, NY_ACCESS_CREATE, step->text, NY_ASK_OF_DATABASE, status)
-                             : code;
+        if (code == NY_OK) code = ny_asker_check_name(asker, NY_ACCESS_CREATE, step->text, NY_ASK_OF_DATABASE, status);
+        return code == NY_OK ? check_namesakes(asker, step->text, false, status) : code;
     }
     if (!would_reveal(asker, table, step)) return NY_OK;
     return ny_fail(status, NY_NOT_AUTHORIZED, "Unauthorized action: it would reveal a column that may not be read");
@@ -86,10 +128,6 @@ ny_code ny_master_check_alter(const ny_master_state *self, ny_call *call, const 
     return code;
 }
 
-static const char *after_prefix(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static ny_code check_database(const ny_asker *asker, ny_access access, const char *database, unsigned options,
                               ny_status *status) {
     char *name = ny_format("impala::%s.t", database);
@@ -128,6 +166,7 @@ static ny_code check_note_change(const ny_asker *asker, ny_access access, const 
     if (!external) return ny_asker_is_admin(asker) ? NY_OK : ny_fail(status, NY_NOT_AUTHORIZED, "Unauthorized action");
     ny_code code =
         ny_asker_check_name(asker, access, external, access == NY_ACCESS_CREATE ? NY_ASK_OF_DATABASE : 0, status);
+    if (code == NY_OK && access == NY_ACCESS_CREATE) code = check_namesakes(asker, external, true, status);
     return code == NY_OK && value ? check_target(asker, NY_ACCESS_ALL, value, 0, status) : code;
 }
 

@@ -42,6 +42,17 @@ POLICIES = [
     allow("default/*/region", "narrow", "select"),
     allow("default/*", "loader", "insert"),
     allow("default/w*", "narrow changer", "alter"),
+    allow("default/w*", "barred", "all", delegateAdmin=True),
+    allow("default", "barred", "all", delegateAdmin=True),
+    allow("impala::*/*", "masked filtered", "select"),
+    allow("impala::default", "maker", "create"),
+    deny("default/w_barred", "barred", "update"),
+    mask("*/orders/*", "masked", "MASK_NONE"),
+    {**mask("impala::sales/orders/region", "masked", "MASK"), "policyPriority": 1},
+    {**mask("sales/orders/ssn", "masked", "MASK_SHOW_LAST_4"), "policyPriority": 1},
+    row_filter("impala::sales/orders", "filtered", "n = 20"),
+    mask("default/w_new/ssn", "reader", "MASK_NULL"),
+    deny("default/w_new", "denied", "select"),
     deny("default/*/ssn*", "denied", "select"),
     deny("default/*/k", "keyless", "select"),
     mask("default/*/ssn", "masked", "MASK_SHOW_LAST_4"),
@@ -311,6 +322,48 @@ def test_changes_of_the_catalog_need_what_kudu_asks(site):
     assert UNAUTHORIZED in refusal(maker.alter, "w_made", field(3, b"elsewhere.w"))
     maker.alter("w_made", field(3, b"w_renamed"))
     maker.ask("DeleteTable", named("w_renamed"))
+
+
+def test_all_is_not_granted_where_a_part_is_denied(site):
+    site.make("w_barred")
+    barred = site["barred"]
+    link = field(1, field(1, b"external/w_way") + field(2, b"w_barred"))
+    assert UNAUTHORIZED in refusal(barred.alter, "w_barred", field(3, b"w_unbarred"))
+    assert UNAUTHORIZED in refusal(barred.alter, "w_barred", field(7, b"barred"))
+    assert UNAUTHORIZED in refusal(barred.ask, "PutNote", link, OWN)
+    barred.create("w_given", field(8, b"reader"))
+    barred.alter("w_given", field(3, b"w_taken") + field(7, b"barred"))
+
+
+def test_masks_and_filters_may_name_a_database_as_hive_does(site):
+    site.sql("CREATE DATABASE sales")
+    site.make("sales.orders")
+    assert site["masked"].open("impala::sales.orders").scan("region ssn")[0] == ("xx", "xxx-xx-3333")
+    assert site["filtered"].open("impala::sales.orders").scan("k") == [(2,)]
+    site.sql("DROP DATABASE sales CASCADE")
+
+
+def test_an_unfinished_import_is_under_the_policies_of_its_table(site):
+    working = "w_new$importing-0123abcd"
+    site.make(f'"{working}"')
+    for name in (working, f"{working}$changes"):
+        assert site["reader"].open(name).scan("ssn") == [(None,)] * 4
+        assert UNAUTHORIZED in refusal(site["denied"].open, name)
+
+
+def test_a_new_name_cannot_stand_in_for_another_users_table(site):
+    maker = site["maker"]
+    maker.create("w_bait")
+    site.sql("CREATE EXTERNAL TABLE w_alias STORED AS KUDU TBLPROPERTIES ('kudu.table_name' = 't')")
+    for name in ("T", "impala::default.t", "w_alias"):
+        assert "could not tell" in refusal(maker.create, name)
+        assert "could not tell" in refusal(maker.alter, "w_bait", field(3, name.encode()))
+    for name in (b"external/t", b"external/W_ALIAS"):
+        assert "could not tell" in refusal(maker.ask, "PutNote", field(1, field(1, name) + field(2, b"w_bait")), OWN)
+    assert "already exists" in refusal(maker.create, "t")
+    maker.alter("w_bait", field(3, b"W_BAIT"))
+    maker.ask("DeleteTable", named("W_BAIT"))
+    site.sql("DROP TABLE w_alias")
 
 
 def test_holds_belong_to_their_users(site):

@@ -7,6 +7,7 @@
 typedef struct {
     ny_inquiry *inquiry;
     const ny_table *table;
+    const char *name;
     unsigned options;
     ny_arena *arena;
     ny_table_rights rights;
@@ -30,11 +31,10 @@ static void assess_grants(assessment *self) {
     const ny_schema *schema = self->table->schema;
     const char **names = ny_arena_alloc(self->arena, schema->column_count * sizeof *names);
     for (uint32_t c = 0; c < schema->column_count; c++) names[c] = schema->columns[c].name;
-    const char *name = self->table->name;
-    bool has_all =
-        ny_inquiry_readable_columns(self->inquiry, name, self->options, names, schema->column_count, self->is_readable);
+    bool has_all = ny_inquiry_readable_columns(self->inquiry, self->name, self->options, names, schema->column_count,
+                                               self->is_readable);
     bool selects_table =
-        has_all || ny_inquiry_allows(self->inquiry, NY_ACCESS_SELECT, name, self->options | NY_ASK_QUIETLY);
+        has_all || ny_inquiry_allows(self->inquiry, NY_ACCESS_SELECT, self->name, self->options | NY_ASK_QUIETLY);
     self->rights.view.selects_table = selects_table;
     for (uint32_t c = 0; c < schema->column_count; c++) self->is_withheld[c] = selects_table && !self->is_readable[c];
 }
@@ -44,7 +44,7 @@ static void assess_mask(assessment *self, uint32_t index) {
     ny_status status;
     self->masks[index] = NY_MASK_NONE;
     ny_code code =
-        ny_inquiry_mask(self->inquiry, self->table->name, self->options, column->name, &self->masks[index], &status);
+        ny_inquiry_mask(self->inquiry, self->name, self->options, column->name, &self->masks[index], &status);
     if (code == NY_OK && self->masks[index] == NY_MASK_NONE) return;
     self->is_withheld[index] = true;
     self->rights.may_write = false;
@@ -61,8 +61,7 @@ static void assess_filter(assessment *self) {
     ny_status status;
     ny_filter filter;
     ny_conjunction bound = {0};
-    ny_code code =
-        ny_inquiry_row_filter(self->inquiry, self->table->name, self->options, self->arena, &filter, &status);
+    ny_code code = ny_inquiry_row_filter(self->inquiry, self->name, self->options, self->arena, &filter, &status);
     if (code == NY_OK && filter.count == 0 && !filter.matches_nothing) return;
     self->rights.is_restricted = true;
     self->rights.may_write = false;
@@ -125,11 +124,13 @@ static void list_runs(assessment *self) {
     view->is_whole = count == schema->column_count && !self->rights.is_restricted;
 }
 
-ny_table_rights ny_table_rights_of(ny_inquiry *inquiry, const ny_table *table, unsigned options, ny_arena *arena) {
+ny_table_rights ny_table_rights_of(ny_inquiry *inquiry, const ny_table *table, const char *name, unsigned options,
+                                   ny_arena *arena) {
     uint32_t count = table->schema->column_count;
     assessment self = {
         .inquiry = inquiry,
         .table = table,
+        .name = name,
         .options = options,
         .arena = arena,
         .rights = {.view = {.schema_version = table->schema->version, .note = ""}, .may_write = true},

@@ -13,5 +13,6 @@ typedef struct {
     bool may_write; /* If policies allow it too. Else the outcomes of writes would tell of what is hidden. */
 } ny_table_rights;
 
-/* `table` is a stored one, and `options` are ny_ask_option. The result is in the arena. */
-ny_table_rights ny_table_rights_of(ny_inquiry *inquiry, const ny_table *table, unsigned options, ny_arena *arena);
+/* `table` is a stored one, which policies know as `name`. `options` are ny_ask_option. The result is in the arena. */
+ny_table_rights ny_table_rights_of(ny_inquiry *inquiry, const ny_table *table, const char *name, unsigned options,
+                                   ny_arena *arena);

@@ -1,5 +1,9 @@
 /* Turns questions about Kudu's tables into Ranger's requests, as Kudu's plugin does, and audits them. */
+#include <strings.h>
+
 #include "auth/ranger/state.h"
+
+#define IMPALA_PREFIX "impala::"
 
 struct ny_inquiry {
     ny_ranger *ranger;
@@ -152,9 +156,17 @@ static bool has_views(const ny_inquiry *inquiry) {
            (*settings->services[NY_HIVE_SERVICE].name || *settings->services[NY_HIVE_SERVICE].file);
 }
 
-static ny_decision find_view(ny_inquiry *inquiry, const question *asked, ny_policy_type type, unsigned options) {
+/* Hive knows the database "impala::sales" as "sales". Policies may use either name, and keep their usual order. */
+static ny_decision find_view(ny_inquiry *inquiry, question *asked, ny_policy_type type, unsigned options) {
     inquiry->hive_user.is_owner = options & NY_ASK_AS_OWNER;
-    return ny_decide_view(&inquiry->hive_user, &asked->target, type);
+    ny_decision stored = ny_decide_view(&inquiry->hive_user, &asked->target, type);
+    const char *database = asked->names[NY_LEVEL_DATABASE];
+    size_t prefix_size = strlen(IMPALA_PREFIX);
+    if (strncasecmp(database, IMPALA_PREFIX, prefix_size) != 0 || !database[prefix_size]) return stored;
+    ny_target in_hive = asked->target;
+    in_hive.names[NY_LEVEL_DATABASE] = ny_fold(database + prefix_size, &asked->arena);
+    ny_decision plain = ny_decide_view(&inquiry->hive_user, &in_hive, type);
+    return plain.policy && (!stored.policy || plain.policy < stored.policy) ? plain : stored;
 }
 
 static void refuse_view(ny_decision *decision, const char *reason) {

@@ -2,19 +2,19 @@
 #include <inttypes.h>
 
 #include "catalog/companion.h"
+#include "catalog/unfinished.h"
 #include "column/format.h"
 #include "runtime/log.h"
 #include "sql/import/changes.h"
 #include "sql/table_name.h"
 
 /* A new table is loaded under another name and renamed when it is complete, so even a crash leaves no part of it. */
-#define UNFINISHED_SUFFIX "$importing"
 #define UNFINISHED_COMMENT "Left by an import that did not finish. It can be dropped."
 
 /* An input of more cells goes straight into an existing empty table. A smaller one is checked first, which costs little
  * and, if it is bad, leaves no trace in the table's history either. */
 enum { CHECKED_CELLS_MAX = 2000000 };
-enum { TAG_DIGITS = 8, STEM_BYTES_MAX = NY_NAME_BYTES_MAX - sizeof UNFINISHED_SUFFIX - sizeof "-12345678" };
+enum { TAG_DIGITS = 8, STEM_BYTES_MAX = NY_NAME_BYTES_MAX - sizeof NY_UNFINISHED_SUFFIX - sizeof "-12345678" };
 #define MEMORY_BYTES_MAX (1024 * NY_MIB)
 #define MEMORY_BYTES_WITHOUT_CLIENT (64 * NY_MIB)
 
@@ -111,7 +111,7 @@ void ny_import_drop_leftovers(ny_client *client) {
     ny_code code = ny_client_list_tables(client, &names, &status);
     for (size_t i = 0; code == NY_OK && i < names.count; i++) {
         const char *suffix = strrchr(names.items[i], '$');
-        if (suffix && strncmp(suffix, UNFINISHED_SUFFIX, strlen(UNFINISHED_SUFFIX)) == 0)
+        if (suffix && strncmp(suffix, NY_UNFINISHED_SUFFIX, strlen(NY_UNFINISHED_SUFFIX)) == 0)
             code = drop_unfinished_table(client, names.items[i], &status);
     }
     if (code != NY_OK)
@@ -123,10 +123,10 @@ void ny_import_drop_leftovers(ny_client *client) {
 static char *choose_working_name(const ny_client *client, const char *stored_name) {
     size_t size = NY_MIN(strlen(stored_name), (size_t)STEM_BYTES_MAX);
     while (size > 0 && ((uint8_t)stored_name[size] & 0xc0) == 0x80) size--;
-    if (!ny_client_is_shared(client)) return ny_format("%.*s" UNFINISHED_SUFFIX, (int)size, stored_name);
+    if (!ny_client_is_shared(client)) return ny_format("%.*s" NY_UNFINISHED_SUFFIX, (int)size, stored_name);
     uint32_t tag;
     ny_os_random_bytes(ny_os_real(), &tag, sizeof tag);
-    return ny_format("%.*s" UNFINISHED_SUFFIX "-%08" PRIx32, (int)size, stored_name, tag);
+    return ny_format("%.*s" NY_UNFINISHED_SUFFIX "-%08" PRIx32, (int)size, stored_name, tag);
 }
 
 /* Once a table exists, no other import can give its work that name, so that work is of no use, whether the import has
@@ -134,7 +134,7 @@ static char *choose_working_name(const ny_client *client, const char *stored_nam
 static void drop_superseded_tables(ny_import_job *job, const char *stored_name) {
     enum { CHAR_BYTES_MAX = 4 };
     if (!ny_client_is_shared(job->client) || strlen(stored_name) + CHAR_BYTES_MAX > STEM_BYTES_MAX) return;
-    char *prefix = ny_format("%s" UNFINISHED_SUFFIX "-", stored_name);
+    char *prefix = ny_format("%s" NY_UNFINISHED_SUFFIX "-", stored_name);
     size_t size = strlen(prefix);
     ny_status status;
     ny_names names = {0};
