@@ -64,7 +64,11 @@ static ny_code open_tablets(ny_node *node, const ny_table *table, void *context,
 
 static ny_code open_remote(ny_remote *remote, const ny_table *table, const scan_request *request, ny_status *status) {
     bool *may_match = NY_NEW_ARRAY(bool, table->partitioning.tablet_count);
-    ny_code code = choose_tablets(table, request, may_match, status);
+    ny_scan_spec pruning = *request->spec;
+    if (!ny_remote_can_prune(remote, table, &pruning)) pruning.predicate_count = 0;
+    scan_request choice = *request;
+    choice.spec = &pruning;
+    ny_code code = choose_tablets(table, &choice, may_match, status);
     if (code == NY_OK)
         code = ny_remote_scan_open(remote, table, request->spec, may_match, &request->scan->remote, status);
     free(may_match);

@@ -440,6 +440,27 @@ def test_the_command_line_works_within_a_users_rights(tmp_path):
         assert UNAUTHORIZED in me.sql("SHOW TABLE STATS t", code=1)
 
 
+def test_sql_asks_only_what_a_view_allows(tmp_path):
+    rows = "AS SELECT 'k' || i AS k, i AS n, i % 2 AS odd FROM range(8, 20) r(i)"
+    tables = (f"CREATE TABLE {name} PRIMARY KEY (k) PARTITION BY HASH (k) PARTITIONS 4 {rows};" for name in "ab")
+    run_nyala("sql", tmp_path / "db", stdin="".join(tables))
+    policies = [
+        allow("default/*", ME, "metadata"),
+        allow("default/a/n", ME, "select"),
+        allow("default/b", ME, "select"),
+        mask("default/b/k", ME, "MASK_HASH"),
+    ]
+    with serve(tmp_path / "db", *policy_flags(tmp_path, policies)) as server:
+        me = Site(server.address)
+        assert me.sql("SELECT count(*), count(n) FROM a") == ["12,12"]
+        assert me.sql("SELECT count(*) FROM a WHERE n < 10") == ["2"]
+        assert "'odd' may not be read" in me.sql("SELECT count(*) FROM a WHERE odd = 1", code=1)
+        for n in range(8, 12):
+            assert me.sql(f"SELECT n FROM b WHERE k = '{hashlib.sha256(f'k{n}'.encode()).hexdigest()}'") == [str(n)]
+        assert me.sql("SELECT count(*) FROM b WHERE k = 'k8'") == ["0"]
+        assert me.sql("SELECT x.n FROM b x JOIN b y USING (k) WHERE y.n = 9") == ["9"]
+
+
 def test_a_cluster_enforces_without_being_told_and_keeps_the_user_of_a_relayed_call(tmp_path):
     ranger = [*policy_flags(tmp_path, POLICIES), f"--trusted_user_acl={ME}"]
     with Cluster(tmp_path / "cluster", "--heartbeat_interval_ms=100") as cluster:

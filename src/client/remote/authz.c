@@ -34,6 +34,35 @@ Kudu__Security__SignedTokenPB *ny_authz_token(ny_remote *remote, const ny_id *ta
     return (Kudu__Security__SignedTokenPB *)token;
 }
 
+ny_table_view ny_authz_view(ny_remote *remote, const ny_table *table, ny_arena *arena) {
+    ny_table_view whole = {.is_whole = true, .selects_table = true, .note = ""}, view;
+    const Kudu__Security__SignedTokenPB *token = ny_authz_token(remote, &table->id, arena);
+    ny_status ignored;
+    ProtobufCMessage *contents = NULL;
+    if (!token || ny_message_decode(&kudu__security__token_pb__descriptor, ny_field_slice(token->token_data), arena,
+                                    &contents, &ignored) != NY_OK)
+        return whole;
+    const Kudu__Security__AuthzTokenPB *authz = ((const Kudu__Security__TokenPB *)contents)->authz;
+    if (!authz || !authz->table_privilege) return whole;
+    ny_slice bytes = ny_field_slice(authz->table_privilege->nyala_view);
+    return ny_table_view_decode(bytes, table->schema, arena, &view, &ignored) == NY_OK ? view : whole;
+}
+
+bool ny_authz_masks_key(const ny_table_view *view, const ny_schema *schema, uint32_t column_id) {
+    const ny_column_run *run = ny_table_view_find(view, column_id);
+    return run && run->mask != NY_MASK_NONE && (uint32_t)ny_schema_find_id(schema, column_id) < schema->key_count;
+}
+
+bool ny_remote_can_prune(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec) {
+    ny_arena arena = {0};
+    ny_table_view view = ny_authz_view(remote, table, &arena);
+    bool can = true;
+    for (uint32_t i = 0; can && i < spec->predicate_count; i++)
+        can = !ny_authz_masks_key(&view, table->schema, spec->predicates[i].column_id);
+    ny_arena_free(&arena);
+    return can;
+}
+
 static bool has_token_since(ny_remote *remote, const ny_id *table_id, uint64_t micros) {
     ny_mutex_lock(&remote->mutex);
     const ny_table_token *kept = find_token(remote, table_id);

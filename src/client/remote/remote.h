@@ -69,6 +69,8 @@ void ny_sender_close(ny_sender *sender); /* After a wait. Accepts NULL. */
 
 typedef struct ny_remote_scan ny_remote_scan;
 typedef struct ny_remote_reader ny_remote_reader;
+/* False if the spec tests a key column that is masked for this user, since tablets go by the stored values. */
+bool ny_remote_can_prune(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec);
 /* The spec's columns exist. `may_match` is by tablet. */
 NY_MUST_USE ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec,
                                         const bool *may_match, ny_remote_scan **out, ny_status *status);

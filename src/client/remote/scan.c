@@ -1,5 +1,6 @@
 /* What a scan asks of the tablets, and turning their replies into rows. A predicate that the wire cannot carry exactly
- * goes out in a looser form, with its column added to the projection, and is tested again here. */
+ * goes out in a looser form, with its column added to the projection, and is tested again here. One on a
+ * masked key, which servers refuse, is tested only here. */
 #include "client/remote/streams.h"
 #include "rpc/convert/predicate.h"
 #include "rpc/convert/rows.h"
@@ -13,6 +14,7 @@ typedef struct {
 struct ny_remote_scan {
     const ny_table *table;
     ny_arena arena;
+    ny_table_view view;
     Kudu__Tserver__NewScanRequestPB request;
     NY_ARRAY(ny_reply_column) slots; /* The columns that come back, each once. */
     uint32_t *slot_ids;
@@ -52,14 +54,19 @@ static ny_code add_predicates(ny_remote_scan *scan, const ny_scan_spec *spec, ny
     ny_conjunction all;
     ny_code code = ny_predicates_normalize(scan->table->schema, spec->predicates, spec->predicate_count, &scan->arena,
                                            &all, status);
-    if (code != NY_OK || all.matches_nothing) return code;
+    if (code != NY_OK) return code;
+    if (all.matches_nothing) {
+        NY_SET_FIELD(&scan->request, limit, 0); /* For tablets that could not be pruned. */
+        return NY_OK;
+    }
     scan->request.column_predicates =
         (Kudu__ColumnPredicatePB **)ny_arena_alloc(&scan->arena, all.count * sizeof(void *));
     for (uint32_t i = 0; i < all.count; i++) {
         const ny_predicate *predicate = &all.items[i];
         bool is_exact = false;
-        scan->request.column_predicates[scan->request.n_column_predicates++] =
-            ny_predicate_to_wire(predicate, column_of(scan, predicate->column_id), &scan->arena, &is_exact);
+        if (!ny_authz_masks_key(&scan->view, scan->table->schema, predicate->column_id))
+            scan->request.column_predicates[scan->request.n_column_predicates++] =
+                ny_predicate_to_wire(predicate, column_of(scan, predicate->column_id), &scan->arena, &is_exact);
         if (!is_exact) NY_PUSH(scan->rechecks, (recheck){*predicate, slot_for(scan, predicate->column_id)});
     }
     return NY_OK;
@@ -67,6 +74,13 @@ static ny_code add_predicates(ny_remote_scan *scan, const ny_scan_spec *spec, ny
 
 static ProtobufCBinaryData keep_key(ny_remote_scan *scan, ny_slice key) {
     return (ProtobufCBinaryData){key.size, ny_arena_copy(&scan->arena, key.data, key.size)};
+}
+
+/* A user with rights to columns alone may count rows only by reading one of those. */
+static void project_any_column(ny_remote_scan *scan) {
+    const ny_schema *schema = scan->table->schema;
+    for (uint32_t c = 0; scan->slots.count == 0 && c < schema->column_count; c++)
+        if (ny_table_view_find(&scan->view, schema->columns[c].id)) (void)slot_for(scan, schema->columns[c].id);
 }
 
 static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_status *status) {
@@ -86,6 +100,7 @@ static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_
     scan->slot_ids = ny_arena_alloc(&scan->arena, slots_max * sizeof *scan->slot_ids);
     request->projected_columns = (Kudu__ColumnSchemaPB **)ny_arena_alloc(&scan->arena, slots_max * sizeof(void *));
     for (uint32_t i = 0; i < spec->column_count; i++) NY_PUSH(scan->projection, slot_for(scan, spec->column_ids[i]));
+    if (!scan->view.selects_table) project_any_column(scan);
     return add_predicates(scan, spec, status);
 }
 
@@ -94,6 +109,7 @@ ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_s
     *out = NULL;
     ny_remote_scan *scan = NY_NEW(ny_remote_scan);
     scan->table = ny_table_retain(table);
+    scan->view = ny_authz_view(remote, table, &scan->arena);
     ny_code code = build_request(scan, spec, status);
     scan->row_bound = NY_ROW_BOUND_UNKNOWN;
     if (code == NY_OK && !spec->ordered)

@@ -4,6 +4,7 @@
 
 #include <sys/queue.h>
 
+#include "auth/access/view.h"
 #include "catalog/definition.h"
 #include "client/remote/login.h"
 #include "client/remote/remote.h"
@@ -137,6 +138,9 @@ NY_MUST_USE ny_code ny_locations_list_servers(ny_remote *remote, const ny_id *ta
 /* Authorization tokens. Each is NULL where the master gives none. */
 void ny_authz_remember(ny_remote *remote, const ny_id *table_id, const Kudu__Security__SignedTokenPB *token);
 Kudu__Security__SignedTokenPB *ny_authz_token(ny_remote *remote, const ny_id *table_id, ny_arena *arena);
+/* What the token shows of the table, for planning a scan that servers will allow. The whole, if it does not say. */
+ny_table_view ny_authz_view(ny_remote *remote, const ny_table *table, ny_arena *arena);
+bool ny_authz_masks_key(const ny_table_view *view, const ny_schema *schema, uint32_t column_id);
 /* After a server has refused the token of the latest attempt: fetches a new one, unless that has been done since. */
 NY_MUST_USE ny_code ny_authz_renew(const ny_attempts *refused, const ny_id *table_id, ny_status *status);
 
