@@ -28,6 +28,7 @@ final class Interop {
         parts.put("clock-jump", () -> TimeCases.clockJump(folder.resolve("clock")));
         parts.put("feed-server", () -> FeedSite.runCases(folder.resolve("feed"), 1));
         parts.put("feed-cluster", () -> FeedSite.runCases(folder.resolve("feed-cluster"), 3));
+        parts.put("policies", () -> PolicyCases.run(folder.resolve("policies")));
         parts.put("old-client", () -> oldClient(folder.resolve("old")));
         parts.put("seeds", () -> seeds(folder, Long.parseLong(arguments[1]), Long.parseLong(arguments[2])));
         runAndExit(parts, arguments[3]);
