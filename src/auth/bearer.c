@@ -33,5 +33,8 @@ ny_code ny_token_verify_bearer(ny_token_keys *keys, ny_slice text, int64_t now_s
     if (!token) return ny_fail(status, NY_NOT_AUTHORIZED, "the token is malformed");
     ny_code code = ny_token_verify(keys, token, NY_AUTHN_TOKEN, now_sec, out, status);
     kudu__security__signed_token_pb__free_unpacked(token, NULL);
-    return code;
+    if (code != NY_OK || !(*out)->contents->authn->is_unproven) return code;
+    ny_token_release(*out);
+    *out = NULL;
+    return ny_fail(status, NY_NOT_AUTHORIZED, "the token was given for a name that was only claimed");
 }

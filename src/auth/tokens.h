@@ -42,6 +42,6 @@ NY_MUST_USE ny_code ny_token_sign(ny_token_keys *keys, const Kudu__Security__Tok
 /* For "Authorization: Bearer": NY_BEARER_PREFIX, by which it is told from a JWT, and the SignedTokenPB in base64. */
 #define NY_BEARER_PREFIX "nyala_"
 void ny_token_put_bearer(const Kudu__Security__SignedTokenPB *token, ny_buffer *out);
-/* As ny_token_verify, for an authentication token in that form. */
+/* As ny_token_verify, for an authentication token in that form. One that rests on SASL PLAIN is refused. */
 NY_MUST_USE ny_code ny_token_verify_bearer(ny_token_keys *keys, ny_slice text, int64_t now_sec, const ny_token **out,
                                            ny_status *status);

@@ -155,6 +155,24 @@ static void a_bearer_token_is_the_same_token(void **state) {
     end(&self);
 }
 
+/* Anyone could get one while authentication was optional, and it outlasts the change to required. */
+static void a_token_for_a_claimed_name_is_no_bearer_token(void **state) {
+    (void)state;
+    ny_status status;
+    cluster self = found();
+    Kudu__Security__SignedTokenPB *claimed = NULL;
+    assert_ok(ny_token_sign_authn(self.master, "ann", false, START_SEC, 1, &self.arena, &claimed, &status));
+    ny_buffer text = {0};
+    ny_token_put_bearer(claimed, &text);
+    const ny_token *token = NULL;
+    assert_int_equal(ny_token_verify_bearer(self.server, ny_buffer_slice(&text), START_SEC, &token, &status),
+                     NY_NOT_AUTHORIZED);
+    assert_null(token);
+    assert_non_null(strstr(status.message, "only claimed"));
+    ny_buffer_free(&text);
+    end(&self);
+}
+
 /* The server hears of each keyring one step late, and a step may be most of a turn. */
 static void rotation_never_refuses_a_live_token(void **state) {
     (void)state;
@@ -293,6 +311,7 @@ int main(void) {
         cmocka_unit_test(any_change_to_a_token_is_refused_even_once_it_is_known),
         cmocka_unit_test(a_signed_token_must_still_make_sense),
         cmocka_unit_test(a_bearer_token_is_the_same_token),
+        cmocka_unit_test(a_token_for_a_claimed_name_is_no_bearer_token),
         cmocka_unit_test(rotation_never_refuses_a_live_token),
         cmocka_unit_test(the_keyring_recovers_from_outages_and_jumps_of_the_clock),
         cmocka_unit_test(certificates_survive_the_renewal_of_their_authority),
