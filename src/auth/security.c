@@ -91,12 +91,11 @@ ny_audience ny_security_audiences(ny_security *self, const char *user, ny_login_
     bool is_issued = settings->has_credentials && how == NY_BY_TOKEN;
     if (is_issued && strcmp(user, NY_CREDENTIALS_SERVICE_USER) == 0) return NY_FOR_USERS | NY_FOR_ADMINS;
     ny_identity own = ny_security_self(self);
-    bool is_own_user = strcmp(user, own.user) == 0 && !(is_issued && !own.is_proven);
+    bool is_own_user = strcmp(user, own.user) == 0 && how != NY_BY_JWT && !(is_issued && !own.is_proven);
     ny_audience audiences = is_own_user || acl_admits(settings->user_acl, user) ? NY_FOR_USERS : 0;
-    if (settings->superuser_acl[0] ? acl_admits(settings->superuser_acl, user) : is_own_user && how != NY_BY_JWT)
+    if (settings->superuser_acl[0] ? acl_admits(settings->superuser_acl, user) : is_own_user)
         audiences |= NY_FOR_USERS | NY_FOR_ADMINS;
-    if (is_own_user && how != NY_BY_JWT && (how != NY_BY_TOKEN || NY_PLANTED("token_makes_a_server")))
-        audiences |= NY_FOR_SERVERS;
+    if (is_own_user && (how != NY_BY_TOKEN || NY_PLANTED("token_makes_a_server"))) audiences |= NY_FOR_SERVERS;
     return audiences;
 }
 

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "auth/authority.h"
+#include "auth/private_file.h"
 #include "auth/security_state.h"
 #include "auth/tls_context.h"
 #include "os/command.h"
@@ -76,11 +77,13 @@ static ny_code read_demand(const char *name, const char *value, ny_demand *out, 
 
 static ny_code read_settings(const ny_flags *flags, flag_survey survey, ny_security_settings *out, ny_status *status) {
     ny_demand usual = survey.has_credentials ? NY_REQUIRED : NY_OPTIONAL;
+    /* Calls that go in clear after the handshake can be read, and taken over, by whoever holds a local port. */
+    bool encrypts_loopback = flags->rpc_encrypt_loopback_connections || survey.has_credentials;
     *out = (ny_security_settings){.is_on = survey.is_on,
                                   .has_credentials = survey.has_credentials,
                                   .authentication = usual,
                                   .encryption = usual,
-                                  .encrypts_loopback = flags->rpc_encrypt_loopback_connections,
+                                  .encrypts_loopback = encrypts_loopback,
                                   .user_acl = flags->user_acl,
                                   .superuser_acl = flags->superuser_acl,
                                   .trusted_subnets = flags->trusted_subnets,
@@ -126,6 +129,10 @@ static ny_code load_authorities(ny_security *self, ny_os *os, const char *path, 
 }
 
 static ny_code load_own_certificate(ny_security *self, ny_os *os, const ny_flags *flags, ny_status *status) {
+    if (ny_private_file_check(flags->rpc_private_key_file, flags->allow_world_readable_credentials, status) != NY_OK) {
+        ny_status_prefix(status, "--rpc_private_key_file %s", flags->rpc_private_key_file);
+        return status->code;
+    }
     ny_buffer chain = {0}, key = {0}, password = {0};
     ny_code code = ny_path_read_all(os, flags->rpc_certificate_file, PEM_BYTES_MAX, &chain, status);
     if (code == NY_OK) code = ny_path_read_all(os, flags->rpc_private_key_file, PEM_BYTES_MAX, &key, status);

@@ -143,17 +143,22 @@ static ny_code shake_hands(turn *self, ny_slice input) {
                                           : ny_fail(self->status, NY_NOT_AUTHORIZED, "a TLS flight is cut short");
 }
 
-static ny_code choose_mechanism(turn *self, unsigned mechanisms) {
+/* Only TLS binds a Kerberos login to its connection. Without it, a false server could pass the login on to a real one.
+ */
+static ny_code choose_mechanism(turn *self, unsigned mechanisms, bool has_tls) {
     ny_login *login = self->login;
     ny_kerberos *kerberos = ny_security_kerberos(login->security);
     bool has_plain = mechanisms & NY_WAY(NY_BY_PLAIN), has_kerberos = mechanisms & NY_WAY(NY_BY_KERBEROS);
-    if (has_kerberos && self->settings->authentication != NY_DISABLED && kerberos && ny_kerberos_can_log_in(kerberos))
-        login->way = NY_BY_KERBEROS;
+    bool may_use_kerberos = has_kerberos && has_tls && self->settings->authentication != NY_DISABLED;
+    if (may_use_kerberos && kerberos && ny_kerberos_can_log_in(kerberos)) login->way = NY_BY_KERBEROS;
     else if (has_plain && (self->settings->authentication != NY_REQUIRED || NY_PLANTED("fall_back_to_plain")))
         login->way = NY_BY_PLAIN;
     else if (has_plain)
         return ny_fail(self->status, NY_NOT_AUTHORIZED,
                        "authentication is required here, but the server has not proven who it is");
+    else if (!has_tls)
+        return ny_fail(self->status, NY_NOT_AUTHORIZED,
+                       "the server asks for authentication without TLS, so someone may be between");
     else
         return ny_fail(self->status, NY_NOT_AUTHORIZED, "the server requires authentication, but %s",
                        has_kerberos ? "there is no Kerberos ticket: run kinit" : "by no means that Nyala knows");
@@ -162,7 +167,7 @@ static ny_code choose_mechanism(turn *self, unsigned mechanisms) {
 
 static ny_code take_choice(turn *self, ny_offer theirs, bool has_tls) {
     unsigned ways = theirs.ways & self->login->offered;
-    if (ways & NY_WAY(NY_BY_PLAIN)) return choose_mechanism(self, theirs.mechanisms);
+    if (ways & NY_WAY(NY_BY_PLAIN)) return choose_mechanism(self, theirs.mechanisms, has_tls);
     if (ways == 0 || !has_tls)
         return ny_fail(self->status, NY_NOT_AUTHORIZED,
                        "the server requires authentication in a way that was not offered, or without TLS");
@@ -201,7 +206,7 @@ static ny_code finish_kerberos(turn *self, const ny_negotiation *success) {
     ny_login *login = self->login;
     if (success->step != NY_STEP(SASL_SUCCESS) || !ny_gssapi_is_done(login->gssapi))
         return ny_fail(self->status, NY_NOT_AUTHORIZED, "the server has cut the Kerberos exchange short");
-    ny_code code = login->tls ? check_channel(self, ny_field_slice(success->channel_bindings)) : NY_OK;
+    ny_code code = check_channel(self, ny_field_slice(success->channel_bindings));
     ny_buffer wrapped = {0};
     if (code == NY_OK && success->has_nonce)
         code = ny_gssapi_wrap(login->gssapi, ny_field_slice(success->nonce), &wrapped, self->status);

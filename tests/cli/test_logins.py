@@ -139,6 +139,16 @@ def test_credentials_are_not_traded_for_an_open_server(tmp_path, issuer):
             assert "cannot connect" in run_nyala("sql", f"kudu://{server.address}", *options, "from t", code=1).stderr
 
 
+def test_a_ticket_is_not_used_without_tls(tmp_path, kdc):
+    """Whoever offers no TLS could pass the login on, as its own, to a server that does."""
+    command = [BINARY, "serve", tmp_path / "db", "--master-port=0", "--tserver-port=0", *kdc.server_flags()]
+    with Server(
+        [*command, "--rpc_encryption=disabled", "--user_acl=alice"], tmp_path / "db", kdc.environment
+    ) as server:
+        said = run_nyala("sql", f"kudu://{server.address}", "show tables", env=kdc.kinit("alice"), code=1).stderr
+        assert "is not in --user_acl" in said
+
+
 def test_keys_come_only_from_a_trusted_issuer_and_follow_it(tmp_path, kdc):
     with Issuer(tmp_path / "issuer", is_https=True) as issuer:
         url = issuer.url.replace("://", "://me:hush@")

@@ -11,6 +11,7 @@ import pytest
 from conftest import BINARY, run_nyala
 from issuing import openssl
 from kerberos import Kdc
+from securing import BY_TOKEN, NEGOTIATE, Connection, Credentials
 from serving import (
     REAL_KUDU_FLAGS,
     Server,
@@ -23,7 +24,9 @@ from serving import (
     tablet_server_of,
     wait_until,
 )
+from wire import field
 
+TLS, TLS_AUTHENTICATION_ONLY = 2, 3
 ENCRYPTED = ["--rpc_encryption=required", "--rpc_encrypt_loopback_connections"]
 ONLY_1_2 = "--rpc_tls_excluded_protocols=TLSv1.3"
 FILL = """create table plans (k bigint primary key, s string);
@@ -74,6 +77,20 @@ def test_loopback_stays_clear_unless_asked(tmp_path):
         assert is_readable_on_the_wire(server)
 
 
+def test_credentials_encrypt_loopback_on_both_sides(tmp_path):
+    credentials = Credentials(tmp_path)
+    with serve(tmp_path / "db", f"--credentials={credentials.path}") as server:
+        with contextlib.closing(Connection(server.address, credentials.trusting())) as link:
+            link.socket.sendall(b"hrpc\x09\0\0")
+            offer = b"".join(field(1, feature) for feature in (TLS, TLS_AUTHENTICATION_ONLY))
+            features = link.negotiate(NEGOTIATE, offer + field(7, field(BY_TOKEN, b"")))[1]
+        assert TLS in features and TLS_AUTHENTICATION_ONLY not in features
+        with tapped(server.address) as (address, heard):
+            run_nyala("sql", f"kudu://{address}", "select 1", "--credentials", credentials.file_of("alice"))
+        assert field(1, TLS) in heard[:40] and field(1, TLS_AUTHENTICATION_ONLY) not in heard[:40]
+        assert b"alice" not in heard
+
+
 def test_nyalas_client_works_with_kudu_over_both_versions(tmp_path):
     with contextlib.ExitStack() as servers:
 
@@ -117,6 +134,7 @@ class Authority:
         self.folder = folder
         self.root = self.certify("root", "/CN=root")
         self.middle = self.certify("middle", "/CN=middle", issuer="root")
+        self.certify("open", "/CN=open").with_suffix(".key").chmod(0o644)
 
     def certify(self, name, subject, issuer=None, key=("ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc")):
         path = self.folder / name
@@ -178,6 +196,7 @@ def test_servers_with_a_keytab_ignore_the_name_in_their_certificate(tmp_path, ce
         ("--rpc_private_key_password_cmd=echo sesam", "its password is wrong"),
         ("--rpc_private_key_password_cmd=false sesame", "the command of --rpc_private_key_password_cmd has failed"),
         ("--rpc_private_key_file={folder}/root.key", "the key is not the certificate's"),
+        ("--rpc_private_key_file={folder}/open.key", "open.key: anyone can read it"),
         ("--rpc_ca_certificate_file={folder}/server.key", "not certificates"),
         ("--rpc_ca_certificate_file={folder}/middle.pem", "cannot be verified"),
         ("--rpc_ca_certificate_file=", "give all of"),

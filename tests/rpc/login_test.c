@@ -92,7 +92,8 @@ static void audiences_follow_the_lists_and_the_proof(void **state) {
         {"", "", SERVICE_USER, NY_BY_KERBEROS, NY_FOR_ALL},
         {"", "alice", SERVICE_USER, NY_BY_KERBEROS, SERVER},
         {"", "alice", SERVICE_USER, NY_BY_TOKEN, USER},
-        {"", "", SERVICE_USER, NY_BY_JWT, USER},
+        {"*", "", SERVICE_USER, NY_BY_JWT, USER},
+        {"alice", "", SERVICE_USER, NY_BY_JWT, 0},
     };
     for (size_t i = 0; i < NY_COUNT(cases); i++) {
         ny_security *server = SETTINGS(.is_on = true, .user_acl = cases[i].users, .superuser_acl = cases[i].admins);
@@ -200,6 +201,8 @@ static void a_client_is_not_talked_down(void **state) {
             .server = SETTINGS(.is_on = true));
     REFUSED(NY_RPC_NO_ERROR, "without TLS", bearer(SETTINGS(0), "alice", true),
             .server = member(SETTINGS(.is_on = true)), FORGED(1, .ways = TOKEN));
+    REFUSED(NY_RPC_NO_ERROR, "someone may be between", SETTINGS(0), .server = SETTINGS(.is_on = true),
+            FORGED(1, .ways = SASL, .mechanisms = NY_WAY(NY_BY_KERBEROS)));
     REFUSED(NY_RPC_NO_ERROR, "not offered", SETTINGS(0), .server = member(SETTINGS(.is_on = true)),
             FORGED(1, .has_tls = true, .ways = TOKEN));
     assert_true(ADMITTED(SETTINGS(0), .server = SETTINGS(.is_on = true),

@@ -1,11 +1,10 @@
 /* A process's own Kerberos login: from a keytab, with its renewal, or from the user's ticket cache. */
 #include <ctype.h>
-#include <errno.h>
 #include <netdb.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "auth/kerberos/internal.h"
+#include "auth/private_file.h"
 #include "runtime/log.h"
 
 enum { SECOND_MICROS = 1000000, RETRY_MICROS = SECOND_MICROS };
@@ -116,11 +115,8 @@ static ny_code read_principal(ny_kerberos *kerberos, const char *pattern, ny_sta
 }
 
 static ny_code check_keytab(const ny_kerberos *kerberos, const ny_keytab_settings *settings, ny_status *status) {
-    struct stat file;
-    if (stat(settings->keytab_file, &file) != 0) return ny_fail(status, NY_NOT_FOUND, "%s", strerror(errno));
-    if ((file.st_mode & S_IROTH) && !settings->allows_world_readable_keytab)
-        return ny_fail(status, NY_INVALID_ARGUMENT,
-                       "anyone can read it; run chmod o-r on it, or give --allow_world_readable_credentials");
+    if (ny_private_file_check(settings->keytab_file, settings->allows_world_readable_keytab, status) != NY_OK)
+        return status->code;
     krb5_keytab keytab = NULL;
     krb5_keytab_entry entry = {0};
     krb5_error_code error = krb5_kt_resolve(kerberos->context, kerberos->keytab, &keytab);

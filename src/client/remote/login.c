@@ -41,7 +41,7 @@ static ny_code create_security(const ny_login_options *options, ny_security **ou
     bool is_demanding = options->requires_security || options->credentials_file || options->jwt_file;
     ny_security_settings settings = {.authentication = is_demanding ? NY_REQUIRED : NY_OPTIONAL,
                                      .encryption = is_demanding ? NY_REQUIRED : NY_OPTIONAL,
-                                     .encrypts_loopback = options->requires_security};
+                                     .encrypts_loopback = is_demanding};
     ny_code code = ny_security_create(&settings, out, status);
     if (code != NY_OK) return code;
     ny_security_set_kerberos(*out,
