@@ -4,6 +4,7 @@
 #include "cluster/master_state.h"
 
 enum { SPREADING_MAX = 256 }; /* Changes beyond these are not timed. */
+enum { CREATION_SECONDS_MAX = 30 };
 
 const ny_histogram *ny_cluster_round_trips(const ny_cluster *cluster) {
     return &cluster->round_trips;
@@ -84,4 +85,16 @@ size_t ny_master_catalog_bytes(ny_master *master) {
     }
     ny_mutex_unlock(&master->mutex);
     return bytes;
+}
+
+bool ny_master_is_in_passing(ny_master *master, const ny_table *table, uint32_t tablet) {
+    ny_mutex_lock(&master->mutex);
+    const ny_lead *lead = ny_master_lead_locked(master);
+    const ny_tracked_tablet *tracked =
+        lead ? ny_id_map_find(&lead->tablets, &ny_table_stored(table)->tablet_ids[tablet]) : NULL;
+    bool is_dropped = lead && (!tracked || !tracked->table);
+    bool is_new =
+        tracked && !tracked->is_ready && ny_master_now(master) < tracked->led_micros + NY_SECONDS(CREATION_SECONDS_MAX);
+    ny_mutex_unlock(&master->mutex);
+    return is_dropped || is_new;
 }

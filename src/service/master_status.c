@@ -38,7 +38,7 @@ static void describe_table(const ny_master_state *self, const ny_table *table, c
     out->tablet_count = table->partitioning.tablet_count;
     uint32_t counts[NY_TABLET_CONDITION_COUNT] = {0};
     ny_table_count_conditions(self->master, self->server->node, servers, table, counts);
-    out->unavailable_count = counts[NY_TABLET_UNAVAILABLE];
+    out->unavailable_count = counts[NY_TABLET_UNAVAILABLE] + counts[NY_TABLET_STARTING];
     out->under_replicated_count = counts[NY_TABLET_UNDER_REPLICATED];
     out->moving_count = counts[NY_TABLET_MOVING];
 }

@@ -1,5 +1,6 @@
 #include "service/tablet_condition.h"
 
+#include "cluster/measure.h"
 #include "service/master_state.h"
 
 /* A node that is alone sends its master no reports, so it is asked. */
@@ -14,7 +15,12 @@ static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_tablet_lo
 ny_tablet_condition ny_tablet_find_condition(ny_master *master, ny_node *node, const ny_server_states *servers,
                                              const ny_table *table, uint32_t tablet, ny_tablet_location *location) {
     ny_status status;
-    if (ny_master_locate(master, table, tablet, location, &status) != NY_OK) location->count = 0;
+    if (ny_master_locate(master, table, tablet, location, &status) != NY_OK) {
+        location->count = 0;
+        if (ny_master_is_in_passing(master, table, tablet)) return NY_TABLET_STARTING;
+        /* It may have become ready between the two questions. */
+        if (ny_master_locate(master, table, tablet, location, &status) != NY_OK) location->count = 0;
+    }
     note_own_failure(node, &table->tablet_ids[tablet], location);
     uint32_t voters = 0, live_voters = 0;
     bool is_led = false;

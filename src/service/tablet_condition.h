@@ -5,6 +5,7 @@
 
 typedef enum {
     NY_TABLET_HEALTHY,
+    NY_TABLET_STARTING,         /* It is being created, for half a minute at most, or has just been dropped. */
     NY_TABLET_MOVING,           /* It has more members than its replication factor. */
     NY_TABLET_UNDER_REPLICATED, /* It has fewer voters than that on servers that are up. */
     NY_TABLET_UNAVAILABLE,      /* It has no leader, or no majority on those. */

@@ -3,12 +3,14 @@
 import json
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, quote, urlsplit
 
 import pytest
 from browsing import ODD_NAME, Document, create_odd_table, facts, fetch, read_page, site_of
 from clustering import kudu_cluster
 from conftest import run_nyala
+from scraping import create, role_metrics
 from serving import serve, wait_until
 from wire import call, describe_table, field
 
@@ -219,6 +221,22 @@ def test_a_failed_disk_is_named(tmp_path):
         assert f"Needs attention{tmp_path}/b has failed on {server.address}" in read_page(server, "/").text
         worst = read_page(server, "/disks").rows[0]
         assert worst[0].startswith(f"{tmp_path}/b") and worst[1] == "failed"
+
+
+def test_a_new_table_is_starting_and_not_unavailable(tmp_path):
+    with kudu_cluster(tmp_path, 1, 1, "--webserver_port=0") as cluster, ThreadPoolExecutor() as pool:
+        master, holder = cluster.nodes[0].server, cluster.nodes[1]
+        holder.pause()
+        creation = pool.submit(cluster.sql, create("new", 4))
+        try:
+            (table,) = wait_until(lambda: facts(master, "tables")["tables"], "the table is in the catalog")
+            counted = role_metrics(master, "master")["tablets_unavailable"]
+        finally:
+            holder.resume()
+        assert (table["condition"], table["starting_tablets"], table["unavailable_tablets"]) == ("starting", 4, 0)
+        assert counted == 0
+        creation.result()
+        wait_until(lambda: facts(master, "cluster")["healthy_tablets"] == 4, "its tablets run")
 
 
 def test_health_names_what_is_wrong(cluster, master, tserver):

@@ -7,6 +7,7 @@ static const struct {
     const char *name, *count_key;
 } conditions[] = {
     [NY_TABLET_HEALTHY] = {"healthy", "healthy_tablets"},
+    [NY_TABLET_STARTING] = {"starting", "starting_tablets"},
     [NY_TABLET_MOVING] = {"moving", "moving_tablets"},
     [NY_TABLET_UNDER_REPLICATED] = {"under-replicated", "under_replicated_tablets"},
     [NY_TABLET_UNAVAILABLE] = {"unavailable", "unavailable_tablets"},

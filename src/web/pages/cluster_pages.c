@@ -89,7 +89,8 @@ const ny_page ny_masters_page = {
 
 /* How many tablets are in the table's worst condition, and whether it has been dropped. */
 static void put_condition(ny_html *html, const json_t *table) {
-    static const char *const keys[] = {"unavailable_tablets", "under_replicated_tablets", "moving_tablets"};
+    static const char *const keys[] = {"unavailable_tablets", "under_replicated_tablets", "moving_tablets",
+                                       "starting_tablets"};
     ny_html_badge(html, ny_json_get_text(table, "condition"));
     size_t worst = 0;
     while (worst < NY_COUNT(keys) && ny_json_get_count(table, keys[worst]) == 0) worst++;
