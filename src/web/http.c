@@ -197,10 +197,19 @@ static void handle(void *context) {
     ny_queue_post(request->server->loop, on_handled, request);
 }
 
+/* Pages wait seconds for a server that hangs, and that is when a scrape must not time out behind them. */
+static ny_http_request *next_to_handle(const ny_http_server *server) {
+    if (server->handling_count < server->limits.threads_max) return oldest_in(server, NY_HTTP_QUEUED);
+    for (size_t i = 0; server->handling_count == server->limits.threads_max && i < server->requests.count; i++) {
+        ny_http_request *request = server->requests.items[i];
+        if (request->stage == NY_HTTP_QUEUED && request->route->traits & NY_HTTP_METRICS) return request;
+    }
+    return NULL;
+}
+
 static void start_handlers(ny_http_server *server) {
-    const ny_http_limits *limits = &server->limits;
-    while (server->handling_count < limits->threads_max && server->held_bytes <= limits->reply_bytes_max) {
-        ny_http_request *request = oldest_in(server, NY_HTTP_QUEUED);
+    while (server->held_bytes <= server->limits.reply_bytes_max) {
+        ny_http_request *request = next_to_handle(server);
         if (!request) return;
         enter(request, NY_HTTP_HANDLING);
         server->handling_count++;
@@ -322,7 +331,7 @@ ny_code ny_http_start(ny_os *os, const ny_address *address, const ny_http_limits
     ny_mutex_init(&server->mutex);
     ny_condition_init(&server->changed, os);
     server->loop = ny_queue_create_loop(os, "http");
-    server->handlers = ny_pool_create_waiting(os, "page", limits->threads_max);
+    server->handlers = ny_pool_create_waiting(os, "page", limits->threads_max + 1);
     server->timer = ny_timer_create(server->loop, advance, server);
     ny_queue_post(server->loop, watch_events, server);
     *out = server;

@@ -52,6 +52,7 @@ typedef ny_code ny_http_handler(void *context, ny_http_request *request, ny_http
 enum {
     NY_HTTP_QUICK = 1, /* Runs on the sockets' thread, so it is answered however busy the others are. It never waits. */
     NY_HTTP_POST = 2,  /* Takes POST as well as GET and HEAD. */
+    NY_HTTP_METRICS = 8, /* Shows only metrics. One thread beyond threads_max is kept for these. */
 };
 
 typedef struct {

@@ -57,7 +57,8 @@ static ny_code count(void *context, ny_http_request *request, ny_http_reply *rep
 }
 
 static const ny_http_route routes[] = {
-    {"/echo*", echo, NY_HTTP_POST}, {"/quick", echo, NY_HTTP_QUICK}, {"/linger", linger, 0}, {"/count", count, 0}, {0}};
+    {"/echo*", echo, NY_HTTP_POST}, {"/quick", echo, NY_HTTP_QUICK},     {"/linger", linger, 0},
+    {"/count", count, 0},           {"/metrics", echo, NY_HTTP_METRICS}, {0}};
 
 static ny_http_limits patient_limits(void) {
     ny_http_limits limits = ny_http_default_limits();
@@ -251,7 +252,7 @@ static void silent_connections_keep_nobody_out(void **state) {
     ny_http_stop(self.server);
 }
 
-static void busy_handlers_hold_up_neither_quick_routes_nor_the_stop(void **state) {
+static void busy_handlers_hold_up_no_quick_route_no_scrape_and_no_stop(void **state) {
     (void)state;
     ny_http_limits limits = patient_limits();
     limits.threads_max = 2;
@@ -261,8 +262,9 @@ static void busy_handlers_hold_up_neither_quick_routes_nor_the_stop(void **state
     for (size_t i = 0; i < NY_COUNT(clients); i++) clients[i] = open_with(&self, "GET /linger HTTP/1.0\r\n\r\n");
     await_value(&self.handled_count, limits.threads_max);
     expect(open_with(&self, "GET /quick HTTP/1.0\r\n\r\n"), " 200 ");
+    expect(open_with(&self, "GET /metrics HTTP/1.0\r\n\r\n"), " 200 ");
     ny_http_stop(self.server);
-    assert_int_equal(self.handled_count, limits.threads_max + 1);
+    assert_int_equal(self.handled_count, limits.threads_max + 2);
     for (size_t i = 0; i < NY_COUNT(clients); i++) expect(clients[i], "");
 }
 
@@ -275,7 +277,7 @@ int main(void) {
         cmocka_unit_test(a_reply_that_is_not_taken_is_dropped),
         cmocka_unit_test(handlers_wait_while_replies_hold_too_much),
         cmocka_unit_test(silent_connections_keep_nobody_out),
-        cmocka_unit_test(busy_handlers_hold_up_neither_quick_routes_nor_the_stop),
+        cmocka_unit_test(busy_handlers_hold_up_no_quick_route_no_scrape_and_no_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

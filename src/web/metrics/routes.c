@@ -91,10 +91,10 @@ static ny_code serve_definitions(void *context, ny_http_request *request, ny_htt
 }
 
 const ny_http_route ny_metric_routes[] = {
-    {"/metrics", ny_serve_kudu_json, 0},
-    {"/jsonmetricz", ny_serve_kudu_json, 0},
-    {"/metrics_prometheus", ny_serve_kudu_prometheus, 0},
-    {"/prometheus", ny_serve_prometheus, 0},
+    {"/metrics", ny_serve_kudu_json, NY_HTTP_METRICS},
+    {"/jsonmetricz", ny_serve_kudu_json, NY_HTTP_METRICS},
+    {"/metrics_prometheus", ny_serve_kudu_prometheus, NY_HTTP_METRICS},
+    {"/prometheus", ny_serve_prometheus, NY_HTTP_METRICS},
     {"/api/history", serve_history, 0},
     {"/api/metric-definitions", serve_definitions, 0},
     {0},
