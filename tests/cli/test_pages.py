@@ -112,8 +112,9 @@ def test_lists_are_filtered_sorted_and_cut(tserver):
 
 def test_facts_agree_with_the_workload(cluster, tserver):
     wait_until(lambda: facts(tserver, "cluster")["rows"] == 1234, "the master has heard of all rows")
+    wait_until(lambda: facts(tserver, "health")["verdict"] == "healthy", "it is healthy")
     health = facts(tserver, "health")
-    assert (health["verdict"], health["table_count"], health["tablet_count"]) == ("healthy", 2, 106)
+    assert (health["table_count"], health["tablet_count"]) == (2, 106)
     replicas = [replica for node in cluster.nodes for replica in facts(node.server, "tablets")["tablets"]]
     assert len(replicas) == 106 and sum(replica["rows"] for replica in replicas) == 1234
     assert [row[4] for row in read_page(tserver, "/tables?q=many").rows] == ["1,234"]
@@ -192,7 +193,7 @@ def test_get_saves_nothing(master):
 def test_a_dashboard_outlasts_its_server(tmp_path):
     with serve(tmp_path / "db") as server:
         assert save(server, "mine", [CHART])[0] == 200
-        assert facts(server, "health")["verdict"] == "healthy"
+        wait_until(lambda: facts(server, "health")["verdict"] == "healthy", "it is healthy")
         server.kill()
     run_nyala("sql", tmp_path / "db", "show tables")
     with serve(tmp_path / "db") as server:

@@ -5,8 +5,8 @@
 
 typedef enum { WARNING, CRITICAL } severity;
 
-/* Takes the text. `server` is the one that it is about, or NULL. */
-static void add_problem(json_t *health, severity level, const char *kind, const json_t *server, char *text) {
+/* Takes the text. `server` is the one that it is about, or NULL. Returns the row, borrowed. */
+static json_t *add_problem(json_t *health, severity level, const char *kind, const json_t *server, char *text) {
     const char *name = level == CRITICAL ? "critical" : "warning";
     json_t *problems = json_object_get(health, "problems"), *row = json_object();
     json_array_insert_new(problems, level == CRITICAL ? 0 : json_array_size(problems), row);
@@ -16,6 +16,7 @@ static void add_problem(json_t *health, severity level, const char *kind, const 
     ny_json_set_text(row, "text", text);
     if (strcmp(ny_json_get_text(health, "verdict"), "critical") != 0) ny_json_set_text(health, "verdict", name);
     free(text);
+    return row;
 }
 
 static void judge_tablets(json_t *health) {
@@ -41,6 +42,12 @@ static void judge_server(json_t *health, const json_t *server, const ny_facts_qu
         add_problem(health, WARNING, "disk", server,
                     ny_format("%s %s", ny_json_get_text(json_array_get(disks, i), "path"),
                               strcmp(state, "full") == 0 ? "is full" : "has failed"));
+    }
+    const json_t *findings = json_object_get(answer->facts, "slowness");
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i);
+        json_t *row = add_problem(health, WARNING, "slowness", server, ny_strdup(ny_json_get_text(finding, "text")));
+        ny_json_set_text(row, "remedy", ny_json_get_text(finding, "remedy"));
     }
 }
 

@@ -4,12 +4,11 @@
 
 #include "disk/room.h"
 #include "node/inspect.h"
+#include "node/measure.h"
 #include "runtime/log.h"
 #include "service/facts/topics.h"
 
 static void add_disks(ny_node *node, json_t *out) {
-    static const char *const states[] = {
-        [NY_ROOT_HEALTHY] = "healthy", [NY_ROOT_FULL] = "full", [NY_ROOT_FAILED] = "failed"};
     static const char *const uses[] = {"nothing new", "log", "data", "log and data"};
     ny_root_details details[NY_ROOTS_MAX] = {0};
     ny_node_inspect_roots(node, details);
@@ -17,11 +16,13 @@ static void add_disks(ny_node *node, json_t *out) {
     json_t *rows = ny_json_add_array(out, "disks");
     for (size_t i = 0; i < ny_disk_root_count(disk); i++) {
         const ny_root *root = ny_disk_root(disk, i);
+        ny_directory_metrics metrics;
+        ny_node_measure_root(node, root, &metrics);
         ny_status failure;
         bool works = ny_root_health(root, &failure) == NY_OK;
         json_t *row = ny_json_add_row(rows);
         ny_json_set_text(row, "path", ny_root_path(root));
-        ny_json_set_text(row, "state", states[ny_root_get_state(root)]);
+        ny_json_set_text(row, "state", metrics.is_failed ? "failed" : metrics.is_full ? "full" : "healthy");
         ny_json_set_text(row, "error", works ? NULL : failure.message);
         ny_json_set_text(row, "takes", uses[ny_root_takes(root, NY_ROOT_WAL) + 2 * ny_root_takes(root, NY_ROOT_DATA)]);
         ny_json_set_flag(row, "has_metadata", i == 0);
@@ -49,6 +50,7 @@ ny_code ny_describe_server(const ny_server *server, const json_t *arguments, jso
     ny_json_set_flag(out, "is_quiescing", server->is_quiescing);
     ny_json_set_text(out, "join_error", ny_cluster_check_joined(server->cluster, status) ? status->message : NULL);
     add_disks(server->node, out);
+    json_object_set_new(out, "slowness", ny_facts_find_slowness(server, ny_json_get_text(out, "name")));
     return NY_OK;
 }
 

@@ -227,6 +227,8 @@ static void free_facts(void *context) {
     ny_pool_free(self->changes);
     ny_mutex_destroy(&self->mutex);
     json_decref(self->servers);
+    json_decref(self->vitals);
+    json_decref(self->slowness);
     free(self);
 }
 

@@ -29,8 +29,9 @@ struct ny_facts {
     ny_pool *thread;  /* Its own, so that a server which is swamped with scans can still say so. */
     ny_pool *changes; /* One thread, so that a change finds the catalog as the one before left it. */
 
-    ny_mutex mutex;  /* Guards the rest. */
-    json_t *servers; /* As last had from a leader, or NULL. */
+    ny_mutex mutex;            /* Guards the rest. */
+    json_t *servers;           /* As last had from a leader, or NULL. */
+    json_t *vitals, *slowness; /* The last reading of slowness.c and its findings, or NULL. */
 };
 
 ny_topic_fn ny_describe_server, ny_describe_disks, ny_describe_scans, ny_describe_memory;    /* process.c */
@@ -44,6 +45,7 @@ ny_topic_fn ny_describe_vitals, ny_describe_holds, ny_describe_contact;         
 ny_topic_fn ny_start_trace, ny_take_trace;                                                   /* trace.c */
 
 json_t *ny_facts_recall_servers(const ny_server *server); /* ny_facts_list_servers, as if no master led. */
+json_t *ny_facts_find_slowness(const ny_server *server, const char *name); /* Findings, a few seconds old at most. */
 /* The argument "id". NY_INVALID_ARGUMENT unless it is one. */
 NY_MUST_USE ny_code ny_topic_read_id(const json_t *arguments, ny_id *out, ny_status *status);
 const char *ny_role_name(ny_replica_role role);

@@ -12,6 +12,8 @@ static void put_problem(ny_html *html, const json_t *problem) {
         ny_html_put(html, " on ");
         ny_html_server(html, ny_json_get_text(problem, "server_id"), "/disks", NULL, NULL);
     }
+    const char *remedy = ny_json_get_text(problem, "remedy");
+    if (*remedy) ny_html_put(html, " <small>%s</small>", remedy);
     ny_html_put(html, "</li>");
 }
 

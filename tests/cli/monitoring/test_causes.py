@@ -1,6 +1,7 @@
 """Each cause that `nyala doctor` knows is produced, seen named, and where it can be, mended."""
 
 import contextlib
+import errno
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from browsing import read_page
 from clustering import Cluster, serve_cluster
 from conftest import BINARY, run_nyala
 from diagnosing import await_all_well, diagnose, named
@@ -48,6 +50,10 @@ def repeating(target, statement):
 
 def subjects(findings, *keys):
     return sorted(tuple(finding[key] for key in keys) for finding in findings)
+
+
+def await_on_dashboard(server, *phrases):
+    wait_until(lambda: all(map(read_page(server, "/").text.__contains__, phrases)), f"the dashboard says {phrases}")
 
 
 @pytest.fixture
@@ -162,9 +168,11 @@ def test_a_slow_disk_for_the_log(spread, rule, words):
     node.set_rule(f"{rule} {root}")
     with repeating(target, "upsert into t values (1, 'a')"):
         (finding,) = named(target, "slow-disk", 2)
+        await_on_dashboard(node.server, "Needs attention", f"{root} on {node.address}", words, finding["remedy"])
         node.mend()
     assert (finding["server"], finding["directory"]) == (node.address, str(root)) and words in finding["text"]
     await_all_well(target, 1)
+    await_on_dashboard(node.server, "Healthy")
 
 
 def test_a_slow_disk_for_data_and_the_overload_that_follows(spread):
@@ -173,6 +181,7 @@ def test_a_slow_disk_for_data_and_the_overload_that_follows(spread):
     with repeating(target, "upsert into t select hash(random()) // 2, md5(range::text) from range(100000)"):
         assert subjects(named(target, "slow-disk"), "directory") == [(str(data_of(node)),)]
         (finding,) = named(target, "overload", 2)
+        await_on_dashboard(node.server, f"Writes wait for admission on {node.address}")
         node.mend()
     assert finding["server"] == node.address and "Flushes do not keep up" in finding["remedy"]
     await_all_well(target, 1)
@@ -213,6 +222,17 @@ def test_a_full_disk(tmp_path):
         await_all_well(cluster.target)
 
 
+def test_a_disk_that_refuses_flushes_is_full_though_it_shows_room(spread):
+    """As under a quota, or without inodes."""
+    target, node = spread
+    root = data_of(node)
+    node.fail(root, errno.ENOSPC, "write")
+    with repeating(target, "upsert into t select hash(random()) // 2, md5(range::text) from range(100000)"):
+        assert subjects(named(target, "full-disk"), "directory") == [(str(root),)]
+        await_on_dashboard(node.server, f"{root} is full")
+        node.mend()
+
+
 def test_merge_debt(server):
     target = server.directory
     kudu("master", "set_flag", server.address, "flush_threshold_secs", 0)
@@ -224,6 +244,7 @@ def test_merge_debt(server):
     (finding,) = diagnose(target)
     assert (finding["cause"], finding["table"]) == ("merge-debt", "t")
     assert "9 rowsets" in finding["text"] and "disable_compaction" in finding["remedy"]
+    await_on_dashboard(server, "Table 't' owes", finding["remedy"])
     run_nyala("compact", target)
     assert diagnose(target) == []
 

@@ -1,8 +1,8 @@
 /* Judges one server by its own vitals: its disks, its replicas and the writes that wait. */
 #include <inttypes.h>
 
-#include "cli/doctor/doctor.h"
 #include "column/format.h"
+#include "service/diagnosis.h"
 
 enum {
     SLOW_SYNC_MICROS = 100000,

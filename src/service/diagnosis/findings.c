@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "cli/doctor/doctor.h"
+#include "service/diagnosis.h"
 
 static size_t count_critical(const json_t *findings) {
     size_t count = 0;
