@@ -115,6 +115,8 @@ def test_facts_agree_with_the_workload(cluster, tserver):
     wait_until(lambda: facts(tserver, "health")["verdict"] == "healthy", "it is healthy")
     health = facts(tserver, "health")
     assert (health["table_count"], health["tablet_count"]) == (2, 106)
+    ports = [int(server["name"].split(":")[1]) for server in health["servers"]]
+    assert ports == sorted(ports)
     replicas = [replica for node in cluster.nodes for replica in facts(node.server, "tablets")["tablets"]]
     assert len(replicas) == 106 and sum(replica["rows"] for replica in replicas) == 1234
     assert [row[4] for row in read_page(tserver, "/tables?q=many").rows] == ["1,234"]

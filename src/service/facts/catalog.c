@@ -37,6 +37,16 @@ static const char *state_of(const ny_server_state *server) {
     return server->is_up ? modes[server->mode] : "down";
 }
 
+static const char *name_of(const json_t *server) {
+    return ny_json_get_text(server, "name");
+}
+
+static void insert_by_name(json_t *rows, json_t *row) {
+    size_t at = json_array_size(rows);
+    while (at > 0 && strverscmp(name_of(json_array_get(rows, at - 1)), name_of(row)) > 0) at--;
+    json_array_insert_new(rows, at, row);
+}
+
 static void add_servers(const ny_server *self, const ny_server_states *servers, json_t *out) {
     ny_master_list masters;
     ny_cluster_list_masters(self->cluster, &masters);
@@ -47,8 +57,9 @@ static void add_servers(const ny_server *self, const ny_server_states *servers, 
         for (uint32_t at = 0; at < masters.count; at++)
             if (ny_id_equal(&masters.items[at].id, &server->info.id))
                 catalog_role = ny_role_name(masters.items[at].role);
-        json_t *row = ny_json_add_row(rows);
+        json_t *row = json_object();
         ny_json_set_identity(row, &server->info);
+        insert_by_name(rows, row);
         ny_json_set_text(row, "state", state_of(server));
         ny_json_set_flag(row, "is_up", server->is_up);
         ny_json_set_flag(row, "is_in_maintenance", server->mode == NY_MODE_MAINTENANCE);
