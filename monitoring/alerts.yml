@@ -11,7 +11,7 @@ groups:
           description: "Start it again. Other servers replace its replicas after five minutes, if enough are left."
 
       - alert: NyalaNoLeadingMaster
-        expr: sum(nyala_master_num_raft_leaders) == 0
+        expr: absent(nyala_master_num_raft_leaders == 1)
         for: 30s
         labels: {severity: critical}
         annotations:

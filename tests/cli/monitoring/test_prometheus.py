@@ -80,6 +80,19 @@ def test_promtool_accepts_the_files(programs):
     assert result.returncode == 0 and "rules found" in result.stdout, result.stdout + result.stderr
 
 
+@pytest.mark.parametrize(("leads", "fires"), [("1x20", False), ("0x20", True), ("1 stale", True)])
+def test_no_master_leads_also_when_none_is_left_to_say_so(programs, tmp_path, leads, fires):
+    query = 'count(ALERTS{alertname="NyalaNoLeadingMaster", alertstate="firing"})'
+    case = {
+        "interval": "1m",
+        "input_series": [{"series": "nyala_master_num_raft_leaders", "values": leads}],
+        "promql_expr_test": [{"expr": query, "eval_time": "5m", "exp_samples": [{"labels": "{}", "value": 1}] * fires}],
+    }
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(FILES / "alerts.yml")], "tests": [case]}))
+    result = promtool(programs, "test", "rules", tmp_path / "test.yml")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 def test_promtool_accepts_the_metrics(programs, watched):
     for node in watched[0].nodes:
         for path in ("/prometheus", "/prometheus?by=table"):
