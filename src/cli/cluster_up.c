@@ -38,6 +38,7 @@ typedef struct {
     unsigned count;
     local_node nodes[NODES_MAX];
     ny_buffer masters;
+    ny_address dashboard; /* Its host is empty if there is none. */
 } local_cluster;
 
 static bool is_interrupted(void) {
@@ -183,6 +184,14 @@ static ny_code start_nodes(local_cluster *self, ny_status *status) {
     return code;
 }
 
+/* The last node's, since the user is invited to kill the first. */
+static ny_address find_dashboard(const local_cluster *self, const ny_cluster_summary *summary) {
+    for (size_t i = 0; i < summary->servers.count; i++)
+        if (summary->servers.items[i].master.port == self->nodes[self->count - 1].master_port)
+            return summary->servers.items[i].web;
+    return (ny_address){0};
+}
+
 static bool is_formed(const local_cluster *self, const ny_cluster_summary *summary) {
     unsigned live = 0, staying = 0, voters = 0;
     for (size_t i = 0; i < summary->servers.count; i++) {
@@ -203,6 +212,7 @@ static ny_code await_cluster(local_cluster *self, const char *target, ny_status 
         ny_client_options options = {.interrupted = ny_interrupt_flag()};
         has_formed = (client || ny_client_open(target, &options, &client, status) == NY_OK) &&
                      ny_client_describe_cluster(client, &summary, status) == NY_OK && is_formed(self, &summary);
+        self->dashboard = find_dashboard(self, &summary);
         ny_cluster_summary_free(&summary);
         if (!has_formed) code = pause_while_all_run(self, status);
     }
@@ -212,7 +222,10 @@ static ny_code await_cluster(local_cluster *self, const char *target, ny_status 
 
 static void print_welcome(const local_cluster *self, const char *target) {
     ny_buffer text = {0};
-    ny_put_format(&text, "Serving %s at %s\n\n", self->directory, target);
+    ny_put_format(&text, "Serving %s at %s\n", self->directory, target);
+    if (*self->dashboard.host)
+        ny_put_format(&text, "The dashboard is at http://%s\n", ny_address_format(&self->dashboard).text);
+    ny_put_text(&text, "\n");
     for (const local_node *node = self->nodes; node < self->nodes + self->count; node++)
         ny_put_format(&text, "  " NY_LOOPBACK ":%u  process %d  log %s\n", node->master_port, (int)node->process,
                       node->log_path);

@@ -10,6 +10,7 @@ typedef enum { NY_IN_SERVICE, NY_IN_MAINTENANCE, NY_DECOMMISSIONING } ny_service
 typedef struct {
     ny_id id;
     ny_address master, tablet_server; /* The host is empty for a role that it does not play. */
+    ny_address web;                   /* Likewise. */
     ny_catalog_part catalog;
     ny_service_state state;
     bool is_live;

@@ -19,6 +19,7 @@ static void describe_server(const ny_server_state *server, const ny_master_list 
     out->id = (char *)info->id.text;
     if (*info->master_address.host) out->master_address = ny_address_to_wire(&info->master_address, arena);
     if (*info->address.host) out->tablet_server_address = ny_address_to_wire(&info->address, arena);
+    if (*info->web_address.host) out->web_address = ny_address_to_wire(&info->web_address, arena);
     for (uint32_t i = 0; i < masters->count; i++)
         if (ny_id_equal(&masters->items[i].id, &info->id))
             NY_SET_FIELD(out, catalog_role, ny_role_to_wire(masters->items[i].role));

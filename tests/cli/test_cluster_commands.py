@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from browsing import fetch
 from clustering import Cluster, free_ports, kudu_cluster, serve_cluster
 from conftest import BINARY
 from serving import wait_until
@@ -191,6 +192,7 @@ def cluster_up(folder, port, *options):
             text = "".join(
                 iter(lambda: process.stdout.readline() or pytest.fail("it ended"), "Ctrl-C stops all nodes.\n")
             )
+            assert "<title>Dashboard" in fetch(re.search(r"http://\S+", text)[0])[2]
             yield process, re.search(r"kudu://\S+", text)[0], [int(n) for n in re.findall(r"process (\d+)", text)]
         finally:
             process.terminate()

@@ -45,6 +45,7 @@ static bool add_server(const Nyala__GetClusterStatusResponsePB__Server *wire, ny
                                 .version = keep_text(&out->texts, wire->version)};
     if (wire->master_address) (void)ny_remote_read_address(wire->master_address, &server.master);
     if (wire->tablet_server_address) (void)ny_remote_read_address(wire->tablet_server_address, &server.tablet_server);
+    if (wire->web_address) (void)ny_remote_read_address(wire->web_address, &server.web);
     if (!ny_id_parse(ny_slice_of(wire->id), &server.id)) return false;
     NY_PUSH(out->servers, server);
     return true;
