@@ -13,15 +13,17 @@ enum {
     REPLICAS_MAX = 10000,
 };
 #define DEBT_BYTES_MAX (UINT64_C(10) << 30)
+#define CHECK_THE_DISK "Check the disk (iostat -x, dmesg, smartctl) and what else uses it."
 
 static const char *name_of(const ny_vitals *vitals) {
     return vitals->name ? vitals->name : "this machine";
 }
 
 static void judge_speed(const ny_vitals *vitals, const json_t *before, const json_t *disk, json_t *findings) {
-    ny_finding finding = {"slow-disk", NY_WARNING, vitals->name, ny_json_get_text(disk, "path"),
-                          .remedy = "Check the disk (iostat -x, dmesg, smartctl) and what else uses it. Give the log "
-                                    "a faster disk, or one of its own."};
+    bool has_log = json_object_get(disk, "syncs") != NULL;
+    const char *remedy = has_log ? CHECK_THE_DISK " Give the log a faster disk, or one of its own."
+                                 : CHECK_THE_DISK " Flushes, merges and scans wait for it.";
+    ny_finding finding = {"slow-disk", NY_WARNING, vitals->name, ny_json_get_text(disk, "path"), .remedy = remedy};
     uint64_t syncs = ny_count_risen(before, disk, "syncs"), micros = ny_count_risen(before, disk, "sync_micros");
     uint64_t fair_micros =
         syncs * SLOW_SYNC_MICROS + ny_count_risen(before, disk, "logged_bytes") / SLOW_BYTES_PER_MICRO;

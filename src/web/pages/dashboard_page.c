@@ -3,7 +3,8 @@
 
 enum { PROBLEMS_SHOWN_MAX = 6, SERVERS_SHOWN_MAX = 24 };
 
-static void put_problem(ny_html *html, const json_t *problem) {
+/* Problems in a row that have one remedy share it. `next` may be NULL. */
+static void put_problem(ny_html *html, const json_t *problem, const json_t *next) {
     const char *kind = ny_json_get_text(problem, "kind"), *text = ny_json_get_text(problem, "text");
     ny_html_put(html, "<li>");
     if (strcmp(kind, "tablets") == 0) ny_html_link(html, "/tables", NULL, text);
@@ -13,7 +14,8 @@ static void put_problem(ny_html *html, const json_t *problem) {
         ny_html_server(html, ny_json_get_text(problem, "server_id"), "/disks", NULL, NULL);
     }
     const char *remedy = ny_json_get_text(problem, "remedy");
-    if (*remedy) ny_html_put(html, " <small>%s</small>", remedy);
+    if (*remedy && strcmp(remedy, ny_json_get_text(next, "remedy")) != 0)
+        ny_html_put(html, " <small>%s</small>", remedy);
     ny_html_put(html, "</li>");
 }
 
@@ -33,7 +35,9 @@ static void put_verdict(ny_html *html, const json_t *health) {
     const json_t *problems = json_object_get(health, "problems");
     size_t count = json_array_size(problems);
     if (count == 0) ny_html_put(html, "<li>Every server, disk and tablet is well.</li>");
-    for (size_t i = 0; i < NY_MIN(count, PROBLEMS_SHOWN_MAX); i++) put_problem(html, json_array_get(problems, i));
+    for (size_t i = 0; i < NY_MIN(count, PROBLEMS_SHOWN_MAX); i++)
+        put_problem(html, json_array_get(problems, i),
+                    i + 1 < PROBLEMS_SHOWN_MAX ? json_array_get(problems, i + 1) : NULL);
     if (count > PROBLEMS_SHOWN_MAX) ny_put_format(html->out, "<li>and %zu more</li>", count - PROBLEMS_SHOWN_MAX);
     ny_html_put(html, "</ul></div></div>");
 }

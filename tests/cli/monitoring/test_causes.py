@@ -179,7 +179,8 @@ def test_a_slow_disk_for_data_and_the_overload_that_follows(spread):
     target, node = spread
     node.hang(data_of(node), "sync")
     with repeating(target, "upsert into t select hash(random()) // 2, md5(range::text) from range(100000)"):
-        assert subjects(named(target, "slow-disk"), "directory") == [(str(data_of(node)),)]
+        (slow,) = named(target, "slow-disk")
+        assert slow["directory"] == str(data_of(node)) and "log" not in slow["remedy"]
         (finding,) = named(target, "overload", 2)
         await_on_dashboard(node.server, f"Writes wait for admission on {node.address}")
         node.mend()
