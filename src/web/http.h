@@ -56,7 +56,7 @@ enum {
     NY_HTTP_POST = 2,  /* Takes POST as well as GET and HEAD. */
     /* For the guard. A route that has neither of the next two is for administrators. */
     NY_HTTP_PUBLIC = 4,  /* Shows nothing of the cluster, so it is not guarded. */
-    NY_HTTP_METRICS = 8, /* Shows only metrics. */
+    NY_HTTP_METRICS = 8, /* Shows only metrics. One thread beyond threads_max is kept for these. */
     NY_HTTP_ACTS = 16,   /* Even a GET changes something, so no other site may make a browser ask for it. */
 };
 
