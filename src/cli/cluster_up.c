@@ -232,7 +232,8 @@ static void print_welcome(const local_cluster *self, const char *target) {
     ny_buffer text = {0};
     ny_put_format(&text, "Serving %s at %s\n", self->directory, target);
     if (*self->dashboard.host)
-        ny_put_format(&text, "The dashboard is at http://%s\n", ny_address_format(&self->dashboard).text);
+        ny_put_format(&text, "The dashboard is at %s://%s\n", *self->credentials ? "https" : "http",
+                      ny_address_format(&self->dashboard).text);
     ny_put_text(&text, "\n");
     for (const local_node *node = self->nodes; node < self->nodes + self->count; node++)
         ny_put_format(&text, "  " NY_LOOPBACK ":%u  process %d  log %s\n", node->master_port, (int)node->process,

@@ -1,5 +1,5 @@
 nyala_layer(web USES client service rpc auth cluster node catalog disk column runtime os base
-    PACKAGES libmicrohttpd zlib jansson nettle)
+    PACKAGES libmicrohttpd zlib jansson)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Uplot.cmake)
 

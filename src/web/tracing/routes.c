@@ -1,6 +1,5 @@
 /* The actions under /tracing/json/, which Chromium's viewer calls. */
-#include <nettle/base64.h>
-
+#include "base/base64.h"
 #include "runtime/log.h"
 #include "service/facts.h"
 #include "service/trace_json.h"
@@ -21,12 +20,11 @@ typedef struct {
 /* NULL unless the query is base64 of JSON. The padding may be missing or escaped, and a proxy may add parameters. */
 static json_t *decode_query(ny_http_request *request) {
     const char *query = ny_http_query(request);
-    size_t length = strcspn(query, "=%&"), size = 0;
-    uint8_t *text = ny_arena_alloc(ny_http_arena(request), BASE64_DECODE_LENGTH(length) + 1);
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    if (!base64_decode_update(&decoder, &size, text, length, query)) return NULL;
-    return json_loadb((const char *)text, size, 0, NULL);
+    ny_buffer text = {0};
+    bool is_base64 = ny_read_base64((ny_slice){(const uint8_t *)query, strcspn(query, "=%&")}, &text);
+    json_t *given = is_base64 ? json_loads(ny_buffer_text(&text), 0, NULL) : NULL;
+    ny_buffer_free(&text);
+    return given;
 }
 
 static ny_code begin(const action *self, bool is_monitoring) {
@@ -99,8 +97,7 @@ static ny_code tell_status(const action *self) {
     ny_json_set_flag(facts, "useSampling", false);
     ny_buffer text = {0};
     ny_json_put(&text, facts);
-    base64_encode_raw((char *)ny_buffer_extend(&self->reply->body, BASE64_ENCODE_RAW_LENGTH(text.size)), text.size,
-                      text.data);
+    ny_put_base64(&self->reply->body, ny_buffer_slice(&text));
     ny_buffer_free(&text);
     json_decref(facts);
     return NY_OK;
