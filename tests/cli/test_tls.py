@@ -4,6 +4,7 @@ import contextlib
 import json
 import select
 import socket
+import ssl
 import subprocess
 import threading
 
@@ -11,7 +12,7 @@ import pytest
 from conftest import BINARY, run_nyala
 from issuing import openssl
 from kerberos import Kdc
-from securing import BY_TOKEN, NEGOTIATE, Connection, Credentials
+from securing import BY_TOKEN, NEGOTIATE, TLS_HANDSHAKE, Connection, Credentials, make_certificate
 from serving import (
     REAL_KUDU_FLAGS,
     Server,
@@ -24,7 +25,7 @@ from serving import (
     tablet_server_of,
     wait_until,
 )
-from wire import field
+from wire import decode, field, sized, take_sized
 
 TLS, TLS_AUTHENTICATION_ONLY = 2, 3
 ENCRYPTED = ["--rpc_encryption=required", "--rpc_encrypt_loopback_connections"]
@@ -125,6 +126,51 @@ def test_the_lists_decide_what_a_kerberos_user_may_do(tmp_path):
             assert attempt(boss, "master", "get_flags") == "done"
             assert "user 'eve' is not in --user_acl" in attempt(eve, "table", "list")
             assert "requires authentication" in attempt(kdc.environment, "table", "list")
+
+
+def pass_login_on(near, address, certificate, key):
+    """A false server. It shakes hands with each side by itself, and then passes the steps of Kerberos between them."""
+
+    def hear():
+        size = int.from_bytes(near.recv(4, socket.MSG_WAITALL), "big")
+        return take_sized(take_sized(near.recv(size, socket.MSG_WAITALL))[1])[0] if size else None
+
+    def answer(body):
+        frame = sized(field(1, -33)) + sized(body)
+        near.sendall(len(frame).to_bytes(4, "big") + frame)
+
+    own, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    own.load_cert_chain(certificate, key)
+    trusting.check_hostname, trusting.verify_mode = False, ssl.CERT_NONE
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    with near, contextlib.closing(Connection(address, trusting)) as far:
+        far.socket.sendall(near.recv(7, socket.MSG_WAITALL))
+        far.send(-33, hear())
+        answer(far.reply())
+        far.shake_hands()
+        far.is_wrapped = False  # Within one machine, TLS only authenticates.
+        incoming.write(decode(hear())[5][0])
+        with contextlib.suppress(ssl.SSLWantReadError):
+            own.wrap_bio(incoming, outgoing, server_side=True).do_handshake()
+        answer(field(2, TLS_HANDSHAKE) + field(5, outgoing.read()))
+        hear()
+        while step := hear():
+            far.send(-33, step)
+            answer(far.reply())
+
+
+def test_channel_bindings_give_a_false_server_away(tmp_path):
+    with Kdc(tmp_path / "kdc") as kdc, socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [*role_command(BINARY.parent, "master", tmp_path / "master"), *kdc.server_flags()]
+        with Server([*command, "--rpc_authentication=required"], tmp_path / "master", kdc.environment) as master:
+            pem = make_certificate(tmp_path, "false", "/CN=false")
+            relay = threading.Thread(target=lambda: pass_login_on(listener.accept()[0], master.address, *pem))
+            relay.daemon = True
+            relay.start()
+            target = f"kudu://127.0.0.1:{listener.getsockname()[1]}"
+            said = run_nyala("sql", target, "show tables", env=kdc.kinit("alice"), code=1).stderr
+            assert "the channel bindings do not match" in said
+            relay.join()
 
 
 class Authority:
