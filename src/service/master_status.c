@@ -19,6 +19,7 @@ static void describe_server(const ny_server_state *server, const ny_master_list 
     out->id = (char *)info->id.text;
     if (*info->master_address.host) out->master_address = ny_address_to_wire(&info->master_address, arena);
     if (*info->address.host) out->tablet_server_address = ny_address_to_wire(&info->address, arena);
+    if (*info->web_address.host) out->web_address = ny_address_to_wire(&info->web_address, arena);
     for (uint32_t i = 0; i < masters->count; i++)
         if (ny_id_equal(&masters->items[i].id, &info->id))
             NY_SET_FIELD(out, catalog_role, ny_role_to_wire(masters->items[i].role));
@@ -38,7 +39,7 @@ static void describe_table(const ny_master_state *self, const ny_table *table, c
     out->tablet_count = table->partitioning.tablet_count;
     uint32_t counts[NY_TABLET_CONDITION_COUNT] = {0};
     ny_table_count_conditions(self->master, self->server->node, servers, table, counts);
-    out->unavailable_count = counts[NY_TABLET_UNAVAILABLE];
+    out->unavailable_count = counts[NY_TABLET_UNAVAILABLE] + counts[NY_TABLET_STARTING];
     out->under_replicated_count = counts[NY_TABLET_UNDER_REPLICATED];
     out->moving_count = counts[NY_TABLET_MOVING];
 }

@@ -4,6 +4,7 @@ import contextlib
 import json
 import select
 import socket
+import ssl
 import subprocess
 import threading
 
@@ -11,6 +12,7 @@ import pytest
 from conftest import BINARY, run_nyala
 from issuing import openssl
 from kerberos import Kdc
+from securing import BY_TOKEN, NEGOTIATE, TLS_HANDSHAKE, Connection, Credentials, make_certificate
 from serving import (
     REAL_KUDU_FLAGS,
     Server,
@@ -23,7 +25,9 @@ from serving import (
     tablet_server_of,
     wait_until,
 )
+from wire import decode, field, sized, take_sized
 
+TLS, TLS_AUTHENTICATION_ONLY = 2, 3
 ENCRYPTED = ["--rpc_encryption=required", "--rpc_encrypt_loopback_connections"]
 ONLY_1_2 = "--rpc_tls_excluded_protocols=TLSv1.3"
 FILL = """create table plans (k bigint primary key, s string);
@@ -74,6 +78,20 @@ def test_loopback_stays_clear_unless_asked(tmp_path):
         assert is_readable_on_the_wire(server)
 
 
+def test_credentials_encrypt_loopback_on_both_sides(tmp_path):
+    credentials = Credentials(tmp_path)
+    with serve(tmp_path / "db", f"--credentials={credentials.path}") as server:
+        with contextlib.closing(Connection(server.address, credentials.trusting())) as link:
+            link.socket.sendall(b"hrpc\x09\0\0")
+            offer = b"".join(field(1, feature) for feature in (TLS, TLS_AUTHENTICATION_ONLY))
+            features = link.negotiate(NEGOTIATE, offer + field(7, field(BY_TOKEN, b"")))[1]
+        assert TLS in features and TLS_AUTHENTICATION_ONLY not in features
+        with tapped(server.address) as (address, heard):
+            run_nyala("sql", f"kudu://{address}", "select 1", "--credentials", credentials.file_of("alice"))
+        assert field(1, TLS) in heard[:40] and field(1, TLS_AUTHENTICATION_ONLY) not in heard[:40]
+        assert b"alice" not in heard
+
+
 def test_nyalas_client_works_with_kudu_over_both_versions(tmp_path):
     with contextlib.ExitStack() as servers:
 
@@ -110,6 +128,51 @@ def test_the_lists_decide_what_a_kerberos_user_may_do(tmp_path):
             assert "requires authentication" in attempt(kdc.environment, "table", "list")
 
 
+def pass_login_on(near, address, certificate, key):
+    """A false server. It shakes hands with each side by itself, and then passes the steps of Kerberos between them."""
+
+    def hear():
+        size = int.from_bytes(near.recv(4, socket.MSG_WAITALL), "big")
+        return take_sized(take_sized(near.recv(size, socket.MSG_WAITALL))[1])[0] if size else None
+
+    def answer(body):
+        frame = sized(field(1, -33)) + sized(body)
+        near.sendall(len(frame).to_bytes(4, "big") + frame)
+
+    own, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    own.load_cert_chain(certificate, key)
+    trusting.check_hostname, trusting.verify_mode = False, ssl.CERT_NONE
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    with near, contextlib.closing(Connection(address, trusting)) as far:
+        far.socket.sendall(near.recv(7, socket.MSG_WAITALL))
+        far.send(-33, hear())
+        answer(far.reply())
+        far.shake_hands()
+        far.is_wrapped = False  # Within one machine, TLS only authenticates.
+        incoming.write(decode(hear())[5][0])
+        with contextlib.suppress(ssl.SSLWantReadError):
+            own.wrap_bio(incoming, outgoing, server_side=True).do_handshake()
+        answer(field(2, TLS_HANDSHAKE) + field(5, outgoing.read()))
+        hear()
+        while step := hear():
+            far.send(-33, step)
+            answer(far.reply())
+
+
+def test_channel_bindings_give_a_false_server_away(tmp_path):
+    with Kdc(tmp_path / "kdc") as kdc, socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [*role_command(BINARY.parent, "master", tmp_path / "master"), *kdc.server_flags()]
+        with Server([*command, "--rpc_authentication=required"], tmp_path / "master", kdc.environment) as master:
+            pem = make_certificate(tmp_path, "false", "/CN=false")
+            relay = threading.Thread(target=lambda: pass_login_on(listener.accept()[0], master.address, *pem))
+            relay.daemon = True
+            relay.start()
+            target = f"kudu://127.0.0.1:{listener.getsockname()[1]}"
+            said = run_nyala("sql", target, "show tables", env=kdc.kinit("alice"), code=1).stderr
+            assert "the channel bindings do not match" in said
+            relay.join()
+
+
 class Authority:
     """A root and an intermediate, as a company would have. What they certify has RSA keys, behind a password."""
 
@@ -117,6 +180,7 @@ class Authority:
         self.folder = folder
         self.root = self.certify("root", "/CN=root")
         self.middle = self.certify("middle", "/CN=middle", issuer="root")
+        self.certify("open", "/CN=open").with_suffix(".key").chmod(0o644)
 
     def certify(self, name, subject, issuer=None, key=("ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc")):
         path = self.folder / name
@@ -178,6 +242,7 @@ def test_servers_with_a_keytab_ignore_the_name_in_their_certificate(tmp_path, ce
         ("--rpc_private_key_password_cmd=echo sesam", "its password is wrong"),
         ("--rpc_private_key_password_cmd=false sesame", "the command of --rpc_private_key_password_cmd has failed"),
         ("--rpc_private_key_file={folder}/root.key", "the key is not the certificate's"),
+        ("--rpc_private_key_file={folder}/open.key", "open.key: anyone can read it"),
         ("--rpc_ca_certificate_file={folder}/server.key", "not certificates"),
         ("--rpc_ca_certificate_file={folder}/middle.pem", "cannot be verified"),
         ("--rpc_ca_certificate_file=", "give all of"),
