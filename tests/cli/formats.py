@@ -36,7 +36,8 @@ def running(layout, folder, env=None):
         if layout == "embedded":
             master = start([BINARY, "serve", folder / "db", "--master-port=0", "--tserver-port=0"], "db")
         else:
-            master = start(role_command(BINARY.parent, "master", folder / "master"), "master")
+            command = role_command(BINARY.parent, "master", folder / "master")
+            master = start([*command, "--default_num_replicas=1"], "master")
             command = role_command(BINARY.parent, "tserver", folder / "tserver")
             start([*command, f"--tserver_master_addrs={master.address}"], "tserver")
         yield Running(master, tablet_server_of(master))
