@@ -17,14 +17,14 @@ bool ny_web_needs_login(const ny_server *server) {
     return strcasecmp(flags->webserver_authentication, "disabled") != 0;
 }
 
-static bool is_loopback(const ny_address *bound) {
+bool ny_bound_is_loopback(const ny_address *bound) {
     return strncmp(bound->host, "127.", strlen("127.")) == 0 || strcmp(bound->host, "::1") == 0;
 }
 
 /* By the advertised host, since a dashboard shows the rows of all servers, which may all be bound to 0.0.0.0. */
 static void add_if_exposed(json_t *rows, const char *kind, const ny_address *bound, const ny_address *advertised,
                            const char *outcome) {
-    if (is_loopback(bound)) return;
+    if (ny_bound_is_loopback(bound)) return;
     ny_address named = *advertised;
     named.port = bound->port;
     json_t *row = ny_json_add_row(rows);

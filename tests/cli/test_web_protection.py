@@ -39,6 +39,16 @@ def curl(url, *options, env=None, within=()):
     return int(output[-3:]), output[:-3]
 
 
+def test_a_loopback_port_answers_only_to_its_own_names(tmp_path):
+    with serve(tmp_path / "db", "--webserver_advertised_addresses=pages.test:8051") as server:
+        url = f"http://127.0.0.1:{web_port(server)}/api/tables"
+        for host in ("127.0.0.1:1", "[::1]:1", "LOCALHOST", os.uname().nodename, "pages.test:8051"):
+            assert curl(url, "--header", f"Host: {host}")[0] == 200, host
+        for host in ("site.test", "127.0.0.1.site.test:8051", "localhost.site.test"):
+            code, text = curl(url, "--header", f"Host: {host}")
+            assert code == 403 and "--webserver_advertised_addresses" in text
+
+
 def test_https_with_a_key_that_has_a_password(tmp_path, pem):
     locked = tmp_path / "locked.key"
     openssl("pkey", "-in", pem[1], "-aes256", "-passout", f"pass:{SECRET}", "-out", locked)

@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "auth/authority.h"
 #include "auth/tokens.h"
@@ -171,6 +172,21 @@ static bool comes_from_another_site(const ny_http_request *request) {
     return site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
 }
 
+/* A site can point its own name at 127.0.0.1, and its pages then count as ours in a browser on this machine. */
+static bool has_foreign_name(const ny_guard *self, const ny_http_request *request) {
+    const ny_web_addresses *web = &self->server->web;
+    const char *host = ny_http_header(request, "Host");
+    if (!host || *host == '[' || !ny_bound_is_loopback(&web->bound)) return false;
+    size_t size = strcspn(host, ":");
+    if (strspn(host, "0123456789.") == size) return false;
+    char machine[sizeof web->bound.host] = {0};
+    (void)gethostname(machine, sizeof machine - 1);
+    const char *names[] = {"localhost", machine, web->advertised.host, self->flags->webserver_interface};
+    for (size_t i = 0; i < NY_COUNT(names); i++)
+        if (strlen(names[i]) == size && strncasecmp(host, names[i], size) == 0) return false;
+    return true;
+}
+
 static bool refuse(ny_http_reply *reply, unsigned code, const char *why) {
     reply->code = code;
     ny_put_format(&reply->body, "%s\n", why);
@@ -182,7 +198,10 @@ bool ny_guard_admit(void *context, ny_http_request *request, unsigned traits, ny
     if (traits & NY_HTTP_ACTS && comes_from_another_site(request))
         return refuse(reply, HTTP_FORBIDDEN, "another site may not ask for this");
     bool has_own_token = traits & NY_HTTP_METRICS && self->metrics_token.size > 0;
-    if (!has_own_token && !ny_web_needs_login(self->server)) return true;
+    if (!has_own_token && !ny_web_needs_login(self->server))
+        return !has_foreign_name(self, request) ||
+               refuse(reply, HTTP_FORBIDDEN,
+                      "this port does not go by that name; give it one with --webserver_advertised_addresses");
 
     visitor who = {0};
     ny_status status;
