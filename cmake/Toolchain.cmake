@@ -14,7 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Checked keeps NY_DASSERT and is what the sanitizers and fuzzers run.
 foreach(language C CXX)
     set(CMAKE_${language}_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
-    set(CMAKE_${language}_FLAGS_CHECKED "-O1 -g -fno-omit-frame-pointer")
+    set(CMAKE_${language}_FLAGS_CHECKED "-O1 -g1 -fno-omit-frame-pointer")
 endforeach()
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wvla -Werror -ffunction-sections -fdata-sections)
 add_compile_definitions(_GNU_SOURCE)
