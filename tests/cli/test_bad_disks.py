@@ -22,9 +22,10 @@ def slow(*values):
     return pytest.param(*values, marks=long)
 
 
-def fail_under_a_write(site, root):
+def fail_under_a_write(site, root, start_fault):
     """One shared table is written, and the others on the root stay idle."""
     lost, memberships = site.logged_in(root), site.memberships()
+    start_fault()  # No sooner: the server may meet it in a write of its own, and heal before it is looked at.
     site.write({min(lost & site.shared)})
     site.await_loss_of(lost, memberships)
     return lost
@@ -40,8 +41,7 @@ def scan_error(site, table):
 )
 def test_a_log_that_cannot_be_written_fails_just_its_replicas_and_is_stale_when_it_returns(site, error, calls):
     node, root, number = site.node, site.node.wals[1], getattr(errno, error)
-    node.fail(root, number, calls)
-    lost = fail_under_a_write(site, root)
+    lost = fail_under_a_write(site, root, lambda: node.fail(root, number, calls))
     listing = kudu("remote_replica", "list", node.address)
     assert str(root) in listing and os.strerror(number) in listing
 
@@ -58,8 +58,7 @@ def test_a_log_that_cannot_be_written_fails_just_its_replicas_and_is_stale_when_
 def test_a_log_that_hangs_fails_just_its_replicas(tmp_path):
     with open_site(tmp_path, "--fs_stall_timeout_ms=5000") as site:
         root = site.node.wals[1]
-        site.node.hang(root, "sync")
-        fail_under_a_write(site, root)
+        fail_under_a_write(site, root, lambda: site.node.hang(root, "sync"))
         site.node.mend()
 
 

@@ -46,10 +46,14 @@ class Loader:
         for _ in range(3):
             assert self.write() is None
 
+    def count_batches(self, table):
+        """The tool reads whatever its replica has, and a full follower is behind."""
+        scanned = kudu("table", "scan", self.cluster.masters, table, "--columns=id", "--replica_selection=LEADER")
+        return collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", scanned))
+
     def assert_batches(self):
         """Those that were acknowledged are whole, and no other is torn."""
-        scanned = kudu("table", "scan", self.cluster.masters, self.name, "--columns=id", "--replica_selection=LEADER")
-        counts = collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", scanned))
+        counts = self.count_batches(self.name)
         assert self.stored <= set(counts) <= self.stored | self.refused
         assert set(counts.values()) == {BATCH_ROWS}
         lines = self.cluster.sql(f"select id // {BATCH_ROWS}, count(*) from {self.name} group by 1")
@@ -57,8 +61,7 @@ class Loader:
         feed = self.cluster.nyala("changes", self.cluster.target, self.name, "--from=0", "--format=csv")
         ids = (int(line.split(",")[2]) for line in feed.splitlines()[1:])
         assert collections.Counter(key // BATCH_ROWS for key in ids) == counts
-        feed = kudu("table", "scan", self.cluster.masters, f"{self.name}$changes", "--columns=id")
-        assert collections.Counter(int(key) // BATCH_ROWS for key in re.findall(r"int64 id=(\d+)", feed)) == counts
+        assert self.count_batches(f"{self.name}$changes") == counts
         assert self.cluster.sql(f"select count(*) from {self.name}$changes") == [str(counts.total())]
 
 

@@ -261,12 +261,13 @@ def test_a_trace_is_recorded_shown_and_saved(visit, cluster):
     expect(page.locator("#progress")).to_contain_text("Recording")
     cluster.sql("upsert into orders select range, 1 from range(5000)")
     visit.click("Stop")
-    for name in ("Entry from a leader", "write and sync"):
+    for name in ("replication", "write and sync"):
         expect(page.locator("#results")).to_contain_text(name)
     visit.photograph("trace")
     with page.expect_download() as download:
         visit.click("Download")
-    assert "apply" in {event["name"] for event in json.loads(Path(download.value.path()).read_text())["traceEvents"]}
+    events = json.loads(Path(download.value.path()).read_text())["traceEvents"]
+    assert {"apply", "Entry from a leader"} <= {event["name"] for event in events}
 
 
 def test_the_theme_is_remembered(visit):
