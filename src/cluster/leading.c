@@ -158,6 +158,7 @@ void ny_master_step(ny_master *master) {
         ny_tablet_hear_membership_locked(master, lead->catalog_tablet, &cluster->catalog.state.membership);
         ny_servers_judge_locked(master);
         ny_tablets_review_locked(master);
+        ny_tables_time_spreading_locked(master);
         ny_control_step_locked(master);
         ny_servers_answer_locked(master);
     }

@@ -239,7 +239,7 @@ NY_MUST_USE ny_code ny_masters_upkeep(ny_master *master, ny_status *status); /* 
 
 /* measure.c */
 void ny_table_begin_spreading_locked(ny_master *master, const ny_id *table_id);
-void ny_tables_time_spreading_locked(ny_master *master); /* After a report of replicas. */
+void ny_tables_time_spreading_locked(ny_master *master); /* After the tablets' review. */
 
 /* enforcement.c */
 bool ny_enforcement_is_demanded_locked(const ny_master *master); /* Of the leader. */

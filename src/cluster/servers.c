@@ -205,7 +205,6 @@ static void take_tablets_locked(ny_master *master, ny_known_server *server, cons
     server->is_whole |= report->is_whole;
     for (size_t i = 0; i < report->tablets.count; i++) ny_tablet_hear_locked(master, server, &report->tablets.items[i]);
     master->heard_tablet_count += report->tablets.count;
-    if (report->tablets.count > 0) ny_tables_time_spreading_locked(master);
 }
 
 static void hear_locked(ny_master *master, ny_lead *lead, ny_peer *from, const ny_report *report) {

@@ -157,7 +157,11 @@ def test_a_cluster_counts_on_every_replica_and_shows_the_loss_of_a_server(tmp_pa
 
         whole = {"live_masters": 3, "live_tablet_servers": 3, "catalog_connections": 3}
         wait_until(lambda: whole.items() <= leading().items(), "the master has heard from all")
-        assert sum(role_metrics(server, "master")["catalog_update_duration"]["total_count"] for server in servers) == 1
+
+        def count_updates():
+            return sum(role_metrics(server, "master")["catalog_update_duration"]["total_count"] for server in servers)
+
+        assert wait_until(count_updates, "the table's creation is timed") == 1
         assert leading()["handler_latency_kudu_master_MasterService_TSHeartbeat"]["total_count"] > 0
         assert all(role_metrics(server, "master")["heartbeat_round_trip"]["total_count"] for server in servers)
 
