@@ -35,11 +35,15 @@ void ny_feed_cursor_put(ny_buffer *text, const ny_feed_cursor *cursor) {
     ny_buffer_free(&bytes);
 }
 
+static const char *find_digit(uint8_t letter) {
+    return letter ? strchr(digits, letter) : NULL;
+}
+
 static bool read_hex(ny_slice text, ny_buffer *bytes) {
     size_t at = strlen(NY_FEED_CURSOR_PREFIX);
     if (text.size < at || memcmp(text.data, NY_FEED_CURSOR_PREFIX, at) != 0) return false;
     for (; at + 1 < text.size; at += 2) {
-        const char *high = memchr(digits, text.data[at], 16), *low = memchr(digits, text.data[at + 1], 16);
+        const char *high = find_digit(text.data[at]), *low = find_digit(text.data[at + 1]);
         if (!high || !low) return false;
         ny_put_u8(bytes, (uint8_t)((high - digits) << 4 | (low - digits)));
     }

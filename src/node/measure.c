@@ -62,11 +62,11 @@ static void add_to_totals(const ny_tablet_metrics *metrics, ny_tablet_server_met
 }
 
 typedef struct {
-    ny_id id;
     ny_slot *slot; /* Kept from being dropped. NULL for one that is fenced, which is measured at once instead. */
     const ny_table *table;
-    uint32_t number;
     ny_tablet_metrics metrics;
+    uint32_t number;
+    ny_id id;
 } picked_replica;
 
 static size_t pick_after(ny_node *node, ny_id last, picked_replica picked[REPLICAS_PER_LOCK]) {

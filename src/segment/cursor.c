@@ -69,7 +69,8 @@ static inline const ny_block *seek(ny_cursor *cursor, uint32_t block, ny_status 
     NY_ASSERT(block < cursor->stream->block_count);
     ny_block_place place = cursor->stream->places[block];
     const ny_cache_entry *entry = &cursor->stream->page_entries[place.page];
-    if (entry != cursor->page_pin && !turn_to_page(cursor, place.page, status)) return NULL;
+    bool is_pinned = cursor->page_pin && cursor->page_pin == entry;
+    if (!is_pinned && !turn_to_page(cursor, place.page, status)) return NULL;
     return (const ny_block *)entry->contents + place.block_in_page;
 }
 

@@ -43,6 +43,7 @@ struct ny_moments {
 };
 
 static ny_slice key_of(ny_slice stamp) {
+    NY_ASSERT(stamp.data);
     return (ny_slice){stamp.data, stamp.size - TIME_BYTES};
 }
 

@@ -6,7 +6,7 @@ import struct
 from dataclasses import dataclass
 
 from conftest import BINARY, run_nyala
-from serving import Server, role_command, tablet_server_of
+from serving import Server, role_command, tablet_server_of, wait_until
 from wire import call, decode, describe_table, field
 
 # Each layout's directories.
@@ -39,7 +39,9 @@ def running(layout, folder, env=None):
             command = role_command(BINARY.parent, "master", folder / "master")
             master = start([*command, "--default_num_replicas=1"], "master")
             command = role_command(BINARY.parent, "tserver", folder / "tserver")
-            start([*command, f"--tserver_master_addrs={master.address}"], "tserver")
+            tserver = start([*command, f"--tserver_master_addrs={master.address}"], "tserver")
+            # Until then the master gives the address that it has stored.
+            wait_until(lambda: tablet_server_of(master) == tserver.address, "the tablet server has reported")
         yield Running(master, tablet_server_of(master))
 
 

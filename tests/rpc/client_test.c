@@ -250,7 +250,7 @@ static void whatever_a_server_says_ends_in_a_status(void **state) {
         {HEX_KUDUS_LOGIN "00000006 04 0800 1000 00", "", NY_OK},
         {"485454502f312e3120343030", "not in Kudu's RPC protocol", NY_CORRUPTION},
         {"00000006 04 0800 1000 00", "before the login", NY_CORRUPTION},
-        {"00000019" HEX_REPLY_HEADER "0c 1001 22081206475353415049", "requires authentication", NY_NOT_AUTHORIZED},
+        {"00000019" HEX_REPLY_HEADER "0c 1001 22081206475353415049", "without TLS", NY_NOT_AUTHORIZED},
         {"00000015 0d 08dfffffffffffffffff01 1001 06 0a026e6f 100f", "no", NY_NOT_AUTHORIZED},
         {HEX_OFFER HEX_SUCCESS, "came at once", NY_CORRUPTION},
         {HEX_OFFER_OF_TLS "|" HEX_SUCCESS, "expected step 5", NY_NOT_AUTHORIZED},

@@ -194,8 +194,11 @@ static void put_sound_request(size_t method, uint8_t choice, ny_buffer *body) {
 }
 
 static void call(size_t method, const ProtobufCMessage *message) {
-    ny_rpc_request request = {
-        methods[method].service, methods[method].name, message, methods[method].reply, 60000, 0, NULL};
+    ny_rpc_request request = {.service = methods[method].service,
+                              .method = methods[method].name,
+                              .message = message,
+                              .reply_type = methods[method].reply,
+                              .timeout_ms = 60000};
     ny_rpc_reply *reply = ny_rpc_call(peers[methods[method].role], &request);
     NY_ASSERT(reply->status.code == NY_OK || reply->error == NY_RPC_INVALID_REQUEST);
     ny_rpc_reply_free(reply);

@@ -224,7 +224,7 @@ static void set_times(const json_t *question, json_t *out) {
     ny_json_set_count(out, "step_sec", step_sec);
     json_t *times = ny_json_add_array(out, "times");
     for (uint64_t i = 0; i < ny_json_get_count(question, "step_count"); i++)
-        json_array_append_new(times, json_integer((json_int_t)((first + i) * step_sec)));
+        json_array_append_new(times, json_integer(((json_int_t)first + (json_int_t)i) * (json_int_t)step_sec));
 }
 
 ny_code ny_describe_history(const ny_server *server, const json_t *arguments, json_t *out, ny_status *status) {
