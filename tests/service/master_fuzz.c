@@ -63,8 +63,11 @@ static void start_server(void) {
 }
 
 static void call(size_t method, const ProtobufCMessage *message) {
-    ny_rpc_reply *reply = ny_rpc_call(peer, &(ny_rpc_request){NY_MASTER_SERVICE, methods[method].name, message,
-                                                              methods[method].reply, 60000, 0, NULL});
+    ny_rpc_reply *reply = ny_rpc_call(peer, &(ny_rpc_request){.service = NY_MASTER_SERVICE,
+                                                              .method = methods[method].name,
+                                                              .message = message,
+                                                              .reply_type = methods[method].reply,
+                                                              .timeout_ms = 60000});
     NY_ASSERT(reply->status.code == NY_OK || reply->error == NY_RPC_INVALID_REQUEST);
     ny_rpc_reply_free(reply);
 }
