@@ -33,9 +33,9 @@ ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
     size_t network_percent = (plan.query_bytes + program_bytes) / 2 / 100;
     plan.waiting_bytes = NY_MIN(40 * network_percent, 256 * NY_MIB);
     plan.rpc_bytes = clamp(25 * network_percent, 2 * NY_MIB, 256 * NY_MIB);
-    /* A write is held several times over on its way, and so are the one before it and the one after. Kudu's clients
-     * send up to 7 MiB by default. */
-    plan.request_bytes = NY_MAX(limit_bytes / 12, 8 * NY_MIB);
+    /* A write is held several times over on its way, as are its neighbours: up to 11 times its size in all. Kudu's
+     * clients send up to 7 MiB by default. */
+    plan.request_bytes = NY_MAX(limit_bytes / 16, 8 * NY_MIB);
     return plan;
 }
 

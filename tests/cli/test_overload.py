@@ -103,7 +103,7 @@ def test_an_expired_write_times_out_and_is_not_told_to_retry(tmp_path):
 
 
 def test_the_largest_requests_stay_within_the_limit_and_larger_ones_are_refused(tmp_path):
-    writers, rounds, mib = 3, 2, 10.5
+    writers, rounds, mib = 3, 2, 7.9
 
     def write(number):
         with connect(leader.address) as call:
@@ -123,7 +123,7 @@ def test_the_largest_requests_stay_within_the_limit_and_larger_ones_are_refused(
         leader = leader_of(cluster, "t")
         with connect(leader.address) as call:
             with pytest.raises(
-                RefusedError, match="over 11184810 bytes, the most that this server.*memory limit allows"
+                RefusedError, match="over 8388608 bytes, the most that this server.*memory limit allows"
             ):
                 call(TABLET_SERVICE, b"Write", write_request(cluster, 0, 49))
             with pytest.raises(RefusedError, match="send fewer at a time"):
