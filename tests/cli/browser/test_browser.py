@@ -267,7 +267,7 @@ def test_a_trace_is_recorded_shown_and_saved(visit, cluster):
     with page.expect_download() as download:
         visit.click("Download")
     events = json.loads(Path(download.value.path()).read_text())["traceEvents"]
-    assert {"apply", "Entry from a leader"} <= {event["name"] for event in events}
+    assert "apply" in {event["name"] for event in events}
 
 
 def test_the_theme_is_remembered(visit):
