@@ -20,7 +20,8 @@ ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
         .rowset_bytes = NY_MIN(4 * percent, 64 * NY_MIB),
     };
     plan.job_count = (unsigned)clamp(16 * percent / (2 * plan.rowset_bytes), 2, NY_MAX(core_count, 2));
-    plan.flush_bytes = NY_MIN(plan.memtable_bytes / 3, 64 * NY_MIB);
+    /* Writes just under this size are flushed, and await applying, two at a time: a follower then holds 15 times it. */
+    plan.flush_bytes = NY_MIN(plan.memtable_bytes / 4, 64 * NY_MIB);
     plan.log_bytes = 2 * plan.memtable_bytes;
     plan.log_segment_bytes = NY_MIN(limit_bytes / 16, 32 * NY_MIB);
 
