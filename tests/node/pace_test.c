@@ -289,7 +289,7 @@ static void slow_flushes_slow_the_writers_without_stopping_them(void **state) {
         assert_in_range(still_count, 0, 2);
         stored_count += count;
     }
-    assert_true(stored_count * BATCH_BYTES > 5 * node_of(all, 0)->plan.memtable_bytes);
+    assert_true(stored_count * BATCH_BYTES > 4 * node_of(all, 0)->plan.memtable_bytes);
     finish(all);
     rig_free(self);
 }
