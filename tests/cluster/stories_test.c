@@ -54,6 +54,7 @@ static void one_node_grows_to_three_and_outlives_the_first(void **state) {
 
 static void work_without_faults(world *self) {
     self->preemption_odds = 64;
+    self->never_freezes = true;
     self->padding_bytes_max = PADDING_BYTES_MAX;
     start_three_nodes(self, 3, 3);
     start_writers_and_reader(self);

@@ -7,7 +7,8 @@
 static void maybe_preempt(void) {
     world *self = current_world();
     if (!self || self->preemption_odds == 0 || pick(self, self->preemption_odds) != 0) return;
-    (void)ny_sim_preempt(pick_scale(self, 1, chance(self, 95) ? 200 : chance(self, 95) ? 20 * MILLISECOND : SECOND));
+    uint64_t micros_max = chance(self, 95) ? 200 : chance(self, 95) || self->never_freezes ? 20 * MILLISECOND : SECOND;
+    (void)ny_sim_preempt(pick_scale(self, 1, micros_max));
 }
 
 static void back_off(uint64_t *waited_micros) {

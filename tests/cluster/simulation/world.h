@@ -101,6 +101,7 @@ struct world {
     ny_disk_layout layout; /* Of the servers that hold tablets. */
     int64_t reserve_bytes;
     uint32_t preemption_odds; /* One in this many locks suspends its task first. 0 for none. */
+    bool never_freezes;       /* Else a preemption may last a second, which the others rightly take for a death. */
     uint32_t call_loss_percent, padding_bytes_max;
     uint32_t replica_count_min; /* Once there are servers enough. */
 
