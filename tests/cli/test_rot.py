@@ -219,9 +219,14 @@ def test_writes_stop_at_the_reserve_and_resume(tmp_path):
             kudu("master", "set_flag", node.address, "fs_wal_dir_reserved_bytes", size)
             node.await_log("is full" if size else "has room again")
 
+        def is_stored(key):
+            """A leader refuses while it believes that its heirs are full too, as one was a moment ago."""
+            cluster.nyala("sql", cluster.target, f"insert into t values ({key}, 'b')", code=None)
+            return cluster.sql(f"select count(*) from t where id = {key}") == ["1"]
+
         for number, node in enumerate(cluster.nodes):  # One of them leads.
             reserve(node, 1 << 60)
-            cluster.sql(f"insert into t values ({number + 1}, 'b')")
+            wait_until(lambda key=number + 1: is_stored(key), "a full leader has handed over")
             reserve(node, 0)
         for node in cluster.nodes[1:]:
             kudu("master", "set_flag", node.address, "fs_data_dirs_reserved_bytes", 1 << 60)
