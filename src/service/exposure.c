@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "auth/subnets.h"
 #include "runtime/log.h"
 #include "service/facts.h"
 
@@ -17,14 +18,10 @@ bool ny_web_needs_login(const ny_server *server) {
     return strcasecmp(flags->webserver_authentication, "disabled") != 0;
 }
 
-bool ny_bound_is_loopback(const ny_address *bound) {
-    return strncmp(bound->host, "127.", strlen("127.")) == 0 || strcmp(bound->host, "::1") == 0;
-}
-
 /* By the advertised host, since a dashboard shows the rows of all servers, which may all be bound to 0.0.0.0. */
 static void add_if_exposed(json_t *rows, const char *kind, const ny_address *bound, const ny_address *advertised,
                            const char *outcome) {
-    if (ny_bound_is_loopback(bound)) return;
+    if (ny_host_is_loopback(bound->host)) return;
     ny_address named = *advertised;
     named.port = bound->port;
     json_t *row = ny_json_add_row(rows);

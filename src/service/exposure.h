@@ -12,5 +12,3 @@ bool ny_web_needs_login(const ny_server *server);
  */
 json_t *ny_server_exposures(const ny_server *server);
 void ny_server_log_exposures(const ny_server *server);
-
-bool ny_bound_is_loopback(const ny_address *bound); /* It is numeric. */

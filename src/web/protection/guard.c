@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "auth/authority.h"
+#include "auth/subnets.h"
 #include "auth/tokens.h"
 #include "base/base64.h"
 #include "runtime/log.h"
@@ -176,7 +177,7 @@ static bool comes_from_another_site(const ny_http_request *request) {
 static bool has_foreign_name(const ny_guard *self, const ny_http_request *request) {
     const ny_web_addresses *web = &self->server->web;
     const char *host = ny_http_header(request, "Host");
-    if (!host || *host == '[' || !ny_bound_is_loopback(&web->bound)) return false;
+    if (!host || *host == '[' || !ny_host_is_loopback(web->bound.host)) return false;
     size_t size = strcspn(host, ":");
     if (strspn(host, "0123456789.") == size) return false;
     char machine[sizeof web->bound.host] = {0};
