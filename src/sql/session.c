@@ -13,6 +13,7 @@ struct ny_session {
     ny_names early_settings; /* Made before there was a client, and to be made again in the engine that has one. */
     ny_arena arena;          /* The current statement's. */
     ny_result *rows;
+    ny_sql_transaction transaction;
 };
 
 typedef enum { READS, CHANGES, CREATES } effect;
@@ -45,6 +46,7 @@ static const struct {
     [NY_SQL_UPSERT] = {ny_run_insert, CHANGES},
     [NY_SQL_UPDATE] = {ny_run_modify, CHANGES},
     [NY_SQL_DELETE] = {ny_run_modify, CHANGES},
+    [NY_SQL_TRANSACTION] = {ny_run_transaction, READS},
 };
 
 static void open_engine(ny_session *session) {
@@ -73,6 +75,7 @@ ny_session *ny_session_open(const ny_session_options *options) {
 void ny_session_close(ny_session *session) {
     if (!session) return;
     ny_session_end_statement(session);
+    ny_sql_transaction_end(&session->transaction);
     ny_engine_close(session->engine);
     ny_mutex_destroy(&session->engine_mutex);
     ny_namespace_free(&session->names);
@@ -92,7 +95,9 @@ static ny_code create_client(ny_session *session, ny_status *status) {
 
 static ny_code get_ready(ny_session *session, const ny_statement *statement, ny_status *status) {
     effect does = statements[statement->kind].effect;
+    if (statement->kind == NY_SQL_TRANSACTION) return NY_OK;
     if (atomic_load(&session->interrupted)) return ny_fail(status, NY_ABORTED, "interrupted");
+    if (ny_sql_transaction_admit(&session->transaction, does != READS, status) != NY_OK) return status->code;
     if (does != READS && session->options.as_of)
         return ny_fail(status, NY_ILLEGAL_STATE,
                        "a session that reads the past cannot write; to copy old rows, leave out --as-of and read the "
@@ -119,7 +124,7 @@ static void remember(ny_session *session, const ny_run *run) {
     }
 }
 
-ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
+static ny_code run_statement(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
     ny_session_end_statement(session);
     *out = (ny_outcome){0};
     ny_statement statement;
@@ -132,12 +137,14 @@ ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, n
         .client = session->options.client,
         .engine = session->engine,
         .names = &session->names,
+        .transaction = &session->transaction,
         .snapshot = session->options.as_of,
         .interrupted = &session->interrupted,
         .arena = &session->arena,
         .status = status,
     };
-    if (!run.snapshot && run.client) run.snapshot = ny_client_snapshot(run.client);
+    if (!run.snapshot && run.client && statement.kind != NY_SQL_TRANSACTION)
+        run.snapshot = ny_sql_transaction_snapshot(run.transaction, run.client);
     code = ny_run_resolve_uses(&run);
     if (code == NY_OK) code = statements[statement.kind].run(&run);
     ny_table_release(run.table);
@@ -148,6 +155,16 @@ ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, n
     out->warnings = run.warnings.items;
     out->warning_count = run.warnings.count;
     return NY_OK;
+}
+
+ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
+    ny_code code = run_statement(session, text, out, status);
+    if (code != NY_OK) ny_sql_transaction_fail(&session->transaction);
+    return code;
+}
+
+ny_sql_transaction_state ny_session_transaction_state(const ny_session *session) {
+    return session->transaction.state;
 }
 
 void ny_session_end_statement(ny_session *session) {

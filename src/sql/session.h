@@ -4,6 +4,7 @@
 
 #include "sql/duckdb/engine.h"
 #include "sql/script.h"
+#include "sql/transaction.h"
 
 typedef struct ny_session ny_session;
 
@@ -33,6 +34,7 @@ void ny_session_close(ny_session *session); /* Accepts NULL. */
 NY_MUST_USE ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status);
 void ny_session_end_statement(ny_session *session); /* Frees its rows, and the snapshot they hold, without waiting. */
 const char *ny_session_database(const ny_session *session);
+ny_sql_transaction_state ny_session_transaction_state(const ny_session *session);
 
 /* From any thread. The running statement, and every later one until the second call, fails with NY_ABORTED. */
 void ny_session_interrupt(ny_session *session);

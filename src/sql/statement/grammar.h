@@ -19,6 +19,8 @@ void ny_parse_insert(ny_cursor *cursor, ny_statement *statement);
 void ny_parse_update(ny_cursor *cursor, ny_statement *statement);
 void ny_parse_delete(ny_cursor *cursor, ny_statement *statement);
 
+bool ny_accept_transaction(ny_cursor *cursor, ny_statement *statement); /* Takes its own keywords. */
+
 ny_table_use ny_take_table_use(ny_cursor *cursor);
 /* Reads all of the statement, and lists the tables that have FOR SYSTEM_TIME AS OF. */
 void ny_find_past_uses(ny_cursor *cursor, ny_statement *statement);

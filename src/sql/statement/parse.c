@@ -2,21 +2,12 @@
 #include "column/utf8.h"
 #include "sql/statement/grammar.h"
 
-#define NO_TRANSACTIONS "transactions are not supported: each statement is durable when it ends, and cannot be undone"
 #define ONE_DIRECTORY "a session works on one directory; read files with read_csv, read_parquet or read_json"
 
 /* DuckDB would take most of these, and apply them to its own tables in memory. */
 static const struct {
     const char *words, *reason;
 } refusals[] = {
-    {"BEGIN", NO_TRANSACTIONS},
-    {"START", NO_TRANSACTIONS},
-    {"COMMIT", NO_TRANSACTIONS},
-    {"END", NO_TRANSACTIONS},
-    {"ROLLBACK", NO_TRANSACTIONS},
-    {"ABORT", NO_TRANSACTIONS},
-    {"SAVEPOINT", NO_TRANSACTIONS},
-    {"RELEASE", NO_TRANSACTIONS},
     {"ATTACH", "ATTACH is not supported: " ONE_DIRECTORY},
     {"DETACH", "DETACH is not supported: " ONE_DIRECTORY},
     {"CONNECT", "CONNECT is not supported: " ONE_DIRECTORY},
@@ -191,7 +182,7 @@ static void parse_copy(ny_cursor *cursor, ny_statement *statement) {
 static void parse_setting(ny_cursor *cursor, ny_statement *statement) {
     ny_accept_any(cursor, "GLOBAL SESSION LOCAL");
     if (ny_at_any(cursor, "SCHEMA SEARCH_PATH")) ny_refuse(cursor, NY_NOT_SUPPORTED, "choose the database with USE");
-    if (ny_at_any(cursor, "TRANSACTION AUTOCOMMIT")) ny_refuse(cursor, NY_NOT_SUPPORTED, NO_TRANSACTIONS);
+    if (ny_at(cursor, "AUTOCOMMIT")) ny_refuse(cursor, NY_NOT_SUPPORTED, "start a transaction with BEGIN");
     if (ny_at_any(cursor, "MEMORY_LIMIT MAX_MEMORY"))
         ny_refuse(cursor, NY_NOT_SUPPORTED, "the memory limit is set at the start, by --memory-limit");
     pass_on(cursor, statement, NY_SQL_SETTING);
@@ -257,6 +248,8 @@ static void parse_any(ny_cursor *cursor, ny_statement *statement) {
 
     if (!ny_span_is_empty(statement->write.with)) {
         pass_on_query(cursor, statement, NY_SQL_QUERY);
+    } else if (ny_accept_transaction(cursor, statement)) {
+        return;
     } else if (ny_accept(cursor, "CREATE")) {
         parse_create(cursor, statement);
     } else if (ny_accept(cursor, "ALTER")) {

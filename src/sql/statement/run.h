@@ -9,6 +9,7 @@ typedef struct {
     ny_client *client; /* NULL while there is no database; `names` then has no tables. */
     ny_engine *engine;
     const ny_namespace *names;
+    ny_sql_transaction *transaction;
     ny_timestamp snapshot;
     const atomic_bool *interrupted;
     ny_arena *arena; /* Lasts as long as the outcome. */
@@ -63,5 +64,6 @@ NY_MUST_USE ny_code ny_run_create_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_alter_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_drop_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_drop_consumer(ny_run *run);
+NY_MUST_USE ny_code ny_run_transaction(ny_run *run);
 NY_MUST_USE ny_code ny_run_insert(ny_run *run); /* Also UPSERT, and a DELETE that lists keys. */
 NY_MUST_USE ny_code ny_run_modify(ny_run *run); /* UPDATE and DELETE. */

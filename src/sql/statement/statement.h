@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sql/statement/cursor.h"
+#include "sql/transaction.h"
 
 typedef struct {
     ny_column column;      /* Without its default. */
@@ -105,6 +106,7 @@ typedef enum {
     NY_SQL_UPSERT,
     NY_SQL_UPDATE,
     NY_SQL_DELETE,
+    NY_SQL_TRANSACTION,
     NY_SQL_KIND_COUNT,
 } ny_statement_kind;
 
@@ -120,6 +122,7 @@ typedef struct {
     ny_create_clause create;
     ny_alter_clause alter;
     ny_write_clause write;
+    ny_transaction_clause transaction;
     NY_LIST(ny_table_use) uses; /* Those read in the past, and the one to change, in the order of the text. */
 } ny_statement;
 
