@@ -23,7 +23,28 @@ typedef struct {
     const char *summary; /* "Inserted 3 rows", or NULL. */
     const char *const *warnings;
     uint32_t warning_count;
+    const char *command;   /* "SELECT", "INSERT", "UPSERT", "CREATE TABLE", "SET" and so on; "" for an empty one. */
+    bool counts_rows;      /* It writes rows: INSERT, UPSERT, UPDATE, DELETE or CREATE TABLE AS. */
+    uint64_t changed_rows; /* Those that took effect. */
 } ny_outcome;
+
+/* A statement with what goes with it. It has `$1`, `$2`... or `?`, but not both, wherever a value may stand. */
+typedef struct {
+    ny_sql_text text;
+    ny_parameters parameters; /* As many as it has. */
+    bool as_arrow;            /* Its rows will be fetched with ny_result_next_arrow. */
+} ny_sql_request;
+
+/* What a statement would take and give. Borrowed until the session's next statement. */
+typedef struct {
+    const char *command; /* As in ny_outcome. */
+    bool has_rows;
+    const ny_result_column *columns;
+    uint32_t column_count;
+    /* The type that each one's place needs, without a name; VARCHAR where that says nothing. */
+    const ny_result_column *parameters;
+    uint32_t parameter_count;
+} ny_description;
 
 ny_session *ny_session_open(const ny_session_options *options);
 void ny_session_close(ny_session *session); /* Accepts NULL. */
@@ -31,6 +52,17 @@ void ny_session_close(ny_session *session); /* Accepts NULL. */
 /* Runs one statement, and ends the previous one. A write is durable when this returns; if one fails after rows were
  * written, the message says how many. */
 NY_MUST_USE ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status);
+NY_MUST_USE ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_outcome *out,
+                                       ny_status *status); /* The same, for any request. */
+/* Ends the previous statement, and checks this one without running it. The request may have fewer parameters than the
+ * statement, and only their types count: give NULLs. The types of those that are untyped or missing are worked out. A
+ * run has the same columns if its parameters have the types described, which `cast_to` = `type_name` ensures. */
+NY_MUST_USE ny_code ny_session_describe(ny_session *session, const ny_sql_request *request, ny_description *out,
+                                        ny_status *status);
+/* Counts a statement's parameters from its text alone. */
+NY_MUST_USE ny_code ny_sql_count_parameters(ny_sql_text text, uint32_t *count, ny_status *status);
+/* Of the failure that the session or its rows last reported. */
+ny_sql_fault ny_session_fault(const ny_session *session);
 void ny_session_end_statement(ny_session *session); /* Frees its rows, and the snapshot they hold, without waiting. */
 const char *ny_session_database(const ny_session *session);
 

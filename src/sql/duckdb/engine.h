@@ -4,6 +4,7 @@
 
 #include "client/client.h"
 #include "sql/duckdb/names.h"
+#include "sql/duckdb/parameter.h"
 #include "sql/duckdb/tokens.h"
 
 typedef struct ny_engine ny_engine;
@@ -35,6 +36,20 @@ NY_MUST_USE ny_code ny_engine_query(ny_engine *engine, const char *sql, ny_times
 NY_MUST_USE ny_code ny_engine_execute(ny_engine *engine, const char *sql, ny_timestamp snapshot, ny_status *status);
 /* Appends a table expression, without an alias, that reads a table (by its stored name) at a snapshot of its own. */
 void ny_sql_put_table_at(ny_buffer *sql, const char *stored_name, ny_timestamp snapshot);
+
+/* What went wrong, where a status's code is too coarse. */
+typedef enum {
+    NY_FAULT_OTHER, /* Go by the code. */
+    NY_FAULT_SYNTAX,
+    NY_FAULT_NO_TABLE,
+    NY_FAULT_NO_COLUMN,
+    NY_FAULT_NO_FUNCTION,
+    NY_FAULT_MEANING,    /* Well formed, but wrong in another way: types that do not match, a missing GROUP BY. */
+    NY_FAULT_CONVERSION, /* A value that is not of its type. */
+    NY_FAULT_RANGE,
+    NY_FAULT_DIVISION,
+    NY_FAULT_MEMORY,
+} ny_sql_fault;
 
 /* How a column's text is to be shown. */
 typedef enum {
@@ -70,4 +85,15 @@ bool ny_result_has_rows(const ny_result *result); /* False for SET, CREATE and t
 /* The next rows, in the query's order (a file's order for a plain read of it), borrowed until the next call. A count of
  * 0 is the end. The vectors are fit for a write batch: no dictionaries, and NULL cells are zero or empty. */
 NY_MUST_USE ny_code ny_result_next(ny_result *result, ny_fetch_form form, ny_rows *rows, ny_status *status);
+/* The same, with a form for each column. */
+NY_MUST_USE ny_code ny_result_next_mixed(ny_result *result, const ny_fetch_form *forms, ny_rows *rows,
+                                         ny_status *status);
+
+/* For a result that was asked for as Arrow, and then instead of the two above. The caller releases what it gets, at any
+ * time, even after the engine has closed. An array is a struct of the columns; at the end its `release` is NULL. */
+struct ArrowSchema;
+struct ArrowArray;
+NY_MUST_USE ny_code ny_result_arrow_schema(ny_result *result, struct ArrowSchema *out, ny_status *status);
+NY_MUST_USE ny_code ny_result_next_arrow(ny_result *result, struct ArrowArray *out, ny_status *status);
+
 void ny_result_close(ny_result *result); /* Stops the statement if it still runs. Accepts NULL. */
