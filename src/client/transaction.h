@@ -1,0 +1,27 @@
+/* A handle of a client may have one transaction open. Until it ends, the handle's writers stage their rows instead of
+ * writing them, ny_client_snapshot gives the transaction's snapshot, and scans at that snapshot see its writes too.
+ * One thread begins and ends transactions, while no other uses the handle. */
+#pragma once
+
+#include "client/client.h"
+
+/* Another handle of the same directory or connections, with no transaction. Close it before the first handle. */
+ny_client *ny_client_share(ny_client *client);
+
+typedef struct {
+    /* Its rows take effect as if written at the commit, whatever others have written meanwhile. Otherwise the commit
+     * fails if someone else has changed one of its keys since the snapshot. */
+    bool is_blind;
+    ny_timestamp snapshot; /* One from ny_client_snapshot, or 0 to take it now. */
+} ny_transaction_options;
+
+/* NY_NOT_SUPPORTED, with the reason, if the servers have no transactions: they are Kudu's, or of an earlier release. */
+NY_MUST_USE ny_code ny_client_begin(ny_client *client, ny_transaction_options options, ny_status *status);
+/* Its writers are closed. Ends the transaction whatever happens. On success all rows are durable, and visible at
+ * *timestamp, which is 0 if nothing was staged. After a failure none is written, unless ny_commit_is_in_doubt. */
+NY_MUST_USE ny_code ny_client_commit(ny_client *client, ny_timestamp *timestamp, ny_status *status);
+void ny_client_roll_back(ny_client *client); /* Does nothing if none is open. Closing the handle does it too. */
+bool ny_client_in_transaction(const ny_client *client);
+
+bool ny_commit_has_conflict(const ny_status *failure); /* Running the transaction again may succeed. */
+bool ny_commit_is_in_doubt(const ny_status *failure);  /* No master answered in time. */
