@@ -40,6 +40,7 @@ typedef struct {
 
 static bool take_cluster_row(loader *load, int kind, ny_slice key, ny_slice value) {
     if (kind == NY_ROW_MASTERS) return load->has_masters_row = ny_masters_row_decode(value, &load->lead->master_count);
+    if (kind == NY_ROW_KEYRING) return ny_level_row_decode(value, &load->lead->stored_level);
     ny_id id;
     if (kind == NY_ROW_SCHEMA) key.size = NY_MIN(key.size, NY_ID_CHARS);
     if (!ny_id_parse(key, &id) || ny_is_catalog(&id)) return false;
@@ -68,7 +69,8 @@ static bool take_cluster_row(loader *load, int kind, ny_slice key, ny_slice valu
 
 static ny_code take_row(void *context, int kind, ny_slice key, ny_slice value, ny_status *status) {
     loader *load = context;
-    if (kind < NY_ROW_ERRAND || kind > NY_ROW_MASTERS)
+    bool is_level = kind == NY_ROW_KEYRING && ny_slice_equal(key, ny_slice_of(NY_LEVEL_ROW_KEY));
+    if (!is_level && (kind < NY_ROW_ERRAND || kind > NY_ROW_MASTERS))
         return ny_catalog_take_row(&load->lead->catalog, kind, key, value, status);
     if (take_cluster_row(load, kind, key, value)) return NY_OK;
     return ny_fail(status, NY_CORRUPTION, "a row of kind %d is malformed, or of a later format", kind);

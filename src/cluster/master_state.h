@@ -124,6 +124,7 @@ typedef struct {
     ny_id_map tables, tablets;
     ny_tracked_tablet *catalog_tablet;
     uint32_t master_count; /* As an operator has set it, or 0. */
+    uint16_t stored_level; /* That all servers had when it was last written, or 0. */
     ny_tracked_tablets dirty;
     ny_tracked_tablets unsettled; /* Those that may need an order. */
     bool has_dirty_servers, has_stillborn, plan_is_stale;
@@ -236,6 +237,12 @@ bool ny_table_is_settled_locked(const ny_master *master, ny_tracked_table *table
 uint32_t ny_masters_first_count(const ny_master *master); /* How many must vote before a new cluster serves. */
 bool ny_masters_need_upkeep_locked(const ny_master *master);
 NY_MUST_USE ny_code ny_masters_upkeep(ny_master *master, ny_status *status); /* Blocks. */
+
+/* level.c. Its row is of the keyring's kind, because earlier releases pass over other keys there. */
+#define NY_LEVEL_ROW_KEY "level"
+bool ny_level_needs_upkeep_locked(const ny_master *master);
+NY_MUST_USE ny_code ny_level_upkeep(ny_master *master, ny_status *status); /* Blocks. */
+bool ny_level_row_decode(ny_slice value, uint16_t *level);
 
 /* measure.c */
 void ny_table_begin_spreading_locked(ny_master *master, const ny_id *table_id);

@@ -115,7 +115,7 @@ static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
 
 ny_code ny_catalog_take_row(void *context, int kind, ny_slice key, ny_slice value, ny_status *status) {
     ny_catalog *catalog = context;
-    if (kind >= NY_ROW_ERRAND && kind <= NY_ROW_KEYRING) return NY_OK;
+    if (kind >= NY_ROW_ERRAND && kind <= NY_ROW_TRANSACTION_IDS) return NY_OK;
     if (kind == NY_ROW_TABLE) return load_table(catalog, value, status);
     if (kind == NY_ROW_IDENTITY) return load_identity(catalog, value, status);
     if (kind != NY_ROW_NOTE) return ny_fail(status, NY_NOT_SUPPORTED, "row kind %d is unknown to this build", kind);

@@ -15,6 +15,8 @@ typedef enum {
     NY_ROW_SCHEMA = 7,
     NY_ROW_MASTERS = 8,
     NY_ROW_KEYRING = 9,
+    NY_ROW_TRANSACTION = 10, /* The coordinator reads these two, also on a node that is alone. */
+    NY_ROW_TRANSACTION_IDS = 11,
 } ny_row_kind;
 
 typedef struct {

@@ -7,7 +7,7 @@
 
 enum {
     NY_PACKET_VERSION_MIN = 1,
-    NY_PACKET_VERSION = 3,
+    NY_PACKET_VERSION = 4,
     NY_PACKET_OVERHEAD_BYTES_MAX = 1024, /* The header and the checksum. */
     NY_MESSAGE_PREFIX_BYTES = 5,
 };

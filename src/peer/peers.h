@@ -44,6 +44,7 @@ typedef enum {
     NY_CHANNEL_COPY = 2,
     NY_CHANNEL_CLUSTER = 3,
     NY_CHANNEL_KEYS = 4,
+    NY_CHANNEL_TRANSACTIONS = 5,
     NY_CHANNEL_END
 } ny_channel;
 
@@ -78,7 +79,7 @@ void ny_peer_suggest_address(ny_peer *peer, const ny_address *address);
 void ny_peer_watch(ny_peer *peer);
 void ny_peer_unwatch(ny_peer *peer);
 /* The newest version of packets that both are known to read. What a later one added must not be sent. */
-enum { NY_PACKET_VERSION_OF_WEB_ADDRESSES = 2, NY_PACKET_VERSION_OF_KEYS = 3 };
+enum { NY_PACKET_VERSION_OF_WEB_ADDRESSES = 2, NY_PACKET_VERSION_OF_KEYS = 3, NY_PACKET_VERSION_OF_TRANSACTIONS = 4 };
 uint16_t ny_peer_version(const ny_peer *peer);
 bool ny_peer_is_up(const ny_peer *peer); /* Takes no lock. */
 
