@@ -26,6 +26,9 @@ typedef struct {
      * start, and never past the snapshot. It cannot be a diff scan. */
     bool is_changes;
     bool may_pause; /* A reader that finds no row for long returns without one. */
+    /* 0, or a transaction whose batches, as staged when the scan opens, lie over the snapshot. Only a leader is sure to
+     * have them all. Diff scans and scans of changes ignore it. */
+    int64_t transaction;
 } ny_scan_spec;
 
 /* What a reply's layout needs to know of a projected column. */

@@ -67,6 +67,7 @@ struct ny_node_write {
     /* The caller sets these, and the rest to zero. */
     ny_proposal proposal; /* Its body: a batch that passed ny_batch_check under the table's schema. */
     size_t applied_bytes;
+    ny_staging transaction; /* To stage the batch: see participant.h. */
 
     /* Also these, for the calls in write.h. */
     void (*done)(ny_node_write *write);

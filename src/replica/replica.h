@@ -6,6 +6,7 @@
  * group.h has what concerns the other replicas. */
 #pragma once
 
+#include "column/staging.h"
 #include "os/task.h"
 #include "replica/entry.h"
 #include "replica/membership.h"
@@ -119,6 +120,7 @@ ny_tablet *ny_replica_tablet(const ny_replica *replica);
 typedef struct {
     ny_reply reply; /* For a repeated request, the first one's. The caller frees its errors. */
     bool is_stale;  /* The request is too old to tell whether it is a repeat. It changed nothing, and has no reply. */
+    ny_staging_verdict verdict; /* Of a transaction's entry. */
 } ny_outcome;
 
 typedef struct ny_proposal ny_proposal;

@@ -37,7 +37,8 @@ void ny_replica_answer_retries(const ny_proposal *first) {
     for (ny_proposal *retry = first->retries, *next = NULL; retry; retry = next) {
         next = retry->next;
         retry->failure = first->failure;
-        retry->outcome = (ny_outcome){ny_reply_copy(&first->outcome.reply), first->outcome.is_stale};
+        retry->outcome = first->outcome;
+        retry->outcome.reply = ny_reply_copy(&first->outcome.reply);
         retry->done(retry);
     }
 }
