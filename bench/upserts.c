@@ -69,8 +69,12 @@ static void write_batches(ny_writer *writer, const workload *work, uint32_t batc
     const ny_schema *schema = work->schema;
     uint8_t ops[BATCH_ROWS];
     memset(ops, NY_OP_UPSERT, sizeof ops);
-    ny_batch batch = {schema->version, BATCH_ROWS, ops, schema->column_count,
-                      NY_NEW_ARRAY(ny_batch_column, schema->column_count)};
+    ny_batch batch = {schema->version,
+                      BATCH_ROWS,
+                      ops,
+                      schema->column_count,
+                      NY_NEW_ARRAY(ny_batch_column, schema->column_count),
+                      {0}};
     for (uint32_t i = 0; i < schema->column_count; i++)
         batch.columns[i] = (ny_batch_column){.id = schema->columns[i].id, .values.physical = work->columns[i].physical};
     ny_random random = ny_random_seeded(SEED);

@@ -26,6 +26,7 @@ void ny_row_error_describe(ny_row_error error, const ny_schema *schema, ny_statu
         [NY_ROW_VALUE_OUT_OF_RANGE] = {NY_INVALID_ARGUMENT, 0, "value out of range for column"},
         [NY_ROW_AUTO_INCREMENT_EXHAUSTED] = {NY_ILLEGAL_STATE, 0, "no value is left for auto-incrementing column"},
         [NY_ROW_NO_PARTITION] = {NY_NOT_FOUND, 0, "no range partition covers the key"},
+        [NY_ROW_MISFITS_GUARD] = {NY_INVALID_ARGUMENT, 0, "value does not fit the change under way of column"},
     };
     size_t fault = (size_t)error.fault < NY_COUNT(faults) ? error.fault : 0;
     ny_status_set(status, faults[fault].code, "%s", faults[fault].text);

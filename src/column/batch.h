@@ -33,6 +33,14 @@ typedef struct {
     ny_vector values;    /* A cell for every row, set or not. No dictionary. */
 } ny_batch_column;
 
+/* Makes a batch of NY_OP_DELETE_IGNORE spare each row whose cell, as it is when the batch is applied, is NULL or not
+ * below the bound. So no row expires that a write has renewed meanwhile. */
+typedef struct {
+    bool is_set;
+    uint32_t column_id; /* A TIMESTAMP or a DATE. */
+    int64_t below;
+} ny_batch_expiry;
+
 /* A view: whoever fills it in owns the memory. Columns come in any order, each once; one that no row sets may be
  * left out. */
 typedef struct {
@@ -41,6 +49,7 @@ typedef struct {
     const uint8_t *ops; /* ny_op. */
     uint32_t column_count;
     ny_batch_column *columns;
+    ny_batch_expiry expiry;
 } ny_batch;
 
 const ny_batch_column *ny_batch_find(const ny_batch *batch, uint32_t column_id); /* NULL if it is left out. */
@@ -64,6 +73,7 @@ typedef enum {
     NY_ROW_VALUE_OUT_OF_RANGE, /* A BOOL, DATE or decimal outside its type. */
     NY_ROW_AUTO_INCREMENT_EXHAUSTED,
     NY_ROW_NO_PARTITION,
+    NY_ROW_MISFITS_GUARD, /* It does not fit what its column is being changed to. */
     NY_ROW_FAULT_END,
 } ny_row_fault;
 typedef struct {

@@ -4,6 +4,7 @@
 #include "column/format.h"
 #include "column/gather.h"
 #include "column/key.h"
+#include "column/retype.h"
 
 typedef struct {
     const ny_column *column;
@@ -148,6 +149,27 @@ static void check_limits(block *rows, const column_check *check) {
     }
 }
 
+static bool default_fits_guard(const ny_column *column) {
+    ny_conversion conversion = ny_conversion_between(column->type, column->guard->type);
+    ny_value value = ny_column_write_default(column);
+    return value.is_null ? column->guard->nullable : ny_convert_value(&conversion, &value, &(ny_label){0});
+}
+
+static void check_guard(block *rows, const column_check *check) {
+    const ny_column *column = check->column;
+    if (!column->guard || NY_PLANTED("writes_pass_guards")) return;
+    bool is_required = !default_fits_guard(column);
+    for (size_t word = 0; is_required && word < ny_bitmap_words(rows->count); word++) {
+        uint64_t inserting = rows->masks[word].inserts | rows->masks[word].upserts;
+        refuse(rows, word, inserting & ~set_rows(rows, check->given, word), NY_ROW_MISFITS_GUARD, column);
+    }
+    for (uint32_t row = rows->first, end = row + rows->count; check->given && row < end; row++) {
+        row = ny_cells_find_misfit(column, *column->guard, &check->given->values, row, end);
+        if (row < end && ny_batch_sets(check->given, row))
+            refuse_row(rows, row - rows->first, NY_ROW_MISFITS_GUARD, column);
+    }
+}
+
 /* No cell of the block is larger than this. */
 static size_t cell_bytes_bound(const block *rows, const column_check *check) {
     if (!check->given || check->given->values.physical != NY_BYTES)
@@ -196,6 +218,7 @@ static ny_code check_block(block *rows, const uint8_t *ops, ny_status *status) {
     for (uint32_t i = 0; i < rows->column_count; i++) {
         check_presence(rows, &rows->columns[i]);
         check_limits(rows, &rows->columns[i]);
+        check_guard(rows, &rows->columns[i]);
     }
     check_sizes(rows);
     for (size_t word = 0; word < ny_bitmap_words(rows->count); word++)
@@ -227,6 +250,13 @@ static ny_code match_columns(const ny_batch *batch, const ny_schema *schema, col
     return NY_OK;
 }
 
+static ny_code check_expiry(const ny_batch *batch, const ny_schema *schema, ny_status *status) {
+    int index = ny_schema_find_id(schema, batch->expiry.column_id);
+    bool is_sound = index >= 0 && ny_type_is_time(schema->columns[index].type);
+    for (uint32_t row = 0; is_sound && row < batch->row_count; row++) is_sound = batch->ops[row] == NY_OP_DELETE_IGNORE;
+    return is_sound ? NY_OK : ny_fail(status, NY_INVALID_ARGUMENT, "an expiry takes a column of times, and deletes");
+}
+
 static int order_by_row(const void *a, const void *b) {
     uint32_t left = ((const ny_row_error *)a)->row, right = ((const ny_row_error *)b)->row;
     return (left > right) - (left < right);
@@ -238,6 +268,7 @@ ny_code ny_batch_check(const ny_batch *batch, const ny_schema *schema, ny_row_er
         .columns = checks, .column_count = schema->column_count, .key_count = schema->key_count, .errors = errors};
     size_t earlier = errors->count;
     ny_code code = match_columns(batch, schema, checks, status);
+    if (code == NY_OK && batch->expiry.is_set) code = check_expiry(batch, schema, status);
     for (; code == NY_OK && rows.first < batch->row_count; rows.first += rows.count) {
         rows.count = NY_MIN(batch->row_count - rows.first, (uint32_t)NY_BLOCK_ROWS);
         code = check_block(&rows, batch->ops, status);

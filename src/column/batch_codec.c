@@ -2,7 +2,7 @@
 #include "column/batch.h"
 #include "column/gather.h"
 
-enum { FORMAT_VERSION = 1, ALIGNMENT = 8, HEADER_BYTES = 16, COLUMN_HEADER_BYTES = 8 };
+enum { FORMAT_PLAIN = 1, FORMAT_WITH_EXPIRY = 2, ALIGNMENT = 8, HEADER_BYTES = 16, COLUMN_HEADER_BYTES = 8 };
 enum { COLUMN_OVERHEAD_BYTES_MAX = 48 }; /* Its header, its first offset, and the padding of its four parts. */
 enum { HAS_SET = 1, HAS_NULLS = 2, KNOWN_FLAGS = 3 };
 
@@ -70,10 +70,14 @@ static size_t likely_bytes(const ny_batch *batch, uint32_t count) {
 void ny_batch_encode(const ny_batch *batch, const uint32_t *rows, uint32_t count, ny_buffer *out) {
     NY_ASSERT(out->size % ALIGNMENT == 0 && (rows || count <= batch->row_count));
     ny_buffer_reserve(out, likely_bytes(batch, count));
-    ny_put_u32(out, FORMAT_VERSION);
+    ny_put_u32(out, batch->expiry.is_set ? FORMAT_WITH_EXPIRY : FORMAT_PLAIN);
     ny_put_u32(out, batch->schema_version);
     ny_put_u32(out, count);
     ny_put_u32(out, batch->column_count);
+    if (batch->expiry.is_set) {
+        ny_put_u64(out, batch->expiry.column_id);
+        ny_put_u64(out, (uint64_t)batch->expiry.below);
+    }
     if (rows) put_rows(out, batch, (ny_picks){NY_PICK_ROWS32, 0, count, rows});
     else put_rows(out, batch, (ny_picks){NY_PICK_RANGE, 0, count, NULL});
 }
@@ -122,6 +126,11 @@ static const char *read_batch(ny_reader *reader, ny_batch *batch) {
     batch->row_count = ny_read_u32(reader);
     batch->column_count = ny_read_count(reader, COLUMN_HEADER_BYTES);
     if (batch->row_count > NY_BATCH_ROWS_MAX || batch->column_count > NY_COLUMNS_MAX) return "too many rows or columns";
+    if (batch->expiry.is_set) {
+        uint64_t column_id = ny_read_u64(reader);
+        if (column_id > INT32_MAX) return "its expiry names no column";
+        batch->expiry = (ny_batch_expiry){true, (uint32_t)column_id, (int64_t)ny_read_u64(reader)};
+    }
     batch->ops = read_part(reader, batch->row_count);
     if (batch->ops && !ops_are_known(batch->ops, batch->row_count)) return "a row has an unknown operation";
     batch->columns = NY_NEW_ARRAY(ny_batch_column, batch->column_count);
@@ -137,8 +146,10 @@ ny_code ny_batch_decode(ny_slice bytes, ny_batch *out, ny_status *status) {
     *out = (ny_batch){0};
     ny_reader reader = {.rest = bytes};
     uint32_t format = ny_read_u32(&reader);
-    if (!reader.failed && format != FORMAT_VERSION)
-        return ny_fail(status, NY_NOT_SUPPORTED, "batch format %u; this build reads %d", format, FORMAT_VERSION);
+    if (!reader.failed && format != FORMAT_PLAIN && format != FORMAT_WITH_EXPIRY)
+        return ny_fail(status, NY_NOT_SUPPORTED, "batch format %u; this build reads 1 to %d", format,
+                       FORMAT_WITH_EXPIRY);
+    out->expiry.is_set = format == FORMAT_WITH_EXPIRY;
     const char *problem = read_batch(&reader, out);
     if (!problem) return NY_OK;
     free(out->columns);

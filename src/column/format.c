@@ -5,7 +5,6 @@
 
 #include "column/utf8.h"
 
-enum { SCALAR_CHARS_MAX = 64 }; /* Of any value that is not a string. */
 #define MICROS_PER_SECOND INT64_C(1000000)
 #define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
 
@@ -87,8 +86,8 @@ static bool reads_back(const char *text, double number, bool is_single) {
 }
 
 /* Writes "d.ddde+XX", and returns whether that reads back as `number`. */
-static bool try_decimals(char text[SCALAR_CHARS_MAX], int decimals, double number, bool is_single) {
-    (void)snprintf(text, SCALAR_CHARS_MAX, "%.*e", decimals, number);
+static bool try_decimals(char text[NY_SCALAR_CHARS_MAX], int decimals, double number, bool is_single) {
+    (void)snprintf(text, NY_SCALAR_CHARS_MAX, "%.*e", decimals, number);
     if (reads_back(text, number, is_single)) return true;
     /* Floats lie twice as far apart above a power of two, so the next decimal may do where the nearest does not. */
     char *last_digit = strchr(text, 'e') - 1;
@@ -129,7 +128,7 @@ static char *write_float(char *out, double number, bool is_single) {
     char *end = is_single ? NULL : write_short_double(out, number);
     if (end) return end;
 
-    char text[SCALAR_CHARS_MAX];
+    char text[NY_SCALAR_CHARS_MAX];
     bool needs_many_digits = !is_single && number >= 1e-4 && number < 1e14; /* Else it would have been short. */
     int decimals = needs_many_digits ? 14 : 0;
     while (!try_decimals(text, decimals, number, is_single)) decimals++; /* 17 digits always do. */
@@ -203,13 +202,19 @@ static void put_binary(ny_buffer *out, ny_slice bytes) {
 
 void ny_put_value(ny_buffer *out, ny_type type, ny_value value) {
     if (value.is_null || ny_type_physical(type) != NY_BYTES) {
-        char *start = (char *)ny_buffer_reserve(out, SCALAR_CHARS_MAX);
+        char *start = (char *)ny_buffer_reserve(out, NY_SCALAR_CHARS_MAX);
         out->size += (size_t)(write_scalar(start, type, value) - start);
     } else if (type.kind == NY_BINARY) {
         put_binary(out, value.bytes);
     } else {
         ny_put_bytes(out, value.bytes.data, value.bytes.size);
     }
+}
+
+ny_label ny_scalar_text(ny_type type, ny_value value) {
+    ny_label label;
+    *write_scalar(label.text, type, value) = '\0';
+    return label;
 }
 
 ny_label ny_instant_name(int64_t micros) {
@@ -249,8 +254,7 @@ ny_label ny_quote_text(const char *text) {
 
 ny_label ny_quote_value(ny_type type, ny_value value) {
     if (!value.is_null && ny_type_physical(type) == NY_BYTES) return ny_quote(value.bytes);
-    ny_label label = {0};
-    write_scalar(label.text, type, value);
+    ny_label label = ny_scalar_text(type, value);
     bool is_time = !value.is_null && (type.kind == NY_DATE || type.kind == NY_UNIXTIME_MICROS);
     return is_time ? ny_quote_text(label.text) : label;
 }

@@ -17,7 +17,9 @@ const char *ny_compression_name(ny_compression_hint compression); /* NULL for an
  * 2024-02-29 12:00:00.25 (UTC). Floats take the fewest digits that read back exactly. Strings are written as they are.
  * In BINARY, a backslash, a quote and every byte outside printable ASCII is written \xNN. */
 void ny_put_value(ny_buffer *out, ny_type type, ny_value value);
-ny_label ny_instant_name(int64_t micros); /* ISO 8601 at full precision: 2024-02-29T12:00:00.250000Z. */
+enum { NY_SCALAR_CHARS_MAX = 64 };
+ny_label ny_scalar_text(ny_type type, ny_value value); /* The same for any value that is not a string. */
+ny_label ny_instant_name(int64_t micros);              /* ISO 8601 at full precision: 2024-02-29T12:00:00.250000Z. */
 
 /* For messages and logs: in single quotes, with control characters and broken UTF-8 escaped, cut with "..." if long. */
 ny_label ny_quote(ny_slice bytes);

@@ -26,6 +26,8 @@ typedef struct {
      * start, and never past the snapshot. It cannot be a diff scan. */
     bool is_changes;
     bool may_pause; /* A reader that finds no row for long returns without one. */
+    /* NULL, or the schema that the caller goes by. The scan then fails if a column that it names has another type. */
+    const ny_schema *schema;
     /* 0, or a transaction whose batches, as staged when the scan opens, lie over the snapshot. Only a leader is sure to
      * have them all. Diff scans and scans of changes ignore it. */
     int64_t transaction;

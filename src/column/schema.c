@@ -2,6 +2,7 @@
 
 #include "column/changes.h"
 #include "column/format.h"
+#include "column/retype.h"
 #include "column/utf8.h"
 
 typedef struct {
@@ -12,7 +13,7 @@ typedef struct {
     ny_arena arena;
 } owned_schema;
 
-static bool encoding_suits(ny_encoding_hint encoding, ny_type type) {
+bool ny_encoding_suits(ny_encoding_hint encoding, ny_type type) {
     ny_physical physical = ny_type_physical(type);
     switch (encoding) {
     case NY_ENCODING_AUTO:
@@ -28,7 +29,7 @@ static bool encoding_suits(ny_encoding_hint encoding, ny_type type) {
 static ny_code check_hints(const ny_column *column, ny_status *status) {
     if (!ny_encoding_name(column->encoding))
         return ny_fail(status, NY_INVALID_ARGUMENT, "unknown encoding number %d", (int)column->encoding);
-    if (!encoding_suits(column->encoding, column->type))
+    if (!ny_encoding_suits(column->encoding, column->type))
         return ny_fail(status, NY_NOT_SUPPORTED, "encoding %s is not supported for type %s",
                        ny_encoding_name(column->encoding), ny_type_name(column->type).text);
     if (!ny_compression_name(column->compression))
@@ -91,6 +92,7 @@ static ny_code check_column(const ny_schema *schema, uint32_t index, ny_status *
         return ny_fail(status, NY_INVALID_ARGUMENT, "a key column must not have type BOOLEAN, FLOAT or DOUBLE");
     code = check_auto_incrementing(column, index + 1 == schema->key_count, status);
     if (code == NY_OK) code = check_sequence(column, is_key, status);
+    if (code == NY_OK) code = ny_column_check_history(column, is_key, status);
     if (code == NY_OK && column->has_read_default) code = check_default(column->type, column->read_default, status);
     if (code == NY_OK && column->has_write_default) code = check_default(column->type, column->write_default, status);
     return code == NY_OK ? check_hints(column, status) : code;
@@ -123,6 +125,9 @@ static ny_column copy_column(ny_column column, ny_arena *arena) {
     column.comment = has_comment ? ny_arena_text(arena, column.comment, strlen(column.comment)) : NULL;
     column.read_default = ny_value_copy(physical, ny_column_read_default(&column), arena);
     column.write_default = ny_value_copy(physical, ny_column_write_default(&column), arena);
+    size_t earlier_bytes = column.generation * sizeof *column.earlier;
+    column.earlier = earlier_bytes ? ny_arena_copy(arena, column.earlier, earlier_bytes) : NULL;
+    if (column.guard) column.guard = ny_arena_copy(arena, column.guard, sizeof *column.guard);
     return column;
 }
 

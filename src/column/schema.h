@@ -11,6 +11,7 @@ enum {
     NY_ROW_BYTES_MAX = 32 << 20,
     NY_DEFAULT_BYTES_MAX = 64 << 10,
     NY_COMMENT_BYTES_MAX = 4 << 10,
+    NY_COLUMN_GENERATION_MAX = 255,
 };
 #define NY_AUTO_INCREMENTING_NAME "auto_incrementing_id"
 
@@ -31,6 +32,15 @@ typedef enum {
     NY_COMPRESSION_ZLIB = 4,
 } ny_compression_hint;
 
+bool ny_encoding_suits(ny_encoding_hint encoding, ny_type type);
+
+/* What a column was, or is to become. */
+typedef struct {
+    ny_type type;
+    bool nullable;
+    uint32_t version; /* Of the schema that ended an earlier shape, or that placed a guard. */
+} ny_column_shape;
+
 typedef struct {
     uint32_t id; /* Below 2^31, and never reused within a table. */
     const char *name;
@@ -43,7 +53,10 @@ typedef struct {
     ny_encoding_hint encoding;
     ny_compression_hint compression;
     int32_t block_size;
-    const char *comment; /* NULL for none. */
+    const char *comment;            /* NULL for none. */
+    uint32_t generation;            /* How often its type or nullability has changed: see retype.h. */
+    const ny_column_shape *earlier; /* One for each of those times, oldest first. */
+    const ny_column_shape *guard;   /* NULL, or a shape that every write must fit too, while a change is checked. */
 } ny_column;
 
 typedef struct {

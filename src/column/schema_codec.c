@@ -2,20 +2,34 @@
 #include "column/schema.h"
 
 #include "column/changes.h"
+#include "column/retype.h"
 #include "column/utf8.h"
 
-enum { VERSION_PLAIN = 1, VERSION_WITH_SEQUENCE = 2, COLUMN_BYTES_MIN = 26 };
-enum { NULLABLE = 1, IMMUTABLE = 2, AUTO_INCREMENTING = 4, SEQUENCE = 8, KNOWN_FLAGS = 15 };
+enum { VERSION_PLAIN = 1, VERSION_WITH_SEQUENCE = 2, VERSION_WITH_CHANGES = 3, COLUMN_BYTES_MIN = 26 };
+enum { NULLABLE = 1, IMMUTABLE = 2, AUTO_INCREMENTING = 4, SEQUENCE = 8, CHANGED = 16, GUARDED = 32, KNOWN_FLAGS = 63 };
+
+static void encode_type(ny_type type, ny_buffer *out) {
+    ny_put_u8(out, (uint8_t)type.kind);
+    ny_put_u8(out, type.precision);
+    ny_put_u8(out, type.scale);
+    ny_put_u16(out, type.length);
+}
+
+static void encode_shapes(const ny_column_shape *shapes, uint32_t count, ny_buffer *out) {
+    for (uint32_t i = 0; i < count; i++) {
+        encode_type(shapes[i].type, out);
+        ny_put_u8(out, shapes[i].nullable);
+        ny_put_u32(out, shapes[i].version);
+    }
+}
 
 static void encode_column(const ny_column *column, ny_buffer *out) {
     ny_put_u32(out, column->id);
-    ny_put_u8(out, (uint8_t)column->type.kind);
-    ny_put_u8(out, column->type.precision);
-    ny_put_u8(out, column->type.scale);
-    ny_put_u16(out, column->type.length);
+    encode_type(column->type, out);
     ny_put_u8(out,
               (uint8_t)((column->nullable ? NULLABLE : 0) | (column->immutable ? IMMUTABLE : 0) |
-                        (column->auto_incrementing ? AUTO_INCREMENTING : 0) | (column->is_sequence ? SEQUENCE : 0)));
+                        (column->auto_incrementing ? AUTO_INCREMENTING : 0) | (column->is_sequence ? SEQUENCE : 0) |
+                        (column->generation ? CHANGED : 0) | (column->guard ? GUARDED : 0)));
     ny_put_u8(out, (uint8_t)column->encoding);
     ny_put_u8(out, (uint8_t)column->compression);
     ny_put_u32(out, (uint32_t)column->block_size);
@@ -23,9 +37,13 @@ static void encode_column(const ny_column *column, ny_buffer *out) {
     ny_put_sized(out, ny_slice_of(column->comment ? column->comment : ""));
     ny_value_encode(ny_type_physical(column->type), ny_column_read_default(column), out);
     ny_value_encode(ny_type_physical(column->type), ny_column_write_default(column), out);
+    if (column->generation) ny_put_u8(out, (uint8_t)column->generation);
+    encode_shapes(column->earlier, column->generation, out);
+    if (column->guard) encode_shapes(column->guard, 1, out);
 }
 
 static uint8_t format_of(const ny_schema *schema) {
+    if (ny_schema_has_changed_types(schema)) return VERSION_WITH_CHANGES;
     return ny_schema_sequence(schema) ? VERSION_WITH_SEQUENCE : VERSION_PLAIN;
 }
 
@@ -37,12 +55,29 @@ void ny_schema_encode(const ny_schema *schema, ny_buffer *out) {
     for (uint32_t i = 0; i < schema->column_count; i++) encode_column(&schema->columns[i], out);
 }
 
+static ny_type decode_type(ny_reader *reader) {
+    ny_type type = {.kind = (ny_type_kind)ny_read_u8(reader)};
+    type.precision = ny_read_u8(reader);
+    type.scale = ny_read_u8(reader);
+    type.length = ny_read_u16(reader);
+    return type;
+}
+
+static const ny_column_shape *decode_shapes(ny_reader *reader, uint32_t count, ny_arena *arena) {
+    ny_column_shape *shapes = ny_arena_alloc(arena, count * sizeof *shapes);
+    reader->failed |= count == 0;
+    for (uint32_t i = 0; i < count; i++) {
+        ny_type type = decode_type(reader);
+        uint8_t nullable = ny_read_u8(reader);
+        reader->failed |= nullable > 1;
+        shapes[i] = (ny_column_shape){type, nullable, ny_read_u32(reader)};
+    }
+    return shapes;
+}
+
 static ny_code decode_column(ny_reader *reader, ny_arena *arena, ny_column *column, ny_status *status) {
-    column->id = ny_read_u32(reader);
-    column->type.kind = (ny_type_kind)ny_read_u8(reader);
-    column->type.precision = ny_read_u8(reader);
-    column->type.scale = ny_read_u8(reader);
-    column->type.length = ny_read_u16(reader);
+    *column = (ny_column){.id = ny_read_u32(reader)};
+    column->type = decode_type(reader);
     uint8_t flags = ny_read_u8(reader);
     if (flags & ~KNOWN_FLAGS) reader->failed = true;
     column->nullable = flags & NULLABLE;
@@ -61,6 +96,11 @@ static ny_code decode_column(ny_reader *reader, ny_arena *arena, ny_column *colu
     column->write_default = ny_value_decode(ny_type_physical(column->type), reader);
     column->has_read_default = !column->read_default.is_null;
     column->has_write_default = !column->write_default.is_null;
+    if (flags & CHANGED) {
+        column->generation = ny_read_u8(reader);
+        column->earlier = decode_shapes(reader, column->generation, arena);
+    }
+    if (flags & GUARDED) column->guard = decode_shapes(reader, 1, arena);
     return NY_OK;
 }
 
@@ -81,9 +121,9 @@ static ny_code decode_draft(ny_reader *reader, ny_arena *arena, ny_schema *draft
 ny_code ny_schema_decode(ny_reader *reader, const ny_schema **out, ny_status *status) {
     *out = NULL;
     uint8_t format = ny_read_u8(reader);
-    if (!reader->failed && format != VERSION_PLAIN && format != VERSION_WITH_SEQUENCE)
+    if (!reader->failed && (format < VERSION_PLAIN || format > VERSION_WITH_CHANGES))
         return ny_fail(status, NY_NOT_SUPPORTED, "schema format %d; this build reads 1 to %d", format,
-                       VERSION_WITH_SEQUENCE);
+                       VERSION_WITH_CHANGES);
     ny_arena arena = {0};
     ny_schema draft = {0};
     ny_code code = decode_draft(reader, &arena, &draft, status);

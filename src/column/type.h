@@ -41,6 +41,9 @@ bool ny_type_can_be_key(ny_type type);
 static inline bool ny_type_is_decimal(ny_type type) {
     return type.kind == NY_DECIMAL32 || type.kind == NY_DECIMAL64 || type.kind == NY_DECIMAL128;
 }
+static inline bool ny_type_is_time(ny_type type) {
+    return type.kind == NY_UNIXTIME_MICROS || type.kind == NY_DATE;
+}
 NY_MUST_USE ny_code ny_type_check(ny_type type, ny_status *status); /* A known kind with attributes in range. */
 
 /* Bytes in a cell; 0 for NY_BYTES. */

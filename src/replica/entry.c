@@ -1,5 +1,7 @@
 #include "replica/entry.h"
 
+#include "column/retype.h"
+
 enum { FORMAT_VERSION = 1, ALIGNMENT = 8 };
 
 ny_entry_head ny_entry_encode_head(ny_entry_kind kind, uint32_t flags, ny_timestamp timestamp) {
@@ -114,13 +116,13 @@ static ny_code check_batch(const ny_batch *batch, const ny_schema *schema, ny_st
     return status->code = NY_CORRUPTION;
 }
 
-/* The key, and the type of every column that stays, are as before. */
+/* The key is as before, and every column that stays knows the types that it has had. */
 static bool schema_can_follow(const ny_schema *next, const ny_schema *schema) {
     if (next->version <= schema->version || next->key_count != schema->key_count) return false;
     for (uint32_t i = 0; i < next->column_count; i++) {
         int before = ny_schema_find_id(schema, next->columns[i].id);
         if (i < next->key_count && before != (int)i) return false;
-        if (before >= 0 && !ny_type_equal(schema->columns[before].type, next->columns[i].type)) return false;
+        if (before >= 0 && !ny_column_can_become(&schema->columns[before], &next->columns[i])) return false;
     }
     return true;
 }

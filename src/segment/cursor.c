@@ -1,12 +1,24 @@
+#include "column/retype.h"
 #include "encoding/decoder.h"
+#include "encoding/filter.h"
 #include "segment/reader.h"
 #include "segment/stream.h"
+
+enum { SCALAR_CHARS_USUAL = 16 };
+
+typedef struct {
+    const ny_column *column;
+    uint32_t generation;
+    ny_stream_info info;
+    ny_vector stored, converted; /* Of one block. */
+} retyping;
 
 struct ny_cursor {
     ny_segment *segment;
     const ny_stream *stream;
     ny_cache_entry *stream_pin, *page_pin;
     ny_decoder decoder;
+    retyping *retyped; /* NULL if the cells are given as they are stored. */
 };
 
 ny_code ny_cursor_open(ny_segment *segment, uint64_t id, ny_cursor **out, ny_status *status) {
@@ -16,12 +28,28 @@ ny_code ny_cursor_open(ny_segment *segment, uint64_t id, ny_cursor **out, ny_sta
     if (!pin) return code;
     const ny_stream *stream = pin->contents;
     *out = ny_alloc(sizeof **out);
-    **out = (ny_cursor){segment, stream, pin, NULL, {.codebook = &stream->codebook}};
+    **out = (ny_cursor){segment, stream, pin, NULL, {.codebook = &stream->codebook}, NULL};
     return NY_OK;
+}
+
+void ny_cursor_retype(ny_cursor *cursor, const ny_column *column, uint32_t generation) {
+    if (ny_retype_keeps_cells(column, generation)) return;
+    ny_stream_info info = cursor->stream->info;
+    info.physical = ny_type_physical(column->type);
+    info.longest_cell = info.physical == NY_BYTES ? NY_SCALAR_CHARS_MAX : 0;
+    info.zone = ny_retype_zone(column, generation, info.zone);
+    retyping retyped = {
+        column, generation, info, {.physical = cursor->stream->info.physical}, {.physical = info.physical}};
+    cursor->retyped = ny_memdup(&retyped, sizeof retyped);
 }
 
 void ny_cursor_close(ny_cursor *cursor) {
     if (!cursor) return;
+    if (cursor->retyped) {
+        ny_vector_free(&cursor->retyped->stored);
+        ny_vector_free(&cursor->retyped->converted);
+        free(cursor->retyped);
+    }
     ny_decoder_free(&cursor->decoder);
     ny_cache_unpin(cursor->page_pin);
     ny_cache_unpin(cursor->stream_pin);
@@ -29,20 +57,22 @@ void ny_cursor_close(ny_cursor *cursor) {
 }
 
 const ny_stream_info *ny_cursor_info(const ny_cursor *cursor) {
-    return &cursor->stream->info;
+    return cursor->retyped ? &cursor->retyped->info : &cursor->stream->info;
 }
 
 ny_zone ny_cursor_zone(const ny_cursor *cursor, uint32_t block) {
     NY_ASSERT(block < cursor->stream->block_count);
-    return ny_stream_zone(cursor->stream, block);
+    ny_zone zone = ny_stream_zone(cursor->stream, block);
+    return cursor->retyped ? ny_retype_zone(cursor->retyped->column, cursor->retyped->generation, zone) : zone;
 }
 
 size_t ny_cursor_decoded_bytes(const ny_cursor *cursor, uint32_t block) {
     const ny_stream *stream = cursor->stream;
     NY_ASSERT(block < stream->block_count);
     size_t rows = ny_stream_block_rows(stream, block);
-    if (stream->info.physical == NY_BYTES) return rows * sizeof(uint32_t) + stream->text_bytes[block];
-    return rows * ny_physical_width(stream->info.physical);
+    ny_physical physical = ny_cursor_info(cursor)->physical;
+    if (physical != NY_BYTES) return rows * ny_physical_width(physical);
+    return rows * sizeof(uint32_t) + (cursor->retyped ? rows * SCALAR_CHARS_USUAL : stream->text_bytes[block]);
 }
 
 static void leave_page(ny_cursor *cursor) {
@@ -80,15 +110,26 @@ static ny_code blame_page(const ny_cursor *cursor, uint32_t block, ny_code code,
     return ny_segment_blame(cursor->segment, stream->pages[stream->places[block].page].extent.offset, status);
 }
 
+static ny_code filter_retyped(ny_cursor *cursor, uint32_t block, const ny_predicate *predicate,
+                              uint64_t mask[NY_BLOCK_WORDS], ny_status *status) {
+    ny_vector *cells = &cursor->retyped->converted;
+    ny_vector_clear(cells);
+    ny_code code =
+        ny_cursor_read(cursor, block, NULL, ny_stream_block_rows(cursor->stream, block), false, cells, status);
+    if (code == NY_OK) ny_filter_vector(cells, 0, cells->count, predicate, mask);
+    return code;
+}
+
 ny_code ny_cursor_filter(ny_cursor *cursor, uint32_t block, const ny_predicate *predicate,
                          uint64_t mask[NY_BLOCK_WORDS], ny_status *status) {
     ny_zone zone = ny_cursor_zone(cursor, block);
-    ny_verdict verdict = ny_predicate_judge(predicate, cursor->stream->info.physical, &zone);
+    ny_verdict verdict = ny_predicate_judge(predicate, ny_cursor_info(cursor)->physical, &zone);
     if (verdict != NY_MATCHES_SOME) {
         uint32_t kept = verdict == NY_MATCHES_ALL ? ny_stream_block_rows(cursor->stream, block) : 0;
         ny_bitmap_fill(mask, kept, NY_BLOCK_ROWS - kept, false);
         return NY_OK;
     }
+    if (cursor->retyped) return filter_retyped(cursor, block, predicate, mask, status);
     const ny_block *encoded = seek(cursor, block, status);
     if (!encoded) return status->code;
     return blame_page(cursor, block, ny_decoder_filter(&cursor->decoder, encoded, predicate, mask, status), status);
@@ -99,8 +140,11 @@ ny_code ny_cursor_read(ny_cursor *cursor, uint32_t block, const uint16_t *offset
     if (count == 0) return NY_OK;
     const ny_block *encoded = seek(cursor, block, status);
     if (!encoded) return status->code;
-    ny_code code =
-        ny_decoder_read(&cursor->decoder, encoded, (ny_selection){offsets, count}, allow_dictionary, out, status);
+    retyping *retyped = cursor->retyped;
+    if (retyped) ny_vector_clear(&retyped->stored);
+    ny_code code = ny_decoder_read(&cursor->decoder, encoded, (ny_selection){offsets, count},
+                                   allow_dictionary && !retyped, retyped ? &retyped->stored : out, status);
+    if (code == NY_OK && retyped) ny_retype_append(retyped->column, retyped->generation, &retyped->stored, out);
     return blame_page(cursor, block, code, status);
 }
 

@@ -43,6 +43,9 @@ typedef struct ny_cursor ny_cursor;
 /* *out is NULL, with NY_OK, when the file has no such stream. */
 NY_MUST_USE ny_code ny_cursor_open(ny_segment *segment, uint64_t id, ny_cursor **out, ny_status *status);
 void ny_cursor_close(ny_cursor *cursor); /* Accepts NULL. */
+/* The stream holds the column's cells of that generation. From now on the cursor gives them in the column's type,
+ * zones and sizes included; it cannot narrow. The column outlives it. */
+void ny_cursor_retype(ny_cursor *cursor, const ny_column *column, uint32_t generation);
 
 typedef struct {
     ny_physical physical;
@@ -52,7 +55,7 @@ typedef struct {
     uint32_t longest_cell;      /* The longest string. */
     ny_zone zone;               /* Of the whole stream. */
 } ny_stream_info;
-/* These three read no page. Zones borrow from the cursor; those of integers are exact. */
+/* These three read no page. Zones borrow from the cursor; those of integers are exact, unless retyped. */
 const ny_stream_info *ny_cursor_info(const ny_cursor *cursor);
 ny_zone ny_cursor_zone(const ny_cursor *cursor, uint32_t block);
 size_t ny_cursor_decoded_bytes(const ny_cursor *cursor, uint32_t block); /* As ny_vector_size_bytes would give. */

@@ -239,6 +239,8 @@ static ny_code plan(applier *a, const ny_tablet *tablet, ny_status *status) {
     ny_place *places = zeros(a, key_count * sizeof *places);
     ny_probe_keys keys = {key_columns, &a->keys, distinct, key_count};
     ny_code code = ny_probe(tablet->home, a->view, &keys, places, status);
+    if (code == NY_OK && a->batch->expiry.is_set)
+        code = ny_places_keep_expired(tablet, a->batch->expiry, places, key_count, status);
     if (code != NY_OK) return code;
     classify_updates(a);
     if (ny_schema_sequence(a->schema)) return plan_in_sequence(a, tablet, &keys, places, starts, status);
@@ -253,8 +255,8 @@ static void write_patches(const applier *a, ny_timestamp timestamp) {
         for (size_t i = 0; i < a->patches.count; i++) {
             const planned_patch *patch = &a->patches.items[i];
             if (ny_batch_sets(column, patch->row))
-                ny_deltas_patch(patch->target.part->active, column->id, column->values.physical, patch->target.row,
-                                timestamp, ny_vector_get(&column->values, patch->row));
+                ny_deltas_patch(patch->target.part->active, &a->schema->columns[c], column->values.physical,
+                                patch->target.row, timestamp, ny_vector_get(&column->values, patch->row));
         }
     }
 }

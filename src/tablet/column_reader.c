@@ -15,14 +15,14 @@ void ny_scan_scratch_free(ny_scan_scratch *scratch) {
 
 static ny_code add_patch_file(ny_column_reader *reader, const ny_tablet_file *file, ny_status *status) {
     NY_PUSH(reader->patch_files, (ny_patch_reader){0});
-    return ny_patch_reader_open(&reader->patch_files.items[reader->patch_files.count - 1], file, reader->column_id,
-                                reader->physical, status);
+    return ny_patch_reader_open(&reader->patch_files.items[reader->patch_files.count - 1], file, reader->column,
+                                status);
 }
 
 /* A cell reads as its earliest undo at or after the snapshot, or else as its latest redo before it. No cell has both.
  */
 static ny_code open_patch_files(ny_column_reader *reader, ny_status *status) {
-    ny_attachments files = ny_rowset_attachments(reader->part->rowset, reader->column_id);
+    ny_attachments files = ny_rowset_attachments(reader->part->rowset, reader->column->id);
     ny_timestamp snapshot = reader->scratch->snapshot;
     ny_code code = NY_OK;
     for (size_t i = 0; i < files.count && code == NY_OK; i++) {
@@ -44,16 +44,15 @@ ny_code ny_column_reader_enter(ny_column_reader *reader, const ny_part *part, ny
     /* Deltas that come later are newer than the snapshot, so this answer holds. */
     ny_rwlock_read(&reader->scratch->home->rows_lock);
     reader->has_deltas =
-        ny_deltas_column(part->active, reader->column_id) || ny_deltas_column(part->frozen, reader->column_id);
+        ny_deltas_column(part->active, reader->column->id) || ny_deltas_column(part->frozen, reader->column->id);
     ny_rwlock_unlock(&reader->scratch->home->rows_lock);
     if (part->memtable) {
-        int index = ny_schema_find_id(part->memtable->schema, reader->column_id);
-        reader->memory_cells = index < 0 ? NULL : &part->memtable->columns[index];
+        reader->memory = ny_memtable_cells(part->memtable, reader->column);
         return NY_OK;
     }
     ny_code code = NY_OK;
-    if (reader->column_id != NY_DIED_ID || part->rowset->facts.is_history)
-        code = ny_rowset_open_column(part->rowset, reader->column_id, reader->physical, &reader->cursor, status);
+    if (reader->column->id != NY_DIED_ID || part->rowset->facts.is_history)
+        code = ny_rowset_open_column(part->rowset, reader->column, &reader->cursor, status);
     return code != NY_OK ? code : open_patch_files(reader, status);
 }
 
@@ -64,7 +63,7 @@ void ny_column_reader_leave(ny_column_reader *reader) {
     reader->patch_files.items = NULL;
     reader->patch_files.count = reader->patch_files.capacity = 0;
     reader->part = NULL;
-    reader->memory_cells = NULL;
+    reader->memory = (ny_memory_cells){0};
     reader->cursor = NULL;
 }
 
@@ -79,7 +78,7 @@ static inline uint32_t claim(uint64_t *open, uint16_t offset, bool applies, uint
 /* Two passes: the first only looks at offsets, and under a selective filter leaves the second little to do. */
 static void overlay_deltas(ny_column_reader *reader, const ny_deltas *deltas, uint32_t block, uint64_t *open) {
     ny_scan_scratch *scratch = reader->scratch;
-    const ny_delta_column *column = ny_deltas_column(deltas, reader->column_id);
+    const ny_delta_column *column = ny_deltas_column(deltas, reader->column->id);
     ny_delta_block changes = ny_delta_column_block(column, block), next = ny_delta_column_block(column, block + 1);
     for (uint32_t i = 0; i < NY_MIN(next.count, 256); i += 32) __builtin_prefetch(ny_delta_offsets(next) + i);
     const uint16_t *offsets = ny_delta_offsets(changes);
@@ -97,8 +96,9 @@ static void overlay_deltas(ny_column_reader *reader, const ny_deltas *deltas, ui
             count += claim(open, offsets[pick], ny_delta_timestamp(&changes.items[pick]) < snapshot, &notes[count]);
         }
         scratch->patched_count += count;
-        if (reader->column_id != NY_DIED_ID)
-            ny_deltas_append_values(changes.items, picks, count, &scratch->patch_values[reader->physical]);
+        if (reader->column->id != NY_DIED_ID)
+            ny_deltas_append_as(column, reader->column, changes.items, picks, count,
+                                &scratch->patch_values[reader->physical]);
     }
 }
 
@@ -185,14 +185,29 @@ bool ny_column_reader_rules_out(const ny_column_reader *reader, uint32_t block, 
     return ny_predicate_judge(predicate, reader->physical, &zone) == NY_MATCHES_NONE;
 }
 
+/* The selection's whole block, of cells in memory that are of an earlier type. The caller frees it. */
+static ny_vector convert_block(const ny_column_reader *reader, const ny_selection *rows) {
+    ny_vector cells = {.physical = reader->physical};
+    uint32_t first = rows->block * NY_BLOCK_ROWS;
+    ny_rwlock_read(&reader->scratch->home->rows_lock);
+    ny_memory_cells_append_range(reader->memory, reader->column, first,
+                                 NY_MIN(reader->memory.cells->count - first, NY_BLOCK_ROWS), &cells);
+    ny_rwlock_unlock(&reader->scratch->home->rows_lock);
+    return cells;
+}
+
 static ny_code filter_stored(ny_column_reader *reader, const ny_predicate *predicate, ny_selection *rows,
                              ny_status *status) {
     if (reader->cursor) return ny_cursor_filter(reader->cursor, rows->block, predicate, rows->mask, status);
-    if (reader->memory_cells) {
+    if (reader->memory.needs_converting) {
+        ny_vector cells = convert_block(reader, rows);
+        ny_filter_vector(&cells, 0, rows->block_rows, predicate, rows->mask);
+        ny_vector_free(&cells);
+    } else if (reader->memory.cells) {
         ny_rwlock_read(&reader->scratch->home->rows_lock);
-        ny_filter_vector(reader->memory_cells, rows->block * NY_BLOCK_ROWS, rows->block_rows, predicate, rows->mask);
+        ny_filter_vector(reader->memory.cells, rows->block * NY_BLOCK_ROWS, rows->block_rows, predicate, rows->mask);
         ny_rwlock_unlock(&reader->scratch->home->rows_lock);
-    } else if (!ny_predicate_matches(predicate, reader->physical, reader->absent)) {
+    } else if (!ny_predicate_matches(predicate, reader->physical, ny_column_read_default(reader->column))) {
         memset(rows->mask, 0, sizeof rows->mask);
     }
     return NY_OK;
@@ -222,13 +237,19 @@ static ny_code read_stored(ny_column_reader *reader, const ny_selection *rows, b
     if (reader->cursor)
         return ny_cursor_read(reader->cursor, rows->block, is_prefix ? NULL : rows->offsets, rows->count,
                               allow_dictionary, out, status);
-    if (!reader->memory_cells) {
-        ny_vector_append_repeated(out, reader->absent, rows->count);
+    if (!reader->memory.cells) {
+        ny_vector_append_repeated(out, ny_column_read_default(reader->column), rows->count);
+        return NY_OK;
+    }
+    if (reader->memory.needs_converting) {
+        ny_vector cells = convert_block(reader, rows);
+        ny_vector_append_selected(out, &cells, 0, rows->offsets, rows->count);
+        ny_vector_free(&cells);
         return NY_OK;
     }
     ny_rwlock_read(&reader->scratch->home->rows_lock);
-    if (is_prefix) ny_vector_append_range(out, reader->memory_cells, rows->block * NY_BLOCK_ROWS, rows->count);
-    else ny_vector_append_selected(out, reader->memory_cells, rows->block * NY_BLOCK_ROWS, rows->offsets, rows->count);
+    if (is_prefix) ny_vector_append_range(out, reader->memory.cells, rows->block * NY_BLOCK_ROWS, rows->count);
+    else ny_vector_append_selected(out, reader->memory.cells, rows->block * NY_BLOCK_ROWS, rows->offsets, rows->count);
     ny_rwlock_unlock(&reader->scratch->home->rows_lock);
     return NY_OK;
 }

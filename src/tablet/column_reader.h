@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tablet/patches.h"
+#include "tablet/retyped.h"
 #include "tablet/view.h"
 
 /* The rows of a block that a scan wants. */
@@ -30,17 +31,19 @@ void ny_scan_scratch_free(ny_scan_scratch *scratch);
 
 typedef struct {
     ny_scan_scratch *scratch;
-    uint32_t column_id;
+    const ny_column *column;
     ny_physical physical;
-    ny_value absent; /* What a part older than the column reads. */
 
     const ny_part *part; /* The rest belongs to this part. */
-    const ny_vector *memory_cells;
+    ny_memory_cells memory;
     ny_cursor *cursor;
     bool has_deltas;
     NY_ARRAY(ny_patch_reader) patch_files; /* The first that has a cell decides it. */
 } ny_column_reader;
 
+static inline ny_column_reader ny_column_reader_of(ny_scan_scratch *scratch, const ny_column *column) {
+    return (ny_column_reader){.scratch = scratch, .column = column, .physical = ny_type_physical(column->type)};
+}
 /* For NY_DIED_ID on a part that is not history, only ny_column_reader_drop_dead applies. */
 NY_MUST_USE ny_code ny_column_reader_enter(ny_column_reader *reader, const ny_part *part, ny_status *status);
 void ny_column_reader_leave(ny_column_reader *reader);

@@ -1,4 +1,5 @@
 /* Bounds on a column's values, for query planners. */
+#include "tablet/retyped.h"
 #include "tablet/state.h"
 #include "tablet/value_range.h"
 
@@ -10,10 +11,19 @@ typedef struct {
     uint64_t own_values;    /* The sum over rowsets where they hardly do. */
 } survey;
 
-static void add_range(survey *s, const ny_value_range *range) {
-    s->range.has_nulls |= range->has_nulls;
-    s->range.longest_cell = NY_MAX(s->range.longest_cell, range->longest_cell);
-    if (range->has_bounds) ny_range_widen(&s->range, range->min, range->max);
+static void add_range(survey *s, ny_value_range range, uint32_t generation) {
+    range = ny_range_retype(range, s->column, generation);
+    s->range.has_nulls |= range.has_nulls;
+    s->range.longest_cell = NY_MAX(s->range.longest_cell, range.longest_cell);
+    if (range.has_bounds) ny_range_widen(&s->range, range.min, range.max);
+}
+
+static void add_deltas(survey *s, const ny_deltas *deltas) {
+    const ny_delta_column *column = ny_deltas_column(deltas, s->column->id);
+    if (!column) return;
+    for (size_t i = 0; i < column->earlier.count; i++)
+        add_range(s, column->earlier.items[i].range, column->earlier.items[i].generation);
+    add_range(s, column->range, column->generation);
 }
 
 static void add_read_default(survey *s) {
@@ -32,19 +42,17 @@ static void add_stream(survey *s, const ny_cursor *cursor) {
 }
 
 static void add_memory(survey *s, const ny_part *part) {
-    const ny_delta_column *layers[] = {ny_deltas_column(part->active, s->column->id),
-                                       ny_deltas_column(part->frozen, s->column->id)};
-    for (size_t i = 0; i < NY_COUNT(layers); i++)
-        if (layers[i]) add_range(s, &layers[i]->range);
+    add_deltas(s, part->active);
+    add_deltas(s, part->frozen);
     if (!part->memtable) return;
     int index = ny_schema_find_id(part->memtable->schema, s->column->id);
-    if (index >= 0) add_range(s, &part->memtable->ranges[index]);
+    if (index >= 0) add_range(s, part->memtable->ranges[index], part->memtable->schema->columns[index].generation);
     else add_read_default(s);
 }
 
 static ny_code add_rowset(survey *s, const ny_rowset *rowset, ny_status *status) {
     ny_cursor *cursor;
-    ny_code code = ny_rowset_open_column(rowset, s->column->id, s->physical, &cursor, status);
+    ny_code code = ny_rowset_open_column(rowset, s->column, &cursor, status);
     if (code != NY_OK) return code;
     if (cursor) add_stream(s, cursor);
     else add_read_default(s);
@@ -58,7 +66,7 @@ static ny_code add_rowset(survey *s, const ny_rowset *rowset, ny_status *status)
     for (size_t i = 0; i < attachments.count; i++) {
         const ny_tablet_file *file = attachments.items[i].file;
         if (file->facts.kind == NY_FILE_FOLDED) continue;
-        code = ny_tablet_file_cursor(file, ny_stream_id(NY_PATCH_VALUES, s->column->id), s->physical, &cursor, status);
+        code = ny_tablet_file_column(file, NY_PATCH_VALUES, s->column, &cursor, status);
         if (code != NY_OK) return code;
         add_stream(s, cursor);
         ny_cursor_close(cursor);

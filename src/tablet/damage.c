@@ -28,13 +28,17 @@ static void put_key(ny_buffer *out, const ny_schema *schema, ny_slice key) {
     ny_arena_free(&arena);
 }
 
+static uint32_t role_of(uint64_t stream) {
+    return (uint16_t)(stream >> 32);
+}
+
 static void put_columns(ny_buffer *out, const ny_schema *schema, ny_file_kind kind, ny_segment_loss loss) {
     if (kind == NY_FILE_REDO || kind == NY_FILE_UNDO)
         ny_put_format(out, "%s ", kind == NY_FILE_REDO ? "changes to" : "the history of");
     uint32_t column_id = (uint32_t)loss.stream;
     int column = ny_schema_find_id(schema, column_id);
     if (loss.kind == NY_LOST_FILE) ny_put_format(out, kind == NY_FILE_ROWSET ? "all columns" : "columns");
-    else if (loss.kind == NY_LOST_BLOB || loss.stream >> 32 >= NY_KEY_FILTER) ny_put_format(out, "the key index");
+    else if (loss.kind == NY_LOST_BLOB || role_of(loss.stream) >= NY_KEY_FILTER) ny_put_format(out, "the key index");
     else if (column >= 0) ny_put_format(out, "column %s", ny_quote_text(schema->columns[column].name).text);
     else if (column_id >= NY_BORN_ID)
         ny_put_format(out, "the times of %s", column_id == NY_BORN_ID ? "insertion" : "deletion");
@@ -61,7 +65,7 @@ static void put_rows(ny_buffer *out, const ny_view *view, const ny_tablet_file *
     }
     bool holds_patches = file->facts.kind == NY_FILE_REDO || file->facts.kind == NY_FILE_UNDO;
     if (holds_patches) ny_put_format(out, " of some");
-    else if (loss.row_count > 0 && loss.stream >> 32 == 0)
+    else if (loss.row_count > 0 && role_of(loss.stream) == NY_CELLS)
         ny_put_format(out, " of rows %u to %u", loss.first_row + 1, loss.first_row + loss.row_count);
     ny_put_format(out, " of %" PRIu64 " %srows", row_count, first_key.data ? "" : "deleted ");
     if (!first_key.data) return;

@@ -18,6 +18,7 @@ void ny_deltas_release(ny_deltas *deltas) {
         ny_delta_column *column = &deltas->columns.items[c];
         for (size_t b = 0; b < column->blocks.count; b++) free(column->blocks.items[b].items);
         free(column->blocks.items);
+        free(column->earlier.items);
     }
     free(deltas->columns.items);
     free(deltas->dead.items);
@@ -61,15 +62,22 @@ const ny_delta_column *ny_deltas_column(const ny_deltas *deltas, uint32_t id) {
     return at < deltas->columns.count && deltas->columns.items[at].id == id ? &deltas->columns.items[at] : NULL;
 }
 
-static ny_delta_column *writable_column(ny_deltas *deltas, uint32_t id, ny_physical physical) {
+static ny_delta_column *writable_column(ny_deltas *deltas, uint32_t id, uint32_t generation) {
     size_t at = column_place(deltas, id), count = deltas->columns.count;
     if (at == count || deltas->columns.items[at].id != id) {
         EXTEND(deltas, deltas->columns, count + 1);
         ny_delta_column *columns = deltas->columns.items;
         memmove(columns + at + 1, columns + at, (count - at) * sizeof *columns);
-        columns[at] = (ny_delta_column){.id = id, .physical = physical};
+        columns[at] = (ny_delta_column){.id = id, .generation = generation};
     }
-    return &deltas->columns.items[at];
+    ny_delta_column *column = &deltas->columns.items[at];
+    if (column->generation != generation) {
+        if (!NY_PLANTED("patches_forget_their_type"))
+            NY_PUSH(column->earlier, (ny_delta_generation_end){column->generation, column->newest, column->range});
+        column->generation = generation;
+        column->range = (ny_value_range){0};
+    }
+    return column;
 }
 
 static const uint8_t *keep_cell(ny_deltas *deltas, ny_physical physical, const ny_value *value) {
@@ -95,9 +103,9 @@ static void grow_block(ny_deltas *deltas, ny_delta_block *block) {
     block->capacity = (uint32_t)capacity;
 }
 
-void ny_deltas_patch(ny_deltas *deltas, uint32_t column_id, ny_physical physical, uint32_t row, ny_timestamp timestamp,
-                     ny_value value) {
-    ny_delta_column *column = writable_column(deltas, column_id, physical);
+void ny_deltas_patch(ny_deltas *deltas, const ny_column *patched, ny_physical physical, uint32_t row,
+                     ny_timestamp timestamp, ny_value value) {
+    ny_delta_column *column = writable_column(deltas, patched->id, patched->generation);
     if (row / NY_BLOCK_ROWS >= column->blocks.count) EXTEND(deltas, column->blocks, row / NY_BLOCK_ROWS + 1);
     ny_delta_block *block = &column->blocks.items[row / NY_BLOCK_ROWS];
     if (block->count == block->capacity) grow_block(deltas, block);
@@ -127,7 +135,7 @@ void ny_deltas_note_dead(ny_deltas *deltas, uint32_t row) {
 }
 
 void ny_deltas_kill(ny_deltas *deltas, uint32_t row, ny_timestamp timestamp) {
-    ny_deltas_patch(deltas, NY_DIED_ID, NY_I8, row, timestamp, (ny_value){.is_null = true});
+    ny_deltas_patch(deltas, &ny_died_column, NY_I64, row, timestamp, (ny_value){.is_null = true});
     ny_deltas_note_dead(deltas, row);
 }
 

@@ -28,9 +28,17 @@ static inline uint16_t *ny_delta_offsets(ny_delta_block block) {
     return block.items ? (uint16_t *)(block.items + block.capacity) : NULL;
 }
 
+/* The patches that a column got before its type changed: those up to `newest` that no earlier one of these has. */
+typedef struct {
+    uint32_t generation;
+    ny_timestamp newest;
+    ny_value_range range;
+} ny_delta_generation_end;
+
 typedef struct {
     uint32_t id;
-    ny_physical physical;
+    uint32_t generation; /* This and `range` are of the patches after the `earlier` ones. */
+    NY_ARRAY(ny_delta_generation_end) earlier;
     NY_ARRAY(ny_delta_block) blocks;
     ny_value_range range;
     uint64_t count;
@@ -52,8 +60,9 @@ ny_deltas *ny_deltas_create(ny_budget *budget);
 ny_deltas *ny_deltas_retain(ny_deltas *deltas); /* Both accept NULL. */
 void ny_deltas_release(ny_deltas *deltas);
 
-void ny_deltas_patch(ny_deltas *deltas, uint32_t column_id, ny_physical physical, uint32_t row, ny_timestamp timestamp,
-                     ny_value value);
+/* `physical` is the column's. */
+void ny_deltas_patch(ny_deltas *deltas, const ny_column *patched, ny_physical physical, uint32_t row,
+                     ny_timestamp timestamp, ny_value value);
 void ny_deltas_kill(ny_deltas *deltas, uint32_t row, ny_timestamp timestamp);
 void ny_deltas_note_dead(ny_deltas *deltas, uint32_t row);
 static inline bool ny_deltas_is_dead(const ny_deltas *deltas, uint32_t row) {

@@ -2,6 +2,11 @@
 
 #include <inttypes.h>
 
+#include "column/retype.h"
+
+const ny_column ny_born_column = {.id = NY_BORN_ID, .type.kind = NY_INT64};
+const ny_column ny_died_column = {.id = NY_DIED_ID, .type.kind = NY_INT64};
+
 /* What stays behind after a failed removal is an orphan, which the next open removes. */
 static void try_to_remove(ny_os *os, const char *path) {
     ny_status ignored;
@@ -66,14 +71,33 @@ void ny_tablet_file_release(ny_tablet_file *file) {
     free(file);
 }
 
-ny_code ny_tablet_file_cursor(const ny_tablet_file *file, uint64_t stream, ny_physical physical, ny_cursor **out,
-                              ny_status *status) {
-    ny_code code = ny_cursor_open(file->segment, stream, out, status);
-    if (code != NY_OK) return code;
+static ny_code check_found(const ny_tablet_file *file, uint64_t stream, ny_physical physical, ny_cursor **out,
+                           ny_status *status) {
     if (*out && ny_cursor_info(*out)->physical == physical) return NY_OK;
     ny_cursor_close(*out);
     *out = NULL;
     return ny_fail(status, NY_CORRUPTION, "%s: stream %" PRIx64 " is missing or of another type", file->path, stream);
+}
+
+ny_code ny_tablet_file_cursor(const ny_tablet_file *file, uint64_t stream, ny_physical physical, ny_cursor **out,
+                              ny_status *status) {
+    ny_code code = ny_cursor_open(file->segment, stream, out, status);
+    return code == NY_OK ? check_found(file, stream, physical, out, status) : code;
+}
+
+ny_code ny_tablet_file_column(const ny_tablet_file *file, uint32_t role, const ny_column *column, ny_cursor **out,
+                              ny_status *status) {
+    uint32_t generation = column->generation;
+    uint64_t stream = ny_values_stream(role, column);
+    ny_code code = ny_cursor_open(file->segment, stream, out, status);
+    for (; code == NY_OK && !*out && generation > 0; generation--) {
+        stream -= (uint64_t)1 << NY_GENERATION_SHIFT;
+        code = ny_cursor_open(file->segment, stream, out, status);
+    }
+    if (code == NY_OK)
+        code = check_found(file, stream, ny_type_physical(ny_column_shape_in(column, generation).type), out, status);
+    if (code == NY_OK && generation < column->generation) ny_cursor_retype(*out, column, generation);
+    return code;
 }
 
 ny_code ny_cursor_read_range(ny_cursor *cursor, uint32_t first, uint32_t end, ny_vector *out, ny_status *status) {

@@ -54,6 +54,10 @@ void ny_tablet_file_release(ny_tablet_file *file); /* Accepts NULL. */
 /* Opens a cursor on a stream that has to be there, in the given form. */
 NY_MUST_USE ny_code ny_tablet_file_cursor(const ny_tablet_file *file, uint64_t stream, ny_physical physical,
                                           ny_cursor **out, ny_status *status);
+/* The same for a column's cells or, with NY_PATCH_VALUES, its patches, in whichever generation the file has them. The
+ * column outlives the cursor. */
+NY_MUST_USE ny_code ny_tablet_file_column(const ny_tablet_file *file, uint32_t role, const ny_column *column,
+                                          ny_cursor **out, ny_status *status);
 NY_MUST_USE ny_code ny_cursor_read_range(ny_cursor *cursor, uint32_t first, uint32_t end, ny_vector *out,
                                          ny_status *status);
 
@@ -74,6 +78,12 @@ void ny_new_file_abandon(ny_new_file *file); /* Does nothing once it is finished
 /* A column's cells are the stream of its id. These two ids lie above every column's. */
 #define NY_BORN_ID ((uint32_t)1 << 31)
 #define NY_DIED_ID (NY_BORN_ID + 1)
+extern const ny_column ny_born_column, ny_died_column;
+/* The column that patches of that id belong to, or NULL if it has been dropped. */
+static inline const ny_column *ny_patched_column(const ny_schema *schema, uint32_t id) {
+    int index = ny_schema_find_id(schema, id);
+    return index >= 0 ? &schema->columns[index] : id == NY_DIED_ID ? &ny_died_column : NULL;
+}
 /* The other streams and blobs: a role in the high half, and for patches and time indexes a column id in the low half.
  */
 typedef enum {
@@ -87,4 +97,12 @@ typedef enum {
 } ny_stream_role;
 static inline uint64_t ny_stream_id(ny_stream_role role, uint32_t column_id) {
     return (uint64_t)role << 32 | column_id;
+}
+/* Above the role lies the generation of the column's type, in the streams that hold its values. */
+enum { NY_CELLS = 0, NY_GENERATION_SHIFT = 48 };
+static inline uint64_t ny_values_stream(uint32_t role, const ny_column *column) {
+    return (uint64_t)column->generation << NY_GENERATION_SHIFT | (uint64_t)role << 32 | column->id;
+}
+static inline uint64_t ny_cells_stream(const ny_column *column) {
+    return ny_values_stream(NY_CELLS, column);
 }

@@ -18,9 +18,9 @@ static ny_code flush_memtable(ny_tablet_job *job, const ny_part *part, ny_status
     return code;
 }
 
-static ny_code flush_column(ny_patch_writer *redo, uint32_t column_id, ny_physical physical, ny_status *status) {
+static ny_code flush_column(ny_patch_writer *redo, const ny_column *column, ny_status *status) {
     const ny_view *view = redo->job->view;
-    ny_patch_list patches = ny_patch_list_empty(column_id, physical);
+    ny_patch_list patches = ny_patch_list_empty(column);
     ny_code code = NY_OK;
     for (size_t i = 0; i < view->parts.count && view->parts.items[i].active; i++) {
         const ny_part *part = &view->parts.items[i];
@@ -38,9 +38,9 @@ static ny_code flush_column(ny_patch_writer *redo, uint32_t column_id, ny_physic
 ny_code ny_job_flush(ny_tablet_job *job, ny_status *status) {
     const ny_schema *schema = job->manifest->schema;
     ny_patch_writer redo = {.job = job, .kind = NY_FILE_REDO};
-    ny_code code = flush_column(&redo, NY_DIED_ID, NY_I8, status);
+    ny_code code = flush_column(&redo, &ny_died_column, status);
     for (uint32_t c = schema->key_count; c < schema->column_count && code == NY_OK; c++)
-        code = flush_column(&redo, schema->columns[c].id, ny_type_physical(schema->columns[c].type), status);
+        code = flush_column(&redo, &schema->columns[c], status);
     if (code == NY_OK) code = ny_patch_writer_finish(&redo, status);
     ny_patch_writer_free(&redo);
     for (size_t i = job->view->parts.count; i-- > 0 && code == NY_OK;) {

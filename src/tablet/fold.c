@@ -5,14 +5,14 @@ static ny_code fold_column(const ny_input *input, const ny_column *column, ny_ne
                            ny_status *status) {
     ny_latest_cells cells;
     ny_vector scratch = {.physical = ny_type_physical(column->type)};
-    ny_code code =
-        ny_latest_cells_read(input, column->id, scratch.physical, ny_column_read_default(column), &cells, status);
+    ny_code code = ny_latest_cells_read(input, column, &cells, status);
     if (code == NY_OK) {
         const ny_vector *latest = ny_latest_cells_pick(&cells, NULL, input->row_count, &scratch);
         rowset->facts.decoded_bytes += ny_vector_size_bytes(latest);
         if (column->id < rowset->facts.column_id_end)
             rowset->facts.decoded_bytes -= NY_MIN(cells.unpatched_bytes, rowset->facts.decoded_bytes);
-        code = ny_segment_writer_add_stream(file->writer, column->id, latest, ny_hints_for(column, false), status);
+        code = ny_segment_writer_add_stream(file->writer, ny_cells_stream(column), latest, ny_hints_for(column, false),
+                                            status);
     }
     ny_vector_free(&scratch);
     ny_latest_cells_free(&cells);

@@ -2,6 +2,7 @@
 #include "tablet/job.h"
 
 #include "tablet/markers.h"
+#include "tablet/retyped.h"
 #include "tablet/state.h"
 
 static ny_tablet_job *begin(ny_tablet *tablet, ny_job_plan plan, const ny_manifest *basis) {
@@ -126,6 +127,10 @@ ny_code ny_tablet_job_run(ny_tablet_job *job, ny_status *status) {
 
 static void move_column(const ny_tablet_job *job, const ny_move *move, const ny_delta_column *column,
                         ny_deltas *const *targets) {
+    const ny_column *now = ny_patched_column(job->tablet->view->schema, column->id);
+    if (!now) return;
+    ny_physical physical = ny_type_physical(now->type);
+    ny_label room;
     for (size_t b = 0; b < column->blocks.count; b++) {
         for (uint32_t i = 0; i < column->blocks.items[b].count; i++) {
             const ny_delta *delta = &column->blocks.items[b].items[i];
@@ -136,8 +141,8 @@ static void move_column(const ny_tablet_job *job, const ny_move *move, const ny_
             row -= job->outputs.items[output].first_row;
             if (column->id == NY_DIED_ID) ny_deltas_kill(targets[output], row, ny_delta_timestamp(delta));
             else if (!NY_PLANTED("drop_moved_patches"))
-                ny_deltas_patch(targets[output], column->id, column->physical, row, ny_delta_timestamp(delta),
-                                ny_delta_value(delta, column->physical));
+                ny_deltas_patch(targets[output], now, physical, row, ny_delta_timestamp(delta),
+                                ny_delta_value_as(column, now, delta, &room));
         }
     }
 }

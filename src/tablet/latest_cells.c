@@ -1,17 +1,19 @@
 #include "tablet/latest_cells.h"
 
+#include "tablet/retyped.h"
+
 /* Takes one file's patches of one source, or its frozen deltas. Row r of the part is input row r + shift. */
 typedef ny_code patch_visitor(void *context, const ny_patch_list *patches, uint32_t shift, ny_status *status);
 
 /* One file at a time and oldest first, so memory does not grow with the length of a row's history. */
-static ny_code visit_patches(const ny_input *input, ny_file_kind kind, uint32_t column_id, ny_physical physical,
-                             patch_visitor *visit, void *context, ny_status *status) {
-    ny_patch_list patches = ny_patch_list_empty(column_id, physical);
+static ny_code visit_patches(const ny_input *input, ny_file_kind kind, const ny_column *column, patch_visitor *visit,
+                             void *context, ny_status *status) {
+    ny_patch_list patches = ny_patch_list_empty(column);
     ny_code code = NY_OK;
     for (uint32_t s = 0, at = 0; s < input->source_count && code == NY_OK; s++) {
         const ny_source *source = &input->sources[s];
         const ny_rowset *rowset = source->part->rowset;
-        ny_attachments files = rowset ? ny_rowset_attachments(rowset, column_id) : (ny_attachments){0};
+        ny_attachments files = rowset ? ny_rowset_attachments(rowset, column->id) : (ny_attachments){0};
         for (size_t i = 0; i < files.count && code == NY_OK; i++) {
             if (files.items[i].file->facts.kind != kind) continue;
             ny_patch_list_clear(&patches);
@@ -40,30 +42,23 @@ static ny_code note_deaths(void *context, const ny_patch_list *deaths, uint32_t 
 }
 
 ny_code ny_input_deaths(const ny_input *input, ny_timestamp *died, ny_status *status) {
-    return visit_patches(input, NY_FILE_REDO, NY_DIED_ID, NY_I8, note_deaths, died, status);
+    return visit_patches(input, NY_FILE_REDO, &ny_died_column, note_deaths, died, status);
 }
 
-static const ny_vector *memtable_cells(const ny_memtable *memtable, uint32_t column_id) {
-    if (column_id == NY_BORN_ID) return &memtable->born;
-    int index = ny_schema_find_id(memtable->schema, column_id);
-    return index < 0 ? NULL : &memtable->columns[index];
-}
-
-static ny_code read_stored(const ny_input *input, uint32_t column_id, ny_value absent, ny_latest_cells *cells,
-                           ny_status *status) {
+static ny_code read_stored(const ny_input *input, const ny_column *column, ny_latest_cells *cells, ny_status *status) {
     const ny_memtable *memtable = input->sources[0].part->memtable; /* A memtable is a job's only source, and whole. */
-    cells->pool = memtable ? memtable_cells(memtable, column_id) : NULL;
-    if (cells->pool) return NY_OK;
-    cells->pool = &cells->owned;
+    ny_memory_cells stored = memtable ? ny_memtable_cells(memtable, column) : (ny_memory_cells){0};
+    cells->pool = stored.cells && !stored.needs_converting ? stored.cells : &cells->owned;
+    if (stored.needs_converting) ny_retype_append(column, stored.generation, stored.cells, &cells->owned);
+    if (stored.cells) return NY_OK;
     ny_vector_reserve(&cells->owned, input->row_count, 0);
     ny_code code = NY_OK;
     for (uint32_t s = 0; s < input->source_count && code == NY_OK; s++) {
         const ny_source *source = &input->sources[s];
         ny_cursor *cursor = NULL;
-        if (!memtable)
-            code = ny_rowset_open_column(source->part->rowset, column_id, cells->owned.physical, &cursor, status);
+        if (!memtable) code = ny_rowset_open_column(source->part->rowset, column, &cursor, status);
         if (cursor) code = ny_cursor_read_range(cursor, source->first, source->end, &cells->owned, status);
-        else ny_vector_append_repeated(&cells->owned, absent, source->end - source->first);
+        else ny_vector_append_repeated(&cells->owned, ny_column_read_default(column), source->end - source->first);
         ny_cursor_close(cursor);
     }
     return code;
@@ -133,16 +128,16 @@ static ny_code fold_redo(void *context, const ny_patch_list *redo, uint32_t shif
     return take_undo_cells(f, cells->pool, status);
 }
 
-ny_code ny_latest_cells_read(const ny_input *input, uint32_t column_id, ny_physical physical, ny_value absent,
-                             ny_latest_cells *cells, ny_status *status) {
-    *cells = (ny_latest_cells){.owned.physical = physical};
-    folder f = {.input = input, .cells = cells, .undo = ny_patch_list_empty(column_id, physical)};
+ny_code ny_latest_cells_read(const ny_input *input, const ny_column *column, ny_latest_cells *cells,
+                             ny_status *status) {
+    *cells = (ny_latest_cells){.owned.physical = ny_type_physical(column->type)};
+    folder f = {.input = input, .cells = cells, .undo = ny_patch_list_empty(column)};
     ny_code code = ny_job_go_on(input->job, status);
-    if (code == NY_OK) code = read_stored(input, column_id, absent, cells, status);
+    if (code == NY_OK) code = read_stored(input, column, cells, status);
     if (code == NY_OK) cells->unpatched_bytes = ny_vector_size_bytes(cells->pool);
     if (code == NY_OK && input->carries_undo && !NY_PLANTED("merge_forgets_undo"))
-        code = visit_patches(input, NY_FILE_UNDO, column_id, physical, carry_undo, &f, status);
-    if (code == NY_OK) code = visit_patches(input, NY_FILE_REDO, column_id, physical, fold_redo, &f, status);
+        code = visit_patches(input, NY_FILE_UNDO, column, carry_undo, &f, status);
+    if (code == NY_OK) code = visit_patches(input, NY_FILE_REDO, column, fold_redo, &f, status);
     if (code == NY_OK) code = ny_patch_writer_add(input->undo, &f.undo, status);
     ny_patch_list_free(&f.undo);
     free(f.picks.items);

@@ -28,8 +28,8 @@ typedef struct {
 } ny_latest_cells;
 
 /* Free *cells even after a failure. */
-NY_MUST_USE ny_code ny_latest_cells_read(const ny_input *input, uint32_t column_id, ny_physical physical,
-                                         ny_value absent, ny_latest_cells *cells, ny_status *status);
+NY_MUST_USE ny_code ny_latest_cells_read(const ny_input *input, const ny_column *column, ny_latest_cells *cells,
+                                         ny_status *status);
 void ny_latest_cells_free(ny_latest_cells *cells);
 /* The cells of some input rows (of the first `count` if NULL): the pool itself if they are just that, else `scratch`.
  */

@@ -37,7 +37,7 @@ static ny_code weigh_stored(merge_input *in, const ny_column *column, uint64_t *
     size_t absent_bytes = ny_physical_width(cells.physical);
     if (cells.physical == NY_BYTES && column->has_read_default) absent_bytes = column->read_default.bytes.size;
     ny_cursor *cursor;
-    ny_code code = ny_rowset_open_column(rowset, column->id, cells.physical, &cursor, status);
+    ny_code code = ny_rowset_open_column(rowset, column, &cursor, status);
     for (uint32_t block = 0; block * NY_BLOCK_ROWS < rowset->facts.row_count && code == NY_OK; block++) {
         uint32_t count = rows_in_block(rowset, block);
         size_t bytes = cursor ? ny_cursor_decoded_bytes(cursor, block) : absent_bytes * count;
@@ -55,10 +55,10 @@ static ny_code weigh_stored(merge_input *in, const ny_column *column, uint64_t *
     return code;
 }
 
-static ny_code weigh_patched_strings(merge_input *in, uint32_t column_id, ny_status *status) {
+static ny_code weigh_patched_strings(merge_input *in, const ny_column *column, ny_status *status) {
     const ny_rowset *rowset = in->part->rowset;
-    ny_attachments files = ny_rowset_attachments(rowset, column_id);
-    ny_patch_list patches = ny_patch_list_empty(column_id, NY_BYTES);
+    ny_attachments files = ny_rowset_attachments(rowset, column->id);
+    ny_patch_list patches = ny_patch_list_empty(column);
     uint32_t *longest = files.count ? NY_NEW_ARRAY(uint32_t, rowset->facts.row_count) : NULL;
     ny_code code = NY_OK;
     for (size_t f = 0; f < files.count && code == NY_OK; f++) {
@@ -91,7 +91,7 @@ static ny_code weigh(const merger *m, merge_input *in, uint64_t *total, ny_statu
         if (column->id >= m->column_id_end) continue;
         code = weigh_stored(in, column, block_bytes, status);
         if (code == NY_OK && ny_type_physical(column->type) == NY_BYTES)
-            code = weigh_patched_strings(in, column->id, status);
+            code = weigh_patched_strings(in, column, status);
     }
     for (uint32_t block = 0; block * NY_BLOCK_ROWS < row_count; block++) {
         uint32_t count = rows_in_block(rowset, block), *weights = in->weights + (size_t)block * NY_BLOCK_ROWS;
@@ -108,8 +108,7 @@ static ny_code load_keys(merger *m, merge_input *in, ny_status *status) {
     for (uint32_t c = 0; c < m->schema->key_count; c++) {
         ny_cursor *cursor;
         ny_vector_clear(&m->key_cells.columns[c]);
-        ny_code code =
-            ny_rowset_open_column(rowset, m->schema->columns[c].id, m->key_cells.columns[c].physical, &cursor, status);
+        ny_code code = ny_rowset_open_column(rowset, &m->schema->columns[c], &cursor, status);
         if (code == NY_OK)
             code = ny_cursor_read(cursor, block, NULL, rows_in_block(rowset, block), false, &m->key_cells.columns[c],
                                   status);

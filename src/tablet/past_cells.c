@@ -3,6 +3,7 @@
 #include "tablet/past_cells.h"
 
 #include "tablet/patches.h"
+#include "tablet/retyped.h"
 
 #define UNSETTLED UINT32_MAX
 enum {
@@ -175,7 +176,7 @@ static ny_code settle_by_block(lookup *l, ny_patch_reader *file, uint32_t block,
 static ny_code settle_by_file(lookup *l, const ny_tablet_file *patches, ny_status *status) {
     uint32_t id = l->part->rowset->facts.id, first = 0, end = 0;
     ny_patch_reader file;
-    ny_code code = ny_patch_reader_open(&file, patches, l->cells->column->id, l->pool->physical, status);
+    ny_code code = ny_patch_reader_open(&file, patches, l->cells->column, status);
     if (code == NY_OK)
         ny_patch_reader_blocks(&file, ny_position(id, l->versions[0].row),
                                ny_position(id, l->versions[l->count - 1].row), &first, &end);
@@ -199,20 +200,22 @@ static ny_code settle_by_files(lookup *l, ny_file_kind kind, ny_status *status) 
     return code;
 }
 
-static void pool_deltas(const lookup *l, const ny_delta *items, const uint32_t *picks, uint32_t count) {
+static void pool_deltas(const lookup *l, const ny_delta_column *deltas, const ny_delta *items, const uint32_t *picks,
+                        uint32_t count) {
     if (l->pool->physical == NY_BYTES) {
         size_t bytes = 0;
+        ny_label room;
         for (uint32_t i = 0; i < count; i++) {
-            ny_value value = ny_delta_value(&items[picks[i]], NY_BYTES);
+            ny_value value = ny_delta_value_as(deltas, l->cells->column, &items[picks[i]], &room);
             if (!value.is_null) bytes += value.bytes.size;
         }
         if (!has_room(l, bytes)) return;
     }
-    ny_deltas_append_values(items, picks, count, l->pool);
+    ny_deltas_append_as(deltas, l->cells->column, items, picks, count, l->pool);
 }
 
 /* Goes back in time. A row's open end is one past its latest version that no delta so far was early enough for. */
-static void settle_by_delta_block(lookup *l, ny_delta_block block, span wanted) {
+static void settle_by_delta_block(lookup *l, const ny_delta_column *deltas, ny_delta_block block, span wanted) {
     uint16_t *open_ends = l->cells->open_ends;
     uint32_t picks[NY_SCAN_ROWS_MAX], pick_count = 0, open_count = 0;
     ny_timestamp latest = 0;
@@ -240,7 +243,7 @@ static void settle_by_delta_block(lookup *l, ny_delta_block block, span wanted) 
     }
     l->open_count += open_count;
     for (uint32_t i = wanted.first; i < wanted.end; i++) open_ends[l->versions[i].row % NY_BLOCK_ROWS] = 0;
-    pool_deltas(l, block.items, picks, pick_count);
+    pool_deltas(l, deltas, block.items, picks, pick_count);
 }
 
 static void settle_by_deltas(lookup *l, const ny_deltas *deltas) {
@@ -250,7 +253,7 @@ static void settle_by_deltas(lookup *l, const ny_deltas *deltas) {
     for (span wanted = {0}; column && wanted.end < l->count && !is_over(l);) {
         wanted = block_span(l, wanted.end);
         ny_delta_block block = ny_delta_column_block(column, l->versions[wanted.first].row / NY_BLOCK_ROWS);
-        if (block.count) settle_by_delta_block(l, block, wanted);
+        if (block.count) settle_by_delta_block(l, column, block, wanted);
     }
     ny_rwlock_unlock(&l->cells->home->rows_lock);
 }
@@ -280,12 +283,13 @@ static void settle_by_default(lookup *l) {
     ny_vector_append_value(l->pool, ny_column_read_default(l->cells->column));
 }
 
-static void settle_by_memtable(lookup *l, const ny_vector *stored) {
+static void settle_by_memtable(lookup *l, ny_memory_cells stored) {
     const uint32_t *rows;
     uint32_t room[NY_SCAN_ROWS_MAX], count = claim_rows(l, room, &rows);
     ny_rwlock_read(&l->cells->home->rows_lock);
-    if (l->pool->physical != NY_BYTES || has_room(l, string_bytes(stored, rows, count)))
-        ny_vector_append_rows(l->pool, stored, rows, count);
+    if (stored.needs_converting) ny_memory_cells_append_rows(stored, l->cells->column, rows, count, l->pool);
+    else if (l->pool->physical != NY_BYTES || has_room(l, string_bytes(stored.cells, rows, count)))
+        ny_vector_append_rows(l->pool, stored.cells, rows, count);
     ny_rwlock_unlock(&l->cells->home->rows_lock);
 }
 
@@ -299,13 +303,12 @@ static ny_code settle_by_rowset(lookup *l, ny_cursor *cursor, ny_status *status)
 }
 
 static ny_code settle_the_rest(lookup *l, ny_status *status) {
-    uint32_t id = l->cells->column->id;
     const ny_memtable *memtable = l->part->memtable;
-    int index = memtable ? ny_schema_find_id(memtable->schema, id) : -1;
+    ny_memory_cells stored = memtable ? ny_memtable_cells(memtable, l->cells->column) : (ny_memory_cells){0};
     ny_cursor *cursor = NULL;
-    ny_code code = memtable ? NY_OK : ny_rowset_open_column(l->part->rowset, id, l->pool->physical, &cursor, status);
+    ny_code code = memtable ? NY_OK : ny_rowset_open_column(l->part->rowset, l->cells->column, &cursor, status);
     if (cursor) code = settle_by_rowset(l, cursor, status);
-    else if (index >= 0) settle_by_memtable(l, &memtable->columns[index]);
+    else if (stored.cells) settle_by_memtable(l, stored);
     else settle_by_default(l);
     ny_cursor_close(cursor);
     return code;

@@ -55,27 +55,29 @@ static void describe(ny_patch_writer *writer, const ny_patch_list *list) {
             facts->oldest = NY_MIN(facts->oldest, timestamps[end]);
             facts->newest = NY_MAX(facts->newest, timestamps[end]);
         }
-        uint64_t bytes = list->values.physical == NY_BYTES ? offsets[end] - offsets[first]
-                                                           : (end - first) * ny_physical_width(list->values.physical);
+        size_t width = list->column->id == NY_DIED_ID ? 1 : ny_physical_width(list->values.physical);
+        uint64_t bytes = width ? (end - first) * width : offsets[end] - offsets[first];
         NY_PUSH(writer->attachments,
-                (ny_new_attachment){(uint32_t)(positions[first] >> 32), {list->column_id, end - first, bytes, NULL}});
+                (ny_new_attachment){(uint32_t)(positions[first] >> 32), {list->column->id, end - first, bytes, NULL}});
     }
     facts->decoded_bytes += ny_patch_list_bytes(list);
 }
 
 ny_code ny_patch_writer_add(ny_patch_writer *writer, ny_patch_list *list, ny_status *status) {
     if (list->positions.count == 0) return NY_OK;
-    ny_code code = list->column_id == writer->last_column_id ? finish_file(writer, status) : NY_OK;
+    ny_code code = list->column->id == writer->last_column_id ? finish_file(writer, status) : NY_OK;
     if (code == NY_OK && !writer->file.path) code = begin_file(writer, status);
     if (code != NY_OK) return code;
-    writer->last_column_id = list->column_id;
+    writer->last_column_id = list->column->id;
     sort_by_position(list);
     describe(writer, list);
     const ny_vector *streams[] = {&list->positions, &list->timestamps, &list->values};
+    const uint64_t ids[] = {ny_stream_id(NY_PATCH_POSITIONS, list->column->id),
+                            ny_stream_id(NY_PATCH_TIMESTAMPS, list->column->id),
+                            ny_values_stream(NY_PATCH_VALUES, list->column)};
     for (unsigned i = 0; i < NY_COUNT(streams) && streams[i]->count && code == NY_OK; i++)
-        code = ny_segment_writer_add_stream(writer->file.writer, ny_stream_id(NY_PATCH_POSITIONS + i, list->column_id),
-                                            streams[i], (ny_stream_hints){0}, status);
-    if (code == NY_OK) code = ny_time_index_write(writer->file.writer, list->column_id, &list->timestamps, status);
+        code = ny_segment_writer_add_stream(writer->file.writer, ids[i], streams[i], (ny_stream_hints){0}, status);
+    if (code == NY_OK) code = ny_time_index_write(writer->file.writer, list->column->id, &list->timestamps, status);
     ny_patch_list_clear(list);
     return code;
 }

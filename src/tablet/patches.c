@@ -1,10 +1,13 @@
 #include "tablet/patches.h"
 
+#include "tablet/retyped.h"
+
 #define NO_BLOCK UINT32_MAX
 enum { SOME_DELTAS = 64 };
 
-ny_patch_list ny_patch_list_empty(uint32_t column_id, ny_physical physical) {
-    return (ny_patch_list){column_id, {.physical = NY_I64}, {.physical = NY_I64}, {.physical = physical}};
+ny_patch_list ny_patch_list_empty(const ny_column *column) {
+    return (ny_patch_list){
+        column, {.physical = NY_I64}, {.physical = NY_I64}, {.physical = ny_type_physical(column->type)}};
 }
 
 void ny_patch_list_clear(ny_patch_list *list) {
@@ -25,7 +28,7 @@ size_t ny_patch_list_bytes(const ny_patch_list *list) {
 
 bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas, uint32_t rowset_id,
                                    ny_delta_place *at) {
-    const ny_delta_column *column = ny_deltas_column(deltas, list->column_id);
+    const ny_delta_column *column = ny_deltas_column(deltas, list->column->id);
     while (column && at->block < column->blocks.count && at->item == column->blocks.items[at->block].count)
         *at = (ny_delta_place){at->block + 1, 0};
     if (!column || at->block == column->blocks.count) return false;
@@ -36,7 +39,8 @@ bool ny_patch_list_add_some_deltas(ny_patch_list *list, const ny_deltas *deltas,
         ny_patch_list_push(list, ny_position(rowset_id, at->block * NY_BLOCK_ROWS + ny_delta_offsets(block)[item]),
                            ny_delta_timestamp(&block.items[item]));
     }
-    if (list->column_id != NY_DIED_ID) ny_deltas_append_values(block.items, picks, count, &list->values);
+    if (list->column->id != NY_DIED_ID)
+        ny_deltas_append_as(column, list->column, block.items, picks, count, &list->values);
     return true;
 }
 
@@ -56,7 +60,7 @@ ny_code ny_patch_list_add_file(ny_patch_list *list, const ny_tablet_file *file, 
                                uint64_t end_position, ny_status *status) {
     ny_patch_reader reader;
     uint32_t first = 0, end = 0, before = list->positions.count;
-    ny_code code = ny_patch_reader_open(&reader, file, list->column_id, list->values.physical, status);
+    ny_code code = ny_patch_reader_open(&reader, file, list->column, status);
     if (code == NY_OK) code = ny_patch_reader_seek(&reader, first_position, &first, status);
     if (code == NY_OK) code = ny_patch_reader_seek(&reader, end_position, &end, status);
     if (code == NY_OK) code = ny_cursor_read_range(reader.position_cursor, first, end, &list->positions, status);
@@ -69,8 +73,9 @@ ny_code ny_patch_list_add_file(ny_patch_list *list, const ny_tablet_file *file, 
     return code;
 }
 
-ny_code ny_patch_reader_open(ny_patch_reader *reader, const ny_tablet_file *file, uint32_t column_id,
-                             ny_physical physical, ny_status *status) {
+ny_code ny_patch_reader_open(ny_patch_reader *reader, const ny_tablet_file *file, const ny_column *column,
+                             ny_status *status) {
+    uint32_t column_id = column->id;
     *reader = (ny_patch_reader){
         .file = file, .loaded_block = NO_BLOCK, .positions.physical = NY_I64, .timestamps.physical = NY_I64};
     ny_code code = ny_tablet_file_cursor(file, ny_stream_id(NY_PATCH_POSITIONS, column_id), NY_I64,
@@ -79,8 +84,7 @@ ny_code ny_patch_reader_open(ny_patch_reader *reader, const ny_tablet_file *file
         code = ny_tablet_file_cursor(file, ny_stream_id(NY_PATCH_TIMESTAMPS, column_id), NY_I64,
                                      &reader->timestamp_cursor, status);
     if (code == NY_OK && column_id != NY_DIED_ID)
-        code = ny_tablet_file_cursor(file, ny_stream_id(NY_PATCH_VALUES, column_id), physical, &reader->value_cursor,
-                                     status);
+        code = ny_tablet_file_column(file, NY_PATCH_VALUES, column, &reader->value_cursor, status);
     if (code != NY_OK) return code;
     reader->entry_count = ny_cursor_info(reader->position_cursor)->row_count;
     if (ny_cursor_info(reader->timestamp_cursor)->row_count != reader->entry_count ||

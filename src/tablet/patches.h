@@ -6,11 +6,11 @@
 #include "tablet/rowset.h"
 
 typedef struct {
-    uint32_t column_id;
+    const ny_column *column;
     ny_vector positions, timestamps, values;
 } ny_patch_list;
 
-ny_patch_list ny_patch_list_empty(uint32_t column_id, ny_physical physical);
+ny_patch_list ny_patch_list_empty(const ny_column *column);
 void ny_patch_list_clear(ny_patch_list *list);
 void ny_patch_list_free(ny_patch_list *list);
 size_t ny_patch_list_bytes(const ny_patch_list *list);
@@ -41,8 +41,8 @@ typedef struct {
 } ny_patch_reader;
 
 /* Close it even after a failure. */
-NY_MUST_USE ny_code ny_patch_reader_open(ny_patch_reader *reader, const ny_tablet_file *file, uint32_t column_id,
-                                         ny_physical physical, ny_status *status);
+NY_MUST_USE ny_code ny_patch_reader_open(ny_patch_reader *reader, const ny_tablet_file *file, const ny_column *column,
+                                         ny_status *status);
 void ny_patch_reader_close(ny_patch_reader *reader);
 /* The first entry at or after `position`. */
 NY_MUST_USE ny_code ny_patch_reader_seek(ny_patch_reader *reader, uint64_t position, uint32_t *entry,

@@ -31,7 +31,7 @@ static void need_hashes(prober *p) {
 
 static ny_code learn_the_dead(const ny_part *part, ny_status *status) {
     if (part->active->knows_the_dead) return NY_OK;
-    ny_patch_list deaths = ny_patch_list_empty(NY_DIED_ID, NY_I8);
+    ny_patch_list deaths = ny_patch_list_empty(&ny_died_column);
     ny_patch_list_add_deltas(&deaths, part->frozen, 0);
     ny_code code = NY_OK;
     if (part->rowset) {
@@ -130,8 +130,7 @@ static ny_code probe_rowset(prober *p, const ny_part *part, ny_status *status) {
     code = learn_the_dead(part, status);
     if (code == NY_OK) code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
     for (uint32_t c = 0; c < p->schema->key_count && code == NY_OK; c++)
-        code = ny_rowset_open_column(rowset, p->schema->columns[c].id, p->keys->columns[c]->physical, &p->cursors[c],
-                                     status);
+        code = ny_rowset_open_column(rowset, &p->schema->columns[c], &p->cursors[c], status);
     for (uint32_t at = 0, block = 0; at < count && code == NY_OK; at++) {
         block = ny_key_index_block(&index, key_at(p, p->candidates[at]), block);
         code = search_block(p, part, block, p->candidates[at], status);

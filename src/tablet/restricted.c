@@ -1,5 +1,6 @@
 #include "tablet/restricted.h"
 
+#include "column/retype.h"
 #include "tablet/scan.h"
 
 /* Where a row has one version, the filter is so many more predicates, and prunes as they do. */
@@ -32,6 +33,8 @@ ny_code ny_scan_open_restricted(ny_tablet *tablet, const ny_scan_spec *spec, con
                                 ny_scan **out, ny_status *status) {
     if (!spec->is_diff && !spec->is_changes) return open_filtered(tablet, *spec, restriction, out, status);
     ny_code code = ny_scan_open(tablet, spec, out, status);
+    for (uint32_t c = 0; code == NY_OK && c < (*out)->view->schema->column_count; c++)
+        code = ny_schema_check_assumed((*out)->view->schema, spec->schema, (*out)->view->schema->columns[c].id, status);
     if (code == NY_OK) code = restrict_versions(*out, restriction, status);
     if (code == NY_OK) return NY_OK;
     ny_scan_close(*out);

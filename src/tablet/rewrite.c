@@ -72,8 +72,7 @@ static void note_births(ny_rowset_facts *facts, const ny_vector *born) {
 
 static ny_code write_column(rewriter *r, const ny_column *column, bool is_key, ny_status *status) {
     ny_latest_cells cells;
-    ny_code code = ny_latest_cells_read(&r->input, column->id, ny_type_physical(column->type),
-                                        ny_column_read_default(column), &cells, status);
+    ny_code code = ny_latest_cells_read(&r->input, column, &cells, status);
     output *outputs[] = {&r->live, &r->history};
     for (size_t i = 0; i < NY_COUNT(outputs) && code == NY_OK; i++) {
         output *out = outputs[i];
@@ -82,7 +81,7 @@ static ny_code write_column(rewriter *r, const ny_column *column, bool is_key, n
                                                        (uint32_t)out->rows.count, &r->scratch);
         out->facts.decoded_bytes += ny_vector_size_bytes(picked);
         if (column->id == NY_BORN_ID) note_births(&out->facts, picked);
-        code = ny_segment_writer_add_stream(out->file.writer, column->id, picked,
+        code = ny_segment_writer_add_stream(out->file.writer, ny_cells_stream(column), picked,
                                             ny_hints_for(column, is_key && out == &r->live), status);
         if (code == NY_OK && column->id == NY_BORN_ID)
             code = ny_time_index_write(out->file.writer, NY_BORN_ID, picked, status);
@@ -106,7 +105,7 @@ static uint32_t column_id_end(const rewriter *r) {
 /* A memtable's patches of a column that is newer than it stay patches. To fold them would spell out the default for
  * every row, and only a merge can split a rowset that this makes too large. */
 static ny_code keep_as_redo(rewriter *r, const ny_column *column, ny_status *status) {
-    ny_patch_list all = ny_patch_list_empty(column->id, ny_type_physical(column->type)), kept = all;
+    ny_patch_list all = ny_patch_list_empty(column), kept = all;
     ny_patch_list_add_deltas(&all, r->rewrite->sources[0].part->frozen, 0);
     const uint64_t *rows = all.positions.values, *timestamps = all.timestamps.values;
     for (uint32_t i = 0; i < all.positions.count; i++) {
@@ -123,7 +122,7 @@ static ny_code keep_as_redo(rewriter *r, const ny_column *column, ny_status *sta
 static ny_code write_columns(rewriter *r, ny_status *status) {
     const ny_schema *schema = r->job->manifest->schema;
     uint32_t id_end = column_id_end(r), count = 0;
-    ny_code code = write_column(r, &(ny_column){.id = NY_BORN_ID, .type.kind = NY_INT64}, false, status);
+    ny_code code = write_column(r, &ny_born_column, false, status);
     for (uint32_t c = 0; c < schema->column_count && code == NY_OK; c++) {
         const ny_column *column = &schema->columns[c];
         count += column->id < id_end;

@@ -86,16 +86,16 @@ bool ny_rowset_has_dropped_columns(const ny_rowset *rowset, const ny_schema *sch
     return kept < rowset->facts.column_count;
 }
 
-ny_code ny_rowset_open_column(const ny_rowset *rowset, uint32_t column_id, ny_physical physical, ny_cursor **out,
-                              ny_status *status) {
+ny_code ny_rowset_open_column(const ny_rowset *rowset, const ny_column *column, ny_cursor **out, ny_status *status) {
     *out = NULL;
+    uint32_t column_id = column->id;
     const ny_tablet_file *file =
         column_id < rowset->facts.column_id_end || column_id >= NY_BORN_ID ? rowset->file : NULL;
     ny_attachments attachments = ny_rowset_attachments(rowset, column_id);
     for (size_t i = 0; i < attachments.count; i++)
         if (attachments.items[i].file->facts.kind == NY_FILE_FOLDED) file = attachments.items[i].file;
     if (!file) return NY_OK;
-    ny_code code = ny_tablet_file_cursor(file, column_id, physical, out, status);
+    ny_code code = ny_tablet_file_column(file, NY_CELLS, column, out, status);
     if (code != NY_OK || ny_cursor_info(*out)->row_count == rowset->facts.row_count) return code;
     ny_cursor_close(*out);
     *out = NULL;

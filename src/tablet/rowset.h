@@ -52,8 +52,8 @@ uint32_t ny_rowset_column_id_end(const ny_rowset *rowset); /* Above every column
 bool ny_rowset_has_dropped_columns(const ny_rowset *rowset, const ny_schema *schema);
 
 /* Opens a column's cells as last written or folded. *out is NULL when the rowset is older than the column. */
-NY_MUST_USE ny_code ny_rowset_open_column(const ny_rowset *rowset, uint32_t column_id, ny_physical physical,
-                                          ny_cursor **out, ny_status *status);
+NY_MUST_USE ny_code ny_rowset_open_column(const ny_rowset *rowset, const ny_column *column, ny_cursor **out,
+                                          ny_status *status);
 
 /* Patch files name a row of any rowset by one number. */
 static inline uint64_t ny_position(uint32_t rowset_id, uint32_t row) {

@@ -1,6 +1,7 @@
 /* Opens a scan: pins the view, and cuts the parts that can match into morsels. */
 #include "tablet/scan.h"
 
+#include "column/retype.h"
 #include "tablet/changes.h"
 #include "tablet/sort.h"
 #include "tablet/state.h"
@@ -13,6 +14,15 @@ static void narrow(ny_scan *scan, ny_buffer *bound, ny_slice given, int side) {
     bound->size = 0;
     ny_put_bytes(bound, given.data, given.size);
     scan->checks_keys = true;
+}
+
+static ny_code check_types(const ny_schema *schema, const ny_scan_spec *spec, ny_status *status) {
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; code == NY_OK && i < spec->column_count; i++)
+        code = ny_schema_check_assumed(schema, spec->schema, spec->column_ids[i], status);
+    for (uint32_t i = 0; code == NY_OK && i < spec->predicate_count; i++)
+        code = ny_schema_check_assumed(schema, spec->schema, spec->predicates[i].column_id, status);
+    return code;
 }
 
 static ny_code resolve(ny_scan *scan, const ny_scan_spec *spec, ny_status *status) {
@@ -113,6 +123,7 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     ny_code code = spec->is_changes ? ny_changes_prepare(scan, spec, horizon, status) : NY_OK;
     if (code == NY_OK && scan->diff_start < horizon)
         code = ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept");
+    if (code == NY_OK) code = check_types(scan->view->schema, spec, status);
     if (code == NY_OK) code = resolve(scan, spec, status);
     if (code != NY_OK) {
         ny_scan_close(scan);

@@ -46,8 +46,7 @@ static ny_column_reader *reader_for(ny_scan_reader *reader, ny_column_reader **b
     ny_column_reader **slot = &by_index[column - reader->scan->view->schema->columns];
     if (!*slot) {
         *slot = &reader->columns[reader->column_count++];
-        **slot = (ny_column_reader){&reader->scratch, column->id, ny_type_physical(column->type),
-                                    ny_column_read_default(column), .part = NULL};
+        **slot = ny_column_reader_of(&reader->scratch, column);
     }
     return *slot;
 }
@@ -82,8 +81,8 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
             reader->key_readers[c] = reader_for(reader, by_index, &schema->columns[c]);
     }
     free((void *)by_index);
-    reader->born = (ny_column_reader){.scratch = &reader->scratch, .column_id = NY_BORN_ID, .physical = NY_I64};
-    reader->died = (ny_column_reader){.scratch = &reader->scratch, .column_id = NY_DIED_ID, .physical = NY_I64};
+    reader->born = ny_column_reader_of(&reader->scratch, &ny_born_column);
+    reader->died = ny_column_reader_of(&reader->scratch, &ny_died_column);
     reader->born_before.upper = (ny_bound){NY_INCLUSIVE, {.integer = (ny_int128)scan->snapshot - 1}};
     reader->died_since.lower = (ny_bound){NY_INCLUSIVE, {.integer = scan->snapshot}};
     return reader;

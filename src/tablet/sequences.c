@@ -39,15 +39,11 @@ static void select_block(const ny_sort_entry *entries, size_t count, ny_selectio
     }
 }
 
-static ny_code read_cells(const ny_tablet *tablet, const ny_sort_entry *entries, size_t count, ny_vector *cells,
-                          ny_status *status) {
-    const ny_column *column = ny_schema_sequence(tablet->view->schema);
+static ny_code read_cells(const ny_tablet *tablet, const ny_column *column, const ny_sort_entry *entries, size_t count,
+                          ny_vector *cells, ny_status *status) {
     row_reader *reader = ny_alloc(sizeof *reader);
     ny_scan_scratch_init(&reader->scratch, tablet->home, NY_TIMESTAMP_MAX);
-    reader->column = (ny_column_reader){.scratch = &reader->scratch,
-                                        .column_id = column->id,
-                                        .physical = cells->physical,
-                                        .absent = ny_column_read_default(column)};
+    reader->column = ny_column_reader_of(&reader->scratch, column);
     ny_code code = NY_OK;
     for (size_t at = 0; at < count && code == NY_OK; at += reader->rows.count) {
         const ny_part *part = &tablet->view->parts.items[entries[at].key >> 32];
@@ -61,15 +57,15 @@ static ny_code read_cells(const ny_tablet *tablet, const ny_sort_entry *entries,
     return code;
 }
 
-static ny_code read_rows(const ny_tablet *tablet, const ny_place *places, uint32_t key_count, uint32_t live_count,
-                         ny_sequence *out, ny_status *status) {
+static ny_code read_rows(const ny_tablet *tablet, const ny_column *column, const ny_place *places, uint32_t key_count,
+                         uint32_t live_count, ny_sequence *out, ny_status *status) {
     ny_sort_entry *entries = ny_alloc(2 * (size_t)live_count * sizeof *entries), *next = entries;
     for (uint32_t k = 0; k < key_count; k++)
         if (places[k].part)
             *next++ = (ny_sort_entry){(uint64_t)(places[k].part - tablet->view->parts.items) << 32 | places[k].row, k};
     ny_sort_entries(entries, entries + live_count, live_count);
-    ny_vector cells = {.physical = ny_type_physical(ny_schema_sequence(tablet->view->schema)->type)};
-    ny_code code = read_cells(tablet, entries, live_count, &cells, status);
+    ny_vector cells = {.physical = ny_type_physical(column->type)};
+    ny_code code = read_cells(tablet, column, entries, live_count, &cells, status);
     ny_sequence *widened = ny_alloc(live_count * sizeof *widened);
     if (code == NY_OK) ny_sequences_widen(&cells, widened);
     for (uint32_t i = 0; i < live_count && code == NY_OK; i++) out[entries[i].index] = widened[i];
@@ -79,13 +75,34 @@ static ny_code read_rows(const ny_tablet *tablet, const ny_place *places, uint32
     return code;
 }
 
+/* A key without a row gets NY_SEQUENCE_NULL. */
+static ny_code read_places(const ny_tablet *tablet, const ny_column *column, const ny_place *places, uint32_t key_count,
+                           uint32_t *live_count, ny_sequence *out, ny_status *status) {
+    *live_count = 0;
+    for (uint32_t k = 0; k < key_count; k++) {
+        out[k] = NY_SEQUENCE_NULL;
+        *live_count += places[k].part != NULL;
+    }
+    return *live_count ? read_rows(tablet, column, places, key_count, *live_count, out, status) : NY_OK;
+}
+
 ny_code ny_sequences_read(const ny_tablet *tablet, const ny_probe_keys *keys, const ny_place *places, ny_sequence *out,
                           ny_status *status) {
-    uint32_t live_count = 0;
-    for (uint32_t k = 0; k < keys->count; k++) {
-        out[k] = NY_SEQUENCE_NULL;
-        live_count += places[k].part != NULL;
-    }
-    ny_code code = live_count ? read_rows(tablet, places, keys->count, live_count, out, status) : NY_OK;
+    uint32_t live_count;
+    ny_code code =
+        read_places(tablet, ny_schema_sequence(tablet->view->schema), places, keys->count, &live_count, out, status);
     return code == NY_OK && live_count < keys->count ? ny_probe_markers(tablet, keys, places, out, status) : code;
+}
+
+ny_code ny_places_keep_expired(const ny_tablet *tablet, ny_batch_expiry expiry, ny_place *places, uint32_t key_count,
+                               ny_status *status) {
+    if (NY_PLANTED("renewed_rows_expire")) return NY_OK;
+    const ny_schema *schema = tablet->view->schema;
+    ny_sequence *times = ny_alloc(key_count * sizeof *times);
+    ny_code code = read_places(tablet, &schema->columns[ny_schema_find_id(schema, expiry.column_id)], places, key_count,
+                               &(uint32_t){0}, times, status);
+    for (uint32_t k = 0; k < key_count; k++)
+        if (times[k] == NY_SEQUENCE_NULL || times[k] >= expiry.below) places[k] = (ny_place){0};
+    free(times);
+    return code;
 }

@@ -41,7 +41,7 @@ static ny_code sample_rowset(sampler *s, const ny_schema *schema, const ny_rowse
         const ny_column *column = &schema->columns[c];
         if (!is_counted(s, column->id)) continue;
         ny_cursor *cursor;
-        ny_code code = ny_rowset_open_column(rowset, column->id, ny_type_physical(column->type), &cursor, status);
+        ny_code code = ny_rowset_open_column(rowset, column, &cursor, status);
         if (code != NY_OK) return code;
         if (cursor) bytes += ny_cursor_info(cursor)->stored_bytes;
         ny_cursor_close(cursor);

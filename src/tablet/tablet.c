@@ -242,7 +242,8 @@ ny_slice ny_tablet_owner_state(const ny_tablet *tablet) {
 
 static bool same_columns(const ny_schema *a, const ny_schema *b) {
     bool same = a->column_count == b->column_count;
-    for (uint32_t c = 0; same && c < a->column_count; c++) same = a->columns[c].id == b->columns[c].id;
+    for (uint32_t c = 0; same && c < a->column_count; c++)
+        same = a->columns[c].id == b->columns[c].id && a->columns[c].generation == b->columns[c].generation;
     return same;
 }
 

@@ -143,7 +143,8 @@ static ny_code offer_stored(ny_touch_finder *finder, const ny_rowset *rowset, ui
     ny_time_search search = {.window = finder->window,
                              .block = finder->from.row / NY_BLOCK_ROWS,
                              .end_block = finder->cutoff.row / NY_BLOCK_ROWS + 1};
-    ny_code code = ny_rowset_open_column(rowset, column_id, NY_I64, &search.cursor, status);
+    const ny_column *column = column_id == NY_BORN_ID ? &ny_born_column : &ny_died_column;
+    ny_code code = ny_rowset_open_column(rowset, column, &search.cursor, status);
     if (code == NY_OK) code = ny_time_search_begin(&search, rowset->file, column_id, status);
     uint16_t offsets[NY_BLOCK_ROWS];
     bool goes_on = true;
@@ -192,11 +193,9 @@ static ny_code offer_patches(ny_touch_finder *finder, ny_patch_reader *file, ny_
 static ny_code offer_file(ny_touch_finder *finder, uint32_t rowset_id, const ny_attachment *attachment,
                           ny_status *status) {
     uint32_t column_id = attachment->column_id;
-    int index = ny_schema_find_id(finder->schema, column_id);
-    ny_physical physical = index < 0 ? NY_I8 : ny_type_physical(finder->schema->columns[index].type);
     ny_patch_reader file;
     ny_time_search search = {.window = finder->window};
-    ny_code code = ny_patch_reader_open(&file, attachment->file, column_id, physical, status);
+    ny_code code = ny_patch_reader_open(&file, attachment->file, ny_patched_column(finder->schema, column_id), status);
     if (code == NY_OK) {
         search.cursor = file.timestamp_cursor;
         ny_patch_reader_blocks(&file, ny_position(rowset_id, finder->from.row),

@@ -25,12 +25,12 @@ static void mark_deltas(const marker *m, const ny_deltas *deltas, uint32_t colum
     ny_rwlock_unlock(&m->home->rows_lock);
 }
 
-static ny_code mark_patches(const marker *m, uint32_t column_id, ny_physical physical, ny_status *status) {
-    mark_deltas(m, m->part->active, column_id);
-    mark_deltas(m, m->part->frozen, column_id);
+static ny_code mark_patches(const marker *m, const ny_column *column, ny_status *status) {
+    mark_deltas(m, m->part->active, column->id);
+    mark_deltas(m, m->part->frozen, column->id);
     const ny_rowset *rowset = m->part->rowset;
-    ny_attachments files = rowset ? ny_rowset_attachments(rowset, column_id) : (ny_attachments){0};
-    ny_patch_list patches = ny_patch_list_empty(column_id, physical);
+    ny_attachments files = rowset ? ny_rowset_attachments(rowset, column->id) : (ny_attachments){0};
+    ny_patch_list patches = ny_patch_list_empty(column);
     ny_code code = NY_OK;
     for (size_t f = 0; f < files.count && code == NY_OK; f++) {
         const ny_file_facts *facts = &files.items[f].file->facts;
@@ -47,10 +47,10 @@ static ny_code mark_patches(const marker *m, uint32_t column_id, ny_physical phy
     return code;
 }
 
-static ny_code mark_stored(const marker *m, uint32_t column_id, ny_status *status) {
+static ny_code mark_stored(const marker *m, const ny_column *column, ny_status *status) {
     ny_cursor *cursor;
     ny_vector timestamps = {.physical = NY_I64};
-    ny_code code = ny_rowset_open_column(m->part->rowset, column_id, NY_I64, &cursor, status);
+    ny_code code = ny_rowset_open_column(m->part->rowset, column, &cursor, status);
     for (uint32_t first = 0; first < m->row_end && code == NY_OK; first += NY_BLOCK_ROWS) {
         if (ny_cursor_zone(cursor, first / NY_BLOCK_ROWS).max.integer < m->window.start) continue;
         ny_vector_clear(&timestamps);
@@ -73,16 +73,16 @@ ny_code ny_window_mark_written(ny_window window, ny_tablet_home *home, const ny_
         for (uint32_t row = row_end; row-- > 0 && born[row] >= window.start;) mark(&m, row, born[row]);
         ny_rwlock_unlock(&home->rows_lock);
     } else if (part->rowset->facts.last_born >= window.start) {
-        code = mark_stored(&m, NY_BORN_ID, status);
+        code = mark_stored(&m, &ny_born_column, status);
     }
     for (uint32_t c = schema->key_count; c < schema->column_count && code == NY_OK; c++)
-        code = mark_patches(&m, schema->columns[c].id, ny_type_physical(schema->columns[c].type), status);
+        code = mark_patches(&m, &schema->columns[c], status);
     return code;
 }
 
 ny_code ny_window_mark_ended(ny_window window, ny_tablet_home *home, const ny_part *part, uint32_t row_end,
                              uint64_t *rows, ny_status *status) {
     marker m = {window, home, part, row_end, rows};
-    return part->rowset && part->rowset->facts.is_history ? mark_stored(&m, NY_DIED_ID, status)
-                                                          : mark_patches(&m, NY_DIED_ID, NY_I8, status);
+    return part->rowset && part->rowset->facts.is_history ? mark_stored(&m, &ny_died_column, status)
+                                                          : mark_patches(&m, &ny_died_column, status);
 }

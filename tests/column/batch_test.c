@@ -276,7 +276,7 @@ static void the_encoding_is_the_documented_one(void **state) {
     ny_batch_column column = {
         3, (uint64_t[]){1}, {NY_BYTES, 2, .values = (uint32_t[]){0, 2, 2}, .bytes = (uint8_t *)"hi"}};
     ny_buffer bytes = {0};
-    ny_batch_encode(&(ny_batch){7, 2, (uint8_t[]){NY_OP_UPSERT, NY_OP_DELETE}, 1, &column}, NULL, 2, &bytes);
+    ny_batch_encode(&(ny_batch){7, 2, (uint8_t[]){NY_OP_UPSERT, NY_OP_DELETE}, 1, &column, {0}}, NULL, 2, &bytes);
     assert_hex(ny_buffer_slice(&bytes), "01000000 07000000 02000000 01000000 0503000000000000 03000000 0800 0100"
                                         "0100000000000000 00000000 02000000 02000000 00000000 6869000000000000");
     ny_batch decoded;

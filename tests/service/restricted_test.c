@@ -63,8 +63,8 @@ static void write_step(history *h, int step) {
     }
     ny_status status;
     ny_node_write write = {0};
-    ny_batch_encode(&(ny_batch){h->rig->table->schema->version, count, ops, NY_COUNT(columns), columns}, NULL, count,
-                    &write.proposal.body);
+    ny_batch_encode(&(ny_batch){h->rig->table->schema->version, count, ops, NY_COUNT(columns), columns, {0}}, NULL,
+                    count, &write.proposal.body);
     assert_ok(ny_node_write_start(h->rig->server.node, h->rig->table, 0, &write, &status));
     assert_ok(ny_node_write_wait(&write, &status));
     assert_int_equal(write.proposal.outcome.reply.errors.count, 0);

@@ -74,7 +74,8 @@ void scan_rig_start_write(scan_rig *rig, ny_op op, int32_t first, uint32_t count
         ny_vector_append_value(&columns[2].values, (ny_value){.is_null = k % 5 == 0, .integer = k + version});
     }
     uint8_t *ops = memset(ny_alloc(count), (int)op, count);
-    ny_batch batch = {rig->table->schema->version, count, ops, op == NY_OP_DELETE ? 1 : NY_COUNT(columns), columns};
+    ny_batch batch = {
+        rig->table->schema->version, count, ops, op == NY_OP_DELETE ? 1 : NY_COUNT(columns), columns, {0}};
     ny_status status;
     *write = (ny_node_write){0};
     ny_batch_encode(&batch, NULL, count, &write->proposal.body);

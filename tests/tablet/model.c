@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "column/key.h"
+#include "column/retype.h"
 #include "testing.h"
 
 /* The first seven can be keys. */
@@ -104,6 +105,38 @@ void model_alter(model *m) {
     } else if (c < count) {
         columns[c].has_write_default = true;
         columns[c].write_default = random_value(m, &columns[c]);
+    }
+    set_schema(m, columns, count, key_count);
+}
+
+static void convert_cells(model *m, uint32_t column_id, ny_conversion conversion) {
+    for (model_key *key = m->keys; key < m->keys + m->key_count; key++) {
+        for (model_version *v = key->versions.items; v && v < key->versions.items + key->versions.count; v++) {
+            if (!v->cells || column_id >= v->id_end) continue;
+            ny_value *cell = (ny_value *)&v->cells[column_id];
+            ny_label room;
+            (void)ny_convert_value(&conversion, cell, &room);
+            *cell = ny_value_copy(conversion.to_physical, *cell, &m->arena);
+        }
+    }
+}
+
+void model_retype(model *m) {
+    static const ny_type more_types[] = {
+        {NY_DECIMAL32, 5, 0, 0}, {NY_DECIMAL32, 9, 2, 0}, {NY_DECIMAL64, 18, 4, 0}, {.kind = NY_UNIXTIME_MICROS}};
+    ny_column columns[MODEL_COLUMN_IDS];
+    uint32_t count = m->schema->column_count, key_count = m->schema->key_count;
+    memcpy(columns, m->schema->columns, count * sizeof *columns);
+    ny_column *column = &columns[key_count + below(m, count - key_count)];
+    ny_status status;
+    for (bool is_changed = count == key_count; !is_changed;) {
+        ny_type before = column->type;
+        ny_type type = below(m, 4) ? types[below(m, NY_COUNT(types))] : more_types[below(m, NY_COUNT(more_types))];
+        ny_column_shape shape = {type, column->nullable || below(m, 4) == 0, m->schema->version + 1};
+        if (ny_column_check_change(column, false, shape, &status) != NY_OK) continue;
+        is_changed = ny_column_change(column, shape, &m->arena, &status) == NY_OK;
+        if (is_changed) convert_cells(m, column->id, ny_conversion_between(before, type));
+        else column->has_write_default = false;
     }
     set_schema(m, columns, count, key_count);
 }
@@ -280,7 +313,7 @@ void model_write(model *m, ny_timestamp timestamp, ny_buffer *encoded, ny_row_er
         keys[row] = (first + (style == 0 ? row : below(m, spread))) % m->key_count;
     }
     ny_batch_column columns[MODEL_COLUMN_IDS];
-    ny_batch batch = {m->schema->version, count, ops, 0, columns};
+    ny_batch batch = {m->schema->version, count, ops, 0, columns, {0}};
     bool every_column = below(m, 2);
     for (uint32_t c = 0; c < m->schema->column_count; c++)
         if (c < m->schema->key_count || every_column || below(m, 2))

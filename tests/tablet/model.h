@@ -40,6 +40,8 @@ void model_init(model *m, uint64_t seed, uint32_t key_count);
 void model_free(model *m);
 void model_alter(model *m);           /* Adds, drops or changes a column. */
 void model_choose_sequence(model *m); /* Makes another column, perhaps a new one, the sequence column; rarely none. */
+/* Changes the type of a column, if it has one that can change. No value is checked: misfits convert too. */
+void model_retype(model *m);
 void model_forget_deletes(model *m, ny_timestamp before);
 
 /* Writes a random batch in the log's form, applies it here, and gives the errors and counts that a tablet must. */

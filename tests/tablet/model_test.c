@@ -372,6 +372,25 @@ static void late_writes_lose_as_in_the_model(void **state) {
     assert_true(jobs_committed[NY_PLAN_MERGE_MARKERS] > 0);
 }
 
+static void columns_change_type_as_in_the_model(void **state) {
+    (void)state;
+    for (unsigned seed = 1; seed <= test_seeds(15) || seed <= 8; seed++) {
+        run r;
+        begin_run(&r, seed);
+        for (r.step = 0; r.step < 300; r.step++) {
+            if (below(&r, 12) == 0) {
+                model_retype(&r.model);
+                model_follower_free(&r.follower); /* Its rows are of the old type, so it starts again. */
+                r.follower = (model_follower){0};
+                log_and_apply(&r, (entry){.schema = ny_schema_retain(r.model.schema)});
+            }
+            take_step(&r);
+        }
+        compact_and_check(&r);
+        end_run(&r);
+    }
+}
+
 static void *scan_on_a_thread(void *scan) {
     return scan_is_right(scan) ? scan : NULL;
 }
@@ -407,6 +426,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tablet_agrees_with_the_model),
         cmocka_unit_test(late_writes_lose_as_in_the_model),
+        cmocka_unit_test(columns_change_type_as_in_the_model),
         cmocka_unit_test(scans_and_jobs_run_beside_the_writer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,84 +3,14 @@
 #include <math.h>
 #include <strings.h>
 
-#include "column/calendar.h"
 #include "column/format.h"
-
-enum { DIGITS_MAX = 38, FRACTION_DIGITS = 6 };
-
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
-/* As an integer of `scale` decimal places. */
-static bool read_exact(const char *text, unsigned scale, ny_int128 *out) {
-    bool is_negative = *text == '-', has_point = false, has_digit = false;
-    unsigned digits = 0, places = 0;
-    *out = 0;
-    for (text += is_negative; *text; text++) {
-        if (*text == '.' && !has_point) {
-            has_point = true;
-            continue;
-        }
-        if (!is_digit(*text)) return false;
-        has_digit = true;
-        if (has_point && places == scale) {
-            if (*text != '0') return false;
-            continue;
-        }
-        digits += *out != 0 || *text != '0';
-        if (digits > DIGITS_MAX) return false;
-        *out = *out * 10 + (*text - '0');
-        places += has_point;
-    }
-    if (digits + scale - places > DIGITS_MAX) return false;
-    for (; places < scale; places++) *out *= 10;
-    if (is_negative) *out = -*out;
-    return has_digit;
-}
+#include "column/literal.h"
 
 static bool read_float(const char *text, ny_physical physical, ny_value *out) {
     char *end = NULL;
     if (physical == NY_F32) out->f32 = strtof(text, &end);
     else out->f64 = strtod(text, &end);
     return end != text && !*end && isfinite(physical == NY_F32 ? (double)out->f32 : out->f64);
-}
-
-/* Takes `before`, unless it is NUL, and then exactly `count` digits. -1 if they are not there. */
-static int32_t take_field(const char **text, char before, int count) {
-    if (before && **text != before) return -1;
-    *text += before != 0;
-    int32_t number = 0;
-    for (; count > 0; count--) {
-        if (!is_digit(**text)) return -1;
-        number = number * 10 + (*(*text)++ - '0');
-    }
-    return number;
-}
-
-static int32_t take_day(const char **text) {
-    int32_t year = take_field(text, 0, 4), month = take_field(text, '-', 2);
-    return ny_text_days(year, month, take_field(text, '-', 2));
-}
-
-static bool read_date(const char *text, ny_int128 *out) {
-    *out = take_day(&text);
-    return *out != NY_TEXT_NO_DAY && !*text;
-}
-
-static bool read_timestamp(const char *text, ny_int128 *out) {
-    int32_t day = take_day(&text), hour = 0, minute = 0, second = 0;
-    if (*text == ' ' || *text == 'T') {
-        hour = take_field(&text, *text, 2);
-        minute = take_field(&text, ':', 2);
-        second = take_field(&text, ':', 2);
-    }
-    if (day == NY_TEXT_NO_DAY || hour < 0 || hour > 23 || minute < 0 || minute > 59 || second < 0 || second > 59)
-        return false;
-    ny_int128 micros = 0;
-    if (*text && (*text != '.' || !read_exact(text, FRACTION_DIGITS, &micros))) return false;
-    *out = ((((ny_int128)day * 24 + hour) * 60 + minute) * 60 + second) * 1000000 + micros;
-    return true;
 }
 
 static bool read_literal(ny_literal literal, ny_type type, ny_value *out) {
@@ -93,9 +23,9 @@ static bool read_literal(ny_literal literal, ny_type type, ny_value *out) {
     case NY_BINARY: out->bytes = ny_slice_of(literal.text); return literal.kind == NY_LITERAL_STRING;
     case NY_FLOAT:
     case NY_DOUBLE: return read_float(literal.text, ny_type_physical(type), out);
-    case NY_DATE: return read_date(literal.text, &out->integer);
-    case NY_UNIXTIME_MICROS: return read_timestamp(literal.text, &out->integer);
-    default: return read_exact(literal.text, ny_type_is_decimal(type) ? type.scale : 0, &out->integer);
+    case NY_DATE: return ny_literal_date(literal.text, &out->integer);
+    case NY_UNIXTIME_MICROS: return ny_literal_timestamp(literal.text, &out->integer);
+    default: return ny_literal_exact(literal.text, ny_type_is_decimal(type) ? type.scale : 0, &out->integer);
     }
 }
 

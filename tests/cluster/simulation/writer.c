@@ -49,7 +49,7 @@ static void prepare(const model_write *write, const ny_table *table, uint32_t ta
         ny_vector_append_value(&columns[2].values, (ny_value){.bytes = {padding, row ? 0 : write->padding_bytes}});
     }
     ny_status status;
-    ny_batch batch = {table->schema->version, write->row_count, write->ops, NY_COUNT(columns), columns};
+    ny_batch batch = {table->schema->version, write->row_count, write->ops, NY_COUNT(columns), columns, {0}};
     if (ny_node_write_prepare(table, tablet, batch, out, &status) != NY_OK)
         world_fail("write %u is refused: %s", write->number, status.message);
     for (size_t i = 0; i < NY_COUNT(columns); i++) ny_vector_free(&columns[i].values);
