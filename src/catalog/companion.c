@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "catalog/draft.h"
+#include "catalog/tags.h"
 #include "column/changes.h"
 
 enum { SUFFIX_BYTES = sizeof NY_CHANGES_SUFFIX - 1, FLIPPED_DIGITS = 8 };
@@ -47,7 +48,7 @@ ny_id ny_companion_id(const ny_id *id) {
 ny_code ny_companion_refuse(const char *name, ny_status *status) {
     return ny_fail(status, NY_INVALID_ARGUMENT,
                    "%s is a change feed, and so read-only: only the properties " NY_PROPERTY_CONSUMER
-                   "NAME can be set on it",
+                   "NAME and " NY_PROPERTY_TAG "NAME can be set on it",
                    name);
 }
 
@@ -116,7 +117,8 @@ const ny_table *ny_companion_with_state_for(const ny_table *companion, ny_timest
     ny_schema_retain(companion->schema);
     ny_arena *arena = &owned->arena;
     uint32_t count = 0;
-    ny_property *properties = ny_arena_alloc(arena, (companion->hold_count + 2) * sizeof *properties);
+    ny_property *properties =
+        ny_arena_alloc(arena, (companion->hold_count + 2 + companion->tag_count) * sizeof *properties);
     for (uint32_t i = 0; i < companion->hold_count; i++) {
         const ny_hold *hold = &companion->holds[i];
         if (owner && strcmp(hold->owner, owner) != 0) continue;
@@ -125,6 +127,10 @@ const ny_table *ny_companion_with_state_for(const ny_table *companion, ny_timest
     }
     properties[count++] = (ny_property){NY_PROPERTY_FEED_NOW, keep(arena, ny_format("%" PRIu64, now))};
     properties[count++] = (ny_property){NY_PROPERTY_FEED_RANGES, keep(arena, describe_ranges(companion))};
+    for (uint32_t i = 0; i < companion->tag_count; i++) {
+        ny_alter_step step = ny_tag_step(companion->tags[i].name, companion->tags[i].position, arena);
+        properties[count++] = (ny_property){step.name, step.text};
+    }
     owned->table.properties = properties;
     owned->table.property_count = count;
     return &owned->table;

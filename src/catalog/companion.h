@@ -1,7 +1,8 @@
 /* A table's companion, `t$changes`, and the holds of the consumers that read it. No I/O.
  *
  * A companion is a ny_table with `is_changes` set. It is derived from its table whenever it is asked for, and never
- * stored. Its properties are the state of the feed, and setting a consumer's property is the one alter that it allows.
+ * stored. Its properties are the state of the feed, and setting the property of a consumer or a tag is the one alter
+ * that it allows.
  */
 #pragma once
 
@@ -51,7 +52,7 @@ NY_MUST_USE ny_code ny_consumer_check_name(const char *name, ny_status *status);
 ny_alter_step ny_hold_step(const char *consumer, ny_timestamp position, const char *cursor, ny_arena *arena);
 ny_alter_step ny_hold_drop_step(const char *consumer, ny_arena *arena);
 
-/* Refuses any step that is not about a consumer. */
+/* Refuses any step that is not about a consumer or a tag. */
 NY_MUST_USE ny_code ny_hold_steps_check(const char *companion_name, const ny_alter_step *steps, uint32_t step_count,
                                         ny_status *status);
 /* Gives the next definition of the companion's base. No position may be after `latest`. If more history is held than

@@ -5,13 +5,6 @@
 #include "catalog/range.h"
 #include "catalog/sequence.h"
 
-#define ARRAY_INSERT(array, at, item)                                                                                  \
-    (NY_PUSH(array, item),                                                                                             \
-     memmove((array).items + (at) + 1, (array).items + (at), ((array).count - 1 - (at)) * sizeof(item)),               \
-     (void)((array).items[at] = (item)))
-#define ARRAY_REMOVE(array, at)                                                                                        \
-    (void)memmove((array).items + (at), (array).items + (at) + 1, (--(array).count - (at)) * sizeof *(array).items)
-
 static const char *or_empty(const char *text) {
     return text ? text : "";
 }
@@ -123,7 +116,7 @@ static ny_code add_range(ny_draft *draft, const ny_range_spec *spec, ny_code rep
         return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d tablets", NY_TABLE_TABLETS_MAX);
     place.range.hash = draft->hash;
     if (spec->has_own_hash) code = resolve_hash(draft, spec->hashes, spec->hash_count, &place.range.hash, status);
-    if (code == NY_OK) ARRAY_INSERT(draft->ranges, place.at, place.range);
+    if (code == NY_OK) NY_DRAFT_INSERT(draft->ranges, place.at, place.range);
     return code;
 }
 
@@ -134,7 +127,7 @@ static ny_code drop_range(ny_draft *draft, const ny_range_spec *spec, ny_status 
     if (!place.exists)
         return ny_fail(status, NY_NOT_FOUND, "no range partition to drop: none is exactly %s",
                        quote_range(&place, &place.range).text);
-    ARRAY_REMOVE(draft->ranges, place.same_at);
+    NY_DRAFT_REMOVE(draft->ranges, place.same_at);
     return NY_OK;
 }
 
@@ -151,7 +144,7 @@ static ny_code split_range(ny_draft *draft, const ny_value *values, ny_status *s
         return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d tablets", NY_TABLE_TABLETS_MAX);
     ny_draft_range below = *place.overlapped;
     draft->ranges.items[place.at].start = below.stop = cut;
-    ARRAY_INSERT(draft->ranges, place.at, below);
+    NY_DRAFT_INSERT(draft->ranges, place.at, below);
     return NY_OK;
 }
 
@@ -160,8 +153,8 @@ static void set_property(ny_draft *draft, const char *key, const char *value) {
     size_t at = 0;
     while (at < draft->properties.count && strcmp(draft->properties.items[at].key, property.key) < 0) at++;
     if (at < draft->properties.count && strcmp(draft->properties.items[at].key, property.key) == 0)
-        ARRAY_REMOVE(draft->properties, at);
-    if (*property.value) ARRAY_INSERT(draft->properties, at, property);
+        NY_DRAFT_REMOVE(draft->properties, at);
+    if (*property.value) NY_DRAFT_INSERT(draft->properties, at, property);
 }
 
 static ny_code draft_columns(ny_draft *draft, const ny_table_spec *spec, ny_status *status) {
@@ -254,7 +247,7 @@ static ny_code drop_column(ny_draft *draft, const char *name, ny_status *status)
     if (ny_draft_sequence_naming(draft, column->name))
         return fail_on_column(status, NY_INVALID_ARGUMENT, name,
                               "is the sequence column; to drop it, first set " NY_PROPERTY_SEQUENCE_COLUMN " to ''");
-    ARRAY_REMOVE(draft->columns, at);
+    NY_DRAFT_REMOVE(draft->columns, at);
     return NY_OK;
 }
 
@@ -303,6 +296,7 @@ ny_draft ny_draft_of(const ny_table *table) {
         .replica_count = table->replica_count,
         .created_micros = table->created_micros,
         .purge_micros = table->purge_micros,
+        .dropped_micros = table->dropped_micros,
         .next_column_id = table->next_column_id,
         .hash = partitioning->hash,
         .range_column_ids = partitioning->range_column_ids,
@@ -316,6 +310,7 @@ ny_draft ny_draft_of(const ny_table *table) {
     }
     for (uint32_t i = 0; i < table->property_count; i++) NY_PUSH(draft.properties, table->properties[i]);
     for (uint32_t i = 0; i < table->hold_count; i++) NY_PUSH(draft.holds, table->holds[i]);
+    for (uint32_t i = 0; i < table->tag_count; i++) NY_PUSH(draft.tags, table->tags[i]);
     return draft;
 }
 
@@ -345,6 +340,7 @@ ny_code ny_table_assemble(const ny_table *parts, const ny_table **out, ny_status
     draft.is_changes = parts->is_changes;
     *out = NULL;
     ny_code code = draft.is_changes ? ny_draft_read_holds(&draft, status) : NY_OK;
+    if (code == NY_OK && draft.is_changes) code = ny_draft_read_tags(&draft, status);
     if (code == NY_OK) code = ny_draft_mark_sequence(&draft, status); /* Kudu's messages have no place for the flag. */
     if (code == NY_OK) code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);

@@ -16,7 +16,7 @@ typedef struct {
     ny_id id;
     const char *name, *owner, *comment;
     uint32_t replica_count;
-    int64_t created_micros, purge_micros;
+    int64_t created_micros, purge_micros, dropped_micros;
     const ny_id *server_ids; /* NULL, or one for each tablet. */
     uint64_t revision;
     uint32_t schema_version, key_count, next_column_id;
@@ -27,8 +27,17 @@ typedef struct {
     NY_ARRAY(ny_draft_range) ranges; /* Ascending. */
     NY_ARRAY(ny_property) properties;
     NY_ARRAY(ny_hold) holds;
+    NY_ARRAY(ny_tag) tags;
     bool is_changes; /* A companion, as a server has described it. */
 } ny_draft;
+
+/* For a draft's arrays, which keep their order. */
+#define NY_DRAFT_INSERT(array, at, item)                                                                               \
+    (NY_PUSH(array, item),                                                                                             \
+     memmove((array).items + (at) + 1, (array).items + (at), ((array).count - 1 - (at)) * sizeof(item)),               \
+     (void)((array).items[at] = (item)))
+#define NY_DRAFT_REMOVE(array, at)                                                                                     \
+    (void)memmove((array).items + (at), (array).items + (at) + 1, (--(array).count - (at)) * sizeof *(array).items)
 
 typedef struct ny_owned_table {
     ny_table table; /* First, so that the public pointer leads here. */
@@ -58,3 +67,10 @@ NY_MUST_USE ny_code ny_properties_parse(const ny_property *properties, size_t co
 const char *ny_property_consumer(const char *key); /* The name in a consumer's property, or NULL for any other. */
 NY_MUST_USE ny_code ny_holds_check(const ny_hold *holds, size_t count, ny_status *status);
 NY_MUST_USE ny_code ny_draft_read_holds(ny_draft *draft, ny_status *status); /* From a companion's properties. */
+
+NY_MUST_USE ny_code ny_tags_check(const ny_tag *tags, size_t count, ny_status *status);
+ny_timestamp ny_tags_least_position(const ny_tag *tags, size_t count);      /* Or NY_TIMESTAMP_MAX. */
+NY_MUST_USE ny_code ny_draft_read_tags(ny_draft *draft, ny_status *status); /* From a companion's properties. */
+/* Takes the value of the tag's property. The position may not be after `latest`. */
+NY_MUST_USE ny_code ny_draft_set_tag(ny_draft *draft, const char *name, const char *value, ny_timestamp latest,
+                                     ny_status *status);

@@ -3,6 +3,7 @@
 
 #include "catalog/companion.h"
 #include "catalog/draft.h"
+#include "catalog/tags.h"
 #include "column/format.h"
 
 ny_code ny_consumer_check_name(const char *name, ny_status *status) {
@@ -108,6 +109,7 @@ static void remove_hold(ny_draft *draft, const char *consumer) {
 static ny_code apply_step(ny_draft *draft, const ny_table *before, const ny_alter_step *step, ny_timestamp latest,
                           ny_status *status) {
     const char *consumer = ny_property_consumer(step->name), *value = step->text;
+    if (!consumer) return ny_draft_set_tag(draft, ny_property_tag(step->name), value, latest, status);
     ny_code code = ny_consumer_check_name(consumer, status);
     remove_hold(draft, consumer);
     if (code != NY_OK || !value || !*value) return code;
@@ -132,7 +134,8 @@ static int order_holds(const void *left, const void *right) {
 ny_code ny_hold_steps_check(const char *companion_name, const ny_alter_step *steps, uint32_t step_count,
                             ny_status *status) {
     for (uint32_t i = 0; i < step_count; i++)
-        if (steps[i].kind != NY_SET_PROPERTY || !steps[i].name || !ny_property_consumer(steps[i].name))
+        if (steps[i].kind != NY_SET_PROPERTY || !steps[i].name ||
+            !(ny_property_consumer(steps[i].name) || ny_property_tag(steps[i].name)))
             return ny_companion_refuse(companion_name, status);
     return NY_OK;
 }
@@ -146,7 +149,8 @@ ny_code ny_table_alter_holds(const ny_table *companion, const ny_alter_step *ste
         code = apply_step(&draft, companion, &steps[i], latest, status);
     if (draft.holds.count > 1) qsort(draft.holds.items, draft.holds.count, sizeof(ny_hold), order_holds);
     bool holds_more = least_position(draft.holds.items, draft.holds.count) < ny_table_held_from(companion);
-    if (holds_more && !NY_PLANTED("holds_are_not_logged")) draft.schema_version++;
+    bool tags_more = ny_tags_least_position(draft.tags.items, draft.tags.count) < ny_table_tagged_from(companion);
+    if ((holds_more || tags_more) && !NY_PLANTED("holds_are_not_logged")) draft.schema_version++;
     if (code == NY_OK) code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);
     return code;

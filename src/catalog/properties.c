@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "catalog/draft.h"
+#include "catalog/tags.h"
 #include "column/format.h"
 #include "column/utf8.h"
 
@@ -44,7 +45,7 @@ static ny_code parse_property(ny_property property, ny_table_settings *settings,
         return parse_number(property, 0, INT32_MAX, &settings->remember_deletes_sec, status);
     if (strcmp(property.key, NY_PROPERTY_HOLD_BYTES) == 0)
         return parse_number(property, 0, INT64_MAX, &settings->hold_max_bytes, status);
-    if (ny_property_consumer(property.key))
+    if (ny_property_consumer(property.key) || ny_property_tag(property.key))
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "property %s belongs to the table's change feed: set it on NAME$changes",
                        ny_quote_text(property.key).text);

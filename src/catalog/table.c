@@ -51,6 +51,7 @@ void ny_draft_free(ny_draft *draft) {
     free(draft->ranges.items);
     free(draft->properties.items);
     free(draft->holds.items);
+    free(draft->tags.items);
     ny_arena_free(&draft->arena);
 }
 
@@ -77,6 +78,7 @@ static ny_code check_attributes(const ny_draft *draft, ny_status *status) {
             NY_MIN(draft->next_column_id, draft->is_changes ? UINT32_MAX : NY_CHANGE_TS_ID))
             return ny_fail(status, NY_INVALID_ARGUMENT, "column id %u was never given out", draft->columns.items[i].id);
     code = ny_holds_check(draft->holds.items, draft->holds.count, status);
+    if (code == NY_OK) code = ny_tags_check(draft->tags.items, draft->tags.count, status);
     if (code == NY_OK) code = ny_utf8_check("an owner's name", draft->owner, NY_NAME_BYTES_MAX, status);
     return code == NY_OK ? ny_utf8_check("a comment", draft->comment, NY_COMMENT_BYTES_MAX, status) : code;
 }
@@ -145,6 +147,7 @@ static void copy_attributes(ny_owned_table *owned, const ny_draft *draft) {
     table->replica_count = draft->replica_count;
     table->created_micros = draft->created_micros;
     table->purge_micros = draft->purge_micros;
+    table->dropped_micros = draft->dropped_micros;
     table->revision = draft->revision;
     ny_property *properties = ny_arena_alloc(arena, draft->properties.count * sizeof *properties);
     for (size_t i = 0; i < draft->properties.count; i++) {
@@ -165,6 +168,13 @@ static void copy_holds(ny_owned_table *owned, const ny_draft *draft) {
     owned->table.holds = holds;
     owned->table.hold_count = (uint32_t)draft->holds.count;
     owned->table.is_changes = draft->is_changes;
+}
+
+static void copy_tags(ny_owned_table *owned, const ny_draft *draft) {
+    ny_tag *tags = ny_arena_copy(&owned->arena, draft->tags.items, draft->tags.count * sizeof *tags);
+    for (size_t i = 0; i < draft->tags.count; i++) tags[i].name = copy_text(&owned->arena, tags[i].name);
+    owned->table.tags = tags;
+    owned->table.tag_count = (uint32_t)draft->tags.count;
 }
 
 static ny_code check_encoded_size(const ny_table *table, ny_status *status) {
@@ -194,6 +204,7 @@ ny_code ny_draft_finish(const ny_draft *draft, ny_id_source ids, const ny_table 
     if (code == NY_OK) {
         copy_attributes(owned, draft);
         copy_holds(owned, draft);
+        copy_tags(owned, draft);
         copy_partitioning(owned, draft);
         copy_tablet_ids(owned, draft, ids);
         code = check_encoded_size(table, status);

@@ -31,6 +31,12 @@ typedef struct {
     const char *owner;  /* The user who set it under access policies, or empty. Never NULL. */
 } ny_hold;
 
+/* A name for a snapshot: see tags.h. */
+typedef struct {
+    const char *name;
+    ny_timestamp position;
+} ny_tag;
+
 /* Immutable and reference-counted. Names are case-sensitive here; SQL folds them. */
 typedef struct ny_table {
     ny_id id;
@@ -45,11 +51,15 @@ typedef struct ny_table {
     ny_table_settings settings;
     int64_t created_micros;
     int64_t purge_micros; /* When a soft-deleted table goes for good; 0 for any other. */
-    uint64_t revision;    /* Rises with every change that a cluster makes. 0 until the first. */
+    /* Not 0 if SQL has dropped it. It is then soft-deleted, has given up its name, and serves no reads or writes. */
+    int64_t dropped_micros;
+    uint64_t revision; /* Rises with every change that a cluster makes. 0 until the first. */
     /* NULL, except in a definition that a master stored before tablets had members: each tablet's only server. */
     const ny_id *server_ids;
     const ny_hold *holds; /* By name. A client sees them only in the companion. */
     uint32_t hold_count;
+    const ny_tag *tags; /* Likewise. */
+    uint32_t tag_count;
     bool is_changes;             /* It is a companion: see companion.h. */
     const struct ny_table *base; /* The table that a companion was derived from. NULL in a server's clients. */
 } ny_table;

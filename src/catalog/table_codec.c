@@ -3,10 +3,11 @@
 #include "column/utf8.h"
 
 /* The second adds the purge time, the revision and with a revision the servers; the third has a revision and no
- * servers; the fourth is the holds, and then one of the others; the fifth adds the holds' owners. The lowest that can
- * hold a table is written, so each table has one form. */
-enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2, FORMAT_REPLICATED = 3, FORMAT_HELD = 4, FORMAT_OWNED = 5 };
-enum { DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8, HOLD_BYTES_MIN = 16 };
+ * servers; the fourth is the holds, and then one of the others; the fifth adds the holds' owners; the sixth is the time
+ * of a drop and the tags, and then one of the others. The lowest that can hold a table is written, so each table has
+ * one form. */
+enum { FORMAT_PLAIN = 1, FORMAT_SERVED = 2, FORMAT_REPLICATED = 3, FORMAT_HELD = 4, FORMAT_OWNED = 5, FORMAT_UNDO = 6 };
+enum { DIMENSION_BYTES_MIN = 12, RANGE_BYTES_MIN = 9, PROPERTY_BYTES_MIN = 8, HOLD_BYTES_MIN = 16, TAG_BYTES_MIN = 13 };
 
 static void put_column_ids(ny_buffer *out, const uint32_t *ids, uint32_t count) {
     ny_put_u32(out, count);
@@ -50,7 +51,18 @@ static void put_holds(ny_buffer *out, const ny_table *table) {
     }
 }
 
+static void put_undo_fields(ny_buffer *out, const ny_table *table) {
+    ny_put_u8(out, FORMAT_UNDO);
+    ny_put_u64(out, (uint64_t)table->dropped_micros);
+    ny_put_u32(out, table->tag_count);
+    for (uint32_t i = 0; i < table->tag_count; i++) {
+        ny_put_sized(out, ny_slice_of(table->tags[i].name));
+        ny_put_u64(out, table->tags[i].position);
+    }
+}
+
 void ny_table_encode(const ny_table *table, ny_buffer *out) {
+    if (table->dropped_micros || table->tag_count > 0) put_undo_fields(out, table);
     if (table->hold_count > 0) put_holds(out, table);
     const ny_partitioning *partitioning = &table->partitioning;
     bool is_plain = table->purge_micros == 0 && table->revision == 0;
@@ -160,23 +172,39 @@ static uint8_t read_holds(ny_reader *reader, uint8_t own_format, ny_draft *draft
         NY_PUSH(draft->holds, hold);
     }
     uint8_t format = ny_read_u8(reader);
-    if (draft->holds.count == 0 || format == FORMAT_HELD || format == FORMAT_OWNED) reader->failed = true;
+    if (draft->holds.count == 0 || (format >= FORMAT_HELD && format <= FORMAT_UNDO)) reader->failed = true;
     if (format_of_holds(draft->holds.items, draft->holds.count) != own_format) reader->failed = true;
+    return format;
+}
+
+/* Likewise. */
+static uint8_t read_undo_fields(ny_reader *reader, ny_draft *draft) {
+    draft->dropped_micros = (int64_t)ny_read_u64(reader);
+    for (uint32_t left = ny_read_count(reader, TAG_BYTES_MIN); left > 0; left--) {
+        ny_tag tag = {.name = ny_read_text(reader, &draft->arena)};
+        tag.position = ny_read_u64(reader);
+        NY_PUSH(draft->tags, tag);
+    }
+    uint8_t format = ny_read_u8(reader);
+    if (draft->dropped_micros < 0 || (draft->dropped_micros == 0 && draft->tags.count == 0) || format == FORMAT_UNDO)
+        reader->failed = true;
     return format;
 }
 
 static ny_code decode_into(ny_slice bytes, ny_draft *draft, const ny_table **out, ny_status *status) {
     ny_reader reader = {.rest = bytes, .failed = bytes.size > NY_TABLE_BYTES_MAX};
     uint8_t format = ny_read_u8(&reader);
+    if (format == FORMAT_UNDO) format = read_undo_fields(&reader, draft);
     if (format == FORMAT_HELD || format == FORMAT_OWNED) format = read_holds(&reader, format, draft);
     if (!reader.failed && (format < FORMAT_PLAIN || format > FORMAT_REPLICATED))
-        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format, FORMAT_OWNED);
+        return ny_fail(status, NY_NOT_SUPPORTED, "table format %d; this build reads up to %d", format, FORMAT_UNDO);
     const ny_schema *schema = NULL;
     ny_code code = ny_schema_decode(&reader, &schema, status);
     if (code != NY_OK) return code;
     ny_draft_take_schema(draft, schema);
     read_draft(&reader, draft);
     if (format != FORMAT_PLAIN) read_served_fields(&reader, format, draft);
+    if (draft->dropped_micros > draft->purge_micros) reader.failed = true;
     if (reader.failed || reader.rest.size) code = ny_fail(status, NY_CORRUPTION, "a field is cut short or malformed");
     else code = ny_draft_finish(draft, (ny_id_source){0}, out, status);
     ny_schema_release(schema);

@@ -1,7 +1,10 @@
 /* A master's changes to tables and notes. One write holds a change and the errands that it calls for, and memory
  * follows once that is committed. */
 #include "catalog/companion.h"
+#include "catalog/dropped.h"
+#include "cluster/level.h"
 #include "cluster/master_state.h"
+#include "node/dropped.h"
 #include "node/feed.h"
 #include "runtime/log.h"
 
@@ -38,7 +41,7 @@ static ny_code check_change_locked(ny_master *master, change *step, const ny_tab
         step->was_settled = ny_table_is_settled_locked(master, step->tracked);
     }
     if (!wanted) return NY_OK;
-    const ny_table *namesake = ny_catalog_find_name(&lead->catalog, wanted->name);
+    const ny_table *namesake = wanted->dropped_micros ? NULL : ny_catalog_find_name(&lead->catalog, wanted->name);
     if (namesake && namesake != before)
         return ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists%s", wanted->name,
                        namesake->purge_micros ? ", soft-deleted: recall or purge it" : "");
@@ -150,10 +153,10 @@ static ny_code change_table(ny_master *master, const ny_table *before, const ny_
     /* From its next revision on, a table's tablets must all have rows. */
     if (wanted) code = ny_master_store_dirty(master, status);
     ny_lead *lead = master->lead;
-    bool drops_hold = before && wanted && wanted->hold_count < before->hold_count;
+    bool lets_go = ny_table_change_lets_go(before, wanted);
     change step = {.before = before ? ny_table_stored(before) : NULL};
     step.only_moves_holds =
-        before && before->is_changes && wanted && !drops_hold && wanted->schema->version == before->schema->version;
+        before && before->is_changes && wanted && !lets_go && wanted->schema->version == before->schema->version;
     ny_catalog_edit edit = {0};
     ny_mutex_lock(&master->mutex);
     if (code == NY_OK) code = check_change_locked(master, &step, wanted, status);
@@ -165,7 +168,7 @@ static ny_code change_table(ny_master *master, const ny_table *before, const ny_
 
     if (code == NY_OK)
         code = lead->is_alone ? ny_node_replace_table(master->cluster->node, step.before, step.after, status)
-                              : ny_master_write(master, &edit, !wanted || step.removed.count > 0 || drops_hold, status);
+                              : ny_master_write(master, &edit, step.removed.count > 0 || lets_go, status);
     ny_mutex_lock(&master->mutex);
     if (code == NY_OK) publish_locked(master, &step);
     ny_mutex_unlock(&master->mutex);
@@ -203,6 +206,8 @@ ny_code ny_master_alter_table(ny_master *master, const ny_table *table, const ny
     ny_timestamp latest = ny_node_latest_position(master->cluster->node);
     ny_code code = table->is_changes ? ny_table_alter_holds(table, steps, step_count, latest, &wanted, status)
                                      : ny_table_alter(table, steps, step_count, id_source(master), &wanted, status);
+    if (code == NY_OK && wanted->tag_count > table->tag_count)
+        code = ny_master_check_level(master, NY_LEVEL_ATOMIC, "tags", status);
     if (code == NY_OK) code = change_for_caller(master, table, wanted, out, status);
     ny_table_release(wanted);
     return code;
@@ -216,12 +221,24 @@ ny_code ny_master_drop_table(ny_master *master, const ny_table *table, uint32_t 
     return change_for_caller(master, table, reserve_sec ? &marked : NULL, NULL, status);
 }
 
+ny_code ny_master_drop_and_keep(ny_master *master, const ny_table *table, int64_t *purge_micros, ny_status *status) {
+    const ny_table *dropped = NULL;
+    int64_t now = ny_os_wall_micros(master->cluster->os);
+    ny_code code = ny_master_check_level(master, NY_LEVEL_ATOMIC, "recalls of dropped tables", status);
+    if (code == NY_OK)
+        code = ny_table_as_dropped(table, now, ny_node_history_age_micros(master->cluster->node), &dropped, status);
+    if (code == NY_OK) code = change_for_caller(master, table, dropped, NULL, status);
+    *purge_micros = dropped ? dropped->purge_micros : 0;
+    ny_table_release(dropped);
+    return code;
+}
+
 ny_code ny_master_recall_table(ny_master *master, const ny_table *table, const char *name, ny_status *status) {
-    if (table->is_changes) return ny_companion_refuse(table->name, status);
-    ny_table recalled = *table;
-    recalled.purge_micros = 0;
-    recalled.name = name;
-    return change_for_caller(master, table, &recalled, NULL, status);
+    const ny_table *recalled = NULL;
+    ny_code code = ny_table_as_recalled(table, name, &recalled, status);
+    if (code == NY_OK) code = change_for_caller(master, table, recalled, NULL, status);
+    ny_table_release(recalled);
+    return code;
 }
 
 ny_code ny_master_purge(ny_master *master, ny_status *status) {

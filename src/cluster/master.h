@@ -11,8 +11,8 @@
 
 NY_MUST_USE ny_code ny_master_check_leader(ny_master *master, ny_status *status);
 
-/* By id, name or both, which must then agree; the other is NULL. Soft-deleted tables are found too. So are
- * companions, without their state, and every call about a table takes one. */
+/* By id, name or both, which must then agree; the other is NULL. Soft-deleted tables are found too, those that SQL has
+ * dropped only by id. So are companions, without their state, and every call about a table takes one. */
 NY_MUST_USE ny_code ny_master_find_table(ny_master *master, const ny_id *id, const char *name, const ny_table **out,
                                          ny_status *status);
 NY_MUST_USE ny_code ny_master_get_tables(ny_master *master, ny_tables *by_name, ny_status *status); /* Likewise. */
@@ -34,6 +34,10 @@ NY_MUST_USE ny_code ny_master_alter_table(ny_master *master, const ny_table *tab
 /* With a reserve, the table is only marked, and can be recalled for that long. The master purges it by itself. */
 NY_MUST_USE ny_code ny_master_drop_table(ny_master *master, const ny_table *table, uint32_t reserve_sec,
                                          ny_status *status);
+/* SQL's DROP: see catalog/dropped.h. *purge_micros is 0 if the table has gone at once. NY_NOT_SUPPORTED while some
+ * server is too old. */
+NY_MUST_USE ny_code ny_master_drop_and_keep(ny_master *master, const ny_table *table, int64_t *purge_micros,
+                                            ny_status *status);
 NY_MUST_USE ny_code ny_master_recall_table(ny_master *master, const ny_table *table, const char *name,
                                            ny_status *status);
 NY_MUST_USE ny_code ny_master_put_note(ny_master *master, const char *key, const char *value, ny_status *status);

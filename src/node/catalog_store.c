@@ -28,9 +28,12 @@ static size_t table_position(const ny_catalog *catalog, const char *name, const 
 }
 
 const ny_table *ny_catalog_find_name(const ny_catalog *catalog, const char *name) {
-    size_t at = table_position(catalog, name, "");
-    if (at == catalog->tables.count || strcmp(catalog->tables.items[at]->name, name) != 0) return NULL;
-    return catalog->tables.items[at];
+    const ny_table *const *tables = catalog->tables.items;
+    for (size_t at = table_position(catalog, name, ""); at < catalog->tables.count; at++) {
+        if (strcmp(tables[at]->name, name) != 0) break;
+        if (!tables[at]->dropped_micros) return tables[at];
+    }
+    return NULL;
 }
 
 const ny_table *ny_catalog_find_id(const ny_catalog *catalog, ny_id id) {
@@ -107,7 +110,8 @@ static ny_code check_tables(const ny_catalog *catalog, ny_status *status) {
     for (size_t i = 0; i < catalog->tables.count; i++) {
         if (tables[i]->server_ids && catalog->role == NY_ROLE_BOTH)
             return ny_fail(status, NY_CORRUPTION, "table %s does not suit the directory's role", tables[i]->name);
-        if (i > 0 && catalog->role != NY_ROLE_TABLET_SERVER && strcmp(tables[i - 1]->name, tables[i]->name) == 0)
+        if (catalog->role != NY_ROLE_TABLET_SERVER && !tables[i]->dropped_micros &&
+            ny_catalog_find_name(catalog, tables[i]->name) != tables[i])
             return ny_fail(status, NY_CORRUPTION, "two tables are named %s", tables[i]->name);
     }
     return NY_OK;

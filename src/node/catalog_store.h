@@ -32,7 +32,7 @@ typedef struct {
 } ny_catalog;
 void ny_catalog_free(ny_catalog *catalog);
 
-/* These return a borrowed table, or NULL. */
+/* These return a borrowed table, or NULL. One that SQL has dropped is found only by its id. */
 const ny_table *ny_catalog_find_name(const ny_catalog *catalog, const char *name);
 const ny_table *ny_catalog_find_id(const ny_catalog *catalog, ny_id id);
 /* Either may be NULL. Retains `after`. */

@@ -18,6 +18,7 @@ typedef struct {
     uint64_t bytes_max;
     ny_timestamp held_from;    /* By consumers, or NY_TIMESTAMP_MAX... */
     uint64_t held_bytes_max;   /* ...for as long as there is no more history than this. */
+    ny_timestamp tagged_from;  /* By tags, whatever it costs; or NY_TIMESTAMP_MAX. */
     int64_t marker_age_micros; /* How long deletes are remembered under a sequence column. */
     bool may_merge;
 } ny_retention;
@@ -395,6 +396,7 @@ int64_t ny_history_age_micros_locked(const ny_slot *slot);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
 /* The start of the history that the table's setting and its holds promise. More may be left. */
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot);
+int64_t ny_trusted_micros_locked(const ny_node *node, bool is_asked); /* The time by which things expire. */
 /* The horizon that age, size and holds call for, or 0 unless raising it now is worth the work. */
 ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *stats);
 /* Likewise, the times before which remembered deletes are to be forgotten. */

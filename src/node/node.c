@@ -1,6 +1,8 @@
 /* Opening and closing a directory. */
+#include "node/dropped.h"
 #include "node/internal.h"
 #include "node/member_file.h"
+#include "runtime/log.h"
 
 const ny_id ny_catalog_id = {NY_CATALOG_TABLET_ID};
 
@@ -142,7 +144,9 @@ ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_lim
 
 void ny_node_close(ny_node *node) {
     if (!node) return;
+    ny_status status;
     if (node->server.peers) ny_node_stop(node);
+    else if (ny_node_purge_overdue(node, false, &status) != NY_OK) ny_log(NY_LOG_WARNING, "%s", status.message);
     ny_safe_time_finish(node);
     ny_upkeep_finish(node);
     ny_node_free(node);

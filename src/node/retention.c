@@ -1,4 +1,5 @@
 /* When history expires. */
+#include "catalog/tags.h"
 #include "node/internal.h"
 
 #define MICROS_PER_SECOND INT64_C(1000000)
@@ -15,6 +16,7 @@ ny_retention ny_retention_of_table(const ny_table *table) {
         .age_micros = age_sec < 0 ? -1 : age_sec * MICROS_PER_SECOND,
         .bytes_max = bytes_max,
         .held_from = NY_PLANTED("ignore_holds") ? NY_TIMESTAMP_MAX : ny_table_held_from(table),
+        .tagged_from = NY_PLANTED("ignore_tags") ? NY_TIMESTAMP_MAX : ny_table_tagged_from(table),
         .held_bytes_max = settings.hold_max_bytes < 0 ? usual_held_bytes : (uint64_t)settings.hold_max_bytes,
         .marker_age_micros = settings.remember_deletes_sec * MICROS_PER_SECOND,
         .may_merge = !settings.disable_compaction,
@@ -25,6 +27,7 @@ ny_retention ny_retention_of_catalog(void) {
     return (ny_retention){.age_micros = NY_HISTORY_AGE_MICROS_DEFAULT,
                           .bytes_max = NY_MIB,
                           .held_from = NY_TIMESTAMP_MAX,
+                          .tagged_from = NY_TIMESTAMP_MAX,
                           .may_merge = true};
 }
 
@@ -61,6 +64,10 @@ static int64_t trusted_micros(const ny_node *node, bool is_asked) {
     return NY_MIN(wall, start + (int64_t)(ny_os_monotonic_micros(node->os) - clock->opened_micros));
 }
 
+int64_t ny_trusted_micros_locked(const ny_node *node, bool is_asked) {
+    return trusted_micros(node, is_asked);
+}
+
 int64_t ny_node_steady_micros(const ny_node *node) {
     return trusted_micros(node, true);
 }
@@ -85,7 +92,7 @@ ny_timestamp ny_oldest_promised_locked(const ny_slot *slot) {
     ny_timestamp by_age =
         ny_timestamp_from_micros(trusted_micros(slot->node, true) - ny_history_age_micros_locked(slot));
     /* Without its definition, a slot's retention is all zeros. */
-    return slot->table ? NY_MIN(by_age, slot->retention.held_from) : by_age;
+    return slot->table ? NY_MIN(by_age, NY_MIN(slot->retention.held_from, slot->retention.tagged_from)) : by_age;
 }
 
 /* The highest horizon that the consumers allow. Past their cap they lose the oldest history, and no more. */
@@ -102,7 +109,7 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
     if (!ny_slot_leads(slot) || (!slot->table && !ny_id_equal(&slot->id, &ny_catalog_id))) return 0;
     /* Nor with an old one: a hold that the log has announced may be missing from it. */
     if (slot->table && ny_replica_schema_version(slot->replica) > slot->table->schema->version) return 0;
-    ny_timestamp due = 0, allowed = horizon_allowed(slot, stats);
+    ny_timestamp due = 0, allowed = NY_MIN(horizon_allowed(slot, stats), slot->retention.tagged_from);
     if (slot->wants_compaction) {
         /* A horizon from before the table would free nothing, and only fail the reads that start earlier. */
         ny_timestamp created = slot->table ? ny_timestamp_from_micros(slot->table->created_micros) : 0;

@@ -3,6 +3,7 @@
  * A change takes effect with one row in the catalog's tablet. New tablets are made before that, and old ones removed
  * and altered after it, so a crash leaves only what the next start mends: tablets that no table names, and tablets
  * whose schema is behind. */
+#include "catalog/dropped.h"
 #include "column/format.h"
 #include "node/feed.h"
 #include "node/internal.h"
@@ -56,7 +57,7 @@ ny_code ny_node_find_tablet(ny_node *node, ny_slice id, const ny_table **table, 
     const ny_slot *slot = ny_slot_find_locked(node, wanted);
     bool is_changes = !slot;
     if (is_changes) slot = ny_slot_find_locked(node, ny_companion_id(&wanted));
-    if (slot && slot->table) {
+    if (slot && slot->table && !slot->table->dropped_micros) {
         *table = ny_table_retain(slot->table);
         *tablet = slot->number;
     }
@@ -88,7 +89,7 @@ ny_code ny_node_refresh_table(ny_node *node, const ny_table *table, const ny_tab
     ny_mutex_lock(&node->mutex);
     const ny_table *current = ny_catalog_find_name(&node->catalog, stored->name);
     if (!current || !ny_id_equal(&current->id, &stored->id)) current = ny_catalog_find_id(&node->catalog, stored->id);
-    *out = current ? ny_table_retain(current) : NULL;
+    *out = current && !current->dropped_micros ? ny_table_retain(current) : NULL;
     ny_mutex_unlock(&node->mutex);
     if (!*out) return ny_fail(status, NY_NOT_FOUND, "the table has been dropped");
     return table->is_changes ? swap_for_companion(out, status) : NY_OK;
@@ -228,8 +229,7 @@ void ny_node_catch_up_table(ny_node *node, const ny_table *table) {
 
 /* Doomed tablets are fenced first, so that the catalog's entry is stamped above all that goes with them. */
 static ny_code commit(ny_node *node, change *step, bool *in_doubt, ny_status *status) {
-    bool frees_space =
-        !step->after || step->removed.count > 0 || (step->before && step->after->hold_count < step->before->hold_count);
+    bool frees_space = step->removed.count > 0 || ny_table_change_lets_go(step->before, step->after);
     ny_proposal proposal = {.kind = NY_ENTRY_WRITE, .essential = frees_space};
     ny_catalog_edit edit = {0};
     ny_edit_table(&edit, step->after ? step->after->id : step->before->id, step->after);
@@ -256,7 +256,8 @@ static ny_code change_table(ny_node *node, const ny_table *before, const ny_tabl
     if (after && after->replica_count > 1)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a directory holds one replica of each tablet, not %u",
                        after->replica_count);
-    const ny_table *namesake = after ? ny_catalog_find_name(&node->catalog, after->name) : NULL;
+    const ny_table *namesake =
+        after && !after->dropped_micros ? ny_catalog_find_name(&node->catalog, after->name) : NULL;
     if (namesake && namesake != before)
         return ny_fail(status, NY_ALREADY_PRESENT, "table %s already exists%s", after->name,
                        namesake->purge_micros ? ", soft-deleted: recall or purge it" : "");
@@ -284,7 +285,7 @@ static ny_code change_table(ny_node *node, const ny_table *before, const ny_tabl
 ny_code ny_node_replace_table(ny_node *node, const ny_table *before, const ny_table *after, ny_status *status) {
     ny_gate_enter(&node->ddl_gate);
     ny_code code = check_is_alone(node, status);
-    if (code == NY_OK && before && ny_catalog_find_name(&node->catalog, before->name) != before)
+    if (code == NY_OK && before && ny_catalog_find_id(&node->catalog, before->id) != before)
         code = ny_fail(status, NY_ABORTED, "table %s has changed meanwhile", before->name);
     if (code == NY_OK) code = change_table(node, before, after, status);
     ny_gate_leave(&node->ddl_gate);

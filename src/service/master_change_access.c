@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "catalog/companion.h"
+#include "catalog/tags.h"
 #include "service/master_access.h"
 
 /* As SQL keeps them: see sql/duckdb/names.h. */
@@ -33,7 +34,8 @@ static ny_code check_namesakes(const ny_asker *asker, const char *name, bool is_
     if (code == NY_OK) code = ny_master_list_notes(master, EXTERNAL_NOTE, &keys, &values, status);
     for (size_t i = 0; code == NY_OK && i < tables.count; i++) {
         const ny_table *other = tables.items[i];
-        if (are_namesakes(name, other->name) && (is_external || strcmp(name, other->name) != 0))
+        if (!other->dropped_micros && are_namesakes(name, other->name) &&
+            (is_external || strcmp(name, other->name) != 0))
             code = ny_asker_check(asker, NY_ACCESS_DROP, other, 0, status);
     }
     for (size_t i = 0; code == NY_OK && i < keys.count; i++) {
@@ -96,7 +98,8 @@ static ny_code check_steps(const ny_asker *asker, const ny_table *table, const n
 }
 
 /* A reader of the feed may keep holds of its own. One from before there were policies goes to the first user who sets
- * it and could have read its cursor. Others' holds are for those who may alter the table. */
+ * it and could have read its cursor. Others' holds, and tags, which no cap limits, are for those who may alter the
+ * table. */
 static ny_code check_holds(const ny_asker *asker, const ny_table *companion, ny_alter_step *steps, uint32_t count,
                            ny_status *status) {
     const char *user = ny_call_user(asker->call);
@@ -104,6 +107,11 @@ static ny_code check_holds(const ny_asker *asker, const ny_table *companion, ny_
     bool reads_feed = ny_table_view_shows_keys(&rights.view, companion->schema);
     bool reads_cursors = ny_table_view_shows_all_keys(&rights.view, companion->schema);
     for (uint32_t i = 0; i < count; i++) {
+        if (ny_property_tag(steps[i].name)) {
+            if (!rights.is_restricted && ny_asker_check(asker, NY_ACCESS_ALTER, companion, 0, status) == NY_OK)
+                continue;
+            return ny_fail(status, NY_NOT_AUTHORIZED, "Unauthorized action: a tag needs the right to alter the table");
+        }
         const ny_hold *hold = ny_table_find_hold(companion, steps[i].name + strlen(NY_PROPERTY_CONSUMER));
         bool is_own = hold && strcmp(hold->owner, user) == 0;
         if ((reads_feed && (!hold || is_own)) || (reads_cursors && hold && !*hold->owner)) {

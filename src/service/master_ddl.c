@@ -164,17 +164,35 @@ void ny_handle_alter_table(void *context, ny_call *call) {
     ny_table_release(after);
 }
 
-void ny_handle_delete_table(void *context, ny_call *call) {
-    ny_master_state *self = context;
-    const Kudu__Master__DeleteTableRequestPB *request = ny_call_request(call);
-    Kudu__Master__DeleteTableResponsePB *reply = NY_MASTER_REPLY(call, delete_table);
+static master_error *check_is_deleted(ny_call *call, const ny_table *table) {
+    if (table->purge_micros) return NULL;
     ny_status status;
+    ny_status_set(&status, NY_NOT_FOUND, "table %s is not soft-deleted", table->name);
+    return ny_master_error(call, NY_MASTER_ERROR(TABLE_NOT_FOUND), &status);
+}
+
+/* Until every server can keep a dropped table, this master does what an earlier release would. */
+static master_error *delete_table(ny_master_state *self, ny_call *call, const ny_table *table,
+                                  Kudu__Master__DeleteTableResponsePB *reply) {
+    const Kudu__Master__DeleteTableRequestPB *request = ny_call_request(call);
     uint32_t default_sec = (uint32_t)self->server->flags->default_deleted_table_reserve_seconds;
     uint32_t reserve_sec = request->has_reserve_seconds ? request->reserve_seconds : default_sec;
-    const ny_table *table = ny_master_named_table(self, call, request->table, NY_ACCESS_DROP, &reply->error);
-    if (table && reserve_sec > 0) reply->error = check_not_deleted(call, table);
-    if (table && !reply->error && ny_master_drop_table(self->master, table, reserve_sec, &status) != NY_OK)
-        reply->error = change_error(self, call, NY_MASTER_ERROR(UNKNOWN_ERROR), &status);
+    master_error *error = reserve_sec > 0 || request->nyala_keeps ? check_not_deleted(call, table) : NULL;
+    if (!error && request->nyala_only_if_deleted) error = check_is_deleted(call, table);
+    if (error) return error;
+    ny_status status;
+    ny_code code = NY_NOT_SUPPORTED;
+    if (request->nyala_keeps) code = ny_master_drop_and_keep(self->master, table, &reply->nyala_purge_micros, &status);
+    reply->has_nyala_purge_micros = code == NY_OK;
+    if (code == NY_NOT_SUPPORTED) code = ny_master_drop_table(self->master, table, reserve_sec, &status);
+    return code == NY_OK ? NULL : change_error(self, call, NY_MASTER_ERROR(UNKNOWN_ERROR), &status);
+}
+
+void ny_handle_delete_table(void *context, ny_call *call) {
+    const Kudu__Master__DeleteTableRequestPB *request = ny_call_request(call);
+    Kudu__Master__DeleteTableResponsePB *reply = NY_MASTER_REPLY(call, delete_table);
+    const ny_table *table = ny_master_named_table(context, call, request->table, NY_ACCESS_DROP, &reply->error);
+    if (table) reply->error = delete_table(context, call, table, reply);
     ny_call_reply(call, &reply->base);
     ny_table_release(table);
 }
@@ -182,10 +200,8 @@ void ny_handle_delete_table(void *context, ny_call *call) {
 static master_error *recall_table(ny_master_state *self, ny_call *call, const ny_table *table) {
     const Kudu__Master__RecallDeletedTableRequestPB *request = ny_call_request(call);
     ny_status status;
-    if (table->purge_micros == 0) {
-        ny_status_set(&status, NY_NOT_FOUND, "table %s is not soft-deleted", table->name);
-        return ny_master_error(call, NY_MASTER_ERROR(TABLE_NOT_FOUND), &status);
-    }
+    master_error *error = check_is_deleted(call, table);
+    if (error) return error;
     const char *name = table->name;
     if (request->new_table_name.len > 0 &&
         ny_text_from_wire(request->new_table_name, "a table name", ny_call_arena(call), &name, &status) != NY_OK)
@@ -193,7 +209,10 @@ static master_error *recall_table(ny_master_state *self, ny_call *call, const ny
     ny_alter_step rename = {.kind = NY_RENAME_TABLE, .text = name};
     if (strcmp(name, table->name) != 0 && ny_master_check_alter(self, call, table, &rename, 1, &status) != NY_OK)
         return ny_master_outcome(call, status.code, &status);
-    master_error *error = check_name_is_free(self, call, name, table);
+    /* Taking a name back is like taking it anew. */
+    if (table->dropped_micros && ny_master_check_create(self, call, &(ny_table_spec){.name = name}, &status) != NY_OK)
+        return ny_master_outcome(call, status.code, &status);
+    error = check_name_is_free(self, call, name, table);
     if (error || ny_master_recall_table(self->master, table, name, &status) == NY_OK) return error;
     return change_error(self, call, NY_MASTER_ERROR(INVALID_SCHEMA), &status);
 }

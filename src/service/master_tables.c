@@ -36,6 +36,11 @@ const ny_table *ny_master_named_table(const ny_master_state *self, ny_call *call
         code = ny_text_from_wire(name->table_name, "a table name", ny_call_arena(call), &text, &status);
     if (code == NY_OK)
         code = ny_master_find_table(self->master, name->has_table_id ? &id : NULL, text, &table, &status);
+    if (table && table->dropped_micros && access != NY_ACCESS_DROP) { /* It can only be recalled or purged. */
+        code = ny_fail(&status, NY_NOT_FOUND, "the table does not exist: %s", table->id.text);
+        ny_table_release(table);
+        table = NULL;
+    }
     bool has_looked = table || (text && (code == NY_NOT_FOUND || code == NY_INVALID_ARGUMENT));
     if (has_looked && check_access(self, call, access, table, text, &status) != NY_OK) code = status.code;
     if (code == NY_OK) return table;
@@ -140,6 +145,7 @@ static bool is_listed(const Kudu__Master__ListTablesRequestPB *request, const ny
         wants_user_tables = request->type_filter[i] == KUDU__TABLE_TYPE_PB__DEFAULT_TABLE;
     ProtobufCBinaryData part = request->name_filter;
     return wants_user_tables && (table->purge_micros != 0) == (request->show_soft_deleted != 0) &&
+           (!table->dropped_micros || request->nyala_shows_dropped) &&
            (part.len == 0 || memmem(table->name, strlen(table->name), part.data, part.len));
 }
 
@@ -152,6 +158,8 @@ static table_info *describe(const ny_master_state *self, const ny_asker *asker, 
     info->name = ny_field_text(table->name);
     NY_SET_FIELD(info, num_tablets, (int32_t)tablet_count);
     NY_SET_FIELD(info, num_replicas, (int32_t)table->replica_count);
+    if (table->dropped_micros) NY_SET_FIELD(info, nyala_dropped_micros, table->dropped_micros);
+    if (table->purge_micros) NY_SET_FIELD(info, nyala_purge_micros, table->purge_micros);
     uint64_t live_rows = 0, size_bytes = 0;
     ny_status ignored;
     if (ny_asker_check_counts(asker, table, NY_ASK_QUIETLY, &ignored) == NY_OK &&

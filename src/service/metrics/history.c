@@ -60,7 +60,7 @@ static void add_replica(void *context, const ny_id *tablet_id, const ny_table *t
                         const ny_tablet_metrics *metrics) {
     (void)tablet_id, (void)number;
     ny_history_state *self = context;
-    if (!table) return;
+    if (!table || table->dropped_micros) return;
     ny_table_history *history = ny_id_map_find(&self->tables, &table->id);
     if (!history) {
         history = NY_NEW(ny_table_history);

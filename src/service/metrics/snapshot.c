@@ -35,7 +35,10 @@ static void add_tablet(void *context, const ny_id *tablet_id, const ny_table *ta
     if (!table && strcmp(tablet_id->text, NY_CATALOG_TABLET_ID) != 0) return;
     self->partition.size = 0;
     if (table) ny_table_put_partition(&self->partition, table, number);
-    attributes[0] = (ny_attribute){"table_name", table ? ny_snapshot_keep(snapshot, table->name) : "sys.catalog"};
+    /* A dropped table must not be summed with the one that has its name now. */
+    char *name = table ? ny_format("%s%s", table->name, table->dropped_micros ? "$dropped" : "") : NULL;
+    attributes[0] = (ny_attribute){"table_name", name ? ny_snapshot_keep(snapshot, name) : "sys.catalog"};
+    free(name);
     attributes[1] = (ny_attribute){"table_id", table ? ny_snapshot_keep(snapshot, table->id.text) : "sys.catalog.id"};
     attributes[2] = (ny_attribute){"partition", ny_snapshot_keep(snapshot, ny_buffer_text(&self->partition))};
 }
