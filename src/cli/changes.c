@@ -1,24 +1,18 @@
 /* A consumer's place is saved only after the lines before it have been written, so a crash repeats and never skips. */
-#include <errno.h>
-#include <unistd.h>
-
 #include "catalog/companion.h"
+#include "cli/as_of.h"
 #include "cli/changes_output.h"
 #include "cli/interrupt.h"
-#include "cli/target.h"
 #include "client/consumers.h"
-#include "column/format.h"
-#include "sql/as_of.h"
-#include "sql/table_name.h"
 
 enum { WRITE_BYTES = 64 << 10, SAVE_GAP_MICROS = 1000 * 1000 };
-enum { POSITION_DIGITS_MIN = 18 }; /* Since 1970-10; a shorter number is more likely a time in some other unit. */
 
 typedef enum { FROM_EARLIEST, FROM_NOW, FROM_CURSOR } origin;
 
 typedef struct {
     const char *from, *consumer; /* Each may be NULL. */
     origin origin;
+    ny_as_of from_time, to_time;
     ny_feed_cursor start;
     ny_feed_options options;
     ny_changes_printer printer;
@@ -31,16 +25,12 @@ typedef struct {
     uint64_t saved_micros;
 } command;
 
-static ny_code parse_time(const char *option, const char *text, ny_timestamp *out, ny_status *status) {
-    size_t digit_count = strspn(text, "0123456789");
-    if (text[digit_count] == 0 && (digit_count >= POSITION_DIGITS_MIN || strcmp(text, "0") == 0)) {
-        *out = strtoull(text, NULL, 10);
-        if (*out <= NY_TIMESTAMP_MAX) return NY_OK;
-    }
-    if (ny_as_of_parse(text, out, status) == NY_OK) return NY_OK;
-    return ny_fail(status, NY_INVALID_ARGUMENT,
-                   "--%s %s is neither a time such as 2026-01-31T12:30:00Z nor the ts of a change", option,
-                   ny_quote_text(text).text);
+/* A tag, or the present, waits until the table is open. */
+static ny_code parse_time(const char *option, const char *text, ny_as_of *later, ny_timestamp *out, ny_status *status) {
+    bool is_zero = strcmp(text, "0") == 0;
+    ny_code code = is_zero ? NY_OK : ny_cli_read_time(option, text, later, status);
+    if (is_zero || later->snapshot) *out = later->snapshot;
+    return code;
 }
 
 static ny_code parse_origin(command *self, ny_status *status) {
@@ -49,7 +39,7 @@ static ny_code parse_origin(command *self, ny_status *status) {
     if (self->origin == FROM_NOW) return NY_OK;
     if (strncmp(self->from, NY_FEED_CURSOR_PREFIX, strlen(NY_FEED_CURSOR_PREFIX)) == 0)
         return ny_feed_cursor_parse(ny_slice_of(self->from), &self->start, status);
-    return parse_time("from", self->from, &self->start.start, status);
+    return parse_time("--from", self->from, &self->from_time, &self->start.start, status);
 }
 
 static ny_code read_options(const ny_arguments *arguments, command *self, ny_status *status) {
@@ -64,21 +54,26 @@ static ny_code read_options(const ny_arguments *arguments, command *self, ny_sta
     self->printer = (ny_changes_printer){(ny_changes_format)format, ny_arguments_get(arguments, "cursors") != NULL,
                                          .table_name = arguments->operands.items[1]};
     if (code == NY_OK && self->consumer) code = ny_consumer_check_name(self->consumer, status);
-    if (code == NY_OK && to) code = parse_time("to", to, &self->options.stop, status);
+    if (code == NY_OK && to) code = parse_time("--to", to, &self->to_time, &self->options.stop, status);
     if (code == NY_OK) code = parse_origin(self, status);
-    if (code == NY_OK && self->start.start > self->options.stop)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "--to is earlier than --from");
     return code;
 }
 
-static ny_code open_table(command *self, const char *text, ny_status *status) {
-    ny_arena arena = {0};
-    ny_table_name name;
-    ny_code code = ny_table_name_parse(text, &arena, &name, status);
-    if (code == NY_OK) code = ny_table_name_open(self->client, name, &self->table, status);
-    ny_arena_free(&arena);
-    if (code != NY_OK || !self->table->is_changes) return code;
-    return ny_fail(status, NY_INVALID_ARGUMENT, "name the table itself, without " NY_CHANGES_SUFFIX);
+static ny_exit settle_times(const ny_arguments *arguments, command *self) {
+    ny_status status;
+    if (self->table->is_changes) {
+        ny_status_set(&status, NY_INVALID_ARGUMENT, "name the table itself, without " NY_CHANGES_SUFFIX);
+        return ny_cli_failure(&status);
+    }
+    ny_exit result = NY_EXIT_OK;
+    if (self->from_time.tag)
+        result =
+            ny_cli_resolve_time(arguments, self->client, self->table, "--from", self->from_time, &self->start.start);
+    if (result == NY_EXIT_OK && ny_arguments_get(arguments, "to") && self->options.stop == NY_TIMESTAMP_MAX)
+        result = ny_cli_resolve_time(arguments, self->client, self->table, "--to", self->to_time, &self->options.stop);
+    if (result != NY_EXIT_OK || self->start.start <= self->options.stop) return result;
+    ny_status_set(&status, NY_INVALID_ARGUMENT, "--to is earlier than --from");
+    return ny_cli_usage_failure(arguments->command, &status);
 }
 
 /* Other programs may have set the hold, with a finer cursor of their own or with none. */
@@ -128,25 +123,9 @@ static ny_code find_start(command *self, ny_status *status) {
     return code;
 }
 
-/* Even after an interrupt, so that the output ends with a whole line, and where the cursor is. */
-static ny_code write_out(ny_buffer *text, ny_status *status) {
-    for (size_t done = 0; done < text->size;) {
-        ssize_t count = write(STDOUT_FILENO, text->data + done, text->size - done);
-        if (count < 0 && errno != EINTR) {
-            int cause = errno;
-            ny_status_set(status, NY_IO_ERROR, "cannot write to standard output: %s", strerror(cause));
-            status->posix_code = cause;
-            return NY_IO_ERROR;
-        }
-        done += (size_t)NY_MAX(count, 0);
-    }
-    text->size = 0;
-    return NY_OK;
-}
-
 /* A place that cannot be saved for now, on a full disk say, is no reason to stop reading. */
 static ny_code publish(command *self, ny_status *status) {
-    ny_code code = write_out(&self->printer.text, status);
+    ny_code code = ny_changes_write_out(&self->printer.text, status);
     bool is_due = self->consumer && ny_os_monotonic_micros(ny_os_real()) - self->saved_micros >= SAVE_GAP_MICROS;
     ny_status failure;
     if (code == NY_OK && is_due && save(self, &failure) != NY_OK) ny_cli_print_message("warning: ", failure.message);
@@ -172,7 +151,7 @@ static ny_code print_events(command *self, bool *can_write, ny_status *status) {
 
 /* A consumer whose first position turns out to be of no use is not left behind. */
 static ny_code finish(command *self, ny_code outcome, ny_status *status) {
-    ny_code code = write_out(&self->printer.text, status);
+    ny_code code = ny_changes_write_out(&self->printer.text, status);
     if (code != NY_OK || !self->consumer) return code;
     if (outcome != NY_INVALID_ARGUMENT || !self->is_new_consumer || self->has_read) return save(self, status);
     bool existed = false;
@@ -190,17 +169,12 @@ static ny_code stream(command *self, ny_status *status) {
     return status->code;
 }
 
-static ny_exit run_on_target(const ny_arguments *arguments, command *self) {
-    ny_exit result = ny_cli_open_target(arguments, false, &self->client);
-    if (result != NY_EXIT_OK) return result;
+static ny_exit run_on_table(command *self) {
     ny_status status;
-    ny_code code = open_table(self, arguments->operands.items[1], &status);
-    if (code == NY_OK) code = ny_feed_open(self->client, self->table->name, self->options, &self->feed, &status);
+    ny_code code = ny_feed_open(self->client, self->table->name, self->options, &self->feed, &status);
     if (code == NY_OK) code = find_start(self, &status);
     if (code == NY_OK) code = stream(self, &status);
     ny_feed_close(self->feed);
-    ny_table_release(self->table);
-    ny_client_close(self->client);
     if (code == NY_ABORTED && atomic_load(ny_interrupt_flag()) && self->options.follows &&
         strcmp(status.message, "interrupted") == 0)
         return NY_EXIT_INTERRUPTED; /* The usual way to end. */
@@ -211,8 +185,12 @@ static ny_exit run(const ny_arguments *arguments) {
     command self = {0};
     ny_status status;
     ny_exit result = read_options(arguments, &self, &status) == NY_OK
-                         ? run_on_target(arguments, &self)
+                         ? ny_cli_open_table(arguments, &self.client, &self.table)
                          : ny_cli_usage_failure(arguments->command, &status);
+    if (result == NY_EXIT_OK) result = settle_times(arguments, &self);
+    if (result == NY_EXIT_OK) result = run_on_table(&self);
+    ny_table_release(self.table);
+    ny_client_close(self.client);
     ny_feed_cursor_free(&self.start);
     ny_changes_printer_free(&self.printer);
     ny_buffer_free(&self.saved);
@@ -223,8 +201,8 @@ static const ny_option options[] = {
     {.name = "from",
      .value = "START",
      .help = "earliest (the default): all rows as inserts, and then what changes; now; a time such as "
-             "2026-01-31T12:30:00Z; the ts of a change; or a cursor"},
-    {.name = "to", .value = "TIME", .help = "Stop before this time or ts"},
+             "2026-01-31T12:30:00Z; a tag; the ts of a change; or a cursor"},
+    {.name = "to", .value = "TIME", .help = "Stop before this time, tag or ts"},
     {.name = "follow", .help = "Wait for more changes. It needs a server"},
     {.name = "consumer",
      .value = "NAME",

@@ -1,6 +1,8 @@
 #include "cli/changes_output.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/base64.h"
 #include "column/format.h"
@@ -98,20 +100,20 @@ static bool has_column(const ny_schema *columns, const char *name) {
 }
 
 /* As in the companion, a name that the table uses takes more underscores. */
-static void put_own_name(ny_changes_printer *printer, const ny_schema *columns, const char *stem) {
-    ny_buffer *name = &printer->scratch;
+void ny_changes_put_own_name(ny_buffer *out, const ny_schema *columns, const char *stem, ny_buffer *scratch) {
+    ny_buffer *name = scratch;
     for (int underscores = 1; underscores == 1 || has_column(columns, ny_buffer_text(name)); underscores++) {
         name->size = 0;
         memset(ny_buffer_extend(name, (size_t)underscores), '_', (size_t)underscores);
         ny_put_text(name, stem);
     }
-    ny_put_format(&printer->text, "%s,", ny_buffer_text(name));
+    ny_put_format(out, "%s,", ny_buffer_text(name));
 }
 
 static void put_csv_header(ny_changes_printer *printer, const ny_schema *columns) {
-    put_own_name(printer, columns, "op");
-    put_own_name(printer, columns, "ts");
-    if (printer->has_cursors) put_own_name(printer, columns, "cursor");
+    ny_changes_put_own_name(&printer->text, columns, "op", &printer->scratch);
+    ny_changes_put_own_name(&printer->text, columns, "ts", &printer->scratch);
+    if (printer->has_cursors) ny_changes_put_own_name(&printer->text, columns, "cursor", &printer->scratch);
     ny_records_put_header(&printer->text, NY_EXPORT_CSV, columns);
 }
 
@@ -151,4 +153,20 @@ void ny_changes_printer_free(ny_changes_printer *printer) {
     ny_buffer_free(&printer->text);
     ny_buffer_free(&printer->cursor);
     ny_buffer_free(&printer->scratch);
+}
+
+/* Even after an interrupt, so that the output ends with a whole line, and where the cursor is. */
+ny_code ny_changes_write_out(ny_buffer *text, ny_status *status) {
+    for (size_t done = 0; done < text->size;) {
+        ssize_t count = write(STDOUT_FILENO, text->data + done, text->size - done);
+        if (count < 0 && errno != EINTR) {
+            int cause = errno;
+            ny_status_set(status, NY_IO_ERROR, "cannot write to standard output: %s", strerror(cause));
+            status->posix_code = cause;
+            return NY_IO_ERROR;
+        }
+        done += (size_t)NY_MAX(count, 0);
+    }
+    text->size = 0;
+    return NY_OK;
 }

@@ -3,6 +3,7 @@
 #include "cli/interrupt.h"
 #include "cli/printable.h"
 #include "cli/target.h"
+#include "client/dropped.h"
 #include "sql/table_name.h"
 
 static ny_code compact_table(ny_client *client, const ny_table *table, ny_status *status) {
@@ -19,20 +20,17 @@ static ny_code compact_table(ny_client *client, const ny_table *table, ny_status
 }
 
 static ny_code compact_named(ny_client *client, const char *text, ny_status *status) {
-    ny_arena arena = {0};
-    ny_table_name name;
     const ny_table *table = NULL;
-    ny_code code = ny_table_name_parse(text, &arena, &name, status);
-    if (code == NY_OK) code = ny_table_name_open(client, name, &table, status);
+    ny_code code = ny_table_name_open_text(client, text, &table, status);
     if (code == NY_OK) code = compact_table(client, table, status);
     ny_table_release(table);
-    ny_arena_free(&arena);
     return code;
 }
 
 static ny_code compact_all(ny_client *client, ny_status *status) {
     ny_names names = {0};
-    ny_code code = ny_client_list_tables(client, &names, status);
+    ny_code code = ny_client_purge_overdue(client, status);
+    if (code == NY_OK) code = ny_client_list_tables(client, &names, status);
     for (size_t i = 0; code == NY_OK && i < names.count; i++) {
         const ny_table *table = NULL;
         if (atomic_load(ny_interrupt_flag())) code = ny_fail(status, NY_ABORTED, "interrupted");

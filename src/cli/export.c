@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "cli/as_of.h"
 #include "cli/interrupt.h"
 #include "cli/progress.h"
-#include "cli/target.h"
-#include "sql/as_of.h"
 
-static ny_code read_options(const ny_arguments *arguments, ny_export_options *options, ny_status *status) {
+static ny_code read_options(const ny_arguments *arguments, ny_export_options *options, ny_as_of *as_of,
+                            ny_status *status) {
     static const char *const names[] = {"csv", "tsv", "jsonl", "json", "parquet"};
     static const ny_export_format formats[] = {NY_EXPORT_CSV, NY_EXPORT_TSV, NY_EXPORT_JSONL, NY_EXPORT_JSONL,
                                                NY_EXPORT_PARQUET};
@@ -26,8 +26,19 @@ static ny_code read_options(const ny_arguments *arguments, ny_export_options *op
     bool is_binary = options->gzip || options->format == NY_EXPORT_PARQUET;
     if (is_binary && strcmp(options->path, "-") == 0 && isatty(STDOUT_FILENO))
         return ny_fail(status, NY_INVALID_ARGUMENT, "this format is binary; redirect it, or give a file name");
-    const char *as_of = ny_arguments_get(arguments, "as-of");
-    return as_of ? ny_as_of_parse(as_of, &options->snapshot, status) : NY_OK;
+    return ny_cli_read_time("--as-of", ny_arguments_get(arguments, "as-of"), as_of, status);
+}
+
+/* *client is NULL after a failure. */
+static ny_exit open_at(const ny_arguments *arguments, ny_as_of as_of, ny_client **client, ny_timestamp *snapshot) {
+    const ny_table *table = NULL;
+    ny_exit result = ny_cli_open_table(arguments, client, &table);
+    if (result == NY_EXIT_OK) result = ny_cli_resolve_time(arguments, *client, table, "--as-of", as_of, snapshot);
+    ny_table_release(table);
+    if (result == NY_EXIT_OK) return result;
+    ny_client_close(*client);
+    *client = NULL;
+    return result;
 }
 
 static void show_progress(void *context, const char *activity, double fraction) {
@@ -43,9 +54,11 @@ static ny_exit run(const ny_arguments *arguments) {
     bool to_stdout = strcmp(options.path, "-") == 0;
     if (!to_stdout || !isatty(STDOUT_FILENO)) options.progress = show_progress;
     ny_status status;
-    if (read_options(arguments, &options, &status) != NY_OK) return ny_cli_usage_failure(arguments->command, &status);
+    ny_as_of as_of = {0};
+    if (read_options(arguments, &options, &as_of, &status) != NY_OK)
+        return ny_cli_usage_failure(arguments->command, &status);
     ny_client *client;
-    ny_exit opened = ny_cli_open_target(arguments, false, &client);
+    ny_exit opened = open_at(arguments, as_of, &client, &options.snapshot);
     if (opened != NY_EXIT_OK) return opened;
     ny_export_report report;
     ny_code code = ny_export_run(client, &options, &report, &status);
@@ -64,7 +77,9 @@ static ny_exit run(const ny_arguments *arguments) {
 static const ny_option options[] = {
     {.name = "format", .value = "FORMAT", .help = "csv, tsv, jsonl or parquet, whatever the extension"},
     {.name = "gzip", .help = "Compress, as a name that ends in .gz does"},
-    {.name = "as-of", .value = "TIME", .help = "The table as it was at this ISO 8601 time (UTC without an offset)"},
+    {.name = "as-of",
+     .value = "TIME",
+     .help = "The table as it was at this tag or ISO 8601 time (UTC without an offset)"},
     NY_MEMORY_LIMIT_OPTION,
 };
 

@@ -2,10 +2,10 @@
 #include <locale.h>
 #include <unistd.h>
 
+#include "cli/as_of.h"
 #include "cli/interrupt.h"
 #include "cli/shell.h"
 #include "cli/target.h"
-#include "sql/as_of.h"
 
 enum { READ_BYTES = 1 << 20 };
 
@@ -72,8 +72,7 @@ static ny_code run_standard_input(ny_console *console, ny_status *status) {
     return code;
 }
 
-static ny_code read_options(const ny_arguments *arguments, sql_command *command, ny_timestamp *as_of,
-                            ny_status *status) {
+static ny_code read_options(const ny_arguments *arguments, sql_command *command, ny_as_of *as_of, ny_status *status) {
     static const char *const formats[] = {
         [NY_FORMAT_TABLE] = "table", [NY_FORMAT_CSV] = "csv", [NY_FORMAT_JSON] = "json"};
     size_t format = NY_FORMAT_TABLE;
@@ -81,10 +80,7 @@ static ny_code read_options(const ny_arguments *arguments, sql_command *command,
     ny_code code = ny_cli_target_options(arguments, &command->client_options, status);
     if (code == NY_OK) code = ny_arguments_choose(arguments, "format", formats, NY_COUNT(formats), &format, status);
     command->console.format = (ny_format_kind)format;
-    if (code != NY_OK || !time) return code;
-    code = ny_as_of_parse(time, as_of, status);
-    if (code != NY_OK) ny_status_prefix(status, "--as-of");
-    return code;
+    return code == NY_OK ? ny_cli_read_time("--as-of", time, as_of, status) : code;
 }
 
 static void note_missing_database(const sql_command *command) {
@@ -113,11 +109,19 @@ static ny_exit run(const ny_arguments *arguments) {
     ny_status status;
     sql_command command = {.target = arguments->operands.items[0]};
     ny_session_options options = {.create_client = create_client, .on_progress = show_progress, .context = &command};
-    if (read_options(arguments, &command, &options.as_of, &status) != NY_OK)
+    ny_as_of as_of = {0};
+    if (read_options(arguments, &command, &as_of, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
     if ((ny_target_is_server(command.target) || !is_missing_or_empty(command.target)) &&
         ny_cli_open_client(command.target, &command.client_options, &command.client, &status) != NY_OK)
         return ny_cli_failure(&status);
+    ny_exit resolved = ny_arguments_get(arguments, "as-of")
+                           ? ny_cli_resolve_time(arguments, command.client, NULL, "--as-of", as_of, &options.as_of)
+                           : NY_EXIT_OK;
+    if (resolved != NY_EXIT_OK) {
+        ny_client_close(command.client);
+        return resolved;
+    }
 
     options.client = command.client;
     command.console.session = ny_session_open(&options);
@@ -134,7 +138,7 @@ static const ny_option options[] = {
     {.name = "as-of",
      .value = "TIME",
      .help =
-         "Read the tables as they were at this time, such as 2026-01-31T12:30:00Z. A time without an offset is UTC"},
+         "Read the tables as they were at this tag, or a time such as 2026-01-31T12:30:00Z (UTC without an offset)"},
     NY_MEMORY_LIMIT_OPTION,
 };
 

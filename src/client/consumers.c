@@ -1,8 +1,7 @@
 #include "client/consumers.h"
 
 #include "catalog/companion.h"
-#include "client/internal.h"
-#include "column/changes.h"
+#include "client/companion.h"
 
 /* The caller frees it. */
 static char *feed_name(const char *table_name) {
@@ -16,22 +15,6 @@ static ny_code open_feed(ny_client *client, const char *table_name, const ny_tab
     return code;
 }
 
-/* Reads the least window that starts at the position, since only the tablets know how far back they reach. */
-static ny_code probe(ny_client *client, const ny_table *feed, ny_consumer *consumer, ny_status *status) {
-    ny_bound at = {NY_INCLUSIVE, {.integer = consumer->position}};
-    ny_predicate window = {.column_id = NY_CHANGE_TS_ID, .kind = NY_IN_RANGE, .lower = at, .upper = at};
-    ny_scan_spec spec = {.snapshot = ny_companion_now(feed), .predicates = &window, .predicate_count = 1};
-    ny_table_scan *scan = NULL;
-    ny_code code = ny_table_scan_open(client, feed, &spec, &scan, status);
-    ny_table_reader *reader = code == NY_OK ? ny_table_reader_open(scan) : NULL;
-    for (ny_rows rows = {.count = 1}; code == NY_OK && rows.count > 0;)
-        code = ny_table_reader_next(reader, &rows, status);
-    ny_table_reader_close(reader);
-    ny_table_scan_close(scan);
-    consumer->has_expired = code == NY_INVALID_ARGUMENT && strstr(status->message, "history has expired");
-    return consumer->has_expired ? NY_OK : code;
-}
-
 static ny_code list_of_table(ny_client *client, const char *table_name, ny_consumers *out, ny_status *status) {
     const ny_table *feed = NULL;
     ny_code code = open_feed(client, table_name, &feed, status);
@@ -40,7 +23,8 @@ static ny_code list_of_table(ny_client *client, const char *table_name, ny_consu
         int64_t lag_micros = ny_timestamp_micros(ny_companion_now(feed)) - ny_timestamp_micros(hold->position);
         NY_PUSH(*out, (ny_consumer){ny_companion_base_name(feed->name), ny_strdup(hold->consumer), hold->position,
                                     NY_MAX(lag_micros, 0), false});
-        code = probe(client, feed, &out->items[out->count - 1], status);
+        code = ny_client_probe_history(client, feed, hold->position, ny_companion_now(feed),
+                                       &out->items[out->count - 1].has_expired, status);
     }
     ny_table_release(feed);
     return code;
@@ -67,17 +51,11 @@ void ny_consumers_free(ny_consumers *consumers) {
     *consumers = (ny_consumers){0};
 }
 
-/* Only a server's tables can be renamed behind the caller's back. */
-static ny_code alter_hold(ny_client *client, const ny_table *companion, const ny_alter_step *step, ny_status *status) {
-    if (client->remote) return ny_remote_alter_holds(client->remote, companion->name, &companion->id, step, 1, status);
-    return ny_client_alter_table(client, companion->name, step, 1, status);
-}
-
 ny_code ny_client_set_hold(ny_client *client, const ny_table *companion, const char *consumer, ny_timestamp position,
                            const char *cursor, ny_status *status) {
     ny_arena arena = {0};
     ny_alter_step step = ny_hold_step(consumer, position, cursor, &arena);
-    ny_code code = alter_hold(client, companion, &step, status);
+    ny_code code = ny_client_alter_companion(client, companion, &step, 1, status);
     ny_arena_free(&arena);
     return code;
 }
@@ -90,7 +68,7 @@ ny_code ny_client_drop_consumer(ny_client *client, const char *table_name, const
     if (*existed) {
         ny_arena arena = {0};
         ny_alter_step step = ny_hold_drop_step(consumer, &arena);
-        code = alter_hold(client, feed, &step, status);
+        code = ny_client_alter_companion(client, feed, &step, 1, status);
         ny_arena_free(&arena);
     }
     ny_table_release(feed);

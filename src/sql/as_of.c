@@ -1,6 +1,12 @@
 #include "sql/as_of.h"
 
+#include <strings.h>
+
+#include "client/tags.h"
+#include "column/format.h"
 #include "sql/text/iso.h"
+
+enum { POSITION_DIGITS_MIN = 18 }; /* Since 1970-10; a shorter number is more likely a time in some other unit. */
 
 ny_timestamp ny_as_of_micros(int64_t micros) {
     return NY_MAX(ny_timestamp_from_micros(micros), 1);
@@ -14,5 +20,24 @@ ny_code ny_as_of_parse(const char *text, ny_timestamp *snapshot, ny_status *stat
     if (code != NY_OK)
         return ny_fail(status, NY_INVALID_ARGUMENT, "'%s' is not a time such as 2026-01-31T12:30:00.123456Z", text);
     *snapshot = ny_as_of_micros((int64_t)time.integer);
+    return NY_OK;
+}
+
+ny_code ny_as_of_read(const char *text, ny_as_of *out, ny_status *status) {
+    *out = (ny_as_of){.tag = ny_tag_name_is_valid(text) ? text : NULL};
+    if (out->tag || strcasecmp(text, "now") == 0) return NY_OK;
+    size_t digit_count = strspn(text, "0123456789");
+    if (!text[digit_count] && digit_count >= POSITION_DIGITS_MIN) out->snapshot = strtoull(text, NULL, 10);
+    if (out->snapshot > 0 && out->snapshot <= NY_TIMESTAMP_MAX) return NY_OK;
+    if (ny_as_of_parse(text, &out->snapshot, status) == NY_OK) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "%s is not a time such as 2026-01-31T12:30:00Z, a position or a tag",
+                   ny_quote_text(text).text);
+}
+
+ny_code ny_as_of_resolve(ny_client *client, const char *table_name, ny_as_of as_of, ny_timestamp *snapshot,
+                         ny_status *status) {
+    if (as_of.tag && !client) return ny_fail(status, NY_NOT_FOUND, "there are no tables, and so no tags");
+    if (as_of.tag) return ny_client_find_tag(client, table_name, as_of.tag, snapshot, status);
+    *snapshot = as_of.snapshot ? as_of.snapshot : client ? ny_client_snapshot(client) : 1;
     return NY_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "os/lock.h"
 #include "sql/statement/run.h"
+#include "sql/statement/undo.h"
 
 struct ny_session {
     ny_session_options options;
@@ -36,12 +37,18 @@ static const struct {
     [NY_SQL_SHOW_HASH_SCHEMA] = {ny_run_show_ranges, READS},
     [NY_SQL_SHOW_TABLE_STATS] = {ny_run_show_table_stats, READS},
     [NY_SQL_SHOW_CONSUMERS] = {ny_run_show_consumers, READS},
+    [NY_SQL_SHOW_TAGS] = {ny_run_show_tags, READS},
+    [NY_SQL_SHOW_DROPPED_TABLES] = {ny_run_show_dropped_tables, READS},
     [NY_SQL_CREATE_DATABASE] = {ny_run_create_database, CREATES},
     [NY_SQL_DROP_DATABASE] = {ny_run_drop_database, CHANGES},
     [NY_SQL_CREATE_TABLE] = {ny_run_create_table, CREATES},
     [NY_SQL_ALTER_TABLE] = {ny_run_alter_table, CHANGES},
     [NY_SQL_DROP_TABLE] = {ny_run_drop_table, CHANGES},
     [NY_SQL_DROP_CONSUMER] = {ny_run_drop_consumer, CHANGES},
+    [NY_SQL_CREATE_TAG] = {ny_run_create_tag, CHANGES},
+    [NY_SQL_DROP_TAG] = {ny_run_drop_tag, CHANGES},
+    [NY_SQL_RECALL_TABLE] = {ny_run_recall_table, CHANGES},
+    [NY_SQL_PURGE_TABLES] = {ny_run_purge_tables, CHANGES},
     [NY_SQL_INSERT] = {ny_run_insert, CHANGES},
     [NY_SQL_UPSERT] = {ny_run_insert, CHANGES},
     [NY_SQL_UPDATE] = {ny_run_modify, CHANGES},

@@ -80,6 +80,16 @@ ny_code ny_table_name_open(ny_client *client, ny_table_name name, const ny_table
     return code;
 }
 
+ny_code ny_table_name_open_text(ny_client *client, const char *text, const ny_table **out, ny_status *status) {
+    *out = NULL;
+    ny_arena arena = {0};
+    ny_table_name name;
+    ny_code code = ny_table_name_parse(text, &arena, &name, status);
+    if (code == NY_OK) code = ny_table_name_open(client, name, out, status);
+    ny_arena_free(&arena);
+    return code;
+}
+
 ny_code ny_database_name_check(const char *database, ny_status *status) {
     static const char *const reserved[] = {"temp", "system", "information_schema", "pg_catalog", "nyala_catalog"};
     for (size_t i = 0; i < NY_COUNT(reserved); i++)

@@ -20,6 +20,9 @@ NY_MUST_USE ny_code ny_table_name_find(const ny_namespace *names, ny_table_name 
                                        ny_status *status);
 /* Opens the table, or the one behind an external table. The caller releases *out, whose name is the stored one. */
 NY_MUST_USE ny_code ny_table_name_open(ny_client *client, ny_table_name name, const ny_table **out, ny_status *status);
+/* The same for a TABLE argument. */
+NY_MUST_USE ny_code ny_table_name_open_text(ny_client *client, const char *text, const ny_table **out,
+                                            ny_status *status);
 
 /* Refuses a name that no new database may have. */
 NY_MUST_USE ny_code ny_database_name_check(const char *database, ny_status *status);

@@ -220,8 +220,8 @@ def test_mistakes_are_named(db):
     db.sql(f"{CREATE}; insert into t values (1, 'a', 1); create table u (k int primary key)")
     cursor = changes(db, "--cursors")[0]["cursor"]
     for arguments, code, words in [
-        (["t", "--from=yesterday"], 2, "neither a time"),
-        (["t", "--from=1766680000"], 2, "neither a time"),
+        (["t", "--from=yesterday"], 2, "is not a time"),
+        (["t", "--from=1766680000"], 2, "is not a time"),
         (["t", "--from", cursor[:-2]], 2, "not a whole cursor"),
         (["t", "--from=2026-01-02", "--to=2026-01-01"], 2, "earlier than --from"),
         (["t", "--consumer=a b"], 2, "consumer"),

@@ -123,7 +123,7 @@ def test_a_dead_directory_needs_force(spread):
         assert f"would lose: tablet {tablet} of table t, its ONLY replica" in refused.stdout
         assert f"lost: tablet {tablet} of table t" in forced.stdout
     assert "has been removed" in run_nyala("sql", "db", TOTALS, code=1).stderr
-    run_nyala("sql", "db", "DROP TABLE t")
+    run_nyala("sql", "db", "DROP TABLE t PURGE")
     run_nyala("fs", "check", "db")
 
 

@@ -80,7 +80,7 @@ create table {t}_copy non unique primary key (s) as select s, k from {t};
 select s, count(*), sum(k) from {t}_copy group by 1 order by 1;
 alter table {t}_copy rename to {t}_moved;
 show tables like '{t}*';
-drop table {t}_moved;
+drop table {t}_moved purge;
 show tables like '{t}*';
 """
 

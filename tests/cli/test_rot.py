@@ -234,7 +234,7 @@ def test_writes_stop_at_the_reserve_and_resume(tmp_path):
         # The leader may hear of it only by this write, which then goes into the reserve.
         cluster.nyala("sql", cluster.target, "upsert into t values (8, 'c')", code=None)
         assert "the disk is full" in cluster.nyala("sql", cluster.target, "upsert into t values (9, 'c')", code=1)
-        cluster.sql("drop table spare")
+        cluster.sql("drop table spare purge")
         kudu("master", "set_flag", cluster.nodes[1].address, "fs_data_dirs_reserved_bytes", 0)
 
         def resumes():

@@ -179,7 +179,8 @@ def test_the_past_can_be_read_wherever_a_table_can(db):
     got = [next(iter(rows[0].values())) for rows in db.results(";\n".join(answers))]
     assert dict(zip(answers, got, strict=True)) == answers
     assert "cannot write" in db.error("delete from t", "--as-of", then)
-    assert "FOR SYSTEM_TIME AS OF" in db.error("from t for system_time as of 'yesterday'")
+    assert "FOR SYSTEM_TIME AS OF" in db.error("from t for system_time as of 'last week'")
+    assert "has no tag 'yesterday'" in db.error("from t for system_time as of 'yesterday'")
     assert "is NULL" in db.error("from t for system_time as of (null)")
     assert "ahead of the clock" in db.error("from t for system_time as of '2999-01-01'")
     assert "--as-of: 'noon' is not a time" in db.sql("", "--as-of", "noon", code=2).stderr

@@ -53,7 +53,7 @@ CHANGES = [
     UPDATE typed SET f64 = 'NaN', code = NULL, added = 8 WHERE k % 100 = 2;
     DELETE FROM typed WHERE k % 200 = 3;
     ALTER TABLE parts DROP RANGE PARTITION ('f', 0) <= VALUES < ('h', 0);
-    DROP TABLE doomed;""",
+    DROP TABLE doomed PURGE;""",
     """UPDATE typed SET word = 'logged', added = 9 WHERE k % 100 = 4;
     DELETE FROM typed WHERE k % 200 = 5;
     ALTER TABLE typed DROP COLUMN f32;

@@ -54,7 +54,7 @@ static ny_code fetch_schema(ny_remote *remote, const char *name, ny_id *id, ny_r
     return code;
 }
 
-static ny_code name_the_table(ny_code code, const char *name, ny_status *status) {
+ny_code ny_remote_name_the_table(ny_code code, const char *name, ny_status *status) {
     if (code == NY_NOT_FOUND) ny_status_set(status, code, "table %s does not exist", ny_quote_text(name).text);
     else if (code != NY_OK) ny_status_prefix(status, "table %s", name);
     return code;
@@ -80,7 +80,7 @@ ny_code ny_remote_open_table(ny_remote *remote, const char *name, const ny_table
     ny_code code = describe(remote, name, out, status);
     while (code == NY_ABORTED && ny_attempts_pause(&attempts, status) == NY_OK)
         code = describe(remote, name, out, status);
-    return name_the_table(code, name, status);
+    return ny_remote_name_the_table(code, name, status);
 }
 
 static bool says_done(const ny_rpc_reply *reply, bool is_alter) {
@@ -175,7 +175,7 @@ ny_code ny_remote_alter_holds(ny_remote *remote, const char *name, const ny_id *
     if (code == NY_OK) code = wait_until_done(remote, &id, true, status);
     ny_rpc_reply_free(reply);
     ny_arena_free(&arena);
-    return code == NY_NOT_FOUND ? name_the_table(code, name, status) : code;
+    return code == NY_NOT_FOUND ? ny_remote_name_the_table(code, name, status) : code;
 }
 
 ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alter_step *steps, uint32_t step_count,
@@ -201,16 +201,4 @@ ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alte
     ny_table_release(table);
     ny_arena_free(&arena);
     return code;
-}
-
-ny_code ny_remote_drop_table(ny_remote *remote, const char *name, ny_status *status) {
-    Kudu__Master__TableIdentifierPB identifier = KUDU__MASTER__TABLE_IDENTIFIER_PB__INIT;
-    NY_SET_FIELD(&identifier, table_name, ny_field_text(name));
-    Kudu__Master__DeleteTableRequestPB message = KUDU__MASTER__DELETE_TABLE_REQUEST_PB__INIT;
-    message.table = &identifier;
-    ny_master_call call = {.request = {.method = "DeleteTable",
-                                       .message = &message.base,
-                                       .reply_type = &kudu__master__delete_table_response_pb__descriptor},
-                           .is_change = true};
-    return name_the_table(ny_master_ask(remote, call, NULL, status), name, status);
 }

@@ -126,6 +126,8 @@ NY_MUST_USE ny_code ny_master_find_leader(ny_remote *remote, ny_status *status);
 /* The same on connections of its own, which log in with `security`. That gains the leader's authorities and token. */
 NY_MUST_USE ny_code ny_master_log_in(ny_remote *remote, ny_security *security, ny_status *status);
 Kudu__Master__TableIdentifierPB ny_master_table_id(const ny_id *id); /* Borrows. */
+/* Makes the status of a failed call about a table name it. Returns `code`. */
+NY_MUST_USE ny_code ny_remote_name_the_table(ny_code code, const char *name, ny_status *status);
 
 /* Fetches and remembers where a table's tablets are. The caller owns the reply, unless `out` is NULL. */
 NY_MUST_USE ny_code ny_locations_fetch(ny_remote *remote, const ny_id *table_id, uint64_t timeout_ms,

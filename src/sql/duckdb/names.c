@@ -17,14 +17,20 @@ static const char *keep(ny_namespace *names, const char *text) {
     return ny_arena_text(&names->arena, text, strlen(text));
 }
 
+void ny_stored_name_split(const char *stored_name, ny_arena *arena, const char **database, const char **table) {
+    *database = NY_DEFAULT_DATABASE;
+    *table = stored_name;
+    if (strncmp(stored_name, QUALIFIED_PREFIX, sizeof QUALIFIED_PREFIX - 1) != 0) return;
+    const char *start = stored_name + sizeof QUALIFIED_PREFIX - 1, *dot = strchr(start, '.');
+    if (!dot || dot == start || !dot[1]) return;
+    *database = ny_arena_text(arena, start, (size_t)(dot - start));
+    *table = dot + 1;
+}
+
 /* `stored_name` lives in the arena. */
 static ny_named_table split_stored_name(ny_namespace *names, const char *stored_name) {
-    ny_named_table table = {NY_DEFAULT_DATABASE, stored_name, stored_name, NULL, false};
-    if (strncmp(stored_name, QUALIFIED_PREFIX, sizeof QUALIFIED_PREFIX - 1) != 0) return table;
-    const char *database = stored_name + sizeof QUALIFIED_PREFIX - 1, *dot = strchr(database, '.');
-    if (!dot || dot == database || !dot[1]) return table;
-    table.database = ny_arena_text(&names->arena, database, (size_t)(dot - database));
-    table.name = dot + 1;
+    ny_named_table table = {.stored_name = stored_name};
+    ny_stored_name_split(stored_name, &names->arena, &table.database, &table.name);
     return table;
 }
 

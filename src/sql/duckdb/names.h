@@ -14,6 +14,8 @@
 
 /* The name that a new table is stored under. The caller frees it. */
 NY_RETURNS_MEMORY char *ny_stored_name(const char *database, const char *table);
+/* The reverse. The parts are in the stored name or the arena. */
+void ny_stored_name_split(const char *stored_name, ny_arena *arena, const char **database, const char **table);
 
 typedef struct {
     const char *database, *name; /* As SQL knows it. */

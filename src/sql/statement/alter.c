@@ -3,6 +3,7 @@
 
 #include "column/format.h"
 #include "sql/statement/definition.h"
+#include "sql/statement/undo.h"
 
 typedef NY_LIST(ny_alter_step) step_list;
 
@@ -159,6 +160,8 @@ ny_code ny_run_alter_table(ny_run *run) {
     if (code == NY_OK) code = plan_steps(run, table, &steps);
     if (code != NY_OK) return code;
     if (steps.count) code = ny_client_alter_table(run->client, run->table->name, steps.items, steps.count, run->status);
+    if (code == NY_OK && steps.count && (kind == NY_DROP_COLUMN || kind == NY_DROP_RANGE))
+        ny_run_warn_of_tags(run, kind == NY_DROP_COLUMN ? "column" : "range");
     bool was_so =
         (kind == NY_ADD_RANGE && code == NY_ALREADY_PRESENT) || (kind == NY_DROP_RANGE && code == NY_NOT_FOUND);
     if (steps.count && !(was_so && statement->conditional)) return code;

@@ -4,6 +4,7 @@
 #include "client/consumers.h"
 #include "column/format.h"
 #include "sql/statement/definition.h"
+#include "sql/statement/undo.h"
 
 ny_code ny_run_use(ny_run *run) {
     return ny_run_find_database(run, run->statement->name.database);
@@ -25,10 +26,10 @@ ny_code ny_run_create_database(ny_run *run) {
 }
 
 /* What is gone already counts as dropped: an external table may have outlived its target, or purged this one. */
-static ny_code drop_table(ny_run *run, const ny_named_table *table) {
+static ny_code drop_table(ny_run *run, const ny_named_table *table, int64_t *purge_micros) {
     ny_external external = {.purges = true};
     ny_code code = table->external_note ? ny_external_read(run, table, &external) : NY_OK;
-    if (code == NY_OK && external.purges) code = ny_client_drop_table(run->client, table->stored_name, run->status);
+    if (code == NY_OK && external.purges) code = ny_run_drop_stored(run, table->stored_name, purge_micros);
     if (code == NY_NOT_FOUND) code = NY_OK;
     if (code != NY_OK || !table->external_note) return code;
     return ny_client_put_note(run->client, table->external_note, NULL, run->status);
@@ -40,7 +41,12 @@ ny_code ny_run_drop_table(ny_run *run) {
     run->outcome.summary = ny_run_format(run, code == NY_OK ? "Dropped table %s" : "Table %s does not exist",
                                          ny_run_name(run, run->statement->name));
     if (code != NY_OK) return run->statement->conditional ? NY_OK : code;
-    return drop_table(run, table);
+    int64_t purge_micros = 0;
+    code = drop_table(run, table, &purge_micros);
+    if (purge_micros)
+        run->outcome.summary = ny_run_format(run, "%s; RECALL TABLE brings it back until %.19sZ", run->outcome.summary,
+                                             ny_instant_name(purge_micros).text);
+    return code;
 }
 
 ny_code ny_run_drop_consumer(ny_run *run) {
@@ -67,7 +73,7 @@ static ny_code drop_tables_of(ny_run *run, const char *database) {
             return ny_fail(run->status, NY_ILLEGAL_STATE,
                            "database %s has tables, such as %s; add CASCADE to drop them with it", database,
                            table->name);
-        code = drop_table(run, table);
+        code = drop_table(run, table, &(int64_t){0});
     }
     return code;
 }

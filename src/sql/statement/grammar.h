@@ -21,6 +21,10 @@ void ny_parse_delete(ny_cursor *cursor, ny_statement *statement);
 
 bool ny_accept_transaction(ny_cursor *cursor, ny_statement *statement); /* Takes its own keywords. */
 
+bool ny_accept_undo(ny_cursor *cursor, ny_statement *statement); /* From the first word on: tags, RECALL, PURGE. */
+const char *ny_take_tag_name(ny_cursor *cursor);
+
+ny_span ny_take_time(ny_cursor *cursor); /* After AS OF. */
 ny_table_use ny_take_table_use(ny_cursor *cursor);
 /* Reads all of the statement, and lists the tables that have FOR SYSTEM_TIME AS OF. */
 void ny_find_past_uses(ny_cursor *cursor, ny_statement *statement);

@@ -83,7 +83,7 @@ static void parse_create(ny_cursor *cursor, ny_statement *statement) {
         ny_refuse(cursor, NY_NOT_SUPPORTED, "indexes are not supported; a table is indexed by its primary key");
     } else {
         statement->create.external = ny_accept(cursor, "EXTERNAL");
-        if (!ny_accept(cursor, "TABLE")) ny_expected(cursor, "TABLE, DATABASE, TEMP VIEW or TEMP MACRO");
+        if (!ny_accept(cursor, "TABLE")) ny_expected(cursor, "TABLE, DATABASE, TAG, TEMP VIEW or TEMP MACRO");
         ny_parse_create_table(cursor, statement);
     }
 }
@@ -93,12 +93,14 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
         statement->kind = NY_SQL_DROP_TABLE;
         statement->conditional = ny_accept(cursor, "IF EXISTS");
         statement->name = ny_take_table_name(cursor);
-        ny_accept_any(cursor, "PURGE CASCADE RESTRICT");
+        statement->purges = ny_accept(cursor, "PURGE");
+        if (!statement->purges) ny_accept_any(cursor, "CASCADE RESTRICT");
     } else if (ny_accept_any(cursor, "DATABASE SCHEMA")) {
         statement->kind = NY_SQL_DROP_DATABASE;
         statement->conditional = ny_accept(cursor, "IF EXISTS");
         statement->name.database = ny_take_name(cursor, "a database name");
         statement->cascade = !ny_accept(cursor, "RESTRICT") && ny_accept(cursor, "CASCADE");
+        statement->purges = ny_accept(cursor, "PURGE");
     } else if (ny_accept(cursor, "CONSUMER")) {
         statement->kind = NY_SQL_DROP_CONSUMER;
         statement->conditional = ny_accept(cursor, "IF EXISTS");
@@ -115,7 +117,7 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept(cursor, "STATS")) {
         statement->name = ny_take_table_name(cursor);
     } else {
-        ny_expected(cursor, "TABLE, DATABASE, CONSUMER, VIEW or MACRO");
+        ny_expected(cursor, "TABLE, DATABASE, CONSUMER, TAG, VIEW or MACRO");
     }
 }
 
@@ -163,9 +165,9 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept_any(cursor, "DATABASES SCHEMAS")) {
         statement->kind = NY_SQL_SHOW_DATABASES;
     } else {
-        ny_expected(
-            cursor,
-            "TABLES, DATABASES, CONSUMERS, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
+        ny_expected(cursor,
+                    "TABLES, DATABASES, CONSUMERS, TAGS, DROPPED TABLES, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, "
+                    "HASH SCHEMA or TABLE STATS");
     }
     if (ny_accept(cursor, "LIKE") || !ny_at_end(cursor))
         statement->pattern = ny_take_string(cursor, "a pattern in quotes");
@@ -249,6 +251,8 @@ static void parse_any(ny_cursor *cursor, ny_statement *statement) {
     if (!ny_span_is_empty(statement->write.with)) {
         pass_on_query(cursor, statement, NY_SQL_QUERY);
     } else if (ny_accept_transaction(cursor, statement)) {
+        return;
+    } else if (ny_accept_undo(cursor, statement)) {
         return;
     } else if (ny_accept(cursor, "CREATE")) {
         parse_create(cursor, statement);

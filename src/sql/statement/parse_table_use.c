@@ -28,7 +28,7 @@ static void skip_time_term(ny_cursor *cursor) {
         ny_cursor ahead = *cursor;
         accept_kind(&ahead, NY_TOKEN_WORD);
         if (ny_at(&ahead, "(")) *cursor = ahead;
-        else ny_expected(cursor, "a time, such as '2026-01-31T12:30:00Z' or now() - INTERVAL 5 MINUTES");
+        else ny_expected(cursor, "a time, such as '2026-01-31T12:30:00Z', now() - INTERVAL 5 MINUTES or TAG name");
         ny_skip_item(cursor);
     } else if (ny_at(cursor, "( )")) {
         ny_skip_item(cursor);
@@ -37,8 +37,12 @@ static void skip_time_term(ny_cursor *cursor) {
 }
 
 /* An alias may follow without AS, so the expression's end has to be found here. Anything else goes in parentheses. */
-static ny_span take_time(ny_cursor *cursor) {
+ny_span ny_take_time(ny_cursor *cursor) {
     size_t start = cursor->token.offset;
+    if (ny_accept(cursor, "TAG")) {
+        ny_take_tag_name(cursor);
+        return ny_span_since(cursor, start);
+    }
     do skip_time_term(cursor);
     while (ny_accept_any(cursor, "+ -"));
     return ny_span_since(cursor, start);
@@ -50,7 +54,7 @@ ny_table_use ny_take_table_use(ny_cursor *cursor) {
     use.alias = ny_take_alias(cursor);
     if (ny_accept(cursor, "FOR SYSTEM_TIME")) {
         ny_expect(cursor, "AS OF");
-        use.time = take_time(cursor);
+        use.time = ny_take_time(cursor);
         if (!use.alias) use.alias = ny_take_alias(cursor);
     }
     use.span = ny_span_since(cursor, start);

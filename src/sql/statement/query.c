@@ -1,8 +1,27 @@
 /* What DuckDB runs: the user's text, with a scan in place of each table that is read at a time of its own. */
 #include "sql/as_of.h"
 #include "sql/statement/constant.h"
+#include "sql/statement/grammar.h"
+#include "sql/statement/undo.h"
 
-static ny_code evaluate_time(ny_run *run, ny_span time, ny_timestamp *snapshot) {
+/* Whether the time is TAG and a name, or just a string that holds a tag's name or a position. */
+static bool is_named_point(ny_run *run, ny_span time, ny_as_of *out) {
+    ny_cursor cursor = ny_cursor_within(&run->statement->start, time);
+    if (ny_accept(&cursor, "TAG")) {
+        *out = (ny_as_of){.tag = ny_take_tag_name(&cursor)};
+        return true;
+    }
+    if (cursor.token.kind != NY_TOKEN_STRING) return false;
+    const char *text = ny_take_string(&cursor, "a time");
+    ny_status ignored;
+    return ny_at_end(&cursor) && ny_as_of_read(text, out, &ignored) == NY_OK &&
+           (out->tag || !text[strspn(text, "0123456789")]);
+}
+
+ny_code ny_run_evaluate_snapshot(ny_run *run, ny_span time, const char *table_name, ny_timestamp *snapshot) {
+    ny_as_of point;
+    if (is_named_point(run, time, &point))
+        return ny_as_of_resolve(run->client, table_name, point, snapshot, run->status);
     ny_value value;
     ny_code code = ny_time_evaluate(run, time, &value);
     if (code != NY_OK) return code;
@@ -15,7 +34,7 @@ static ny_code put_past_use(ny_run *run, ny_buffer *sql, const ny_table_use *use
     const ny_named_table *table;
     ny_timestamp snapshot = 0;
     ny_code code = ny_table_name_find(run->names, use->name, &table, run->status);
-    if (code == NY_OK) code = evaluate_time(run, use->time, &snapshot);
+    if (code == NY_OK) code = ny_run_evaluate_snapshot(run, use->time, table->stored_name, &snapshot);
     if (code != NY_OK) return code;
     ny_sql_put_table_at(sql, table->stored_name, snapshot);
     ny_put_text(sql, " AS ");

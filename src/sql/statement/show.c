@@ -4,8 +4,10 @@
 #include <strings.h>
 
 #include "client/consumers.h"
+#include "client/tags.h"
 #include "column/format.h"
 #include "sql/statement/definition.h"
+#include "sql/statement/undo.h"
 
 typedef struct {
     const char *const *columns;
@@ -240,14 +242,16 @@ ny_code ny_run_show_table_stats(ny_run *run) {
     return show(run, &list);
 }
 
-/* As SQL knows the table, unless it has only just been made. */
+/* As SQL knows the table. */
 static const char *shown_name(ny_run *run, const char *stored_name) {
-    for (size_t i = 0; i < run->names->tables.count; i++) {
-        const ny_named_table *table = &run->names->tables.items[i];
-        if (!table->external_note && strcmp(table->stored_name, stored_name) == 0)
-            return ny_run_name(run, (ny_table_name){table->database, table->name});
-    }
-    return stored_name;
+    ny_table_name name;
+    ny_stored_name_split(stored_name, run->arena, &name.database, &name.table);
+    return ny_run_name(run, name);
+}
+
+/* 0 is NULL. */
+static void add_time(listing *list, int64_t micros) {
+    ny_put_format(next_cell(list), "make_timestamp(nullif(%" PRId64 "::BIGINT, 0))", micros);
 }
 
 static void add_consumer(ny_run *run, listing *list, const ny_consumer *consumer) {
@@ -270,5 +274,39 @@ ny_code ny_run_show_consumers(ny_run *run) {
     listing list = LISTING(columns);
     for (size_t i = 0; code == NY_OK && i < consumers.count; i++) add_consumer(run, &list, &consumers.items[i]);
     ny_consumers_free(&consumers);
+    return code == NY_OK ? show(run, &list) : code;
+}
+
+ny_code ny_run_show_tags(ny_run *run) {
+    static const char *const columns[] = {"table", "name", "position", "time"};
+    const ny_named_table *table = NULL;
+    ny_listed_tags tags = {0};
+    ny_code code =
+        run->statement->name.table ? ny_table_name_find(run->names, run->statement->name, &table, run->status) : NY_OK;
+    if (code == NY_OK && run->client)
+        code = ny_client_list_tags(run->client, table ? table->stored_name : NULL, &tags, run->status);
+    listing list = LISTING(columns);
+    for (size_t i = 0; code == NY_OK && i < tags.count; i++) {
+        add_text(&list, shown_name(run, tags.items[i].table_name));
+        add_text(&list, tags.items[i].name);
+        add_number(&list, tags.items[i].position);
+        add_time(&list, ny_timestamp_micros(tags.items[i].position));
+    }
+    ny_listed_tags_free(&tags);
+    return code == NY_OK ? show(run, &list) : code;
+}
+
+ny_code ny_run_show_dropped_tables(ny_run *run) {
+    static const char *const columns[] = {"name", "id", "dropped", "kept_until"};
+    ny_dropped_tables tables = {0};
+    ny_code code = ny_run_list_dropped(run, &tables);
+    listing list = LISTING(columns);
+    for (size_t i = 0; code == NY_OK && i < tables.count; i++) {
+        add_text(&list, shown_name(run, tables.items[i].name));
+        add_text(&list, tables.items[i].id.text);
+        add_time(&list, tables.items[i].dropped_micros);
+        add_time(&list, tables.items[i].purge_micros);
+    }
+    ny_dropped_tables_free(&tables);
     return code == NY_OK ? show(run, &list) : code;
 }

@@ -81,6 +81,19 @@ typedef struct {
     bool target_in_from; /* Then it is among the statement's uses. */
 } ny_write_clause;
 
+typedef struct {
+    const char *name;
+    NY_LIST(ny_table_name) tables; /* None means all. */
+    ny_span time;                  /* Empty for the present. */
+    bool replaces;
+} ny_tag_clause;
+
+/* RECALL and PURGE. */
+typedef struct {
+    const char *id;         /* Or NULL. */
+    ny_table_name new_name; /* `table` is NULL without AS. */
+} ny_dropped_clause;
+
 typedef enum {
     NY_SQL_NOTHING, /* Empty, or accepted only so that Impala's scripts run. */
     NY_SQL_QUERY,   /* DuckDB runs `text`. */
@@ -96,12 +109,18 @@ typedef enum {
     NY_SQL_SHOW_HASH_SCHEMA,
     NY_SQL_SHOW_TABLE_STATS,
     NY_SQL_SHOW_CONSUMERS,
+    NY_SQL_SHOW_TAGS,
+    NY_SQL_SHOW_DROPPED_TABLES,
     NY_SQL_CREATE_DATABASE,
     NY_SQL_DROP_DATABASE,
     NY_SQL_CREATE_TABLE,
     NY_SQL_ALTER_TABLE,
     NY_SQL_DROP_TABLE,
     NY_SQL_DROP_CONSUMER,
+    NY_SQL_CREATE_TAG,
+    NY_SQL_DROP_TAG,
+    NY_SQL_RECALL_TABLE,
+    NY_SQL_PURGE_TABLES,
     NY_SQL_INSERT,
     NY_SQL_UPSERT,
     NY_SQL_UPDATE,
@@ -117,8 +136,11 @@ typedef struct {
     ny_table_name name;   /* The table concerned; or only the database; or NULLs. For a setting, the view concerned. */
     bool conditional;     /* IF EXISTS or IF NOT EXISTS. */
     bool cascade;         /* DROP DATABASE */
+    bool purges;          /* DROP TABLE and DROP DATABASE */
     const char *pattern;  /* SHOW ... LIKE, or NULL. */
     const char *consumer; /* DROP CONSUMER */
+    ny_tag_clause tag;
+    ny_dropped_clause dropped;
     ny_create_clause create;
     ny_alter_clause alter;
     ny_write_clause write;

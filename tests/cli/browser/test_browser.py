@@ -176,7 +176,7 @@ def test_lists_follow_the_filter_and_the_cluster(visit, cluster):
     visit.open("/tables")
     cluster.sql("create table later (k int primary key)")
     expect(rows.filter(has_text="later")).to_have_count(1)
-    cluster.sql("drop table later")
+    cluster.sql("drop table later purge")
     expect(rows.filter(has_text="later")).to_have_count(0)
 
 
