@@ -3,6 +3,8 @@
 
 #include "catalog/draft.h"
 #include "catalog/range.h"
+#include "catalog/retype.h"
+#include "catalog/rules.h"
 #include "catalog/sequence.h"
 
 static const char *or_empty(const char *text) {
@@ -19,6 +21,8 @@ static void append_column(ny_draft *draft, ny_column column) {
     column.id = draft->next_column_id++;
     column.name = or_empty(column.name);
     column.is_sequence = false;
+    column.generation = 0;
+    column.earlier = column.guard = NULL;
     column.has_read_default = column.has_write_default;
     column.read_default = column.write_default;
     NY_PUSH(draft->columns, column);
@@ -192,7 +196,8 @@ static ny_code draft_partitioning(ny_draft *draft, const ny_table_spec *spec, ny
     uint32_t *range_ids = NULL;
     if (code == NY_OK) code = resolve_columns(draft, spec->range_columns, spec->range_column_count, &range_ids, status);
     draft->range_column_ids = range_ids;
-    bool is_whole = spec->range_count == 0 ? !spec->may_lack_ranges || spec->range_column_count == 0
+    bool may_lack_ranges = spec->may_lack_ranges || ny_draft_find_property(draft, NY_PROPERTY_RANGE_INTERVAL);
+    bool is_whole = spec->range_count == 0 ? !may_lack_ranges || spec->range_column_count == 0
                                            : spec->range_count == 1 && is_whole_table(&spec->ranges[0]);
     if (is_whole) NY_PUSH(draft->ranges, (ny_draft_range){.hash = draft->hash});
     for (uint32_t i = 0; code == NY_OK && !is_whole && i < spec->range_count; i++)
@@ -220,6 +225,7 @@ ny_code ny_table_create(const ny_table_spec *spec, ny_id_source ids, int64_t now
     if (code == NY_OK) code = ny_draft_mark_sequence(&draft, status);
     if (code == NY_OK) code = draft_partitioning(&draft, spec, status);
     if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
+    if (code == NY_OK) code = ny_table_tend_new(out, (ny_rule_moment){.wall_micros = now_micros}, ids, status);
     ny_draft_free(&draft);
     return code;
 }
@@ -247,6 +253,10 @@ static ny_code drop_column(ny_draft *draft, const char *name, ny_status *status)
     if (ny_draft_sequence_naming(draft, column->name))
         return fail_on_column(status, NY_INVALID_ARGUMENT, name,
                               "is the sequence column; to drop it, first set " NY_PROPERTY_SEQUENCE_COLUMN " to ''");
+    if (ny_draft_expiry_naming(draft, column))
+        return fail_on_column(status, NY_INVALID_ARGUMENT, name,
+                              "decides when rows expire; to drop it, first unset " NY_PROPERTY_EXPIRY_COLUMN
+                              " and " NY_PROPERTY_EXPIRE_AFTER);
     NY_DRAFT_REMOVE(draft->columns, at);
     return NY_OK;
 }
@@ -258,8 +268,10 @@ static ny_code alter_column(ny_draft *draft, const char *name, const ny_column *
     if (namesake && namesake != column)
         return fail_on_column(status, NY_ALREADY_PRESENT, wanted->name, "already exists");
     ny_property *naming = ny_draft_sequence_naming(draft, column->name);
+    ny_property *expiry_naming = ny_draft_expiry_naming(draft, column);
     column->name = or_empty(wanted->name);
     if (naming) naming->value = column->name;
+    if (expiry_naming) expiry_naming->value = column->name;
     column->has_write_default = wanted->has_write_default;
     column->write_default = wanted->write_default;
     column->encoding = wanted->encoding;
@@ -270,11 +282,18 @@ static ny_code alter_column(ny_draft *draft, const char *name, const ny_column *
     return NY_OK;
 }
 
+static ny_code retype_column(ny_draft *draft, const ny_alter_step *step, ny_status *status) {
+    ny_column *column = find_column(draft, step->name);
+    if (!column) return fail_on_column(status, NY_NOT_FOUND, step->name, "does not exist");
+    return ny_draft_retype(draft, column, step, status);
+}
+
 static ny_code apply_step(ny_draft *draft, const ny_alter_step *step, ny_status *status) {
     switch (step->kind) {
     case NY_ADD_COLUMN: return add_column(draft, &step->column, status);
     case NY_DROP_COLUMN: return drop_column(draft, step->name, status);
     case NY_ALTER_COLUMN: return alter_column(draft, step->name, &step->column, status);
+    case NY_RETYPE_COLUMN: return retype_column(draft, step, status);
     case NY_ADD_RANGE: return add_range(draft, &step->range, NY_ALREADY_PRESENT, status);
     case NY_DROP_RANGE: return drop_range(draft, &step->range, status);
     case NY_RENAME_TABLE: draft->name = or_empty(step->text); return NY_OK;
@@ -321,12 +340,14 @@ ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32
     ny_code code = NY_OK;
     for (uint32_t i = 0; code == NY_OK && i < step_count; i++) {
         ny_alter_kind kind = steps[i].kind;
-        if (kind == NY_ADD_COLUMN || kind == NY_DROP_COLUMN || kind == NY_ALTER_COLUMN)
+        if (kind == NY_ADD_COLUMN || kind == NY_DROP_COLUMN || kind == NY_ALTER_COLUMN || kind == NY_RETYPE_COLUMN)
             draft.schema_version = table->schema->version + 1;
         code = apply_step(&draft, &steps[i], status);
     }
     if (code == NY_OK) code = ny_draft_mark_sequence(&draft, status);
-    if (ny_draft_changes_sequence(&draft, table->schema)) draft.schema_version = table->schema->version + 1;
+    /* A leader whose definition is older than its log can write nothing, and so expires nothing by an old rule. */
+    if (ny_draft_changes_sequence(&draft, table->schema) || ny_draft_changes_expiry(&draft, table))
+        draft.schema_version = table->schema->version + 1;
     if (code == NY_OK) code = check_new_encodings(&draft, table->schema, status);
     if (code == NY_OK) code = ny_draft_finish(&draft, ids, out, status);
     ny_draft_free(&draft);

@@ -19,8 +19,8 @@ typedef struct {
 NY_MUST_USE ny_code ny_table_create(const ny_table_spec *spec, ny_id_source ids, int64_t now_micros,
                                     const ny_table **out, ny_status *status);
 /* All steps, in order, or none. The schema version rises by one if any step is about a column, or the sequence column
- * changes. Tablets keep their ids, though not their numbers; a range that is dropped and added again gets new ones. The
- * revision is left to the caller.
+ * or the expiry changes. Tablets keep their ids, though not their numbers; a range that is dropped and added again gets
+ * new ones. The revision is left to the caller.
  */
 NY_MUST_USE ny_code ny_table_alter(const ny_table *table, const ny_alter_step *steps, uint32_t step_count,
                                    ny_id_source ids, const ny_table **out, ny_status *status);

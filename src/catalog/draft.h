@@ -74,3 +74,9 @@ NY_MUST_USE ny_code ny_draft_read_tags(ny_draft *draft, ny_status *status); /* F
 /* Takes the value of the tag's property. The position may not be after `latest`. */
 NY_MUST_USE ny_code ny_draft_set_tag(ny_draft *draft, const char *name, const char *value, ny_timestamp latest,
                                      ny_status *status);
+
+/* rules.c. The first takes a table that has its schema and its settings so far, and completes those. */
+NY_MUST_USE ny_code ny_draft_check_rules(const ny_draft *draft, ny_table *table, ny_status *status);
+ny_property *ny_draft_expiry_naming(const ny_draft *draft,
+                                    const ny_column *column); /* NULL unless rows expire by it. */
+bool ny_draft_changes_expiry(const ny_draft *draft, const ny_table *table);

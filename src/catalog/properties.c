@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "catalog/draft.h"
+#include "catalog/rules.h"
 #include "catalog/tags.h"
 #include "column/format.h"
 #include "column/utf8.h"
@@ -27,6 +28,15 @@ static ny_code parse_flag(ny_property property, bool *out, ny_status *status) {
                    ny_quote_text(property.value).text);
 }
 
+static ny_code parse_interval(ny_property property, ny_interval *out, ny_status *status) {
+    static const char *const names[] = {
+        [NY_HOURLY] = "hour", [NY_DAILY] = "day", [NY_WEEKLY] = "week", [NY_MONTHLY] = "month", [NY_YEARLY] = "year"};
+    for (*out = NY_HOURLY; *out <= NY_YEARLY; ++*out)
+        if (strcasecmp(property.value, names[*out]) == 0) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "property %s takes hour, day, week, month or year, not %s",
+                   property.key, ny_quote_text(property.value).text);
+}
+
 static bool has_prefix(const char *text, const char *prefix) {
     return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
@@ -45,6 +55,15 @@ static ny_code parse_property(ny_property property, ny_table_settings *settings,
         return parse_number(property, 0, INT32_MAX, &settings->remember_deletes_sec, status);
     if (strcmp(property.key, NY_PROPERTY_HOLD_BYTES) == 0)
         return parse_number(property, 0, INT64_MAX, &settings->hold_max_bytes, status);
+    if (strcmp(property.key, NY_PROPERTY_EXPIRY_COLUMN) == 0) return NY_OK; /* It too is checked with the columns. */
+    if (strcmp(property.key, NY_PROPERTY_EXPIRE_AFTER) == 0)
+        return parse_number(property, 0, UINT32_MAX, &settings->expire_after_sec, status);
+    if (strcmp(property.key, NY_PROPERTY_RANGE_INTERVAL) == 0)
+        return parse_interval(property, &settings->range_interval, status);
+    if (strcmp(property.key, NY_PROPERTY_RANGES_AHEAD) == 0)
+        return parse_number(property, 1, NY_RANGES_AHEAD_MAX, &settings->ranges_ahead, status);
+    if (strcmp(property.key, NY_PROPERTY_RANGES_KEPT) == 0)
+        return parse_number(property, 0, NY_TABLE_TABLETS_MAX, &settings->ranges_kept, status);
     if (ny_property_consumer(property.key) || ny_property_tag(property.key))
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "property %s belongs to the table's change feed: set it on NAME$changes",
@@ -55,7 +74,9 @@ static ny_code parse_property(ny_property property, ny_table_settings *settings,
         return parse_flag(property, &settings->disable_compaction, status);
     if (!has_prefix(property.key, "kudu.") && !has_prefix(property.key, "nyala.")) return NY_OK;
     return ny_fail(status, NY_INVALID_ARGUMENT,
-                   "unknown property %s; the known ones are " NY_PROPERTY_HOLD_BYTES ", %s, %s, %s, %s, %s and %s",
+                   "unknown property %s; the known ones are " NY_PROPERTY_HOLD_BYTES ", " NY_PROPERTY_EXPIRY_COLUMN
+                   ", " NY_PROPERTY_EXPIRE_AFTER ", " NY_PROPERTY_RANGE_INTERVAL ", " NY_PROPERTY_RANGES_AHEAD
+                   ", " NY_PROPERTY_RANGES_KEPT ", %s, %s, %s, %s, %s and %s",
                    ny_quote_text(property.key).text, NY_PROPERTY_HISTORY_AGE, NY_PROPERTY_HISTORY_BYTES,
                    NY_PROPERTY_SEQUENCE_COLUMN, NY_PROPERTY_REMEMBER_DELETES, NY_PROPERTY_DISABLE_COMPACTION,
                    NY_PROPERTY_MAINTENANCE_PRIORITY);
@@ -65,7 +86,10 @@ ny_code ny_properties_parse(const ny_property *properties, size_t count, ny_tabl
     *out = (ny_table_settings){.history_max_age_sec = -1,
                                .history_max_bytes = -1,
                                .hold_max_bytes = -1,
-                               .remember_deletes_sec = REMEMBER_DELETES_SEC_DEFAULT};
+                               .remember_deletes_sec = REMEMBER_DELETES_SEC_DEFAULT,
+                               .expire_after_sec = -1,
+                               .ranges_ahead = NY_RANGES_AHEAD_DEFAULT,
+                               .ranges_kept = -1};
     if (count > PROPERTIES_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d properties", PROPERTIES_MAX);
     for (size_t i = 0; i < count; i++) {

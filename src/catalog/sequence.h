@@ -10,3 +10,7 @@ ny_property *ny_draft_sequence_naming(const ny_draft *draft, const char *name);
 NY_MUST_USE ny_code ny_draft_mark_sequence(ny_draft *draft, ny_status *status);
 /* Whether the flagged column is another than in `schema`. */
 bool ny_draft_changes_sequence(const ny_draft *draft, const ny_schema *schema);
+
+/* Both give NULL if there is none. */
+ny_property *ny_draft_find_property(const ny_draft *draft, const char *key);
+ny_column *ny_draft_find_named(const ny_draft *draft, const char *name); /* As a property names it. */

@@ -201,6 +201,7 @@ ny_code ny_draft_finish(const ny_draft *draft, ny_id_source ids, const ny_table 
     if (code == NY_OK) code = ny_draft_check_partitioning(draft, table->schema, status);
     size_t setting_count = draft->is_changes ? 0 : draft->properties.count;
     if (code == NY_OK) code = ny_properties_parse(draft->properties.items, setting_count, &table->settings, status);
+    if (code == NY_OK) code = ny_draft_check_rules(draft, table, status);
     if (code == NY_OK) {
         copy_attributes(owned, draft);
         copy_holds(owned, draft);

@@ -16,11 +16,17 @@ typedef struct {
 #define NY_PROPERTY_DISABLE_COMPACTION "kudu.table.disable_compaction"
 #define NY_PROPERTY_MAINTENANCE_PRIORITY "kudu.table.maintenance_priority" /* Stored and reported only. */
 
+typedef enum { NY_NO_INTERVAL, NY_HOURLY, NY_DAILY, NY_WEEKLY, NY_MONTHLY, NY_YEARLY } ny_interval;
+
 /* What the properties say. Keys that start with "kudu." or "nyala." must be known; others are the user's own. */
 typedef struct {
     int64_t history_max_age_sec, history_max_bytes, hold_max_bytes; /* -1 if unset. */
     int64_t remember_deletes_sec;
     bool disable_compaction;
+    int64_t expire_after_sec; /* -1 if unset. These five are the rules of rules.h. */
+    uint32_t expiry_column_id;
+    ny_interval range_interval;
+    int64_t ranges_ahead, ranges_kept; /* The second is -1 if unset. */
 } ny_table_settings;
 
 /* A consumer of the change feed keeps the history from its position on. */
@@ -134,7 +140,17 @@ typedef enum {
     NY_SET_COMMENT,       /* text */
     NY_SET_PROPERTY,      /* name, text; empty text unsets */
     NY_SET_REPLICA_COUNT, /* replica_count */
+    NY_RETYPE_COLUMN,     /* name, column: takes its type and nullability; stage, schema_version */
 } ny_alter_kind;
+
+/* Clients' callers leave a step at the first of these. The wire carries the numbers. */
+typedef enum {
+    NY_RETYPE_AT_ONCE, /* Only if the new type holds every value of the old. It removes any guard. */
+    NY_RETYPE_GUARD,   /* Makes writes fit both, if the schema is still of `schema_version`. */
+    NY_RETYPE_FINISH,  /* The values have been checked, under the guard that `schema_version` placed. */
+    NY_RETYPE_CANCEL,  /* Removes that guard, if it is there. */
+} ny_retype_stage;
+#define NY_RETYPE_UNSUPPORTED "this server cannot change a column's type or nullability: only Nyala can, once upgraded"
 
 typedef struct {
     ny_alter_kind kind;
@@ -143,4 +159,6 @@ typedef struct {
     ny_range_spec range;
     uint32_t replica_count;
     const char *hold_owner; /* Of a step that sets a consumer's hold. NULL keeps the one that it has, if any. */
+    ny_retype_stage stage;
+    uint32_t schema_version;
 } ny_alter_step;

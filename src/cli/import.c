@@ -169,6 +169,8 @@ static const ny_option options[] = {
     OPTION("json", NULL, "Print the result as a JSON object"),
     REPEATED("type", "COLUMN=TYPE", "The type of a new column, such as zip=string or 'price=decimal(10,2)'"),
     OPTION("add-columns", NULL, "Add the columns that an existing table lacks"),
+    OPTION("alter-columns", NULL,
+           "Change an existing table's columns to the types that the input needs, or that --type gives"),
     REPEATED("skip-column", "NAME", "Leave a column of the input out"),
     OPTION("max-rejects", "N", "Import the good rows if at most N are bad"),
     OPTION("rejects", "FILE", "Import the good rows, and list the bad ones in this CSV file"),

@@ -142,6 +142,7 @@ ny_code ny_import_read_options(const ny_arguments *arguments, ny_arena *arena, n
         .columns = gather(arguments, "columns", true, arena),
         .skip_columns = gather(arguments, "skip-column", true, arena),
         .add_columns = is_given(arguments, "add-columns"),
+        .alter_columns = is_given(arguments, "alter-columns"),
         .allow_empty = is_given(arguments, "allow-empty"),
         .delete_sequence = ny_arguments_get(arguments, "delete-sequence"),
         .dry_run = is_given(arguments, "dry-run"),
@@ -153,8 +154,9 @@ ny_code ny_import_read_options(const ny_arguments *arguments, ny_arena *arena, n
     ny_code code =
         ny_arguments_choose(arguments, "mode", ny_import_mode_names, NY_COUNT(ny_import_mode_names), &mode, status);
     options->mode = (ny_import_mode)mode;
-    if (code == NY_OK && mode == NY_IMPORT_DELETE && options->add_columns)
-        return ny_fail(status, NY_INVALID_ARGUMENT, "--add-columns cannot go with --mode delete");
+    if (code == NY_OK && mode == NY_IMPORT_DELETE && (options->add_columns || options->alter_columns))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--%s-columns cannot go with --mode delete",
+                       options->add_columns ? "add" : "alter");
     if (code == NY_OK) code = read_count(arguments, "max-rejects", 0, &options->max_rejects, status);
     if (code == NY_OK) code = read_types(arguments, arena, options, status);
     return code == NY_OK ? read_text_options(arguments, arena, &options->text, status) : code;

@@ -1,5 +1,6 @@
 /* Each call goes either straight to the node in this process, or to a server. */
 #include "client/internal.h"
+#include "client/retype.h"
 #include "disk/served.h"
 
 bool ny_target_is_server(const char *target) {
@@ -18,7 +19,7 @@ static ny_code open_directory(const char *path, const ny_client_options *options
 }
 
 ny_code ny_client_open(const char *target, const ny_client_options *options, ny_client **out, ny_status *status) {
-    ny_client client = {0};
+    ny_client client = {.interrupted = options->interrupted};
     ny_code code = ny_target_is_server(target)
                        ? ny_remote_open(target + strlen(NY_SERVER_SCHEME), options, &client.remote, status)
                        : open_directory(target, options, &client, status);
@@ -70,6 +71,12 @@ ny_code ny_client_create_table(ny_client *client, const ny_table_spec *spec, ny_
 
 ny_code ny_client_alter_table(ny_client *client, const char *name, const ny_alter_step *steps, uint32_t step_count,
                               ny_status *status) {
+    if (ny_steps_change_types(steps, step_count)) return ny_client_retype(client, name, steps, step_count, status);
+    return ny_client_send_alter(client, name, steps, step_count, status);
+}
+
+ny_code ny_client_send_alter(ny_client *client, const char *name, const ny_alter_step *steps, uint32_t step_count,
+                             ny_status *status) {
     if (client->remote) return ny_remote_alter_table(client->remote, name, steps, step_count, status);
     return ny_node_alter_table(client->node, name, steps, step_count, status);
 }

@@ -52,7 +52,7 @@ NY_MUST_USE ny_code ny_client_list_tables(ny_client *client, ny_names *sorted, n
  * (catalog/companion.h), which is scanned like any table, and whose statistics are its table's. */
 NY_MUST_USE ny_code ny_client_open_table(ny_client *client, const char *name, const ny_table **out, ny_status *status);
 NY_MUST_USE ny_code ny_client_create_table(ny_client *client, const ny_table_spec *spec, ny_status *status);
-/* All steps, in order, or none. */
+/* All steps, in order, or none. A change of type that does not widen first reads the column, history included. */
 NY_MUST_USE ny_code ny_client_alter_table(ny_client *client, const char *name, const ny_alter_step *steps,
                                           uint32_t step_count, ny_status *status);
 NY_MUST_USE ny_code ny_client_drop_table(ny_client *client, const char *name, ny_status *status);

@@ -8,4 +8,5 @@
 struct ny_client {
     ny_node *node;
     ny_remote *remote;
+    const atomic_bool *interrupted; /* May be NULL. */
 };

@@ -79,7 +79,9 @@ ny_code ny_table_scan_open_tablets(ny_client *client, const ny_table *table, con
                                    uint32_t end, ny_table_scan **out, ny_status *status) {
     ny_table_scan *scan = NY_NEW(ny_table_scan);
     scan->table_name = ny_strdup(table->name);
-    scan_request request = {scan, spec, first, end};
+    ny_scan_spec own = *spec;
+    own.schema = table->schema;
+    scan_request request = {scan, &own, first, end};
     ny_code code = NY_OK;
     if (client->remote) code = open_remote(client->remote, table, &request, status);
     else if (end == UINT32_MAX) code = ny_node_with_table(client->node, table, open_tablets, &request, status);

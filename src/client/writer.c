@@ -3,6 +3,7 @@
  * into the entry that is logged and then applied. */
 #include "catalog/companion.h"
 #include "client/internal.h"
+#include "column/retype.h"
 
 /* A piece in flight. */
 typedef struct piece {
@@ -22,7 +23,9 @@ struct ny_writer {
     uint64_t first_row;     /* Of the batch being sent. */
 
     /* Of the batch being sent; kept to save allocations. */
-    ny_batch batch;
+    const ny_batch *given;
+    ny_batch batch;             /* In the types that the columns have now... */
+    ny_arena retyped;           /* ...whose cells are here if they have changed. */
     NY_ARRAY(bool) is_settled;  /* By row: sent or refused. A change of the table sends the others round again. */
     NY_ARRAY(uint32_t) tablets; /* By row. */
     NY_ARRAY(uint32_t) order;   /* The unsettled rows, by tablet. */
@@ -172,8 +175,10 @@ static ny_code send_in_pieces(ny_writer *writer, const ny_table *table, uint32_t
 static ny_code send_unsettled(ny_node *node, const ny_table *table, void *context, ny_status *status) {
     (void)node;
     ny_writer *writer = context;
+    writer->batch = *writer->given;
     writer->batch.schema_version = table->schema->version;
-    ny_code code = check_rows(writer, table, status);
+    ny_code code = ny_retype_batch(&writer->batch, writer->table->schema, table->schema, &writer->retyped, status);
+    if (code == NY_OK) code = check_rows(writer, table, status);
     if (code != NY_OK) return code;
     group_rows(writer, &table->partitioning);
 
@@ -199,13 +204,14 @@ static ny_code outcome(const ny_writer *writer, ny_status *status) {
 
 ny_code ny_writer_send(ny_writer *writer, const ny_batch *batch, ny_status *status) {
     if (writer->results.failure.code != NY_OK || batch->row_count == 0) return outcome(writer, status);
-    writer->batch = *batch;
+    writer->given = batch;
     NY_RESERVE(writer->is_settled, batch->row_count);
     for (uint32_t row = 0; row < batch->row_count; row++) writer->is_settled.items[row] = batch->ops[row] == NY_OP_SKIP;
     ny_code code = writer->sender
                        ? send_unsettled(NULL, writer->table, writer, status)
                        : ny_node_with_table(writer->client->node, writer->table, send_unsettled, writer, status);
     if (code != NY_OK) writer->results.failure = *status;
+    ny_arena_free(&writer->retyped);
     writer->first_row += batch->row_count;
     return outcome(writer, status);
 }

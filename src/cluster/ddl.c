@@ -25,10 +25,6 @@ static void random_id(void *os, uint8_t bytes[NY_ID_BYTES]) {
     ny_os_random_bytes(os, bytes, NY_ID_BYTES);
 }
 
-static ny_id_source id_source(const ny_master *master) {
-    return (ny_id_source){random_id, master->cluster->os};
-}
-
 static ny_code check_change_locked(ny_master *master, change *step, const ny_table *wanted, ny_status *status) {
     ny_lead *lead = master->lead;
     const ny_table *before = step->before;
@@ -133,6 +129,7 @@ static void publish_locked(ny_master *master, change *step) {
         tracked->is_settled = step->was_settled;
     }
     if (step->after && step->after->purge_micros) lead->purge_micros = 0;
+    if (step->after && ny_table_may_need_tending(step->after)) lead->tending_micros = 0;
     ny_catalog_replace_table(&lead->catalog, step->before, step->after);
     lead->plan_is_stale = true;
 }
@@ -149,6 +146,9 @@ static ny_code revise(const ny_lead *lead, change *step, const ny_table *wanted,
 static ny_code change_table(ny_master *master, const ny_table *before, const ny_table *wanted, const ny_table **out,
                             ny_status *status) {
     ny_code code = ny_master_check_leader(master, status);
+    if (code == NY_OK && wanted && ny_table_has_rules_or_changed_types(wanted) &&
+        !(before && ny_table_has_rules_or_changed_types(before)))
+        code = ny_master_check_level(master, NY_LEVEL_ATOMIC, "changes of type, expiry and rules for ranges", status);
     if (code != NY_OK) return code;
     /* From its next revision on, a table's tablets must all have rows. */
     if (wanted) code = ny_master_store_dirty(master, status);
@@ -183,6 +183,10 @@ static ny_code change_table(ny_master *master, const ny_table *before, const ny_
     return code;
 }
 
+ny_code ny_master_change_table(ny_master *master, const ny_table *before, const ny_table *wanted, ny_status *status) {
+    return change_table(master, before, wanted, NULL, status);
+}
+
 static ny_code change_for_caller(ny_master *master, const ny_table *before, const ny_table *wanted,
                                  const ny_table **out, ny_status *status) {
     ny_gate_enter(&master->gate);
@@ -194,7 +198,8 @@ static ny_code change_for_caller(ny_master *master, const ny_table *before, cons
 
 ny_code ny_master_create_table(ny_master *master, const ny_table_spec *spec, const ny_table **out, ny_status *status) {
     const ny_table *wanted = *out = NULL;
-    ny_code code = ny_table_create(spec, id_source(master), ny_os_wall_micros(master->cluster->os), &wanted, status);
+    ny_code code = ny_table_create(spec, ny_node_id_source(master->cluster->node),
+                                   ny_os_wall_micros(master->cluster->os), &wanted, status);
     if (code == NY_OK) code = change_for_caller(master, NULL, wanted, out, status);
     ny_table_release(wanted);
     return code;
@@ -205,9 +210,13 @@ ny_code ny_master_alter_table(ny_master *master, const ny_table *table, const ny
     const ny_table *wanted = *out = NULL;
     ny_timestamp latest = ny_node_latest_position(master->cluster->node);
     ny_code code = table->is_changes ? ny_table_alter_holds(table, steps, step_count, latest, &wanted, status)
-                                     : ny_table_alter(table, steps, step_count, id_source(master), &wanted, status);
+                                     : ny_table_alter(table, steps, step_count,
+                                                      ny_node_id_source(master->cluster->node), &wanted, status);
     if (code == NY_OK && wanted->tag_count > table->tag_count)
         code = ny_master_check_level(master, NY_LEVEL_ATOMIC, "tags", status);
+    ny_node *node = master->cluster->node;
+    if (code == NY_OK && !table->is_changes)
+        code = ny_table_tend_new(&wanted, ny_node_rule_moment(node, true), ny_node_id_source(node), status);
     if (code == NY_OK) code = change_for_caller(master, table, wanted, out, status);
     ny_table_release(wanted);
     return code;

@@ -119,6 +119,7 @@ static ny_code keep_up(ny_master *master, ny_status *status) {
     if (code == NY_OK) code = ny_masters_upkeep(master, status);
     if (code == NY_OK) code = ny_level_upkeep(master, status);
     if (code == NY_OK) code = ny_master_replace_stillborn(master, status);
+    ny_master_tend_tables(master);
     /* Purging frees space, so it is tried even if the rest has failed for lack of that. */
     ny_status failure;
     if (ny_master_purge(master, &failure) != NY_OK && code == NY_OK) return (*status = failure).code;
@@ -145,7 +146,7 @@ static bool needs_upkeep_locked(const ny_master *master, uint64_t now) {
     const ny_lead *lead = ny_master_lead_locked(master);
     if (!lead) return master->lead || master->leading_term;
     return master->is_asked_to_enter || lead->is_alone != master->cluster->is_alone || lead->dirty.count > 0 ||
-           lead->has_dirty_servers || lead->has_stillborn || now >= lead->purge_micros ||
+           lead->has_dirty_servers || lead->has_stillborn || now >= lead->purge_micros || now >= lead->tending_micros ||
            ny_masters_need_upkeep_locked(master) || ny_level_needs_upkeep_locked(master);
 }
 

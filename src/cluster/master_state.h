@@ -77,6 +77,8 @@ typedef struct {
     uint32_t position;         /* In the planner's picture. */
     NY_ARRAY(ny_sent_definition) sent;
     NY_ARRAY(uint32_t) kept_versions; /* Of earlier schemas that the catalog keeps for late founders. */
+    uint32_t seen_guard;              /* The schema version of its latest guard, and when this leader first saw that. */
+    uint64_t seen_guard_micros;
 } ny_tracked_table;
 
 typedef struct {
@@ -132,6 +134,7 @@ typedef struct {
     uint64_t review_micros, rested_micros, purge_micros, rebirth_micros; /* When each is next due. */
     uint64_t planned_micros, changed_micros;
     NY_ARRAY(ny_spreading) spreading;
+    uint64_t tending_micros; /* When the rules of tables are next looked at. */
 } ny_lead;
 
 struct ny_master {
@@ -228,6 +231,9 @@ NY_MUST_USE ny_code ny_control_check_count_locked(ny_master *master, uint32_t re
 
 /* ddl.c. These block. */
 NY_MUST_USE ny_code ny_master_purge(ny_master *master, ny_status *status);
+NY_MUST_USE ny_code ny_master_change_table(ny_master *master, const ny_table *before, const ny_table *wanted,
+                                           ny_status *status);
+void ny_master_tend_tables(ny_master *master); /* tending.c. Likewise with the gate. */
 NY_MUST_USE ny_code ny_master_replace_stillborn(ny_master *master, ny_status *status);
 
 /* lookup.c */

@@ -5,6 +5,12 @@
 
 enum { NY_TEXT_DAY_SECONDS = 86400 };
 #define NY_TEXT_NO_DAY INT32_MIN
+#define NY_MICROS_PER_SECOND INT64_C(1000000)
+#define NY_MICROS_PER_DAY (NY_TEXT_DAY_SECONDS * NY_MICROS_PER_SECOND)
+
+static inline int64_t ny_divide_down(int64_t number, int64_t divisor) {
+    return number / divisor - (number % divisor < 0);
+}
 
 /* Since 1970. NY_TEXT_NO_DAY when there is no such day in the years 1 to 9999. */
 static inline int32_t ny_text_days(int32_t year, int32_t month, int32_t day) {

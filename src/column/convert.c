@@ -7,7 +7,6 @@
 #include "column/utf8.h"
 
 enum { TIME_CHARS_MAX = 48 };
-#define MICROS_PER_DAY (NY_TEXT_DAY_SECONDS * INT64_C(1000000))
 
 typedef enum { EXACT, FLOATING, TIME, TEXT, BYTES } family;
 
@@ -25,7 +24,7 @@ static family family_of(ny_type type) {
 }
 
 static ny_int128 units_in_one(ny_type type) {
-    ny_int128 units = type.kind == NY_UNIXTIME_MICROS ? MICROS_PER_DAY : 1;
+    ny_int128 units = type.kind == NY_UNIXTIME_MICROS ? NY_MICROS_PER_DAY : 1;
     for (int place = 0; place < type.scale; place++) units *= 10;
     return units;
 }

@@ -3,10 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "column/calendar.h"
 #include "column/utf8.h"
-
-#define MICROS_PER_SECOND INT64_C(1000000)
-#define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
 
 static const char *kind_name(ny_type_kind kind) {
     switch (kind) {
@@ -136,14 +134,10 @@ static char *write_float(char *out, double number, bool is_single) {
     return exponent < -4 || exponent >= 16 ? write_text(out, text) : write_positional(out, text, exponent);
 }
 
-static int64_t divide_down(int64_t number, int64_t divisor) {
-    return number / divisor - (number % divisor < 0);
-}
-
 /* Counts in 400-year eras that start on 1 March, which puts the leap day last. */
 static char *write_date(char *out, int64_t days) {
     days += 719468; /* From 0000-03-01. */
-    int64_t era = divide_down(days, 146097);
+    int64_t era = ny_divide_down(days, 146097);
     int64_t day_of_era = days - era * 146097;
     int64_t year_of_era = (day_of_era - day_of_era / 1460 + day_of_era / 36524 - day_of_era / 146096) / 365;
     int64_t day_of_year = day_of_era - (365 * year_of_era + year_of_era / 4 - year_of_era / 100);
@@ -158,13 +152,13 @@ static char *write_date(char *out, int64_t days) {
 }
 
 static char *write_instant(char *out, int64_t micros, const char *separator) {
-    uint64_t of_day = (uint64_t)((micros % MICROS_PER_DAY + MICROS_PER_DAY) % MICROS_PER_DAY);
-    uint64_t seconds = of_day / MICROS_PER_SECOND;
-    out = write_date(out, divide_down(micros, MICROS_PER_DAY));
+    uint64_t of_day = (uint64_t)((micros % NY_MICROS_PER_DAY + NY_MICROS_PER_DAY) % NY_MICROS_PER_DAY);
+    uint64_t seconds = of_day / NY_MICROS_PER_SECOND;
+    out = write_date(out, ny_divide_down(micros, NY_MICROS_PER_DAY));
     out = write_digits(write_text(out, separator), seconds / 3600, 2);
     out = write_digits(write_text(out, ":"), seconds / 60 % 60, 2);
     out = write_digits(write_text(out, ":"), seconds % 60, 2);
-    return write_digits(write_text(out, "."), of_day % MICROS_PER_SECOND, 6);
+    return write_digits(write_text(out, "."), of_day % NY_MICROS_PER_SECOND, 6);
 }
 
 static char *write_timestamp(char *out, int64_t micros) {

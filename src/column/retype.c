@@ -140,6 +140,9 @@ ny_code ny_schema_check_assumed(const ny_schema *schema, const ny_schema *assume
     if (index < 0 || assumed_index < 0) return NY_OK;
     const ny_column *column = &schema->columns[index], *other = &assumed->columns[assumed_index];
     ny_column_shape shape = ny_column_shape_in(other, other->generation);
+    if (other->guard && schema->version < other->guard->version)
+        return ny_fail(status, NY_NOT_FOUND, "a change of column %s has yet to reach the tablet; try again",
+                       ny_quote_text(other->name).text);
     if (ny_column_has_shape(column, shape)) return NY_OK;
     return ny_fail(status, NY_NOT_FOUND, "column %s has been altered: it is %s, not %s",
                    ny_quote_text(other->name).text, ny_shape_name(ny_column_shape_in(column, column->generation)).text,

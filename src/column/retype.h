@@ -32,8 +32,8 @@ bool ny_column_can_become(const ny_column *column, const ny_column *later);
 bool ny_schema_has_changed_types(const ny_schema *schema); /* Or has a guard. */
 /* Whether each column that both have is of one generation, and under the same guard. */
 bool ny_schema_takes_same_cells(const ny_schema *a, const ny_schema *b);
-/* NY_NOT_FOUND, as for a dropped column, if one that both have differs in type or nullability. `assumed` may be NULL.
- */
+/* NY_NOT_FOUND, as for a dropped column, if one that both have differs in type or nullability, or has yet to get
+ * its guard. `assumed` may be NULL. */
 NY_MUST_USE ny_code ny_schema_check_assumed(const ny_schema *schema, const ny_schema *assumed, uint32_t column_id,
                                             ny_status *status);
 
@@ -52,3 +52,6 @@ bool ny_retype_value(const ny_column *column, uint32_t generation, ny_value *val
  */
 NY_MUST_USE ny_code ny_retype_given(const ny_column *column, uint32_t generation, ny_batch_column *given,
                                     ny_arena *arena, ny_status *status);
+/* The same for a batch that was made under `assumed`. It gets columns of its own, in `arena`. */
+NY_MUST_USE ny_code ny_retype_batch(ny_batch *batch, const ny_schema *assumed, const ny_schema *schema, ny_arena *arena,
+                                    ny_status *status);

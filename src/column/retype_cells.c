@@ -96,6 +96,9 @@ static ny_vector view_in(const ny_vector *cells, ny_arena *arena) {
 
 ny_code ny_retype_given(const ny_column *column, uint32_t generation, ny_batch_column *given, ny_arena *arena,
                         ny_status *status) {
+    if (ny_retype_keeps_cells(column, generation) &&
+        ny_type_converts(ny_column_shape_in(column, generation).type, column->type) == NY_CONVERTS_ALL)
+        return NY_OK;
     ny_vector converted = {.physical = ny_type_physical(column->type)};
     ny_vector_reserve(&converted, given->values.count, 0);
     ny_code code = NY_OK;
@@ -111,5 +114,20 @@ ny_code ny_retype_given(const ny_column *column, uint32_t generation, ny_batch_c
     }
     if (code == NY_OK) given->values = view_in(&converted, arena);
     ny_vector_free(&converted);
+    return code;
+}
+
+ny_code ny_retype_batch(ny_batch *batch, const ny_schema *assumed, const ny_schema *schema, ny_arena *arena,
+                        ny_status *status) {
+    if (ny_schema_takes_same_cells(assumed, schema)) return NY_OK;
+    batch->columns = ny_arena_copy(arena, batch->columns, batch->column_count * sizeof *batch->columns);
+    ny_code code = NY_OK;
+    for (ny_batch_column *given = batch->columns; code == NY_OK && given < batch->columns + batch->column_count;
+         given++) {
+        int before = ny_schema_find_id(assumed, given->id), index = ny_schema_find_id(schema, given->id);
+        if (before < 0 || index < 0 || given->values.physical != ny_type_physical(assumed->columns[before].type))
+            continue;
+        code = ny_retype_given(&schema->columns[index], assumed->columns[before].generation, given, arena, status);
+    }
     return code;
 }

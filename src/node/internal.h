@@ -6,6 +6,7 @@
 #include "node/change_wait.h"
 #include "node/clock_file.h"
 #include "node/copy_host.h"
+#include "node/expiry.h"
 #include "node/memory.h"
 #include "node/operator.h"
 #include "node/roots.h"
@@ -85,6 +86,7 @@ struct ny_slot {
     ny_status *failure;     /* Of the latest step, which then rests... */
     uint64_t resting_until; /* ...until this monotonic time. */
     ny_upkeep_step failed_step;
+    uint64_t next_expiry_micros; /* Monotonic: when to look for expired rows again. */
 };
 
 /* The clocks by which history expires. */
@@ -173,6 +175,7 @@ struct ny_node {
     ny_server_side server;
     ny_roots_state roots;
     ny_scrub scrub;
+    ny_expiry expiry;
     ny_node_counts counts;
 
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
@@ -392,6 +395,7 @@ ny_retention ny_retention_of_table(const ny_table *table);
 ny_retention ny_retention_of_catalog(void);
 void ny_history_clock_start(ny_node *node);
 void ny_history_clock_tick_locked(ny_node *node);
+int64_t ny_node_trusted_micros(const ny_node *node, bool is_asked); /* With the mutex, unless it is asked. */
 int64_t ny_history_age_micros_locked(const ny_slot *slot);
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked); /* By a user, not by background work. */
 /* The start of the history that the table's setting and its holds promise. More may be left. */

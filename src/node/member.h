@@ -8,6 +8,7 @@
  * Any thread may call. Calls marked "blocks" are for outside callers and for pools whose tasks may wait. */
 #pragma once
 
+#include "catalog/rules.h"
 #include "node/node.h"
 #include "replica/group.h"
 
@@ -39,6 +40,10 @@ void ny_node_stop(ny_node *node);
 
 /* The wall clock, less any jump ahead that it has made while the node was open. */
 int64_t ny_node_steady_micros(const ny_node *node);
+
+/* The time for the rules of tables. Unless a user has asked, it doubts the clock of a process that has just begun. */
+ny_rule_moment ny_node_rule_moment(ny_node *node, bool is_asked);
+ny_id_source ny_node_id_source(const ny_node *node);
 
 bool ny_node_can_take_replicas(const ny_node *node); /* False once its metadata root, or all of a kind, have failed. */
 bool ny_node_is_alone(ny_node *node);

@@ -138,6 +138,7 @@ ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_lim
     ny_node_catch_up_all(node);
     ny_roots_start(node);
     ny_upkeep_start(node);
+    ny_expiry_open_embedded(node);
     *out = node;
     return NY_OK;
 }
@@ -147,6 +148,7 @@ void ny_node_close(ny_node *node) {
     ny_status status;
     if (node->server.peers) ny_node_stop(node);
     else if (ny_node_purge_overdue(node, false, &status) != NY_OK) ny_log(NY_LOG_WARNING, "%s", status.message);
+    ny_expiry_finish(node);
     ny_safe_time_finish(node);
     ny_upkeep_finish(node);
     ny_node_free(node);

@@ -131,6 +131,6 @@ NY_MUST_USE ny_code ny_node_tablet_stats(ny_node *node, const ny_table *table, u
 NY_MUST_USE ny_code ny_node_column_stats(ny_node *node, const ny_table *table, uint32_t tablet, uint32_t column_id,
                                          ny_column_stats *out, ny_status *status);
 
-/* Flushes the table's tablets that the node holds. With `compact`, also expires history and merges until nothing is
- * left to do. */
+/* Flushes the table's tablets that the node holds. With `compact`, also expires rows and history, and merges until
+ * nothing is left to do. */
 NY_MUST_USE ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_status *status);

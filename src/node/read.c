@@ -12,6 +12,7 @@ ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet,
     ny_code catch_up_code = ny_slot_catch_up(slot, table->schema, &catch_up_status);
     code = ny_slot_await(slot, spec->snapshot, status);
     ny_scan_spec own = *spec;
+    if (!own.schema) own.schema = table->schema;
     own.is_changes |= table->is_changes;
     if (code == NY_OK) code = ny_scan_open(ny_replica_tablet(slot->replica), &own, out, status);
     if (code != NY_OK && catch_up_code != NY_OK) {

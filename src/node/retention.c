@@ -55,7 +55,7 @@ void ny_history_clock_tick_locked(ny_node *node) {
 
 /* The wall clock, less any jump ahead that it has made while the node was open. A jump before that cannot be told from
  * time passing, so a short process, unless asked, goes by the time of the last write before it. */
-static int64_t trusted_micros(const ny_node *node, bool is_asked) {
+int64_t ny_node_trusted_micros(const ny_node *node, bool is_asked) {
     const ny_history_clock *clock = &node->history_clock;
     int64_t wall = ny_os_wall_micros(node->os);
     if (NY_PLANTED("expire_by_wall_clock")) return wall;
@@ -65,11 +65,11 @@ static int64_t trusted_micros(const ny_node *node, bool is_asked) {
 }
 
 int64_t ny_trusted_micros_locked(const ny_node *node, bool is_asked) {
-    return trusted_micros(node, is_asked);
+    return ny_node_trusted_micros(node, is_asked);
 }
 
 int64_t ny_node_steady_micros(const ny_node *node) {
-    return trusted_micros(node, true);
+    return ny_node_trusted_micros(node, true);
 }
 
 /* The present stays readable however old the last write is. Background work also spares the snapshots handed out in
@@ -84,13 +84,13 @@ int64_t ny_history_age_micros_locked(const ny_slot *slot) {
 
 ny_timestamp ny_horizon_by_age_locked(const ny_slot *slot, bool is_asked) {
     ny_timestamp by_age =
-        ny_timestamp_from_micros(trusted_micros(slot->node, is_asked) - ny_history_age_micros_locked(slot));
+        ny_timestamp_from_micros(ny_node_trusted_micros(slot->node, is_asked) - ny_history_age_micros_locked(slot));
     return NY_MIN(by_age, highest_horizon(slot->node, is_asked));
 }
 
 ny_timestamp ny_oldest_promised_locked(const ny_slot *slot) {
     ny_timestamp by_age =
-        ny_timestamp_from_micros(trusted_micros(slot->node, true) - ny_history_age_micros_locked(slot));
+        ny_timestamp_from_micros(ny_node_trusted_micros(slot->node, true) - ny_history_age_micros_locked(slot));
     /* Without its definition, a slot's retention is all zeros. */
     return slot->table ? NY_MIN(by_age, NY_MIN(slot->retention.held_from, slot->retention.tagged_from)) : by_age;
 }
@@ -133,7 +133,7 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
 }
 
 ny_timestamp ny_forgetting_by_age_locked(const ny_slot *slot, bool is_asked) {
-    int64_t micros = trusted_micros(slot->node, is_asked) - slot->retention.marker_age_micros;
+    int64_t micros = ny_node_trusted_micros(slot->node, is_asked) - slot->retention.marker_age_micros;
     return NY_MIN(ny_timestamp_from_micros(NY_MAX(micros, 0)), highest_horizon(slot->node, is_asked));
 }
 

@@ -105,6 +105,7 @@ static ny_code open_in(ny_slot *slot, const ny_schema *schema, const ny_scanner_
     scanner->tablet_id = slot->id;
     ny_scanner_enlist(scanner);
     ny_scan_spec spec = copy_request(scanner, request);
+    spec.schema = schema;
     ny_code code = request->restriction ? add_masks(scanner, request->restriction, schema, &spec, status) : NY_OK;
     if (code == NY_OK) code = open_scan(ny_replica_tablet(slot->replica), &spec, request, &scanner->scan, status);
     if (code == NY_OK) {

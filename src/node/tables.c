@@ -191,6 +191,7 @@ static ny_code create_tablets(ny_node *node, change *step, ny_status *status) {
 
 void ny_slot_assign_locked(ny_slot *slot, const ny_table *table, uint32_t number) {
     slot->retention = ny_retention_of_table(table);
+    slot->next_expiry_micros = 0;
     slot->table = table;
     slot->table_id = table->id;
     slot->number = number;
@@ -296,7 +297,7 @@ static void random_id(void *os, uint8_t bytes[NY_ID_CHARS / 2]) {
     ny_os_random_bytes(os, bytes, NY_ID_CHARS / 2);
 }
 
-static ny_id_source id_source(const ny_node *node) {
+ny_id_source ny_node_id_source(const ny_node *node) {
     return (ny_id_source){random_id, node->os};
 }
 
@@ -306,7 +307,7 @@ ny_code ny_node_create_table(ny_node *node, const ny_table_spec *spec, ny_status
                        spec->replica_count);
     const ny_table *table = NULL;
     ny_gate_enter(&node->ddl_gate);
-    ny_code code = ny_table_create(spec, id_source(node), ny_os_wall_micros(node->os), &table, status);
+    ny_code code = ny_table_create(spec, ny_node_id_source(node), ny_os_wall_micros(node->os), &table, status);
     if (code == NY_OK) code = change_table(node, NULL, table, status);
     ny_gate_leave(&node->ddl_gate);
     ny_table_release(table);
@@ -321,7 +322,9 @@ ny_code ny_node_alter_table(ny_node *node, const char *name, const ny_alter_step
     if (code == NY_OK)
         code = before->is_changes
                    ? ny_table_alter_holds(before, steps, step_count, ny_node_latest_position(node), &after, status)
-                   : ny_table_alter(before, steps, step_count, id_source(node), &after, status);
+                   : ny_table_alter(before, steps, step_count, ny_node_id_source(node), &after, status);
+    if (code == NY_OK && !before->is_changes)
+        code = ny_table_tend_new(&after, ny_node_rule_moment(node, true), ny_node_id_source(node), status);
     if (code == NY_OK) code = change_table(node, ny_table_stored(before), after, status);
     ny_gate_leave(&node->ddl_gate);
     ny_table_release(before);

@@ -38,6 +38,7 @@ static void on_tick(void *context) {
         ny_roots_tick_locked(node, TICK_MS);
         ny_scrub_tick_locked(node);
         settle(node);
+        ny_expiry_tick_locked(node);
         ny_upkeep_list_next(node, SWEEP_SLOTS);
         ny_upkeep_plan_locked(node);
     }
@@ -98,7 +99,7 @@ static ny_code await_maintenance(ny_node *node, ny_id id, bool compact, ny_statu
 
 ny_code ny_node_maintain(ny_node *node, const ny_table *table, bool compact, ny_status *status) {
     uint32_t tablet_count = table->partitioning.tablet_count;
-    ny_code code = NY_OK;
+    ny_code code = compact ? ny_expiry_run_now(node, table, status) : NY_OK;
     for (uint32_t i = 0; i < tablet_count && code == NY_OK; i++) {
         if (node->is_member && !ny_node_holds_tablet(node, table, i)) continue;
         ny_slot *slot = NULL;

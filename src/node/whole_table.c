@@ -1,5 +1,7 @@
 #include "node/whole_table.h"
 
+#include "column/retype.h"
+
 ny_code ny_node_with_table(ny_node *node, const ny_table *table, ny_table_action *action, void *context,
                            ny_status *status) {
     const ny_table *tried = NULL;
@@ -50,6 +52,7 @@ static bool splits_tablets(const ny_partitioning *partitioning, uint32_t column_
 typedef struct {
     uint32_t column_id;
     ny_column_stats *out;
+    const ny_schema *assumed;
 } column_request;
 
 static ny_code merge_column_stats(ny_node *node, const ny_table *table, void *context, ny_status *status) {
@@ -73,12 +76,20 @@ static ny_code merge_column_stats(ny_node *node, const ny_table *table, void *co
                                          : NY_MAX(all->distinct_estimate, one.distinct_estimate);
         is_first = false;
     }
+    /* Bounds in another type than the caller's would mislead it. */
+    const ny_table *now = NULL;
+    ny_status ignored;
+    if (ny_node_refresh_table(node, table, &now, &ignored) == NY_OK &&
+        ny_schema_check_assumed(now->schema, request->assumed, request->column_id, &ignored) != NY_OK)
+        *all = (ny_column_stats){0};
+    ny_table_release(now);
     return NY_OK;
 }
 
 ny_code ny_node_table_column_stats(ny_node *node, const ny_table *table, uint32_t column_id, ny_column_stats *out,
                                    ny_status *status) {
-    return ny_node_with_table(node, table, merge_column_stats, &(column_request){column_id, out}, status);
+    return ny_node_with_table(node, table, merge_column_stats, &(column_request){column_id, out, table->schema},
+                              status);
 }
 
 static ny_code maintain(ny_node *node, const ny_table *table, void *compact, ny_status *status) {

@@ -116,7 +116,7 @@ static const ny_master_method methods[] = {
 static uint64_t offered_features(const ny_flags *flags) {
 #define FEATURE(name) NY_RPC_FEATURE(KUDU__MASTER__MASTER_FEATURES__##name)
     uint64_t features = FEATURE(RANGE_PARTITION_BOUNDS) | FEATURE(ADD_DROP_RANGE_PARTITIONS) |
-                        FEATURE(CONNECT_TO_MASTER) | FEATURE(DYNAMIC_MULTI_MASTER);
+                        FEATURE(CONNECT_TO_MASTER) | FEATURE(DYNAMIC_MULTI_MASTER) | FEATURE(NYALA_RETYPE_COLUMN);
     if (flags->master_support_ignore_operations) features |= FEATURE(IGNORE_OPERATIONS) | FEATURE(UPSERT_IGNORE);
     if (flags->enable_per_range_hash_schemas) features |= FEATURE(RANGE_SPECIFIC_HASH_SCHEMA);
     if (flags->master_support_immutable_column_attribute) features |= FEATURE(IMMUTABLE_COLUMN_ATTRIBUTE);

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "catalog/companion.h"
+#include "catalog/rules.h"
 #include "catalog/tags.h"
 #include "service/master_access.h"
 
@@ -67,12 +68,20 @@ static bool may_read_name(const ny_asker *asker, const ny_table *table, const ch
     return is_readable;
 }
 
-/* A column must not come within the caller's reach by a new name, nor by deciding which of its writes are late. */
+/* A column must not come within the caller's reach by a new name, nor by deciding which of its writes are late,
+ * which of its rows expire or what becomes of its values. */
 static bool would_reveal(const ny_asker *asker, const ny_table *table, const ny_alter_step *step) {
     if (step->kind == NY_ALTER_COLUMN)
         return !may_read_name(asker, table, step->name) && may_read_name(asker, table, step->column.name);
-    bool names_sequence = step->kind == NY_SET_PROPERTY && strcmp(step->name, NY_PROPERTY_SEQUENCE_COLUMN) == 0;
-    return names_sequence && step->text && *step->text && !may_read_name(asker, table, step->text);
+    if (step->kind == NY_RETYPE_COLUMN) return !may_read_name(asker, table, step->name);
+    if (step->kind != NY_SET_PROPERTY || !step->text || !*step->text) return false;
+    if (strcmp(step->name, NY_PROPERTY_EXPIRE_AFTER) == 0 && ny_table_expires_rows(table)) {
+        int index = ny_schema_find_id(table->schema, table->settings.expiry_column_id);
+        return !may_read_name(asker, table, table->schema->columns[index].name);
+    }
+    bool names_column =
+        strcmp(step->name, NY_PROPERTY_SEQUENCE_COLUMN) == 0 || strcmp(step->name, NY_PROPERTY_EXPIRY_COLUMN) == 0;
+    return names_column && !may_read_name(asker, table, step->text);
 }
 
 static ny_code check_step(const ny_asker *asker, const ny_table *table, const ny_alter_step *step, ny_status *status) {

@@ -137,7 +137,8 @@ static master_error *alter_table(ny_master_state *self, ny_call *call, const ny_
         ny_alter_kind kind = steps[i].kind;
         added_columns += (kind == NY_ADD_COLUMN) - (kind == NY_DROP_COLUMN);
         drops_columns |= kind == NY_DROP_COLUMN;
-        changes_columns |= kind == NY_ADD_COLUMN || kind == NY_DROP_COLUMN || kind == NY_ALTER_COLUMN;
+        changes_columns |=
+            kind == NY_ADD_COLUMN || kind == NY_DROP_COLUMN || kind == NY_ALTER_COLUMN || kind == NY_RETYPE_COLUMN;
         if (kind == NY_RENAME_TABLE) error = check_name_is_free(self, call, steps[i].text, table);
     }
     if (!error && added_columns > 0)

@@ -1,6 +1,7 @@
 /* From a request for a new scan to a scanner, with Kudu's refusals. */
 #include "column/changes.h"
 #include "column/key.h"
+#include "column/retype.h"
 #include "rpc/convert/predicate.h"
 #include "rpc/convert/projection.h"
 #include "rpc/convert/rows.h"
@@ -106,10 +107,22 @@ static ny_code read_columns(const new_scan *wire, const ny_schema *schema, ny_ar
     return NY_OK;
 }
 
+static ny_code check_filter_types(const new_scan *wire, const ny_schema *schema, const ny_scan_filters *filters,
+                                  ny_status *status) {
+    for (uint32_t i = 0; wire->has_nyala_types_version && i < filters->predicate_count; i++) {
+        const ny_column *column = &schema->columns[ny_schema_find_id(schema, filters->predicates[i].column_id)];
+        if (ny_column_changed_after(column, wire->nyala_types_version))
+            return ny_fail(status, NY_INVALID_ARGUMENT, "column %s has been altered since the table was opened",
+                           ny_quote_text(column->name).text);
+    }
+    return NY_OK;
+}
+
 static ny_code read_filters(const new_scan *wire, const ny_schema *schema, ny_arena *arena, ny_scanner_request *request,
                             ny_status *status) {
     ny_scan_filters filters;
     ny_code code = ny_filters_from_wire(wire, schema, arena, &filters, status);
+    if (code == NY_OK) code = check_filter_types(wire, schema, &filters, status);
     if (code != NY_OK) return code;
     request->spec.predicates = filters.predicates;
     request->spec.predicate_count = filters.predicate_count;

@@ -164,6 +164,7 @@ static ny_code read_rows(write_service *service, running_write *running,
                                           &scratch, &layout, &is_malformed, status);
     size_t bytes_max = decoded_bytes_max(service->server);
     if (code == NY_OK) code = ny_row_ops_decode(request->row_operations, &layout, bytes_max, &scratch, &batch, status);
+    if (code == NY_OK) code = ny_row_layout_retype(&layout, running->table->schema, &batch, &scratch, status);
     if (code == NY_OK) code = ny_permit_check_batch(&running->call.permit, &batch, status);
     if (code == NY_OK) code = ny_node_write_prepare(running->table, running->tablet, batch, &running->write, status);
     if (code == NY_OK && running->write.applied_bytes > bytes_max)

@@ -1,6 +1,7 @@
 /* Listing, describing, creating, altering and dropping tables. Nothing is cached: other clients change the catalog. */
 #include "catalog/companion.h"
 #include "client/remote/state.h"
+#include "client/retype.h"
 #include "column/format.h"
 #include "rpc/convert/table_parts.h"
 
@@ -189,13 +190,17 @@ ny_code ny_remote_alter_table(ny_remote *remote, const char *name, const ny_alte
         .is_change = true};
     ny_code code = ny_remote_open_table(remote, name, &table, status);
     if (code != NY_OK) return code;
-    code = ny_table_alter(table, steps, step_count, (ny_id_source){next_trial_id, remote->os}, &trial, status);
+    bool changes_types = ny_steps_change_types(steps, step_count); /* It has been tried, and this copy lacks guards. */
+    if (!changes_types)
+        code = ny_table_alter(table, steps, step_count, (ny_id_source){next_trial_id, remote->os}, &trial, status);
     if (code == NY_OK)
         code = ny_alter_to_wire(table, steps, step_count, &arena, &message, &call.request.features, status);
     if (code == NY_OK) {
         call.request.message = &message->base;
         code = ny_master_ask(remote, call, NULL, status);
     }
+    if (code == NY_NOT_SUPPORTED && changes_types && strstr(status->message, "feature"))
+        ny_status_set(status, code, NY_RETYPE_UNSUPPORTED);
     if (code == NY_OK) code = wait_until_done(remote, &table->id, true, status);
     ny_table_release(trial);
     ny_table_release(table);

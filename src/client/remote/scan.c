@@ -90,6 +90,7 @@ static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_
     NY_SET_FIELD(request, read_mode, KUDU__READ_MODE__READ_AT_SNAPSHOT);
     NY_SET_FIELD(request, snap_timestamp, spec->snapshot);
     NY_SET_FIELD(request, row_format_flags, KUDU__TSERVER__ROW_FORMAT_FLAGS__COLUMNAR_LAYOUT);
+    NY_SET_FIELD(request, nyala_types_version, scan->table->schema->version);
     if (spec->ordered) {
         NY_SET_FIELD(request, order_mode, KUDU__ORDER_MODE__ORDERED);
         NY_SET_FIELD(request, nyala_schema_version, scan->table->schema->version);

@@ -10,6 +10,7 @@ typedef struct {
     uint32_t id; /* Of the table's column that it stands for. */
     ny_physical physical;
     bool nullable;
+    uint8_t generations_behind; /* The sender knows the column as it was that many changes ago. */
 } ny_row_column;
 typedef struct {
     const ny_row_column *columns;
@@ -22,6 +23,9 @@ ny_row_layout ny_row_layout_of(const ny_column *columns, uint32_t column_count, 
  * *is_malformed then says that it would fit no table. */
 NY_MUST_USE ny_code ny_row_layout_match(const Kudu__SchemaPB *client, const ny_schema *schema, ny_arena *arena,
                                         ny_row_layout *out, bool *is_malformed, ny_status *status);
+/* Converts the cells of a decoded batch that are of a column's earlier type. */
+NY_MUST_USE ny_code ny_row_layout_retype(const ny_row_layout *layout, const ny_schema *schema, ny_batch *batch,
+                                         ny_arena *arena, ny_status *status);
 
 /* Makes a batch in the arena, of the columns that some row sets; the caller gives it its schema version and checks it.
  * NY_CORRUPTION: the rows are cut short or point outside the indirect data. NY_INVALID_ARGUMENT: an operation is not a

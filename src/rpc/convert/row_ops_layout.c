@@ -1,11 +1,27 @@
 /* The shape of rows: from our own columns, or from a client's schema. */
 #include "column/format.h"
+#include "column/retype.h"
 #include "rpc/convert/projection.h"
 #include "rpc/convert/row_ops.h"
 #include "rpc/convert/schema.h"
 
 static ny_row_column row_column(const ny_column *column) {
-    return (ny_row_column){column->id, ny_type_physical(column->type), column->nullable};
+    return (ny_row_column){column->id, ny_type_physical(column->type), column->nullable, 0};
+}
+
+/* A writer goes on through a change of type, in the type that it knows. */
+static ny_code match_column(const Kudu__ColumnSchemaPB *wire, const ny_column *column, ny_row_column *out,
+                            ny_status *status) {
+    *out = row_column(column);
+    ny_code code = ny_column_check_wire_type(wire, column, status);
+    ny_column_shape shape = {.nullable = wire->is_nullable};
+    ny_status ignored;
+    if (code == NY_OK || ny_type_from_wire(wire, &shape.type, &ignored) != NY_OK) return code;
+    int generation = ny_column_find_shape(column, shape);
+    if (generation < 0) return code;
+    *out = (ny_row_column){column->id, ny_type_physical(shape.type), shape.nullable,
+                           (uint8_t)(column->generation - (uint32_t)generation)};
+    return NY_OK;
 }
 
 ny_row_layout ny_row_layout_of(const ny_column *columns, uint32_t column_count, ny_arena *arena) {
@@ -59,11 +75,24 @@ ny_code ny_row_layout_match(const Kudu__SchemaPB *client, const ny_schema *schem
         *is_malformed = is_given[index];
         if (*is_malformed) return ny_fail(status, NY_INVALID_ARGUMENT, "Duplicate column name %s", ny_quote(name).text);
         const ny_column *column = &schema->columns[index];
-        ny_code code = ny_column_check_wire_type(client->columns[i], column, status);
+        ny_code code = match_column(client->columns[i], column, &columns[i], status);
         if (code != NY_OK) return code;
         is_given[index] = true;
-        columns[i] = row_column(column);
-        out->has_null_bitmap |= column->nullable;
+        out->has_null_bitmap |= columns[i].nullable;
     }
     return check_required(schema, is_given, status);
+}
+
+ny_code ny_row_layout_retype(const ny_row_layout *layout, const ny_schema *schema, ny_batch *batch, ny_arena *arena,
+                             ny_status *status) {
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; code == NY_OK && i < layout->column_count; i++) {
+        const ny_row_column *sent = &layout->columns[i];
+        const ny_batch_column *given = sent->generations_behind ? ny_batch_find(batch, sent->id) : NULL;
+        if (!given) continue;
+        const ny_column *column = &schema->columns[ny_schema_find_id(schema, sent->id)];
+        code = ny_retype_given(column, column->generation - sent->generations_behind,
+                               &batch->columns[given - batch->columns], arena, status);
+    }
+    return code;
 }

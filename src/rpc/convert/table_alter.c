@@ -2,6 +2,7 @@
  * follow the columns from step to step. */
 #include "catalog/definition.h"
 #include "column/format.h"
+#include "column/retype.h"
 #include "rpc/convert/table_parts.h"
 
 typedef Kudu__Master__AlterTableRequestPB alter_request;
@@ -38,8 +39,19 @@ static ny_code need_column(const alteration *self, const char *name, ny_column *
     return NY_OK;
 }
 
+/* A later step's default is of the new type. */
+static void follow_retype(alteration *self, const ny_alter_step *step) {
+    ny_column *column = find_column(self, step->name);
+    ny_column_shape shape = {step->column.type, step->column.nullable, 0};
+    ny_status ignored;
+    if (!column || step->stage == NY_RETYPE_GUARD || step->stage == NY_RETYPE_CANCEL) return;
+    if (ny_column_has_shape(column, shape) || ny_column_check_change(column, false, shape, &ignored) != NY_OK) return;
+    if (ny_column_change(column, shape, self->arena, &ignored) != NY_OK) return;
+}
+
 /* Steps that the catalog will refuse may be followed in any way that is safe. */
 static ny_code follow(alteration *self, const ny_alter_step *step, ny_status *status) {
+    if (step->kind == NY_RETYPE_COLUMN) follow_retype(self, step);
     if (step->kind == NY_ADD_COLUMN) {
         if (self->columns.count == (size_t)2 * NY_COLUMNS_MAX)
             return ny_fail(status, NY_INVALID_ARGUMENT, "a table may have at most %d columns", NY_COLUMNS_MAX);
@@ -77,8 +89,22 @@ static Kudu__ColumnSchemaDeltaPB *delta_to_wire(const ny_column *from, const ny_
     return delta;
 }
 
+static void retype_to_wire(const ny_alter_step *step, wire_step *wire, ny_arena *arena) {
+    ny_column column = {.name = step->name, .type = step->column.type, .nullable = step->column.nullable};
+    NY_SET_FIELD(wire, type, STEP_TYPE(NYALA_RETYPE));
+    wire->nyala_retype = NEW_PART(arena, nyala_retype);
+    wire->nyala_retype->schema = ny_column_to_wire(&column, false, NY_COLUMN_BARE, arena);
+    NY_SET_FIELD(wire->nyala_retype, stage, step->stage);
+    NY_SET_FIELD(wire->nyala_retype, schema_version, step->schema_version);
+}
+
 static ny_code column_step_to_wire(alteration *self, const ny_alter_step *step, wire_step *wire, uint64_t *features,
                                    ny_status *status) {
+    if (step->kind == NY_RETYPE_COLUMN) {
+        *features |= NY_MASTER_FEATURE(NYALA_RETYPE_COLUMN);
+        retype_to_wire(step, wire, self->arena);
+        return NY_OK;
+    }
     if (step->kind == NY_DROP_COLUMN) {
         NY_SET_FIELD(wire, type, STEP_TYPE(DROP_COLUMN));
         wire->drop_column = NEW_PART(self->arena, drop_column);
@@ -261,6 +287,16 @@ static ny_code read_added_range(alteration *self, const alter_request *request,
     return ny_check_dimension_count(count, self->table->partitioning.hash.dimension_count, status);
 }
 
+static ny_code read_retype(alteration *self, const Kudu__Master__AlterTableRequestPB__NyalaRetype *wire,
+                           ny_alter_step *step, ny_status *status) {
+    if (wire->stage > NY_RETYPE_CANCEL)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "stage %u of a change of type is unknown", wire->stage);
+    *step = (ny_alter_step){.kind = NY_RETYPE_COLUMN, .stage = wire->stage, .schema_version = wire->schema_version};
+    ny_code code = ny_column_from_wire(wire->schema, self->arena, &step->column, status);
+    step->name = step->column.name;
+    return code;
+}
+
 static ny_code read_step(alteration *self, const alter_request *request, const wire_step *wire, ny_alter_step *step,
                          ny_status *status) {
     if (wire->type == STEP_TYPE(ADD_COLUMN) && wire->add_column)
@@ -277,6 +313,8 @@ static ny_code read_step(alteration *self, const alter_request *request, const w
     }
     if (wire->type == STEP_TYPE(ALTER_COLUMN) && wire->alter_column && wire->alter_column->delta)
         return read_delta(self, wire->alter_column->delta, step, status);
+    if (wire->type == STEP_TYPE(NYALA_RETYPE) && wire->nyala_retype)
+        return read_retype(self, wire->nyala_retype, step, status);
     if (wire->type == STEP_TYPE(ADD_RANGE_PARTITION) && wire->add_range_partition)
         return read_added_range(self, request, wire->add_range_partition, step, status);
     if (wire->type == STEP_TYPE(DROP_RANGE_PARTITION) && wire->drop_range_partition) {

@@ -171,8 +171,9 @@ static ny_code check_type_options(const plan *self, ny_status *status) {
         int index = find_given(self, options->types[i].column);
         if (index < 0 || ny_type_equal(self->columns.items[index].type, options->types[i].type)) continue;
         const ny_column *column = &self->columns.items[index];
-        return ny_fail(status, NY_INVALID_ARGUMENT, "column %s exists as %s, and --type cannot change that",
-                       ny_quote_text(column->name).text, ny_type_name(column->type).text);
+        return ny_fail(status, NY_INVALID_ARGUMENT, "column %s exists as %s, and --type cannot change that%s",
+                       ny_quote_text(column->name).text, ny_type_name(column->type).text,
+                       (uint32_t)index < self->key_count ? "" : " without --alter-columns");
     }
     return NY_OK;
 }
@@ -194,6 +195,18 @@ static ny_code refuse_unplanned_columns(const plan *self, const ny_input *input,
     return code;
 }
 
+static ny_code fit_stored_columns(plan *self, ny_status *status) {
+    const ny_import_options *options = self->job->options;
+    ny_code code = NY_OK;
+    for (uint32_t c = self->key_count; code == NY_OK && c < self->columns.count; c++) {
+        const ny_type *given = NULL;
+        for (size_t i = 0; i < options->type_count; i++)
+            if (find_given(self, options->types[i].column) == (int)c) given = &options->types[i].type;
+        code = ny_job_fit_column(self->job, &self->columns.items[c], given, status);
+    }
+    return code;
+}
+
 static ny_code plan_existing_table(plan *self, ny_status *status) {
     const ny_import_job *job = self->job;
     const ny_schema *schema = job->table->schema;
@@ -201,6 +214,7 @@ static ny_code plan_existing_table(plan *self, ny_status *status) {
     self->key_count = schema->key_count;
     NY_ASSERT(self->key_count > 0 && self->columns.count > 0);
     ny_code code = check_key_option(self, status);
+    if (code == NY_OK && job->options->alter_columns) code = fit_stored_columns(self, status);
     if (code == NY_OK) code = check_type_options(self, status);
     if (job->options->add_columns) add_unplanned_columns(self);
     for (size_t i = 0; code == NY_OK && !job->options->add_columns && i < job->input_count; i++)

@@ -2,6 +2,7 @@
  * outgrows memory is split by hash into a spool, the table's rows follow it there, and each piece is joined alone. Rows
  * of one key keep their order throughout. */
 #include "base/hash.h"
+#include "column/retype.h"
 #include "sql/import/changes.h"
 #include "sql/import/key_filter.h"
 #include "sql/import/key_map.h"
@@ -254,6 +255,16 @@ static ny_code take_input(void *context, ny_import_rows *rows, ny_status *status
     return add_input(self->join, rows, status);
 }
 
+/* The table is altered only once the input has proved good, so stored cells are compared as they will read then. */
+static void append_stored(const ny_import_job *job, uint32_t cell, const ny_vector *stored, uint32_t first,
+                          uint32_t count, ny_vector *out) {
+    const ny_column *retyped = ny_job_retyped_column(job, job->cells.items[cell].id);
+    ny_vector range = {.physical = stored->physical};
+    ny_vector_append_range(retyped ? &range : out, stored, first, count);
+    if (retyped) ny_retype_append(retyped, retyped->generation - 1, &range, out);
+    ny_vector_free(&range);
+}
+
 static ny_code add_scanned(join *self, const ny_rows *read, ny_import_rows *scratch, ny_status *status) {
     uint32_t width = self->job->stored_count;
     size_t bytes = 0;
@@ -263,7 +274,7 @@ static ny_code add_scanned(join *self, const ny_rows *read, ny_import_rows *scra
         count = NY_MIN(read->count - first, ny_rows_per_batch(read->count, bytes));
         ny_rows_clear(scratch);
         for (uint32_t cell = 0; cell < width; cell++)
-            ny_vector_append_range(&scratch->vectors[cell], &read->columns[cell], first, count);
+            append_stored(self->job, cell, &read->columns[cell], first, count, &scratch->vectors[cell]);
         ny_rows_complete(scratch, width, count);
         code = add_stored(self, scratch, status);
     }

@@ -4,6 +4,7 @@
 #include "catalog/companion.h"
 #include "catalog/unfinished.h"
 #include "column/format.h"
+#include "column/retype.h"
 #include "runtime/log.h"
 #include "sql/import/changes.h"
 #include "sql/table_name.h"
@@ -175,23 +176,23 @@ static ny_code reopen_table(ny_import_job *job, const char *name, ny_status *sta
     for (uint32_t i = 0; as_planned && i < table->schema->column_count; i++) {
         const ny_column *found = &table->schema->columns[i], *planned = &job->schema->columns[i];
         as_planned = i < first_added ? found->id == planned->id : strcmp(found->name, planned->name) == 0;
+        as_planned &= ny_type_equal(found->type, planned->type);
     }
     ny_table_release(job->table);
     job->table = table;
     return as_planned ? NY_OK : ny_fail(status, NY_ILLEGAL_STATE, "the table was altered during the import");
 }
 
-static ny_code add_columns(ny_import_job *job, ny_status *status) {
-    uint32_t first = job->table->schema->column_count, count = job->schema->column_count - first;
-    if (count == 0) return NY_OK;
-    ny_alter_step *steps = ny_arena_alloc(&job->arena, count * sizeof *steps);
-    for (uint32_t i = 0; i < count; i++) {
-        const ny_column *column = &job->schema->columns[first + i];
-        steps[i] = (ny_alter_step){.kind = NY_ADD_COLUMN, .column = *column};
+static ny_code alter_columns(ny_import_job *job, ny_status *status) {
+    ny_alter_step *steps = ny_arena_alloc(&job->arena, job->schema->column_count * sizeof *steps);
+    uint32_t count = ny_job_list_retypes(job, steps);
+    for (uint32_t i = job->table->schema->column_count; i < job->schema->column_count; i++) {
+        const ny_column *column = &job->schema->columns[i];
+        steps[count++] = (ny_alter_step){.kind = NY_ADD_COLUMN, .column = *column};
         ny_job_note(job, "%s column %s as %s", job->options->dry_run ? "would add" : "added",
                     ny_quote_text(column->name).text, ny_type_name(column->type).text);
     }
-    if (job->options->dry_run) return NY_OK;
+    if (job->options->dry_run || count == 0) return NY_OK;
     ny_code code = ny_client_alter_table(job->client, job->table->name, steps, count, status);
     job->added_columns = code == NY_OK;
     return code == NY_OK ? reopen_table(job, job->table->name, status) : code;
@@ -209,7 +210,7 @@ static ny_code check_then_write(ny_import_job *job, ny_status *status) {
                        "the input has no rows, so --mode sync would delete all %" PRIu64 " rows of the table; pass "
                        "--allow-empty if that is meant",
                        report->deleted);
-    if (code == NY_OK && job->table) code = add_columns(job, status);
+    if (code == NY_OK && job->table) code = alter_columns(job, status);
     if (code == NY_OK && !options->dry_run) code = ny_changes_write(changes, status);
     if (code == NY_OK) ny_changes_note_kept_rows(changes);
     ny_changes_free(changes);
@@ -240,7 +241,9 @@ static ny_code fill_existing_table(ny_import_job *job, ny_status *status) {
         ny_job_note(job, "the table numbers its rows and the input has no " NY_AUTO_INCREMENTING_NAME
                          ", so every row is added as a new one");
     bool is_large = job->input_rows > CHECKED_CELLS_MAX / job->cells.count;
-    bool can_undo = !job->makes_ids && job->schema->column_count == job->table->schema->column_count;
+    bool can_undo = !job->makes_ids && job->schema->column_count == job->table->schema->column_count &&
+                    ny_schema_takes_same_cells(job->schema, job->table->schema);
+    job->has_read_stored_columns = true;
     /* Undoing deletes by key, which would also take out what other clients have written meanwhile. */
     if (ny_client_is_shared(job->client)) can_undo = false;
     /* Under a sequence column those deletes would be remembered, and the mended input would lose to them. */
@@ -322,8 +325,8 @@ static void say_what_was_written(const ny_import_job *job, ny_status *status) {
             ny_put_format(&outcome, " To finish it, run it again%s.",
                           job->options->mode == NY_IMPORT_INSERT ? " with --mode ignore" : "");
     } else {
-        ny_put_text(&outcome,
-                    job->added_columns ? "Columns were added, but no row was changed." : "Nothing was changed.");
+        ny_put_text(&outcome, job->added_columns ? "Columns were added or changed, but no row was changed."
+                                                 : "Nothing was changed.");
     }
     int posix_code = status->posix_code;
     ny_status_set(status, status->code, "%.*s\n%s", CAUSE_BYTES_MAX, status->message, ny_buffer_text(&outcome));
@@ -357,6 +360,7 @@ ny_code ny_import_run(ny_client *client, const ny_import_options *options, ny_im
     ny_engine_on_progress(job.engine, on_engine_progress, &job);
 
     ny_code code = run(&job, status);
+    if (code != NY_OK) ny_job_offer_retype(&job, status);
     if (code == NY_OK) report->as_of_micros = first_micros_showing(&job);
     else say_what_was_written(&job, status);
     report->schema = job.schema;

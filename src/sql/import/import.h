@@ -55,6 +55,7 @@ typedef struct {
     ny_import_names columns;      /* --columns: the names for text files without a header. */
     ny_import_names skip_columns; /* --skip-column */
     bool add_columns;             /* --add-columns */
+    bool alter_columns;           /* --alter-columns: stored columns take the types that the input needs. */
     bool allow_empty;             /* --allow-empty: sync may delete every row. */
     const char *delete_sequence;  /* --delete-sequence: what sync's deletes carry, in place of the stored rows'. */
     bool dry_run;

@@ -27,6 +27,7 @@ void ny_job_note(ny_import_job *job, const char *format, ...) {
 ny_code ny_job_reject_line(ny_import_job *job, const ny_input *input, const ny_text_reject *reject, ny_status *status) {
     const ny_import_options *options = job->options;
     job->report->rejected++;
+    job->last_bad_line = reject->line;
     if (options->max_rejects == 0)
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "%s: %s\nTo import the good rows, pass --max-rejects N or --rejects FILE.", input->name,
@@ -70,6 +71,7 @@ static const char *cell_fault_text(ny_row_fault fault) {
     case NY_ROW_IMMUTABLE: return "the column is immutable and holds another value";
     case NY_ROW_CELL_TOO_LARGE: return "the value is over the limit of 1 MiB";
     case NY_ROW_VALUE_OUT_OF_RANGE: return "the value is outside the column's type";
+    case NY_ROW_MISFITS_GUARD: return "the value does not fit the change of the column that is under way";
     default: return NULL;
     }
 }

@@ -39,9 +39,11 @@ typedef struct {
 
     const char *activity;
     bool is_surveying;
-    bool has_unreadable_keys; /* A rejected line's key is not known. */
-    uint64_t spared_rows;     /* Stored rows whose key is only on a rejected or skipped line. */
-    bool added_columns;
+    bool has_unreadable_keys;     /* A rejected line's key is not known. */
+    uint64_t spared_rows;         /* Stored rows whose key is only on a rejected or skipped line. */
+    bool added_columns;           /* Or changed some. */
+    bool has_read_stored_columns; /* It has begun to read the input in the types of an existing table. */
+    uint64_t last_bad_line;
     ny_write_summary written;
 } ny_import_job;
 
@@ -63,6 +65,15 @@ NY_MUST_USE ny_code ny_job_finish_writer(ny_import_job *job, ny_writer *writer, 
 /* columns.c: settles the schema and the cells, and maps the inputs' columns to them. */
 NY_MUST_USE ny_code ny_job_plan_columns(ny_import_job *job, ny_status *status);
 bool ny_job_skips_column(const ny_import_job *job, const char *name);
+
+/* retype.c: stored columns that the input has outgrown. The first changes a planned column that is not in the key as
+ * the input needs, or to `given_type` unless that is NULL. */
+NY_MUST_USE ny_code ny_job_fit_column(ny_import_job *job, ny_column *column, const ny_type *given_type,
+                                      ny_status *status);
+/* The column as it is planned, if the table's is yet to be changed to that. Else NULL. */
+const ny_column *ny_job_retyped_column(const ny_import_job *job, uint32_t column_id);
+uint32_t ny_job_list_retypes(ny_import_job *job, ny_alter_step *steps); /* Notes them too. */
+void ny_job_offer_retype(ny_import_job *job, ny_status *failure); /* Adds to the message, if a change would help. */
 
 /* sequence.c: what a sequence column changes. The first checks the options against the table and the cells. */
 NY_MUST_USE ny_code ny_job_plan_sequence(ny_import_job *job, ny_status *status);

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "column/format.h"
+#include "column/retype.h"
 #include "sql/statement/definition.h"
 #include "sql/statement/undo.h"
 
@@ -30,23 +31,38 @@ static ny_code plan_added_columns(ny_run *run, step_list *steps) {
 }
 
 static ny_code check_column_change(ny_run *run, const ny_column *column, const ny_column_clause *change) {
-    const char *problem = NULL;
-    if (change->column.type.kind && !ny_type_equal(change->column.type, column->type))
-        problem = ny_run_format(run, "is %s, and a column's type cannot be changed", ny_type_name(column->type).text);
-    else if (column->nullable ? change->says_not_null : change->says_null)
-        problem = column->nullable ? "cannot be made NOT NULL" : "cannot be made nullable";
-    else if (change->says_key) problem = "cannot be given PRIMARY KEY: a table's key never changes";
-    if (problem)
-        return ny_fail(run->status, NY_NOT_SUPPORTED, "column %s %s", ny_quote_text(column->name).text, problem);
+    if (change->says_key)
+        return ny_fail(run->status, NY_NOT_SUPPORTED,
+                       "column %s cannot be given PRIMARY KEY: a table's key never changes",
+                       ny_quote_text(column->name).text);
     const ny_schema *schema = run->table->schema;
     if (!change->column.name || strcasecmp(change->column.name, column->name) == 0) return NY_OK;
     return ny_define_new_name(run, schema->columns, schema->column_count, change->column.name);
+}
+
+/* Leaves *column as its steps will. A default that the statement replaces need not fit the new type. */
+static ny_code plan_retype(ny_run *run, const ny_column_clause *change, bool is_key, ny_column *column,
+                           step_list *steps) {
+    ny_column_shape shape = {change->column.type.kind ? change->column.type : column->type,
+                             change->says_null || (column->nullable && !change->says_not_null), 0};
+    if (ny_column_has_shape(column, shape)) return NY_OK;
+    ny_code code = ny_column_check_change(column, is_key, shape, run->status);
+    if (code != NY_OK) return code;
+    if (column->has_write_default && !ny_span_is_empty(change->default_value)) {
+        column->has_write_default = false;
+        add_step(run, steps, (ny_alter_step){.kind = NY_ALTER_COLUMN, .name = column->name, .column = *column});
+    }
+    code = ny_column_change(column, shape, run->arena, run->status);
+    add_step(run, steps, (ny_alter_step){.kind = NY_RETYPE_COLUMN, .name = column->name, .column = *column});
+    return code;
 }
 
 static ny_code plan_column_change(ny_run *run, const ny_column *old, step_list *steps) {
     const ny_column_clause *change = &run->statement->alter.columns.items[0];
     ny_column column = *old;
     ny_code code = check_column_change(run, old, change);
+    bool is_key = old - run->table->schema->columns < run->table->schema->key_count;
+    if (code == NY_OK) code = plan_retype(run, change, is_key, &column, steps);
     if (code == NY_OK) code = ny_define_default(run, change, &column);
     if (run->statement->alter.drops_default) column.has_write_default = false;
     if (change->column.name) column.name = change->column.name;

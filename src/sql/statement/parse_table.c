@@ -143,15 +143,21 @@ static ny_column_clause *take_altered_column(ny_cursor *cursor, ny_alter_clause 
 
 static void take_column_change(ny_cursor *cursor, ny_alter_clause *alter) {
     ny_column_clause *change = take_altered_column(cursor, alter);
-    if (ny_at(cursor, "TYPE") || ny_at(cursor, "SET DATA TYPE"))
-        ny_refuse(cursor, NY_NOT_SUPPORTED, "a column's type cannot be changed; add a column and fill it by UPDATE");
-    if (ny_at(cursor, "SET NOT NULL") || ny_at(cursor, "DROP NOT NULL"))
-        ny_refuse(cursor, NY_NOT_SUPPORTED, "whether a column may be NULL cannot be changed");
+    if (ny_accept(cursor, "TYPE") || ny_accept(cursor, "SET DATA TYPE")) {
+        change->column.type = ny_take_type(cursor);
+        if (ny_at(cursor, "USING"))
+            ny_refuse(cursor, NY_NOT_SUPPORTED, "USING is not supported; add a column and fill it by UPDATE");
+        ny_take_column_attributes(cursor, change);
+        return;
+    }
+    change->says_not_null = ny_accept(cursor, "SET NOT NULL");
+    change->says_null = !change->says_not_null && ny_accept(cursor, "DROP NOT NULL");
+    if (change->says_not_null || change->says_null) return;
     alter->drops_default = ny_accept(cursor, "DROP DEFAULT");
     if (alter->drops_default) return;
-    if (!ny_accept(cursor, "SET")) ny_expected(cursor, "SET or DROP DEFAULT");
+    if (!ny_accept(cursor, "SET")) ny_expected(cursor, "TYPE, SET, DROP DEFAULT or DROP NOT NULL");
     if (!ny_at_any(cursor, "DEFAULT ENCODING COMPRESSION BLOCK_SIZE COMMENT"))
-        ny_expected(cursor, "DEFAULT, ENCODING, COMPRESSION, BLOCK_SIZE or COMMENT");
+        ny_expected(cursor, "NOT NULL, DEFAULT, ENCODING, COMPRESSION, BLOCK_SIZE or COMMENT");
     ny_take_column_attributes(cursor, change);
 }
 
