@@ -1,7 +1,8 @@
 #include "sql/session.h"
 
 #include "os/lock.h"
-#include "sql/statement/run.h"
+#include "sql/statement/command.h"
+#include "sql/statement/parameters.h"
 
 struct ny_session {
     ny_session_options options;
@@ -93,7 +94,7 @@ static ny_code create_client(ny_session *session, ny_status *status) {
     return code;
 }
 
-static ny_code get_ready(ny_session *session, const ny_statement *statement, ny_status *status) {
+static ny_code get_ready(ny_session *session, const ny_statement *statement, bool only_describes, ny_status *status) {
     effect does = statements[statement->kind].effect;
     if (statement->kind == NY_SQL_TRANSACTION) return NY_OK;
     if (atomic_load(&session->interrupted)) return ny_fail(status, NY_ABORTED, "interrupted");
@@ -102,7 +103,7 @@ static ny_code get_ready(ny_session *session, const ny_statement *statement, ny_
         return ny_fail(status, NY_ILLEGAL_STATE,
                        "a session that reads the past cannot write; to copy old rows, leave out --as-of and read the "
                        "table FOR SYSTEM_TIME AS OF");
-    ny_code code = does == CREATES && !session->options.client ? create_client(session, status) : NY_OK;
+    ny_code code = does == CREATES && !only_describes && !session->options.client ? create_client(session, status) : NY_OK;
     if (code != NY_OK || !session->options.client) return code;
     return ny_namespace_refresh(&session->names, session->options.client, status);
 }
@@ -124,32 +125,46 @@ static void remember(ny_session *session, const ny_run *run) {
     }
 }
 
-static ny_code run_statement(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
+/* Parses the request into `statement`, and readies `run` for it. */
+static ny_code begin_run(ny_session *session, const ny_sql_request *request, ny_statement *statement, ny_run *run) {
     ny_session_end_statement(session);
-    *out = (ny_outcome){0};
-    ny_statement statement;
-    ny_code code = ny_statement_parse(text, session->database, &session->arena, &statement, status);
-    if (code == NY_OK) code = get_ready(session, &statement, status);
+    ny_engine_set_fault(session->engine, NY_FAULT_OTHER);
+    ny_code code = ny_statement_parse(request->text, session->database, &session->arena, statement, run->status);
+    if (code == NY_INVALID_ARGUMENT) ny_engine_set_fault(session->engine, NY_FAULT_SYNTAX);
+    if (code == NY_OK) code = get_ready(session, statement, run->only_describes, run->status);
     if (code != NY_OK) return code;
 
-    ny_run run = {
-        .statement = &statement,
-        .client = session->options.client,
-        .engine = session->engine,
-        .names = &session->names,
-        .transaction = &session->transaction,
-        .snapshot = session->options.as_of,
-        .interrupted = &session->interrupted,
-        .arena = &session->arena,
-        .status = status,
-    };
-    if (!run.snapshot && run.client && statement.kind != NY_SQL_TRANSACTION)
-        run.snapshot = ny_sql_transaction_snapshot(run.transaction, run.client);
-    code = ny_run_resolve_uses(&run);
+    run->statement = statement;
+    run->client = session->options.client;
+    run->engine = session->engine;
+    run->names = &session->names;
+    run->transaction = &session->transaction;
+    run->snapshot = session->options.as_of;
+    run->interrupted = &session->interrupted;
+    run->arena = &session->arena;
+    run->parameters = request->parameters;
+    if (!run->snapshot && run->client && statement->kind != NY_SQL_TRANSACTION)
+        run->snapshot = ny_sql_transaction_snapshot(run->transaction, run->client);
+    if (run->only_describes) run->parameter_types = NY_RUN_ARRAY(run, ny_result_column, statement->parameter_count);
+    run->outcome.command = ny_run_command(run);
+    code = ny_run_check_parameters(run);
+    return code == NY_OK ? ny_run_resolve_uses(run) : code;
+}
+
+static ny_code end_run(ny_session *session, ny_run *run, ny_code code) {
+    ny_table_release(run->table);
+    session->rows = run->outcome.rows;
+    if (code != NY_OK) ny_sql_transaction_fail(&session->transaction);
+    return code;
+}
+
+ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_outcome *out, ny_status *status) {
+    *out = (ny_outcome){0};
+    ny_statement statement;
+    ny_run run = {.status = status, .as_arrow = request->as_arrow};
+    ny_code code = begin_run(session, request, &statement, &run);
     if (code == NY_OK) code = statements[statement.kind].run(&run);
-    ny_table_release(run.table);
-    session->rows = run.outcome.rows;
-    if (code != NY_OK) return code;
+    if (end_run(session, &run, code) != NY_OK) return code;
     remember(session, &run);
     *out = run.outcome;
     out->warnings = run.warnings.items;
@@ -158,9 +173,60 @@ static ny_code run_statement(ny_session *session, ny_sql_text text, ny_outcome *
 }
 
 ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
-    ny_code code = run_statement(session, text, out, status);
-    if (code != NY_OK) ny_sql_transaction_fail(&session->transaction);
-    return code;
+    return ny_session_execute(session, &(ny_sql_request){.text = text}, out, status);
+}
+
+/* Goes through the statements that heed `only_describes`. The others give no rows. */
+static ny_code rehearse(ny_run *run) {
+    ny_statement_kind kind = run->statement->kind;
+    if (kind == NY_SQL_CREATE_TABLE && !ny_span_is_empty(run->statement->create.query)) {
+        ny_buffer sql = {0};
+        ny_result *result = NULL;
+        ny_run_put_span(run, &sql, run->statement->create.query);
+        ny_code code = ny_run_start(run, &sql, &result);
+        ny_result_close(result);
+        return code;
+    }
+    bool writes_rows = statements[kind].run == ny_run_insert || statements[kind].run == ny_run_modify;
+    bool changes_session = kind == NY_SQL_SETTING || kind == NY_SQL_USE || kind == NY_SQL_TRANSACTION;
+    return writes_rows || (statements[kind].effect == READS && !changes_session) ? statements[kind].run(run) : NY_OK;
+}
+
+ny_code ny_session_describe(ny_session *session, const ny_sql_request *request, ny_description *out,
+                            ny_status *status) {
+    *out = (ny_description){0};
+    ny_statement statement;
+    ny_run run = {.status = status, .only_describes = true};
+    ny_code code = begin_run(session, request, &statement, &run);
+    if (code == NY_OK) code = rehearse(&run);
+    if (end_run(session, &run, code) != NY_OK) return code;
+    for (uint32_t number = 1; number <= statement.parameter_count; number++)
+        ny_run_expect_type(&run, number, (ny_type){.kind = NY_STRING});
+    *out = (ny_description){.command = run.outcome.command,
+                            .has_rows = session->rows != NULL,
+                            .columns = session->rows ? ny_result_columns(session->rows) : NULL,
+                            .column_count = session->rows ? ny_result_column_count(session->rows) : 0,
+                            .parameters = run.parameter_types,
+                            .parameter_count = statement.parameter_count};
+    return NY_OK;
+}
+
+ny_code ny_sql_count_parameters(ny_sql_text text, uint32_t *count, ny_status *status) {
+    ny_arena arena = {0};
+    ny_statement statement = {0};
+    ny_cursor cursor = ny_cursor_start(text, NY_DEFAULT_DATABASE, &arena, status);
+    ny_find_parameters(&cursor, &statement);
+    ny_arena_free(&arena);
+    *count = cursor.failed ? 0 : statement.parameter_count;
+    return cursor.failed ? status->code : NY_OK;
+}
+
+ny_sql_fault ny_session_fault(const ny_session *session) {
+    return ny_engine_fault(session->engine);
+}
+
+ny_client *ny_session_client(const ny_session *session) {
+    return session->options.client;
 }
 
 ny_sql_transaction_state ny_session_transaction_state(const ny_session *session) {

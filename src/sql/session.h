@@ -65,6 +65,7 @@ NY_MUST_USE ny_code ny_sql_count_parameters(ny_sql_text text, uint32_t *count, n
 /* Of the failure that the session or its rows last reported. */
 ny_sql_fault ny_session_fault(const ny_session *session);
 void ny_session_end_statement(ny_session *session); /* Frees its rows, and the snapshot they hold, without waiting. */
+ny_client *ny_session_client(const ny_session *session); /* Good until the next statement. May be NULL. */
 const char *ny_session_database(const ny_session *session);
 ny_sql_transaction_state ny_session_transaction_state(const ny_session *session);
 

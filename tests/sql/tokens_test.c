@@ -7,7 +7,7 @@ static const char *describe(ny_buffer *out, const char *text) {
     out->size = 0;
     for (ny_token token = ny_token_next(sql, 0); token.kind != NY_TOKEN_END;
          token = ny_token_next(sql, token.offset + token.size)) {
-        ny_put_format(out, "%c[", "-wqsnyu"[token.kind]);
+        ny_put_format(out, "%c[", "-wqsnypu"[token.kind]);
         ny_token_put_value(out, sql, token);
         ny_put_u8(out, ']');
     }
@@ -20,7 +20,7 @@ static void text_splits_into_tokens(void **state) {
         {"select a$1,é_2;", "w[select]w[a$1]y[,]w[é_2]y[;]"},
         {"'it''s' \"a\"\"b\" `c d` ''", "s[it's]q[a\"b]q[c d]s[]"},
         {"'a\\' e'a\\'b\\n\\x41\\101\\q'", "s[a\\]s[a'b\nAAq]"},
-        {"$$a;'b$$ $x$ $$ $x$ $1", "s[a;'b]s[ $$ ]y[$]n[1]"},
+        {"$$a;'b$$ $x$ $$ $x$ $1", "s[a;'b]s[ $$ ]p[$1]"},
         {"1 -2.5e-3 .5 1_000 1e t.1", "n[1]y[-]n[2.5e-3]n[.5]n[1_000]n[1]w[e]w[t]n[.1]"},
         {"a<=-1::int<=>b->>c", "w[a]y[<=]y[-]n[1]y[::]w[int]y[<=>]w[b]y[->>]w[c]"},
         {"a -- ';\nb /* ' /* ; */ */ c --", "w[a]w[b]w[c]"},

@@ -32,6 +32,17 @@ void ny_engine_on_progress(ny_engine *engine, ny_progress_handler *handler, void
  * VIEW or MACRO); what they make lasts as long as the engine. */
 NY_MUST_USE ny_code ny_engine_query(ny_engine *engine, const char *sql, ny_timestamp snapshot, ny_result **out,
                                     ny_status *status);
+typedef struct {
+    const char *sql;
+    ny_timestamp snapshot;
+    ny_parameters parameters; /* For `$1` and so on. Those that it does not use are ignored. */
+    bool as_arrow;
+} ny_engine_request;
+NY_MUST_USE ny_code ny_engine_start(ny_engine *engine, const ny_engine_request *request, ny_result **out,
+                                    ny_status *status); /* The same, for any request. */
+/* Gives the statement's columns and the types of its parameters, but no rows. Parameters may be missing. */
+NY_MUST_USE ny_code ny_engine_describe(ny_engine *engine, const ny_engine_request *request, ny_result **out,
+                                       ny_status *status);
 /* Runs one statement to its end and drops its rows. */
 NY_MUST_USE ny_code ny_engine_execute(ny_engine *engine, const char *sql, ny_timestamp snapshot, ny_status *status);
 /* Appends a table expression, without an alias, that reads a table (by its stored name) at a snapshot of its own. */
@@ -50,6 +61,8 @@ typedef enum {
     NY_FAULT_DIVISION,
     NY_FAULT_MEMORY,
 } ny_sql_fault;
+ny_sql_fault ny_engine_fault(const ny_engine *engine);           /* Of the last failure. */
+void ny_engine_set_fault(ny_engine *engine, ny_sql_fault fault); /* For a failure that was the caller's. */
 
 /* How a column's text is to be shown. */
 typedef enum {
@@ -81,6 +94,8 @@ typedef enum {
 
 uint32_t ny_result_column_count(const ny_result *result);
 const ny_result_column *ny_result_columns(const ny_result *result); /* Borrowed until the result is closed. */
+/* Of a description: the type of `$number`, or NULL if the statement has no such parameter. */
+const ny_result_column *ny_result_parameter(const ny_result *result, uint32_t number);
 bool ny_result_has_rows(const ny_result *result); /* False for SET, CREATE and the like: there is nothing to show. */
 /* The next rows, in the query's order (a file's order for a plain read of it), borrowed until the next call. A count of
  * 0 is the end. The vectors are fit for a write batch: no dictionaries, and NULL cells are zero or empty. */

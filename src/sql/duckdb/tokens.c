@@ -127,6 +127,7 @@ ny_token ny_token_next(ny_slice sql, size_t offset) {
     if ((first | 0x20) == 'e' && second == '\'')
         return token_until(sql, NY_TOKEN_STRING, at, quote_end(sql, at + 1, true));
     if (tag_size) return token_until(sql, NY_TOKEN_STRING, at, dollar_quote_end(sql, at, tag_size));
+    if (first == '$' && is_digit(second)) return token_until(sql, NY_TOKEN_PARAMETER, at, digits_end(sql, at + 1));
     if (is_digit(first) || (first == '.' && is_digit(second)))
         return token_until(sql, NY_TOKEN_NUMBER, at, number_end(sql, at));
     if (starts_word(first)) return token_until(sql, NY_TOKEN_WORD, at, word_end(sql, at));
@@ -136,6 +137,15 @@ ny_token ny_token_next(ny_slice sql, size_t offset) {
 bool ny_token_is(ny_slice sql, ny_token token, const char *text) {
     return (token.kind == NY_TOKEN_WORD || token.kind == NY_TOKEN_SYMBOL) && token.size == strlen(text) &&
            strncasecmp((const char *)sql.data + token.offset, text, token.size) == 0;
+}
+
+uint32_t ny_token_parameter_number(ny_slice sql, ny_token token) {
+    uint64_t number = 0;
+    for (size_t at = 1; token.kind == NY_TOKEN_PARAMETER && at < token.size; at++) {
+        uint8_t digit = sql.data[token.offset + at];
+        if (is_digit(digit)) number = NY_MIN(number * 10 + digit - '0', UINT32_MAX);
+    }
+    return (uint32_t)number;
 }
 
 static unsigned digit_value(uint8_t byte) {

@@ -10,6 +10,7 @@ typedef enum {
     NY_TOKEN_STRING,      /* 'text', E'text' or $tag$text$tag$. */
     NY_TOKEN_NUMBER,      /* Without a sign. */
     NY_TOKEN_SYMBOL,      /* One character, or one of <= >= <> != == :: := => -> ->> || <=>. */
+    NY_TOKEN_PARAMETER,   /* $1. A ? is a symbol. */
     NY_TOKEN_UNFINISHED,  /* A quote or comment that is still open at the end of the text. */
 } ny_token_kind;
 
@@ -22,6 +23,8 @@ typedef struct {
 ny_token ny_token_next(ny_slice sql, size_t offset);
 /* Whether the token is this word, in any case, or this symbol. */
 bool ny_token_is(ny_slice sql, ny_token token, const char *text);
+/* Of $1 and the like; 0 for any other token, and UINT32_MAX if it is larger. */
+uint32_t ny_token_parameter_number(ny_slice sql, ny_token token);
 /* Appends what the token stands for: a name or string without its quotes and escapes, anything else as written. */
 void ny_token_put_value(ny_buffer *out, ny_slice sql, ny_token token);
 

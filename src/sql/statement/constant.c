@@ -3,6 +3,7 @@
 #include "column/format.h"
 #include "column/utf8.h"
 #include "sql/statement/convert.h"
+#include "sql/statement/parameters.h"
 
 /* Each is a column of one row, so that each keeps its own type. Planning gets slow beyond this many. */
 enum { EXPRESSIONS_PER_QUERY = 256 };
@@ -11,6 +12,7 @@ static const ny_column time_column = {.type.kind = NY_UNIXTIME_MICROS};
 
 static ny_code locate(ny_run *run, ny_constant constant, ny_code code) {
     if (code == NY_OK) return NY_OK;
+    ny_engine_set_fault(run->engine, NY_FAULT_CONVERSION);
     if (constant.column == &time_column) ny_status_prefix(run->status, "FOR SYSTEM_TIME AS OF");
     else ny_status_prefix(run->status, "value for %s", ny_quote_text(constant.column->name).text);
     ny_status_locate(run->status, run->statement->start.source, constant.span.start);
@@ -41,6 +43,8 @@ static ny_code read_number(ny_run *run, const ny_cursor *at, bool negative, ny_t
 }
 
 ny_code ny_literal_read(ny_run *run, ny_constant constant, bool no_names, ny_arena *arena, bool *is_literal) {
+    uint32_t number = ny_statement_parameter_at(run->statement, constant.span);
+    if (number) return locate(run, constant, ny_parameter_read(run, number, constant, arena, is_literal));
     ny_type type = constant.column->type;
     ny_cursor at = ny_cursor_within(&run->statement->start, constant.span);
     bool negative = ny_accept(&at, "-");
@@ -95,7 +99,7 @@ static ny_code evaluate_together(ny_run *run, const ny_constant *constants, uint
     }
     ny_result *result = NULL;
     ny_code code = ny_run_start(run, &sql, &result);
-    if (code == NY_OK) code = read_results(run, result, constants, count, arena);
+    if (code == NY_OK && !run->only_describes) code = read_results(run, result, constants, count, arena);
     ny_result_close(result);
     return code;
 }

@@ -136,7 +136,7 @@ static ny_code read_row(insertion *insert, ny_cursor *cursor, row_block *block) 
 static ny_code add_block(insertion *insert, row_block *block) {
     ny_code code =
         ny_constants_evaluate(insert->run, block->expressions.items, (uint32_t)block->expressions.count, &block->arena);
-    for (size_t row = 0; code == NY_OK && row < block->row_count; row++)
+    for (size_t row = 0; code == NY_OK && !insert->run->only_describes && row < block->row_count; row++)
         code = ny_sink_add_row(insert->sink, block->values + row * insert->input_count);
     block->row_count = 0;
     block->expressions.count = 0;
@@ -192,7 +192,7 @@ ny_code ny_run_insert(ny_run *run) {
     insert.sink = ny_sink_open(run, insert.schema, op, insert.columns, insert.column_count);
     code = ny_span_is_empty(run->statement->write.rows) ? add_query(&insert) : add_values(&insert);
     if (code == NY_OK) code = ny_sink_end_input(insert.sink);
-    if (code == NY_OK) code = ny_sink_write(insert.sink, run->table);
+    if (code == NY_OK && !run->only_describes) code = ny_sink_write(insert.sink, run->table);
     ny_sink_close(insert.sink);
     return code;
 }

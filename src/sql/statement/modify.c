@@ -112,7 +112,7 @@ ny_code ny_run_modify(ny_run *run) {
     ny_op op = run->statement->kind == NY_SQL_UPDATE ? NY_OP_UPDATE : deletion;
     ny_sink *sink = ny_sink_open(run, run->table->schema, op, columns, column_count);
     code = collect_rows(run, columns, sink);
-    if (code == NY_OK) code = ny_sink_write(sink, run->table);
+    if (code == NY_OK && !run->only_describes) code = ny_sink_write(sink, run->table);
     ny_sink_close(sink);
     return code;
 }

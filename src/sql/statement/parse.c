@@ -1,6 +1,7 @@
 /* Tells the statements apart, parses the short ones, and keeps from DuckDB what would only seem to work there. */
 #include "column/utf8.h"
 #include "sql/statement/grammar.h"
+#include "sql/statement/parameters.h"
 
 #define ONE_DIRECTORY "a session works on one directory; read files with read_csv, read_parquet or read_json"
 
@@ -302,6 +303,8 @@ ny_code ny_statement_parse(ny_sql_text source, const char *database, ny_arena *a
     out->text = ny_span_since(&cursor, out->start.token.offset);
 
     cursor = out->start;
+    ny_find_parameters(&cursor, out);
+    if (!cursor.failed) cursor = out->start;
     parse_any(&cursor, out);
     expect_last(&cursor);
     return cursor.failed ? status->code : NY_OK;

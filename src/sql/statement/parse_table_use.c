@@ -23,8 +23,8 @@ static void skip_time_term(ny_cursor *cursor) {
     } else if (ny_at_any(cursor, "TIMESTAMP TIMESTAMPTZ DATETIME DATE")) {
         skip_time_type(cursor);
         if (!accept_kind(cursor, NY_TOKEN_STRING)) ny_expected(cursor, "a time in quotes");
-    } else if (!accept_kind(cursor, NY_TOKEN_STRING) &&
-               !ny_accept_any(cursor, "CURRENT_TIMESTAMP CURRENT_DATE LOCALTIMESTAMP")) {
+    } else if (!accept_kind(cursor, NY_TOKEN_STRING) && !accept_kind(cursor, NY_TOKEN_PARAMETER) &&
+               !ny_accept_any(cursor, "? CURRENT_TIMESTAMP CURRENT_DATE LOCALTIMESTAMP")) {
         ny_cursor ahead = *cursor;
         accept_kind(&ahead, NY_TOKEN_WORD);
         if (ny_at(&ahead, "(")) *cursor = ahead;

@@ -1,11 +1,11 @@
 /* What DuckDB runs: the user's text, with a scan in place of each table that is read at a time of its own. */
 #include "sql/as_of.h"
-#include "sql/statement/constant.h"
+#include "sql/statement/parameters.h"
 
 static ny_code evaluate_time(ny_run *run, ny_span time, ny_timestamp *snapshot) {
     ny_value value;
     ny_code code = ny_time_evaluate(run, time, &value);
-    if (code != NY_OK) return code;
+    if (code != NY_OK || run->only_describes) return code;
     if (value.is_null) return ny_fail(run->status, NY_INVALID_ARGUMENT, "the time of FOR SYSTEM_TIME AS OF is NULL");
     *snapshot = ny_as_of_micros((int64_t)value.integer);
     return NY_OK;
@@ -13,7 +13,7 @@ static ny_code evaluate_time(ny_run *run, ny_span time, ny_timestamp *snapshot) 
 
 static ny_code put_past_use(ny_run *run, ny_buffer *sql, const ny_table_use *use) {
     const ny_named_table *table;
-    ny_timestamp snapshot = 0;
+    ny_timestamp snapshot = run->snapshot;
     ny_code code = ny_table_name_find(run->names, use->name, &table, run->status);
     if (code == NY_OK) code = evaluate_time(run, use->time, &snapshot);
     if (code != NY_OK) return code;
@@ -48,13 +48,16 @@ ny_code ny_run_resolve_uses(ny_run *run) {
     return code;
 }
 
-/* DEFAULT is a reserved word in DuckDB, so `default.t` needs quotes there. */
-static void put_quoting_default(const ny_run *run, ny_buffer *sql, ny_span span) {
+/* DEFAULT is a reserved word in DuckDB, so `default.t` needs quotes there. And a `?` needs its number, since the
+ * engine may get only part of the statement. */
+static void put_respelled(const ny_run *run, ny_buffer *sql, ny_span span) {
     const uint8_t *text = run->statement->start.source.bytes.data;
     for (ny_cursor at = ny_cursor_within(&run->statement->start, span); !ny_at_end(&at); ny_cursor_advance(&at)) {
-        if (!ny_at(&at, NY_DEFAULT_DATABASE " .")) continue;
+        bool is_place = run->statement->places.count && ny_at(&at, "?");
+        if (!is_place && !ny_at(&at, NY_DEFAULT_DATABASE " .")) continue;
         ny_put_bytes(sql, text + span.start, at.token.offset - span.start);
-        ny_sql_put_name(sql, NY_DEFAULT_DATABASE);
+        if (is_place) ny_put_format(sql, " $%u ", ny_statement_place_from(run->statement, at.token.offset)->number);
+        else ny_sql_put_name(sql, NY_DEFAULT_DATABASE);
         span.start = at.token.offset + at.token.size;
     }
     ny_put_bytes(sql, text + span.start, span.end - span.start);
@@ -64,11 +67,11 @@ void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span) {
     for (uint32_t i = 0; i < run->statement->uses.count; i++) {
         ny_span use = run->statement->uses.items[i].span;
         if (use.start < span.start || use.end > span.end) continue;
-        put_quoting_default(run, sql, (ny_span){span.start, use.start});
+        put_respelled(run, sql, (ny_span){span.start, use.start});
         ny_put_text(sql, run->use_sql[i]);
         span.start = use.end;
     }
-    put_quoting_default(run, sql, span);
+    put_respelled(run, sql, span);
 }
 
 void ny_run_put_with(const ny_run *run, ny_buffer *sql) {
@@ -77,27 +80,34 @@ void ny_run_put_with(const ny_run *run, ny_buffer *sql) {
     ny_put_text(sql, " ");
 }
 
-ny_code ny_run_start(ny_run *run, ny_buffer *sql, ny_result **out) {
-    ny_code code = ny_engine_query(run->engine, ny_buffer_text(sql), run->snapshot, out, run->status);
+static ny_code start(ny_run *run, ny_buffer *sql, bool as_arrow, ny_result **out) {
+    ny_engine_request request = {ny_buffer_text(sql), run->snapshot, run->parameters, as_arrow};
+    ny_code code = (run->only_describes ? ny_engine_describe : ny_engine_start)(run->engine, &request, out, run->status);
     ny_buffer_free(sql);
+    if (code == NY_OK && run->only_describes) ny_run_expect_types_of(run, *out);
     return code;
+}
+
+ny_code ny_run_start(ny_run *run, ny_buffer *sql, ny_result **out) {
+    return start(run, sql, false, out);
+}
+
+ny_code ny_run_start_outcome(ny_run *run, ny_buffer *sql) {
+    return start(run, sql, run->as_arrow, &run->outcome.rows);
 }
 
 ny_code ny_run_query(ny_run *run) {
     ny_buffer sql = {0};
     ny_run_put_span(run, &sql, run->statement->text);
-    ny_result *result = NULL;
-    ny_code code = ny_run_start(run, &sql, &result);
+    ny_code code = ny_run_start_outcome(run, &sql);
     if (code != NY_OK) return code;
-    if (ny_result_has_rows(result)) {
-        run->outcome.rows = result;
+    if (ny_result_has_rows(run->outcome.rows)) {
         run->outcome.rows_are_text = run->statement->kind == NY_SQL_EXPLAIN;
-        return NY_OK;
+    } else { /* It has run to its end. */
+        ny_result_close(run->outcome.rows);
+        run->outcome.rows = NULL;
     }
-    ny_rows rows = {.count = 1};
-    while (code == NY_OK && rows.count) code = ny_result_next(result, NY_FETCH_TEXT, &rows, run->status);
-    ny_result_close(result);
-    return code;
+    return NY_OK;
 }
 
 ny_code ny_run_setting(ny_run *run) {

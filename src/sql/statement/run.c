@@ -53,6 +53,7 @@ ny_code ny_run_find_database(ny_run *run, const char *database) {
 ny_code ny_run_open_table(ny_run *run, ny_table_name name) {
     const ny_named_table *found;
     ny_code code = ny_table_name_find(run->names, name, &found, run->status);
+    if (code == NY_NOT_FOUND) ny_engine_set_fault(run->engine, NY_FAULT_NO_TABLE);
     if (code != NY_OK) return code;
     code = ny_client_open_table(run->client, found->stored_name, &run->table, run->status);
     if (code != NY_OK && found->external_note) ny_status_prefix(run->status, "external table %s", found->name);
@@ -69,6 +70,7 @@ ny_code ny_run_find_column(ny_run *run, const ny_column *columns, uint32_t colum
     int found = ny_column_name_find(columns, column_count, name);
     *index = (uint32_t)NY_MAX(found, 0);
     if (found >= 0) return NY_OK;
+    ny_engine_set_fault(run->engine, NY_FAULT_NO_COLUMN);
     ny_buffer list = {0};
     for (uint32_t i = 0; i < NY_MIN(column_count, COLUMNS_LISTED_MAX); i++)
         ny_put_format(&list, "%s%s", i ? ", " : "", columns[i].name);

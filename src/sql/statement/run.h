@@ -14,6 +14,10 @@ typedef struct {
     const atomic_bool *interrupted;
     ny_arena *arena; /* Lasts as long as the outcome. */
     ny_status *status;
+    ny_parameters parameters;
+    bool as_arrow;
+    bool only_describes;               /* Queries are then bound but give no rows, and nothing is changed. */
+    ny_result_column *parameter_types; /* What a description has found so far; `type_name` is NULL until then. */
 
     const char **use_sql;  /* What stands in for each of the statement's uses. */
     const ny_table *table; /* Released by the session. */
@@ -45,6 +49,7 @@ void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span);
 void ny_run_put_with(const ny_run *run, ny_buffer *sql); /* The statement's WITH clause, if it has one. */
 /* Starts `sql` at the statement's snapshot, and frees the buffer. */
 NY_MUST_USE ny_code ny_run_start(ny_run *run, ny_buffer *sql, ny_result **out);
+NY_MUST_USE ny_code ny_run_start_outcome(ny_run *run, ny_buffer *sql); /* The same, for the rows that the user gets. */
 
 NY_MUST_USE ny_code ny_run_nothing(ny_run *run);
 NY_MUST_USE ny_code ny_run_query(ny_run *run);

@@ -53,7 +53,7 @@ static ny_code show(ny_run *run, listing *list) {
         ny_sql_put_name(&sql, list->columns[i]);
     }
     ny_put_text(&sql, empty ? ") LIMIT 0" : ")");
-    return ny_run_start(run, &sql, &run->outcome.rows);
+    return ny_run_start_outcome(run, &sql);
 }
 
 static void describe_column(listing *list, const ny_schema *schema, uint32_t index) {
@@ -82,7 +82,7 @@ static ny_code describe_view(ny_run *run, ny_code table_code) {
     ny_buffer sql = {0};
     ny_put_text(&sql, "DESCRIBE temp.main.");
     ny_sql_put_name(&sql, run->statement->name.table);
-    if (ny_run_start(run, &sql, &run->outcome.rows) == NY_OK) return NY_OK;
+    if (ny_run_start_outcome(run, &sql) == NY_OK) return NY_OK;
     *run->status = table_status;
     return table_code;
 }

@@ -134,6 +134,7 @@ static ny_code add_rows(ny_sink *sink, const ny_result_column *types, ny_rows ro
         ny_code code = ny_convert_cells(types[input].type, &rows.columns[input], first, count, column->type, cells,
                                         sink->run->status);
         if (code != NY_OK) {
+            ny_engine_set_fault(sink->run->engine, NY_FAULT_CONVERSION);
             ny_status_prefix(sink->run->status, "row %" PRIu64 ", value for %s",
                              ny_spool_row_count(sink->spool) + cells->count + 1, ny_quote_text(column->name).text);
             return code;
@@ -243,6 +244,8 @@ ny_code ny_sink_write(ny_sink *sink, const ny_table *table) {
         return code;
     }
     run->outcome.summary = summarize(sink, &done);
+    run->outcome.counts_rows = true;
+    run->outcome.changed_rows = done.counts.inserted + done.counts.updated + done.counts.deleted;
     for (ny_row_fault fault = NY_ROW_ALREADY_PRESENT; fault < NY_ROW_FAULT_END; fault++)
         if (sink->skipped[fault].count) explain_skipped(sink, fault);
     return NY_OK;

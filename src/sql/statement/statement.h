@@ -81,6 +81,12 @@ typedef struct {
     bool target_in_from; /* Then it is among the statement's uses. */
 } ny_write_clause;
 
+/* Where `$1` or `?` stands. */
+typedef struct {
+    ny_span span;
+    uint32_t number; /* From 1. */
+} ny_parameter_place;
+
 typedef enum {
     NY_SQL_NOTHING, /* Empty, or accepted only so that Impala's scripts run. */
     NY_SQL_QUERY,   /* DuckDB runs `text`. */
@@ -124,6 +130,8 @@ typedef struct {
     ny_write_clause write;
     ny_transaction_clause transaction;
     NY_LIST(ny_table_use) uses; /* Those read in the past, and the one to change, in the order of the text. */
+    NY_LIST(ny_parameter_place) places; /* In the order of the text. */
+    uint32_t parameter_count;           /* The highest of their numbers. */
 } ny_statement;
 
 /* *out borrows the text and `database`, and lives in `arena`. */
