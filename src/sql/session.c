@@ -103,7 +103,8 @@ static ny_code get_ready(ny_session *session, const ny_statement *statement, boo
         return ny_fail(status, NY_ILLEGAL_STATE,
                        "a session that reads the past cannot write; to copy old rows, leave out --as-of and read the "
                        "table FOR SYSTEM_TIME AS OF");
-    ny_code code = does == CREATES && !only_describes && !session->options.client ? create_client(session, status) : NY_OK;
+    ny_code code =
+        does == CREATES && !only_describes && !session->options.client ? create_client(session, status) : NY_OK;
     if (code != NY_OK || !session->options.client) return code;
     return ny_namespace_refresh(&session->names, session->options.client, status);
 }

@@ -1,13 +1,19 @@
 /* Parameters, descriptions, outcomes and Arrow results of a session. */
 #include "sql/session.h"
 
-#include "duckdb/common/arrow/arrow.hpp"
+#include "../../include/nyala.h"
 #include "sql/engine_fixture.h"
 
-#define INTEGER(number) {.kind = NY_PARAMETER_TYPED, .type.kind = NY_INT64, .value.integer = (number)}
-#define TEXT(text) {.value.bytes = {(const uint8_t *)(text), sizeof(text) - 1}}
-#define CAST(text, name) {.value.bytes = {(const uint8_t *)(text), sizeof(text) - 1}, .cast_to = (name)}
-#define NOTHING {.value.is_null = true}
+#define INTEGER(number)                                                                                                \
+    { .kind = NY_PARAMETER_TYPED, .type.kind = NY_INT64, .value.integer = (number) }
+#define TEXT(text)                                                                                                     \
+    {                                                                                                                  \
+        .value.bytes = {(const uint8_t *)(text), sizeof(text) - 1 }                                                    \
+    }
+#define CAST(text, name)                                                                                               \
+    { .value.bytes = {(const uint8_t *)(text), sizeof(text) - 1}, .cast_to = (name) }
+#define NOTHING                                                                                                        \
+    { .value.is_null = true }
 #define GIVEN(...) ((ny_parameters){(ny_parameter[]){__VA_ARGS__}, NY_COUNT(((ny_parameter[]){__VA_ARGS__}))})
 #define NONE ((ny_parameters){0})
 
@@ -65,7 +71,8 @@ static const char *describe(const char *sql, ny_parameters parameters) {
 static int set_up(void **state) {
     engine_fixture_open(state);
     session = ny_session_open(&(ny_session_options){.client = ((engine_fixture *)*state)->client});
-    assert_string_equal(run("CREATE TABLE t (id BIGINT PRIMARY KEY, s STRING, d DECIMAL(6,2), at TIMESTAMP)", NONE), "");
+    assert_string_equal(run("CREATE TABLE t (id BIGINT PRIMARY KEY, s STRING, d DECIMAL(6,2), ts TIMESTAMP)", NONE),
+                        "");
     assert_string_equal(run("INSERT INTO t (id, s, d) VALUES (1, 'a', 1.5), (2, 'b', 2.5)", NONE), "");
     return 0;
 }
@@ -93,22 +100,23 @@ static void queries_take_parameters(void **state) {
     ny_parameter epoch = {.kind = NY_PARAMETER_TYPED, .type.kind = NY_UNIXTIME_MICROS, .cast_to = "TIMESTAMPTZ"};
     assert_string_equal(run("SET TimeZone = 'Asia/Tokyo'", NONE), "");
     assert_string_equal(run("SELECT ?", GIVEN(epoch)), "1970-01-01 09:00:00+09;");
-    assert_string_equal(run("SELECT count(*) FROM t FOR SYSTEM_TIME AS OF now() - INTERVAL (?) SECONDS", GIVEN(INTEGER(0))), "2;");
+    assert_string_equal(
+        run("SELECT count(*) FROM t FOR SYSTEM_TIME AS OF now() - INTERVAL (?) SECONDS", GIVEN(INTEGER(0))), "2;");
 }
 
 static void writes_take_parameters(void **state) {
     (void)state;
-    assert_string_equal(run("INSERT INTO t VALUES (?, ?, ?, ?), (? + 1, upper(?), NULL, NULL)",
-                            GIVEN(TEXT("3"), TEXT("it's"), INTEGER(7), TEXT("2026-01-02 03:04:05+01"), INTEGER(3),
-                                  TEXT("x"))),
-                        "");
+    assert_string_equal(
+        run("INSERT INTO t VALUES (?, ?, ?, ?), (? + 1, upper(?), NULL, NULL)",
+            GIVEN(TEXT("3"), TEXT("it's"), INTEGER(7), TEXT("2026-01-02 03:04:05+01"), INTEGER(3), TEXT("x"))),
+        "");
     assert_true(outcome.counts_rows && outcome.changed_rows == 2);
     assert_string_equal(outcome.command, "INSERT");
     assert_string_equal(run("FROM t WHERE id > 2 ORDER BY id", NONE), "3|it's|7.00|2026-01-02 02:04:05;4|X|NULL|NULL;");
     assert_string_equal(run("UPDATE t SET s = ?, d = d + ? WHERE id <= ?", GIVEN(NOTHING, INTEGER(1), INTEGER(2))), "");
     assert_int_equal(outcome.changed_rows, 2);
-    assert_string_equal(run("UPSERT INTO t (id, s) SELECT id + $1, $2 FROM t WHERE id = $1", GIVEN(INTEGER(4), TEXT("u"))),
-                        "");
+    assert_string_equal(
+        run("UPSERT INTO t (id, s) SELECT id + $1, $2 FROM t WHERE id = $1", GIVEN(INTEGER(4), TEXT("u"))), "");
     assert_string_equal(run("DELETE FROM t WHERE id IN (?, ?, ?)", GIVEN(INTEGER(3), INTEGER(4), INTEGER(5))), "");
     assert_int_equal(outcome.changed_rows, 2);
     assert_string_equal(run("SELECT id, s, d FROM t ORDER BY id", NONE), "1|NULL|2.50;2|NULL|3.50;8|u|NULL;");
@@ -138,7 +146,7 @@ static void a_description_changes_nothing(void **state) {
     static const struct {
         const char *sql, *description;
     } cases[] = {
-        {"SELECT id, d FROM t WHERE s = ? AND at < ?", "SELECT (VARCHAR TIMESTAMP) id:BIGINT d:DECIMAL(6,2)"},
+        {"SELECT id, d FROM t WHERE s = ? AND ts < ?", "SELECT (VARCHAR TIMESTAMP) id:BIGINT d:DECIMAL(6,2)"},
         {"SELECT $1 AS a, $3::DATE AS b FROM t WHERE id = $4", "SELECT (VARCHAR VARCHAR DATE BIGINT) a:VARCHAR b:DATE"},
         {"SELECT s FROM t FOR SYSTEM_TIME AS OF ? LIMIT ?", "SELECT (TIMESTAMP BIGINT) s:VARCHAR"},
         {"INSERT INTO t VALUES (?, upper(?), ?, ?)", "INSERT (BIGINT VARCHAR DECIMAL(6,2) TIMESTAMP)"},
@@ -153,8 +161,10 @@ static void a_description_changes_nothing(void **state) {
         {"PIVOT (SELECT s, d FROM t) ON s USING count(d)", "SELECT () a:BIGINT b:BIGINT"},
         {"", " ()"},
     };
-    for (size_t i = 0; i < NY_COUNT(cases); i++) assert_string_equal(describe(cases[i].sql, NONE), cases[i].description);
-    assert_string_equal(describe("SELECT ? AS a, ? AS b", GIVEN(INTEGER(0))), "SELECT (BIGINT VARCHAR) a:BIGINT b:VARCHAR");
+    for (size_t i = 0; i < NY_COUNT(cases); i++)
+        assert_string_equal(describe(cases[i].sql, NONE), cases[i].description);
+    assert_string_equal(describe("SELECT ? AS a, ? AS b", GIVEN(INTEGER(0))),
+                        "SELECT (BIGINT VARCHAR) a:BIGINT b:VARCHAR");
     assert_int_equal(ny_session_transaction_state(session), NY_SQL_IDLE);
     assert_string_equal(run("SHOW TABLES", NONE), "t;");
     assert_string_equal(run("SELECT id, d FROM t ORDER BY id", NONE), "1|1.50;2|2.50;");

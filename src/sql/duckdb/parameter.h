@@ -6,7 +6,8 @@
 enum { NY_PARAMETERS_MAX = 65535 };
 
 typedef enum {
-    NY_PARAMETER_UNTYPED, /* Text in `value.bytes` that takes the type which its place needs, as 'text' does; or NULL. */
+    NY_PARAMETER_UNTYPED, /* Text in `value.bytes` that takes the type which its place needs, as 'text' does; or NULL.
+                           */
     NY_PARAMETER_TYPED,   /* `value` is of `type`. */
     NY_PARAMETER_LIST,    /* `items`, none of which is a list. */
 } ny_parameter_kind;

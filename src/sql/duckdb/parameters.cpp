@@ -22,7 +22,8 @@ Value ScalarValue(const ny_parameter &parameter) {
     switch (type.id()) {
     case LogicalTypeId::FLOAT: return Value::FLOAT(value.f32);
     case LogicalTypeId::DOUBLE: return Value::DOUBLE(value.f64);
-    case LogicalTypeId::BLOB: return Value::BLOB(value.bytes.size ? value.bytes.data : const_data_ptr_cast(""), value.bytes.size);
+    case LogicalTypeId::BLOB:
+        return Value::BLOB(value.bytes.size ? value.bytes.data : const_data_ptr_cast(""), value.bytes.size);
     case LogicalTypeId::VARCHAR: return {string(value.bytes.data, value.bytes.data + value.bytes.size)};
     default: return IntegerValue(type, value.integer);
     }
@@ -58,7 +59,8 @@ bool IsKnown(const LogicalType &type) {
 }
 
 /* Binds with the arguments so far, and adds a NULL for each parameter whose type that reveals. Binding stops at one
- * whose place says nothing: if there is no other progress, the first that is left, or all if `gives_up`, become text. */
+ * whose place says nothing: if there is no other progress, the first that is left, or all if `gives_up`, become text.
+ */
 void InferArguments(ny_result &result, const SQLStatement &statement, bool gives_up) {
     Planner planner(*result.engine.context);
     planner.parameter_data = result.arguments;

@@ -82,7 +82,8 @@ void RunToEnd(ny_result &result, QueryResult &handle) {
     handle.ThrowIfError();
     DescribeColumns(result, handle.GetNames(), handle.GetTypes(), handle.GetStatementProperties());
     if (result.is_arrow)
-        while (auto array = handle.Collection<ArrowFormat>().Fetch()) result.kept_arrays.push_back(std::move(array));
+        for (auto &array : handle.Collection<ArrowFormat>())
+            result.kept_arrays.push_back(ArrowFormat::ShareArray(array));
     else
         for (auto &batch : handle.Collection<BatchFormat>()) result.kept.push_back(std::move(batch));
 }
@@ -240,11 +241,13 @@ const ny_result_column *ny_result_parameter(const ny_result *result, uint32_t nu
 }
 
 ny_code ny_result_next(ny_result *result, ny_fetch_form form, ny_rows *rows, ny_status *status) {
-    return NextRows(*result, [=](size_t) { return form; }, rows, status);
+    return NextRows(
+        *result, [=](size_t) { return form; }, rows, status);
 }
 
 ny_code ny_result_next_mixed(ny_result *result, const ny_fetch_form *forms, ny_rows *rows, ny_status *status) {
-    return NextRows(*result, [=](size_t column) { return forms[column]; }, rows, status);
+    return NextRows(
+        *result, [=](size_t column) { return forms[column]; }, rows, status);
 }
 
 ny_code ny_result_arrow_schema(ny_result *result, ArrowSchema *out, ny_status *status) {

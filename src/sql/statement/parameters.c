@@ -115,7 +115,9 @@ ny_code ny_parameter_read(ny_run *run, uint32_t number, ny_constant constant, ny
 void ny_run_expect_type(ny_run *run, uint32_t number, ny_type type) {
     ny_result_column *expected = &run->parameter_types[number - 1];
     if (expected->type_name) return;
-    ny_show_kind show = type.kind == NY_BOOL ? NY_SHOW_BOOLEAN : ny_type_is_number(type) ? NY_SHOW_NUMBER : NY_SHOW_TEXT;
+    ny_show_kind show = type.kind == NY_BOOL      ? NY_SHOW_BOOLEAN
+                        : ny_type_is_number(type) ? NY_SHOW_NUMBER
+                                                  : NY_SHOW_TEXT;
     *expected = (ny_result_column){"", engine_type_name(run, type), type.kind == NY_VARCHAR ? text_type : type,
                                    NY_FIT_EXACT, show};
 }

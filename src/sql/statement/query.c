@@ -82,7 +82,8 @@ void ny_run_put_with(const ny_run *run, ny_buffer *sql) {
 
 static ny_code start(ny_run *run, ny_buffer *sql, bool as_arrow, ny_result **out) {
     ny_engine_request request = {ny_buffer_text(sql), run->snapshot, run->parameters, as_arrow};
-    ny_code code = (run->only_describes ? ny_engine_describe : ny_engine_start)(run->engine, &request, out, run->status);
+    ny_code code =
+        (run->only_describes ? ny_engine_describe : ny_engine_start)(run->engine, &request, out, run->status);
     ny_buffer_free(sql);
     if (code == NY_OK && run->only_describes) ny_run_expect_types_of(run, *out);
     return code;

@@ -129,7 +129,7 @@ typedef struct {
     ny_alter_clause alter;
     ny_write_clause write;
     ny_transaction_clause transaction;
-    NY_LIST(ny_table_use) uses; /* Those read in the past, and the one to change, in the order of the text. */
+    NY_LIST(ny_table_use) uses;         /* Those read in the past, and the one to change, in the order of the text. */
     NY_LIST(ny_parameter_place) places; /* In the order of the text. */
     uint32_t parameter_count;           /* The highest of their numbers. */
 } ny_statement;
