@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/bytes.h"
+#include "base/size.h"
 #include "cli/command.h"
 
 static const ny_option login_options[] = {
@@ -112,30 +113,10 @@ ny_code ny_arguments_choose(const ny_arguments *arguments, const char *option, c
     return NY_INVALID_ARGUMENT;
 }
 
-/* K and KiB are 1,024 bytes and KB is 1,000, as in GNU's tools. 0 for anything else. */
-static double unit_bytes(const char *unit) {
-    static const char prefixes[] = "kmgt";
-    if (!unit[0] || strcasecmp(unit, "b") == 0) return 1;
-    const char *prefix = strchr(prefixes, tolower((unsigned char)unit[0]));
-    bool binary = !unit[1] || strcasecmp(unit + 1, "ib") == 0;
-    if (!prefix || (!binary && strcasecmp(unit + 1, "b") != 0)) return 0;
-    double bytes = 1;
-    for (const char *step = prefixes; step <= prefix; step++) bytes *= binary ? 1024 : 1000;
-    return bytes;
-}
-
 ny_code ny_arguments_size(const ny_arguments *arguments, const char *option, size_t *bytes, ny_status *status) {
     const char *value = ny_arguments_get(arguments, option);
-    if (!value) return NY_OK;
-    char *unit;
-    double size = strtod(value, &unit);
-    bool plain_number = unit == value + strspn(value, "0123456789.");
-    size *= unit_bytes(unit + strspn(unit, " "));
-    if (!plain_number || !(size >= 1 && size < 0x1p62))
-        return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be a size such as 512MiB or 4GiB, not '%s'", option,
-                       value);
-    *bytes = (size_t)size;
-    return NY_OK;
+    if (!value || ny_size_parse(value, bytes)) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "--%s must be a size such as 512MiB or 4GiB, not '%s'", option, value);
 }
 
 ny_code ny_arguments_number(const ny_arguments *arguments, const char *option, unsigned least, unsigned most,

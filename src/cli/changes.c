@@ -12,7 +12,6 @@
 #include "sql/table_name.h"
 
 enum { WRITE_BYTES = 64 << 10, SAVE_GAP_MICROS = 1000 * 1000 };
-enum { POSITION_DIGITS_MIN = 18 }; /* Since 1970-10; a shorter number is more likely a time in some other unit. */
 
 typedef enum { FROM_EARLIEST, FROM_NOW, FROM_CURSOR } origin;
 
@@ -32,12 +31,7 @@ typedef struct {
 } command;
 
 static ny_code parse_time(const char *option, const char *text, ny_timestamp *out, ny_status *status) {
-    size_t digit_count = strspn(text, "0123456789");
-    if (text[digit_count] == 0 && (digit_count >= POSITION_DIGITS_MIN || strcmp(text, "0") == 0)) {
-        *out = strtoull(text, NULL, 10);
-        if (*out <= NY_TIMESTAMP_MAX) return NY_OK;
-    }
-    if (ny_as_of_parse(text, out, status) == NY_OK) return NY_OK;
+    if (ny_position_parse(text, out, status) == NY_OK) return NY_OK;
     return ny_fail(status, NY_INVALID_ARGUMENT,
                    "--%s %s is neither a time such as 2026-01-31T12:30:00Z nor the ts of a change", option,
                    ny_quote_text(text).text);

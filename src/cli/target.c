@@ -6,8 +6,6 @@
 #include "cli/progress.h"
 #include "sql/import/import.h"
 
-#define MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB)
-
 static void say_why_it_waits(const char *cause) {
     ny_progress_clear(&(ny_progress){.is_shown = isatty(STDERR_FILENO)}); /* A bar is drawn again when it next moves. */
     ny_cli_print_message("note: waiting for the server: ", cause);
@@ -20,12 +18,7 @@ ny_code ny_cli_target_options(const ny_arguments *arguments, ny_client_options *
                                     .ca_file = ny_arguments_get(arguments, "ca-file"),
                                     .kerberos_service = ny_arguments_get(arguments, "kerberos-service"),
                                     .requires_security = ny_arguments_get(arguments, "require-security") != NULL};
-    const char *target = arguments->operands.items[0];
-    if (!target[0])
-        return ny_fail(status, NY_INVALID_ARGUMENT, "the target is empty; give a directory or kudu://host:port");
-    if (strstr(target, "://") && !ny_target_is_server(target))
-        return ny_fail(status, NY_INVALID_ARGUMENT, "%s: unknown kind of target; give a directory or kudu://host:port",
-                       target);
+    if (ny_target_check(arguments->operands.items[0], status) != NY_OK) return status->code;
     ny_code code = ny_arguments_size(arguments, "memory-limit", &out->memory_limit_bytes, status);
     if (code == NY_OK && out->memory_limit_bytes != 0 && out->memory_limit_bytes < NY_MEMORY_LIMIT_MIN_BYTES)
         return ny_fail(status, NY_INVALID_ARGUMENT, "--memory-limit must be at least %zuMiB",

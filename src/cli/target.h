@@ -4,8 +4,6 @@
 #include "cli/command.h"
 #include "client/client.h"
 
-#define NY_MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB)
-
 /* Opens the first operand under --memory-limit; `create` lets it be a missing or empty directory. On failure this
  * prints the error, and *out is NULL. */
 NY_MUST_USE ny_exit ny_cli_open_target(const ny_arguments *arguments, bool create, ny_client **out);

@@ -6,6 +6,15 @@ bool ny_target_is_server(const char *target) {
     return strncmp(target, NY_SERVER_SCHEME, strlen(NY_SERVER_SCHEME)) == 0;
 }
 
+ny_code ny_target_check(const char *target, ny_status *status) {
+    if (!target[0])
+        return ny_fail(status, NY_INVALID_ARGUMENT, "the target is empty; give a directory or kudu://host:port");
+    if (strstr(target, "://") && !ny_target_is_server(target))
+        return ny_fail(status, NY_INVALID_ARGUMENT, "%s: unknown kind of target; give a directory or kudu://host:port",
+                       target);
+    return NY_OK;
+}
+
 static ny_code open_directory(const char *path, const ny_client_options *options, ny_client *client,
                               ny_status *status) {
     ny_os *os = options->os ? options->os : ny_os_real();

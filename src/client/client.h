@@ -29,7 +29,9 @@ typedef struct {
 } ny_client_options;
 
 #define NY_SERVER_SCHEME "kudu://"
+#define NY_MEMORY_LIMIT_MIN_BYTES (128 * NY_MIB) /* That a user may ask for. */
 bool ny_target_is_server(const char *target);
+NY_MUST_USE ny_code ny_target_check(const char *target, ny_status *status); /* Only its form. */
 
 /* `target` is kudu://host:port[,host:port...], which lists some of a cluster's masters, or a directory. This process
  * then holds the directory alone, unless a server does, to which it connects. */

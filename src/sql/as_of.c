@@ -16,3 +16,13 @@ ny_code ny_as_of_parse(const char *text, ny_timestamp *snapshot, ny_status *stat
     *snapshot = ny_as_of_micros((int64_t)time.integer);
     return NY_OK;
 }
+
+ny_code ny_position_parse(const char *text, ny_timestamp *position, ny_status *status) {
+    enum { DIGITS_MIN = 18 }; /* Since 1970-10; a shorter number is more likely a time in some other unit. */
+    size_t digit_count = strspn(text, "0123456789");
+    if (text[digit_count] == 0 && (digit_count >= DIGITS_MIN || strcmp(text, "0") == 0)) {
+        *position = strtoull(text, NULL, 10);
+        if (*position <= NY_TIMESTAMP_MAX) return NY_OK;
+    }
+    return ny_as_of_parse(text, position, status);
+}

@@ -230,6 +230,10 @@ ny_client *ny_session_client(const ny_session *session) {
     return session->options.client;
 }
 
+ny_sql_transaction *ny_session_transaction(ny_session *session) {
+    return &session->transaction;
+}
+
 ny_sql_transaction_state ny_session_transaction_state(const ny_session *session) {
     return session->transaction.state;
 }
@@ -245,10 +249,11 @@ const char *ny_session_database(const ny_session *session) {
 }
 
 void ny_session_interrupt(ny_session *session) {
-    ny_mutex_lock(&session->engine_mutex);
+    bool may_replace_engine = session->options.create_client != NULL;
+    if (may_replace_engine) ny_mutex_lock(&session->engine_mutex);
     atomic_store(&session->interrupted, true);
     ny_engine_interrupt(session->engine);
-    ny_mutex_unlock(&session->engine_mutex);
+    if (may_replace_engine) ny_mutex_unlock(&session->engine_mutex);
 }
 
 void ny_session_clear_interrupt(ny_session *session) {

@@ -67,8 +67,10 @@ ny_sql_fault ny_session_fault(const ny_session *session);
 void ny_session_end_statement(ny_session *session); /* Frees its rows, and the snapshot they hold, without waiting. */
 ny_client *ny_session_client(const ny_session *session); /* Good until the next statement. May be NULL. */
 const char *ny_session_database(const ny_session *session);
+ny_sql_transaction *ny_session_transaction(ny_session *session); /* For work on tables beside its statements. */
 ny_sql_transaction_state ny_session_transaction_state(const ny_session *session);
 
-/* From any thread. The running statement, and every later one until the second call, fails with NY_ABORTED. */
+/* From any thread. The running statement, and every later one until the second call, fails with NY_ABORTED.
+ * Without `create_client`, the first is safe in a signal handler too. */
 void ny_session_interrupt(ny_session *session);
 void ny_session_clear_interrupt(ny_session *session);

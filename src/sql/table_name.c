@@ -28,10 +28,15 @@ static const char *take_part(const char **cursor, ny_arena *arena) {
 }
 
 ny_code ny_table_name_parse(const char *text, ny_arena *arena, ny_table_name *out, ny_status *status) {
+    return ny_table_name_parse_in(text, NY_DEFAULT_DATABASE, arena, out, status);
+}
+
+ny_code ny_table_name_parse_in(const char *text, const char *database, ny_arena *arena, ny_table_name *out,
+                               ny_status *status) {
     static const char stored_prefix[] = "impala::";
     const char *at = text;
     if (strncmp(at, stored_prefix, sizeof stored_prefix - 1) == 0 && strchr(at, '.')) at += sizeof stored_prefix - 1;
-    *out = (ny_table_name){NY_DEFAULT_DATABASE, take_part(&at, arena)};
+    *out = (ny_table_name){database, take_part(&at, arena)};
     if (out->table && *at == '.') {
         at++;
         out->database = out->table;

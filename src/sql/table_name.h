@@ -12,6 +12,9 @@ typedef struct {
 /* Reads a command's TABLE argument: `t` or `db.t`, where a part may be in double quotes or backticks and otherwise is
  * taken as it stands. The texts go into `arena`. */
 NY_MUST_USE ny_code ny_table_name_parse(const char *text, ny_arena *arena, ny_table_name *out, ny_status *status);
+/* The same, where a bare name is of `database`, which is borrowed. */
+NY_MUST_USE ny_code ny_table_name_parse_in(const char *text, const char *database, ny_arena *arena, ny_table_name *out,
+                                           ny_status *status);
 /* Appends the name as a message shows it: without the default database. */
 void ny_table_name_put(ny_buffer *out, ny_table_name name);
 

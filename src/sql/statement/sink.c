@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "column/format.h"
+#include "sql/key_text.h"
 #include "sql/spool.h"
 #include "sql/statement/convert.h"
 
-enum { BATCH_ROWS = 64 << 10, BATCH_BYTES = 2 << 20, KEY_COLUMNS_SHOWN_MAX = 8 };
+enum { BATCH_ROWS = 64 << 10, BATCH_BYTES = 2 << 20 };
 
 typedef struct {
     uint64_t count;
@@ -58,20 +59,10 @@ void ny_sink_close(ny_sink *sink) {
     free(sink);
 }
 
-/* "id = 1", or "(a, b) = (1, 'x')". Empty if the batch has none of the key. */
 static const char *describe_key(ny_sink *sink, const ny_batch *batch, uint32_t row) {
-    ny_buffer names = {0}, values = {0};
-    uint32_t shown = 0;
-    for (uint32_t i = 0; i < NY_MIN(sink->schema->key_count, KEY_COLUMNS_SHOWN_MAX); i++) {
-        const ny_column *column = &sink->schema->columns[i];
-        const ny_batch_column *given = ny_batch_find(batch, column->id);
-        if (!given) continue;
-        const char *comma = shown++ ? ", " : "";
-        ny_put_format(&names, "%s%s", comma, column->name);
-        ny_put_format(&values, "%s%s", comma, ny_quote_value(column->type, ny_vector_get(&given->values, row)).text);
-    }
-    const char *left = ny_run_keep(sink->run, &names), *right = ny_run_keep(sink->run, &values);
-    return shown == 0 ? "" : ny_run_format(sink->run, shown == 1 ? "%s = %s" : "(%s) = (%s)", left, right);
+    ny_buffer text = {0};
+    ny_batch_put_key(&text, batch, sink->schema, row);
+    return ny_run_keep(sink->run, &text);
 }
 
 /* As in Impala, NULL in a NOT NULL column only skips the row. A row that breaks a limit fails the statement. */
