@@ -100,7 +100,7 @@ NYALA_API nyala_code nyala_open(nyala_connection *connection, const char *target
  * connection that never opened. No other call on it may be running, except those of its streams. */
 NYALA_API void nyala_close(nyala_connection *connection);
 
-/* Does not wait its turn, but is not for signal handlers. The running call or get_next, and every later one until
+/* Does not wait its turn, and is safe in a signal handler. The running call or get_next, and every later one until
  * nyala_clear_interrupt, fails with NYALA_INTERRUPTED. */
 NYALA_API void nyala_interrupt(nyala_connection *connection);
 NYALA_API void nyala_clear_interrupt(nyala_connection *connection);
@@ -154,8 +154,9 @@ NYALA_API nyala_code nyala_sql(nyala_connection *connection, const char *sql, co
 
 /* Tables */
 
-/* Makes an empty table with the fields of a struct schema, the key's first. `key` ends with NULL. `clauses` is NULL or
- * the SQL that follows the columns in CREATE TABLE, such as "PARTITION BY HASH (id) PARTITIONS 4". */
+/* Makes an empty table with the fields of a struct schema, the key's first. `key` ends with NULL; with no names, the
+ * table gets an automatic id. `clauses` is NULL or the SQL that follows the columns in CREATE TABLE, such as "PARTITION
+ * BY HASH (id) PARTITIONS 4". */
 NYALA_API nyala_code nyala_create_table(nyala_connection *connection, const char *table,
                                         const struct ArrowSchema *schema, const char *const *key, const char *clauses,
                                         nyala_error *error);
