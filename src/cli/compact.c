@@ -61,8 +61,10 @@ const ny_command ny_compact_command = {
     .operands_min = 1,
     .operands_max = 2,
     .summary = "Rewrite tables into their smallest and fastest form",
-    .description = "Writes recent changes into column files, merges those, and frees history that has expired, for\n"
-                   "one table or all. No query's answer changes. Nyala also does this work in the background.\n",
+    .description =
+        "Writes recent changes into column files, merges those, and frees history that has expired, for\n"
+        "one table or all. No query's answer changes. For all, it also purges the dropped tables whose time\n"
+        "is up. Nyala also does this work in the background.\n",
     .examples = "nyala compact db\n"
                 "nyala compact db flights\n",
     .options = options,

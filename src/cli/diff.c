@@ -9,9 +9,12 @@ typedef struct {
 } command;
 
 static ny_code read_options(const ny_arguments *arguments, command *self, ny_status *status) {
+    static const char *const formats[] = {[NY_DIFF_TEXT] = "text", [NY_DIFF_JSON] = "json", [NY_DIFF_CSV] = "csv"};
+    size_t format = NY_DIFF_TEXT;
     const char *to = arguments->operands.count > 3 ? arguments->operands.items[3] : NULL;
     self->only_counts = ny_arguments_get(arguments, "count") != NULL;
-    ny_code code = ny_diff_format_read(arguments, &self->printer.format, status);
+    ny_code code = ny_arguments_choose(arguments, "format", formats, NY_COUNT(formats), &format, status);
+    self->printer.format = (ny_diff_format)format;
     if (code == NY_OK) code = ny_cli_read_time("FROM", arguments->operands.items[2], &self->from, status);
     return code == NY_OK ? ny_cli_read_time("TO", to, &self->to, status) : code;
 }
@@ -58,7 +61,7 @@ static ny_exit run(const ny_arguments *arguments) {
 }
 
 static const ny_option options[] = {
-    NY_DIFF_FORMAT_OPTION,
+    {.name = "format", .value = "FORMAT", .help = "text (the default), json (an object a line) or csv"},
     {.name = "count", .help = "Print only the counts"},
     NY_MEMORY_LIMIT_OPTION,
 };

@@ -1,18 +1,11 @@
 #include "cli/diff_output.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "cli/changes_output.h"
 #include "cli/printable.h"
 #include "sql/export/records.h"
-
-ny_code ny_diff_format_read(const ny_arguments *arguments, ny_diff_format *out, ny_status *status) {
-    static const char *const formats[] = {[NY_DIFF_TEXT] = "text", [NY_DIFF_JSON] = "json", [NY_DIFF_CSV] = "csv"};
-    size_t format = NY_DIFF_TEXT;
-    ny_code code = ny_arguments_choose(arguments, "format", formats, NY_COUNT(formats), &format, status);
-    *out = (ny_diff_format)format;
-    return code;
-}
 
 /* Text is in SQL's quotes, so that it cannot be taken for NULL or for the next cell. */
 static void put_cell(ny_diff_printer *printer, ny_type type, ny_value value) {

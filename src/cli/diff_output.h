@@ -1,15 +1,10 @@
 /* Net changes on standard output. */
 #pragma once
 
-#include "cli/command.h"
 #include "client/net_changes.h"
 #include "column/format.h"
 
 typedef enum { NY_DIFF_TEXT, NY_DIFF_JSON, NY_DIFF_CSV } ny_diff_format;
-
-#define NY_DIFF_FORMAT_OPTION                                                                                          \
-    { .name = "format", .value = "FORMAT", .help = "text (the default), json (an object a line) or csv" }
-NY_MUST_USE ny_code ny_diff_format_read(const ny_arguments *arguments, ny_diff_format *out, ny_status *status);
 
 /* Start with the first two fields. */
 typedef struct {

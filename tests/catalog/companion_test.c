@@ -1,6 +1,7 @@
-/* Deriving companions, and the rules and the stored form of holds. */
+/* Deriving companions, and the rules and the stored form of holds and tags. */
 #include "catalog/companion.h"
 #include "catalog/tables.h"
+#include "catalog/tags.h"
 #include "column/changes.h"
 
 enum { LATEST = 1000 };
@@ -200,6 +201,63 @@ static void the_limits_are_exact(void **state) {
     assert_int_equal(count_accepted(3, NY_CURSOR_BYTES_MAX + 1), 0);
 }
 
+static uint8_t format_after_round_trip(const ny_table **table) {
+    ny_status status;
+    ny_buffer bytes = {0};
+    ny_table_encode(*table, &bytes);
+    ny_table_release(*table);
+    assert_ok(ny_table_decode(ny_buffer_slice(&bytes), table, &status));
+    uint8_t format = bytes.data[0];
+    ny_buffer_free(&bytes);
+    return format;
+}
+
+static void an_older_tag_raises_the_schema_version_and_only_tags_raise_the_format(void **state) {
+    (void)state;
+    static const struct {
+        const char *key, *value;
+        uint32_t rise;
+        ny_timestamp tagged_from;
+    } steps[] = {{"nyala.tag.m", "50", 1, 50}, {"nyala.tag.z", "60", 0, 50}, {"nyala.tag.m", "50", 0, 50},
+                 {"nyala.tag.a", "40", 1, 40}, {"nyala.tag.a", "", 0, 50},   {"nyala.tag.m", "", 0, 60}};
+    ny_status status;
+    const ny_table *table = make_table_with_everything();
+    set_hold(&table, "c", "1"); /* It may lose to its cap, and so vouches for no tag. */
+    for (size_t i = 0; i < NY_COUNT(steps); i++) {
+        uint32_t version = table->schema->version;
+        assert_ok(try_set(&table, steps[i].key, steps[i].value, &status));
+        assert_int_equal(format_after_round_trip(&table), 6);
+        assert_int_equal(table->schema->version, version + steps[i].rise);
+        assert_int_equal(ny_table_tagged_from(table), steps[i].tagged_from);
+    }
+    assert_ok(try_set(&table, "nyala.tag.z", "", &status));
+    assert_int_equal(format_after_round_trip(&table), 4);
+    ny_table_release(table);
+}
+
+static void bad_tags_are_refused_with_the_reason(void **state) {
+    (void)state;
+    static const char *const cases[][3] = {
+        {"nyala.tag.", "5", "cannot name a tag"},    {"nyala.tag.2026-01-31", "5", "cannot name a tag"},
+        {"nyala.tag.Now", "5", "cannot name a tag"}, {"nyala.tag.a b", "5", "cannot name a tag"},
+        {"nyala.tag.a", "0", "no timestamp"},        {"nyala.tag.a", "99999999999999999999", "no timestamp"},
+        {"nyala.tag.a", "-5", "takes a position"},   {"nyala.tag.a", "5:x", "takes a position"},
+        {"nyala.tag.a", "1001", "in the future"},    {"nyala.tag.t0", "6", "already exists"},
+        {"nyala.tag.a", "5", "at most 500 tags"},
+    };
+    ny_status status;
+    const ny_table *table = make_table_with_everything();
+    for (unsigned i = 0; i < NY_TAGS_MAX; i++) {
+        char *key = ny_format(NY_PROPERTY_TAG "t%u", i);
+        assert_ok(try_set(&table, key, "5", &status));
+        free(key);
+    }
+    for (size_t i = 0; i < NY_COUNT(cases); i++)
+        if (try_set(&table, cases[i][0], cases[i][1], &status) == NY_OK || !strstr(status.message, cases[i][2]))
+            fail_msg("%s = %s: %s", cases[i][0], cases[i][1], status.message);
+    ny_table_release(table);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_companion_has_ids_of_its_own_and_outlives_its_table),
@@ -209,6 +267,8 @@ int main(void) {
         cmocka_unit_test(an_owner_stays_with_its_hold_and_alone_raises_the_format),
         cmocka_unit_test(bad_holds_are_refused_with_the_reason),
         cmocka_unit_test(the_limits_are_exact),
+        cmocka_unit_test(an_older_tag_raises_the_schema_version_and_only_tags_raise_the_format),
+        cmocka_unit_test(bad_tags_are_refused_with_the_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,9 +31,24 @@ static const ny_table *with_holds(const ny_table *table) {
     return held;
 }
 
+static const ny_table *with_tags_and_dropped(const ny_table *table) {
+    static const ny_tag tags[] = {{"a", 5}, {"v1.2", 3}};
+    ny_table parts = *table;
+    parts.tags = tags;
+    parts.tag_count = NY_COUNT(tags);
+    parts.dropped_micros = 10;
+    parts.purge_micros = 20;
+    ny_status status;
+    const ny_table *dropped = NULL;
+    NY_ASSERT(ny_table_assemble(&parts, &dropped, &status) == NY_OK);
+    ny_table_release(table);
+    return dropped;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const ny_table *table = make_table_with_everything();
     if (size % 2) table = with_holds(table);
+    if (size % 3 == 0) table = with_tags_and_dropped(table);
     ny_buffer input = {0};
     ny_table_encode(table, &input);
     ny_table_release(table);

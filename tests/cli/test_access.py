@@ -308,6 +308,33 @@ def test_no_alter_lifts_a_restriction(site):
     assert "may not alter" in refusal(site["masked"].ask, "RecallDeletedTable", named("w_alter") + field(2, b"w_free"))
 
 
+def test_a_tag_needs_the_right_to_alter(site):
+    site.make("w_tag")
+    now = site["reader"].open("w_tag$changes").properties["nyala.feed.now"]
+    for user in ("reader", "masked", "loader"):
+        assert "right to alter" in refusal(site[user].set_property, "w_tag$changes", "nyala.tag.a", now), user
+    site["changer"].set_property("w_tag$changes", "nyala.tag.a", now)
+    assert "right to alter" in refusal(site["reader"].set_property, "w_tag$changes", "nyala.tag.a", "")
+    assert site["reader"].open("w_tag$changes").properties["nyala.tag.a"] == now
+
+
+def test_a_dropped_table_serves_nobody_and_keeps_its_policies(site):
+    site.make("w_kept")
+    table = site["masked"].open("w_kept")
+    site.sql("DROP TABLE w_kept")
+    by_id, dropped = field(1, field(1, table.id)), field(4, 1) + field(1000, 1)
+    assert "not on this server" in refusal(table.scan, "k")
+    assert "not on this server" in refusal(table.write, INSERT, 9)
+    assert "does not exist" in refusal(site["masked"].ask, "GetTableSchema", by_id)
+    assert site["reader"].ask("ListTables", dropped)[2] and not site["stranger"].ask("ListTables", dropped)[2]
+    for user, method in [("reader", "DeleteTable"), ("reader", "RecallDeletedTable"), ("denied", "RecallDeletedTable")]:
+        assert UNAUTHORIZED in refusal(site[user].ask, method, by_id), (user, method)
+    assert "may not alter" in refusal(site["masked"].ask, "RecallDeletedTable", by_id + field(2, b"w_unmasked"))
+    site["masked"].ask("RecallDeletedTable", by_id)
+    assert "not soft-deleted" in refusal(site["masked"].ask, "DeleteTable", by_id + field(3, 0) + field(1001, 1))
+    assert set(site["masked"].open("w_kept").scan("n")) == {(None,)}
+
+
 def test_changes_of_the_catalog_need_what_kudu_asks(site):
     maker = site["maker"]
     assert UNAUTHORIZED in refusal(site["reader"].create, "t")

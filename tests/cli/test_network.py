@@ -12,7 +12,7 @@ import uuid
 import pytest
 from conftest import BINARY, Database, run_nyala
 from importing import counts, load, load_text, refusal, tables
-from serving import start_role, tablet_server_of, wait_until
+from serving import kudu, start_role, tablet_server_of, wait_until
 from targets import RealKudu, Served, free_port
 
 WAITING = "note: waiting for the server: "
@@ -179,6 +179,19 @@ def test_a_session_sees_what_other_clients_do(remote, t):
         assert ask(f"select * from {t}") == ["k", "1"]
         remote.sql(f"drop table {t}; create table {t} (k int primary key, v int); insert into {t} values (2, 3)")
         assert ask(f"select * from {t}") == ["k,v", "2,3"]
+
+
+def test_undo_says_what_kudu_lacks(cluster, remote, t):
+    is_kudu = isinstance(cluster, RealKudu)
+    create = f"create table {t} (k int primary key); insert into {t} values (1);"
+    remote.sql(create)
+    for command in (["sql", f"create tag a on {t}"], ["diff", t, "2001-01-01"]):
+        assert ("only a Nyala server" in remote.run(*command, code=int(is_kudu)).stderr) == is_kudu
+    kudu("table", "delete", cluster.master, t, "--reserve_seconds=600")
+    assert remote.value(f"recall table {t}; select count(*) from {t}") == 1
+    kudu("table", "delete", cluster.master, t, "--reserve_seconds=600")
+    said = remote.sql(f"purge table {t}; {create} drop table {t}").stderr
+    assert "Purged 1 dropped table" in said and (f"table {t} was not kept for RECALL TABLE" in said) == is_kudu
 
 
 def test_a_slow_consumer_gets_every_row(cluster, remote, t):

@@ -196,6 +196,46 @@ static void a_soft_deleted_table_waits_out_its_reserve(void **state) {
     }
 }
 
+/* Returns its id. */
+static ny_id drop_and_keep(rig *self, const char *seconds) {
+    ny_status status;
+    int64_t purge_micros = 0;
+    ny_alter_step age = {.kind = NY_SET_PROPERTY, .name = NY_PROPERTY_HISTORY_AGE, .text = seconds};
+    assert_ok(rig_try_alter(self, "t", age, &status));
+    const ny_table *table = ny_table_retain(rig_table(self, "t"));
+    ny_id id = table->id;
+    RIG_AWAIT(self, ny_master_drop_and_keep(rig_master(self), table, &purge_micros, &status) == NY_OK);
+    assert_true(purge_micros > 0 && !rig_table(self, "t"));
+    ny_table_release(table);
+    return id;
+}
+
+static void dropped_tables_give_up_their_name_and_each_has_its_own_time(void **state) {
+    (void)state;
+    for (int count = 1; count <= 3; count += 2) {
+        ny_status status;
+        rig *self = rig_of_nodes(7, count);
+        rig_create_filled(self, "t", 2, 1);
+        ny_id lasting = drop_and_keep(self, "1000");
+        rig_create_filled(self, "t", 3, 1);
+        drop_and_keep(self, "60");
+        rig_create_filled(self, "t", 1, 1);
+        fail_over(self);
+        assert_int_equal(rig_held(self), 6);
+        rig_run(self, 60000);
+        RIG_AWAIT(self, rig_held(self) == 3);
+
+        const ny_table *table = NULL;
+        assert_ok(ny_master_find_table(rig_master(self), &lasting, NULL, &table, &status));
+        assert_int_equal(ny_master_recall_table(rig_master(self), table, "t", &status), NY_ALREADY_PRESENT);
+        assert_ok(ny_master_recall_table(rig_master(self), table, "u", &status));
+        ny_table_release(table);
+        RIG_AWAIT(self, rig_is_settled(self, "u"));
+        assert_true(rig_row_count(self, "u") == 2 && rig_row_count(self, "t") == 1);
+        rig_free(self);
+    }
+}
+
 static void modes_outlast_the_leader(void **state) {
     (void)state;
     ny_status status;
@@ -421,6 +461,7 @@ int main(void) {
         cmocka_unit_test(a_drop_waits_for_a_server_that_is_away),
         cmocka_unit_test(a_soft_deleted_table_waits_out_its_reserve),
         cmocka_unit_test(idle_replicas_of_a_failed_disk_are_replaced_elsewhere),
+        cmocka_unit_test(dropped_tables_give_up_their_name_and_each_has_its_own_time),
         cmocka_unit_test(modes_outlast_the_leader),
         cmocka_unit_test(replicas_are_spread_over_locations),
         cmocka_unit_test(a_deposed_leader_changes_nothing),

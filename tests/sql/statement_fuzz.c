@@ -8,7 +8,8 @@ static void check_span(ny_span span, ny_sql_text text) {
 static void check_statement(const ny_statement *statement, ny_sql_text text) {
     const ny_write_clause *write = &statement->write;
     const ny_span spans[] = {
-        statement->text, statement->create.query, write->with, write->rows, write->query, write->from, write->where};
+        statement->text, statement->create.query, write->with, write->rows, write->query, write->from,
+        write->where,    statement->tag.time};
     for (size_t i = 0; i < NY_COUNT(spans); i++) check_span(spans[i], text);
     for (uint32_t i = 0; i < statement->uses.count; i++) {
         check_span(statement->uses.items[i].span, text);
@@ -35,6 +36,8 @@ static void expand(ny_slice input, ny_buffer *sql) {
     static const char *const phrases[] = {
         "create table t",
         "create external table t",
+        "create tag a on t",
+        "recall table t id",
         "(a int",
         "primary key",
         "non unique",

@@ -50,9 +50,10 @@ static void judge_disk(const ny_vitals *vitals, const json_t *before, const json
     if (ny_json_get_flag(disk, "is_full"))
         ny_findings_add(findings,
                         (ny_finding){"full-disk", NY_CRITICAL, vitals->name, path,
-                                     .remedy = "Free space, drop tables or ranges, shorten history, or lower "
-                                               "--fs_wal_dir_reserved_bytes and --fs_data_dirs_reserved_bytes. "
-                                               "Writes then resume by themselves."},
+                                     .remedy =
+                                         "Free space, purge tables, drop ranges or tags, shorten history, or lower "
+                                         "--fs_wal_dir_reserved_bytes and --fs_data_dirs_reserved_bytes. "
+                                         "Writes then resume by themselves."},
                         "%s on %s is full, so its replicas take no writes", path, name_of(vitals));
     judge_speed(vitals, before, disk, findings);
 }
