@@ -15,7 +15,7 @@ ny_code ny_table_as_dropped(const ny_table *table, int64_t now_micros, int64_t u
     ny_draft draft = ny_draft_of(table);
     draft.dropped_micros = NY_MAX(now_micros, 1);
     draft.purge_micros = draft.dropped_micros + NY_MIN(age_micros, INT64_MAX - draft.dropped_micros);
-    draft.schema_version += !NY_PLANTED("write_to_dropped_table");
+    draft.schema_version++;
     ny_code code = ny_draft_finish(&draft, (ny_id_source){0}, out, status);
     ny_draft_free(&draft);
     return code;
