@@ -46,6 +46,7 @@ static void step(void *context) {
         if (cluster->master) ny_master_step(cluster->master);
         ny_finder_step(cluster);
         if (!cluster->is_alone) ny_reporter_step(cluster, &touched);
+        ny_transactions_step(cluster);
         ny_finder_publish(cluster);
         ny_peers_flush(cluster->peers);
         uint64_t due = NY_MAX(cluster->reporter.due_micros, cluster->now_micros);
@@ -224,6 +225,7 @@ ny_code ny_cluster_start(const ny_cluster_options *options, ny_cluster **out, ny
     cluster->has_policies = options->has_policies;
     cluster->can_enforce = options->can_enforce;
     ny_enforcement_start(cluster);
+    ny_transactions_start(cluster);
     if (code == NY_OK && cluster->master) code = ny_master_open(cluster->master, status);
     if (code != NY_OK) {
         ny_cluster_stop(cluster);

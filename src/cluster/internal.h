@@ -146,6 +146,10 @@ void ny_master_ask_to_enter(ny_master *master); /* A node that is alone is to be
 /* False if it does not lead, so that it has not answered. */
 bool ny_master_hear(ny_master *master, ny_peer *from, const ny_report *report);
 
+/* transactions.c */
+void ny_transactions_start(ny_cluster *cluster);
+void ny_transactions_step(ny_cluster *cluster);
+
 /* enforcement.c */
 void ny_enforcement_start(ny_cluster *cluster);
 void ny_enforcement_hear_orders(ny_cluster *cluster, ny_orders *orders); /* May turn them into a refusal. */

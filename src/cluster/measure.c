@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "cluster/master_state.h"
+#include "node/coordinator/host.h"
 
 enum { SPREADING_MAX = 256 }; /* Changes beyond these are not timed. */
 enum { CREATION_SECONDS_MAX = 30 };
@@ -68,7 +69,8 @@ uint64_t ny_master_measure(ny_master *master, ny_master_metrics *out) {
     out->num_raft_leaders = ny_master_lead_locked(master) != NULL;
     uint64_t heard_count = master->heard_tablet_count;
     ny_mutex_unlock(&master->mutex);
-    return out->num_raft_leaders ? count_servers(master, out) + heard_count + 1 : 0;
+    uint64_t transactions = ny_txn_measure(master->cluster->node, out);
+    return out->num_raft_leaders ? count_servers(master, out) + heard_count + transactions + 1 : 0;
 }
 
 size_t ny_master_catalog_bytes(ny_master *master) {

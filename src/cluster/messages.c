@@ -17,12 +17,6 @@ bool ny_is_same_address(const ny_address *left, const ny_address *right) {
     return *left->host && ny_address_equal(left, right);
 }
 
-uint8_t ny_read_at_most(ny_reader *reader, uint8_t most) {
-    uint8_t value = ny_read_u8(reader);
-    if (value > most) reader->failed = true;
-    return reader->failed ? 0 : value;
-}
-
 static uint32_t read_count_up_to(ny_reader *reader, size_t item_bytes, uint32_t most) {
     uint32_t count = ny_read_count(reader, item_bytes);
     if (count > most) reader->failed = true;

@@ -3,6 +3,7 @@
 
 #include "cluster/cluster.h"
 #include "cluster/plan.h"
+#include "peer/packet.h"
 
 enum { NY_SERVERS_MAX = 1000, NY_REPORT_TABLETS_MAX = 1000, NY_ORDER_CHORES_MAX = 512 };
 
@@ -117,7 +118,6 @@ void ny_server_info_decode(ny_reader *reader, ny_server_info *out);
 void ny_contact_encode(const ny_contact *contact, ny_buffer *out);
 void ny_roster_encode(const ny_roster *roster, ny_buffer *out);
 void ny_roster_decode(ny_reader *reader, ny_roster *out);
-uint8_t ny_read_at_most(ny_reader *reader, uint8_t most); /* One byte. */
 
 bool ny_is_catalog(const ny_id *tablet_id);
 bool ny_is_same_address(const ny_address *left, const ny_address *right); /* Never of unknown ones. */

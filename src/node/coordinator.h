@@ -81,7 +81,7 @@ struct ny_txn_call {
 
     /* The node's own. */
     TAILQ_ENTRY(ny_txn_call) link;
-    uint64_t number, resend_micros;
+    uint64_t number, resend_micros, term;
 };
 
 void ny_txn_submit(ny_node *node, ny_txn_call *call);             /* For tasks. */

@@ -173,6 +173,7 @@ struct ny_node {
     ny_roots_state roots;
     ny_scrub scrub;
     ny_node_counts counts;
+    struct ny_txn_hub *transactions;
 
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */

@@ -1,6 +1,7 @@
 /* A server's node: opening it, entering a cluster, and stopping. */
 #include <errno.h>
 
+#include "node/coordinator/host.h"
 #include "node/internal.h"
 #include "node/member_file.h"
 
@@ -125,6 +126,7 @@ static ny_code join_network(ny_node *node, const ny_member_options *options, ny_
     };
     code = ny_peers_create(&peers, &server->peers, status);
     if (code != NY_OK) return code;
+    ny_txn_listen(node);
     node->env.hooks = ny_node_hooks(node);
     ny_groups_create(&node->env, &(ny_groups_options){server->peers, node->timer_loop, options->election_ms});
     return NY_OK;
@@ -252,6 +254,7 @@ void ny_node_stop(ny_node *node) {
     while (server->watcher_call_count > 0 || server->claimed.count > 0) ny_condition_wait(&node->changed, &node->mutex);
     ny_mutex_unlock(&node->mutex);
     stop_replicas(node); /* Those that were being made. */
+    ny_txn_stop(node);
 }
 
 bool ny_node_is_alone(ny_node *node) {

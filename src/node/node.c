@@ -1,4 +1,5 @@
 /* Opening and closing a directory. */
+#include "node/coordinator/host.h"
 #include "node/internal.h"
 #include "node/member_file.h"
 
@@ -42,6 +43,7 @@ ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode
     node->timer_loop = ny_queue_create_loop(os, "timers");
     ny_scanners_start(node);
     ny_change_waits_start(node);
+    node->transactions = ny_txn_hub_create(node);
     return NY_OK;
 }
 
@@ -73,6 +75,7 @@ void ny_node_free(ny_node *node) {
     close_replicas(node);
     ny_queue_free(node->timer_loop);
     if (node->timer_loop) ny_scanners_finish(node);
+    ny_txn_hub_free(node->transactions);
     ny_node_close_logs(node);
     ny_pool_free(node->env.job_threads);
     ny_pool_free(node->env.workers);
@@ -136,6 +139,7 @@ ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_lim
     ny_node_catch_up_all(node);
     ny_roots_start(node);
     ny_upkeep_start(node);
+    ny_txn_recover(node);
     *out = node;
     return NY_OK;
 }
@@ -143,6 +147,7 @@ ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_lim
 void ny_node_close(ny_node *node) {
     if (!node) return;
     if (node->server.peers) ny_node_stop(node);
+    ny_txn_stop(node);
     ny_safe_time_finish(node);
     ny_upkeep_finish(node);
     ny_node_free(node);

@@ -93,3 +93,9 @@ bool ny_packet_read_refusal(ny_slice body, ny_refusal *out) {
                   (int)NY_MIN(text.size, sizeof out->why.message), text.size ? (const char *)text.data : "");
     return true;
 }
+
+uint8_t ny_read_at_most(ny_reader *reader, uint8_t most) {
+    uint8_t value = ny_read_u8(reader);
+    if (value > most) reader->failed = true;
+    return reader->failed ? 0 : value;
+}

@@ -45,3 +45,4 @@ NY_MUST_USE bool ny_packet_read_refusal(ny_slice body, ny_refusal *out);
 
 void ny_put_address(ny_buffer *buffer, const ny_address *address);
 void ny_read_address(ny_reader *reader, ny_address *out);
+uint8_t ny_read_at_most(ny_reader *reader, uint8_t most); /* One byte. */

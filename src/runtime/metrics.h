@@ -52,7 +52,7 @@
     X(admission_rejections, COUNTER, "requests", WARN, 0, "Writes that have waited and were then refused") \
     X(active_scanners, GAUGE, "scanners", INFO, 0, "Scanners that are open")
 
-/* All but the first two are 0 or empty on a master that does not lead. */
+/* All but the first two, and the counts of transactions, are 0 or empty on a master that does not lead. */
 #define NY_MASTER_METRICS(X) \
     X(num_raft_leaders, GAUGE, "tablets", INFO, 0, "1 if this master leads, and else 0") \
     X(handler_latency_kudu_master_MasterService_TSHeartbeat, HISTOGRAM, "microseconds", INFO, 0, \
@@ -71,6 +71,14 @@
     X(catalog_memory_bytes, GAUGE, "bytes", INFO, 0, "Memory of the definitions and of the tablets' locations") \
     X(catalog_update_duration, HISTOGRAM, "microseconds", INFO, 0, \
       "From a table's creation or change until all its live servers have it") \
+    X(transactions_open, GAUGE, "transactions", INFO, 0, "Transactions that take writes") \
+    X(transactions_unfinished, GAUGE, "transactions", WARN, 0, "Those that are being committed or aborted") \
+    X(transactions_committed, COUNTER, "transactions", INFO, 0, "Commits that this master has completed") \
+    X(transactions_aborted, COUNTER, "transactions", INFO, 0, "Aborts that it has completed, for any reason") \
+    X(transactions_conflicted, COUNTER, "transactions", INFO, 0, "Those of them that met another's change") \
+    X(transactions_abandoned, COUNTER, "transactions", WARN, 0, "Those of them whose clients fell silent") \
+    X(transaction_commit_duration, HISTOGRAM, "microseconds", INFO, 0, \
+      "From the request to commit until every tablet has applied it") \
     X(consumer_lag_seconds, GAUGE, "seconds", WARN, 0, "How far the slowest consumer of any change feed is behind")
 
 #define NY_TABLET_METRICS(X) \

@@ -64,7 +64,7 @@ static void feeds_replay_exactly_and_holds_survive_faults(void **state) {
     (void)state;
     unsigned seed_count = test_seeds(10);
     run_result sums = run_seeds(__func__, consume_under_random_faults, seed_count, false);
-    report_tallies(&sums, TALLY_CHANGES, TALLY_END, seed_count >= 10);
+    report_tallies(&sums, TALLY_CHANGES, TALLY_TRANSFERS, seed_count >= 10);
 }
 
 static void a_seed_repeats_bit_for_bit(void **state) {

@@ -169,6 +169,10 @@ void definer_set_replica_count(world *all, model_table *table, uint32_t replica_
     table->replica_count = table->least_replica_count = replica_count;
 }
 
+void definer_add_column(world *all, model_table *table) {
+    carry_out(all, table, ADD_COLUMN, table->extra_column_count++);
+}
+
 static void drop_first_range(world *all, model_table *table) {
     model_tablet *first = table->tablets.items[0];
     first->is_dropped = true;
@@ -206,7 +210,7 @@ static void make_any_change(world *all) {
     else if (kind == 4 && table->tablets.count < tablet_count) drop(all, table);
     else if (kind == 5 && table->extra_column_count > 0)
         carry_out(all, table, DROP_COLUMN, --table->extra_column_count);
-    else if (kind == 5 || kind == 6) carry_out(all, table, ADD_COLUMN, table->extra_column_count++);
+    else if (kind == 5 || kind == 6) definer_add_column(all, table);
     else definer_set_replica_count(all, table, replica_count);
 }
 

@@ -35,6 +35,7 @@ const model_tablet *model_find_tablet(const model *self, const ny_id *id) {
 }
 
 void row_summary_add(row_summary *self, uint32_t key, uint32_t value) {
+    if (key >= FIRST_ACCOUNT_KEY) return;
     ny_random mixer = {(uint64_t)key << 32 | value};
     self->marker_count += key >= SHARED_KEYS;
     self->digest += ny_random_next(&mixer);

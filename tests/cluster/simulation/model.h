@@ -9,6 +9,7 @@
 #include "world.h"
 
 enum { SHARED_KEYS = 12, ROWS_MAX = 4, RANGE_BITS = 32, RANGES_MAX = 3 };
+enum { FIRST_ACCOUNT_KEY = 1 << 30 }; /* Rows from here on are those of bank.h. */
 
 typedef struct model_tablet model_tablet;
 
@@ -103,3 +104,4 @@ ny_code reader_open_scanner(server *on, const ny_table *table, uint32_t tablet, 
 
 model_table *definer_create(world *all, uint32_t range_count, uint32_t replica_count);
 void definer_set_replica_count(world *all, model_table *table, uint32_t replica_count);
+void definer_add_column(world *all, model_table *table);

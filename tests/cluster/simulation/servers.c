@@ -132,6 +132,7 @@ static ny_code open_process(server *self, ny_status *status) {
                                    .scrub_bytes_per_sec = all->scrub_bytes_per_sec,
                                    .scrub_period_micros = (uint64_t)2 * SECOND, .log_reserve_bytes = all->reserve_bytes,
                                    .data_reserve_bytes = all->reserve_bytes});
+    if (self->role != NY_ROLE_TABLET_SERVER) ny_txn_tune(self->node, all->transactions);
 
     ny_address seeds[SERVERS_MAX];
     ny_cluster_options options = {

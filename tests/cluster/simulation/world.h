@@ -6,6 +6,7 @@
 
 #include "base/random.h"
 #include "cluster/master.h"
+#include "node/coordinator.h"
 #include "os/simulated.h"
 
 enum { SERVERS_MAX = 9, PADDING_BYTES_MAX = 128 << 10 };
@@ -65,6 +66,11 @@ typedef enum {
     TALLY_CHANGES, /* This and the next two only where there are consumers. */
     TALLY_RESUMED_WINDOWS,
     TALLY_EXPIRIES,
+    TALLY_TRANSFERS, /* This and the rest only where there is a bank. */
+    TALLY_CONFLICTS,
+    TALLY_LOST_TRANSACTIONS,
+    TALLY_ABANDONED_TRANSACTIONS,
+    TALLY_AUDITS,
     TALLY_END,
 } tally;
 typedef struct {
@@ -97,6 +103,7 @@ struct world {
     bool keeps_no_history; /* But what consumers hold. */
     uint64_t election_ms;
     ny_cluster_tuning tuning;
+    ny_txn_tuning transactions; /* Of the masters. */
     uint64_t copy_bytes_per_sec, scrub_bytes_per_sec;
     ny_disk_layout layout; /* Of the servers that hold tablets. */
     int64_t reserve_bytes;
@@ -113,6 +120,7 @@ struct world {
 
     struct model *model;
     struct watch *watch;
+    struct bank *bank; /* Or NULL. */
     unsigned client_count;
     bool clients_must_stop;
     void (*on_moment)(void *context, moment what, server *where); /* Or NULL. It must not call Nyala or wait. */
