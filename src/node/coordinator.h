@@ -85,13 +85,13 @@ struct ny_txn_call {
 };
 
 void ny_txn_submit(ny_node *node, ny_txn_call *call);             /* For tasks. */
-NY_MUST_USE ny_code ny_txn_run(ny_node *node, ny_txn_call *call); /* Blocks, and sets `done` and `context` itself. */
+ny_code ny_txn_run(ny_node *node, ny_txn_call *call); /* Blocks, and sets `done` and `context` itself. */
 
 /* For tasks, before each batch is staged on this node. True if `tablet_id` has joined transaction `id` for `user`: that
  * costs a look-up, and `done` is not called. Otherwise this submits a join, whose verb it sets. One that fails with
  * NY_ILLEGAL_STATE and no state says that the replica here does not lead. */
 bool ny_txn_join(ny_node *node, ny_txn_call *call);
-NY_MUST_USE ny_code ny_txn_join_and_wait(ny_node *node, ny_txn_call *call); /* The same, and blocks. */
+ny_code ny_txn_join_and_wait(ny_node *node, ny_txn_call *call); /* The same, and blocks. */
 
 /* All zeros is the default. Kudu gives these to tablet servers, so a master goes by theirs unless it has its own. */
 typedef struct {

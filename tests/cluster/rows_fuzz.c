@@ -17,6 +17,8 @@ static void check_rows(ny_slice value) {
     if (ny_schema_row_decode(value, &schema)) NY_ASSERT(schema->key_count > 0);
     ny_schema_release(schema);
     if (ny_masters_row_decode(value, &number)) NY_ASSERT(number <= NY_MEMBERS_MAX);
+    uint16_t level = 0;
+    if (ny_level_row_decode(value, &level)) NY_ASSERT(value.size == 3);
 }
 
 static void overlay(uint8_t *bytes, size_t size, ny_slice input) {

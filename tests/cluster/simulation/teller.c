@@ -82,7 +82,7 @@ static void prepare(const entry *self, const ny_table *table, uint32_t tablet, n
         ny_vector_append_value(&columns[1].values, (ny_value){.integer = self->balance});
     }
     ny_status status;
-    ny_batch batch = {table->schema->version, self->count, ops, NY_COUNT(columns), columns};
+    ny_batch batch = {.schema_version = table->schema->version, .row_count = self->count, .ops = ops, .column_count = NY_COUNT(columns), .columns = columns};
     if (ny_node_write_prepare(table, tablet, batch, out, &status) != NY_OK) world_fail("%s", status.message);
     for (size_t i = 0; i < NY_COUNT(columns); i++) ny_vector_free(&columns[i].values);
 }
