@@ -180,8 +180,10 @@ static void an_outcome_that_is_forgotten_is_never_guessed(void **state) {
     rig_start(self, 0);
     assert_refused(run_on(self, 0, call), NY_INVALID_ARGUMENT, "not found");
 
-    for (int i = 0; i < NY_TXN_OPEN_MAX; i++)
-        assert_int_equal(run_on(self, 0, (ny_txn_call){.verb = NY_TXN_BEGIN, .is_brief = true}).status.code, NY_OK);
+    for (int i = 0; i < NY_TXN_OPEN_MAX; i++) {
+        call = run_on(self, 0, (ny_txn_call){.verb = NY_TXN_BEGIN, .is_brief = true});
+        if (call.status.code != NY_OK) fail_msg("begin %d: %s", i, call.status.message);
+    }
     assert_refused(run_on(self, 0, (ny_txn_call){.verb = NY_TXN_BEGIN}), NY_SERVICE_UNAVAILABLE, "which is the most");
     rig_free(self);
 }

@@ -139,10 +139,19 @@ static void describe_refusal(ny_txn_call *call) {
     ny_status_set(&call->status, NY_ILLEGAL_STATE, "transaction ID %" PRId64 " %s %s (%s)", call->id, form, state, reason);
 }
 
+/* Its caller has given up on the begin, so nobody holds it after all. */
+static void let_go(ny_txn_hub *hub, int64_t id) {
+    ny_txn_record *record = hub->ledger ? ny_txn_find(hub->ledger, id) : NULL;
+    if (record) record->is_held = false;
+}
+
 void ny_txn_hear_answer(ny_txn_hub *hub, const ny_txn_message *answer) {
     ny_txn_call *call = TAILQ_FIRST(&hub->calls);
     while (call && call->number != answer->number) call = TAILQ_NEXT(call, link);
-    if (!call) return;
+    if (!call) {
+        if (answer->is_held) let_go(hub, answer->id);
+        return;
+    }
     if (call->verb == NY_TXN_BEGIN) call->id = answer->id;
     call->state = answer->state;
     call->timestamp = answer->timestamp;

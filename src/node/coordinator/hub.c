@@ -81,17 +81,21 @@ static void free_letters(ny_txn_letters *letters) {
     *letters = (ny_txn_letters){0};
 }
 
-/* And those that they lead this node to write to itself. */
 static void read_letters(ny_txn_hub *hub, ny_txn_letters letters) {
+    for (size_t i = 0; i < letters.count; i++) read_letter(hub, letters.items[i]);
+    free_letters(&letters);
+}
+
+/* Until this node has nothing more to tell itself. */
+static void converse(ny_txn_hub *hub) {
     do {
-        for (size_t i = 0; i < letters.count; i++) read_letter(hub, letters.items[i]);
-        free_letters(&letters);
+        ny_txn_letters letters = hub->own_letters;
+        hub->own_letters = (ny_txn_letters){0};
+        read_letters(hub, letters);
         if (hub->ledger) ny_txn_move_line(hub);
         if (hub->ledger) ny_txn_answer_waiters(hub);
         ny_txn_store_begin(hub);
-        letters = hub->own_letters;
-        hub->own_letters = (ny_txn_letters){0};
-    } while (letters.count > 0);
+    } while (hub->own_letters.count > 0 || (hub->ledger && hub->ledger->has_line_moved));
 }
 
 static void keep_time(ny_txn_hub *hub) {
@@ -141,11 +145,10 @@ static void tidy_up(ny_txn_hub *hub) {
         if (record->state == NY_TXN_OPEN && !record->is_stored)
             ny_txn_start_abort(hub, record, NY_TXN_LOST, "its node has stopped");
     }
-    read_letters(hub, (ny_txn_letters){0});
-    if (!hub->ledger) return;
+    converse(hub);
     if (ny_txn_is_embedded(hub)) ny_txn_forget_old(hub, true);
     if (ledger->unwritten.count > 0) ledger->write_micros = 0;
-    read_letters(hub, (ny_txn_letters){0});
+    converse(hub);
 }
 
 static void follow_leader(ny_txn_hub *hub, const ny_id *leader, bool is_closing) {
@@ -161,8 +164,9 @@ static void follow_leader(ny_txn_hub *hub, const ny_id *leader, bool is_closing)
 
 static void work(ny_txn_hub *hub, ny_txn_letters inbox, bool is_closing) {
     read_letters(hub, inbox);
+    converse(hub);
     if (!is_closing) keep_time(hub);
-    read_letters(hub, (ny_txn_letters){0});
+    converse(hub);
     if (is_closing && hub->ledger) tidy_up(hub);
     if (hub->has_sent) ny_peers_flush(hub->node->server.peers);
     hub->has_sent = false;

@@ -70,7 +70,7 @@ ny_code ny_txn_message_decode(ny_slice bytes, ny_txn_message *out, ny_status *st
     out->tuning.finalize_delay_ms = ny_read_u32(&reader);
     out->tablet_id = ny_read_optional_id(&reader);
     ny_slice text = ny_read_sized(&reader);
-    if (reader.failed || reader.rest.size > 0 || text.size >= sizeof out->text || out->timestamp > NY_TIMESTAMP_MAX / 2 ||
+    if (reader.failed || reader.rest.size > 0 || text.size >= sizeof out->text || out->timestamp >= NY_TIMESTAMP_MAX ||
         (text.size > 0 && memchr(text.data, 0, text.size)) || !is_complete(out))
         return ny_fail(status, NY_CORRUPTION, "a message about a transaction is malformed");
     if (text.size > 0) memcpy(out->text, text.data, text.size);

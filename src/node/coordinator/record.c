@@ -89,7 +89,7 @@ static void read_parts(ny_reader *reader, ny_txn_record *record) {
 static bool is_coherent(const ny_txn_record *record) {
     bool is_applying = record->state == NY_TXN_FINALIZE_IN_PROGRESS && record->parts.count > 0;
     return record->id > 0 && record->state != NY_TXN_UNKNOWN && record->ticket <= COUNTER_MAX &&
-           record->timestamp <= NY_TIMESTAMP_MAX / 2 && (!is_applying || record->timestamp != 0) &&
+           record->timestamp < NY_TIMESTAMP_MAX && (!is_applying || record->timestamp != 0) &&
            (record->state != NY_TXN_OPEN || record->ticket == 0) &&
            (record->state != NY_TXN_COMMIT_IN_PROGRESS || record->ticket != 0);
 }

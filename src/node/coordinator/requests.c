@@ -19,6 +19,7 @@ static void answer(ny_txn_hub *hub, const ny_txn_letter *request, const ny_txn_r
                               .number = request->message.number,
                               .id = record->id,
                               .state = state,
+                              .is_held = verb == NY_TXN_BEGIN && record->is_held,
                               .tuning.keepalive_ms = record->keepalive_ms};
     if (ny_txn_has_committed(state)) message.timestamp = record->timestamp;
     if (ny_txn_has_aborted(state)) {
