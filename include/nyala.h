@@ -6,7 +6,7 @@
  * - Any thread may make any call, and calls on one connection take turns. For work in parallel, open several.
  * - A stream must be released. Its arrays stay valid until they are released themselves, even after nyala_close.
  * - A table is named as `t` or `db.t`, where a part may be in double quotes. Names match in any ASCII case.
- * - A time is ISO 8601 text (UTC unless it has an offset), or the `_ts` of a change in decimal digits.
+ * - A time is ISO 8601 text (UTC unless it has an offset), the `_ts` of a change in decimal digits, or a tag.
  * - Later versions only add functions, options and constants, and give meaning to `reserved`, which must be zero. */
 #ifndef NYALA_H
 #define NYALA_H

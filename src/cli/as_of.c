@@ -1,7 +1,6 @@
 #include "cli/as_of.h"
 
 #include "cli/target.h"
-#include "column/format.h"
 #include "sql/table_name.h"
 
 ny_exit ny_cli_open_table(const ny_arguments *arguments, ny_client **client, const ny_table **table) {
@@ -21,11 +20,11 @@ ny_code ny_cli_read_time(const char *what, const char *text, ny_as_of *out, ny_s
 
 ny_exit ny_cli_resolve_time(const ny_arguments *arguments, ny_client *client, const ny_table *table, const char *what,
                             ny_as_of as_of, ny_timestamp *snapshot) {
-    ny_status status, cause;
-    ny_code code = ny_as_of_resolve(client, table ? table->name : NULL, as_of, snapshot, &cause);
-    if (code == NY_OK) return NY_EXIT_OK;
-    if (code != NY_NOT_FOUND && code != NY_NOT_SUPPORTED) return ny_cli_failure(&cause);
-    ny_status_set(&status, code, "%s: %s is not a time such as 2026-01-31T12:30:00Z, and %s", what,
-                  ny_quote_text(as_of.tag).text, cause.message);
+    ny_status status;
+    const char *table_name = table ? table->name : NULL;
+    ny_code code = as_of.tag ? ny_position_find(client, table_name, as_of.tag, snapshot, &status)
+                             : ny_as_of_resolve(client, table_name, as_of, snapshot, &status);
+    if (code != NY_INVALID_ARGUMENT) return code == NY_OK ? NY_EXIT_OK : ny_cli_failure(&status);
+    ny_status_prefix(&status, "%s", what);
     return ny_cli_usage_failure(arguments->command, &status);
 }

@@ -13,5 +13,5 @@ NY_MUST_USE ny_exit ny_cli_open_table(const ny_arguments *arguments, ny_client *
 /* A word that names no tag is a usage failure. `what` begins the message. Without a table, any table's tag will do. */
 NY_MUST_USE ny_exit ny_cli_resolve_time(const ny_arguments *arguments, ny_client *client, const ny_table *table,
                                         const char *what, ny_as_of as_of, ny_timestamp *snapshot);
-/* Likewise. It leaves *out alone if `text` is NULL. */
+/* Reads a time before anything is open. It leaves *out alone if `text` is NULL. */
 NY_MUST_USE ny_code ny_cli_read_time(const char *what, const char *text, ny_as_of *out, ny_status *status);

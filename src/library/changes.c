@@ -181,7 +181,9 @@ static ny_code seek_from(changes *self, const char *from, ny_timestamp stop, ny_
     if (!from || strcmp(from, "earliest") == 0) return NY_OK;
     if (is_cursor(from)) return seek(self, from, 0, status);
     ny_timestamp position = ny_feed_present(self->feed);
-    if (strcmp(from, "now") != 0 && ny_position_parse(from, &position, status) != NY_OK) return status->code;
+    if (strcmp(from, "now") != 0 &&
+        ny_position_find(self->connection->client, self->companion->name, from, &position, status) != NY_OK)
+        return status->code;
     if (position > stop) return ny_fail(status, NY_INVALID_ARGUMENT, "`to` is earlier than `from`");
     return seek(self, NULL, position, status);
 }
@@ -215,6 +217,14 @@ static ny_code open_feed(ny_call *call, const char *table, ny_feed_options optio
     return NY_OK;
 }
 
+static ny_code find_stop(ny_call *call, const char *table, const char *to, ny_timestamp *stop) {
+    const ny_table *found = NULL;
+    ny_code code = ny_call_open_table(call, table, &found, NULL);
+    if (code == NY_OK) code = ny_position_find(call->connection->client, found->name, to, stop, &call->status);
+    ny_table_release(found);
+    return code;
+}
+
 static ny_code open_changes(ny_call *call, const char *table, const nyala_changes_options *options, ny_source **out) {
     ny_status *status = &call->status;
     ny_timestamp as_of = call->connection->options.as_of;
@@ -223,7 +233,7 @@ static ny_code open_changes(ny_call *call, const char *table, const nyala_change
     if (code == NY_OK && options->consumer && as_of)
         code = ny_fail(status, NY_ILLEGAL_STATE, "a connection with the option as_of cannot move a consumer");
     if (code == NY_OK && options->consumer) code = ny_consumer_check_name(options->consumer, status);
-    if (code == NY_OK && options->to) code = ny_position_parse(options->to, &feed.stop, status);
+    if (code == NY_OK && options->to) code = find_stop(call, table, options->to, &feed.stop);
     if (code != NY_OK) return code;
     if (as_of) feed.stop = NY_MIN(feed.stop, as_of);
 

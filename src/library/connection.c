@@ -99,12 +99,22 @@ static ny_session *open_session(const nyala_connection *connection, ny_timestamp
     return ny_session_open(&(ny_session_options){.client = connection->client, .as_of = as_of});
 }
 
+/* After a failure the connection is unopened again. */
+static ny_code find_tag(nyala_connection *connection, ny_status *status) {
+    ny_open_options *options = &connection->options;
+    if (ny_snapshot_find(connection->client, NULL, options->as_of_tag, &options->as_of, status) == NY_OK) return NY_OK;
+    ny_target_leave(connection->client);
+    connection->client = NULL;
+    return status->code;
+}
+
 nyala_code nyala_open(nyala_connection *connection, const char *target, nyala_error *error) {
     ny_call call;
     ny_code code = enter_unopened(&call, connection);
     if (code == NY_OK) code = ny_handle_check_interrupt(connection, &call.status);
     if (code == NY_OK)
         code = ny_target_join(target ? target : "", &connection->options.client, &connection->client, &call.status);
+    if (code == NY_OK && connection->options.as_of_tag) code = find_tag(connection, &call.status);
     if (code == NY_OK) atomic_store(&connection->session, open_session(connection, connection->options.as_of));
     return ny_call_end(&call, code, error);
 }

@@ -1,13 +1,15 @@
 #include "library/options.h"
 
 #include "base/size.h"
+#include "catalog/tags.h"
 #include "column/format.h"
 #include "sql/as_of.h"
 
 enum { TIMEOUT_DIGITS_MAX = 9 };
 
-ny_code ny_snapshot_parse(const char *text, ny_timestamp *out, ny_status *status) {
-    ny_code code = ny_position_parse(text, out, status);
+ny_code ny_snapshot_find(ny_client *client, const char *table_name, const char *text, ny_timestamp *out,
+                         ny_status *status) {
+    ny_code code = ny_position_find(client, table_name, text, out, status);
     if (code == NY_OK) *out = NY_MAX(*out, 1);
     return code;
 }
@@ -38,6 +40,13 @@ static ny_code parse_timeout(const char *value, uint64_t *out, ny_status *status
     return NY_OK;
 }
 
+static ny_code parse_as_of(const char *value, ny_open_options *options, ny_status *status) {
+    bool is_tag = ny_tag_name_is_valid(value);
+    ny_code code = is_tag ? NY_OK : ny_snapshot_find(NULL, NULL, value, &options->as_of, status);
+    if (code == NY_OK) options->as_of_tag = is_tag ? ny_arena_text(&options->texts, value, strlen(value)) : NULL;
+    return code;
+}
+
 static ny_code set(ny_open_options *options, const char *name, const char *value, ny_status *status) {
     ny_client_options *client = &options->client;
     ny_login_options *login = &client->login;
@@ -45,7 +54,7 @@ static ny_code set(ny_open_options *options, const char *name, const char *value
     if (strcmp(name, "require_security") == 0) return parse_switch(value, &login->requires_security, status);
     if (strcmp(name, "memory_limit") == 0) return parse_memory_limit(value, &client->memory_limit_bytes, status);
     if (strcmp(name, "write_timeout_ms") == 0) return parse_timeout(value, &client->write_timeout_ms, status);
-    if (strcmp(name, "as_of") == 0) return ny_snapshot_parse(value, &options->as_of, status);
+    if (strcmp(name, "as_of") == 0) return parse_as_of(value, options, status);
     const char **text = strcmp(name, "credentials") == 0        ? &login->credentials_file
                         : strcmp(name, "jwt_file") == 0         ? &login->jwt_file
                         : strcmp(name, "ca_file") == 0          ? &login->ca_file

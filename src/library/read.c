@@ -47,9 +47,9 @@ static ny_code choose_columns(ny_read *read, const char *const *names, ny_status
     return NY_OK;
 }
 
-static ny_code choose_snapshot(ny_call *call, const char *as_of, ny_timestamp *out) {
+static ny_code choose_snapshot(ny_call *call, const ny_table *table, const char *as_of, ny_timestamp *out) {
     nyala_connection *connection = call->connection;
-    if (as_of) return ny_snapshot_parse(as_of, out, &call->status);
+    if (as_of) return ny_snapshot_find(connection->client, table->name, as_of, out, &call->status);
     *out = connection->options.as_of;
     if (!*out) *out = ny_sql_transaction_snapshot(ny_session_transaction(connection->session), connection->client);
     return NY_OK;
@@ -66,7 +66,7 @@ static ny_code prepare(ny_call *call, const char *table, const nyala_read_option
     if (code == NY_OK) code = ny_call_admit(call, false);
     if (code == NY_OK) code = ny_call_open_table(call, table, &read->table, name);
     if (code == NY_OK) code = choose_columns(read, options->columns, &call->status);
-    if (code == NY_OK) code = choose_snapshot(call, options->as_of, &read->snapshot);
+    if (code == NY_OK) code = choose_snapshot(call, read->table, options->as_of, &read->snapshot);
     if (code == NY_OK) ny_arrow_schema_of(read->columns.items, (uint32_t)read->columns.count, &read->source.schema);
     else ny_read_free(read);
     return code;

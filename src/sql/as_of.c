@@ -46,3 +46,14 @@ ny_code ny_as_of_resolve(ny_client *client, const char *table_name, ny_as_of as_
     *snapshot = as_of.snapshot ? as_of.snapshot : client ? ny_client_snapshot(client) : 1;
     return NY_OK;
 }
+
+ny_code ny_position_find(ny_client *client, const char *table_name, const char *text, ny_timestamp *position,
+                         ny_status *status) {
+    if (!ny_tag_name_is_valid(text)) return ny_position_parse(text, position, status);
+    ny_status cause;
+    ny_code code = ny_as_of_resolve(client, table_name, (ny_as_of){.tag = text}, position, &cause);
+    if (code == NY_OK) return NY_OK;
+    if (code != NY_NOT_FOUND && code != NY_NOT_SUPPORTED) return (*status = cause).code;
+    return ny_fail(status, NY_INVALID_ARGUMENT, "%s is not a time such as 2026-01-31T12:30:00Z, and %s",
+                   ny_quote_text(text).text, cause.message);
+}

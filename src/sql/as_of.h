@@ -20,3 +20,6 @@ NY_MUST_USE ny_code ny_as_of_read(const char *text, ny_as_of *out, ny_status *st
  * `client` may be NULL where there is no database. */
 NY_MUST_USE ny_code ny_as_of_resolve(ny_client *client, const char *table_name, ny_as_of as_of, ny_timestamp *snapshot,
                                      ny_status *status);
+/* Reads what ny_position_parse does, or else finds a tag likewise. A word that is neither is NY_INVALID_ARGUMENT. */
+NY_MUST_USE ny_code ny_position_find(ny_client *client, const char *table_name, const char *text,
+                                     ny_timestamp *position, ny_status *status);

@@ -72,7 +72,7 @@ def test_the_rules_of_tags(db):
         "alter table t set tblproperties ('nyala.tag.b' = '5')": "set it on NAME$changes",
     }.items():
         assert reason in db.error(statement), statement
-    assert "at different times" in db.error("select 1", "--as-of=a")
+    assert "at different times" in db.sql("select 1", "--as-of=a", code=2).stderr
     assert "no table has the tag 'b'" in db.sql("select 1", "--as-of=b", code=2).stderr
     assert "cannot name a tag" in tag(db, "create", "now", code=2).stderr
     assert "no tag 'b'" in tag(db, "drop", "b", code=1).stderr
