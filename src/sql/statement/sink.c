@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "column/format.h"
+#include "sql/key_text.h"
 #include "sql/spool.h"
 #include "sql/statement/convert.h"
 
-enum { BATCH_ROWS = 64 << 10, BATCH_BYTES = 2 << 20, KEY_COLUMNS_SHOWN_MAX = 8 };
+enum { BATCH_ROWS = 64 << 10, BATCH_BYTES = 2 << 20 };
 
 typedef struct {
     uint64_t count;
@@ -58,20 +59,10 @@ void ny_sink_close(ny_sink *sink) {
     free(sink);
 }
 
-/* "id = 1", or "(a, b) = (1, 'x')". Empty if the batch has none of the key. */
 static const char *describe_key(ny_sink *sink, const ny_batch *batch, uint32_t row) {
-    ny_buffer names = {0}, values = {0};
-    uint32_t shown = 0;
-    for (uint32_t i = 0; i < NY_MIN(sink->schema->key_count, KEY_COLUMNS_SHOWN_MAX); i++) {
-        const ny_column *column = &sink->schema->columns[i];
-        const ny_batch_column *given = ny_batch_find(batch, column->id);
-        if (!given) continue;
-        const char *comma = shown++ ? ", " : "";
-        ny_put_format(&names, "%s%s", comma, column->name);
-        ny_put_format(&values, "%s%s", comma, ny_quote_value(column->type, ny_vector_get(&given->values, row)).text);
-    }
-    const char *left = ny_run_keep(sink->run, &names), *right = ny_run_keep(sink->run, &values);
-    return shown == 0 ? "" : ny_run_format(sink->run, shown == 1 ? "%s = %s" : "(%s) = (%s)", left, right);
+    ny_buffer text = {0};
+    ny_batch_put_key(&text, batch, sink->schema, row);
+    return ny_run_keep(sink->run, &text);
 }
 
 /* As in Impala, NULL in a NOT NULL column only skips the row. A row that breaks a limit fails the statement. */
@@ -134,6 +125,7 @@ static ny_code add_rows(ny_sink *sink, const ny_result_column *types, ny_rows ro
         ny_code code = ny_convert_cells(types[input].type, &rows.columns[input], first, count, column->type, cells,
                                         sink->run->status);
         if (code != NY_OK) {
+            ny_engine_set_fault(sink->run->engine, NY_FAULT_CONVERSION);
             ny_status_prefix(sink->run->status, "row %" PRIu64 ", value for %s",
                              ny_spool_row_count(sink->spool) + cells->count + 1, ny_quote_text(column->name).text);
             return code;
@@ -243,6 +235,8 @@ ny_code ny_sink_write(ny_sink *sink, const ny_table *table) {
         return code;
     }
     run->outcome.summary = summarize(sink, &done);
+    run->outcome.counts_rows = true;
+    run->outcome.changed_rows = done.counts.inserted + done.counts.updated + done.counts.deleted;
     for (ny_row_fault fault = NY_ROW_ALREADY_PRESENT; fault < NY_ROW_FAULT_END; fault++)
         if (sink->skipped[fault].count) explain_skipped(sink, fault);
     return NY_OK;

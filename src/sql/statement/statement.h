@@ -93,6 +93,12 @@ typedef struct {
     const char *id;         /* Or NULL. */
     ny_table_name new_name; /* `table` is NULL without AS. */
 } ny_dropped_clause;
+/* Where `$1` or `?` stands. */
+typedef struct {
+    ny_span span;
+    uint32_t number; /* From 1. */
+} ny_parameter_place;
+
 
 typedef enum {
     NY_SQL_NOTHING, /* Empty, or accepted only so that Impala's scripts run. */
@@ -145,7 +151,9 @@ typedef struct {
     ny_alter_clause alter;
     ny_write_clause write;
     ny_transaction_clause transaction;
-    NY_LIST(ny_table_use) uses; /* Those read in the past, and the one to change, in the order of the text. */
+    NY_LIST(ny_table_use) uses;         /* Those read in the past, and the one to change, in the order of the text. */
+    NY_LIST(ny_parameter_place) places; /* In the order of the text. */
+    uint32_t parameter_count;           /* The highest of their numbers. */
 } ny_statement;
 
 /* *out borrows the text and `database`, and lives in `arena`. */
