@@ -33,7 +33,7 @@ static void answer(ny_txn_hub *hub, const ny_txn_letter *request, const ny_txn_r
     ny_txn_send(hub, &request->from, &message);
 }
 
-/* Begins that wait for the catalog would use up the reserve that lets a full disk be emptied. */
+/* Begins would otherwise use up the reserve that outcomes need. */
 static ny_code check_room(ny_node *node, ny_status *status) {
     ny_slot *slot = NULL;
     ny_code code = ny_slot_try_acquire(node, ny_catalog_id, &slot, status);

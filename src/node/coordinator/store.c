@@ -81,7 +81,7 @@ static void on_written(ny_proposal *proposal) {
     ny_txn_report(hub, &hub->write.has_finished);
 }
 
-/* It may use the log's reserve: deleting rows is how a full disk is emptied, and that takes a transaction. */
+/* It may use the log's reserve: fences and staged rows stay until their outcome is written. */
 static ny_code propose(ny_txn_hub *hub, ny_catalog_edit *edit, ny_status *status) {
     ny_txn_write *write = &hub->write;
     write->proposal = (ny_proposal){
