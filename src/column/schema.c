@@ -2,6 +2,7 @@
 
 #include "column/changes.h"
 #include "column/format.h"
+#include "column/schema_unchecked.h"
 #include "column/utf8.h"
 
 typedef struct {
@@ -166,15 +167,28 @@ static ny_code find_sequence(owned_schema *owned, ny_status *status) {
     return NY_OK;
 }
 
-ny_code ny_schema_create(const ny_schema *draft, const ny_schema **out, ny_status *status) {
-    *out = NULL;
-    ny_code code = check_draft(draft, status);
-    if (code != NY_OK) return code;
+static owned_schema *copy_draft(const ny_schema *draft) {
     owned_schema *owned = NY_NEW(owned_schema);
     atomic_init(&owned->refs, 1);
     ny_column *columns = ny_arena_alloc(&owned->arena, draft->column_count * sizeof *columns);
     for (uint32_t i = 0; i < draft->column_count; i++) columns[i] = copy_column(draft->columns[i], &owned->arena);
     owned->schema = (ny_schema){draft->version, draft->key_count, draft->column_count, columns};
+    return owned;
+}
+
+const ny_schema *ny_schema_create_unchecked(const ny_schema *draft) {
+    owned_schema *owned = copy_draft(draft);
+    const ny_column *repeated = NULL;
+    owned->by_name = sort_columns(owned, order_by_name, &repeated);
+    owned->by_id = sort_columns(owned, order_by_id, &repeated);
+    return &owned->schema;
+}
+
+ny_code ny_schema_create(const ny_schema *draft, const ny_schema **out, ny_status *status) {
+    *out = NULL;
+    ny_code code = check_draft(draft, status);
+    if (code != NY_OK) return code;
+    owned_schema *owned = copy_draft(draft);
     code = index_columns(owned, status);
     if (code == NY_OK) code = find_sequence(owned, status);
     if (code == NY_OK) {

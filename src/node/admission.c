@@ -4,6 +4,7 @@
  * A write keeps its memory until the log, and other servers, have it, which may take long. So a tablet may fill only
  * half of the room that the others leave, and its further writes hold up no other tablet's. */
 #include "node/internal.h"
+#include "replica/fence.h"
 
 enum { TICK_MS = 10 }; /* While any write waits: for deadlines, and for memory that is freed without notice. */
 enum { FULL_MICROS = TICK_MS * 1000 };
@@ -100,7 +101,7 @@ static bool fits_share(const ny_slot *slot, const ny_node_write *write) {
 static bool may_go(const ny_node_write *write, void *now) {
     const ny_slot *slot = slot_of(write);
     if (!slot) return true;
-    if (slot->is_fenced) return false;
+    if (slot->is_fenced || ny_replica_holds_writes(slot->replica)) return false;
     if (NY_PLANTED("one_tablet_takes_all")) return true;
     if (!fits_share(slot, write)) return false;
     return write->give_up_micros == 0 || ny_pace_allows_locked(slot, write->needed_bytes, *(const uint64_t *)now);

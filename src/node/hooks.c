@@ -83,6 +83,7 @@ ny_replica_hooks ny_node_hooks(ny_node *node) {
                               .may_apply = may_apply,
                               .send_copy = send_copy,
                               .on_write = ny_change_waits_wake,
+                              .on_fence = ny_participant_follow_fence,
                               .raise_bound = raise_bound,
                               .context = node};
 }

@@ -346,6 +346,10 @@ void ny_scan_tally_release(ny_scan_tally *tally); /* Accepts NULL. */
 void ny_write_begin_wait(ny_node_write *write, uint64_t now_micros);
 void ny_write_count_wait(ny_node_write *write, bool is_refused); /* Does nothing unless it has begun one. */
 
+/* participant.c */
+
+void ny_participant_follow_fence(void *node, ny_replica *replica);
+
 /* pace.c. Times are monotonic. */
 
 bool ny_pace_allows_locked(const ny_slot *slot, size_t bytes, uint64_t now);

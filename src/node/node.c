@@ -39,6 +39,7 @@ ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode
     node->env.job_threads = ny_pool_create(os, "job", node->plan.job_count);
     node->env.flush_bytes = node->plan.flush_bytes;
     node->env.clock.os = os;
+    node->env.hooks = (ny_replica_hooks){.on_fence = ny_participant_follow_fence, .context = node};
     node->timer_loop = ny_queue_create_loop(os, "timers");
     ny_scanners_start(node);
     ny_change_waits_start(node);

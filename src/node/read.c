@@ -13,7 +13,9 @@ ny_code ny_node_open_scan(ny_node *node, const ny_table *table, uint32_t tablet,
     code = ny_slot_await(slot, spec->snapshot, status);
     ny_scan_spec own = *spec;
     own.is_changes |= table->is_changes;
-    if (code == NY_OK) code = ny_scan_open(ny_replica_tablet(slot->replica), &own, out, status);
+    /* A transaction that cannot go on is no reason to refresh the table. */
+    if (code == NY_OK && (code = ny_scan_open(ny_replica_tablet(slot->replica), &own, out, status)) == NY_ABORTED)
+        code = status->code = NY_INVALID_ARGUMENT;
     if (code != NY_OK && catch_up_code != NY_OK) {
         *status = catch_up_status;
         code = catch_up_code;

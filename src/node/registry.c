@@ -1,6 +1,7 @@
 /* The replicas that the node holds, and how they are kept from being dropped while in use. */
 #include "node/internal.h"
 #include "replica/damage.h"
+#include "replica/fence.h"
 
 static size_t lower_bound(const ny_node *node, ny_id id) {
     size_t low = 0, high = node->slots.count;
@@ -111,11 +112,13 @@ void ny_slot_release(ny_slot *slot) {
 }
 
 void ny_slots_fence(ny_node *node, const ny_ids *ids) {
+    static const ny_status dropping = {.code = NY_ABORTED, .message = "the tablet is being dropped"};
     ny_mutex_lock(&node->mutex);
     for (size_t i = 0; i < ids->count; i++) {
         ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
         slot->is_fenced = true;
         ny_replica_cancel_job(slot->replica);
+        ny_replica_end_waits(slot->replica, &dropping); /* No commit could lift a transaction's fence now. */
     }
     ny_condition_wake_all(&node->changed);
     for (size_t i = 0; i < ids->count; i++) {
@@ -130,6 +133,7 @@ void ny_slots_unfence(ny_node *node, const ny_ids *ids) {
     for (size_t i = 0; i < ids->count; i++) {
         ny_slot *slot = ny_slot_find_locked(node, ids->items[i]);
         slot->is_fenced = false;
+        ny_replica_end_waits(slot->replica, NULL);
         ny_upkeep_list_locked(slot);
     }
     ny_upkeep_plan_locked(node);

@@ -122,6 +122,7 @@ ny_timestamp ny_horizon_due_locked(const ny_slot *slot, const ny_tablet_stats *s
         if (allowed < by_cap) by_cap = allowed > stats->oldest_history ? allowed : 0;
         due = NY_MAX(due, NY_MIN(by_cap, highest_horizon(slot->node, slot->wants_compaction)));
     }
+    due = NY_MIN(due, stats->checked_from); /* Or an open transaction could not tell that it has no conflict. */
     return due > stats->horizon ? due : 0;
 }
 

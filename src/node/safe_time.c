@@ -10,6 +10,7 @@
 #include <errno.h>
 
 #include "node/internal.h"
+#include "replica/fence.h"
 #include "runtime/log.h"
 
 #define BOUND_NOTE "clock-bound" /* Where earlier versions kept it. */
@@ -233,7 +234,7 @@ static ny_code secure(ny_node *node, const ny_slot *slot, ny_timestamp snapshot,
 /* The wait may go on elsewhere as soon as the replica has it, so it is not touched after that. */
 static ny_code ask_replica(ny_slot *slot, ny_timestamp snapshot, bool is_sole, ny_read_wait *wait, bool *is_ready,
                            ny_status *status) {
-    wait->waiter.give_up_micros = is_sole ? 0 : wait->give_up_micros;
+    wait->waiter.give_up_micros = is_sole && !ny_replica_holds_writes(slot->replica) ? 0 : wait->give_up_micros;
     bool is_late = wait->waiter.give_up_micros && ny_os_monotonic_micros(slot->node->os) >= wait->give_up_micros;
     if (is_late && wait->has_waited && slot->place.log && ny_root_get_state(slot->place.log->root) == NY_ROOT_FULL)
         return ny_fail(status, NY_SERVICE_UNAVAILABLE, "tablet %s cannot log a new snapshot in %s: the disk is full",
@@ -244,6 +245,7 @@ static ny_code ask_replica(ny_slot *slot, ny_timestamp snapshot, bool is_sole, n
     wait->has_waited = true;
     *is_ready = ny_replica_is_ready(slot->replica, snapshot, &wait->waiter);
     ny_code code = *is_ready ? ny_replica_can_read(slot->replica, status) : NY_OK;
+    if (code == NY_OK && *is_ready) code = ny_replica_check_fence(slot->replica, &wait->waiter, status);
     return code == NY_OK || code == NY_SERVICE_UNAVAILABLE ? code : (status->code = NY_ILLEGAL_STATE);
 }
 

@@ -62,14 +62,21 @@ static bool reaches_below(const ny_scan_spec *spec, ny_timestamp horizon) {
            (spec->is_diff ? spec->diff_start : spec->snapshot) < horizon;
 }
 
+/* Behind a fence, a commit may yet be stamped below what is applied. */
+static ny_timestamp latest_snapshot(ny_tablet *tablet) {
+    ny_tablet_stats stats = ny_tablet_get_stats(tablet);
+    return (stats.fenced_at ? stats.fenced_at : stats.applied.timestamp) + 1;
+}
+
 static ny_code open_scan(ny_tablet *tablet, ny_scan_spec *spec, const ny_scanner_request *request, ny_scan **out,
                          ny_status *status) {
     bool reads_latest = request->reads_latest;
     for (;;) {
-        if (reads_latest) spec->snapshot = ny_tablet_get_stats(tablet).applied.timestamp + 1;
+        if (reads_latest) spec->snapshot = latest_snapshot(tablet);
         ny_code code = request->restriction ? ny_scan_open_restricted(tablet, spec, request->restriction, out, status)
                                             : ny_scan_open(tablet, spec, out, status);
         if (code == NY_OK) return NY_OK;
+        if (code == NY_ABORTED) return status->code = NY_INVALID_ARGUMENT; /* Its transaction cannot go on. */
         ny_timestamp horizon = ny_tablet_get_stats(tablet).horizon;
         /* The horizon is an entry too, so what is applied now lies above it. */
         if (reads_latest && spec->snapshot < horizon) continue;
@@ -151,6 +158,11 @@ ny_code ny_scanner_open(ny_node *node, const ny_table *table, uint32_t tablet, c
     ny_code code = ny_slot_try_acquire(node, ny_slot_id_of(table, tablet), &slot, status);
     if (code != NY_OK) return code;
     code = check_age(slot, request->oldest_asked, status);
+    if (code == NY_OK && request->spec.transaction && !ny_slot_leads(slot))
+        code = ny_fail(status, NY_ILLEGAL_STATE, "only the leader of tablet %s has all of a transaction's rows",
+                       slot->id.text);
+    wait->waiter.reads_latest = request->reads_latest;
+    wait->waiter.reads_staged = request->spec.transaction != 0;
     /* A tablet that cannot log an alter, on a full disk say, still serves the columns that it has. */
     ny_status catch_up_status;
     bool is_behind = code == NY_OK && ny_slot_catch_up(slot, table->schema, &catch_up_status) != NY_OK;

@@ -95,8 +95,8 @@ void ny_upkeep_mark_own_flush(ny_candidate *tablet, const ny_wal_groups *holders
     const ny_slot *slot = tablet->slot;
     follow_horizon(tablet);
     bool is_in_the_way = holds_log(holders, slot) && make_way_in_log(tablet);
-    tablet->must_flush =
-        slot->has_bad_manifest || (is_dirty(tablet) && has_own_reason_to_flush(tablet, is_in_the_way, now));
+    tablet->must_flush = slot->has_bad_manifest || tablet->stats.wants_flush ||
+                         (is_dirty(tablet) && has_own_reason_to_flush(tablet, is_in_the_way, now));
 }
 
 static int by_memory_descending(const void *left, const void *right) {

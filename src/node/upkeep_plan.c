@@ -3,6 +3,7 @@
  * Only the listed tablets are looked at: those to which something has happened, and a few more at each tick, in turn,
  * for the steps that time alone calls for. All are listed when memory or the log is full, and at the close. */
 #include "node/upkeep.h"
+#include "replica/fence.h"
 
 enum { LISTED_MERGES_MAX = 16 }; /* Of those that can wait. More are put off, as each is looked at after every step. */
 
@@ -77,6 +78,7 @@ static void choose(ny_candidate *tablet, ny_upkeep_step step, ny_upkeep_urgency 
 }
 
 static bool find_expiry(ny_candidate *tablet) {
+    if (tablet->stats.fenced_at || ny_replica_holds_writes(tablet->slot->replica)) return false;
     tablet->horizon = ny_horizon_due_locked(tablet->slot, &tablet->stats);
     tablet->expiry = tablet->horizon ? NY_ENTRY_HORIZON : NY_ENTRY_FORGET;
     if (!tablet->horizon) tablet->horizon = ny_forgetting_due_locked(tablet->slot, &tablet->stats);
@@ -90,9 +92,10 @@ static void choose_step(ny_candidate *tablet) {
     bool may_merge = may_tidy && slot->may_need_upkeep && slot->retention.may_merge && !slot->has_given_up_at_close;
     bool has_files = tablet->stats.disk_bytes > 0;
     bool has_time = !node->is_closing || ny_os_monotonic_micros(node->os) < node->close_deadline_micros;
+    bool is_overdue = NY_MAX(tablet->stats.overlap, tablet->stats.staged_overlap / 2) > NY_OVERLAP_OVERDUE &&
+                      !tablet->stats.wants_flush;
 
-    if (may_merge && slot->is_owed_upkeep && tablet->stats.overlap > NY_OVERLAP_OVERDUE)
-        choose(tablet, NY_STEP_UPKEEP, NY_UPKEEP_OVERDUE_MERGE);
+    if (may_merge && slot->is_owed_upkeep && is_overdue) choose(tablet, NY_STEP_UPKEEP, NY_UPKEEP_OVERDUE_MERGE);
     else if (tablet->must_flush) choose(tablet, NY_STEP_FLUSH, NY_UPKEEP_FLUSH_DUE);
     else if (may_tidy && has_time && find_expiry(tablet)) choose(tablet, NY_STEP_EXPIRE, NY_UPKEEP_EXPIRED);
     else if (slot->wants_compaction) choose(tablet, NY_STEP_COMPACT, NY_UPKEEP_ASKED_TO_COMPACT);

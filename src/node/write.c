@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "node/internal.h"
+#include "tablet/transactions.h"
 
 void ny_write_refuse(ny_node_write *write, const ny_status *why) {
     ny_event *started = write->started;
@@ -14,10 +15,18 @@ void ny_write_refuse(ny_node_write *write, const ny_status *why) {
     if (started) ny_event_set(started);
 }
 
+/* To writers, NY_ABORTED would mean that the same batch may succeed under the table's new definition. */
+static void explain_verdict(ny_node_write *write) {
+    write->failure = NY_NEW(ny_status);
+    if (ny_staging_explain(write->proposal.outcome.verdict, write->transaction.id, write->failure) == NY_ABORTED)
+        write->failure->code = NY_INVALID_ARGUMENT;
+}
+
 static void on_applied(ny_proposal *proposal) {
     ny_node_write *write = proposal->context;
     /* The failure is the replica's, which may be dropped before the writer looks. */
     if (proposal->failure) write->failure = ny_memdup(proposal->failure, sizeof(ny_status));
+    else if (proposal->outcome.verdict != NY_VERDICT_OK) explain_verdict(write);
     ny_status ignored;
     write->tablet_has_failed = proposal->failure && ny_replica_health(write->slot->replica, &ignored) != NY_OK;
     ny_admission_leave(write);
@@ -50,27 +59,42 @@ static ny_code check_slot(const ny_node_write *write, ny_status *status) {
     return code == NY_NOT_FOUND ? status->code = NY_CORRUPTION : code;
 }
 
+/* After a refusal the body is as it was. */
+static ny_code propose(ny_node_write *write, ny_status *status) {
+    bool is_staged = write->proposal.kind == NY_ENTRY_STAGE;
+    if (is_staged && write->transaction.id < 0)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "a transaction's id is positive");
+    if (is_staged) ny_entry_encode_staging(write->transaction, &write->proposal.body);
+    ny_code code = ny_replica_propose(write->slot->replica, &write->proposal, status);
+    if (code != NY_OK && is_staged) write->proposal.body.size -= NY_ENTRY_STAGING_BYTES;
+    return code;
+}
+
 void ny_write_propose(ny_node_write *write) {
     ny_status status, ignored;
     ny_event *started = write->started; /* Once it is proposed, the write may end at any moment. */
     ny_write_count_wait(write, false);
     ny_code code = check_slot(write, &status);
     if (code == NY_OK) code = ny_slot_catch_up(write->slot, write->table->schema, &status);
-    if (code == NY_OK) code = ny_replica_propose(write->slot->replica, &write->proposal, &status);
+    bool has_met_fence = code == NY_SERVICE_UNAVAILABLE;
+    if (code == NY_OK) code = propose(write, &status);
     if (code == NY_OK) {
         if (started) ny_event_set(started);
         return;
     }
     write->tablet_has_failed = write->slot && ny_replica_health(write->slot->replica, &ignored) != NY_OK;
+    has_met_fence |= write->proposal.outcome.verdict == NY_VERDICT_BUSY;
+    write->proposal.outcome.verdict = NY_VERDICT_OK;
     ny_admission_leave(write);
-    ny_write_refuse(write, &status);
+    if (has_met_fence) ny_admission_enter(write); /* It rose after admission had looked. */
+    else ny_write_refuse(write, &status);
 }
 
 static void address(ny_node_write *write, ny_node *node, const ny_table *table, uint32_t tablet) {
     write->node = node;
     write->table = table;
     write->tablet = tablet;
-    write->proposal.kind = NY_ENTRY_WRITE;
+    write->proposal.kind = write->transaction.id ? NY_ENTRY_STAGE : NY_ENTRY_WRITE;
     write->proposal.schema_version = table->schema->version;
     write->proposal.hold = write->waits_for_clocks ? hold_for_clocks : NULL;
     write->proposal.done = on_applied;

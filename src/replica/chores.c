@@ -26,6 +26,10 @@ ny_code ny_replica_apply(ny_replica *replica, ny_log_position position, const ny
     if (!NY_PLANTED("expire_replies_by_jump"))
         ny_replies_pass_time(replica->replies, replica->tail.applied_timestamp, position.timestamp);
     switch (entry->kind) {
+    case NY_ENTRY_FENCE:
+    case NY_ENTRY_COMMIT:
+    case NY_ENTRY_ABORT: code = ny_replica_apply_step(replica, position, entry, outcome, status); break;
+    case NY_ENTRY_STAGE:
     case NY_ENTRY_WRITE: code = ny_replica_apply_write(replica, position, entry, outcome, status); break;
     case NY_ENTRY_SCHEMA: ny_tablet_apply_schema(replica->tablet, position, entry->schema); break;
     case NY_ENTRY_HORIZON: ny_tablet_apply_horizon(replica->tablet, position, entry->horizon); break;
@@ -43,6 +47,7 @@ ny_code ny_replica_apply_foreign(ny_replica *replica, ny_log_position position, 
     const ny_schema *schema = ny_tablet_schema(replica->tablet);
     ny_code code = ny_entry_check(entry, previous, schema, status);
     ny_schema_release(schema);
+    if (code == NY_OK) code = ny_replica_check_unfenced(replica, entry->kind, status);
     if (code == NY_OK) code = ny_replica_apply(replica, position, entry, &outcome, status);
     free(outcome.reply.errors.items);
     return code;
@@ -60,14 +65,20 @@ static void note_change(ny_replica *replica, ny_timestamp timestamp) {
 
 /* `next` has its own hold on any body. `proposal` may be NULL. */
 static ny_code apply_entry(ny_replica *replica, uint64_t index, ny_tail_entry *next, ny_proposal *proposal,
-                           uint32_t *schema_version, ny_status *status) {
+                           uint32_t *schema_version, bool *is_deferred, ny_status *status) {
     if (!next->body && ny_replica_read_entry(replica, index, &next->head, &next->body, status) != NY_OK)
         return status->code;
     ny_entry entry;
     ny_outcome unheard = {0};
     ny_log_position position = {index, next->term, next->timestamp};
-    ny_span span = ny_replica_time_apply_start(replica, next);
     ny_code code = ny_entry_decode_parts(&next->head, ny_buffer_slice(&next->body->buffer), &entry, status);
+    *is_deferred = code == NY_OK && ny_replica_defers(replica, &entry);
+    if (*is_deferred) {
+        ny_shared_bytes_release(next->body);
+        return NY_OK;
+    }
+    if (proposal) proposal->outcome.is_awaited = true;
+    ny_span span = ny_replica_time_apply_start(replica, next);
     if (code == NY_OK && next->is_foreign)
         code = ny_replica_apply_foreign(replica, position, replica->tail.applied_timestamp, &entry, status);
     else if (code == NY_OK)
@@ -76,7 +87,8 @@ static ny_code apply_entry(ny_replica *replica, uint64_t index, ny_tail_entry *n
     if (code == NY_OK && entry.schema) *schema_version = entry.schema->version;
     if (code == NY_OK) ny_replica_note_durable(replica->env, next->timestamp);
     else if (next->is_foreign) ny_status_prefix(status, "tablet %s: log entry %" PRIu64, replica->path, index);
-    if (code == NY_OK && (entry.kind == NY_ENTRY_WRITE || entry.kind == NY_ENTRY_SCHEMA))
+    if (code == NY_OK &&
+        (entry.kind == NY_ENTRY_WRITE || entry.kind == NY_ENTRY_SCHEMA || entry.kind == NY_ENTRY_COMMIT))
         note_change(replica, next->timestamp);
     free(unheard.reply.errors.items);
     ny_entry_free(&entry);
@@ -100,7 +112,7 @@ static ny_proposal *take_oldest_locked(ny_replica *replica) {
 static bool may_apply(ny_replica *replica, const ny_tail_entry *next, size_t bytes, ny_proposal *proposal) {
     const ny_replica_hooks *hooks = &replica->env->hooks;
     if (proposal) return !proposal->hold || !(proposal->is_held = proposal->hold(proposal));
-    return !next->is_foreign || next->kind != NY_ENTRY_WRITE || !hooks->may_apply ||
+    return !next->is_foreign || !ny_entry_has_batch(next->kind) || !hooks->may_apply ||
            hooks->may_apply(hooks->context, replica, bytes);
 }
 
@@ -118,15 +130,18 @@ static bool apply_next_locked(ny_replica *replica) {
 
     ny_status status;
     uint32_t schema_version = 0;
-    bool is_allowed = may_apply(replica, &next, bytes, proposal);
-    ny_code code = is_allowed ? apply_entry(replica, index, &next, proposal, &schema_version, &status) : NY_OK;
+    bool is_allowed = may_apply(replica, &next, bytes, proposal), is_deferred = false;
+    ny_code code =
+        is_allowed ? apply_entry(replica, index, &next, proposal, &schema_version, &is_deferred, &status) : NY_OK;
     if (!is_allowed) ny_shared_bytes_release(next.body);
 
     ny_mutex_lock(&replica->mutex);
     replica->is_apply_blocked = !is_allowed && !proposal;
     if (code != NY_OK) ny_replica_survive_apply_locked(replica, proposal, &status);
-    if (!is_allowed || code != NY_OK) return false;
+    if (is_deferred) ny_replica_note_deferral_locked(replica);
+    if (!is_allowed || code != NY_OK || is_deferred) return false;
     ny_tail_pop_applied(&replica->tail, replica->env->groups);
+    if (ny_entry_is_step(next.kind) || next.kind == NY_ENTRY_SCHEMA) ny_replica_note_fence_locked(replica);
     replica->schema_version = NY_MAX(replica->schema_version, schema_version);
     replica->has_changed |= next.kind == NY_ENTRY_SCHEMA;
     ny_condition_wake_all(&replica->progress);
@@ -188,8 +203,12 @@ static void serve_others_locked(ny_replica *replica) {
     bool has_followers = ny_replica_leads_locked(replica) && replica->membership.count > 1;
     replica->has_changed = false;
     replica->owed_promise = 0;
-    if (!waiters && !has_changed && !lacks_stamp && !promise && !has_member_chore && !has_followers) return;
+    bool has_news = replica->fence.has_news && hooks->on_fence;
+    replica->fence.has_news = false;
+    if (!waiters && !has_changed && !lacks_stamp && !promise && !has_member_chore && !has_followers && !has_news)
+        return;
     ny_replica_unlock(replica);
+    if (has_news) hooks->on_fence(hooks->context, replica);
     wake_waiters(waiters);
     if (promise) ny_replica_make_promise(replica, promise);
     else if (lacks_stamp) propose_stamp(replica);
@@ -243,7 +262,8 @@ void ny_replica_post_chores_locked(ny_replica *replica) {
 void ny_replica_start_chores(ny_replica *replica, bool may_run_here) {
     ny_mutex_lock(&replica->mutex);
     bool is_quick = replica->applied_micros < QUICK_MICROS &&
-                    ny_tail_bytes_through(&replica->tail, replica->settled_index) < QUICK_BYTES;
+                    ny_tail_bytes_through(&replica->tail, replica->settled_index) < QUICK_BYTES &&
+                    !ny_replica_has_slow_step_locked(replica);
     ny_mutex_unlock(&replica->mutex);
     if (may_run_here && is_quick) ny_queue_dispatch(replica->queue, do_chores, replica);
     else ny_queue_post(replica->queue, do_chores, replica);

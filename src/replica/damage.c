@@ -129,7 +129,8 @@ static bool void_entry_locked(ny_replica *replica, ny_proposal *proposal, const 
     ny_tail_entry *entry = ny_tail_at(tail, proposal->index);
     ny_shared_bytes_release(entry->body);
     entry->body = ny_shared_bytes_take(&(ny_buffer){0});
-    replica->tail.write_count -= entry->kind == NY_ENTRY_WRITE;
+    ny_tail_count(tail, entry->kind, -1);
+    if (entry->kind == NY_ENTRY_COMMIT) ny_replica_stall_locked(replica, damage);
     entry->kind = NY_ENTRY_NOOP;
     entry->head = ny_entry_encode_head(NY_ENTRY_NOOP, 0, entry->timestamp);
     ny_replica_write_locked(replica, proposal->index, ny_tail_last_index(tail) + 1 - proposal->index, reserved_bytes);

@@ -221,6 +221,7 @@ void ny_replica_publish_locked(ny_replica *replica) {
     uint64_t term = may_propose_locked(replica) ? replica->led_term : 0;
     if (ny_replica_is_dormant_locked(replica)) term = replica->status.vote.term + 1;
     atomic_store(&replica->leading_term, ny_replica_is_active_locked(replica) ? term : 0);
+    ny_replica_publish_fence_locked(replica);
     const uint64_t state[] = {term,
                               replica->status.vote.term,
                               replica->status.leader,

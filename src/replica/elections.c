@@ -115,7 +115,8 @@ void ny_replica_list_locked(ny_replica *replica) {
     bool is_lone = replica->membership.count == 1 && replica->is_sole_voter;
     bool counts_time =
         is_lone ? !ny_replica_leads_locked(replica) && !needs_no_election_locked(replica) : !timing->is_quiet;
-    if (!counts_time && !replica->is_apply_blocked && (!replica->waiters || is_lone)) return;
+    bool waiters_may_give_up = replica->waiters && (!is_lone || replica->fence.raised_at);
+    if (!counts_time && !replica->is_apply_blocked && !waiters_may_give_up) return;
     timing->is_listed = true;
     ny_groups_list_awake(replica->env->groups, replica);
 }

@@ -40,6 +40,21 @@ static ny_code decode_write(ny_slice body, ny_entry *entry, ny_status *status) {
     return ny_batch_decode(reader.rest, &entry->batch, status);
 }
 
+void ny_entry_encode_staging(ny_staging staging, ny_buffer *body) {
+    ny_put_u64(body, (uint64_t)staging.id);
+    ny_put_u64(body, staging.checked_from);
+}
+
+static ny_code decode_stage(ny_slice body, ny_entry *entry, ny_status *status) {
+    ny_reader reader = {.rest = body};
+    ny_slice write = ny_read_bytes(&reader, body.size - NY_MIN(body.size, NY_ENTRY_STAGING_BYTES));
+    entry->staging.id = (int64_t)ny_read_u64(&reader);
+    entry->staging.checked_from = ny_read_u64(&reader);
+    if (reader.failed || entry->staging.id <= 0)
+        return ny_fail(status, NY_CORRUPTION, "the staged write names no transaction");
+    return decode_write(write, entry, status);
+}
+
 void ny_entry_head_fields(const ny_entry_head *checked, ny_entry_kind *kind, ny_timestamp *timestamp) {
     *kind = (ny_entry_kind)checked->bytes[2];
     memcpy(timestamp, checked->bytes + 8, sizeof *timestamp);
@@ -54,9 +69,9 @@ ny_code ny_entry_decode_head(const ny_entry_head *head, ny_entry *out, ny_status
     ny_timestamp timestamp = ny_read_u64(&reader);
     if (version != FORMAT_VERSION)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry format %u; this build reads %d", version, FORMAT_VERSION);
-    if (kind < NY_ENTRY_NOOP || kind > NY_ENTRY_FORGET)
+    if (kind < NY_ENTRY_NOOP || kind > NY_ENTRY_ABORT)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry kind %u is unknown to this build", kind);
-    uint32_t known_flags = kind == NY_ENTRY_WRITE ? NY_ENTRY_HAS_REQUEST | NY_ENTRY_HAS_REFUSALS : 0;
+    uint32_t known_flags = ny_entry_has_batch((ny_entry_kind)kind) ? NY_ENTRY_HAS_REQUEST | NY_ENTRY_HAS_REFUSALS : 0;
     if (flags & ~known_flags)
         return ny_fail(status, NY_NOT_SUPPORTED, "entry flags %#x are unknown to this build", flags);
     if (timestamp >= NY_TIMESTAMP_MAX) return ny_fail(status, NY_CORRUPTION, "the entry's timestamp is out of range");
@@ -71,6 +86,14 @@ ny_code ny_entry_decode_parts(const ny_entry_head *head, ny_slice body, ny_entry
     switch (out->kind) {
     case NY_ENTRY_NOOP: break;
     case NY_ENTRY_WRITE: return decode_write(body, out, status);
+    case NY_ENTRY_STAGE: return decode_stage(body, out, status);
+    case NY_ENTRY_FENCE:
+    case NY_ENTRY_COMMIT:
+    case NY_ENTRY_ABORT:
+        out->staging.id = (int64_t)ny_read_u64(&reader);
+        if (out->kind == NY_ENTRY_COMMIT) out->committed_at = ny_read_u64(&reader);
+        reader.failed |= out->staging.id <= 0;
+        break;
     case NY_ENTRY_SCHEMA: code = ny_schema_decode(&reader, &out->schema, status); break;
     case NY_ENTRY_FORGET:
     case NY_ENTRY_HORIZON: out->horizon = ny_read_u64(&reader); break;
@@ -132,7 +155,9 @@ ny_code ny_entry_check(const ny_entry *entry, ny_timestamp previous, const ny_sc
         if (row >= entry->batch.row_count || entry->batch.ops[row] != NY_OP_SKIP)
             return ny_fail(status, NY_CORRUPTION, "row %u is listed as refused, but is not skipped", row);
     }
-    if (entry->kind == NY_ENTRY_WRITE) return check_batch(&entry->batch, schema, status);
+    if (ny_entry_has_batch(entry->kind)) return check_batch(&entry->batch, schema, status);
+    if (entry->committed_at >= entry->timestamp)
+        return ny_fail(status, NY_CORRUPTION, "the commit's timestamp is not below its own entry's");
     if (entry->kind == NY_ENTRY_SCHEMA && !schema_can_follow(entry->schema, schema))
         return ny_fail(status, NY_CORRUPTION, "schema version %u cannot follow version %u", entry->schema->version,
                        schema->version);

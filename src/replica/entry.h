@@ -1,6 +1,7 @@
 /* The payloads of log entries: a fixed head, then a body that depends on the kind. See docs/formats/entries.md. */
 #pragma once
 
+#include "column/staging.h"
 #include "replica/membership.h"
 #include "replica/replies.h"
 
@@ -12,7 +13,17 @@ typedef enum {
     NY_ENTRY_HORIZON = 4,
     NY_ENTRY_MEMBERSHIP = 5,
     NY_ENTRY_FORGET = 6,
+    NY_ENTRY_STAGE = 7, /* A write's body, then its ny_staging. */
+    NY_ENTRY_FENCE = 8,
+    NY_ENTRY_COMMIT = 9,
+    NY_ENTRY_ABORT = 10,
 } ny_entry_kind;
+static inline bool ny_entry_has_batch(ny_entry_kind kind) {
+    return kind == NY_ENTRY_WRITE || kind == NY_ENTRY_STAGE;
+}
+static inline bool ny_entry_is_step(ny_entry_kind kind) { /* Toward the end of a transaction. */
+    return kind >= NY_ENTRY_FENCE && kind <= NY_ENTRY_ABORT;
+}
 /* Flags of a write, which announce what comes before its batch. */
 enum { NY_ENTRY_HAS_REQUEST = 1, NY_ENTRY_HAS_REFUSALS = 2 };
 
@@ -25,6 +36,8 @@ void ny_entry_head_fields(const ny_entry_head *checked, ny_entry_kind *kind, ny_
  * are NY_OP_SKIP: they are part of the reply, which replay must be able to rebuild. */
 uint32_t ny_entry_encode_write(const ny_request_id *request, const ny_row_errors *refusals, const ny_batch *batch,
                                ny_buffer *body);
+enum { NY_ENTRY_STAGING_BYTES = 16 };
+void ny_entry_encode_staging(ny_staging staging, ny_buffer *body); /* Makes a write's body that of NY_ENTRY_STAGE. */
 
 typedef struct {
     ny_entry_kind kind;
@@ -32,10 +45,12 @@ typedef struct {
     ny_timestamp timestamp;
     ny_request_id request;     /* NY_ENTRY_HAS_REQUEST. */
     ny_row_errors refusals;    /* NY_ENTRY_HAS_REFUSALS. */
-    ny_batch batch;            /* NY_ENTRY_WRITE. Its cells are borrowed from the body. */
+    ny_batch batch;            /* If it has one. Its cells are borrowed from the body. */
     const ny_schema *schema;   /* NY_ENTRY_SCHEMA. */
     ny_timestamp horizon;      /* NY_ENTRY_HORIZON and NY_ENTRY_FORGET. */
     ny_membership *membership; /* NY_ENTRY_MEMBERSHIP. */
+    ny_staging staging;        /* NY_ENTRY_STAGE. A step has just the id. */
+    ny_timestamp committed_at; /* NY_ENTRY_COMMIT. */
 } ny_entry;
 
 /* These take untrusted, 8-byte aligned bytes. Call ny_entry_free whatever they return. */

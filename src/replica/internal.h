@@ -31,7 +31,7 @@ typedef struct {
     size_t first;
     uint64_t applied_index, applied_bytes;
     ny_timestamp applied_timestamp;
-    size_t write_count;
+    size_t write_count, step_count, fence_count;
 } ny_tail;
 
 /* The entries that a member has been sent and has not acknowledged. */
@@ -117,6 +117,16 @@ typedef struct {
     ny_counter rows[NY_OP_KIND_END], upserts_as_updates, duplicate_keys;
 } ny_replica_counts;
 
+typedef struct {
+    atomic_bool holds_writes;
+    ny_timestamp raised_at;    /* As applied, or 0. Only the tablet's writer changes it. */
+    bool is_deferred;          /* The next entry is a commit that waits for jobs... */
+    bool is_stalled;           /* ...and one of them has failed, or it cannot be applied at all... */
+    ny_status *stall;          /* ...for this reason. */
+    const ny_status *no_waits; /* See ny_replica_end_waits. */
+    bool has_news;             /* For the node. */
+} ny_fence;
+
 struct ny_replica {
     /* Fixed once it is open. */
     ny_replica_env *env;
@@ -161,6 +171,7 @@ struct ny_replica {
     ny_replica_waiter *waiters;
     ny_timestamp wanted_stamp; /* Reads need an entry at or above this. */
     ny_promised promised;
+    ny_fence fence;
     ny_timestamp owed_promise; /* The leader asks for it, and it is yet to be stored. */
     unsigned deferred_count;   /* Appends that wait on the queue for room in the log. */
 
@@ -256,6 +267,7 @@ ny_timestamp ny_tail_last_timestamp(const ny_tail *tail);
 uint64_t ny_tail_bytes_through(const ny_tail *tail, uint64_t index);
 /* These keep the groups' count of cached bytes. `groups` may be NULL. */
 void ny_tail_push(ny_tail *tail, ny_groups *groups, ny_tail_entry entry, size_t body_bytes);
+void ny_tail_count(ny_tail *tail, ny_entry_kind kind, int change);
 void ny_tail_evict(ny_tail_entry *entry, ny_groups *groups);
 void ny_tail_pop_applied(ny_tail *tail, ny_groups *groups);
 void ny_tail_cut(ny_tail *tail, ny_groups *groups, uint64_t first_gone);
@@ -289,6 +301,25 @@ void ny_replica_note_durable(ny_replica_env *env, ny_timestamp timestamp);
 ny_replica_waiter *ny_replica_take_ready_waiters_locked(ny_replica *replica);
 void ny_replica_ask_for_stamp_locked(ny_replica *replica); /* If waiters still need one. */
 bool ny_replica_lacks_stamp_locked(const ny_replica *replica);
+
+/* fence.c */
+
+typedef enum { NY_FENCE_PASSES, NY_FENCE_HOLDS, NY_FENCE_REFUSES } ny_fence_effect;
+ny_fence_effect ny_replica_fence_effect_locked(const ny_replica *replica, ny_replica_waiter *waiter);
+NY_MUST_USE ny_code ny_replica_pass_fence_locked(const ny_replica *replica, ny_proposal *proposal, ny_status *status);
+void ny_replica_publish_fence_locked(ny_replica *replica);
+void ny_replica_end_waits_locked(ny_replica *replica, const ny_status *why);
+bool ny_replica_has_slow_step_locked(const ny_replica *replica);
+/* The rest are the tablet's writer's. */
+void ny_replica_note_fence_locked(ny_replica *replica); /* After a step has been applied. */
+bool ny_replica_defers(ny_replica *replica, const ny_entry *entry);
+void ny_replica_note_deferral_locked(ny_replica *replica);
+void ny_replica_resume_commit(ny_replica *replica,
+                              const ny_status *failure); /* After a flush. `failure` may be NULL. */
+void ny_replica_stall_locked(ny_replica *replica, const ny_status *cause);
+NY_MUST_USE ny_code ny_replica_check_unfenced(const ny_replica *replica, ny_entry_kind kind, ny_status *status);
+NY_MUST_USE ny_code ny_replica_apply_step(ny_replica *replica, ny_log_position position, const ny_entry *entry,
+                                          ny_outcome *outcome, ny_status *status);
 
 /* promises.c */
 
@@ -402,7 +433,7 @@ NY_MUST_USE ny_code ny_replica_append_and_wait(const ny_replica_env *env, ny_wal
 /* jobs.c */
 
 /* A whole flush on this thread, as the tablet's writer. One that fails loses nothing. */
-void ny_replica_flush_now(ny_replica *replica);
+NY_MUST_USE ny_code ny_replica_flush_now(ny_replica *replica, ny_status *status);
 
 /* measure.c */
 

@@ -24,12 +24,11 @@ static ny_tablet_job *begin_flush(ny_replica *replica) {
     return job;
 }
 
-void ny_replica_flush_now(ny_replica *replica) {
-    ny_status status;
+ny_code ny_replica_flush_now(ny_replica *replica, ny_status *status) {
     ny_tablet_job *job = begin_flush(replica);
-    if (!job) return;
-    status.code = ny_tablet_job_run(job, &status);
-    finish(replica, job, &status);
+    status->code = ny_tablet_job_run(job, status);
+    finish(replica, job, status);
+    return status->code;
 }
 
 static void set_job(ny_replica *replica, ny_tablet_job *job) {
@@ -44,6 +43,7 @@ static void finish_job(void *context) {
     set_job(replica, NULL);
     ny_status status = replica->job_status;
     finish(replica, job, &status);
+    if (replica->job_kind == NY_JOB_FLUSH) ny_replica_resume_commit(replica, status.code == NY_OK ? NULL : &status);
     ny_count(&replica->env->times.turn_count, 1);
     replica->job_done(replica->job_context, true, status.code == NY_OK ? NULL : &status);
 }

@@ -41,6 +41,7 @@ void ny_replica_free(ny_replica *replica) {
     free(replica->failure);
     free(replica->damage);
     free(replica->void_reason);
+    free(replica->fence.stall);
     free(replica->path);
     free(replica);
 }

@@ -1,4 +1,5 @@
 /* Safe time: a replica serves a snapshot only when no entry below it can still commit. */
+#include "replica/fence.h"
 #include "replica/internal.h"
 
 bool ny_replica_is_sole_voter(const ny_replica *replica) {
@@ -32,9 +33,14 @@ static bool has_latest_locked(const ny_replica *replica, const ny_replica_waiter
     return is_fresh || now_micros(replica) >= waiter->stale_at_micros;
 }
 
-static bool is_served_locked(const ny_replica *replica, const ny_replica_waiter *waiter) {
+static bool is_served_locked(const ny_replica *replica, ny_replica_waiter *waiter) {
+    waiter->is_refused = false;
     if (!ny_replica_is_active_locked(replica) || replica->cannot_apply || NY_PLANTED("read_too_early")) return true;
+    ny_fence_effect effect = ny_replica_fence_effect_locked(replica, waiter);
+    if (effect != NY_FENCE_PASSES) return waiter->is_refused = effect == NY_FENCE_REFUSES;
     if (ny_replica_leads_locked(replica) && replica->schema_index > replica->tail.applied_index) return false;
+    if (waiter->reads_staged && ny_replica_leads_locked(replica) && !ny_replica_has_caught_up_locked(replica))
+        return false;
     return waiter->bound ? has_snapshot_locked(replica, waiter) : has_latest_locked(replica, waiter);
 }
 
@@ -114,5 +120,6 @@ ny_code ny_replica_await(ny_replica *replica, ny_timestamp snapshot, ny_status *
         if (is_ready) ny_event_set(&woken);
         ny_event_wait(&woken);
     }
-    return ny_replica_can_read(replica, status);
+    ny_code code = ny_replica_can_read(replica, status);
+    return code != NY_OK ? code : ny_replica_check_fence(replica, &waiter, status);
 }

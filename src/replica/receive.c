@@ -20,7 +20,7 @@ static ny_code check_entry(const ny_sent_entry *sent, uint64_t index, ny_raft_en
     ny_entry entry;
     ny_code code = ny_entry_decode_head(&sent->head, &entry, status);
     *out = (ny_raft_entry){sent->term, entry.kind == NY_ENTRY_MEMBERSHIP};
-    if (code != NY_OK || entry.kind == NY_ENTRY_WRITE) return code;
+    if (code != NY_OK || ny_entry_has_batch(entry.kind)) return code;
     void *aligned = ny_memdup(sent->body.data, sent->body.size);
     code = ny_entry_decode_parts(&sent->head, (ny_slice){aligned, sent->body.size}, &entry, status);
     if (code == NY_OK && entry.membership && entry.membership->index != index)

@@ -39,11 +39,20 @@ static ny_code flush_if_large(ny_replica *replica, bool is_last, bool *may_flush
     bool crowds_others = is_last && atomic_load(&env->tablet.budget->used_bytes) > env->tablet.budget->limit_bytes / 2;
     size_t memory_bytes = ny_tablet_get_stats(replica->tablet).memory_bytes;
     if (!*may_flush || memory_bytes == 0 || (!crowds_others && memory_bytes < env->flush_bytes)) return NY_OK;
-    ny_replica_flush_now(replica);
-    *may_flush = replica->log.flushed_index == replica->tail.applied_index;
+    *may_flush = ny_replica_flush_now(replica, status) == NY_OK;
     replica->log.released_index = replica->log.flushed_index;
     ny_wal_release(replica->wal, replica->self.raft_id, replica->log.released_index);
     return ny_replica_health(replica, status);
+}
+
+/* Runs the jobs that a large commit needs. If they fail, on a full disk say, memory must do, as far as it can. */
+static ny_code prepare_commit(ny_replica *replica, const ny_entry *entry, ny_status *status) {
+    ny_code code = NY_OK;
+    while (code == NY_OK && ny_replica_defers(replica, entry)) code = ny_replica_flush_now(replica, status);
+    if (code == NY_OK || ny_replica_health(replica, status) != NY_OK) return code;
+    if (ny_tablet_get_stats(replica->tablet).staged_bytes <= replica->env->tablet.budget->limit_bytes) return NY_OK;
+    ny_status_prefix(status, "a committed transaction is yet to be applied, at the next start");
+    return code;
 }
 
 /* All that a sole voter has logged is committed. */
@@ -56,8 +65,11 @@ static ny_code take_entry(ny_replica *replica, uint64_t index, uint64_t commit_i
     if (code == NY_OK && entry.membership && entry.membership->index != index)
         code = ny_fail(status, NY_CORRUPTION, "its membership names another entry");
     bool is_committed = index <= commit_index || replica->is_sole_voter;
-    if (code == NY_OK && is_committed && tail->applied_index + 1 == index) {
-        code = ny_replica_apply_foreign(replica, position, tail->applied_timestamp, &entry, status);
+    bool is_due = code == NY_OK && is_committed && tail->applied_index + 1 == index;
+    if (is_due && !(replica->env->tablet.read_only && ny_replica_defers(replica, &entry))) {
+        code = prepare_commit(replica, &entry, status);
+        if (code == NY_OK) code = ny_replica_apply_foreign(replica, position, tail->applied_timestamp, &entry, status);
+        if (ny_entry_is_step(entry.kind)) replica->fence.raised_at = ny_tablet_get_stats(replica->tablet).fenced_at;
         tail->applied_index = index;
         tail->applied_timestamp = entry.timestamp;
         if (code == NY_OK && entry.membership && ny_membership_is_newer(entry.membership, &replica->membership)) {
@@ -147,6 +159,8 @@ ny_code ny_replica_recover(ny_replica *replica, ny_status *status) {
 
     replica->tail.applied_index = flushed.index;
     replica->tail.applied_timestamp = flushed.timestamp;
+    if (!NY_PLANTED("restart_lifts_the_fence"))
+        replica->fence.raised_at = ny_tablet_get_stats(replica->tablet).fenced_at;
     ny_membership membership = replica->membership;
     ny_replica_set_membership_locked(replica, &membership);
     code = replay(replica, last_index - NY_PLANTED("replay_skips_last_entry"), logged.commit, status);

@@ -36,7 +36,9 @@ const ny_status *ny_replica_fail(ny_replica *replica, const ny_status *cause) {
 }
 
 void ny_replica_stop(ny_replica *replica) {
+    static const ny_status stopping = {.code = NY_ILLEGAL_STATE, .message = "the replica is stopping"};
     ny_mutex_lock(&replica->mutex);
+    ny_replica_end_waits_locked(replica, &stopping);
     bool is_lone = replica->membership.count == 1 && replica->is_sole_voter; /* The one member may be another. */
     if (replica->raft && !is_lone && !replica->is_stopped) {
         replica->is_stopped = true;
@@ -146,7 +148,7 @@ static ny_code check_leadership(const ny_replica *replica, const ny_proposal *pr
 }
 
 static ny_code check_schema_version(const ny_replica *replica, const ny_proposal *proposal, ny_status *status) {
-    bool is_stale = (proposal->kind == NY_ENTRY_WRITE && proposal->schema_version != replica->schema_version) ||
+    bool is_stale = (ny_entry_has_batch(proposal->kind) && proposal->schema_version != replica->schema_version) ||
                     (proposal->kind == NY_ENTRY_SCHEMA && proposal->schema_version <= replica->schema_version) ||
                     (proposal->kind == NY_ENTRY_HORIZON && proposal->schema_version < replica->schema_version);
     if (!is_stale) return NY_OK;
@@ -170,13 +172,14 @@ ny_code ny_replica_propose(ny_replica *replica, ny_proposal *proposal, ny_status
     }
     ny_code code = ny_wal_reserve(replica->wal, ENTRY_OVERHEAD_BYTES + proposal->body.size, proposal->essential,
                                   &cause.reserved_bytes, status);
-    if (code != NY_OK) return proposal->kind == NY_ENTRY_WRITE ? ny_replica_refuse_write(replica, status) : code;
+    if (code != NY_OK) return ny_entry_has_batch(proposal->kind) ? ny_replica_refuse_write(replica, status) : code;
 
     ny_mutex_lock(&replica->mutex);
     code = ny_replica_health_locked(replica, status);
     if (code == NY_OK) code = check_leadership(replica, proposal, status);
     ny_repeat repeat = code == NY_OK ? ny_replica_find_repeat_locked(replica, proposal) : NY_REPEAT_NONE;
     if (code == NY_OK && repeat == NY_REPEAT_NONE) code = check_schema_version(replica, proposal, status);
+    if (code == NY_OK && repeat == NY_REPEAT_NONE) code = ny_replica_pass_fence_locked(replica, proposal, status);
     if (code == NY_OK && repeat == NY_REPEAT_NONE) code = ny_replica_check_room_locked(replica, proposal, status);
     if (code == NY_OK && repeat == NY_REPEAT_NONE) {
         if (ny_replica_is_dormant_locked(replica)) ny_raft_campaign(replica->raft);

@@ -28,6 +28,8 @@ typedef struct {
     void (*send_copy)(void *context, ny_replica *replica, const ny_member *to);
     /* On the apply queue: ny_replica_last_change has risen. */
     void (*on_write)(void *context, ny_replica *replica);
+    /* On the apply queue, before readers go on: writes are no longer held (fence.h), or a flush is wanted. */
+    void (*on_fence)(void *context, ny_replica *replica);
     /* Puts `stored_bound` ahead of the clock, if it can just now. It may write to the disk. */
     void (*raise_bound)(void *context);
     void *context;
@@ -120,7 +122,8 @@ ny_tablet *ny_replica_tablet(const ny_replica *replica);
 typedef struct {
     ny_reply reply; /* For a repeated request, the first one's. The caller frees its errors. */
     bool is_stale;  /* The request is too old to tell whether it is a repeat. It changed nothing, and has no reply. */
-    ny_staging_verdict verdict; /* Of a transaction's entry. */
+    ny_staging_verdict verdict; /* Of a transaction's entry. A fence's reply has the time from which it is up. */
+    bool is_awaited;            /* The replica's own. */
 } ny_outcome;
 
 typedef struct ny_proposal ny_proposal;
@@ -180,7 +183,11 @@ typedef struct ny_replica_waiter {
     void *context;
     uint64_t give_up_micros; /* Monotonic: when to be woken even so, as there may be no leader. 0 for never. */
     bool has_promise;        /* The node has made it for this snapshot. */
+    bool reads_staged;       /* It needs all that earlier leaders have acknowledged, whatever its snapshot. */
+    bool reads_latest;       /* Though it names a snapshot, which the latest must cover. */
     ny_timestamp bound;      /* The rest are the replica's own, and start as zeros. */
+    ny_timestamp met_fence;
+    bool is_refused;
     uint64_t index, stale_at_micros;
     struct ny_replica_waiter *next;
 } ny_replica_waiter;

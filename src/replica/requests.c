@@ -1,6 +1,7 @@
 /* Exactly-once writes. Apply decides whether a request is a repeat, alike on every replica; the leader also asks before
  * it proposes, which keeps retries out of the log. */
 #include "replica/internal.h"
+#include "tablet/transactions.h"
 
 /* Gives the outcome what is remembered of the request. False if the request is new. */
 static bool recall(const ny_replica *replica, const ny_request_id *id, ny_outcome *outcome) {
@@ -71,9 +72,12 @@ ny_code ny_replica_apply_write(ny_replica *replica, ny_log_position position, co
         return NY_OK;
     }
     ny_reply *reply = &outcome->reply;
-    ny_code code =
-        ny_tablet_apply_batch(replica->tablet, position, &entry->batch, &reply->errors, &reply->counts, status);
-    if (code != NY_OK) return code;
+    ny_tablet *tablet = replica->tablet;
+    ny_code code = entry->kind == NY_ENTRY_STAGE
+                       ? ny_tablet_apply_staged(tablet, position, entry->staging, &entry->batch, &reply->errors,
+                                                &reply->counts, &outcome->verdict, status)
+                       : ny_tablet_apply_batch(tablet, position, &entry->batch, &reply->errors, &reply->counts, status);
+    if (code != NY_OK || outcome->verdict != NY_VERDICT_OK) return code;
     ny_replica_count_write(replica, reply);
     merge_errors(&reply->errors, &entry->refusals);
     if (!has_request) return NY_OK;

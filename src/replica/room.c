@@ -32,7 +32,7 @@ bool ny_replica_holds_user_rows(const ny_replica *replica, const ny_sent_entry *
         ny_entry_kind kind;
         ny_timestamp timestamp;
         ny_entry_head_fields(&entries[i].head, &kind, &timestamp);
-        if (kind == NY_ENTRY_WRITE) return true;
+        if (ny_entry_has_batch(kind)) return true;
     }
     return false;
 }
@@ -66,7 +66,8 @@ bool ny_replica_should_yield_room_locked(const ny_replica *replica) {
 }
 
 static bool is_users_write(const ny_replica *replica, const ny_proposal *proposal) {
-    return proposal->kind == NY_ENTRY_WRITE && !proposal->essential && !is_catalog(replica);
+    bool takes_room = ny_entry_has_batch(proposal->kind) || proposal->kind == NY_ENTRY_FENCE;
+    return takes_room && !proposal->essential && !is_catalog(replica);
 }
 
 ny_code ny_replica_check_room_locked(const ny_replica *replica, const ny_proposal *proposal, ny_status *status) {

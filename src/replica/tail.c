@@ -30,11 +30,17 @@ static size_t cached_bytes(const ny_tail_entry *entry) {
     return entry->is_foreign && entry->body ? entry->body->buffer.size : 0;
 }
 
+void ny_tail_count(ny_tail *tail, ny_entry_kind kind, int change) {
+    if (ny_entry_has_batch(kind)) tail->write_count += (size_t)change;
+    if (ny_entry_is_step(kind)) tail->step_count += (size_t)change;
+    if (kind == NY_ENTRY_FENCE) tail->fence_count += (size_t)change;
+}
+
 void ny_tail_push(ny_tail *tail, ny_groups *groups, ny_tail_entry entry, size_t body_bytes) {
     entry.end_bytes =
         tail->applied_bytes + ny_tail_bytes_through(tail, ny_tail_last_index(tail)) + body_bytes + ENTRY_WEIGHT_BYTES;
     if (groups) groups->cached_bytes += cached_bytes(&entry);
-    tail->write_count += entry.kind == NY_ENTRY_WRITE;
+    ny_tail_count(tail, entry.kind, 1);
     NY_PUSH(tail->entries, entry);
 }
 
@@ -47,7 +53,7 @@ void ny_tail_evict(ny_tail_entry *entry, ny_groups *groups) {
 void ny_tail_pop_applied(ny_tail *tail, ny_groups *groups) {
     ny_tail_entry *entry = &tail->entries.items[tail->first++];
     ny_tail_evict(entry, groups);
-    tail->write_count -= entry->kind == NY_ENTRY_WRITE;
+    ny_tail_count(tail, entry->kind, -1);
     tail->applied_index++;
     tail->applied_bytes = entry->end_bytes;
     tail->applied_timestamp = entry->timestamp;
@@ -61,7 +67,7 @@ void ny_tail_cut(ny_tail *tail, ny_groups *groups, uint64_t first_gone) {
     NY_ASSERT(first_gone > tail->applied_index);
     while (ny_tail_last_index(tail) >= first_gone) {
         ny_tail_entry *entry = &tail->entries.items[--tail->entries.count];
-        tail->write_count -= entry->kind == NY_ENTRY_WRITE;
+        ny_tail_count(tail, entry->kind, -1);
         ny_tail_evict(entry, groups);
     }
 }

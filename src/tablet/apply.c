@@ -2,48 +2,17 @@
  * Only the first step can fail, and it changes nothing. */
 #include "column/gather.h"
 #include "column/key.h"
+#include "tablet/applier.h"
 #include "tablet/sequences.h"
 #include "tablet/sort.h"
 #include "tablet/state.h"
 
-typedef struct {
-    uint32_t row; /* Of the batch. */
-    ny_place target;
-    uint32_t added_by; /* The batch row that adds the target, or NY_NO_ROW if it exists already. */
-} planned_patch;
-
-typedef struct {
-    const ny_view *view;
-    const ny_schema *schema;
-    const ny_batch *batch;
-    ny_arena arena;
-    const ny_batch_column **columns; /* As in the schema; NULL where the batch has none. */
-    ny_batch_column automatic_ids;
-    int64_t auto_increment;
-    ny_vector keys;
-    uint32_t *sorted; /* The rows that count, by key and then in batch order. */
-    uint32_t sorted_count;
-    uint64_t *sets_all;       /* Rows that give every column, and so replace the stored row. */
-    uint64_t *sets_immutable; /* NULL if there are none. */
-    bool *adds_row;
-    uint8_t *faults;
-    NY_ARRAY(ny_place) deaths;
-    NY_ARRAY(planned_patch) patches;
-    ny_write_counts counts;
-
-    /* With a sequence column. */
-    const ny_batch_column *sequence_column; /* NULL if the batch lacks it. */
-    ny_sequence default_sequence;
-    ny_sequence *sequences; /* By row: the one that it gives and, once it is played, the one that it took. */
-    bool *adds_marker;
-} applier;
-
-static void *zeros(applier *a, size_t size) {
+void *ny_applier_zeros(ny_applier *a, size_t size) {
     return memset(ny_arena_alloc(&a->arena, size), 0, size);
 }
 
-static ny_code match_columns(applier *a, ny_status *status) {
-    a->columns = zeros(a, a->schema->column_count * sizeof(const ny_batch_column *));
+static ny_code match_columns(ny_applier *a, ny_status *status) {
+    a->columns = ny_applier_zeros(a, a->schema->column_count * sizeof(const ny_batch_column *));
     for (uint32_t i = 0; i < a->batch->column_count; i++) {
         const ny_batch_column *column = &a->batch->columns[i];
         int index = ny_schema_find_id(a->schema, column->id);
@@ -55,11 +24,11 @@ static ny_code match_columns(applier *a, ny_status *status) {
     return NY_OK;
 }
 
-static void assign_automatic_ids(applier *a) {
+static void assign_automatic_ids(ny_applier *a) {
     uint32_t last = a->schema->key_count - 1;
     if (!a->schema->columns[last].auto_incrementing) return;
     const ny_batch_column *given = a->columns[last];
-    int64_t *ids = zeros(a, a->batch->row_count * sizeof *ids);
+    int64_t *ids = ny_applier_zeros(a, a->batch->row_count * sizeof *ids);
     if (given) memcpy(ids, given->values.values, a->batch->row_count * sizeof *ids);
     for (uint32_t row = 0; row < a->batch->row_count; row++) {
         ny_op op = a->batch->ops[row];
@@ -72,7 +41,7 @@ static void assign_automatic_ids(applier *a) {
     a->columns[last] = &a->automatic_ids;
 }
 
-static void classify_updates(applier *a) {
+static void classify_updates(ny_applier *a) {
     size_t words = ny_bitmap_words(a->batch->row_count);
     a->sets_all = ny_arena_alloc(&a->arena, words * sizeof(uint64_t));
     /* With only key columns there is nothing to replace. */
@@ -84,12 +53,12 @@ static void classify_updates(applier *a) {
         if (column && column->set)
             for (size_t w = 0; w < words; w++) a->sets_all[w] &= column->set[w];
         if (!column || !immutable) continue;
-        if (!a->sets_immutable) a->sets_immutable = zeros(a, words * sizeof(uint64_t));
+        if (!a->sets_immutable) a->sets_immutable = ny_applier_zeros(a, words * sizeof(uint64_t));
         for (size_t w = 0; w < words; w++) a->sets_immutable[w] |= column->set ? column->set[w] : UINT64_MAX;
     }
 }
 
-static void refuse(applier *a, uint32_t row, bool quietly, ny_row_fault fault) {
+static void refuse(ny_applier *a, uint32_t row, bool quietly, ny_row_fault fault) {
     if (!quietly) {
         a->faults[row] = (uint8_t)fault;
         return;
@@ -98,8 +67,9 @@ static void refuse(applier *a, uint32_t row, bool quietly, ny_row_fault fault) {
     a->counts.by_kind[ny_op_kind_of(a->batch->ops[row])].errors_ignored++;
 }
 
-static void succeed(applier *a, uint32_t row, uint64_t *effect_count) {
+static void succeed(ny_applier *a, uint32_t row, uint64_t *effect_count) {
     ++*effect_count;
+    a->has_effect[row] = true;
     a->counts.by_kind[ny_op_kind_of(a->batch->ops[row])].succeeded++;
 }
 
@@ -112,14 +82,14 @@ typedef struct {
 } key_state;
 
 /* Ends the key's row, if it has one, and starts the one that `added_by` gives, if any. */
-static void replace_row(applier *a, key_state *key, uint32_t added_by) {
+static void replace_row(ny_applier *a, key_state *key, uint32_t added_by) {
     key->stored_row_ends = true;
     key->exists = added_by != NY_NO_ROW;
     key->added_by = added_by;
     a->patches.count = key->first_patch;
 }
 
-NY_KERNEL void update_row(applier *a, key_state *key, uint32_t row, bool skips_immutable) {
+NY_KERNEL void update_row(ny_applier *a, key_state *key, uint32_t row, bool skips_immutable) {
     if (a->sets_immutable && ny_bit(a->sets_immutable, row)) {
         if (!skips_immutable) {
             a->faults[row] = NY_ROW_IMMUTABLE;
@@ -129,11 +99,11 @@ NY_KERNEL void update_row(applier *a, key_state *key, uint32_t row, bool skips_i
     }
     succeed(a, row, &a->counts.updated);
     if (ny_bit(a->sets_all, row)) replace_row(a, key, row);
-    else NY_PUSH(a->patches, (planned_patch){row, key->stored, key->added_by});
+    else NY_PUSH(a->patches, (ny_planned_patch){row, key->stored, key->added_by});
 }
 
 /* Inlined into both of its loops, so that tables without a sequence column pay no call for each row. */
-NY_KERNEL void play_operation(applier *a, key_state *key, uint32_t row) {
+NY_KERNEL void play_operation(ny_applier *a, key_state *key, uint32_t row) {
     ny_op op = a->batch->ops[row];
     bool ignores = op >= NY_OP_INSERT_IGNORE;
     bool inserts = op == NY_OP_INSERT || op == NY_OP_INSERT_IGNORE;
@@ -154,23 +124,23 @@ NY_KERNEL void play_operation(applier *a, key_state *key, uint32_t row) {
     }
 }
 
-NY_KERNEL key_state begin_key(const applier *a, ny_place stored) {
+NY_KERNEL key_state begin_key(const ny_applier *a, ny_place stored) {
     return (key_state){.stored = stored, .exists = stored.part, .added_by = NY_NO_ROW, .first_patch = a->patches.count};
 }
 
-NY_KERNEL void end_key(applier *a, const key_state *key) {
+NY_KERNEL void end_key(ny_applier *a, const key_state *key) {
     if (key->stored.part && key->stored_row_ends) NY_PUSH(a->deaths, key->stored);
     if (key->added_by != NY_NO_ROW) a->adds_row[key->added_by] = true;
 }
 
-static void plan_key(applier *a, ny_place stored, const uint32_t *rows, uint32_t count) {
+static void plan_key(ny_applier *a, ny_place stored, const uint32_t *rows, uint32_t count) {
     key_state key = begin_key(a, stored);
     for (uint32_t i = 0; i < count; i++) play_operation(a, &key, rows[i]);
     end_key(a, &key);
 }
 
 /* `highest` is the sequence of the key's row or marker. Returns whether the operation has set it. */
-static bool play_in_sequence(applier *a, key_state *key, uint32_t row, ny_sequence highest) {
+static bool play_in_sequence(ny_applier *a, key_state *key, uint32_t row, ny_sequence highest) {
     ny_op op = a->batch->ops[row];
     bool is_given = a->sequence_column && ny_batch_sets(a->sequence_column, row), existed = key->exists;
     if (!is_given) a->sequences[row] = !existed && ny_op_may_insert(op) ? a->default_sequence : highest;
@@ -180,6 +150,7 @@ static bool play_in_sequence(applier *a, key_state *key, uint32_t row, ny_sequen
     }
     if (!existed && is_given && ny_op_kind_of(op) == NY_DELETES) {
         refuse(a, row, true, NY_ROW_NOT_FOUND); /* It has overtaken its row, which is no fault. */
+        a->has_effect[row] = true;
         return !NY_PLANTED("forget_unseen_keys");
     }
     uint64_t updated = a->counts.updated;
@@ -187,7 +158,7 @@ static bool play_in_sequence(applier *a, key_state *key, uint32_t row, ny_sequen
     return key->exists != existed || a->counts.updated != updated;
 }
 
-static void plan_key_in_sequence(applier *a, ny_place stored, ny_sequence highest, const uint32_t *rows,
+static void plan_key_in_sequence(ny_applier *a, ny_place stored, ny_sequence highest, const uint32_t *rows,
                                  uint32_t count) {
     key_state key = begin_key(a, stored);
     uint32_t winner = NY_NO_ROW;
@@ -200,23 +171,31 @@ static void plan_key_in_sequence(applier *a, ny_place stored, ny_sequence highes
     if (!key.exists && winner != NY_NO_ROW && a->sequences[winner] != NY_SEQUENCE_NULL) a->adds_marker[winner] = true;
 }
 
-static ny_code plan_in_sequence(applier *a, const ny_tablet *tablet, const ny_probe_keys *keys, const ny_place *places,
-                                const uint32_t *starts, ny_status *status) {
+static void play_in_sequences(ny_applier *a) {
     const ny_column *column = ny_schema_sequence(a->schema);
     a->sequence_column = a->columns[column - a->schema->columns];
     a->default_sequence = ny_sequence_of(ny_column_write_default(column));
     a->sequences = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *a->sequences);
-    a->adds_marker = zeros(a, a->batch->row_count);
+    a->adds_marker = ny_applier_zeros(a, a->batch->row_count);
     if (a->sequence_column) ny_sequences_widen(&a->sequence_column->values, a->sequences);
-    ny_sequence *stored = ny_arena_alloc(&a->arena, keys->count * sizeof *stored);
-    ny_code code = ny_sequences_read(tablet, keys, places, stored, status);
-    for (uint32_t k = 0; k < keys->count && code == NY_OK; k++)
-        plan_key_in_sequence(a, places[k], stored[k], a->sorted + starts[k], starts[k + 1] - starts[k]);
-    return code;
+    for (uint32_t k = 0; k < a->distinct.count; k++)
+        plan_key_in_sequence(a, a->places[k], a->highest[k], a->sorted + a->starts[k], a->starts[k + 1] - a->starts[k]);
 }
 
-static ny_code plan(applier *a, const ny_tablet *tablet, ny_status *status) {
-    const ny_vector **key_columns = zeros(a, a->schema->key_count * sizeof(const ny_vector *));
+void ny_applier_play(ny_applier *a) {
+    if (a->sorted_count == 0) return;
+    classify_updates(a);
+    if (a->highest) {
+        play_in_sequences(a);
+        return;
+    }
+    const uint32_t *starts = a->starts;
+    for (uint32_t k = 0; k < a->distinct.count; k++)
+        plan_key(a, a->places[k], a->sorted + starts[k], starts[k + 1] - starts[k]);
+}
+
+static ny_code probe(ny_applier *a, const ny_tablet *tablet, ny_status *status) {
+    const ny_vector **key_columns = ny_applier_zeros(a, a->schema->key_count * sizeof(const ny_vector *));
     for (uint32_t c = 0; c < a->schema->key_count; c++) {
         if (!a->columns[c]) return ny_fail(status, NY_CORRUPTION, "a logged batch lacks a key column");
         key_columns[c] = &a->columns[c]->values;
@@ -225,7 +204,7 @@ static ny_code plan(applier *a, const ny_tablet *tablet, ny_status *status) {
     ny_sort_by_key(&a->keys, a->sorted, a->sorted_count);
 
     uint32_t *distinct = ny_arena_alloc(&a->arena, a->sorted_count * sizeof *distinct);
-    uint32_t *starts = ny_arena_alloc(&a->arena, (a->sorted_count + 1) * sizeof *starts);
+    uint32_t *starts = a->starts = ny_arena_alloc(&a->arena, (a->sorted_count + 1) * sizeof *starts);
     uint32_t key_count = 0;
     for (uint32_t i = 0; i < a->sorted_count; i++) {
         uint32_t row = a->sorted[i];
@@ -236,22 +215,47 @@ static ny_code plan(applier *a, const ny_tablet *tablet, ny_status *status) {
     }
     starts[key_count] = a->sorted_count;
 
-    ny_place *places = zeros(a, key_count * sizeof *places);
-    ny_probe_keys keys = {key_columns, &a->keys, distinct, key_count};
-    ny_code code = ny_probe(tablet->home, a->view, &keys, places, status);
-    if (code != NY_OK) return code;
-    classify_updates(a);
-    if (ny_schema_sequence(a->schema)) return plan_in_sequence(a, tablet, &keys, places, starts, status);
-    for (uint32_t k = 0; k < key_count; k++) plan_key(a, places[k], a->sorted + starts[k], starts[k + 1] - starts[k]);
-    return NY_OK;
+    a->places = ny_applier_zeros(a, key_count * sizeof *a->places);
+    a->distinct = (ny_probe_keys){key_columns, &a->keys, distinct, key_count};
+    ny_code code = ny_probe(tablet->home, a->view, &a->distinct, a->places, status);
+    if (code != NY_OK || !ny_schema_sequence(a->schema)) return code;
+    a->highest = ny_arena_alloc(&a->arena, key_count * sizeof *a->highest);
+    return ny_sequences_read(tablet, &a->distinct, a->places, a->highest, status);
 }
 
-static void write_patches(const applier *a, ny_timestamp timestamp) {
+ny_code ny_applier_find_keys(ny_applier *a, const ny_tablet *tablet, const ny_batch *batch, bool has_ids,
+                             ny_status *status) {
+    *a = (ny_applier){.view = tablet->view,
+                      .schema = tablet->view->schema,
+                      .batch = batch,
+                      .arena.total_bytes = 512 + (size_t)batch->row_count * 48, /* So that its first chunk is enough. */
+                      .auto_increment = tablet->auto_increment,
+                      .keys.physical = NY_BYTES};
+    ny_code code = match_columns(a, status);
+    if (code != NY_OK) return code;
+    a->adds_row = ny_applier_zeros(a, batch->row_count);
+    a->has_effect = ny_applier_zeros(a, batch->row_count);
+    a->faults = ny_applier_zeros(a, batch->row_count);
+    if (!has_ids) assign_automatic_ids(a);
+    a->sorted = ny_arena_alloc(&a->arena, batch->row_count * sizeof *a->sorted);
+    for (uint32_t row = 0; row < batch->row_count; row++)
+        if (batch->ops[row] != NY_OP_SKIP && !a->faults[row]) a->sorted[a->sorted_count++] = row;
+    return a->sorted_count ? probe(a, tablet, status) : NY_OK;
+}
+
+void ny_applier_free(ny_applier *a) {
+    free(a->deaths.items);
+    free(a->patches.items);
+    ny_vector_free(&a->keys);
+    ny_arena_free(&a->arena);
+}
+
+static void write_patches(const ny_applier *a, ny_timestamp timestamp) {
     for (uint32_t c = a->schema->key_count; c < a->schema->column_count; c++) {
         const ny_batch_column *column = a->columns[c];
         if (!column || a->schema->columns[c].immutable) continue;
         for (size_t i = 0; i < a->patches.count; i++) {
-            const planned_patch *patch = &a->patches.items[i];
+            const ny_planned_patch *patch = &a->patches.items[i];
             if (ny_batch_sets(column, patch->row))
                 ny_deltas_patch(patch->target.part->active, column->id, column->values.physical, patch->target.row,
                                 timestamp, ny_vector_get(&column->values, patch->row));
@@ -259,7 +263,7 @@ static void write_patches(const applier *a, ny_timestamp timestamp) {
     }
 }
 
-static void carry_out(applier *a, ny_tablet_home *home, ny_timestamp timestamp) {
+static void carry_out(ny_applier *a, ny_tablet_home *home, ny_timestamp timestamp) {
     const ny_part *newest = &a->view->parts.items[0];
     uint32_t *added = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *added);
     uint32_t *added_as = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *added_as);
@@ -270,7 +274,7 @@ static void carry_out(applier *a, ny_tablet_home *home, ny_timestamp timestamp) 
         added_count += a->adds_row[row];
     }
     for (size_t i = 0; i < a->patches.count; i++) {
-        planned_patch *patch = &a->patches.items[i];
+        ny_planned_patch *patch = &a->patches.items[i];
         if (patch->added_by != NY_NO_ROW) patch->target = (ny_place){newest, added_as[patch->added_by]};
     }
     ny_rwlock_write(&home->rows_lock);
@@ -281,7 +285,7 @@ static void carry_out(applier *a, ny_tablet_home *home, ny_timestamp timestamp) 
     ny_rwlock_unlock(&home->rows_lock);
 }
 
-static void remember_deletes(applier *a, ny_tablet *tablet, ny_timestamp timestamp) {
+static void remember_deletes(ny_applier *a, ny_tablet *tablet, ny_timestamp timestamp) {
     uint32_t *rows = ny_arena_alloc(&a->arena, a->batch->row_count * sizeof *rows), count = 0;
     for (uint32_t row = 0; row < a->batch->row_count; row++) {
         rows[count] = row;
@@ -290,14 +294,14 @@ static void remember_deletes(applier *a, ny_tablet *tablet, ny_timestamp timesta
     ny_markers_add(tablet, &a->keys, a->sequences, rows, count, timestamp);
 }
 
-static int32_t column_at_fault(const applier *a, uint32_t row) {
+static int32_t column_at_fault(const ny_applier *a, uint32_t row) {
     if (a->faults[row] != NY_ROW_IMMUTABLE) return -1;
     uint32_t c = a->schema->key_count;
     while (!a->schema->columns[c].immutable || !a->columns[c] || !ny_batch_sets(a->columns[c], row)) c++;
     return (int32_t)a->schema->columns[c].id;
 }
 
-static void report(const applier *a, ny_row_errors *errors, ny_write_counts *counts) {
+void ny_applier_report(const ny_applier *a, ny_row_errors *errors, ny_write_counts *counts) {
     for (uint32_t row = 0; row < a->batch->row_count; row++)
         if (a->faults[row]) NY_PUSH(*errors, (ny_row_error){row, a->faults[row], column_at_fault(a, row)});
     counts->inserted += a->counts.inserted;
@@ -311,35 +315,31 @@ static void report(const applier *a, ny_row_errors *errors, ny_write_counts *cou
     }
 }
 
+static void take_effect(ny_applier *a, ny_tablet *tablet, ny_log_position position) {
+    ny_applier_play(a);
+    if (a->sorted_count) carry_out(a, tablet->home, position.timestamp);
+    if (a->adds_marker) remember_deletes(a, tablet, position.timestamp);
+    tablet->auto_increment = a->auto_increment;
+    ny_tablet_note_applied(tablet, position, (int64_t)a->counts.inserted - (int64_t)a->counts.deleted);
+}
+
 ny_code ny_tablet_apply_batch(ny_tablet *tablet, ny_log_position position, const ny_batch *batch, ny_row_errors *errors,
                               ny_write_counts *counts, ny_status *status) {
-    applier a = {.view = tablet->view,
-                 .schema = tablet->view->schema,
-                 .batch = batch,
-                 .arena.total_bytes = 512 + (size_t)batch->row_count * 48, /* So that its first chunk is enough. */
-                 .auto_increment = tablet->auto_increment,
-                 .keys.physical = NY_BYTES};
-    ny_code code = match_columns(&a, status);
-    if (code != NY_OK) goto done;
-    a.adds_row = zeros(&a, batch->row_count);
-    a.faults = zeros(&a, batch->row_count);
-    assign_automatic_ids(&a);
-    a.sorted = ny_arena_alloc(&a.arena, batch->row_count * sizeof *a.sorted);
-    for (uint32_t row = 0; row < batch->row_count; row++)
-        if (batch->ops[row] != NY_OP_SKIP && !a.faults[row]) a.sorted[a.sorted_count++] = row;
-    if (a.sorted_count) {
-        code = plan(&a, tablet, status);
-        if (code != NY_OK) goto done;
-        carry_out(&a, tablet->home, position.timestamp);
-        if (a.adds_marker) remember_deletes(&a, tablet, position.timestamp);
+    ny_applier a;
+    ny_code code = ny_applier_find_keys(&a, tablet, batch, false, status);
+    if (code == NY_OK) {
+        take_effect(&a, tablet, position);
+        ny_applier_report(&a, errors, counts);
     }
-    report(&a, errors, counts);
-    tablet->auto_increment = a.auto_increment;
-    ny_tablet_note_applied(tablet, position, (int64_t)a.counts.inserted - (int64_t)a.counts.deleted);
-done:
-    free(a.deaths.items);
-    free(a.patches.items);
-    ny_vector_free(&a.keys);
-    ny_arena_free(&a.arena);
+    ny_applier_free(&a);
+    return code;
+}
+
+ny_code ny_tablet_apply_committed(ny_tablet *tablet, ny_log_position position, const ny_batch *batch,
+                                  ny_status *status) {
+    ny_applier a;
+    ny_code code = ny_applier_find_keys(&a, tablet, batch, !NY_PLANTED("commit_numbers_rows_again"), status);
+    if (code == NY_OK) take_effect(&a, tablet, position);
+    ny_applier_free(&a);
     return code;
 }

@@ -2,6 +2,7 @@
 #include "tablet/job.h"
 
 #include "tablet/markers.h"
+#include "tablet/staged.h"
 #include "tablet/state.h"
 
 static ny_tablet_job *begin(ny_tablet *tablet, ny_job_plan plan, const ny_manifest *basis) {
@@ -19,7 +20,7 @@ static ny_tablet_job *begin(ny_tablet *tablet, ny_job_plan plan, const ny_manife
     return job;
 }
 
-static void freeze(ny_tablet *tablet, ny_slice owner_state) {
+void ny_tablet_freeze(ny_tablet *tablet, ny_slice owner_state) {
     const ny_view *old = tablet->view;
     ny_budget *budget = tablet->home->env.budget;
     ny_manifest *target = tablet->flush_target = ny_manifest_copy(old->manifest);
@@ -32,6 +33,7 @@ static void freeze(ny_tablet *tablet, ny_slice owner_state) {
     target->schema = ny_schema_retain(old->schema);
     target->owner_state.size = 0;
     ny_put_bytes(&target->owner_state, owner_state.data, owner_state.size);
+    ny_staged_freeze(tablet, target);
 
     ny_view *view = ny_view_create(old->schema, old->manifest);
     ny_view_add_new_memtable(view, budget);
@@ -48,13 +50,27 @@ static void freeze(ny_tablet *tablet, ny_slice owner_state) {
 }
 
 ny_tablet_job *ny_tablet_begin_flush(ny_tablet *tablet, ny_slice owner_state) {
-    if (!tablet->flush_target) freeze(tablet, owner_state);
-    return begin(tablet, (ny_job_plan){.kind = NY_PLAN_FLUSH}, tablet->flush_target);
+    if (tablet->deferred_commit.id && tablet->stats.flushed.index == tablet->stats.applied.index &&
+        !tablet->flush_target) {
+        ny_tablet_job *job = begin(tablet, (ny_job_plan){.kind = NY_PLAN_COMMIT}, tablet->view->manifest);
+        job->commit = tablet->deferred_commit;
+        return job;
+    }
+    if (!tablet->flush_target) ny_tablet_freeze(tablet, owner_state);
+    ny_tablet_job *job = begin(tablet, (ny_job_plan){.kind = NY_PLAN_FLUSH}, tablet->flush_target);
+    ny_staged_begin_flushes(job);
+    return job;
 }
 
 ny_tablet_job *ny_tablet_begin_upkeep(ny_tablet *tablet, bool thorough) {
     /* Frozen deltas name positions that a merge would change. */
     if (tablet->flush_target || (tablet->upkeep_is_idle && !thorough)) return NULL;
+    ny_staged_job inner;
+    if (ny_staged_begin_merge(tablet, &inner)) {
+        ny_tablet_job *job = begin(tablet, (ny_job_plan){.kind = NY_PLAN_STAGED}, tablet->view->manifest);
+        NY_PUSH(job->staged_jobs, inner);
+        return job;
+    }
     const ny_manifest *manifest = tablet->view->manifest;
     ny_job_plan plan = ny_policy_choose(manifest, tablet->stats.horizon, tablet->home->env.rowset_bytes, thorough);
     tablet->upkeep_is_idle = plan.kind == NY_PLAN_NONE;
@@ -72,7 +88,7 @@ void ny_tablet_job_cancel(ny_tablet_job *job) {
 }
 
 ny_code ny_job_go_on(const ny_tablet_job *job, ny_status *status) {
-    return job->cancelled ? ny_fail(status, NY_ABORTED, "the job was cancelled") : NY_OK;
+    return (job->outer ? job->outer : job)->cancelled ? ny_fail(status, NY_ABORTED, "the job was cancelled") : NY_OK;
 }
 
 ny_code ny_job_begin_file(ny_tablet_job *job, ny_file_kind kind, ny_new_file *file, ny_status *status) {
@@ -110,17 +126,25 @@ static ny_code commit(ny_tablet_job *job, ny_status *status) {
     return code;
 }
 
-ny_code ny_tablet_job_run(ny_tablet_job *job, ny_status *status) {
+ny_code ny_job_write_files(ny_tablet_job *job, ny_status *status) {
     ny_code code = ny_job_go_on(job, status); /* Before it touches a disk that may hang. */
+    if (code == NY_OK) code = ny_staged_run_jobs(job, status);
     if (code != NY_OK) return code;
     switch (job->plan.kind) {
-    case NY_PLAN_FLUSH: code = ny_job_flush(job, status); break;
-    case NY_PLAN_MERGE: code = ny_job_merge(job, status); break;
-    case NY_PLAN_FOLD: code = ny_job_fold(job, status); break;
-    case NY_PLAN_COMBINE: code = ny_job_combine(job, status); break;
-    case NY_PLAN_MERGE_MARKERS: code = ny_markers_merge(job, status); break;
+    case NY_PLAN_FLUSH: return ny_job_flush(job, status);
+    case NY_PLAN_MERGE: return ny_job_merge(job, status);
+    case NY_PLAN_FOLD: return ny_job_fold(job, status);
+    case NY_PLAN_COMBINE: return ny_job_combine(job, status);
+    case NY_PLAN_MERGE_MARKERS: return ny_markers_merge(job, status);
+    case NY_PLAN_COMMIT: return ny_job_commit_staged(job, status);
+    case NY_PLAN_STAGED: return NY_OK;
     default: prune(job);
     }
+    return NY_OK;
+}
+
+ny_code ny_tablet_job_run(ny_tablet_job *job, ny_status *status) {
+    ny_code code = ny_job_write_files(job, status);
     return code != NY_OK ? code : commit(job, status);
 }
 
@@ -167,11 +191,27 @@ static void install(ny_tablet_job *job) {
     tablet->flush_target = NULL;
     ny_memtable_release(tablet->frozen_markers);
     tablet->frozen_markers = NULL;
+    ny_staged_thaw(tablet);
     ny_tablet_install_view(tablet, view);
 }
 
+/* Nothing was applied meanwhile, so the manifest is all there is. What the old deltas know of the dead is stale. */
+static void install_commit(const ny_tablet_job *job) {
+    ny_tablet *tablet = job->tablet;
+    ny_view *view = ny_view_create(tablet->view->schema, job->manifest);
+    ny_view_add_new_memtable(view, job->home->env.budget);
+    ny_view_add_rowsets(view, NY_PLANTED("commit_keeps_the_dead_alive") ? tablet->view : NULL, job->home->env.budget);
+    ny_staged_drop_rows(tablet, job->commit.id);
+    tablet->deferred_commit = (ny_commit){0};
+    ny_tablet_install_view(tablet, view);
+    ny_tablet_note_applied(tablet, tablet->stats.applied,
+                           (int64_t)(ny_manifest_live_rows(job->manifest) - tablet->stats.live_rows));
+}
+
 bool ny_tablet_job_finish(ny_tablet_job *job) {
-    if (job->committed) install(job);
+    ny_staged_finish_jobs(job);
+    if (job->committed && job->plan.kind == NY_PLAN_COMMIT) install_commit(job);
+    else if (job->committed) install(job);
     job->tablet->has_job = false;
     bool sound = !job->in_doubt;
     for (size_t i = 0; i < job->moves.count; i++) free(job->moves.items[i].new_rows);

@@ -59,6 +59,11 @@ static ny_code read_stored(const ny_input *input, uint32_t column_id, ny_value a
     ny_code code = NY_OK;
     for (uint32_t s = 0; s < input->source_count && code == NY_OK; s++) {
         const ny_source *source = &input->sources[s];
+        if (column_id == NY_BORN_ID && ny_rowset_was_born_at_once(source->part->rowset)) {
+            ny_value born = {.integer = source->part->rowset->facts.first_born};
+            ny_vector_append_repeated(&cells->owned, born, source->end - source->first);
+            continue;
+        }
         ny_cursor *cursor = NULL;
         if (!memtable)
             code = ny_rowset_open_column(source->part->rowset, column_id, cells->owned.physical, &cursor, status);

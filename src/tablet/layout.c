@@ -95,7 +95,7 @@ ny_history ny_layout_history(const ny_manifest *manifest) {
         if (rowset->facts.is_history)
             NY_PUSH(history, (ny_history_file){rowset->facts.last_died, rowset->file->facts.identity.size_bytes});
     }
-    ny_file_list files = ny_manifest_files(manifest);
+    ny_file_list files = ny_manifest_own_files(manifest);
     for (size_t i = 0; i < files.count; i++) {
         const ny_file_facts *facts = &files.items[i]->facts;
         if (facts->kind == NY_FILE_UNDO) NY_PUSH(history, (ny_history_file){facts->newest, facts->identity.size_bytes});

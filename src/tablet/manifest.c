@@ -23,7 +23,36 @@ ny_manifest *ny_manifest_copy(const ny_manifest *manifest) {
     copy->forgotten_below = manifest->forgotten_below;
     for (size_t i = 0; i < manifest->marker_runs.count; i++)
         NY_PUSH(copy->marker_runs, ny_rowset_retain(manifest->marker_runs.items[i]));
+    ny_manifest_copy_staged(copy, manifest);
     return copy;
+}
+
+void ny_manifest_copy_staged(ny_manifest *cleared, const ny_manifest *source) {
+    for (size_t i = 0; i < source->staged.count; i++) {
+        NY_PUSH(cleared->staged, source->staged.items[i]);
+        if (source->staged.items[i].rows) ny_manifest_retain(source->staged.items[i].rows);
+    }
+    for (size_t i = 0; i < source->ended.count; i++) NY_PUSH(cleared->ended, source->ended.items[i]);
+}
+
+void ny_manifest_clear_staged(ny_manifest *manifest) {
+    for (size_t i = 0; i < manifest->staged.count; i++) ny_manifest_release(manifest->staged.items[i].rows);
+    manifest->staged.count = manifest->ended.count = 0;
+}
+
+void ny_manifest_put_staged_rows(ny_manifest *manifest, int64_t id, ny_manifest *rows) {
+    ny_saved_staged *saved = manifest->staged.items;
+    while (saved->facts.open.id != id) NY_ASSERT(++saved < manifest->staged.items + manifest->staged.count);
+    if (rows) ny_manifest_retain(rows);
+    ny_manifest_release(saved->rows);
+    saved->rows = rows;
+}
+
+uint64_t ny_manifest_live_rows(const ny_manifest *manifest) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < manifest->rowsets.count; i++)
+        count += manifest->rowsets.items[i]->facts.row_count - ny_rowset_dead_rows(manifest->rowsets.items[i]);
+    return count;
 }
 
 ny_manifest *ny_manifest_retain(ny_manifest *manifest) {
@@ -37,6 +66,9 @@ void ny_manifest_release(ny_manifest *manifest) {
     free(manifest->rowsets.items);
     for (size_t i = 0; i < manifest->marker_runs.count; i++) ny_rowset_release(manifest->marker_runs.items[i]);
     free(manifest->marker_runs.items);
+    ny_manifest_clear_staged(manifest);
+    free(manifest->staged.items);
+    free(manifest->ended.items);
     ny_buffer_free(&manifest->owner_state);
     ny_schema_release(manifest->schema);
     free(manifest);
@@ -83,14 +115,16 @@ static int by_number(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-ny_file_list ny_manifest_files(const ny_manifest *manifest) {
-    ny_file_list files = {0};
+static void add_files(const ny_manifest *manifest, ny_file_list *files) {
     for (size_t r = 0; r < manifest->rowsets.count; r++) {
         const ny_rowset *rowset = manifest->rowsets.items[r];
-        NY_PUSH(files, rowset->file);
-        for (size_t a = 0; a < rowset->attachments.count; a++) NY_PUSH(files, rowset->attachments.items[a].file);
+        NY_PUSH(*files, rowset->file);
+        for (size_t a = 0; a < rowset->attachments.count; a++) NY_PUSH(*files, rowset->attachments.items[a].file);
     }
-    for (size_t i = 0; i < manifest->marker_runs.count; i++) NY_PUSH(files, manifest->marker_runs.items[i]->file);
+    for (size_t i = 0; i < manifest->marker_runs.count; i++) NY_PUSH(*files, manifest->marker_runs.items[i]->file);
+}
+
+static ny_file_list sort_files(ny_file_list files) {
     if (files.count == 0) return files;
     qsort((void *)files.items, files.count, sizeof(ny_tablet_file *), by_number);
     size_t distinct = 1;
@@ -98,6 +132,20 @@ ny_file_list ny_manifest_files(const ny_manifest *manifest) {
         if (files.items[i] != files.items[distinct - 1]) files.items[distinct++] = files.items[i];
     files.count = distinct;
     return files;
+}
+
+ny_file_list ny_manifest_own_files(const ny_manifest *manifest) {
+    ny_file_list files = {0};
+    add_files(manifest, &files);
+    return sort_files(files);
+}
+
+ny_file_list ny_manifest_files(const ny_manifest *manifest) {
+    ny_file_list files = {0};
+    add_files(manifest, &files);
+    for (size_t i = 0; i < manifest->staged.count; i++)
+        if (manifest->staged.items[i].rows) add_files(manifest->staged.items[i].rows, &files);
+    return sort_files(files);
 }
 
 size_t ny_file_list_find(const ny_file_list *files, uint64_t number) {

@@ -1,10 +1,19 @@
 /* The manifest's form on disk: docs/formats/tablet.md. */
 #include "base/envelope.h"
-#include "tablet/manifest.h"
+#include "tablet/staged.h"
 
 enum { FORMAT_VERSION = 1, ROWSET_ROWS_MAX = 1 << 30 };
 /* A build refuses a manifest with a section that it does not know, whose state it would otherwise drop. */
-enum { SECTION_STATE = 1, SECTION_SCHEMA, SECTION_OWNER, SECTION_FILES, SECTION_ROWSETS, SECTION_MARKERS, SECTION_END };
+enum {
+    SECTION_STATE = 1,
+    SECTION_SCHEMA,
+    SECTION_OWNER,
+    SECTION_FILES,
+    SECTION_ROWSETS,
+    SECTION_MARKERS,
+    SECTION_STAGED,
+    SECTION_END
+};
 
 static void put_state(ny_buffer *out, const ny_manifest *manifest) {
     ny_put_u64(out, manifest->position.index);
@@ -63,6 +72,30 @@ static void put_markers(ny_buffer *out, const ny_manifest *manifest) {
     for (size_t i = 0; i < manifest->marker_runs.count; i++) put_rowset(out, manifest->marker_runs.items[i]);
 }
 
+static void put_rowsets(ny_buffer *out, const ny_manifest *manifest) {
+    ny_put_u32(out, (uint32_t)manifest->rowsets.count);
+    for (size_t i = 0; i < manifest->rowsets.count; i++) put_rowset(out, manifest->rowsets.items[i]);
+}
+
+static void put_staged(ny_buffer *out, const ny_manifest *manifest) {
+    ny_put_u32(out, (uint32_t)manifest->ended.count);
+    for (size_t i = 0; i < manifest->ended.count; i++) ny_put_u64(out, (uint64_t)manifest->ended.items[i]);
+    ny_put_u32(out, (uint32_t)manifest->staged.count);
+    for (size_t i = 0; i < manifest->staged.count; i++) {
+        const ny_saved_staged *saved = &manifest->staged.items[i];
+        const ny_open_transaction *open = &saved->facts.open;
+        ny_put_u64(out, (uint64_t)open->id);
+        ny_put_u64(out, open->last_heard);
+        ny_put_u64(out, open->fenced_at);
+        ny_put_u64(out, open->checked_from);
+        ny_put_u64(out, open->staged_bytes);
+        ny_put_u8(out, (uint8_t)open->doom);
+        ny_put_bytes(out, saved->facts.used_columns, ny_staged_mask_words(manifest->schema) * sizeof(uint64_t));
+        ny_put_u32(out, saved->rows ? saved->rows->next_rowset_id : 0);
+        if (saved->rows) put_rowsets(out, saved->rows);
+    }
+}
+
 static void end_section(ny_buffer *out, uint32_t kind, ny_buffer *section) {
     ny_put_u32(out, kind);
     ny_put_sized(out, ny_buffer_slice(section));
@@ -80,12 +113,16 @@ void ny_manifest_encode(const ny_manifest *manifest, ny_buffer *empty) {
     end_section(empty, SECTION_OWNER, &section);
     put_files(&section, manifest);
     end_section(empty, SECTION_FILES, &section);
-    ny_put_u32(&section, (uint32_t)manifest->rowsets.count);
-    for (size_t i = 0; i < manifest->rowsets.count; i++) put_rowset(&section, manifest->rowsets.items[i]);
+    put_rowsets(&section, manifest);
     end_section(empty, SECTION_ROWSETS, &section);
     if (manifest->forgotten_below || manifest->marker_runs.count) {
         put_markers(&section, manifest);
         end_section(empty, SECTION_MARKERS, &section);
+    }
+    /* Once a transaction has ended it is always there, and so keeps older builds from misreading linked rowsets. */
+    if (manifest->staged.count || manifest->ended.count) {
+        put_staged(&section, manifest);
+        end_section(empty, SECTION_STAGED, &section);
     }
     ny_envelope_end(empty);
     ny_buffer_free(&section);
@@ -163,6 +200,54 @@ static void read_markers(ny_reader *reader, const ny_file_list *files, ny_manife
         read_rowset(reader, files, NY_FILE_MARKERS, manifest);
 }
 
+static void read_rowsets(ny_reader *reader, const ny_file_list *files, ny_manifest *manifest) {
+    for (uint32_t left = ny_read_count(reader, 1); left && !reader->failed; left--)
+        read_rowset(reader, files, NY_FILE_ROWSET, manifest);
+}
+
+static ny_staged_facts read_staged_facts(ny_reader *reader, const ny_schema *schema) {
+    ny_staged_facts facts = {.open.id = (int64_t)ny_read_u64(reader)};
+    facts.open.last_heard = ny_read_u64(reader);
+    facts.open.fenced_at = ny_read_u64(reader);
+    facts.open.checked_from = ny_read_u64(reader);
+    facts.open.staged_bytes = ny_read_u64(reader);
+    uint8_t doom = ny_read_u8(reader);
+    facts.open.doom = (ny_staging_verdict)doom;
+    for (size_t w = 0; w < ny_staged_mask_words(schema); w++) facts.used_columns[w] = ny_read_u64(reader);
+    reader->failed |= facts.open.id <= 0 || facts.open.fenced_at >= NY_TIMESTAMP_MAX ||
+                      (doom != NY_VERDICT_OK && doom != NY_VERDICT_ALTERED && doom != NY_VERDICT_TOO_LARGE);
+    return facts;
+}
+
+static ny_manifest *read_staged_rows(ny_reader *reader, const ny_file_list *files, const ny_manifest *host,
+                                     const ny_schema *schema) {
+    uint32_t next_rowset_id = ny_read_u32(reader);
+    reader->failed |= next_rowset_id != 0 && !schema;
+    if (next_rowset_id == 0 || reader->failed) return NULL;
+    ny_manifest *rows = ny_manifest_create(schema, host->position, (ny_slice){0});
+    rows->next_rowset_id = next_rowset_id;
+    read_rowsets(reader, files, rows);
+    for (size_t i = 0; i < rows->rowsets.count; i++) reader->failed |= rows->rowsets.items[i]->facts.is_history;
+    return rows;
+}
+
+static void read_staged(ny_reader *reader, const ny_file_list *files, ny_manifest *manifest) {
+    if (reader->rest.size == 0 || manifest->schema->column_count > NY_COLUMNS_MAX) return;
+    for (uint32_t left = ny_read_count(reader, sizeof(int64_t)); left && !reader->failed; left--)
+        NY_PUSH(manifest->ended, (int64_t)ny_read_u64(reader));
+    uint32_t count = ny_read_count(reader, 1), fence_count = 0;
+    reader->failed |= manifest->ended.count > NY_ENDED_TRANSACTIONS_MAX || count > NY_OPEN_TRANSACTIONS_MAX;
+    const ny_schema *schema = count ? ny_staged_schema(manifest->schema) : NULL;
+    for (uint32_t i = 0; i < count && !reader->failed; i++) {
+        ny_staged_facts facts = read_staged_facts(reader, manifest->schema);
+        fence_count += facts.open.fenced_at != 0;
+        reader->failed |= fence_count > 1 || (i && facts.open.id <= manifest->staged.items[i - 1].facts.open.id);
+        ny_manifest *rows = read_staged_rows(reader, files, manifest, schema);
+        NY_PUSH(manifest->staged, (ny_saved_staged){facts, rows});
+    }
+    ny_schema_release(schema);
+}
+
 static ny_code split_sections(ny_slice body, ny_reader sections[SECTION_END], ny_status *status) {
     for (ny_reader reader = {.rest = body}; reader.rest.size;) {
         uint32_t kind = ny_read_u32(&reader);
@@ -192,13 +277,13 @@ ny_code ny_manifest_decode(ny_tablet_home *home, ny_slice file, ny_manifest **ou
     ny_reader *rowsets = &sections[SECTION_ROWSETS];
     read_state(&sections[SECTION_STATE], manifest);
     read_files(&sections[SECTION_FILES], home, manifest->next_file_number, &files);
-    for (uint32_t left = ny_read_count(rowsets, 1); left && !rowsets->failed; left--)
-        read_rowset(rowsets, &files, NY_FILE_ROWSET, manifest);
+    read_rowsets(rowsets, &files, manifest);
+    read_staged(&sections[SECTION_STAGED], &files, manifest);
     read_markers(&sections[SECTION_MARKERS], &files, manifest);
     for (size_t i = 0; i < files.count; i++) ny_tablet_file_release(files.items[i]);
     free((void *)files.items);
     if (sections[SECTION_STATE].failed || sections[SECTION_FILES].failed || rowsets->failed ||
-        sections[SECTION_MARKERS].failed) {
+        sections[SECTION_MARKERS].failed || sections[SECTION_STAGED].failed) {
         ny_manifest_release(manifest);
         return ny_fail(status, NY_CORRUPTION, "damaged: its files and rowsets do not fit together");
     }

@@ -177,7 +177,7 @@ static int by_order(const void *a, const void *b) {
 }
 
 static ny_job_plan combine_patch_files(const ny_manifest *manifest, ny_file_kind kind, size_t rowset_bytes) {
-    ny_file_list files = ny_manifest_files(manifest);
+    ny_file_list files = ny_manifest_own_files(manifest);
     size_t count = 0;
     for (size_t i = 0; i < files.count; i++)
         if (files.items[i]->facts.kind == kind) files.items[count++] = files.items[i];

@@ -13,6 +13,8 @@ typedef enum {
     NY_PLAN_FOLD,          /* Rewrites the heavily patched columns of one rowset. */
     NY_PLAN_COMBINE,       /* Rewrites neighbouring patch files as one. */
     NY_PLAN_MERGE_MARKERS, /* Rewrites runs of markers, given as rowsets. */
+    NY_PLAN_STAGED,        /* Runs a job of a transaction's rows. */
+    NY_PLAN_COMMIT,        /* Puts the rows of a large transaction in place. */
 } ny_plan_kind;
 
 typedef struct {

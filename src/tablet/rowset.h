@@ -47,6 +47,10 @@ ny_rowset *ny_rowset_copy(const ny_rowset *rowset);
 void ny_rowset_attach(ny_rowset *rowset, ny_attachment attachment); /* Retains the file. */
 void ny_rowset_detach(ny_rowset *rowset, size_t at);
 ny_attachments ny_rowset_attachments(const ny_rowset *rowset, uint32_t column_id);
+/* If so, its file's times of birth are not read: in a rowset that a commit linked in, they are those of staging. */
+static inline bool ny_rowset_was_born_at_once(const ny_rowset *rowset) {
+    return rowset->facts.first_born == rowset->facts.last_born && !NY_PLANTED("linked_rows_keep_staging_times");
+}
 uint64_t ny_rowset_dead_rows(const ny_rowset *rowset);
 uint32_t ny_rowset_column_id_end(const ny_rowset *rowset); /* Above every column that it has cells or patches of. */
 bool ny_rowset_has_dropped_columns(const ny_rowset *rowset, const ny_schema *schema);

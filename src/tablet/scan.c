@@ -2,6 +2,7 @@
 #include "tablet/scan.h"
 
 #include "tablet/changes.h"
+#include "tablet/overlay.h"
 #include "tablet/sort.h"
 #include "tablet/state.h"
 
@@ -97,14 +98,19 @@ static void add_morsels(ny_scan *scan, const ny_part *part) {
     }
 }
 
+ny_scan *ny_scan_create(ny_tablet_home *home, ny_view *view, ny_timestamp snapshot) {
+    ny_scan *scan = NY_NEW(ny_scan);
+    scan->home = home;
+    ny_refs_take(&home->refs);
+    scan->view = view;
+    scan->snapshot = NY_MIN(snapshot, NY_TIMESTAMP_MAX);
+    return scan;
+}
+
 ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out, ny_status *status) {
     *out = NULL;
-    ny_scan *scan = NY_NEW(ny_scan);
     ny_timestamp horizon;
-    scan->home = tablet->home;
-    ny_refs_take(&scan->home->refs);
-    scan->view = ny_tablet_pin_view(tablet, &horizon);
-    scan->snapshot = NY_MIN(spec->snapshot, NY_TIMESTAMP_MAX);
+    ny_scan *scan = ny_scan_create(tablet->home, ny_tablet_pin_view(tablet, &horizon), spec->snapshot);
     scan->allow_dictionaries = spec->allow_dictionaries;
     scan->ordered = spec->ordered || spec->is_diff;
     scan->is_diff = spec->is_diff;
@@ -114,6 +120,8 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     if (code == NY_OK && scan->diff_start < horizon)
         code = ny_fail(status, NY_INVALID_ARGUMENT, "the snapshot is older than the history that is kept");
     if (code == NY_OK) code = resolve(scan, spec, status);
+    if (code == NY_OK && spec->transaction && !spec->is_diff && !spec->is_changes)
+        code = ny_overlay_prepare(scan, tablet, spec->transaction, status);
     if (code != NY_OK) {
         ny_scan_close(scan);
         return code;
@@ -129,11 +137,7 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
 
 ny_scan *ny_scan_derive(const ny_scan *scan, ny_timestamp snapshot, const ny_column **projection,
                         uint32_t projection_count, ny_conjunction conjunction) {
-    ny_scan *derived = NY_NEW(ny_scan);
-    derived->home = scan->home;
-    ny_refs_take(&scan->home->refs);
-    derived->view = ny_view_retain(scan->view);
-    derived->snapshot = snapshot;
+    ny_scan *derived = ny_scan_create(scan->home, ny_view_retain(scan->view), snapshot);
     derived->projection = projection;
     derived->projection_count = projection_count;
     derived->conjunction = conjunction;
@@ -163,6 +167,7 @@ ny_scan_counts ny_scan_get_counts(const ny_scan *scan) {
 
 void ny_scan_close(ny_scan *scan) {
     if (!scan) return;
+    ny_overlay_free(scan->overlay);
     free(scan->morsels.items);
     ny_buffer_free(&scan->start_key);
     ny_buffer_free(&scan->stop_key);

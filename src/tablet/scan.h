@@ -28,6 +28,7 @@ struct ny_scan {
     ny_window window;
     ny_conjunction row_filter;  /* These two of a restricted scan that compares versions: see restricted.h. */
     const ny_restriction *seen; /* Its columns only. NULL if the reader sees all. */
+    struct ny_overlay *overlay; /* NULL unless it sees rows that a transaction has staged. */
     NY_ARRAY(ny_morsel) morsels;
     uint64_t row_bound;
 
@@ -35,6 +36,8 @@ struct ny_scan {
     _Atomic uint64_t blocks_read, blocks_pruned, rows_returned;
 };
 
+/* Of the view, whose reference it takes over, with no columns, morsels or bounds yet. */
+ny_scan *ny_scan_create(ny_tablet_home *home, ny_view *view, ny_timestamp snapshot);
 /* The rows of a part that can match, found without I/O. */
 ny_morsel ny_scan_rows_of(const ny_scan *scan, const ny_part *part);
 /* How many of a part's rows to decode at a time: a block, unless its strings or their defaults are long. */

@@ -6,6 +6,7 @@
 #include "tablet/key_cells.h"
 #include "tablet/key_index.h"
 #include "tablet/ordered.h"
+#include "tablet/overlay.h"
 #include "tablet/scan_append.h"
 
 enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20, PAUSE_AFTER_BLOCKS = 256 };
@@ -20,6 +21,7 @@ struct ny_scan_reader {
     ny_scan *scan;
     ny_ordered_reader *ordered; /* If one of these is set, it does the work, and the rest is unused. */
     ny_changes_reader *changes;
+    ny_overlay_reader *overlay;
     ny_scan_scratch scratch;
     ny_column_reader *columns; /* Each column that is read, once. */
     uint32_t column_count;
@@ -57,8 +59,9 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
     ny_scan_reader *reader = NY_NEW(ny_scan_reader);
     reader->scan = scan;
     if (scan->companion) reader->changes = ny_changes_reader_open(scan);
+    else if (scan->overlay) reader->overlay = ny_overlay_reader_open(scan);
     else if (scan->ordered) reader->ordered = ny_ordered_reader_open(scan);
-    if (reader->changes || reader->ordered) return reader;
+    if (reader->changes || reader->ordered || reader->overlay) return reader;
     uint32_t key_count = scan->checks_keys ? schema->key_count : 0;
     ny_scan_scratch_init(&reader->scratch, scan->home, scan->snapshot);
     reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count + key_count);
@@ -92,8 +95,9 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
 void ny_scan_reader_close(ny_scan_reader *reader) {
     if (!reader) return;
     if (reader->changes) ny_changes_reader_close(reader->changes);
+    if (reader->overlay) ny_overlay_reader_close(reader->overlay);
     if (reader->ordered) ny_ordered_reader_close(reader->ordered);
-    if (reader->changes || reader->ordered) {
+    if (reader->changes || reader->ordered || reader->overlay) {
         free(reader);
         return;
     }
@@ -113,6 +117,7 @@ void ny_scan_reader_close(ny_scan_reader *reader) {
 
 size_t ny_scan_reader_memory_bytes(const ny_scan_reader *reader) {
     if (reader->changes) return sizeof *reader + ny_changes_reader_memory_bytes(reader->changes);
+    if (reader->overlay) return sizeof *reader + ny_overlay_reader_memory_bytes(reader->overlay);
     if (reader->ordered) return sizeof *reader + ny_ordered_reader_memory_bytes(reader->ordered);
     size_t bytes = sizeof *reader + reader->column_count * sizeof(ny_column_reader);
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) bytes += ny_vector_memory_bytes(&reader->results[i]);
@@ -336,7 +341,7 @@ static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *statu
 }
 
 bool ny_scan_reader_can_append(const ny_scan_reader *reader) {
-    return !reader->changes && !reader->ordered && !reader->scan->allow_dictionaries;
+    return !reader->changes && !reader->ordered && !reader->overlay && !reader->scan->allow_dictionaries;
 }
 
 ny_code ny_scan_reader_append(ny_scan_reader *reader, ny_vector *columns, ny_rows *rows, ny_status *status) {
@@ -348,6 +353,7 @@ ny_code ny_scan_reader_append(ny_scan_reader *reader, ny_vector *columns, ny_row
 
 ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *status) {
     ny_code code = reader->changes   ? ny_changes_reader_next(reader->changes, rows, status)
+                   : reader->overlay ? ny_overlay_reader_next(reader->overlay, rows, status)
                    : reader->ordered ? ny_ordered_reader_next(reader->ordered, rows, status)
                                      : read_next(reader, rows, status);
     if (code != NY_OK) (void)ny_view_explain_damage(reader->scan->view, status);

@@ -1,7 +1,5 @@
 #include "tablet/sequences.h"
 
-#include "tablet/column_reader.h"
-#include "tablet/sort.h"
 #include "tablet/state.h"
 
 #define WIDEN(type)                                                                                                    \
@@ -19,73 +17,24 @@ void ny_sequences_widen(const ny_vector *cells, ny_sequence *out) {
         if (!ny_bit(cells->validity, row)) out[row] = NY_SEQUENCE_NULL;
 }
 
-/* Reads the column as a scan of the present would, a block at a time. */
-typedef struct {
-    ny_scan_scratch scratch;
-    ny_column_reader column;
-    ny_selection rows;
-} row_reader;
-
-/* Selects the rows of the entries that lie in the first one's block. An entry's key is its part and its row. */
-static void select_block(const ny_sort_entry *entries, size_t count, ny_selection *rows) {
-    rows->block = (uint32_t)entries[0].key / NY_BLOCK_ROWS;
-    rows->has_ranks = false;
-    memset(rows->mask, 0, sizeof rows->mask);
-    for (rows->count = 0; rows->count < count; rows->count++) {
-        uint64_t position = entries[rows->count].key;
-        if (position / NY_BLOCK_ROWS != entries[0].key / NY_BLOCK_ROWS) break;
-        rows->offsets[rows->count] = (uint16_t)(position % NY_BLOCK_ROWS);
-        ny_bit_set(rows->mask, position % NY_BLOCK_ROWS);
-    }
-}
-
-static ny_code read_cells(const ny_tablet *tablet, const ny_sort_entry *entries, size_t count, ny_vector *cells,
-                          ny_status *status) {
-    const ny_column *column = ny_schema_sequence(tablet->view->schema);
-    row_reader *reader = ny_alloc(sizeof *reader);
-    ny_scan_scratch_init(&reader->scratch, tablet->home, NY_TIMESTAMP_MAX);
-    reader->column = (ny_column_reader){.scratch = &reader->scratch,
-                                        .column_id = column->id,
-                                        .physical = cells->physical,
-                                        .absent = ny_column_read_default(column)};
-    ny_code code = NY_OK;
-    for (size_t at = 0; at < count && code == NY_OK; at += reader->rows.count) {
-        const ny_part *part = &tablet->view->parts.items[entries[at].key >> 32];
-        select_block(entries + at, count - at, &reader->rows);
-        if (reader->column.part != part) code = ny_column_reader_enter(&reader->column, part, status);
-        if (code == NY_OK) code = ny_column_reader_read(&reader->column, &reader->rows, false, cells, status);
-    }
-    ny_column_reader_leave(&reader->column);
-    ny_scan_scratch_free(&reader->scratch);
-    free(reader);
-    return code;
-}
-
-static ny_code read_rows(const ny_tablet *tablet, const ny_place *places, uint32_t key_count, uint32_t live_count,
-                         ny_sequence *out, ny_status *status) {
-    ny_sort_entry *entries = ny_alloc(2 * (size_t)live_count * sizeof *entries), *next = entries;
-    for (uint32_t k = 0; k < key_count; k++)
-        if (places[k].part)
-            *next++ = (ny_sort_entry){(uint64_t)(places[k].part - tablet->view->parts.items) << 32 | places[k].row, k};
-    ny_sort_entries(entries, entries + live_count, live_count);
-    ny_vector cells = {.physical = ny_type_physical(ny_schema_sequence(tablet->view->schema)->type)};
-    ny_code code = read_cells(tablet, entries, live_count, &cells, status);
-    ny_sequence *widened = ny_alloc(live_count * sizeof *widened);
+ny_code ny_sequences_read_rows(const ny_sorted_places *places, const ny_column *column, ny_sequence *out,
+                               ny_status *status) {
+    if (places->count == 0) return NY_OK;
+    ny_vector cells = {.physical = ny_type_physical(column->type)};
+    ny_code code = ny_places_read(places, column, &cells, status);
+    ny_sequence *widened = ny_alloc(places->count * sizeof *widened);
     if (code == NY_OK) ny_sequences_widen(&cells, widened);
-    for (uint32_t i = 0; i < live_count && code == NY_OK; i++) out[entries[i].index] = widened[i];
+    for (uint32_t i = 0; i < places->count && code == NY_OK; i++) out[places->entries[i].index] = widened[i];
     ny_vector_free(&cells);
     free(widened);
-    free(entries);
     return code;
 }
 
 ny_code ny_sequences_read(const ny_tablet *tablet, const ny_probe_keys *keys, const ny_place *places, ny_sequence *out,
                           ny_status *status) {
-    uint32_t live_count = 0;
-    for (uint32_t k = 0; k < keys->count; k++) {
-        out[k] = NY_SEQUENCE_NULL;
-        live_count += places[k].part != NULL;
-    }
-    ny_code code = live_count ? read_rows(tablet, places, keys->count, live_count, out, status) : NY_OK;
-    return code == NY_OK && live_count < keys->count ? ny_probe_markers(tablet, keys, places, out, status) : code;
+    for (uint32_t k = 0; k < keys->count; k++) out[k] = NY_SEQUENCE_NULL;
+    ny_sorted_places live = ny_places_sort(tablet->home, tablet->view, places, keys->count);
+    ny_code code = ny_sequences_read_rows(&live, ny_schema_sequence(tablet->view->schema), out, status);
+    free(live.entries);
+    return code == NY_OK && live.count < keys->count ? ny_probe_markers(tablet, keys, places, out, status) : code;
 }

@@ -1,6 +1,7 @@
 /* A tablet's life: create, open, drop, the entries that hold no rows, and its figures. */
 #include "tablet/markers.h"
 #include "tablet/policy.h"
+#include "tablet/staged.h"
 #include "tablet/state.h"
 
 ny_view *ny_tablet_pin_view(ny_tablet *tablet, ny_timestamp *horizon) {
@@ -21,6 +22,7 @@ static void count_memory(const ny_tablet *tablet, const ny_view *view, ny_tablet
         if (part->memtable) *(part->frozen ? &flushing_bytes : &stats->waiting_bytes) += part->memtable->memory_bytes;
     }
     stats->memory_bytes = stats->waiting_bytes + flushing_bytes;
+    ny_staged_count(tablet, view, stats);
 }
 
 static void count_files(const ny_manifest *manifest, size_t rowset_bytes, ny_tablet_stats *stats) {
@@ -71,7 +73,7 @@ void ny_tablet_note_applied(ny_tablet *tablet, ny_log_position position, int64_t
     ny_mutex_unlock(&tablet->mutex);
 }
 
-static ny_tablet *start_from(ny_tablet_home *home, ny_manifest *manifest) {
+ny_tablet *ny_tablet_start(ny_tablet_home *home, ny_manifest *manifest) {
     ny_tablet *tablet = NY_NEW(ny_tablet);
     tablet->home = home;
     ny_refs_take(&home->refs);
@@ -80,10 +82,8 @@ static ny_tablet *start_from(ny_tablet_home *home, ny_manifest *manifest) {
     tablet->stats.applied = manifest->position;
     tablet->stats.horizon = manifest->horizon;
     tablet->stats.forgotten_below = manifest->forgotten_below;
-    for (size_t i = 0; i < manifest->rowsets.count; i++) {
-        const ny_rowset *rowset = manifest->rowsets.items[i];
-        tablet->stats.live_rows += rowset->facts.row_count - ny_rowset_dead_rows(rowset);
-    }
+    tablet->stats.live_rows = ny_manifest_live_rows(manifest);
+    ny_staged_load(tablet, manifest);
     ny_view *view = ny_view_create(manifest->schema, manifest);
     ny_view_add_new_memtable(view, home->env.budget);
     ny_view_add_rowsets(view, NULL, home->env.budget);
@@ -107,7 +107,7 @@ ny_code ny_tablet_create(const ny_tablet_env *env, const char *path, const ny_sc
     ny_code code = ny_dir_create(env->os, path, status);
     if (code == NY_OK) code = ny_manifest_store(home, manifest, false, &in_doubt, status);
     if (code == NY_OK) code = sync_parent(env->os, path, status);
-    *out = code == NY_OK ? start_from(home, manifest) : NULL;
+    *out = code == NY_OK ? ny_tablet_start(home, manifest) : NULL;
     ny_manifest_release(manifest);
     ny_home_release(home);
     return code;
@@ -157,7 +157,7 @@ ny_code ny_tablet_open(const ny_tablet_env *env, const char *path, ny_tablet **o
     uint64_t size_bytes;
     ny_code code = ny_manifest_load(home, &manifest, &size_bytes, status);
     if (code == NY_OK && !env->read_only) code = settle_directory(home, manifest, status);
-    *out = code == NY_OK ? start_from(home, manifest) : NULL;
+    *out = code == NY_OK ? ny_tablet_start(home, manifest) : NULL;
     ny_manifest_release(manifest);
     ny_home_release(home);
     return code;
@@ -166,6 +166,7 @@ ny_code ny_tablet_open(const ny_tablet_env *env, const char *path, ny_tablet **o
 void ny_tablet_close(ny_tablet *tablet) {
     if (!tablet) return;
     NY_ASSERT(!tablet->has_job);
+    ny_staged_close(tablet);
     ny_manifest_release(tablet->flush_target);
     ny_memtable_release(tablet->markers);
     ny_memtable_release(tablet->frozen_markers);
@@ -259,6 +260,7 @@ static bool ends_sequence(const ny_schema *old, const ny_schema *schema) {
 
 void ny_tablet_apply_schema(ny_tablet *tablet, ny_log_position position, const ny_schema *schema) {
     const ny_view *old = tablet->view;
+    ny_staged_follow_schema(tablet, schema);
     if (ends_sequence(old->schema, schema)) forget_markers(tablet, tablet->stats.applied.timestamp + 1);
     ny_view *view = ny_view_create(schema, old->manifest);
     size_t first_kept = 0;

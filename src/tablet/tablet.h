@@ -73,6 +73,12 @@ typedef struct {
     uint32_t rowset_count;
     uint32_t overlap; /* The most rowsets, or runs of markers, that cover one key. */
     uint64_t merge_debt_bytes;
+    /* Of transactions (transactions.h). Their memory and their files count above too. */
+    uint32_t open_transaction_count, staged_overlap;
+    uint64_t staged_bytes;
+    ny_timestamp fenced_at;    /* 0 if none has the fence. */
+    ny_timestamp checked_from; /* They need the history from here on. NY_TIMESTAMP_MAX if they need none. */
+    bool wants_flush;          /* A commit waits for one, or it would free the files of rows that are given up. */
 } ny_tablet_stats;
 ny_tablet_stats ny_tablet_get_stats(ny_tablet *tablet);
 /* The lowest horizon that leaves at most `bytes_max` of history on disk. */

@@ -210,9 +210,16 @@ static ny_code offer_file(ny_touch_finder *finder, uint32_t rowset_id, const ny_
     return code;
 }
 
+static ny_code offer_births(ny_touch_finder *finder, const ny_rowset *rowset, ny_status *status) {
+    if (!ny_rowset_was_born_at_once(rowset)) return offer_stored(finder, rowset, NY_BORN_ID, status);
+    for (uint32_t row = finder->from.row; row < rowset->facts.row_count; row++)
+        if (!offer(finder, (ny_touch){rowset->facts.first_born, row, NY_TOUCH_BIRTH})) break;
+    absorb(finder);
+    return NY_OK;
+}
+
 static ny_code offer_rowset(ny_touch_finder *finder, const ny_rowset *rowset, ny_status *status) {
-    ny_code code = NY_OK;
-    if (has_births(finder, &rowset->facts)) code = offer_stored(finder, rowset, NY_BORN_ID, status);
+    ny_code code = has_births(finder, &rowset->facts) ? offer_births(finder, rowset, status) : NY_OK;
     if (code == NY_OK && has_stored_deaths(finder, &rowset->facts))
         code = offer_stored(finder, rowset, NY_DIED_ID, status);
     for (size_t i = 0; i < rowset->attachments.count && code == NY_OK; i++)

@@ -72,6 +72,8 @@ ny_code ny_window_mark_written(ny_window window, ny_tablet_home *home, const ny_
         const ny_timestamp *born = part->memtable->born.values;
         for (uint32_t row = row_end; row-- > 0 && born[row] >= window.start;) mark(&m, row, born[row]);
         ny_rwlock_unlock(&home->rows_lock);
+    } else if (ny_rowset_was_born_at_once(part->rowset)) {
+        if (ny_window_holds(window, part->rowset->facts.first_born)) ny_bitmap_fill(rows, 0, row_end, true);
     } else if (part->rowset->facts.last_born >= window.start) {
         code = mark_stored(&m, NY_BORN_ID, status);
     }
