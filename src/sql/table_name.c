@@ -28,10 +28,15 @@ static const char *take_part(const char **cursor, ny_arena *arena) {
 }
 
 ny_code ny_table_name_parse(const char *text, ny_arena *arena, ny_table_name *out, ny_status *status) {
+    return ny_table_name_parse_in(text, NY_DEFAULT_DATABASE, arena, out, status);
+}
+
+ny_code ny_table_name_parse_in(const char *text, const char *database, ny_arena *arena, ny_table_name *out,
+                               ny_status *status) {
     static const char stored_prefix[] = "impala::";
     const char *at = text;
     if (strncmp(at, stored_prefix, sizeof stored_prefix - 1) == 0 && strchr(at, '.')) at += sizeof stored_prefix - 1;
-    *out = (ny_table_name){NY_DEFAULT_DATABASE, take_part(&at, arena)};
+    *out = (ny_table_name){database, take_part(&at, arena)};
     if (out->table && *at == '.') {
         at++;
         out->database = out->table;
@@ -77,6 +82,16 @@ ny_code ny_table_name_open(ny_client *client, ny_table_name name, const ny_table
     if (code == NY_OK) code = ny_client_open_table(client, found->stored_name, out, status);
     if (code != NY_OK && found && found->external_note) ny_status_prefix(status, "external table %s", found->name);
     ny_namespace_free(&names);
+    return code;
+}
+
+ny_code ny_table_name_open_text(ny_client *client, const char *text, const ny_table **out, ny_status *status) {
+    *out = NULL;
+    ny_arena arena = {0};
+    ny_table_name name;
+    ny_code code = ny_table_name_parse(text, &arena, &name, status);
+    if (code == NY_OK) code = ny_table_name_open(client, name, out, status);
+    ny_arena_free(&arena);
     return code;
 }
 

@@ -12,6 +12,9 @@ typedef struct {
 /* Reads a command's TABLE argument: `t` or `db.t`, where a part may be in double quotes or backticks and otherwise is
  * taken as it stands. The texts go into `arena`. */
 NY_MUST_USE ny_code ny_table_name_parse(const char *text, ny_arena *arena, ny_table_name *out, ny_status *status);
+/* The same, where a bare name is of `database`, which is borrowed. */
+NY_MUST_USE ny_code ny_table_name_parse_in(const char *text, const char *database, ny_arena *arena, ny_table_name *out,
+                                           ny_status *status);
 /* Appends the name as a message shows it: without the default database. */
 void ny_table_name_put(ny_buffer *out, ny_table_name name);
 
@@ -20,6 +23,9 @@ NY_MUST_USE ny_code ny_table_name_find(const ny_namespace *names, ny_table_name 
                                        ny_status *status);
 /* Opens the table, or the one behind an external table. The caller releases *out, whose name is the stored one. */
 NY_MUST_USE ny_code ny_table_name_open(ny_client *client, ny_table_name name, const ny_table **out, ny_status *status);
+/* The same for a TABLE argument. */
+NY_MUST_USE ny_code ny_table_name_open_text(ny_client *client, const char *text, const ny_table **out,
+                                            ny_status *status);
 
 /* Refuses a name that no new database may have. */
 NY_MUST_USE ny_code ny_database_name_check(const char *database, ny_status *status);

@@ -218,6 +218,8 @@ static ny_code probe(ny_applier *a, const ny_tablet *tablet, ny_status *status) 
     a->places = ny_applier_zeros(a, key_count * sizeof *a->places);
     a->distinct = (ny_probe_keys){key_columns, &a->keys, distinct, key_count};
     ny_code code = ny_probe(tablet->home, a->view, &a->distinct, a->places, status);
+    if (code == NY_OK && a->batch->expiry.is_set)
+        code = ny_places_keep_expired(tablet, a->batch->expiry, a->places, key_count, status);
     if (code != NY_OK || !ny_schema_sequence(a->schema)) return code;
     a->highest = ny_arena_alloc(&a->arena, key_count * sizeof *a->highest);
     return ny_sequences_read(tablet, &a->distinct, a->places, a->highest, status);
@@ -257,8 +259,8 @@ static void write_patches(const ny_applier *a, ny_timestamp timestamp) {
         for (size_t i = 0; i < a->patches.count; i++) {
             const ny_planned_patch *patch = &a->patches.items[i];
             if (ny_batch_sets(column, patch->row))
-                ny_deltas_patch(patch->target.part->active, column->id, column->values.physical, patch->target.row,
-                                timestamp, ny_vector_get(&column->values, patch->row));
+                ny_deltas_patch(patch->target.part->active, &a->schema->columns[c], column->values.physical,
+                                patch->target.row, timestamp, ny_vector_get(&column->values, patch->row));
         }
     }
 }

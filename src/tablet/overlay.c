@@ -59,7 +59,7 @@ static bool fits(const ny_schema *staged, const ny_schema *table) {
     bool fits = staged->column_count == table->column_count + NY_STAGED_MASKS + ny_staged_mask_words(table);
     for (uint32_t c = 0; fits && c < table->column_count; c++)
         fits = staged->columns[c].id == table->columns[c].id &&
-               ny_type_equal(staged->columns[c].type, table->columns[c].type);
+               staged->columns[c].generation == table->columns[c].generation;
     return fits;
 }
 

@@ -26,10 +26,7 @@ ny_code ny_places_read(const ny_sorted_places *places, const ny_column *column, 
     size_t count = places->count;
     row_reader *reader = ny_alloc(sizeof *reader);
     ny_scan_scratch_init(&reader->scratch, places->home, NY_TIMESTAMP_MAX);
-    reader->column = (ny_column_reader){.scratch = &reader->scratch,
-                                        .column_id = column->id,
-                                        .physical = cells->physical,
-                                        .absent = ny_column_read_default(column)};
+    reader->column = ny_column_reader_of(&reader->scratch, column);
     ny_code code = NY_OK;
     for (size_t at = 0; at < count && code == NY_OK; at += reader->rows.count) {
         const ny_part *part = &places->view->parts.items[entries[at].key >> 32];

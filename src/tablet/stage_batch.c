@@ -287,7 +287,7 @@ static uint32_t add_rows(stager *s, const ny_batch_column *const *columns, uint8
 }
 
 static void patch(ny_place target, const ny_column *column, ny_timestamp timestamp, ny_value value) {
-    ny_deltas_patch(target.part->active, column->id, ny_type_physical(column->type), target.row, timestamp, value);
+    ny_deltas_patch(target.part->active, column, ny_type_physical(column->type), target.row, timestamp, value);
 }
 
 static void patch_cells(const stager *s, const ny_place *added_as, ny_timestamp timestamp) {

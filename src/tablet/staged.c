@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "column/retype.h"
 #include "column/schema_unchecked.h"
 #include "tablet/state.h"
 
@@ -214,7 +215,7 @@ static bool columns_are_alike(const ny_column *a, const ny_column *b) {
 
 void ny_staged_follow_schema(ny_tablet *tablet, const ny_schema *next) {
     const ny_schema *schema = tablet->view->schema;
-    bool is_alike = schema->column_count == next->column_count;
+    bool is_alike = schema->column_count == next->column_count && ny_schema_takes_same_cells(schema, next);
     for (uint32_t c = 0; is_alike && c < schema->column_count; c++)
         is_alike = columns_are_alike(&schema->columns[c], &next->columns[c]);
     ny_schema_release(tablet->staged_schema);

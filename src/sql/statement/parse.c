@@ -1,6 +1,7 @@
 /* Tells the statements apart, parses the short ones, and keeps from DuckDB what would only seem to work there. */
 #include "column/utf8.h"
 #include "sql/statement/grammar.h"
+#include "sql/statement/parameters.h"
 
 #define ONE_DIRECTORY "a session works on one directory; read files with read_csv, read_parquet or read_json"
 
@@ -83,7 +84,7 @@ static void parse_create(ny_cursor *cursor, ny_statement *statement) {
         ny_refuse(cursor, NY_NOT_SUPPORTED, "indexes are not supported; a table is indexed by its primary key");
     } else {
         statement->create.external = ny_accept(cursor, "EXTERNAL");
-        if (!ny_accept(cursor, "TABLE")) ny_expected(cursor, "TABLE, DATABASE, TEMP VIEW or TEMP MACRO");
+        if (!ny_accept(cursor, "TABLE")) ny_expected(cursor, "TABLE, DATABASE, TAG, TEMP VIEW or TEMP MACRO");
         ny_parse_create_table(cursor, statement);
     }
 }
@@ -93,12 +94,14 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
         statement->kind = NY_SQL_DROP_TABLE;
         statement->conditional = ny_accept(cursor, "IF EXISTS");
         statement->name = ny_take_table_name(cursor);
-        ny_accept_any(cursor, "PURGE CASCADE RESTRICT");
+        statement->purges = ny_accept(cursor, "PURGE");
+        if (!statement->purges) ny_accept_any(cursor, "CASCADE RESTRICT");
     } else if (ny_accept_any(cursor, "DATABASE SCHEMA")) {
         statement->kind = NY_SQL_DROP_DATABASE;
         statement->conditional = ny_accept(cursor, "IF EXISTS");
         statement->name.database = ny_take_name(cursor, "a database name");
         statement->cascade = !ny_accept(cursor, "RESTRICT") && ny_accept(cursor, "CASCADE");
+        statement->purges = ny_accept(cursor, "PURGE");
     } else if (ny_accept(cursor, "CONSUMER")) {
         statement->kind = NY_SQL_DROP_CONSUMER;
         statement->conditional = ny_accept(cursor, "IF EXISTS");
@@ -115,7 +118,7 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept(cursor, "STATS")) {
         statement->name = ny_take_table_name(cursor);
     } else {
-        ny_expected(cursor, "TABLE, DATABASE, CONSUMER, VIEW or MACRO");
+        ny_expected(cursor, "TABLE, DATABASE, CONSUMER, TAG, VIEW or MACRO");
     }
 }
 
@@ -163,9 +166,9 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept_any(cursor, "DATABASES SCHEMAS")) {
         statement->kind = NY_SQL_SHOW_DATABASES;
     } else {
-        ny_expected(
-            cursor,
-            "TABLES, DATABASES, CONSUMERS, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, HASH SCHEMA or TABLE STATS");
+        ny_expected(cursor,
+                    "TABLES, DATABASES, CONSUMERS, TAGS, DROPPED TABLES, CREATE TABLE, PARTITIONS, RANGE PARTITIONS, "
+                    "HASH SCHEMA or TABLE STATS");
     }
     if (ny_accept(cursor, "LIKE") || !ny_at_end(cursor))
         statement->pattern = ny_take_string(cursor, "a pattern in quotes");
@@ -250,6 +253,8 @@ static void parse_any(ny_cursor *cursor, ny_statement *statement) {
         pass_on_query(cursor, statement, NY_SQL_QUERY);
     } else if (ny_accept_transaction(cursor, statement)) {
         return;
+    } else if (ny_accept_undo(cursor, statement)) {
+        return;
     } else if (ny_accept(cursor, "CREATE")) {
         parse_create(cursor, statement);
     } else if (ny_accept(cursor, "ALTER")) {
@@ -302,6 +307,8 @@ ny_code ny_statement_parse(ny_sql_text source, const char *database, ny_arena *a
     out->text = ny_span_since(&cursor, out->start.token.offset);
 
     cursor = out->start;
+    ny_find_parameters(&cursor, out);
+    if (!cursor.failed) cursor = out->start;
     parse_any(&cursor, out);
     expect_last(&cursor);
     return cursor.failed ? status->code : NY_OK;
