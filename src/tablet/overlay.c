@@ -250,7 +250,6 @@ static uint32_t keep_matches(ny_overlay_reader *reader) {
     uint32_t count = ny_bitmap_positions(mask, reader->count, offsets);
     for (uint32_t i = 0; count && i < scan->projection_count + scan->ordered; i++) {
         size_t place = i < scan->projection_count ? overlay->projected[i] : overlay->columns.count;
-        ny_vector_clear(&reader->results[i]);
         ny_vector_append_selected(&reader->results[i], &reader->merged[place], 0, offsets, count);
     }
     return count;
@@ -271,6 +270,7 @@ ny_code ny_overlay_reader_next(ny_overlay_reader *reader, ny_rows *rows, ny_stat
     ny_scan *scan = reader->scan;
     *rows =
         (ny_rows){.columns = reader->results, .keys = scan->ordered ? &reader->results[scan->projection_count] : NULL};
+    for (uint32_t i = 0; i <= scan->projection_count; i++) ny_vector_clear(&reader->results[i]);
     while (rows->count == 0 && !rows->is_paused && (reader->stored.reader || reader->staged.reader)) {
         ny_code code = refill(&reader->stored, status);
         if (code == NY_OK) code = refill(&reader->staged, status);

@@ -298,7 +298,7 @@ static void fill_column(model *m, uint32_t c, const uint8_t *ops, const uint32_t
     }
 }
 
-void model_write(model *m, ny_timestamp timestamp, ny_buffer *encoded, ny_row_errors *errors, ny_write_counts *counts) {
+uint32_t *model_make_batch(model *m, ny_buffer *encoded) {
     static const uint8_t all_ops[] = {NY_OP_INSERT, NY_OP_UPSERT,        NY_OP_UPSERT,        NY_OP_UPDATE,
                                       NY_OP_UPDATE, NY_OP_INSERT_IGNORE, NY_OP_UPDATE_IGNORE, NY_OP_UPSERT_IGNORE,
                                       NY_OP_DELETE, NY_OP_DELETE_IGNORE};
@@ -306,37 +306,56 @@ void model_write(model *m, ny_timestamp timestamp, ny_buffer *encoded, ny_row_er
     /* Keys come in order, from all over, or from a few, so that they repeat. */
     uint32_t style = below(m, 3), first = below(m, m->key_count), spread = style == 1 ? m->key_count : 1 + below(m, 40);
     bool one_op = below(m, 2), dense = below(m, 2);
+    bool is_import = m->inserts_in_order && below(m, 8);
     uint8_t *ops = ny_alloc(count);
     uint32_t *keys = ny_alloc(count * sizeof *keys);
     for (uint32_t row = 0; row < count; row++) {
         ops[row] = row && one_op ? ops[0] : all_ops[below(m, NY_COUNT(all_ops))];
         keys[row] = (first + (style == 0 ? row : below(m, spread))) % m->key_count;
+        if (is_import) {
+            ops[row] = style ? NY_OP_UPSERT : NY_OP_INSERT_IGNORE;
+            keys[row] = (first + row) % m->key_count;
+        }
     }
     ny_batch_column columns[MODEL_COLUMN_IDS];
     ny_batch batch = {m->schema->version, count, ops, 0, columns, {0}};
-    bool every_column = below(m, 2);
+    bool every_column = below(m, 2) || is_import;
     for (uint32_t c = 0; c < m->schema->column_count; c++)
         if (c < m->schema->key_count || every_column || below(m, 2))
-            fill_column(m, c, ops, keys, count, dense, &columns[batch.column_count++]);
+            fill_column(m, c, ops, keys, count, dense || is_import, &columns[batch.column_count++]);
 
     ny_status status;
     ny_row_errors refused = {0};
     assert_ok(ny_batch_check(&batch, m->schema, &refused, &status));
     for (size_t i = 0; i < refused.count; i++) ops[refused.items[i].row] = NY_OP_SKIP;
-    *counts = (ny_write_counts){0};
-    for (uint32_t row = 0; row < count; row++) {
-        if (ops[row] == NY_OP_SKIP) continue;
-        model_key *key = &m->keys[keys[row]];
-        if (ny_schema_sequence(m->schema)) apply_row_in_sequence(m, key, timestamp, &batch, row, errors, counts);
-        else apply_row(m, key, timestamp, &batch, row, errors, counts);
-    }
+    for (uint32_t row = 0; m->is_spared && row < count; row++)
+        if (m->is_spared[keys[row]]) ops[row] = NY_OP_SKIP;
     m->write_count++;
-    m->live_rows += counts->inserted - counts->deleted;
     ny_batch_encode(&batch, NULL, count, encoded);
     for (uint32_t i = 0; i < batch.column_count; i++) ny_vector_free(&columns[i].values);
     free(refused.items);
-    free(keys);
     free(ops);
+    return keys;
+}
+
+void model_apply_row(model *m, model_key *key, ny_timestamp timestamp, const ny_batch *batch, uint32_t row,
+                     ny_row_errors *errors, ny_write_counts *counts) {
+    if (ny_schema_sequence(m->schema)) apply_row_in_sequence(m, key, timestamp, batch, row, errors, counts);
+    else apply_row(m, key, timestamp, batch, row, errors, counts);
+}
+
+void model_write(model *m, ny_timestamp timestamp, ny_buffer *encoded, ny_row_errors *errors, ny_write_counts *counts) {
+    ny_status status;
+    ny_batch batch;
+    uint32_t *keys = model_make_batch(m, encoded);
+    assert_ok(ny_batch_decode(ny_buffer_slice(encoded), &batch, &status));
+    *counts = (ny_write_counts){0};
+    for (uint32_t row = 0; row < batch.row_count; row++)
+        if (batch.ops[row] != NY_OP_SKIP)
+            model_apply_row(m, &m->keys[keys[row]], timestamp, &batch, row, errors, counts);
+    m->live_rows += counts->inserted - counts->deleted;
+    free(batch.columns);
+    free(keys);
 }
 
 static ny_value likely_value(model *m, uint32_t c) {

@@ -34,6 +34,8 @@ typedef struct {
     uint32_t key_count;
     uint64_t live_rows;
     uint32_t write_count;
+    const bool *is_spared; /* NULL, or by key: random batches leave it out. */
+    bool inserts_in_order; /* They are mostly whole rows of rising keys, as in an import. */
 } model;
 
 void model_init(model *m, uint64_t seed, uint32_t key_count);
@@ -44,6 +46,11 @@ void model_choose_sequence(model *m); /* Makes another column, perhaps a new one
 void model_retype(model *m);
 void model_forget_deletes(model *m, ny_timestamp before);
 
+/* Encodes a random batch, and returns each row's key. The caller frees that. */
+uint32_t *model_make_batch(model *m, ny_buffer *batch);
+/* Applies one row that is not skipped. `key` need not be the model's own, whose count of rows it leaves as it is. */
+void model_apply_row(model *m, model_key *key, ny_timestamp timestamp, const ny_batch *batch, uint32_t row,
+                     ny_row_errors *errors, ny_write_counts *counts);
 /* Writes a random batch in the log's form, applies it here, and gives the errors and counts that a tablet must. */
 void model_write(model *m, ny_timestamp timestamp, ny_buffer *batch, ny_row_errors *errors, ny_write_counts *counts);
 
