@@ -61,7 +61,7 @@ static void put_sound_entry(ny_entry_kind kind, const ny_schema *schema, ny_buff
     }
     ny_row_errors refusals = {&(ny_row_error){3, NY_ROW_KEY_MISSING, 0}, 1, 1};
     (void)ny_entry_encode_write(&(ny_request_id){.sequence = 1}, &refusals,
-                                &(ny_batch){0, NY_COUNT(ops), ops, NY_COUNT(columns), columns}, out);
+                                &(ny_batch){0, NY_COUNT(ops), ops, NY_COUNT(columns), columns, {0}}, out);
     for (size_t i = 0; i < NY_COUNT(columns); i++) ny_vector_free(&columns[i].values);
 }
 

@@ -162,7 +162,7 @@ void rig_put_row(int64_t key, size_t text_bytes, ny_buffer *body) {
     uint8_t *text = ny_alloc_zeroed(text_bytes);
     ny_vector_append_value(&columns[0].values, (ny_value){.integer = key});
     ny_vector_append_value(&columns[1].values, (ny_value){.bytes = {text, text_bytes}});
-    ny_batch_encode(&(ny_batch){0, 1, &insert, NY_COUNT(columns), columns}, NULL, 1, body);
+    ny_batch_encode(&(ny_batch){0, 1, &insert, NY_COUNT(columns), columns, {0}}, NULL, 1, body);
     for (size_t i = 0; i < NY_COUNT(columns); i++) ny_vector_free(&columns[i].values);
     free(text);
 }
