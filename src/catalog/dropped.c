@@ -37,3 +37,11 @@ bool ny_table_change_lets_go(const ny_table *before, const ny_table *after) {
     return after->hold_count < before->hold_count || after->tag_count < before->tag_count ||
            (after->dropped_micros && !before->dropped_micros);
 }
+
+const char *ny_table_label(const ny_table *table, ny_arena *arena) {
+    if (!table->dropped_micros) return table->name;
+    char *text = ny_format("%s$dropped", table->name);
+    const char *label = ny_arena_text(arena, text, strlen(text));
+    free(text);
+    return label;
+}

@@ -14,3 +14,6 @@ NY_MUST_USE ny_code ny_table_as_recalled(const ny_table *table, const char *name
 
 /* Whether the change is a step towards freeing space, and so must work on a full disk. Either may be NULL. */
 bool ny_table_change_lets_go(const ny_table *before, const ny_table *after);
+
+/* Its name for operators, which tells a dropped table from the one that has its name now. In the table or the arena. */
+const char *ny_table_label(const ny_table *table, ny_arena *arena);

@@ -184,9 +184,11 @@ static ny_exit run_on_table(command *self) {
 static ny_exit run(const ny_arguments *arguments) {
     command self = {0};
     ny_status status;
-    ny_exit result = read_options(arguments, &self, &status) == NY_OK
-                         ? ny_cli_open_table(arguments, &self.client, &self.table)
-                         : ny_cli_usage_failure(arguments->command, &status);
+    if (read_options(arguments, &self, &status) != NY_OK) {
+        ny_feed_cursor_free(&self.start);
+        return ny_cli_usage_failure(arguments->command, &status);
+    }
+    ny_exit result = ny_cli_open_table(arguments, &self.client, &self.table);
     if (result == NY_EXIT_OK) result = settle_times(arguments, &self);
     if (result == NY_EXIT_OK) result = run_on_table(&self);
     ny_table_release(self.table);

@@ -1,6 +1,7 @@
 #include "node/check.h"
 
 #include "base/envelope.h"
+#include "catalog/dropped.h"
 #include "node/internal.h"
 #include "node/member_file.h"
 
@@ -18,6 +19,7 @@ typedef struct {
     void *context;
     ny_check_summary *summary;
     const char *table; /* The one being checked, or NULL. */
+    ny_arena labels;
 } checker;
 
 static void report_file(void *context, const char *path, uint64_t size_bytes, const ny_status *problem) {
@@ -70,7 +72,7 @@ static void check_tablet(checker *check, const ny_seat *seat) {
     const ny_root *data = ny_node_find_data_root(check->node, seat->raft_id);
     bool is_reachable = data && ny_root_get_state(data) != NY_ROOT_FAILED;
     char *path = data ? ny_node_folder_path(data, &seat->tablet_id, "") : ny_strdup(seat->tablet_id.text);
-    check->table = table ? table->name : NULL;
+    check->table = table ? ny_table_label(table, &check->labels) : NULL;
     check->summary->tablet_count += !ny_id_equal(&seat->tablet_id, &ny_catalog_id);
     if (!is_reachable || verify_files(check, path)) {
         ny_status status;
@@ -233,6 +235,7 @@ ny_code ny_node_check_layout(ny_os *os, const ny_disk_layout *layout, ny_check_r
         code = NY_OK;
     }
     ny_node_free(check.node);
+    ny_arena_free(&check.labels);
     return code;
 }
 

@@ -1,4 +1,5 @@
 /* The calls behind `nyala cluster`. */
+#include "catalog/dropped.h"
 #include "proto/nyala.pb-c.h"
 #include "service/master_access.h"
 #include "service/tablet_condition.h"
@@ -33,8 +34,8 @@ static void describe_server(const ny_server_state *server, const ny_master_list 
 }
 
 static void describe_table(const ny_master_state *self, const ny_table *table, const ny_server_states *servers,
-                           Nyala__GetClusterStatusResponsePB__Table *out) {
-    out->name = ny_field_text(table->name);
+                           ny_arena *arena, Nyala__GetClusterStatusResponsePB__Table *out) {
+    out->name = ny_field_text(ny_table_label(table, arena));
     out->replication_factor = table->replica_count;
     out->tablet_count = table->partitioning.tablet_count;
     uint32_t counts[NY_TABLET_CONDITION_COUNT] = {0};
@@ -67,7 +68,7 @@ void ny_handle_cluster_status(void *context, ny_call *call) {
     for (size_t i = 0; i < tables.count; i++)
         if (ny_asker_is_admin(&asker) ||
             ny_asker_check(&asker, NY_ACCESS_METADATA, tables.items[i], NY_ASK_QUIETLY, &status) == NY_OK)
-            describe_table(self, tables.items[i], &servers, reply.tables[reply.n_tables++]);
+            describe_table(self, tables.items[i], &servers, arena, reply.tables[reply.n_tables++]);
     ny_asker_end(&asker);
     /* A master that has ceased to lead counts no replicas, which would pass for the end of a decommissioning. */
     if (!reply.error) reply.error = ny_master_outcome(call, ny_master_check_leader(self->master, &status), &status);

@@ -1,6 +1,7 @@
 /* A full disk, damaged and missing files, and the check that finds them. */
 #include <errno.h>
 
+#include "client/dropped.h"
 #include "fixture.h"
 
 enum { BATCH_ROWS = 50 };
@@ -15,6 +16,15 @@ static int64_t fill_disk(database *db, int64_t batches) {
     assert_int_equal(status.posix_code, ENOSPC);
     assert_says(status, "space");
     return batches;
+}
+
+static void drop_and_purge(database *db, const char *name) {
+    ny_status status;
+    ny_drop_outcome outcome;
+    const ny_table *table = open_table(db, name);
+    assert_ok(ny_client_drop_and_keep(db->client, name, &outcome, &status));
+    assert_ok(ny_client_purge_table(db->client, &table->id, &status));
+    ny_table_release(table);
 }
 
 static void a_full_disk_refuses_writes_and_nothing_else(void **state) {
@@ -45,7 +55,8 @@ static void a_full_disk_refuses_writes_and_nothing_else(void **state) {
         assert_int_equal(status.posix_code, ENOSPC);
         assert_int_equal(count_tablet_folders(&db), 3);
 
-        assert_ok(ny_client_drop_table(db.client, "ballast", &status));
+        if (seed % 2) assert_ok(ny_client_drop_table(db.client, "ballast", &status));
+        else drop_and_purge(&db, "ballast");
         int64_t more = fill_disk(&db, batches);
         assert_true(more > batches + 20);
         assert_int_equal(check_database(&db).summary.problem_count, 0);

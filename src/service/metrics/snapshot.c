@@ -1,6 +1,7 @@
 /* All metrics at one moment, in memory of their own. */
 #include <unistd.h>
 
+#include "catalog/dropped.h"
 #include "service/metrics/state.h"
 
 const char *ny_snapshot_keep(ny_snapshot *snapshot, const char *text) {
@@ -35,10 +36,8 @@ static void add_tablet(void *context, const ny_id *tablet_id, const ny_table *ta
     if (!table && strcmp(tablet_id->text, NY_CATALOG_TABLET_ID) != 0) return;
     self->partition.size = 0;
     if (table) ny_table_put_partition(&self->partition, table, number);
-    /* A dropped table must not be summed with the one that has its name now. */
-    char *name = table ? ny_format("%s%s", table->name, table->dropped_micros ? "$dropped" : "") : NULL;
-    attributes[0] = (ny_attribute){"table_name", name ? ny_snapshot_keep(snapshot, name) : "sys.catalog"};
-    free(name);
+    const char *name = table ? ny_snapshot_keep(snapshot, ny_table_label(table, &snapshot->arena)) : "sys.catalog";
+    attributes[0] = (ny_attribute){"table_name", name};
     attributes[1] = (ny_attribute){"table_id", table ? ny_snapshot_keep(snapshot, table->id.text) : "sys.catalog.id"};
     attributes[2] = (ny_attribute){"partition", ny_snapshot_keep(snapshot, ny_buffer_text(&self->partition))};
 }

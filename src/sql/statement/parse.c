@@ -248,12 +248,11 @@ static void parse_any(ny_cursor *cursor, ny_statement *statement) {
     for (size_t i = 0; i < NY_COUNT(refusals); i++)
         if (ny_at(cursor, refusals[i].words)) ny_refuse(cursor, NY_NOT_SUPPORTED, "%s", refusals[i].reason);
     if (accept_write(cursor, statement)) return;
+    if (ny_span_is_empty(statement->write.with) && ny_accept_undo(cursor, statement)) return;
 
     if (!ny_span_is_empty(statement->write.with)) {
         pass_on_query(cursor, statement, NY_SQL_QUERY);
     } else if (ny_accept_transaction(cursor, statement)) {
-        return;
-    } else if (ny_accept_undo(cursor, statement)) {
         return;
     } else if (ny_accept(cursor, "CREATE")) {
         parse_create(cursor, statement);
