@@ -1,10 +1,10 @@
 #include "sql/session.h"
 
 #include "os/lock.h"
-#include "sql/statement/run.h"
-#include "sql/statement/undo.h"
 #include "sql/statement/command.h"
 #include "sql/statement/parameters.h"
+#include "sql/statement/run.h"
+#include "sql/statement/undo.h"
 
 struct ny_session {
     ny_session_options options;

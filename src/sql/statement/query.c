@@ -2,8 +2,8 @@
 #include "sql/as_of.h"
 #include "sql/statement/constant.h"
 #include "sql/statement/grammar.h"
-#include "sql/statement/undo.h"
 #include "sql/statement/parameters.h"
+#include "sql/statement/undo.h"
 
 /* Whether the time is TAG and a name, or just a string that holds a tag's name or a position. */
 static bool is_named_point(ny_run *run, ny_span time, ny_as_of *out) {
