@@ -167,7 +167,7 @@ static void a_drop_waits_for_a_server_that_is_away(void **state) {
     ny_replica_report catalog;
     RIG_AWAIT_FOR(self, 700000,
                   ny_node_describe_replica(self->servers[0].node, &(ny_id){NY_CATALOG_TABLET_ID}, &catalog) &&
-                      catalog.live_rows == (uint64_t)self->count + 1);
+                      catalog.live_rows == (uint64_t)self->count + 1); /* The servers, and their level. */
     rig_free(self);
 }
 
