@@ -1,8 +1,8 @@
 /* Transactions across tablets: their ids, their participants, and the decision to commit or abort.
  *
- * The coordinator runs where the catalog's tablet leads. These calls work on any node, embedded or a server of any role:
- * they reach the coordinator themselves, and are repeated through a change of masters. Any thread may call. The argument
- * for the protocol is in coordinator/README.md. */
+ * The coordinator runs where the catalog's tablet leads. These calls work on any node, embedded or a server of any
+ * role: they reach the coordinator themselves, and are repeated through a change of masters. Any thread may call. The
+ * argument for the protocol is in coordinator/README.md. */
 #pragma once
 
 #include "node/node.h"
@@ -81,17 +81,17 @@ struct ny_txn_call {
 
     /* The node's own. */
     TAILQ_ENTRY(ny_txn_call) link;
-    uint64_t number, resend_micros;
+    uint64_t number, resend_micros, term;
 };
 
-void ny_txn_submit(ny_node *node, ny_txn_call *call);             /* For tasks. */
-NY_MUST_USE ny_code ny_txn_run(ny_node *node, ny_txn_call *call); /* Blocks, and sets `done` and `context` itself. */
+void ny_txn_submit(ny_node *node, ny_txn_call *call); /* For tasks. */
+ny_code ny_txn_run(ny_node *node, ny_txn_call *call); /* Blocks, and sets `done` and `context` itself. */
 
 /* For tasks, before each batch is staged on this node. True if `tablet_id` has joined transaction `id` for `user`: that
  * costs a look-up, and `done` is not called. Otherwise this submits a join, whose verb it sets. One that fails with
  * NY_ILLEGAL_STATE and no state says that the replica here does not lead. */
 bool ny_txn_join(ny_node *node, ny_txn_call *call);
-NY_MUST_USE ny_code ny_txn_join_and_wait(ny_node *node, ny_txn_call *call); /* The same, and blocks. */
+ny_code ny_txn_join_and_wait(ny_node *node, ny_txn_call *call); /* The same, and blocks. */
 
 /* All zeros is the default. Kudu gives these to tablet servers, so a master goes by theirs unless it has its own. */
 typedef struct {

@@ -177,6 +177,7 @@ struct ny_node {
     ny_scrub scrub;
     ny_expiry expiry;
     ny_node_counts counts;
+    struct ny_txn_hub *transactions;
 
     ny_gate ddl_gate;      /* Held through a whole change of the catalog or of a definition. */
     ny_slot *catalog_slot; /* Under the gate. NULL in a member, whose catalog is a replica like any other. */
@@ -349,6 +350,10 @@ ny_scan_tally *ny_slot_tally_scan(ny_slot *slot); /* The caller releases it. May
 void ny_scan_tally_release(ny_scan_tally *tally); /* Accepts NULL. */
 void ny_write_begin_wait(ny_node_write *write, uint64_t now_micros);
 void ny_write_count_wait(ny_node_write *write, bool is_refused); /* Does nothing unless it has begun one. */
+
+/* participant.c */
+
+void ny_participant_follow_fence(void *node, ny_replica *replica);
 
 /* pace.c. Times are monotonic. */
 

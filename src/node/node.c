@@ -1,4 +1,5 @@
 /* Opening and closing a directory. */
+#include "node/coordinator/host.h"
 #include "node/dropped.h"
 #include "node/internal.h"
 #include "node/member_file.h"
@@ -41,9 +42,11 @@ ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode
     node->env.job_threads = ny_pool_create(os, "job", node->plan.job_count);
     node->env.flush_bytes = node->plan.flush_bytes;
     node->env.clock.os = os;
+    node->env.hooks = (ny_replica_hooks){.on_fence = ny_participant_follow_fence, .context = node};
     node->timer_loop = ny_queue_create_loop(os, "timers");
     ny_scanners_start(node);
     ny_change_waits_start(node);
+    node->transactions = ny_txn_hub_create(node);
     return NY_OK;
 }
 
@@ -75,6 +78,7 @@ void ny_node_free(ny_node *node) {
     close_replicas(node);
     ny_queue_free(node->timer_loop);
     if (node->timer_loop) ny_scanners_finish(node);
+    ny_txn_hub_free(node->transactions);
     ny_node_close_logs(node);
     ny_pool_free(node->env.job_threads);
     ny_pool_free(node->env.workers);
@@ -138,7 +142,11 @@ ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_lim
     ny_node_catch_up_all(node);
     ny_roots_start(node);
     ny_upkeep_start(node);
+<<<<<<< HEAD
     ny_expiry_open_embedded(node);
+=======
+    ny_txn_recover(node);
+>>>>>>> eb6c6bd4a974fcd67027b80b0c6197a749af67a4
     *out = node;
     return NY_OK;
 }
@@ -148,7 +156,11 @@ void ny_node_close(ny_node *node) {
     ny_status status;
     if (node->server.peers) ny_node_stop(node);
     else if (ny_node_purge_overdue(node, false, &status) != NY_OK) ny_log(NY_LOG_WARNING, "%s", status.message);
+<<<<<<< HEAD
     ny_expiry_finish(node);
+=======
+    ny_txn_stop(node);
+>>>>>>> eb6c6bd4a974fcd67027b80b0c6197a749af67a4
     ny_safe_time_finish(node);
     ny_upkeep_finish(node);
     ny_node_free(node);

@@ -72,7 +72,7 @@ def test_the_rules_of_tags(db):
         "alter table t set tblproperties ('nyala.tag.b' = '5')": "set it on NAME$changes",
     }.items():
         assert reason in db.error(statement), statement
-    assert "at different times" in db.error("select 1", "--as-of=a")
+    assert "at different times" in db.sql("select 1", "--as-of=a", code=2).stderr
     assert "no table has the tag 'b'" in db.sql("select 1", "--as-of=b", code=2).stderr
     assert "cannot name a tag" in tag(db, "create", "now", code=2).stderr
     assert "no tag 'b'" in tag(db, "drop", "b", code=1).stderr
@@ -167,6 +167,7 @@ def test_a_cluster_keeps_tags_and_dropped_tables_through_the_loss_of_a_node(tmp_
         db = Database(cluster.target)
         db.sql(f"{CREATE} create tag a; {CHANGE} drop table t; {CREATE}")
         assert kudu("table", "list", cluster.masters, "--soft_deleted_only").split() == []
+        assert sorted(table["name"] for table in cluster.status()["tables"]) == ["t", "t$dropped"]
         kudu("cluster", "ksck", cluster.masters)
         kudu("table", "delete", cluster.masters, "t")
         assert names(db, "show dropped tables") == ["t"]

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ny_row_layout layout = {columns, ny_read_u8(&input) % NY_COUNT(columns), false};
     for (uint32_t i = 0; i < layout.column_count; i++) {
         uint8_t choice = ny_read_u8(&input);
-        columns[i] = (ny_row_column){i, (ny_physical)(NY_I8 + choice % NY_BYTES), choice >= 128};
+        columns[i] = (ny_row_column){i, (ny_physical)(NY_I8 + choice % NY_BYTES), choice >= 128, 0};
         layout.has_null_bitmap |= columns[i].nullable;
     }
     /* Each field has an allocation of its own, so that reading past either is seen. */

@@ -7,8 +7,11 @@
 
 /* As seen from Kudu's clients: INSERT k = 1, s = "hi", ts = NULL. */
 #define EXAMPLE "01 07 04 01000000 0000000000000000 0200000000000000"
-static const ny_row_column example_columns[] = {
-    {10, NY_I32, false}, {11, NY_BYTES, true}, {12, NY_I64, true}, {13, NY_I8, false}, {14, NY_BYTES, true}};
+static const ny_row_column example_columns[] = {{10, NY_I32, false, 0},
+                                                {11, NY_BYTES, true, 0},
+                                                {12, NY_I64, true, 0},
+                                                {13, NY_I8, false, 0},
+                                                {14, NY_BYTES, true, 0}};
 static const ny_row_layout example_layout = {example_columns, NY_COUNT(example_columns), true};
 
 static int set_up(void **state) {
@@ -123,10 +126,10 @@ static void random_batches_make_the_round_trip(void **state) {
         ny_batch_column columns[COLUMNS_MAX];
         uint64_t sets[COLUMNS_MAX][ROW_WORDS] = {0};
         ny_row_layout layout = {wire, 1 + (uint32_t)ny_random_below(&random, COLUMNS_MAX), false};
-        ny_batch sent = {0, (uint32_t)ny_random_below(&random, ROWS_MAX), ops, layout.column_count, columns}, got;
+        ny_batch sent = {0, (uint32_t)ny_random_below(&random, ROWS_MAX), ops, layout.column_count, columns, {0}}, got;
         for (uint32_t i = 0; i < layout.column_count; i++) {
-            wire[i] =
-                (ny_row_column){100 - i, (ny_physical)(NY_I8 + ny_random_below(&random, NY_BYTES)), seed % 2 && i % 2};
+            wire[i] = (ny_row_column){100 - i, (ny_physical)(NY_I8 + ny_random_below(&random, NY_BYTES)),
+                                      seed % 2 && i % 2, 0};
             layout.has_null_bitmap |= wire[i].nullable;
             fill_column(&random, wire[i], sent.row_count, noise, sets[i], &columns[i]);
         }

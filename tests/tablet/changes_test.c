@@ -57,7 +57,7 @@ static void upsert(fixture *f, key_run keys, const char *text) {
     uint8_t *ops = memset(ny_alloc(keys.count), NY_OP_UPSERT, keys.count);
     ny_row_errors errors = {0};
     ny_status status;
-    assert_ok(ny_tablet_apply_batch(f->tablet, f->position, &(ny_batch){0, keys.count, ops, text ? 3 : 2, columns},
+    assert_ok(ny_tablet_apply_batch(f->tablet, f->position, &(ny_batch){0, keys.count, ops, text ? 3 : 2, columns, {0}},
                                     &errors, &(ny_write_counts){0}, &status));
     assert_int_equal(errors.count, 0);
     for (size_t c = 0; c < NY_COUNT(columns); c++) ny_vector_free(&columns[c].values);

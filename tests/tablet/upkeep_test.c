@@ -46,7 +46,7 @@ static size_t apply(fixture *f, ny_op op, ny_batch_column *columns, uint32_t col
     ny_row_errors errors = {0};
     ny_status status;
     assert_ok(ny_tablet_apply_batch(f->tablet, f->position,
-                                    &(ny_batch){0, columns[0].values.count, ops, column_count, columns}, &errors,
+                                    &(ny_batch){0, columns[0].values.count, ops, column_count, columns, {0}}, &errors,
                                     &(ny_write_counts){0}, &status));
     for (uint32_t c = 0; c < column_count; c++) ny_vector_free(&columns[c].values);
     free(errors.items);

@@ -99,7 +99,6 @@ typedef struct {
     uint32_t number; /* From 1. */
 } ny_parameter_place;
 
-
 typedef enum {
     NY_SQL_NOTHING, /* Empty, or accepted only so that Impala's scripts run. */
     NY_SQL_QUERY,   /* DuckDB runs `text`. */

@@ -192,7 +192,7 @@ void host_flush_rows(ny_replica *replica, uint32_t row_count) {
         ny_vector_append_value(&columns[i % 2].values, (ny_value){.integer = (int64_t)ny_random_next(&random)});
     uint8_t *ops = memset(ny_alloc(row_count), NY_OP_INSERT, row_count);
     ny_row_errors errors = {0};
-    assert_ok(ny_tablet_apply_batch(replica->tablet, replica->position, &(ny_batch){0, row_count, ops, 2, columns},
+    assert_ok(ny_tablet_apply_batch(replica->tablet, replica->position, &(ny_batch){0, row_count, ops, 2, columns, {0}},
                                     &errors, &(ny_write_counts){0}, &status));
     assert_int_equal(errors.count, 0);
     do_job(ny_tablet_begin_flush(replica->tablet, ny_tablet_owner_state(replica->tablet)));
