@@ -142,11 +142,8 @@ ny_code ny_node_open(ny_os *os, const char *path, bool create, size_t memory_lim
     ny_node_catch_up_all(node);
     ny_roots_start(node);
     ny_upkeep_start(node);
-<<<<<<< HEAD
-    ny_expiry_open_embedded(node);
-=======
     ny_txn_recover(node);
->>>>>>> eb6c6bd4a974fcd67027b80b0c6197a749af67a4
+    ny_expiry_open_embedded(node);
     *out = node;
     return NY_OK;
 }
@@ -156,11 +153,8 @@ void ny_node_close(ny_node *node) {
     ny_status status;
     if (node->server.peers) ny_node_stop(node);
     else if (ny_node_purge_overdue(node, false, &status) != NY_OK) ny_log(NY_LOG_WARNING, "%s", status.message);
-<<<<<<< HEAD
     ny_expiry_finish(node);
-=======
     ny_txn_stop(node);
->>>>>>> eb6c6bd4a974fcd67027b80b0c6197a749af67a4
     ny_safe_time_finish(node);
     ny_upkeep_finish(node);
     ny_node_free(node);
