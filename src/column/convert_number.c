@@ -129,10 +129,15 @@ static ny_value nearest_float(ny_type type, decimal number) {
 static bool to_float(ny_type type, decimal number, ny_value *out) {
     *out = nearest_float(type, number);
     bool is_normal = type.kind == NY_FLOAT ? isnormal(out->f32) : isnormal(out->f64);
-    if (is_normal && has_few_digits(type, number)) return true;
+    if (is_normal && number.exponent <= 0 && has_few_digits(type, number)) return true;
     decimal back;
-    if (decimal_of_float(type, *out, &back) && decimals_are_equal(back, number)) return true;
-    return shortest_decimal(type, *out, &back) && decimals_are_equal(back, number);
+    return decimal_of_float(type, *out, &back) && decimals_are_equal(back, number);
+}
+
+/* Text may also be how a float is written, though that is not the whole number which it stands for. */
+static bool is_written_as(ny_type type, ny_value value, decimal number) {
+    decimal shortest;
+    return shortest_decimal(type, value, &shortest) && decimals_are_equal(shortest, number);
 }
 
 bool ny_number_from_text(const ny_conversion *conversion, ny_slice text, ny_value *out) {
@@ -147,7 +152,7 @@ bool ny_number_from_text(const ny_conversion *conversion, ny_slice text, ny_valu
         *out = float_value(conversion->to, sign * INFINITY);
     else if (!read_decimal(text, &number)) return false;
     else if (number.digits == 0) *out = float_value(conversion->to, sign * 0.0);
-    else return to_float(conversion->to, number, out);
+    else return to_float(conversion->to, number, out) || is_written_as(conversion->to, *out, number);
     return true;
 }
 
@@ -156,9 +161,8 @@ static bool between_floats(const ny_conversion *conversion, ny_value *value) {
     double number = double_of(conversion->from, given);
     *value = float_value(conversion->to, number);
     if (isnan(number) || double_of(conversion->to, *value) == number) return true;
-    decimal before, after;
-    return shortest_decimal(conversion->from, given, &before) && shortest_decimal(conversion->to, *value, &after) &&
-           decimals_are_equal(before, after);
+    decimal before;
+    return shortest_decimal(conversion->from, given, &before) && is_written_as(conversion->to, *value, before);
 }
 
 bool ny_number_convert(const ny_conversion *conversion, ny_value *value) {

@@ -23,8 +23,8 @@ typedef struct {
     const ny_table *table;
     uint32_t tablet;
     ny_batch_expiry expiry;
-    uint64_t deadline_micros; /* Monotonic: no batch is begun after it. */
-    bool is_in_background;
+    uint64_t deadline_micros;        /* Monotonic: no batch is begun after it. */
+    bool is_asked, is_in_background; /* Neither at the close. */
     ny_batch_column *keys;
     ny_buffer next_key;
     bool has_ended;
@@ -106,7 +106,7 @@ static ny_code delete_keys(sweep *self, ny_status *status) {
     uint8_t *ops = memset(ny_alloc(count), NY_OP_DELETE_IGNORE, count);
     ny_batch batch = {0, count, ops, self->table->schema->key_count, self->keys, self->expiry};
     ny_node_write write = {0};
-    if (self->is_in_background) write.give_up_micros = ny_os_monotonic_micros(self->node->os) + ROUND_MICROS;
+    if (!self->is_asked) write.give_up_micros = ny_os_monotonic_micros(self->node->os) + ROUND_MICROS;
     ny_code code = ny_node_write_prepare(self->table, self->tablet, batch, &write, status);
     if (code == NY_OK) code = ny_node_write_start(self->node, self->table, self->tablet, &write, status);
     if (code == NY_OK) code = ny_node_write_wait(&write, status);
@@ -135,7 +135,7 @@ static ny_code run_sweep(sweep *self, ny_status *status) {
 
 static sweep begin_sweep(ny_node *node, const ny_table *table, uint32_t tablet, bool is_asked) {
     ny_batch_expiry expiry = ny_table_expiry(table, ny_node_rule_moment(node, is_asked).trusted_micros);
-    return (sweep){node, table, tablet, expiry, .deadline_micros = UINT64_MAX};
+    return (sweep){node, table, tablet, expiry, .deadline_micros = UINT64_MAX, .is_asked = is_asked};
 }
 
 ny_code ny_expiry_run_now(ny_node *node, const ny_table *table, ny_status *status) {
