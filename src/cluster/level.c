@@ -26,8 +26,8 @@ static ny_code refuse_locked(const ny_master *master, const ny_known_server *ser
                              ny_status *status) {
     ny_address_text address = ny_address_format(&server->peer_address);
     if (server->start)
-        return ny_fail(status, NY_NOT_SUPPORTED, "%s need every server to be upgraded, and server %s at %s is not", what,
-                       server->id.text, address.text);
+        return ny_fail(status, NY_NOT_SUPPORTED, "%s need every server to be upgraded, and server %s at %s is not",
+                       what, server->id.text, address.text);
     bool may_yet_report = ny_master_now(master) < master->lead->since_micros + NY_SECONDS(LISTENING_SECONDS);
     return ny_fail(status, may_yet_report ? NY_SERVICE_UNAVAILABLE : NY_NOT_SUPPORTED,
                    "%s need every server to be upgraded, and server %s at %s has not been heard from: start it, or run "
@@ -42,6 +42,14 @@ ny_code ny_master_check_level(ny_master *master, ny_level level, const char *wha
     if (lowest && level_of(master->lead, lowest) < level) code = refuse_locked(master, lowest, what, status);
     ny_mutex_unlock(&master->mutex);
     return code;
+}
+
+ny_code ny_level_admit_locked(const ny_master *master, const ny_peer *newcomer, ny_status *status) {
+    const ny_lead *lead = ny_master_lead_locked(master);
+    if (!lead || ny_peer_version(newcomer) >= lead->stored_level) return NY_OK;
+    return ny_fail(status, NY_INVALID_ARGUMENT,
+                   "this server is of an earlier release than all others in the cluster, and could not read their "
+                   "tablets: upgrade it, and start again");
 }
 
 /* Levels below the first that anything asks for are all stored as none. */

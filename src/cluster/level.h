@@ -9,6 +9,6 @@ typedef enum {
 } ny_level;
 
 /* For the leader of the masters, and fails on others as master.h says. It never blocks. NY_NOT_SUPPORTED names a server
- * that is of an earlier release, or that has been down since before the others were upgraded. `what` begins the message:
- * "transactions need ...". A node that is alone always passes. */
+ * that is of an earlier release, or that has been down since before the others were upgraded. `what` begins the
+ * message: "transactions need ...". A node that is alone always passes. */
 NY_MUST_USE ny_code ny_master_check_level(ny_master *master, ny_level level, const char *what, ny_status *status);

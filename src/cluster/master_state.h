@@ -246,6 +246,7 @@ NY_MUST_USE ny_code ny_masters_upkeep(ny_master *master, ny_status *status); /* 
 
 /* level.c. Its row is of the keyring's kind, because earlier releases pass over other keys there. */
 #define NY_LEVEL_ROW_KEY "level"
+NY_MUST_USE ny_code ny_level_admit_locked(const ny_master *master, const ny_peer *newcomer, ny_status *status);
 bool ny_level_needs_upkeep_locked(const ny_master *master);
 NY_MUST_USE ny_code ny_level_upkeep(ny_master *master, ny_status *status); /* Blocks. */
 bool ny_level_row_decode(ny_slice value, uint16_t *level);

@@ -210,7 +210,8 @@ static void take_tablets_locked(ny_master *master, ny_known_server *server, cons
 static void hear_locked(ny_master *master, ny_lead *lead, ny_peer *from, const ny_report *report) {
     ny_known_server *server = ny_id_map_find(&master->servers, &report->server.id);
     ny_status verdict = {0};
-    bool is_admitted = (server && server->is_listed) || admit_locked(master, &report->server, &verdict) == NY_OK;
+    bool is_admitted = (server && server->is_listed) || (ny_level_admit_locked(master, from, &verdict) == NY_OK &&
+                                                         admit_locked(master, &report->server, &verdict) == NY_OK);
     if (!is_admitted || !ny_id_is_set(&report->cluster_id)) {
         if (lead) ny_server_refuse_or_invite_locked(master, from, report->start, &verdict);
         return;

@@ -221,6 +221,26 @@ static void a_decided_commit_waits_for_its_tablet_and_holds_up_no_other(void **s
     rig_free(self);
 }
 
+static void fence(rig *self, int which, int64_t id) {
+    ny_participant_call call = {.step = NY_PARTICIPANT_FENCE, .tablet_id = tablet_on(self, which), .transaction = id};
+    ny_participant_run(self->servers[which].node, &call, 1);
+    assert_true(call.status.code == NY_OK && is_fenced(self, which));
+}
+
+static void a_stray_fence_is_lifted_unless_it_may_be_a_successors(void **state) {
+    (void)state;
+    rig *self = start(9);
+    int64_t lost = begin(self, true);
+    restart_masters(self);
+    int64_t id = begin(self, true);
+    fence(self, MASTERS, lost);
+    fence(self, MASTERS + 1, id + (1 << 30));
+    RIG_AWAIT_FOR(self, 1000, !is_fenced(self, MASTERS));
+    rig_run(self, 5000);
+    assert_true(is_fenced(self, MASTERS + 1));
+    rig_free(self);
+}
+
 static void a_drop_aborts_an_undecided_commit(void **state) {
     (void)state;
     ny_status status;
@@ -249,6 +269,14 @@ static void nothing_begins_until_every_server_is_upgraded(void **state) {
     restart_masters(self);
     assert_int_equal(ask(self, NY_TXN_BEGIN, 0).status.code, NY_OK);
 
+    int late = rig_add(self, NY_ROLE_TABLET_SERVER, "012");
+    ny_status status;
+    rig_start(self, late);
+    old_server = self->servers[late].id;
+    RIG_AWAIT(self, ny_cluster_check_joined(self->servers[late].cluster, &status) == NY_INVALID_ARGUMENT);
+    assert_non_null(strstr(status.message, "of an earlier release"));
+    assert_int_equal(ask(self, NY_TXN_BEGIN, 0).status.code, NY_OK);
+
     old_server = self->servers[rig_find_leader(self)].id;
     assert_refused(ask(self, NY_TXN_BEGIN, 0), NY_NOT_SUPPORTED, "master");
     rig_free(self);
@@ -262,6 +290,7 @@ int main(void) {
         cmocka_unit_test(an_outcome_that_is_forgotten_is_never_guessed),
         cmocka_unit_test(a_commit_that_cannot_fence_a_tablet_lifts_its_other_fences),
         cmocka_unit_test(a_decided_commit_waits_for_its_tablet_and_holds_up_no_other),
+        cmocka_unit_test(a_stray_fence_is_lifted_unless_it_may_be_a_successors),
         cmocka_unit_test(a_drop_aborts_an_undecided_commit),
         cmocka_unit_test(nothing_begins_until_every_server_is_upgraded),
     };

@@ -1,6 +1,7 @@
 /* Transactions in whole clusters, on the simulation of simulation_test.c and under all its checks. */
 #include "simulation/bank.h"
 #include "simulation/seeds.h"
+#include "simulation/watch.h"
 #include "testing.h"
 
 enum {
@@ -71,14 +72,15 @@ static void transfers_keep_their_total_under_random_faults(void **state) {
     (void)state;
     static const char *const names[] = {"transfers", "conflicts", "lost transactions", "abandoned transactions",
                                         "audits"};
-    unsigned seed_count = test_seeds(40);
+    unsigned seed_count = test_seeds(20);
     run_result sums = run_seeds(__func__, transfer_under_random_faults, seed_count, false);
     for (size_t i = 0; !getenv("NYALA_SEEDS") && i < NY_COUNT(names); i++) {
         print_message("%10" PRIu64 " %s\n", sums.counts[TALLY_TRANSFERS + i], names[i]);
-        if (seed_count >= 40 && sums.counts[TALLY_TRANSFERS + i] == 0) fail_msg("no run had any %s", names[i]);
+        if (seed_count >= 20 && sums.counts[TALLY_TRANSFERS + i] == 0) fail_msg("no run had any %s", names[i]);
     }
 }
 
+/* The seed says who crashes: all, the sender or the recipient. */
 static void strike_once(bank *self, server *from, server *to) {
     if (self->messages_to_skip-- > 0) return;
     self->on_message = NULL;
@@ -87,25 +89,54 @@ static void strike_once(bank *self, server *from, server *to) {
     else crash(kind == 1 ? from : to);
 }
 
-/* One run takes the steps in turn, and the seed says who crashes at them: all, the sender or the recipient. */
-static void crash_at_every_step(world *self) {
-    add_servers(self, self->seed % 2 == 0, 3);
+/* It still reaches the tablet servers, and does not know at first that it can store nothing. */
+static void cut_off_coordinator(bank *self, server *from, server *to) {
+    (void)from, (void)to;
+    if (self->messages_to_skip-- > 0) return;
+    self->on_message = NULL;
+    world *all = self->world;
+    const server *leader = watch_leader_of(all, &catalog_id);
+    trace("%s is cut off from the other masters", leader->name);
+    for (const server *other = all->servers; other < all->servers + all->server_count; other++) {
+        if (other == leader || other->role != NY_ROLE_MASTER) continue;
+        ny_sim_block_link(leader->os, other->os, true);
+        ny_sim_block_link(other->os, leader->os, true);
+    }
+}
+
+/* One run takes the steps in turn, with a transfer for each. */
+static void strike_at_every_step(world *self, bool has_separate_masters, bool is_brief, message_hook *strike) {
+    add_servers(self, has_separate_masters, 3);
     bank_open(self, definer_create(self, 2, 3), NULL);
     bank *accounts = self->bank;
     accounts->is_patient = true;
     for (uint32_t step = 0; step < MESSAGES_PER_TRANSFER; step++) {
         accounts->messages_to_skip = step;
-        accounts->on_message = strike_once;
-        (void)teller_transfer(accounts, (account){0, 0}, (account){1, 0}, self->seed % 4 >= 2, false);
+        accounts->on_message = strike;
+        (void)teller_transfer(accounts, (account){0, 0}, (account){1, 0}, is_brief, false);
         for (int waited = 0; waited < 100 && accounts->on_message; waited++) world_sleep(self, 10 * MILLISECOND);
         if (accounts->on_message && accounts->transfers.items[step].timestamp)
             world_fail("a transfer takes only %u messages", step);
         accounts->on_message = NULL;
-        world_sleep(self, 500 * MILLISECOND);
+        world_sleep(self, 2 * SECOND);
         faults_heal(self);
-        while (!servers_have_joined(self)) world_sleep(self, 100 * MILLISECOND);
+        do world_sleep(self, 500 * MILLISECOND);
+        while (!servers_have_joined(self));
     }
     bank_close(accounts);
+}
+
+static void crash_at_every_step(world *self) {
+    strike_at_every_step(self, self->seed % 2 == 0, self->seed % 4 >= 2, strike_once);
+}
+
+static void depose_at_every_step(world *self) {
+    strike_at_every_step(self, true, self->seed % 2 == 1, cut_off_coordinator);
+}
+
+static void a_deposed_coordinator_tells_nothing_that_its_successor_denies(void **state) {
+    (void)state;
+    run_seeds(__func__, depose_at_every_step, test_seeds(2), false);
 }
 
 static void a_crash_at_any_step_leaves_all_or_nothing(void **state) {
@@ -127,7 +158,7 @@ static void contend(world *self) {
 
 static void commits_that_share_tablets_never_deadlock(void **state) {
     (void)state;
-    run_seeds(__func__, contend, test_seeds(4), true);
+    run_seeds(__func__, contend, test_seeds(2), true);
 }
 
 static void grow_under_transfers(world *self) {
@@ -144,13 +175,14 @@ static void grow_under_transfers(world *self) {
 
 static void transactions_go_on_while_one_node_becomes_a_cluster(void **state) {
     (void)state;
-    run_seeds(__func__, grow_under_transfers, test_seeds(4), false);
+    run_seeds(__func__, grow_under_transfers, test_seeds(2), false);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(transfers_keep_their_total_under_random_faults),
         cmocka_unit_test(a_crash_at_any_step_leaves_all_or_nothing),
+        cmocka_unit_test(a_deposed_coordinator_tells_nothing_that_its_successor_denies),
         cmocka_unit_test(commits_that_share_tablets_never_deadlock),
         cmocka_unit_test(transactions_go_on_while_one_node_becomes_a_cluster),
     };

@@ -32,7 +32,7 @@ void ny_txn_note_change(ny_txn_hub *hub, ny_txn_record *record) {
     if (!record->is_stored || is_rash) become_sure(hub->ledger, record, record->state, record->change_count);
 }
 
-/* Oldest change first, so that no commit is stored without those that are ahead of it in the line. */
+/* Oldest change first, and each record as it is now. */
 static void gather(ny_txn_ledger *ledger, ny_txn_write *write, ny_catalog_edit *edit) {
     size_t count = 0;
     write->records.count = 0;

@@ -177,6 +177,7 @@ void bank_close(bank *self) {
     self->on_message = NULL;
     world_settle(self->world);
     await_clean(self->world);
+    teller_confirm(self);
     for (uint32_t tablet = 0; tablet < self->tablet_count; tablet++) read_everywhere(self, tablet);
     if (self->transfers.count > 0) qsort(self->transfers.items, self->transfers.count, sizeof(transfer), by_timestamp);
     for (size_t i = 0; i < self->statements.count; i++) check_statement(self, &self->statements.items[i]);

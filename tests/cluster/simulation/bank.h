@@ -30,7 +30,11 @@ typedef struct {
     const server *server;
 } statement;
 
-typedef struct bank {
+typedef struct bank bank;
+/* For every message about a transaction, before it leaves. It must not call Nyala or wait. */
+typedef void message_hook(bank *self, server *from, server *to);
+
+struct bank {
     world *world;
     model_tablet *tablets[BANK_TABLETS_MAX];
     uint32_t tablet_count;
@@ -39,16 +43,16 @@ typedef struct bank {
     NY_ARRAY(transfer) transfers;
     NY_ARRAY(statement) statements;
 
-    /* Or NULL. For every message about a transaction, before it leaves. It must not call Nyala or wait. */
-    void (*on_message)(struct bank *self, server *from, server *to);
+    message_hook *on_message; /* Or NULL. */
     uint32_t messages_to_skip;
-} bank;
+};
 
 /* teller.c */
 
 void bank_open(world *all, model_table *first, model_table *second); /* Sets all->bank. `second` may be NULL. */
 ny_txn_state teller_transfer(bank *self, account from, account to, bool is_brief, bool abandons);
 void teller_run(void *context);
+void teller_confirm(bank *self); /* The coordinator must still tell of each transfer what its teller was told. */
 
 /* audit.c */
 

@@ -56,6 +56,8 @@ static const ny_txn_call *finish(world *all, int64_t id, ny_txn_verb verb) {
     for (const ny_txn_call *first = NULL;;) {
         const ny_txn_call *answer = try_call(all, (ny_txn_call){.verb = verb, .id = id, .awaits_end = chance(all, 70)});
         if (!answer || !(ny_txn_has_committed(answer->state) || ny_txn_has_aborted(answer->state))) continue;
+        if (ny_txn_has_committed(answer->state) && answer->timestamp == 0)
+            world_fail("transaction %" PRId64 " has committed without its tablets", id);
         if (first && first->timestamp != answer->timestamp)
             world_fail("transaction %" PRId64 " was %s, and is now %s", id, ny_txn_state_name(first->state),
                        ny_txn_state_name(answer->state));
@@ -218,5 +220,13 @@ void teller_run(void *context) {
             to = (account){pick(all, self->tablet_count), pick(all, ACCOUNTS)};
         bool is_brief = chance(all, 50);
         (void)teller_transfer(self, from, to, is_brief, !self->is_patient && chance(all, 5));
+    }
+}
+
+void teller_confirm(bank *self) {
+    for (size_t i = 0; i < self->transfers.count; i++) {
+        const transfer *made = &self->transfers.items[i];
+        if (finish(self->world, made->id, NY_TXN_GET_STATE)->timestamp != made->timestamp)
+            world_fail("transaction %" PRId64 " has not ended as its teller was told", made->id);
     }
 }
