@@ -6,6 +6,7 @@
 
 enum { MASTERS = 3, TABLET_SERVERS = 2, PATIENCE_MICROS = 60 * 1000 * 1000 };
 
+#define MINUTE_MS UINT64_C(60000)
 #define WRAPPED(name) __wrap_##name
 #define REAL(name) __real_##name
 
@@ -174,9 +175,9 @@ static void an_outcome_that_is_forgotten_is_never_guessed(void **state) {
     ny_txn_call call = run_on(self, 0, (ny_txn_call){.verb = NY_TXN_BEGIN});
     call = (ny_txn_call){.verb = NY_TXN_COMMIT, .id = call.id, .awaits_end = true};
     assert_int_equal(run_on(self, 0, call).state, NY_TXN_COMMITTED);
-    rig_run(self, 14 * 60000);
+    rig_run(self, 14 * MINUTE_MS);
     assert_int_equal(run_on(self, 0, call).state, NY_TXN_COMMITTED);
-    rig_run(self, 2 * 60000);
+    rig_run(self, 2 * MINUTE_MS);
     assert_refused(run_on(self, 0, call), NY_INVALID_ARGUMENT, "not found");
     rig_crash(self, 0, NY_SIM_LOSE_ALL);
     rig_start(self, 0);

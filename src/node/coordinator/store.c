@@ -27,8 +27,9 @@ static void list(ny_txn_ledger *ledger, ny_txn_record *record) {
 void ny_txn_note_change(ny_txn_hub *hub, ny_txn_record *record) {
     record->change_count++;
     if (record->is_stored) list(hub->ledger, record);
-    bool is_rash = record->state == NY_TXN_FINALIZE_IN_PROGRESS ? NY_PLANTED("apply_before_decision_is_stored")
-                                                                : NY_PLANTED("join_before_it_is_stored");
+    bool is_decision = record->state == NY_TXN_FINALIZE_IN_PROGRESS;
+    bool is_rash = is_decision && NY_PLANTED("apply_before_decision_is_stored");
+    is_rash |= !is_decision && NY_PLANTED("join_before_it_is_stored");
     if (!record->is_stored || is_rash) become_sure(hub->ledger, record, record->state, record->change_count);
 }
 

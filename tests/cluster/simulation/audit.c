@@ -64,7 +64,7 @@ static bool read_from(bank *self, server *from, statement wanted, statement *out
     *asked = wanted;
     asked->tablet = self->tablets[wanted.tablet_number];
     asked->server = from;
-    if (call(from, handle_statement, asked, 2 * TIMEOUT_MICROS) != NY_OK) return false;
+    if (call(from, handle_statement, asked, 2 * SECOND) != NY_OK) return false;
     NY_PUSH(self->statements, *asked);
     *out = *asked;
     return true;

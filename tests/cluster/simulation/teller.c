@@ -37,7 +37,7 @@ static const ny_txn_call *try_call(world *all, ny_txn_call wanted) {
     ny_txn_call *asked = model_allocate(all->model, sizeof *asked);
     *asked = wanted;
     asked->user = TELLER;
-    ny_code code = call(server_pick(all, NY_ROLE_BOTH), handle_call, asked, 2 * TIMEOUT_MICROS);
+    ny_code code = call(server_pick(all, NY_ROLE_BOTH), handle_call, asked, 2 * SECOND);
     if (code == NY_INVALID_ARGUMENT || code == NY_NOT_AUTHORIZED) trace("a call is refused: %s", asked->status.message);
     if (code == NY_OK || code == NY_ILLEGAL_STATE) return asked;
     world_sleep(all, 20 * MILLISECOND);
@@ -140,7 +140,7 @@ static bool enter(world *all, entry wanted) {
     *self = wanted;
     self->request.client = writer_create(all)->key;
     for (int tries = 0; tries < STAGING_TRIES; tries++) {
-        ny_code code = call(server_pick(all, NY_ROLE_TABLET_SERVER), handle_entry, self, 2 * TIMEOUT_MICROS);
+        ny_code code = call(server_pick(all, NY_ROLE_TABLET_SERVER), handle_entry, self, 2 * SECOND);
         if (code == NY_OK || code == NY_INVALID_ARGUMENT) return code == NY_OK;
         if (tries > 8) world_sleep(all, 30 * MILLISECOND);
     }
