@@ -27,12 +27,13 @@ static void list(ny_txn_ledger *ledger, ny_txn_record *record) {
 void ny_txn_note_change(ny_txn_hub *hub, ny_txn_record *record) {
     record->change_count++;
     if (record->is_stored) list(hub->ledger, record);
-    bool is_rash = record->state == NY_TXN_FINALIZE_IN_PROGRESS ? NY_PLANTED("apply_before_decision_is_stored")
-                                                                : NY_PLANTED("join_before_it_is_stored");
+    bool is_decision = record->state == NY_TXN_FINALIZE_IN_PROGRESS;
+    bool is_rash = is_decision && NY_PLANTED("apply_before_decision_is_stored");
+    is_rash |= !is_decision && NY_PLANTED("join_before_it_is_stored");
     if (!record->is_stored || is_rash) become_sure(hub->ledger, record, record->state, record->change_count);
 }
 
-/* Oldest change first, so that no commit is stored without those that are ahead of it in the line. */
+/* Oldest change first, and each record as it is now. */
 static void gather(ny_txn_ledger *ledger, ny_txn_write *write, ny_catalog_edit *edit) {
     size_t count = 0;
     write->records.count = 0;

@@ -64,7 +64,7 @@ static bool read_from(bank *self, server *from, statement wanted, statement *out
     *asked = wanted;
     asked->tablet = self->tablets[wanted.tablet_number];
     asked->server = from;
-    if (call(from, handle_statement, asked, 2 * TIMEOUT_MICROS) != NY_OK) return false;
+    if (call(from, handle_statement, asked, 2 * SECOND) != NY_OK) return false;
     NY_PUSH(self->statements, *asked);
     *out = *asked;
     return true;
@@ -177,6 +177,7 @@ void bank_close(bank *self) {
     self->on_message = NULL;
     world_settle(self->world);
     await_clean(self->world);
+    teller_confirm(self);
     for (uint32_t tablet = 0; tablet < self->tablet_count; tablet++) read_everywhere(self, tablet);
     if (self->transfers.count > 0) qsort(self->transfers.items, self->transfers.count, sizeof(transfer), by_timestamp);
     for (size_t i = 0; i < self->statements.count; i++) check_statement(self, &self->statements.items[i]);

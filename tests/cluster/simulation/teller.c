@@ -37,7 +37,7 @@ static const ny_txn_call *try_call(world *all, ny_txn_call wanted) {
     ny_txn_call *asked = model_allocate(all->model, sizeof *asked);
     *asked = wanted;
     asked->user = TELLER;
-    ny_code code = call(server_pick(all, NY_ROLE_BOTH), handle_call, asked, 2 * TIMEOUT_MICROS);
+    ny_code code = call(server_pick(all, NY_ROLE_BOTH), handle_call, asked, 2 * SECOND);
     if (code == NY_INVALID_ARGUMENT || code == NY_NOT_AUTHORIZED) trace("a call is refused: %s", asked->status.message);
     if (code == NY_OK || code == NY_ILLEGAL_STATE) return asked;
     world_sleep(all, 20 * MILLISECOND);
@@ -56,6 +56,8 @@ static const ny_txn_call *finish(world *all, int64_t id, ny_txn_verb verb) {
     for (const ny_txn_call *first = NULL;;) {
         const ny_txn_call *answer = try_call(all, (ny_txn_call){.verb = verb, .id = id, .awaits_end = chance(all, 70)});
         if (!answer || !(ny_txn_has_committed(answer->state) || ny_txn_has_aborted(answer->state))) continue;
+        if (ny_txn_has_committed(answer->state) && answer->timestamp == 0)
+            world_fail("transaction %" PRId64 " has committed without its tablets", id);
         if (first && first->timestamp != answer->timestamp)
             world_fail("transaction %" PRId64 " was %s, and is now %s", id, ny_txn_state_name(first->state),
                        ny_txn_state_name(answer->state));
@@ -138,7 +140,7 @@ static bool enter(world *all, entry wanted) {
     *self = wanted;
     self->request.client = writer_create(all)->key;
     for (int tries = 0; tries < STAGING_TRIES; tries++) {
-        ny_code code = call(server_pick(all, NY_ROLE_TABLET_SERVER), handle_entry, self, 2 * TIMEOUT_MICROS);
+        ny_code code = call(server_pick(all, NY_ROLE_TABLET_SERVER), handle_entry, self, 2 * SECOND);
         if (code == NY_OK || code == NY_INVALID_ARGUMENT) return code == NY_OK;
         if (tries > 8) world_sleep(all, 30 * MILLISECOND);
     }
@@ -218,5 +220,13 @@ void teller_run(void *context) {
             to = (account){pick(all, self->tablet_count), pick(all, ACCOUNTS)};
         bool is_brief = chance(all, 50);
         (void)teller_transfer(self, from, to, is_brief, !self->is_patient && chance(all, 5));
+    }
+}
+
+void teller_confirm(bank *self) {
+    for (size_t i = 0; i < self->transfers.count; i++) {
+        const transfer *made = &self->transfers.items[i];
+        if (finish(self->world, made->id, NY_TXN_GET_STATE)->timestamp != made->timestamp)
+            world_fail("transaction %" PRId64 " has not ended as its teller was told", made->id);
     }
 }
