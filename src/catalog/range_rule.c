@@ -83,12 +83,12 @@ static void fill_period(planner *self, int64_t period) {
 }
 
 /* The present period, or the one where the ranges have ended if nothing has followed the rule for a while. */
-static int64_t first_to_fill(planner *self, int64_t present) {
+static int64_t first_to_fill(planner *self, int64_t present, int64_t trusted) {
     uint32_t count = self->table->partitioning.range_count;
     int64_t end = count ? stop_of_range(self, count - 1) : INT64_MAX;
     if (end >= start_of(self, present) || end < start_of(self, present - CATCH_UP_PERIODS_MAX)) return present;
     int64_t kept = self->table->settings.ranges_kept, first = period_of(self->interval, end * self->unit_micros);
-    return kept < 0 ? first : NY_MAX(first, present - kept);
+    return kept < 0 ? first : NY_MAX(first, trusted - kept);
 }
 
 /* A range that had begun when a tag was placed stays for as long as the tag does. */
@@ -111,7 +111,8 @@ static void plan_ranges(planner *self, ny_rule_moment moment) {
         ny_range_spec range = ny_table_range_spec(table, &table->partitioning.ranges[at], &self->arena);
         NY_PUSH(self->steps, (ny_alter_step){.kind = NY_DROP_RANGE, .range = range});
     }
-    for (int64_t period = first_to_fill(self, present); period <= present + ahead; period++) fill_period(self, period);
+    for (int64_t period = first_to_fill(self, present, trusted); period <= present + ahead; period++)
+        fill_period(self, period);
 }
 
 static void plan_guards(planner *self, uint32_t guards_through) {

@@ -152,7 +152,7 @@ static void check_limits(block *rows, const column_check *check) {
 static bool default_fits_guard(const ny_column *column) {
     ny_conversion conversion = ny_conversion_between(column->type, column->guard->type);
     ny_value value = ny_column_write_default(column);
-    return value.is_null ? column->guard->nullable : ny_convert_value(&conversion, &value, &(ny_label){0});
+    return value.is_null ? column->guard->nullable : ny_conversion_apply(&conversion, &value, &(ny_label){0});
 }
 
 static void check_guard(block *rows, const column_check *check) {

@@ -120,8 +120,8 @@ static bool read_time(ny_slice given, ny_type type, ny_int128 *out) {
 static bool read_text(const ny_conversion *conversion, ny_value *value) {
     ny_slice text = value->bytes;
     *value = (ny_value){0};
-    if (conversion->to.kind == NY_BOOL && ny_text_is_word(text, "false")) return true;
-    if (conversion->to.kind == NY_BOOL && ny_text_is_word(text, "true")) return (value->integer = 1);
+    if (conversion->to.kind == NY_BOOL && ny_literal_is_word(text, "false")) return true;
+    if (conversion->to.kind == NY_BOOL && ny_literal_is_word(text, "true")) return (value->integer = 1);
     if (family_of(conversion->to) != TIME) return ny_number_from_text(conversion, text, value);
     if (read_time(text, conversion->to, &value->integer)) return true;
     value->integer = 0;
@@ -138,7 +138,7 @@ static bool write_text(const ny_conversion *conversion, ny_value *value, ny_labe
     return conversion->to.kind != NY_VARCHAR || ny_utf8_count(value->bytes) <= conversion->to.length;
 }
 
-bool ny_convert_value(const ny_conversion *conversion, ny_value *value, ny_label *room) {
+bool ny_conversion_apply(const ny_conversion *conversion, ny_value *value, ny_label *room) {
     if (value->is_null) return true;
     if (is_between_integers(conversion)) return rescale(conversion, &value->integer);
     if (conversion->to_physical == NY_BYTES) return write_text(conversion, value, room);
@@ -168,7 +168,7 @@ static void store_longs(ny_physical physical, const int64_t *longs, size_t count
     }
 }
 
-/* What ny_convert_value does, for the usual changes of numbers, in loops that vectorise. */
+/* What ny_conversion_apply does, for the usual changes of numbers, in loops that vectorise. */
 static bool has_kernel(const ny_conversion *conversion) {
     if (conversion->from_physical == NY_F32) return conversion->to_physical == NY_F64;
     if (conversion->from_physical > NY_I64) return false;
@@ -217,7 +217,7 @@ void ny_convert_vector(const ny_conversion *conversion, const ny_vector *cells, 
     ny_label room;
     for (uint32_t row = 0; row < cells->count; row++) {
         ny_value value = ny_vector_get(cells, row);
-        (void)ny_convert_value(conversion, &value, &room);
+        (void)ny_conversion_apply(conversion, &value, &room);
         ny_vector_append_value(out, value);
     }
 }

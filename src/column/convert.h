@@ -25,5 +25,5 @@ bool ny_conversion_keeps_order(const ny_conversion *conversion); /* No value pas
 
 /* Returns whether the value fits. One that does not still becomes a value of the new type, since files keep cells that
  * no snapshot sees any more. NULL stays NULL. New text lies in `room`. */
-bool ny_convert_value(const ny_conversion *conversion, ny_value *value, ny_label *room);
+bool ny_conversion_apply(const ny_conversion *conversion, ny_value *value, ny_label *room);
 void ny_convert_vector(const ny_conversion *conversion, const ny_vector *cells, ny_vector *out); /* Appends. */

@@ -24,7 +24,7 @@ static bool decimals_are_equal(decimal a, decimal b) {
     return a.digits == b.digits && a.exponent == b.exponent;
 }
 
-bool ny_text_is_word(ny_slice text, const char *lower_case) {
+bool ny_literal_is_word(ny_slice text, const char *lower_case) {
     bool is_same = text.size == strlen(lower_case);
     for (size_t i = 0; is_same && i < text.size; i++) is_same = (text.data[i] | 0x20) == lower_case[i];
     return is_same;
@@ -147,8 +147,8 @@ bool ny_number_from_text(const ny_conversion *conversion, ny_slice text, ny_valu
         return read_decimal(text, &number) && to_exact(conversion, number, out);
     ny_slice bare = text;
     double sign = take_sign(&bare) ? -1 : 1;
-    if (ny_text_is_word(bare, "nan")) *out = float_value(conversion->to, NAN);
-    else if (ny_text_is_word(bare, "inf") || ny_text_is_word(bare, "infinity"))
+    if (ny_literal_is_word(bare, "nan")) *out = float_value(conversion->to, NAN);
+    else if (ny_literal_is_word(bare, "inf") || ny_literal_is_word(bare, "infinity"))
         *out = float_value(conversion->to, sign * INFINITY);
     else if (!read_decimal(text, &number)) return false;
     else if (number.digits == 0) *out = float_value(conversion->to, sign * 0.0);

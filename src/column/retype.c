@@ -65,7 +65,7 @@ ny_code ny_column_check_change(const ny_column *column, bool is_key, ny_column_s
 
 static bool convert_default(const ny_conversion *conversion, ny_value *value, ny_arena *arena) {
     ny_label room;
-    bool fits = ny_convert_value(conversion, value, &room);
+    bool fits = ny_conversion_apply(conversion, value, &room);
     /* Text keeps its bytes, and a read default that is too long is one that no snapshot sees. */
     if (!fits && conversion->to_physical == NY_BYTES) value->bytes = (ny_slice){0};
     *value = ny_value_copy(conversion->to_physical, *value, arena);

@@ -38,7 +38,7 @@ bool ny_retype_value(const ny_column *column, uint32_t generation, ny_value *val
     bool fits = true;
     for (; generation < column->generation; generation++) {
         ny_conversion step = step_after(column, generation);
-        fits &= ny_convert_value(&step, value, room);
+        fits &= ny_conversion_apply(&step, value, room);
     }
     return fits;
 }
@@ -61,8 +61,8 @@ ny_zone ny_retype_zone(const ny_column *column, uint32_t generation, ny_zone zon
         ny_label unused;
         if (ny_conversion_keeps_cells(&step)) continue;
         if (zone.has_values && ny_conversion_keeps_order(&step)) {
-            (void)ny_convert_value(&step, &zone.min, &unused);
-            (void)ny_convert_value(&step, &zone.max, &unused);
+            (void)ny_conversion_apply(&step, &zone.min, &unused);
+            (void)ny_conversion_apply(&step, &zone.max, &unused);
         } else {
             loosen(&zone, step.to);
         }
@@ -78,7 +78,7 @@ uint32_t ny_cells_find_misfit(const ny_column *column, ny_column_shape shape, co
     ny_label room;
     for (; first < end; first++) {
         ny_value value = ny_vector_get(cells, first);
-        if (value.is_null ? !shape.nullable : !all_convert && !ny_convert_value(&conversion, &value, &room)) break;
+        if (value.is_null ? !shape.nullable : !all_convert && !ny_conversion_apply(&conversion, &value, &room)) break;
     }
     return first;
 }

@@ -46,6 +46,8 @@ static void old_rows_are_deleted_and_stay_in_history(void **state) {
     (void)state;
     ny_status status;
     database db = with_expiry(1, "100");
+    write_aged(&db, 0, 1, 0);
+    ny_sim_run(db.os, 70 * 1000); /* Until then the process goes by the time of the last write before it. */
     write_aged(&db, 0, 50000, 90 * SECOND);
     assert_ok(try_maintain(&db, "t", false, &status));
     write_aged(&db, 100, 10, 0);

@@ -11,14 +11,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         ny_conversion read = ny_conversion_between(string, *type), write = ny_conversion_between(*type, string);
         ny_label room;
         ny_value value = {.bytes = {data, size}};
-        bool fits = ny_convert_value(&read, &value, &room);
+        bool fits = ny_conversion_apply(&read, &value, &room);
         NY_ASSERT(!value.is_null);
         if (ny_physical_is_integer(read.to_physical))
             NY_ASSERT(value.integer >= read.limits.min && value.integer <= read.limits.max);
         /* An offset may move a time out of the years that can be read. */
         if (!fits || type->kind == NY_UNIXTIME_MICROS) continue;
         ny_value again = value;
-        NY_ASSERT(ny_convert_value(&write, &again, &room) && ny_convert_value(&read, &again, &room));
+        NY_ASSERT(ny_conversion_apply(&write, &again, &room) && ny_conversion_apply(&read, &again, &room));
         NY_ASSERT(ny_value_compare(read.to_physical, value, again) == 0);
     }
     return 0;

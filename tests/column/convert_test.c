@@ -18,7 +18,7 @@ static const ny_type string = TYPE(STRING);
 
 static bool convert(ny_type from, ny_type to, ny_value *value, ny_label *room) {
     ny_conversion conversion = ny_conversion_between(from, to);
-    return ny_convert_value(&conversion, value, room);
+    return ny_conversion_apply(&conversion, value, room);
 }
 
 static void values_convert_only_without_loss(void **state) {

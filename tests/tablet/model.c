@@ -115,7 +115,7 @@ static void convert_cells(model *m, uint32_t column_id, ny_conversion conversion
             if (!v->cells || column_id >= v->id_end) continue;
             ny_value *cell = (ny_value *)&v->cells[column_id];
             ny_label room;
-            (void)ny_convert_value(&conversion, cell, &room);
+            (void)ny_conversion_apply(&conversion, cell, &room);
             *cell = ny_value_copy(conversion.to_physical, *cell, &m->arena);
         }
     }
