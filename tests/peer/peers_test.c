@@ -349,7 +349,7 @@ static void unreadable_packets_are_refused_whole(void **state) {
 
 static void the_header_keeps_its_bytes(void **state) {
     (void)state;
-    static const char wanted[] = "NYPK\1\0\3\0\1" /* Version 1, from one that reads up to 3. */
+    static const char wanted[] = "NYPK\1\0\4\0\1" /* Version 1, from one that reads up to 4. */
                                  "\2\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"
                                  "\0\7\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
                                  "\5\0\1f\6\0\2to";
