@@ -2,19 +2,21 @@
 #include "node/coordinator.h"
 
 #include "node/participant.h"
+#include "os/file.h"
 #include "os/simulated.h"
 #include "testing.h"
 
-enum { TABLETS = 3, MEMORY_BYTES = 8 << 20 };
+enum { TABLETS = 3, MEMORY_BYTES = 8 << 20, THREADS = 4, COMMITS_PER_THREAD = 25 };
 
 typedef struct {
     ny_os *os;
+    const char *path;
     ny_node *node;
     const ny_table *table;
 } database;
 
 static bool try_open(database *self, ny_status *status) {
-    return ny_node_open(self->os, "/data", true, MEMORY_BYTES, &self->node, status) == NY_OK &&
+    return ny_node_open(self->os, self->path, true, MEMORY_BYTES, &self->node, status) == NY_OK &&
            ny_node_find_table(self->node, "t", &self->table, status) == NY_OK;
 }
 
@@ -26,23 +28,27 @@ static void reopen(database *self) {
 static void close_database(database *self) {
     ny_table_release(self->table);
     ny_node_close(self->node);
-    *self = (database){.os = self->os};
+    *self = (database){.os = self->os, .path = self->path};
 }
 
-static database create(uint64_t seed) {
+static database create_on(ny_os *os, const char *path) {
     static const char *const key[] = {"id"};
     ny_status status;
-    database self = {.os = ny_sim_create(seed)};
+    database self = {.os = os, .path = path};
     ny_table_spec spec = {.name = "t",
                           .columns = &(ny_column){.name = "id", .type = {.kind = NY_INT64}},
                           .column_count = 1,
                           .key_count = 1,
                           .hashes = &(ny_hash_spec){key, 1, TABLETS, 0},
                           .hash_count = 1};
-    assert_ok(ny_node_open(self.os, "/data", true, MEMORY_BYTES, &self.node, &status));
+    assert_ok(ny_node_open(os, path, true, MEMORY_BYTES, &self.node, &status));
     assert_ok(ny_node_create_table(self.node, &spec, &status));
     assert_ok(ny_node_find_table(self.node, "t", &self.table, &status));
     return self;
+}
+
+static database create(uint64_t seed) {
+    return create_on(ny_sim_create(seed), "/data");
 }
 
 static void destroy(database *self) {
@@ -260,6 +266,46 @@ static void a_disk_that_fills_after_the_staging_leaves_no_fence(void **state) {
     destroy(&self);
 }
 
+typedef struct {
+    database *shared;
+    pthread_t thread;
+    int64_t first_key;
+    unsigned committed_count;
+} committer;
+
+static void *commit_many(void *context) {
+    committer *self = context;
+    for (int64_t key = self->first_key; key < self->first_key + COMMITS_PER_THREAD; key++) {
+        int64_t id = stage_everywhere(self->shared, key);
+        self->committed_count += ask(self->shared, NY_TXN_COMMIT, id).state == NY_TXN_COMMITTED;
+    }
+    return NULL;
+}
+
+static void real_threads_commit_to_the_same_tablets(void **state) {
+    (void)state;
+    const char *parent = getenv("TMPDIR");
+    char *path = ny_format("%s/nyala-coordinator-XXXXXX", parent ? parent : "/tmp");
+    assert_non_null(mkdtemp(path));
+    database self = create_on(ny_os_real(), path);
+    committer all[THREADS];
+    for (int64_t i = 0; i < THREADS; i++) {
+        all[i] = (committer){.shared = &self, .first_key = i * COMMITS_PER_THREAD};
+        assert_int_equal(pthread_create(&all[i].thread, NULL, commit_many, &all[i]), 0);
+    }
+    for (int i = 0; i < 100; i++) assert_int_equal(count_now(&self) % TABLETS, 0);
+    for (int i = 0; i < THREADS; i++) {
+        assert_int_equal(pthread_join(all[i].thread, NULL), 0);
+        assert_int_equal(all[i].committed_count, COMMITS_PER_THREAD);
+    }
+    assert_int_equal(count_now(&self), (uint64_t)THREADS * COMMITS_PER_THREAD * TABLETS);
+    close_database(&self);
+    ny_status status;
+    assert_ok(ny_dir_clear(self.os, path, &status));
+    assert_ok(ny_path_remove(self.os, path, &status));
+    free(path);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_commit_shows_at_one_timestamp_after_three_rounds_and_no_timer),
@@ -269,6 +315,7 @@ int main(void) {
         cmocka_unit_test(a_power_loss_at_any_change_leaves_all_or_nothing),
         cmocka_unit_test(a_disk_error_at_any_change_is_answered_and_leaves_all_or_nothing),
         cmocka_unit_test(a_disk_that_fills_after_the_staging_leaves_no_fence),
+        cmocka_unit_test(real_threads_commit_to_the_same_tablets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
