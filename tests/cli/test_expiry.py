@@ -20,6 +20,12 @@ def check_expired(db):
     assert db.rows(f"select count(*), sum(id % 2) from t$changes where _op = {DELETE}") == [(1000, 1000)]
 
 
+def restart(server):
+    """A new directory has no last write to count from, so its server would wait a minute."""
+    server.kill()
+    server.start()
+
+
 def test_rows_expire_embedded(db):
     db.sql(f"{CREATE} tblproperties ({EXPIRY}); {FILL}")
     db.run("compact")
@@ -32,7 +38,9 @@ def test_rows_expire_embedded(db):
 def test_a_server_follows_both_rules(tmp_path):
     with Served(tmp_path) as server:
         db = Database(server.target)
-        db.sql(f"{CREATE}; {FILL}; alter table t set tblproperties ({EXPIRY})")
+        db.sql(f"{CREATE}; {FILL}")
+        restart(server)
+        db.sql(f"alter table t set tblproperties ({EXPIRY})")
         wait_until(lambda: db.value("select count(*) from t") == 1001, "the rows have expired")
         check_expired(db)
         check_ranges(db)
@@ -43,6 +51,9 @@ def test_leaders_expire_rows_for_all_replicas(tmp_path):
         db = Database(cluster.target)
         db.sql(f"{CREATE}; {FILL}")
         check_ranges(db)
+        for node in cluster.nodes:
+            restart(node)
+            cluster.await_health()
         cluster.nodes[0].kill()
         db.sql(f"alter table t set tblproperties ({EXPIRY})")
         wait_until(lambda: db.value("select count(*) from t") == 1001, "the rows have expired")

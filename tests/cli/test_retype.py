@@ -23,16 +23,16 @@ def check_changes(db, disturb):
     db.sql("create tag early on t; update t set n = 11, s = '2.25' where id = 1; delete from t where id = 2")
     before = [name for name, *_ in columns(db)]
     db.sql("""alter table t alter column n type decimal(12, 2); alter table t alter s set data type double;
-              alter table t change d at timestamp null; alter table t alter column n set not null;
+              alter table t change d seen timestamp null; alter table t alter column n set not null;
               insert into t (id, s) values (4, 0.5); update t set n = 30.25 where id = 3""")
-    assert [name for name, *_ in columns(db)] == [*before[:3], "at"]
-    assert "NULL" in db.error("insert into t (id, n) values (5, null)")
+    assert [name for name, *_ in columns(db)] == [*before[:3], "seen"]
+    assert "NULL in a NOT NULL column" in db.sql("insert into t (id, n) values (5, null)").stderr
     for step in (lambda: None, lambda: db.run("compact"), disturb):
         step()
         now, filtered, early, feed = (
             [tuple(row.values()) for row in result]
             for result in db.results("""
-                select id, n, s, cast(at as date) = '2024-02-29' from t order by id;
+                select id, n, s, cast(seen as date) = '2024-02-29' from t order by id;
                 select id from t where n > 10.5 and n < 30.25;
                 select id, n, s from t for system_time as of 'early' order by id;
                 select _op, n, s from t$changes where id = 1 order by _ts, _op""")
@@ -86,7 +86,9 @@ def test_a_change_that_cannot_work_changes_nothing(db):
     assert db.value("show create table t") == before
     db.sql("alter table t set tblproperties ('kudu.table.history_max_age_sec' = '0')")
     db.run("compact")
-    db.sql("alter table t alter s type int default 0; alter table t alter seq type bigint; insert into t (id) values (2)")
+    db.sql(
+        "alter table t alter s type int default 0; alter table t alter seq type bigint; insert into t (id) values (2)"
+    )
     assert db.rows("select id, s from t order by id") == [(1, 1), (2, 0)]
 
 
