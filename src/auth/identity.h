@@ -24,7 +24,7 @@ enum {
     NY_FOR_ALL = NY_FOR_USERS | NY_FOR_ADMINS | NY_FOR_SERVERS,
 };
 
-typedef struct {
+typedef struct ny_identity {
     char user[NY_USER_BYTES_MAX + 1];
     char principal[NY_USER_BYTES_MAX + 1]; /* Of Kerberos, or empty. */
     ny_login_kind how;

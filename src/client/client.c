@@ -26,23 +26,36 @@ ny_code ny_client_open(const char *target, const ny_client_options *options, ny_
     return code;
 }
 
+ny_code ny_client_open_hosted(const char *masters, const ny_hosting *hosting, ny_client **out, ny_status *status) {
+    ny_client client = {.hosting = hosting};
+    ny_code code = ny_remote_open_hosted(masters, hosting, &client.remote, status);
+    *out = code == NY_OK ? ny_memdup(&client, sizeof client) : NULL;
+    return code;
+}
+
+ny_client *ny_client_borrow_node(ny_node *node, const ny_hosting *hosting) {
+    return ny_memdup(&(ny_client){.node = node, .hosting = hosting}, sizeof(ny_client));
+}
+
 void ny_client_close(ny_client *client) {
     if (!client) return;
     ny_remote_close(client->remote);
-    ny_node_close(client->node);
+    if (!client->hosting) ny_node_close(client->node);
     free(client);
 }
 
 bool ny_client_is_shared(const ny_client *client) {
-    return client->remote != NULL;
+    return client->remote || client->hosting;
 }
 
 size_t ny_client_query_memory_bytes(const ny_client *client) {
+    if (client->hosting) return client->hosting->query_memory_bytes;
     if (client->remote) return ny_remote_query_memory_bytes(client->remote);
     return ny_node_query_memory_bytes(client->node);
 }
 
 const char *ny_client_temp_directory(const ny_client *client) {
+    if (client->hosting) return client->hosting->temp_directory;
     if (client->remote) return ny_remote_temp_directory(client->remote);
     return ny_node_temp_directory(client->node);
 }

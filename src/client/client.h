@@ -115,6 +115,12 @@ NY_MUST_USE ny_code ny_table_scan_open_tablets(ny_client *client, const ny_table
                                                uint32_t first, uint32_t end, ny_table_scan **out, ny_status *status);
 uint64_t ny_table_scan_row_bound(const ny_table_scan *scan); /* No more rows than this can come. */
 ny_scan_counts ny_table_scan_get_counts(const ny_table_scan *scan);
+typedef struct {
+    ny_scan_counts counts;
+    uint32_t tablets_read; /* The others cannot match. */
+    bool has_blocks;       /* Else their counts are guesses: Kudu gives none, nor does Nyala where it hides rows. */
+} ny_scan_account;
+ny_scan_account ny_table_scan_account(const ny_table_scan *scan);
 void ny_table_scan_close(ny_table_scan *scan); /* Accepts NULL. Its readers are closed. */
 ny_table_reader *ny_table_reader_open(ny_table_scan *scan);
 NY_MUST_USE ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *status);

@@ -4,8 +4,9 @@
 #include "client/remote/remote.h"
 #include "node/whole_table.h"
 
-/* One of the two. */
 struct ny_client {
+    /* One of these two. */
     ny_node *node;
     ny_remote *remote;
+    const ny_hosting *hosting; /* NULL outside a server. */
 };

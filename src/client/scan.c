@@ -113,6 +113,11 @@ ny_scan_counts ny_table_scan_get_counts(const ny_table_scan *scan) {
     return sum;
 }
 
+ny_scan_account ny_table_scan_account(const ny_table_scan *scan) {
+    if (scan->remote) return ny_remote_scan_account(scan->remote);
+    return (ny_scan_account){ny_table_scan_get_counts(scan), (uint32_t)scan->tablets.count, true};
+}
+
 void ny_table_scan_close(ny_table_scan *scan) {
     if (!scan) return;
     ny_remote_scan_close(scan->remote);

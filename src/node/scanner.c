@@ -196,6 +196,10 @@ void ny_scanner_count_memory(ny_scanner *scanner) {
     scanner->charged_bytes = bytes;
 }
 
+ny_scan_counts ny_scanner_get_counts(const ny_scanner *scanner) {
+    return scanner->scan ? ny_scan_get_counts(scanner->scan) : (ny_scan_counts){0};
+}
+
 const ny_scanner_facts *ny_scanner_get_facts(const ny_scanner *scanner) {
     return &scanner->facts;
 }

@@ -48,6 +48,7 @@ typedef struct {
     bool hides_rows; /* So whether more is stored must not show. */
 } ny_scanner_facts;
 const ny_scanner_facts *ny_scanner_get_facts(const ny_scanner *scanner);
+ny_scan_counts ny_scanner_get_counts(const ny_scanner *scanner);
 
 /* Rows [first, first + count) of the vectors, borrowed until the next peek. */
 typedef struct {

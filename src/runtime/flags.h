@@ -51,6 +51,12 @@
     TEXT(server_dump_info_format, "json", "The format of that file: json or pb")                                       \
     NUMBER(memory_limit_hard_bytes, 0, 0, INT64_MAX, FIXED, "Memory for the whole process; 0 sizes it from RAM")       \
     NUMBER(tablet_transaction_memory_limit_mb, 64, -1, INT32_MAX, FIXED, "For a tablet's writes in flight; -1: any")   \
+    NUMBER(sql_port, -1, -1, 65535, FIXED, "Serve SQL to PostgreSQL's clients on this port; -1: no; 0: a free one")    \
+    NUMBER(sql_memory_limit_bytes, 0, 0, INT64_MAX, FIXED, "With it, the part of the memory for SQL; 0: two fifths")   \
+    NUMBER(sql_query_memory_bytes, 0, 0, INT64_MAX, FIXED, "The part of that for each query; 0 sizes it")              \
+    NUMBER(sql_spill_limit_bytes, 0, 0, INT64_MAX, FIXED, "Disk for what each query spills; 0 sizes it")               \
+    NUMBER(sql_queue_timeout_ms, 60000, 0, INT32_MAX, LIVE, "How long a query may wait for its memory")                \
+    NUMBER(sql_query_timeout_ms, 0, 0, INT32_MAX, FIXED, "How long it may then run; 0: for ever")                      \
     NUMBER(flush_threshold_secs, 120, 0, INT32_MAX, LIVE, "Flush a tablet whose oldest unflushed write is this old")   \
     NUMBER(flush_threshold_mb, 1024, 0, INT32_MAX, LIVE, "Flush a tablet that holds this many MiB, at the latest")     \
     NUMBER(tablet_history_max_age_sec, 604800, -1, INT32_MAX, LIVE, "History to keep, unless a table says; -1: all")   \

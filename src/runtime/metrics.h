@@ -41,7 +41,23 @@
     X(rpc_connections_open, GAUGE, "connections", INFO, 0, "Those that are open now") \
     X(rpcs_queue_overflow, COUNTER, "requests", WARN, 0, "Calls answered as too busy, for any reason") \
     X(rpcs_timed_out_in_queue, COUNTER, "requests", WARN, 0, "Calls whose deadline passed before they could run") \
-    X(heartbeat_round_trip, HISTOGRAM, "microseconds", INFO, 0, "From a report to the leading master to its answer")
+    X(heartbeat_round_trip, HISTOGRAM, "microseconds", INFO, 0, "From a report to the leading master to its answer") \
+    X(sql_ready, GAUGE, "units", INFO, 0, "1 if it serves SQL, and else 0") \
+    X(sql_sessions_open, GAUGE, "connections", INFO, 0, "PostgreSQL's clients that are logged in") \
+    X(sql_engines_open, GAUGE, "units", DEBUG, 0, "Their query engines that are in memory") \
+    X(sql_queries, COUNTER, "requests", INFO, 0, "SQL statements that have ended") \
+    X(sql_queries_failed, COUNTER, "requests", INFO, 0, "Those that failed or were cancelled") \
+    X(sql_queries_rejected, COUNTER, "requests", WARN, 0, "Those that waited for memory in vain") \
+    X(sql_queries_spilled, COUNTER, "requests", WARN, 0, "Those that wrote to disk what did not fit their memory") \
+    X(sql_queries_running, GAUGE, "requests", INFO, 0, "Queries that hold memory") \
+    X(sql_queries_queued, GAUGE, "requests", WARN, 0, "Queries that wait for it") \
+    X(sql_query_duration, HISTOGRAM, "microseconds", INFO, 0, "From a statement's start until its last row is sent") \
+    X(sql_queue_wait_time, HISTOGRAM, "microseconds", INFO, 0, "Wait of each query that is not admitted at once") \
+    X(sql_memory_usage, GAUGE, "bytes", INFO, 0, "Memory that running queries have allocated") \
+    X(sql_memory_limit, GAUGE, "bytes", INFO, 0, "The share of the memory limit that is for SQL") \
+    X(memory_outside_queries, GAUGE, "bytes", INFO, 0, "Resident memory, less that of running queries") \
+    X(sql_bytes_spilled, COUNTER, "bytes", WARN, 0, "Written to disk by queries that did not fit their memory") \
+    X(sql_bytes_scanned, COUNTER, "bytes", INFO, 0, "Cells that scans have handed to queries")
 
 #define NY_TABLET_SERVER_METRICS(X) \
     X(tablets_num_running, GAUGE, "tablets", INFO, 0, "Replicas that serve") \

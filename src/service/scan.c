@@ -55,6 +55,8 @@ typedef struct {
     bool has_last_key, has_more;
     ny_buffer last_key;
     ny_id scanner_id;
+    bool shows_blocks;
+    uint64_t blocks_read, blocks_pruned;
 } batch;
 
 static void batch_free(batch *taken) {
@@ -141,6 +143,10 @@ static void reply_with_checksum(const ny_scan_call *scan, const batch *taken) {
 
 static void reply_with_rows(const ny_scan_call *scan, const batch *taken) {
     Kudu__Tserver__ResourceMetricsPB metrics = measure(scan);
+    if (taken->shows_blocks) {
+        NY_SET_FIELD(&metrics, blocks_read, taken->blocks_read);
+        NY_SET_FIELD(&metrics, blocks_pruned, taken->blocks_pruned);
+    }
     Kudu__Tserver__ScanResponsePB reply = KUDU__TSERVER__SCAN_RESPONSE_PB__INIT;
     reply.resource_metrics = &metrics;
     NY_SET_FIELD(&reply, has_more_results, taken->has_more);
@@ -164,8 +170,12 @@ static uint64_t scanner_lifetime_ms(const ny_server *server) {
 
 /* Ends the call, and parks or closes the scanner. After a failure the call is still the caller's. */
 static ny_code serve_batch(ny_scan_call *scan, ny_scanner *scanner, ny_status *status) {
-    batch taken = {0};
+    batch taken = {.shows_blocks = !ny_scanner_get_facts(scanner)->hides_rows};
+    ny_scan_counts before = ny_scanner_get_counts(scanner);
     ny_code code = fill_batch(scan, scanner, &taken, status);
+    ny_scan_counts after = ny_scanner_get_counts(scanner);
+    taken.blocks_read = after.blocks_read - before.blocks_read;
+    taken.blocks_pruned = after.blocks_pruned - before.blocks_pruned;
     if (code == NY_OK) ny_scanner_note_served(scanner);
     taken.has_more = code == NY_OK && !scan->closes && !ny_scanner_has_ended(scanner);
     if (taken.has_more)

@@ -114,6 +114,18 @@ static ny_code check_flags(const ny_flags *flags, ny_status *status) {
     return NY_OK;
 }
 
+static ny_code share_memory(ny_server *server, ny_status *status) {
+    size_t limit_bytes = ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes);
+    size_t given_bytes = (size_t)server->flags->sql_memory_limit_bytes;
+    if (server->flags->sql_port >= 0) server->sql_bytes = given_bytes ? given_bytes : limit_bytes / 5 * 2;
+    if (server->sql_bytes > limit_bytes / 4 * 3)
+        return ny_fail(status, NY_INVALID_ARGUMENT,
+                       "--sql_memory_limit_bytes is %zu, but can be at most three quarters of the memory limit, %zu",
+                       given_bytes, limit_bytes);
+    server->node_bytes = limit_bytes - server->sql_bytes;
+    return NY_OK;
+}
+
 static ny_rpc_server *create_rpc_server(const ny_server *server, ny_transport *transport) {
     const ny_flags *flags = server->flags;
     int64_t idle_ms = flags->rpc_default_keepalive_time_ms;
@@ -218,14 +230,13 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     ny_server *server = &running->shared;
     ny_code code = ny_startup_layout(server->flags, server->flags->directory, &running->enrolment.layout, status);
     if (code == NY_OK) code = check_flags(server->flags, status);
+    if (code == NY_OK) code = share_memory(server, status);
     if (code == NY_OK) code = ny_security_of_flags(server->os, server->flags, &server->security, status);
     if (code == NY_OK) code = ny_enrolment_read(&running->enrolment, server, join, status);
     if (code != NY_OK) return code;
     running->transport =
         ny_rpc_transport_create(server->os, server->flags->local_ip_for_outbound_sockets, server->security);
-    size_t limit_bytes =
-        NY_MAX(ny_memory_limit(server->os, (size_t)server->flags->memory_limit_hard_bytes), NY_MEMORY_LIMIT_MIN);
-    ny_memory_plan plan = ny_memory_plan_for(limit_bytes, 1);
+    ny_memory_plan plan = ny_memory_plan_for(NY_MAX(server->node_bytes, NY_MEMORY_LIMIT_MIN), 1);
     server->rpc_bytes = plan.rpc_bytes;
     server->request_bytes = plan.request_bytes;
     server->rpc = create_rpc_server(server, running->transport);
@@ -294,6 +305,8 @@ void ny_server_stop(ny_server *server) {
     ny_rpc_transport_free(running->transport);
     ny_enrolment_free(&running->enrolment);
     ny_security_free(server->security);
+    ny_histogram_free(&server->sql_counts.query_duration);
+    ny_histogram_free(&server->sql_counts.queue_wait_time);
 
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) {
         free(server->roles[role].bound.items);

@@ -6,6 +6,7 @@
 #include "rpc/client.h"
 #include "rpc/server.h"
 #include "runtime/flags.h"
+#include "runtime/sql_counts.h"
 
 typedef enum { NY_MASTER_ROLE, NY_TABLET_SERVER_ROLE, NY_SERVER_ROLE_COUNT } ny_server_role;
 typedef NY_ARRAY(ny_address) ny_addresses;
@@ -34,7 +35,7 @@ static inline const char *ny_web_scheme(const ny_web_addresses *web) {
     return web->is_https ? "https" : "http";
 }
 
-/* Any thread may read it. All but the last field are fixed before the first service starts. */
+/* Any thread may read it. All but the last two fields are fixed before the first service starts. */
 struct ny_server {
     ny_os *os;
     ny_flags *flags;
@@ -50,6 +51,8 @@ struct ny_server {
     const char *version;
     bool is_newcomer; /* Its directory belonged to no cluster at the start. */
 
+    size_t node_bytes;    /* The memory limit, less the next. */
+    size_t sql_bytes;     /* For the SQL service; 0 without --sql_port. */
     size_t request_bytes; /* The largest that the memory limit allows. */
     size_t rpc_bytes;     /* The memory for requests that arrive, and again for replies that wait. */
     ny_pool *decoders;    /* As many again, for writes, so that these never wait for scans. */
@@ -62,6 +65,7 @@ struct ny_server {
     ny_rpc_server *rpc;
 
     atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
+    ny_sql_counts sql_counts;
 };
 
 /* One part of what a role does. server.c lists them, starts them in that order and ends them in the reverse. */

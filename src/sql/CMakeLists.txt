@@ -1,6 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/DuckDB.cmake)
 
-nyala_layer(sql USES client catalog column runtime os base PACKAGES zlib jansson)
+nyala_layer(sql USES client service catalog column runtime os base PACKAGES zlib jansson)
 
 file(GLOB adapter CONFIGURE_DEPENDS duckdb/*.cpp)
 if(NOT NYALA_FUZZ) # No fuzzer reaches it, and it is slow to compile.

@@ -1,6 +1,7 @@
 #include "sql/session.h"
 
 #include "os/lock.h"
+#include "sql/service/host.h"
 #include "sql/statement/command.h"
 #include "sql/statement/parameters.h"
 
@@ -50,10 +51,15 @@ static const struct {
     [NY_SQL_TRANSACTION] = {ny_run_transaction, READS},
 };
 
+static bool writes_rows(ny_statement_kind kind) {
+    return statements[kind].run == ny_run_insert || statements[kind].run == ny_run_modify;
+}
+
 static void open_engine(ny_session *session) {
     ny_client *client = session->options.client;
     ny_engine *engine = ny_engine_open(client), *old = session->engine;
     if (client) ny_engine_limit_memory(engine, ny_client_query_memory_bytes(client) - ny_run_spool_bytes(client));
+    if (session->options.host) ny_host_attach(session->options.host, engine, &session->interrupted);
     ny_engine_on_progress(engine, session->options.on_progress, session->options.context);
     ny_mutex_lock(&session->engine_mutex);
     session->engine = engine;
@@ -77,7 +83,9 @@ void ny_session_close(ny_session *session) {
     if (!session) return;
     ny_session_end_statement(session);
     ny_sql_transaction_end(&session->transaction);
+    if (session->options.host) ny_host_detach(session->options.host);
     ny_engine_close(session->engine);
+    ny_host_free(session->options.host);
     ny_mutex_destroy(&session->engine_mutex);
     ny_namespace_free(&session->names);
     ny_names_free(&session->early_settings);
@@ -94,6 +102,20 @@ static ny_code create_client(ny_session *session, ny_status *status) {
     return code;
 }
 
+/* A transaction stays with the client that it began on. */
+static ny_code choose_client(ny_session *session, const ny_statement *statement, ny_status *status) {
+    if (session->options.client && session->transaction.snapshot) return NY_OK;
+    bool is_ddl = statements[statement->kind].effect != READS && !writes_rows(statement->kind);
+    ny_client *client = NULL;
+    ny_code code =
+        ny_host_client(session->options.host, is_ddl || statement->kind == NY_SQL_SHOW_PARTITIONS, &client, status);
+    if (code != NY_OK || client == session->options.client) return code;
+    session->options.client = client;
+    ny_engine_use_client(session->engine, client);
+    ny_namespace_free(&session->names);
+    return NY_OK;
+}
+
 static ny_code get_ready(ny_session *session, const ny_statement *statement, bool only_describes, ny_status *status) {
     effect does = statements[statement->kind].effect;
     if (statement->kind == NY_SQL_TRANSACTION) return NY_OK;
@@ -103,6 +125,7 @@ static ny_code get_ready(ny_session *session, const ny_statement *statement, boo
         return ny_fail(status, NY_ILLEGAL_STATE,
                        "a session that reads the past cannot write; to copy old rows, leave out --as-of and read the "
                        "table FOR SYSTEM_TIME AS OF");
+    if (session->options.host && choose_client(session, statement, status) != NY_OK) return status->code;
     ny_code code =
         does == CREATES && !only_describes && !session->options.client ? create_client(session, status) : NY_OK;
     if (code != NY_OK || !session->options.client) return code;
@@ -129,6 +152,7 @@ static void remember(ny_session *session, const ny_run *run) {
 /* Parses the request into `statement`, and readies `run` for it. */
 static ny_code begin_run(ny_session *session, const ny_sql_request *request, ny_statement *statement, ny_run *run) {
     ny_session_end_statement(session);
+    if (session->options.host) ny_host_begin_statement(session->options.host, run->only_describes);
     ny_engine_set_fault(session->engine, NY_FAULT_OTHER);
     ny_code code = ny_statement_parse(request->text, session->database, &session->arena, statement, run->status);
     if (code == NY_INVALID_ARGUMENT) ny_engine_set_fault(session->engine, NY_FAULT_SYNTAX);
@@ -156,6 +180,8 @@ static ny_code end_run(ny_session *session, ny_run *run, ny_code code) {
     ny_table_release(run->table);
     session->rows = run->outcome.rows;
     if (code != NY_OK) ny_sql_transaction_fail(&session->transaction);
+    if (session->options.host && (!session->rows || run->only_describes))
+        ny_host_end_statement(session->options.host, code != NY_OK);
     return code;
 }
 
@@ -188,9 +214,8 @@ static ny_code rehearse(ny_run *run) {
         ny_result_close(result);
         return code;
     }
-    bool writes_rows = statements[kind].run == ny_run_insert || statements[kind].run == ny_run_modify;
     bool changes_session = kind == NY_SQL_SETTING || kind == NY_SQL_USE || kind == NY_SQL_TRANSACTION;
-    return writes_rows || (statements[kind].effect == READS && !changes_session) ? statements[kind].run(run) : NY_OK;
+    return writes_rows(kind) || (statements[kind].effect == READS && !changes_session) ? statements[kind].run(run) : NY_OK;
 }
 
 ny_code ny_session_describe(ny_session *session, const ny_sql_request *request, ny_description *out,
@@ -237,6 +262,7 @@ ny_sql_transaction_state ny_session_transaction_state(const ny_session *session)
 void ny_session_end_statement(ny_session *session) {
     ny_result_close(session->rows);
     session->rows = NULL;
+    if (session->options.host) ny_host_end_statement(session->options.host, false);
     ny_arena_free(&session->arena);
 }
 

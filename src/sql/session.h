@@ -8,6 +8,8 @@
 
 typedef struct ny_session ny_session;
 
+typedef struct ny_session_host ny_session_host;
+
 typedef struct {
     ny_client *client;  /* Borrowed. NULL when there is no database yet: queries then see no tables. */
     ny_timestamp as_of; /* Unless 0, every statement reads at this snapshot, and none may write. */
@@ -15,6 +17,7 @@ typedef struct {
     ny_code (*create_client)(void *context, ny_client **out, ny_status *status);
     ny_progress_handler *on_progress; /* May be NULL. */
     void *context;
+    ny_session_host *host; /* NULL outside a server (service.h). With one, the rest is zero. */
 } ny_session_options;
 
 /* What a statement did. All of it is borrowed until the session's next statement. */

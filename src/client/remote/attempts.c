@@ -114,6 +114,7 @@ static void on_reply(void *context, ny_rpc_reply *reply) {
 
 void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request) {
     request.timeout_ms = ny_attempts_left_ms(attempts);
+    request.on_behalf_of = attempts->remote->on_behalf_of;
     attempts->peer = peer;
     attempts->sent_micros = now_micros(attempts);
     attempts->suspect_micros = attempts->sent_micros + (uint64_t)SUSPECT_MS * 1000;
@@ -196,7 +197,8 @@ static void discard_reply(void *context, ny_rpc_reply *reply) {
     ny_rpc_reply_free(reply);
 }
 
-void ny_remote_send_and_forget(ny_rpc_peer *peer, ny_rpc_request request) {
+void ny_remote_send_and_forget(const ny_remote *remote, ny_rpc_peer *peer, ny_rpc_request request) {
+    request.on_behalf_of = remote->on_behalf_of;
     request.timeout_ms = FORGOTTEN_TIMEOUT_MS;
     ny_rpc_send(peer, &request, discard_reply, NULL);
 }

@@ -111,6 +111,7 @@ static ny_code log_in_afresh(ny_remote *remote, ny_status *status) {
 }
 
 void ny_remote_login_renew(ny_remote *remote, ny_status *refusal) {
+    if (remote->on_behalf_of) return;
     ny_status status;
     ny_code code = NY_OK;
     if (!atomic_exchange(&remote->login.is_renewing, true)) {

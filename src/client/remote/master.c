@@ -67,7 +67,7 @@ typedef struct {
 typedef struct {
     ny_remote *remote;
     ny_rpc_client *rpc;
-    ny_security *security; /* With which that logs in. */
+    ny_security *security; /* With which that logs in. NULL if it is a server's, which keeps its own up. */
     probe probes[NY_MASTERS_MAX];
     size_t count, silent_count;
     ny_rpc_peer *leader;
@@ -107,7 +107,7 @@ static void take_answer(search *self, probe *one) {
     ny_status reason;
     bool leads = says_it_leads(reply, &one->address, &reason);
     if (reply->status.code == NY_OK) learn_masters(self->remote, reply->message, leads ? &one->address : NULL);
-    if (leads) ny_remote_login_adopt(self->security, reply);
+    if (leads && self->security) ny_remote_login_adopt(self->security, reply);
     ny_rpc_reply_free(reply);
     if (leads) self->leader = one->peer;
     else keep_best_reason(&self->reason, &reason);

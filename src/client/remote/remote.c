@@ -81,6 +81,21 @@ ny_code ny_remote_open(const char *masters, const ny_client_options *options, ny
     return code;
 }
 
+ny_code ny_remote_open_hosted(const char *masters, const ny_hosting *hosting, ny_remote **out, ny_status *status) {
+    ny_remote *remote = create(
+        &(ny_client_options){.memory_limit_bytes = hosting->query_memory_bytes, .interrupted = hosting->interrupted});
+    remote->on_behalf_of = hosting->user;
+    remote->rpc = ny_rpc_client_create(remote->os, hosting->security);
+    ny_code code = parse_masters(remote, masters, status);
+    if (code == NY_OK) code = reach_leader(remote, status);
+    if (code != NY_OK) {
+        ny_status_prefix(status, "cannot reach the masters");
+        ny_remote_close(remote);
+    }
+    *out = code == NY_OK ? remote : NULL;
+    return code;
+}
+
 void ny_remote_close(ny_remote *remote) {
     if (!remote) return;
     ny_queue_free(remote->clock_loop);

@@ -1,7 +1,7 @@
 /* The client of a server, Nyala's or Kudu's. Each function does what its namesake in client/client.h does. */
 #pragma once
 
-#include "client/client.h"
+#include "client/hosted.h"
 
 typedef struct ny_remote ny_remote;
 
@@ -13,6 +13,8 @@ static inline bool ny_code_is_passing(ny_code code) {
 /* `masters` is "host[:port][,host[:port]...]". */
 NY_MUST_USE ny_code ny_remote_open(const char *masters, const ny_client_options *options, ny_remote **out,
                                    ny_status *status);
+NY_MUST_USE ny_code ny_remote_open_hosted(const char *masters, const ny_hosting *hosting, ny_remote **out,
+                                          ny_status *status);
 void ny_remote_close(ny_remote *remote);
 size_t ny_remote_query_memory_bytes(const ny_remote *remote);
 const char *ny_remote_temp_directory(const ny_remote *remote);
@@ -76,6 +78,7 @@ NY_MUST_USE ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table
                                         const bool *may_match, ny_remote_scan **out, ny_status *status);
 uint64_t ny_remote_scan_row_bound(const ny_remote_scan *scan);
 ny_scan_counts ny_remote_scan_get_counts(const ny_remote_scan *scan);
+ny_scan_account ny_remote_scan_account(const ny_remote_scan *scan);
 void ny_remote_scan_close(ny_remote_scan *scan); /* Accepts NULL. */
 ny_remote_reader *ny_remote_reader_open(ny_remote_scan *scan);
 NY_MUST_USE ny_code ny_remote_reader_next(ny_remote_reader *reader, ny_rows *rows, ny_status *status);

@@ -134,6 +134,12 @@ ny_scan_counts ny_remote_scan_get_counts(const ny_remote_scan *scan) {
                             .rows_returned = atomic_load(&scan->returned_rows)};
 }
 
+ny_scan_account ny_remote_scan_account(const ny_remote_scan *scan) {
+    ny_scan_account account = ny_streams_account(scan->streams);
+    account.counts.rows_returned = atomic_load(&scan->returned_rows);
+    return account;
+}
+
 void ny_remote_scan_close(ny_remote_scan *scan) {
     if (!scan) return;
     ny_streams_close(scan->streams);

@@ -55,7 +55,8 @@ struct ny_remote {
     size_t memory_limit_bytes;
     uint64_t write_timeout_ms;
     char *temp_directory;
-    ny_remote_login login;
+    ny_remote_login login;           /* Empty inside a server. */
+    const ny_identity *on_behalf_of; /* Only there. */
     ny_rpc_client *rpc;
     ny_queue *clock_loop;
     ny_timer *tick, *renewal;
@@ -112,7 +113,7 @@ void ny_attempts_abandon(ny_attempts *attempts);
 /* Given why an attempt failed, starts a pause; or fails, keeping that cause, if time is up or after an interrupt. */
 NY_MUST_USE ny_code ny_attempts_back_off(ny_attempts *attempts, ny_status *status);
 NY_MUST_USE ny_code ny_attempts_pause(ny_attempts *attempts, ny_status *status); /* The same, and waits it out. */
-void ny_remote_send_and_forget(ny_rpc_peer *peer, ny_rpc_request request);
+void ny_remote_send_and_forget(const ny_remote *remote, ny_rpc_peer *peer, ny_rpc_request request);
 
 /* A call to the leader master. The service defaults to Kudu's master service, and the time to NY_MASTER_TIMEOUT_MS. */
 typedef struct {

@@ -27,6 +27,8 @@ struct ny_streams {
     const ny_table *table;
     Kudu__Tserver__NewScanRequestPB *request;
     bool is_ordered;
+    atomic_uint_fast64_t blocks_read, blocks_pruned;
+    atomic_bool lacks_blocks;
     atomic_bool is_driven; /* A thread is using the rest. */
     NY_ARRAY(uint32_t) tablets;
     size_t opened_count, finished_count;
@@ -47,6 +49,21 @@ ny_streams *ny_streams_open(ny_remote *remote, const ny_table *table, const bool
     return streams;
 }
 
+ny_scan_account ny_streams_account(const ny_streams *streams) {
+    return (ny_scan_account){.counts = {.blocks_read = streams->blocks_read, .blocks_pruned = streams->blocks_pruned},
+                             .tablets_read = (uint32_t)streams->tablets.count,
+                             .has_blocks = !streams->lacks_blocks};
+}
+
+static void count_blocks(ny_streams *streams, const Kudu__Tserver__ResourceMetricsPB *metrics) {
+    if (!metrics || !metrics->has_blocks_read) {
+        streams->lacks_blocks = true;
+        return;
+    }
+    streams->blocks_read += metrics->blocks_read;
+    streams->blocks_pruned += metrics->blocks_pruned;
+}
+
 static ny_rpc_request scan_request(const Kudu__Tserver__ScanRequestPB *message) {
     return (ny_rpc_request){.service = NY_TABLET_SERVICE,
                             .method = "Scan",
@@ -62,7 +79,7 @@ static void close_scanner(ny_remote *remote, stream *one) {
     NY_SET_FIELD(&message, scanner_id, ny_field_bytes(ny_buffer_slice(&one->lease.id)));
     NY_SET_FIELD(&message, close_scanner, true);
     NY_SET_FIELD(&message, batch_size_bytes, 0);
-    ny_remote_send_and_forget(one->lease.peer, scan_request(&message));
+    ny_remote_send_and_forget(remote, one->lease.peer, scan_request(&message));
     ny_lease_drop(remote, &one->lease);
 }
 
@@ -152,6 +169,7 @@ static ny_code take_reply(ny_streams *streams, stream *one, const ny_rpc_reply *
     if (verdict != NY_TABLET_ANSWERED || !wire) return recover(streams, one, verdict, lost_its_scanner(wire), status);
     if (wire->data && wire->data->num_rows != 0)
         return ny_fail(status, NY_CORRUPTION, "the server sent rows where columns were asked for");
+    count_blocks(streams, wire->resource_metrics);
     one->is_calling = false;
     one->call_number++;
     one->is_finished = !wire->has_more_results;

@@ -56,7 +56,7 @@ void ny_leases_renew(void *context) {
     ny_mutex_lock(&remote->mutex);
     for (ny_scanner_lease *lease = LIST_FIRST(&remote->leases); lease; lease = LIST_NEXT(lease, link)) {
         message.scanner_id = ny_field_bytes(ny_buffer_slice(&lease->id));
-        ny_remote_send_and_forget(lease->peer, request);
+        ny_remote_send_and_forget(remote, lease->peer, request);
     }
     remote->is_renewing = !LIST_EMPTY(&remote->leases);
     if (remote->is_renewing) ny_timer_start(remote->renewal, RENEWAL_MS);

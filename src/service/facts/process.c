@@ -122,7 +122,7 @@ ny_code ny_describe_memory(const ny_server *server, const json_t *arguments, jso
     task_stat process;
     ny_json_set_count(out, "resident_bytes",
                       read_stat("/proc/self/stat", &process) ? process.resident_bytes : UINT64_MAX);
-    ny_json_set_count(out, "limit_bytes", node.memory_limit_bytes);
+    ny_json_set_count(out, "limit_bytes", node.memory_limit_bytes + server->sql_bytes);
     ny_json_set_count(out, "machine_bytes", ny_os_memory_bytes(server->os));
 #ifdef __GLIBC__
     struct mallinfo2 heap = mallinfo2();

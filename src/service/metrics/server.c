@@ -77,6 +77,27 @@ static void measure_machine(ny_process_metrics *out) {
     out->host_memory_used_bytes = (int64_t)usage.host_memory_bytes - (int64_t)usage.host_available_bytes;
 }
 
+static void measure_sql(const ny_server *server, ny_process_metrics *out) {
+    const ny_sql_counts *counts = &server->sql_counts;
+    out->sql_ready = counts->is_ready;
+    out->sql_sessions_open = counts->sessions_open;
+    out->sql_engines_open = counts->engines_open;
+    out->sql_queries = (int64_t)counts->queries;
+    out->sql_queries_failed = (int64_t)counts->queries_failed;
+    out->sql_queries_rejected = (int64_t)counts->queries_rejected;
+    out->sql_queries_spilled = (int64_t)counts->queries_spilled;
+    out->sql_queries_running = counts->queries_running;
+    out->sql_queries_queued = counts->queries_queued;
+    out->sql_query_duration = &counts->query_duration;
+    out->sql_queue_wait_time = &counts->queue_wait_time;
+    out->sql_memory_usage = counts->memory_usage;
+    out->sql_memory_limit = (int64_t)server->sql_bytes;
+    out->sql_bytes_spilled = (int64_t)counts->bytes_spilled;
+    out->sql_bytes_scanned = (int64_t)counts->bytes_scanned;
+    out->memory_limit += out->sql_memory_limit;
+    out->memory_outside_queries = NY_MAX(out->memory_usage - out->sql_memory_usage, 0);
+}
+
 /* Whether no earlier root of these kinds, of those that work, shares its volume. */
 static bool is_first_on_volume(const ny_metrics *metrics, const ny_disk *disk, size_t number, ny_root_kind kind) {
     for (size_t i = 0; i < number; i++) {
@@ -124,6 +145,7 @@ uint64_t ny_measure_server(const ny_metrics *metrics, ny_server_metrics *out) {
     };
     measure_machine(&out->process);
     ny_node_measure(server->node, &out->process, &out->tablet_server);
+    measure_sql(server, &out->process);
     for (size_t i = 0; i < ny_disk_root_count(ny_node_disk(server->node)); i++) add_root(metrics, i, &out->process);
     ny_master *master = ny_cluster_master(server->cluster);
     return ny_node_activity(server->node) + (master ? ny_master_measure(master, &out->master) : 0);

@@ -47,6 +47,7 @@ class TableEntry final : public TableCatalogEntry {
     TableStorageInfo GetStorageInfo(ClientContext &context) override;
     unique_ptr<BaseStatistics> GetStatistics(ClientContext &context, column_t column) override;
     unique_ptr<NodeStatistics> GetCardinality();
+    optional_idx LiveRows(); /* Unless they are withheld from the user. */
 
     /* By DuckDB's number for a column. NULL for the one that it asks for when it only counts rows. */
     const ny_column *StoredColumn(column_t column) const;
@@ -64,6 +65,9 @@ class TableEntry final : public TableCatalogEntry {
     vector<const ny_column *> visible;
     const ny_column *hidden = nullptr;
     unique_ptr<NodeStatistics> cardinality;
+    std::mutex count_lock; /* For the next two. */
+    bool is_counted = false;
+    optional_idx live_rows;
     std::map<column_t, ny_column_stats> column_stats;
 };
 
@@ -77,6 +81,7 @@ class Tables {
     ~Tables();
 
     void BeginStatement(ny_timestamp statement_snapshot);
+    void EndStatement();
     /* The same entry for the same arguments, which is how the optimizer knows two scans to be of one table. NULL if
      * there is no such table. */
     optional_ptr<TableEntry> Open(ClientContext &context, SchemaCatalogEntry &database, const char *name,
@@ -86,10 +91,12 @@ class Tables {
     /* What Check first threw for in this statement, so that it can reach the caller with its code. */
     bool TakeFailure(ny_status *status);
 
-    ny_client *const client;
+    ny_client *client;
     ny_namespace names = {};
     ny_timestamp snapshot = 0;
     vector<shared_ptr<TableEntry>> entries;
+    bool counts_bytes = false;
+    std::atomic<uint64_t> scanned_bytes{0};
 
   private:
     std::map<std::tuple<SchemaCatalogEntry *, string, string, ny_timestamp>, idx_t> entry_numbers;
@@ -103,6 +110,9 @@ void UseNyalaCatalog(DBConfig &config, Tables &tables);
 /* scan.cpp */
 TableFunction ScanFunction(Tables &tables);
 unique_ptr<FunctionData> BindScan(TableEntry &entry);
+
+/* profile.cpp. Adds what a scan has read and skipped so far to the lines of EXPLAIN ANALYZE. */
+void ProfileScan(TableEntry &entry, const ny_table_scan &scan, OperatorMetrics &metrics);
 
 /* filters.cpp. The filters of a scan, parted into those that storage applies and those left to DuckDB's executor. */
 class ScanFilters {

@@ -245,9 +245,13 @@ Tables::~Tables() {
     ny_namespace_free(&names);
 }
 
-void Tables::BeginStatement(ny_timestamp statement_snapshot) {
+void Tables::EndStatement() {
     entries.clear();
     entry_numbers.clear();
+}
+
+void Tables::BeginStatement(ny_timestamp statement_snapshot) {
+    EndStatement();
     failure.code = NY_OK;
     if (!client) return;
     snapshot = statement_snapshot ? statement_snapshot : ny_client_snapshot(client);
@@ -333,15 +337,23 @@ TableFunction TableEntry::GetScanFunction(ClientContext &, unique_ptr<FunctionDa
     return ScanFunction(tables);
 }
 
-/* A user who may read only some rows or columns is not told the count, which a plan can do without. */
-uint64_t TableEntry::EstimateRows() {
-    constexpr uint64_t GUESSED_ROWS = 100000;
+optional_idx TableEntry::LiveRows() {
+    std::lock_guard<std::mutex> guard(count_lock);
+    if (is_counted) return live_rows;
     ny_status status;
     ny_table_stats stats;
     ny_code code = ny_client_table_stats(tables.client, table.get(), &stats, &status);
-    if (code == NY_NOT_AUTHORIZED) return GUESSED_ROWS;
-    tables.Check(code, status);
-    return stats.live_rows;
+    if (code != NY_NOT_AUTHORIZED) tables.Check(code, status);
+    if (code == NY_OK) live_rows = stats.live_rows;
+    is_counted = true;
+    return live_rows;
+}
+
+/* A user who may read only some rows or columns is not told the count, which a plan can do without. */
+uint64_t TableEntry::EstimateRows() {
+    constexpr uint64_t GUESSED_ROWS = 100000;
+    optional_idx rows = LiveRows();
+    return rows.IsValid() ? rows.GetIndex() : GUESSED_ROWS;
 }
 
 TableStorageInfo TableEntry::GetStorageInfo(ClientContext &) {

@@ -1,9 +1,10 @@
 /* engine.h: opens DuckDB, and turns exceptions into statuses. */
-#include "sql/duckdb/state.hpp"
+#include "sql/duckdb/confinement.hpp"
 
 #include "duckdb/catalog/catalog_search_path.hpp"
 #include "duckdb/main/client_data.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
+#include "duckdb/main/valid_checker.hpp"
 #include "duckdb_static_extension.h"
 
 extern "C" {
@@ -19,6 +20,7 @@ namespace {
 ny_code CodeFor(ExceptionType type) {
     switch (type) {
     case ExceptionType::INTERRUPT: return NY_ABORTED;
+    case ExceptionType::PERMISSION: return NY_NOT_AUTHORIZED;
     case ExceptionType::IO: return NY_IO_ERROR;
     case ExceptionType::NOT_IMPLEMENTED: return NY_NOT_SUPPORTED;
     case ExceptionType::OUT_OF_MEMORY:
@@ -87,6 +89,8 @@ void Configure(DBConfig &config, Tables &tables) {
 void Connect(ny_engine &engine) {
     DBConfig config;
     Configure(config, engine.tables);
+    if (engine.confinement) engine.confinement->Configure(config);
+    engine.connection.reset(); /* An earlier start may have failed. */
     engine.database = make_uniq<DuckDB>(CATALOG_NAME, &config);
     ExtensionLoader(*engine.database->instance, "nyala").RegisterFunction(ScanFunction(engine.tables));
     UseOffsetsInTimestampCasts(*engine.database->instance);
@@ -95,6 +99,8 @@ void Connect(ny_engine &engine) {
         engine.connection->Query(sql)->ThrowIfError();
     engine.connection->context->config.print_progress_bar = false;
     engine.connection->context->config.wait_time = 0;
+    if (engine.confinement) engine.confinement->Seal();
+    engine.has_new_database = true;
     engine.context = engine.connection->context.get();
 }
 
@@ -105,15 +111,25 @@ void ApplySettings(ny_engine &engine) {
         engine.connection->Query("SET memory_limit = '" + std::to_string(bytes) + " bytes'")->ThrowIfError();
         engine.connection->Query("SET threads = " + std::to_string(ThreadsFor(bytes)))->ThrowIfError();
     }
-    if (engine.next_database.empty()) return;
-    CatalogSearchEntry database(CATALOG_NAME, Identifier(std::exchange(engine.next_database, "")));
-    ClientData::Get(context).catalog_search_path->Set(database, CatalogSetPathType::SET_DIRECTLY);
+    if (std::exchange(engine.has_new_database, false)) UseDatabase(engine, engine.database_name);
 }
 
 } // namespace
 
+void UseDatabase(ny_engine &engine, const string &name) {
+    CatalogSearchEntry database(CATALOG_NAME, Identifier(name));
+    ClientData::Get(*engine.connection->context).catalog_search_path->Set(database, CatalogSetPathType::SET_DIRECTLY);
+}
+
 void BeginStatement(ny_engine &engine, ny_timestamp snapshot) {
     if (engine.interrupted) throw InterruptException();
+    if (engine.confinement) engine.confinement->BeginTurn();
+    /* An internal error leaves DuckDB refusing all else, and a server's session can start it again. */
+    if (engine.confinement && engine.database && ValidChecker::IsInvalidated(*engine.database->instance)) {
+        engine.confinement->StopHelpers();
+        engine.tables.EndStatement();
+        ny_engine_hibernate(&engine);
+    }
     engine.tables.BeginStatement(snapshot);
     if (!engine.context) Connect(engine);
     ApplySettings(engine);
@@ -123,12 +139,19 @@ void BeginStatement(ny_engine &engine, ny_timestamp snapshot) {
 ny_code ReportFailure(ny_result &result, const std::exception &exception, ny_status *status) {
     ny_engine &engine = result.engine;
     engine.fault = NY_FAULT_OTHER;
+    engine.failure_count++;
     if (engine.interrupted) return ny_fail(status, NY_ABORTED, "interrupted");
     if (engine.tables.TakeFailure(status)) return status->code;
     ErrorData error(exception);
+    if (engine.confinement && error.RawMessage() == ClientContext::QUERY_DEADLINE_ERROR)
+        return ny_fail(status, NY_TIMED_OUT, "the query ran for longer than the server's --sql_query_timeout_ms");
     engine.fault = FaultFor(error);
     ny_engine_describe_error(status, CodeFor(error.Type()), error.RawMessage().c_str(), !result.quotes_rewritten_sql);
-    if (engine.fault == NY_FAULT_MEMORY) ny_status_prefix(status, "this needs more memory; raise --memory-limit");
+    if (engine.fault != NY_FAULT_MEMORY) return status->code;
+    if (!engine.confinement) ny_status_prefix(status, "this needs more memory; raise --memory-limit");
+    else if (StringUtil::Contains(error.RawMessage(), "max_temp_directory_size"))
+        ny_status_set(status, NY_RUNTIME_ERROR, "this spills more than the server's --sql_spill_limit_bytes");
+    else ny_status_prefix(status, "this needs more memory than the server's --sql_query_memory_bytes");
     return status->code;
 }
 
@@ -146,7 +169,13 @@ void ny_engine_close(ny_engine *engine) {
 }
 
 void ny_engine_use_database(ny_engine *engine, const char *database) {
-    engine->next_database = database;
+    engine->database_name = database;
+    engine->has_new_database = true;
+}
+
+void ny_engine_use_client(ny_engine *engine, ny_client *client) {
+    engine->tables.client = client;
+    ny_namespace_free(&engine->tables.names);
 }
 
 void ny_engine_limit_memory(ny_engine *engine, size_t limit_bytes) {
@@ -155,6 +184,8 @@ void ny_engine_limit_memory(ny_engine *engine, size_t limit_bytes) {
 
 void ny_engine_interrupt(ny_engine *engine) {
     engine->interrupted = true;
+    std::unique_lock<std::mutex> guard;
+    if (engine->confinement) guard = std::unique_lock(engine->confinement->context_lock);
     if (ClientContext *context = engine->context) context->Interrupt();
 }
 
@@ -169,6 +200,10 @@ void ny_engine_on_progress(ny_engine *engine, ny_progress_handler *handler, void
 
 ny_sql_fault ny_engine_fault(const ny_engine *engine) {
     return engine->fault;
+}
+
+uint64_t ny_engine_failure_count(const ny_engine *engine) {
+    return engine->failure_count;
 }
 
 void ny_engine_set_fault(ny_engine *engine, ny_sql_fault fault) {

@@ -16,10 +16,11 @@ void ny_engine_close(ny_engine *engine); /* Accepts NULL. Its result is closed. 
 
 /* Where unqualified names are looked up; NY_DEFAULT_DATABASE at first. The caller has checked that it exists. */
 void ny_engine_use_database(ny_engine *engine, const char *database);
+void ny_engine_use_client(ny_engine *engine, ny_client *client); /* Between statements, for the same tables. */
 /* Lowers the engine's memory below ny_client_query_memory_bytes, for a caller that needs a share itself. */
 void ny_engine_limit_memory(ny_engine *engine, size_t limit_bytes);
 
-/* Safe in a signal handler and from any thread. The running statement, and every later one until
+/* Safe from any thread, and unless it is confined in a signal handler. The running statement, and every later one until
  * ny_engine_clear_interrupt, fails with NY_ABORTED. */
 void ny_engine_interrupt(ny_engine *engine);
 void ny_engine_clear_interrupt(ny_engine *engine);
@@ -62,6 +63,7 @@ typedef enum {
     NY_FAULT_MEMORY,
 } ny_sql_fault;
 ny_sql_fault ny_engine_fault(const ny_engine *engine);           /* Of the last failure. */
+uint64_t ny_engine_failure_count(const ny_engine *engine);
 void ny_engine_set_fault(ny_engine *engine, ny_sql_fault fault); /* For a failure that was the caller's. */
 
 /* How a column's text is to be shown. */

@@ -1,5 +1,5 @@
 /* Parameters as DuckDB's values, and what a statement would take and give. */
-#include "sql/duckdb/state.hpp"
+#include "sql/duckdb/confinement.hpp"
 
 #include "duckdb/planner/planner.hpp"
 
@@ -87,13 +87,14 @@ void DescribeWithParameters(ny_result &result, unique_ptr<SQLStatement> statemen
         result.parameters[NumberOf(name)] = DescribeColumn(result, "", argument.GetValue().type());
 }
 
+} // namespace
+
 unique_ptr<SQLStatement> ParseOne(ny_result &result) {
+    if (result.engine.confinement) result.engine.confinement->CheckLength(result.sql);
     auto statements = result.engine.connection->ExtractStatements(result.sql);
     if (statements.size() != 1) throw ParserException("only one statement can be run at a time");
     return std::move(statements[0]);
 }
-
-} // namespace
 
 void TakeArguments(ny_result &result, ny_parameters given, bool typed_only) {
     if (given.count == 0) return;
@@ -124,6 +125,8 @@ void TakeArguments(ny_result &result, ny_parameters given, bool typed_only) {
 void Describe(ny_result &result) {
     ClientContext &context = *result.engine.context;
     auto statement = ParseOne(result);
+    if (result.engine.confinement) result.engine.confinement->Vet(*statement, result);
+    Folding folding;
     if (!statement->named_param_map.empty())
         return context.RunFunctionInTransaction([&] { DescribeWithParameters(result, std::move(statement)); });
     StatementSignature signature = context.BindStatement(std::move(statement));

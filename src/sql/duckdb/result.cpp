@@ -1,5 +1,5 @@
 /* engine.h: drives a statement, and hands over its rows. */
-#include "sql/duckdb/state.hpp"
+#include "sql/duckdb/confinement.hpp"
 
 #include "duckdb/common/arrow/arrow_converter.hpp"
 #include "duckdb/common/arrow/arrow_format.hpp"
@@ -47,9 +47,24 @@ struct BatchFormat final : ResultFormatBase<BatchFormat> {
     }
 };
 
+Meter *MeterOf(const ny_engine &engine) {
+    return engine.confinement ? &engine.confinement->meter : nullptr;
+}
+
+template <class WORK> ny_code Guarded(ny_result &result, ny_status *status, WORK work) {
+    try {
+        Metered metered(MeterOf(result.engine));
+        work();
+        return NY_OK;
+    } catch (const std::exception &exception) {
+        return ReportFailure(result, exception, status);
+    }
+}
+
 /* A statement forgets interrupts that came before it started, so the engine's own flag is checked between steps. */
 void Attend(ny_engine &engine) {
     if (engine.interrupted) throw InterruptException();
+    if (engine.confinement) engine.confinement->Attend();
     if (!engine.progress) return;
     auto now = std::chrono::steady_clock::now();
     if (now < engine.progress_due) return;
@@ -66,14 +81,16 @@ template <class HANDLE> QueryResultState Step(ny_engine &engine, HANDLE &handle)
     return state;
 }
 
-unique_ptr<QueryResult> Submit(ny_result &result) {
+unique_ptr<QueryResult> Submit(ny_result &result, Change &change) {
     QueryParameters options;
     if (result.is_arrow) options.format = make_shared_ptr<ArrowFormat>(ARROW_BATCH_ROWS);
     else options.format = make_shared_ptr<BatchFormat>();
     if (!result.arguments.empty()) options.statement_args = &result.arguments;
-    auto handle = result.engine.connection->Submit(result.sql, options);
-    handle->ThrowIfError();
-    return handle;
+    Confinement *confinement = result.engine.confinement.get();
+    if (!confinement) return result.engine.connection->Submit(result.sql, options);
+    auto statement = ParseOne(result);
+    change = confinement->Vet(*statement, result);
+    return confinement->Submit(std::move(statement), options);
 }
 
 void RunToEnd(ny_result &result, QueryResult &handle) {
@@ -180,9 +197,14 @@ void DescribeColumns(ny_result &result, const vector<Identifier> &names, const v
 }
 
 void Start(ny_result &result) {
-    auto handle = Submit(result);
-    if (!handle->MetadataAvailable() || !StreamsByDefault(handle->GetStatementType(), *handle))
-        return RunToEnd(result, *handle);
+    Change change;
+    auto handle = Submit(result, change);
+    handle->ThrowIfError();
+    if (!handle->MetadataAvailable() || !StreamsByDefault(handle->GetStatementType(), *handle)) {
+        RunToEnd(result, *handle);
+        if (!change.key.empty()) result.engine.confinement->Remember(change, result);
+        return;
+    }
     if (result.is_arrow) result.stream = make_uniq<QueryResultStream<ArrowFormat>>(std::move(handle));
     else result.stream = make_uniq<QueryResultStream<BatchFormat>>(std::move(handle));
     const ResultStreamBase &stream = *result.stream;
@@ -268,5 +290,6 @@ ny_code ny_result_next_arrow(ny_result *result, ArrowArray *out, ny_status *stat
 }
 
 void ny_result_close(ny_result *result) {
+    Metered metered(result ? MeterOf(result->engine) : nullptr);
     delete result;
 }

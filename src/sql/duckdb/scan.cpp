@@ -288,6 +288,14 @@ struct Reader final : LocalTableFunctionState {
     vector<unique_ptr<ExpressionFilterState>> filters;
 };
 
+/* A string that comes as a code counts as that. */
+uint64_t SizeBytes(const ny_rows &rows, size_t column_count) {
+    uint64_t bytes = 0;
+    for (const ny_vector *cells = rows.columns; cells < rows.columns + column_count; cells++)
+        bytes += cells->dictionary ? cells->count * sizeof(uint32_t) : ny_vector_size_bytes(cells);
+    return bytes;
+}
+
 void ReadChunk(ClientContext &context, TableFunctionInput &input, DataChunk &output) {
     const auto &scan = input.global_state->Cast<Scan>();
     auto &reader = input.local_state->Cast<Reader>();
@@ -297,6 +305,7 @@ void ReadChunk(ClientContext &context, TableFunctionInput &input, DataChunk &out
         ny_rows rows;
         scan.entry.tables.Check(ny_table_reader_next(reader.reader.get(), &rows, &status), status);
         if (rows.count == 0) return;
+        if (scan.entry.tables.counts_bytes) scan.entry.tables.scanned_bytes += SizeBytes(rows, scan.read.size());
         reader.Emit(scan, rows, output);
     } while (output.size() == 0);
 }
@@ -365,6 +374,10 @@ TableFunction ScanFunction(Tables &tables) {
         return make_uniq<Reader>(context.client, scan->Cast<Scan>());
     };
     function.table_scan_progress = Progress;
+    function.get_metrics = [](TableFunctionGetMetricsInput &input) {
+        const auto &scan = input.global_state->Cast<Scan>();
+        ProfileScan(scan.entry, *scan.scan, input.operator_metrics);
+    };
     function.projection_pushdown = function.filter_pushdown = function.filter_prune = true;
     function.pushdown_complex_filter = DropZoneCasts;
     function.pushdown_expression = [](ClientContext &, const LogicalGet &, Expression &) { return true; };

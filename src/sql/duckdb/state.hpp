@@ -21,6 +21,7 @@ struct Batch final : ResultUnit {
 };
 
 using Arguments = identifier_map_t<BoundParameterData>;
+class Confinement;
 
 } // namespace nyala
 
@@ -29,16 +30,19 @@ struct ny_engine {
     }
 
     nyala::Tables tables;
+    std::shared_ptr<nyala::Confinement> confinement; /* Or NULL. */
     duckdb::unique_ptr<duckdb::DuckDB> database;
     duckdb::unique_ptr<duckdb::Connection> connection;
     std::atomic<duckdb::ClientContext *> context{nullptr}; /* Set once the connection is ready. */
     std::atomic<bool> interrupted{false};
-    std::string next_database = NY_DEFAULT_DATABASE; /* These two wait for the next statement; empty or 0 when done. */
+    std::string database_name = NY_DEFAULT_DATABASE;
+    bool has_new_database = false; /* These two wait for the next statement. */
     size_t next_memory_bytes = 0;
     ny_progress_handler *progress = nullptr;
     void *progress_context = nullptr;
     std::chrono::steady_clock::time_point progress_due;
     ny_sql_fault fault = NY_FAULT_OTHER;
+    uint64_t failure_count = 0;
 };
 
 struct ny_result {
@@ -68,16 +72,8 @@ namespace nyala {
 
 /* engine.cpp */
 void BeginStatement(ny_engine &engine, ny_timestamp snapshot); /* Opens DuckDB if need be. */
+void UseDatabase(ny_engine &engine, const string &name);
 ny_code ReportFailure(ny_result &result, const std::exception &exception, ny_status *status);
-
-template <class WORK> ny_code Guarded(ny_result &result, ny_status *status, WORK work) {
-    try {
-        work();
-        return NY_OK;
-    } catch (const std::exception &exception) {
-        return ReportFailure(result, exception, status);
-    }
-}
 
 /* result.cpp */
 ny_result_column DescribeColumn(ny_result &result, const string &name, const LogicalType &type);
@@ -86,6 +82,7 @@ void DescribeColumns(ny_result &result, const vector<Identifier> &names, const v
 void Start(ny_result &result);
 
 /* parameters.cpp */
+unique_ptr<SQLStatement> ParseOne(ny_result &result);
 /* Sets the result's arguments to those of `given` that its statement uses; if `typed_only`, not to the untyped. */
 void TakeArguments(ny_result &result, ny_parameters given, bool typed_only);
 void Describe(ny_result &result); /* Binds the statement, and does not run it. */
