@@ -7,7 +7,6 @@
 typedef struct {
     size_t memory_bytes; /* For all that it allocates during a turn. */
     unsigned thread_count;
-    const char *spill_directory; /* Its own, which it makes when it first spills, and removes. */
     uint64_t spill_bytes_max;
     uint64_t timeout_ms;         /* Of each query, or 0. */
     const char *const *preamble; /* NULL, or trusted statements that each start runs, ended by NULL. */

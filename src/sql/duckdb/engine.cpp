@@ -66,6 +66,12 @@ idx_t ThreadsFor(size_t memory_bytes) {
     return std::clamp<idx_t>(memory_bytes / BYTES_PER_THREAD, 1, ny_os_core_count(ny_os_real()));
 }
 
+/* DuckDB's files have fixed names, so each engine has a folder, which it makes when it first spills, and removes. */
+string SpillDirectory(const ny_client *client) {
+    static std::atomic<uint64_t> count{0};
+    return string(ny_client_temp_directory(client)) + "/engine-" + std::to_string(++count);
+}
+
 void Configure(DBConfig &config, Tables &tables) {
     if (string(DuckDB::LibraryVersion()) != DUCKDB_PIN)
         throw FatalException("built for DuckDB %s, but linked with %s", DUCKDB_PIN, DuckDB::LibraryVersion());
@@ -81,7 +87,7 @@ void Configure(DBConfig &config, Tables &tables) {
     if (tables.client) {
         config.options.maximum_memory = ny_client_query_memory_bytes(tables.client);
         config.options.maximum_threads = ThreadsFor(config.options.maximum_memory);
-        config.options.temporary_directory = ny_client_temp_directory(tables.client);
+        config.options.temporary_directory = SpillDirectory(tables.client);
     }
     UseNyalaCatalog(config, tables);
 }

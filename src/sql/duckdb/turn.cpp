@@ -98,8 +98,6 @@ void Confinement::CountUse(DBConfig &config) {
     config.options.maximum_threads = options.thread_count;
     config.options.async_threads = 0;
     config.SetOptionByName("external_threads", Value::UBIGINT(options.thread_count));
-    config.options.use_temporary_directory = true;
-    config.options.temporary_directory = options.spill_directory;
     config.options.maximum_swap_space = options.spill_bytes_max;
     config.SetOptionByName("max_execution_time", Value::BIGINT(static_cast<int64_t>(options.timeout_ms)));
 }

@@ -17,19 +17,17 @@ enum { QUERY_NICENESS = 10 };          /* A ninth of the weight of the server's 
 
 struct ny_sql_service {
     ny_sql_site site;
-    ny_turns turns;
+    ny_sql_turns turns;
     uint64_t spill_bytes_max;
-    atomic_uint_fast64_t session_count;
 };
 
 struct ny_session_host {
     ny_sql_service *service;
     ny_identity user;
     const char *const *preamble;
-    char *spill_directory;
     ny_hosting hosting;
     ny_client *of_node, *of_cluster; /* Each is opened when first needed. */
-    ny_turn_taker taker;
+    ny_sql_turn_taker taker;
     bool has_turn, has_low_priority;
 
     /* Of the statement that runs. */
@@ -47,14 +45,14 @@ static uint64_t spill_bytes_for(const ny_sql_site *site, unsigned turn_count) {
 
 ny_code ny_sql_service_open_at(const ny_sql_site *site, ny_sql_service **out, ny_status *status) {
     *out = NULL;
-    ny_turn_plan plan;
-    ny_code code = ny_turn_plan_for(site->memory_bytes, (size_t)site->flags->sql_query_memory_bytes,
-                                    ny_os_core_count(ny_os_real()), &plan, status);
+    ny_sql_turn_plan plan;
+    ny_code code = ny_sql_turn_plan_for(site->memory_bytes, (size_t)site->flags->sql_query_memory_bytes,
+                                        ny_os_core_count(ny_os_real()), &plan, status);
     if (code != NY_OK) return code;
     ny_sql_service *service = *out = NY_NEW(ny_sql_service);
     service->site = *site;
     service->spill_bytes_max = spill_bytes_for(site, plan.turn_count);
-    ny_turns_init(&service->turns, plan, site->counts);
+    ny_sql_turns_init(&service->turns, plan, site->counts);
     ny_engines_meter_memory();
     site->counts->is_ready = true;
     ny_log(NY_LOG_INFO, "SQL runs %u quer%s at a time, each in %zu MiB of memory and %" PRIu64 " MiB of disk",
@@ -66,7 +64,7 @@ ny_code ny_sql_service_open_at(const ny_sql_site *site, ny_sql_service **out, ny
 void ny_sql_service_close(ny_sql_service *service) {
     if (!service) return;
     service->site.counts->is_ready = false;
-    ny_turns_destroy(&service->turns);
+    ny_sql_turns_destroy(&service->turns);
     free(service);
 }
 
@@ -75,7 +73,6 @@ static ny_sql_counts *counts_of(const ny_session_host *host) {
 }
 
 ny_session *ny_sql_service_open_session(ny_sql_service *service, const ny_guest *guest) {
-    const char *temp_directory = service->site.temp_directory;
     ny_session_host *host = NY_NEW(ny_session_host);
     host->service = service;
     host->user = *guest->identity;
@@ -83,9 +80,8 @@ ny_session *ny_sql_service_open_session(ny_sql_service *service, const ny_guest 
     host->user.is_encrypted = host->user.is_confidential = true;
     host->user.member_of &= ~(ny_audience)NY_FOR_SERVERS;
     host->preamble = guest->preamble;
-    host->spill_directory = ny_format("%s/sql-%" PRIuFAST64, temp_directory, ++service->session_count);
     host->hosting = (ny_hosting){.query_memory_bytes = service->turns.plan.turn_bytes,
-                                 .temp_directory = temp_directory,
+                                 .temp_directory = service->site.temp_directory,
                                  .security = service->site.security,
                                  .user = &host->user};
     counts_of(host)->sessions_open++;
@@ -95,8 +91,8 @@ ny_session *ny_sql_service_open_session(ny_sql_service *service, const ny_guest 
 static ny_code await_turn(void *context, ny_status *status) {
     ny_session_host *host = context;
     ny_sql_service *service = host->service;
-    ny_code code = ny_turn_await(&service->turns, &host->taker, (uint64_t)service->site.flags->sql_queue_timeout_ms,
-                                 host->hosting.interrupted, status);
+    ny_code code = ny_sql_turn_await(&service->turns, &host->taker, (uint64_t)service->site.flags->sql_queue_timeout_ms,
+                                     host->hosting.interrupted, status);
     host->has_turn = code == NY_OK;
     return code;
 }
@@ -118,7 +114,6 @@ void ny_host_attach(ny_session_host *host, ny_engine *engine, const atomic_bool 
     host->hosting.interrupted = interrupted;
     ny_engine_confine(engine, &(ny_confinement){.memory_bytes = memory_bytes,
                                                 .thread_count = (unsigned)NY_MAX(thread_count, 1),
-                                                .spill_directory = host->spill_directory,
                                                 .spill_bytes_max = service->spill_bytes_max,
                                                 .timeout_ms = (uint64_t)service->site.flags->sql_query_timeout_ms,
                                                 .preamble = host->preamble,
@@ -128,7 +123,7 @@ void ny_host_attach(ny_session_host *host, ny_engine *engine, const atomic_bool 
 }
 
 void ny_host_detach(ny_session_host *host) {
-    ny_turns_leave(&host->service->turns, &host->taker);
+    ny_sql_turns_leave(&host->service->turns, &host->taker);
 }
 
 void ny_host_free(ny_session_host *host) {
@@ -136,7 +131,6 @@ void ny_host_free(ny_session_host *host) {
     ny_client_close(host->of_node);
     ny_client_close(host->of_cluster);
     counts_of(host)->sessions_open--;
-    free(host->spill_directory);
     free(host);
 }
 
@@ -187,13 +181,14 @@ void ny_host_end_statement(ny_session_host *host, bool has_failed) {
     host->is_running = false;
     if (host->has_turn) {
         ny_engine_end_turn(host->taker.engine);
-        ny_turn_end(&host->service->turns, &host->taker);
+        ny_sql_turn_end(&host->service->turns, &host->taker);
         host->has_turn = false;
     }
     if (host->only_describes && !has_failed) return;
     ny_sql_counts *counts = counts_of(host);
     ny_count(&counts->queries, 1);
-    ny_count(&counts->queries_failed, has_failed || ny_engine_failure_count(host->taker.engine) > host->earlier_failures);
+    ny_count(&counts->queries_failed,
+             has_failed || ny_engine_failure_count(host->taker.engine) > host->earlier_failures);
     ny_count(&counts->queries_spilled, host->has_spilled);
     ny_histogram_add(&counts->query_duration, ny_os_monotonic_micros(ny_os_real()) - host->started_micros);
 }

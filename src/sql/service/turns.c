@@ -11,8 +11,8 @@
 enum { USUAL_TURNS_MIN = 4, USUAL_TURNS_MAX = 16, INTERRUPT_CHECK_MS = 20 };
 
 /* An eighth of the budget is for engines at rest, beyond the one that goes with each turn. */
-ny_code ny_turn_plan_for(size_t budget_bytes, size_t turn_bytes, unsigned core_count, ny_turn_plan *out,
-                         ny_status *status) {
+ny_code ny_sql_turn_plan_for(size_t budget_bytes, size_t turn_bytes, unsigned core_count, ny_sql_turn_plan *out,
+                             ny_status *status) {
     size_t working_bytes = budget_bytes / 8 * 7;
     if (turn_bytes == 0) {
         size_t usual_count = NY_MIN(NY_MAX(core_count / 2, USUAL_TURNS_MIN), USUAL_TURNS_MAX);
@@ -27,31 +27,32 @@ ny_code ny_turn_plan_for(size_t budget_bytes, size_t turn_bytes, unsigned core_c
                        "--sql_memory_limit_bytes",
                        budget_bytes, turn_bytes + ENGINE_BYTES);
     size_t count = NY_MAX(working_bytes / (turn_bytes + ENGINE_BYTES), 1);
-    *out = (ny_turn_plan){(unsigned)count, turn_bytes, (unsigned)((budget_bytes - count * turn_bytes) / ENGINE_BYTES)};
+    *out =
+        (ny_sql_turn_plan){(unsigned)count, turn_bytes, (unsigned)((budget_bytes - count * turn_bytes) / ENGINE_BYTES)};
     return NY_OK;
 }
 
-void ny_turns_init(ny_turns *turns, ny_turn_plan plan, ny_sql_counts *counts) {
-    *turns = (ny_turns){.plan = plan, .counts = counts};
+void ny_sql_turns_init(ny_sql_turns *turns, ny_sql_turn_plan plan, ny_sql_counts *counts) {
+    *turns = (ny_sql_turns){.plan = plan, .counts = counts};
     ny_mutex_init(&turns->mutex);
     pthread_cond_init(&turns->changed, NULL);
     TAILQ_INIT(&turns->queue);
     TAILQ_INIT(&turns->resting);
 }
 
-void ny_turns_destroy(ny_turns *turns) {
+void ny_sql_turns_destroy(ny_sql_turns *turns) {
     pthread_cond_destroy(&turns->changed);
     ny_mutex_destroy(&turns->mutex);
 }
 
 /* Callers hold the mutex from here on. */
-static void announce(ny_turns *turns) {
+static void announce(ny_sql_turns *turns) {
     turns->counts->queries_running = turns->running_count;
     turns->counts->engines_open = turns->awake_count;
     pthread_cond_broadcast(&turns->changed);
 }
 
-static void wait_briefly(ny_turns *turns) {
+static void wait_briefly(ny_sql_turns *turns) {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     long nanos = until.tv_nsec + INTERRUPT_CHECK_MS * 1000000L;
@@ -59,12 +60,12 @@ static void wait_briefly(ny_turns *turns) {
     pthread_cond_clockwait(&turns->changed, &turns->mutex, CLOCK_MONOTONIC, &until);
 }
 
-static bool is_its_turn(const ny_turns *turns, const ny_turn_taker *taker) {
+static bool is_its_turn(const ny_sql_turns *turns, const ny_sql_turn_taker *taker) {
     return TAILQ_FIRST(&turns->queue) == taker && turns->running_count < turns->plan.turn_count &&
            taker->state != NY_ENGINE_FALLING_ASLEEP;
 }
 
-static ny_code wait_in_queue(ny_turns *turns, const ny_turn_taker *taker, uint64_t timeout_ms,
+static ny_code wait_in_queue(ny_sql_turns *turns, const ny_sql_turn_taker *taker, uint64_t timeout_ms,
                              const atomic_bool *interrupted, ny_status *status) {
     uint64_t start_micros = ny_os_monotonic_micros(ny_os_real()), waited_micros = 0;
     turns->counts->queries_queued++;
@@ -84,7 +85,7 @@ static ny_code wait_in_queue(ny_turns *turns, const ny_turn_taker *taker, uint64
 }
 
 /* Lets go of the mutex meanwhile. */
-static void put_to_sleep(ny_turns *turns, ny_turn_taker *taker) {
+static void put_to_sleep(ny_sql_turns *turns, ny_sql_turn_taker *taker) {
     TAILQ_REMOVE(&turns->resting, taker, rest_link);
     taker->state = NY_ENGINE_FALLING_ASLEEP;
     turns->awake_count--;
@@ -94,7 +95,7 @@ static void put_to_sleep(ny_turns *turns, ny_turn_taker *taker) {
     taker->state = NY_ENGINE_ASLEEP;
 }
 
-static void take_turn(ny_turns *turns, ny_turn_taker *taker) {
+static void take_turn(ny_sql_turns *turns, ny_sql_turn_taker *taker) {
     if (taker->state == NY_ENGINE_AT_REST) TAILQ_REMOVE(&turns->resting, taker, rest_link);
     else turns->awake_count++;
     taker->state = NY_ENGINE_AT_WORK;
@@ -102,8 +103,8 @@ static void take_turn(ny_turns *turns, ny_turn_taker *taker) {
     if (turns->awake_count > turns->plan.engine_count) put_to_sleep(turns, TAILQ_FIRST(&turns->resting));
 }
 
-ny_code ny_turn_await(ny_turns *turns, ny_turn_taker *taker, uint64_t timeout_ms, const atomic_bool *interrupted,
-                      ny_status *status) {
+ny_code ny_sql_turn_await(ny_sql_turns *turns, ny_sql_turn_taker *taker, uint64_t timeout_ms,
+                          const atomic_bool *interrupted, ny_status *status) {
     ny_mutex_lock(&turns->mutex);
     while (taker->state == NY_ENGINE_FALLING_ASLEEP) wait_briefly(turns);
     TAILQ_INSERT_TAIL(&turns->queue, taker, queue_link);
@@ -115,7 +116,7 @@ ny_code ny_turn_await(ny_turns *turns, ny_turn_taker *taker, uint64_t timeout_ms
     return code;
 }
 
-void ny_turn_end(ny_turns *turns, ny_turn_taker *taker) {
+void ny_sql_turn_end(ny_sql_turns *turns, ny_sql_turn_taker *taker) {
     ny_mutex_lock(&turns->mutex);
     taker->state = NY_ENGINE_AT_REST;
     TAILQ_INSERT_TAIL(&turns->resting, taker, rest_link);
@@ -124,7 +125,7 @@ void ny_turn_end(ny_turns *turns, ny_turn_taker *taker) {
     ny_mutex_unlock(&turns->mutex);
 }
 
-void ny_turns_leave(ny_turns *turns, ny_turn_taker *taker) {
+void ny_sql_turns_leave(ny_sql_turns *turns, ny_sql_turn_taker *taker) {
     ny_mutex_lock(&turns->mutex);
     while (taker->state == NY_ENGINE_FALLING_ASLEEP) wait_briefly(turns);
     if (taker->state == NY_ENGINE_AT_REST) put_to_sleep(turns, taker);
