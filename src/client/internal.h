@@ -4,9 +4,10 @@
 #include "client/remote/remote.h"
 #include "node/whole_table.h"
 
-/* One of the two. */
 struct ny_client {
+    /* One of these two. */
     ny_node *node;
     ny_remote *remote;
     const atomic_bool *interrupted; /* May be NULL. */
+    const ny_hosting *hosting; /* NULL outside a server. */
 };
