@@ -25,6 +25,7 @@ import org.apache.kudu.client.KuduPredicate;
 import org.apache.kudu.client.KuduScanner;
 import org.apache.kudu.client.KuduSession;
 import org.apache.kudu.client.KuduTable;
+import org.apache.kudu.client.KuduTransaction;
 import org.apache.kudu.client.Operation;
 import org.apache.kudu.client.OperationResponse;
 import org.apache.kudu.client.RowResult;
@@ -88,6 +89,21 @@ final class ServerBench {
         List<Lineitem> shuffled = new ArrayList<>(rows);
         Collections.shuffle(shuffled, bench.random);
         bench.insert("insert-random", shuffled);
+    }
+
+    /** All the rows in one transaction. */
+    static void insertInTransaction(Server server, List<Lineitem> rows) throws Exception {
+        ServerBench bench = new ServerBench(server, server.client(), 1, rows);
+        bench.warmUp();
+        server.client().newTransaction().commit(); // Kudu makes its table of transactions for the first.
+        KuduTable table = bench.create("transaction", Lineitem.schema(0));
+        Meter.settle(server);
+        try (KuduTransaction transaction = server.client().newTransaction()) {
+            Meter meter = write(server, transaction.newKuduSession(), rows.size(), i -> filled(table.newInsert(), rows.get(i)));
+            transaction.commit();
+            meter.reportWrites("transaction", rows.size());
+        }
+        bench.checkTable(table, ServerBench::fingerprint, fingerprint(rows));
     }
 
     private void warmUp() throws KuduException {
@@ -253,7 +269,11 @@ final class ServerBench {
 
     static Meter write(Servers server, KuduClient client, int count, IntFunction<Operation> operation)
         throws KuduException {
-        KuduSession session = client.newSession();
+        return write(server, client.newSession(), count, operation);
+    }
+
+    private static Meter write(Servers server, KuduSession session, int count, IntFunction<Operation> operation)
+        throws KuduException {
         session.setFlushMode(FlushMode.MANUAL_FLUSH);
         session.setMutationBufferSpace(BATCH_ROWS);
         Meter meter = new Meter(server);

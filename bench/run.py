@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import atomic
 import changes
 import clusters
 import disks
@@ -37,6 +38,9 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "scaling": writes.measure_scaling,
     "server": server.measure_server,
     "secure": server.measure_secure,
+    "atomic": atomic.measure_import,
+    "transaction": atomic.measure_transaction,
+    "increment": atomic.measure_increment,
     "catch-up": changes.measure_catch_up,
     "recent": changes.measure_recent,
     "replicated": clusters.measure_replicated,

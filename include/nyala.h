@@ -182,7 +182,7 @@ typedef struct {
     uint64_t reserved[4];
 } nyala_counts;
 
-/* Writes a stream whose fields are named as the table's columns, durably, and releases it, also after a failure.
+/* Writes a stream whose fields are named as the table's columns, atomically, and releases it, also after a failure.
  * Nothing is written unless every value fits its column. If the table then refuses rows, such as duplicates, the others
  * are written and the result is NYALA_CONSTRAINT. `counts` may be NULL, and is filled in after a failure too. */
 NYALA_API nyala_code nyala_write(nyala_connection *connection, const char *table, nyala_operation operation,

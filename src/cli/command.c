@@ -9,9 +9,10 @@
 #include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
-    &ny_sql_command,   &ny_import_command,  &ny_export_command,  &ny_changes_command,     &ny_tag_command,
-    &ny_diff_command,  &ny_serve_command,   &ny_cluster_command, &ny_credentials_command, &ny_doctor_command,
-    &ny_trace_command, &ny_compact_command, &ny_check_command,   &ny_fs_command,          &ny_local_replica_command,
+    &ny_sql_command,     &ny_import_command,      &ny_export_command,        &ny_changes_command, &ny_tag_command,
+    &ny_diff_command,    &ny_revert_command,      &ny_backup_command,        &ny_restore_command, &ny_serve_command,
+    &ny_cluster_command, &ny_credentials_command, &ny_doctor_command,        &ny_trace_command,   &ny_compact_command,
+    &ny_check_command,   &ny_fs_command,          &ny_local_replica_command,
 };
 
 enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };

@@ -58,8 +58,9 @@ struct ny_command {
 const ny_option *ny_command_option(const ny_command *command, size_t index);
 
 extern const ny_command ny_sql_command, ny_import_command, ny_export_command, ny_changes_command, ny_tag_command,
-    ny_diff_command, ny_compact_command, ny_check_command, ny_serve_command, ny_cluster_command, ny_credentials_command,
-    ny_fs_command, ny_local_replica_command, ny_doctor_command, ny_trace_command;
+    ny_diff_command, ny_revert_command, ny_backup_command, ny_restore_command, ny_compact_command, ny_check_command,
+    ny_serve_command, ny_cluster_command, ny_credentials_command, ny_fs_command, ny_local_replica_command,
+    ny_doctor_command, ny_trace_command;
 
 /* The program under the name kudu-master or kudu-tserver, whose words are all flags. */
 ny_exit ny_cli_run_kudu_master(int word_count, char *const *words);

@@ -23,6 +23,11 @@ static void show_progress(void *context, const char *activity, double fraction) 
     ny_progress_show(&((console *)context)->progress, activity, fraction);
 }
 
+static void show_warning(void *context, const char *message) {
+    ny_progress_clear(&((console *)context)->progress);
+    ny_cli_print_message("warning: ", message);
+}
+
 static ny_code save_reject(ny_output *file, const ny_import_reject *reject, ny_status *status) {
     ny_buffer line = {0};
     ny_records_put_csv_text(&line, ny_slice_of(reject->path));
@@ -142,6 +147,7 @@ static ny_exit run(const ny_arguments *arguments) {
         options.interrupted = ny_interrupt_flag();
         options.context = &self;
         options.progress = show_progress;
+        options.warn = show_warning;
         options.reject = on_reject;
         if (isatty(STDIN_FILENO) && isatty(STDERR_FILENO)) options.choose_key = ask_for_key;
         result = import_and_report(arguments, &options, &self);
@@ -166,6 +172,7 @@ static const ny_option options[] = {
            "delete removes the input's keys"),
     OPTION("delete-sequence", "VALUE", "The sequence of sync's deletes: stored rows above it are kept"),
     OPTION("dry-run", NULL, "Give the counts and change nothing"),
+    OPTION("no-atomic", NULL, "Write batch by batch, with no limit on size: a crash can leave part of it done"),
     OPTION("json", NULL, "Print the result as a JSON object"),
     REPEATED("type", "COLUMN=TYPE", "The type of a new column, such as zip=string or 'price=decimal(10,2)'"),
     OPTION("add-columns", NULL, "Add the columns that an existing table lacks"),
@@ -205,8 +212,8 @@ const ny_command ny_import_command = {
         "Loads CSV, TSV, JSON Lines and Parquet files, gzipped or not; a FILE of - is standard input. Creates\n"
         "the database and the table if they are missing, and writes only the rows that are new or differ.\n"
         "It says what it guessed, and never alters a value silently. A bad row stops it with nothing\n"
-        "changed, unless rejects are allowed. Give the timestamp that it prints to --as-of to see the table\n"
-        "as this import left it.\n",
+        "changed, unless rejects are allowed. Readers see all of it at once, or none of it. Give the\n"
+        "timestamp that it prints to --as-of to see the table as this import left it.\n",
     .examples = "nyala import db flights january.csv --key id\n"
                 "nyala import db flights february.csv.gz march.parquet\n"
                 "nyala import db customers today.csv --mode sync --dry-run\n"

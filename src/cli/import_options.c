@@ -145,6 +145,7 @@ ny_code ny_import_read_options(const ny_arguments *arguments, ny_arena *arena, n
         .alter_columns = is_given(arguments, "alter-columns"),
         .allow_empty = is_given(arguments, "allow-empty"),
         .delete_sequence = ny_arguments_get(arguments, "delete-sequence"),
+        .no_atomic = is_given(arguments, "no-atomic"),
         .dry_run = is_given(arguments, "dry-run"),
         .max_rejects = is_given(arguments, "rejects") ? UINT64_MAX : 0,
     };

@@ -43,7 +43,9 @@ static const char *prompt(EditLine *editor) {
         state->prompt.size = 0;
         ny_put_format(&state->prompt, "%*s", (int)width, "...");
     }
-    ny_put_text(&state->prompt, "> ");
+    static const char *const ends[] = {
+        [NY_SQL_IDLE] = "> ", [NY_SQL_IN_TRANSACTION] = "*> ", [NY_SQL_TRANSACTION_FAILED] = "!> "};
+    ny_put_text(&state->prompt, ends[ny_session_transaction_state(state->console->session)]);
     return ny_buffer_text(&state->prompt);
 }
 

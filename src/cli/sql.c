@@ -128,6 +128,8 @@ static ny_exit run(const ny_arguments *arguments) {
     ny_console_watch_interrupts(&command.console);
     ny_exit result = run_session(&command, arguments->operands.count > 1 ? arguments->operands.items[1] : NULL);
     ny_interrupt_notify(NULL, NULL);
+    if (ny_session_transaction_state(command.console.session) != NY_SQL_IDLE)
+        ny_cli_print_message("warning: ", "the transaction had no COMMIT, and was rolled back");
     ny_session_close(command.console.session);
     ny_client_close(command.client);
     return result;

@@ -1,6 +1,7 @@
 /* Each call goes either straight to the node in this process, or to a server. */
 #include "client/internal.h"
 #include "client/retype.h"
+#include "client/transaction.h"
 #include "disk/served.h"
 
 bool ny_target_is_server(const char *target) {
@@ -49,8 +50,9 @@ ny_client *ny_client_borrow_node(ny_node *node, const ny_hosting *hosting) {
 
 void ny_client_close(ny_client *client) {
     if (!client) return;
-    ny_remote_close(client->remote);
-    if (!client->hosting) ny_node_close(client->node);
+    ny_client_roll_back(client, NULL);
+    if (!client->is_borrowed) ny_remote_close(client->remote);
+    if (!client->is_borrowed && !client->hosting) ny_node_close(client->node);
     free(client);
 }
 
@@ -127,6 +129,7 @@ ny_code ny_client_list_notes(ny_client *client, const char *prefix, ny_names *ke
 }
 
 ny_timestamp ny_client_snapshot(ny_client *client) {
+    if (client->staged) return client->snapshot;
     if (client->remote) return ny_remote_snapshot(client->remote);
     return ny_node_snapshot(client->node);
 }
@@ -138,6 +141,8 @@ ny_code ny_client_table_stats(ny_client *client, const ny_table *table, ny_table
 
 ny_code ny_client_column_stats(ny_client *client, const ny_table *table, uint32_t column_id, ny_column_stats *out,
                                ny_status *status) {
+    *out = (ny_column_stats){0};
+    if (ny_staged_touches(client->staged, table)) return NY_OK; /* The bounds leave out what is staged. */
     if (client->remote) return ny_remote_column_stats(client->remote, table, column_id, out, status);
     return ny_node_table_column_stats(client->node, table, column_id, out, status);
 }

@@ -9,8 +9,8 @@ typedef struct ny_node ny_node;
 typedef struct {
     size_t query_memory_bytes;
     const char *temp_directory;
-    const void *interrupted;       /* As in ny_client_options. */
-    struct ny_security *security;  /* The server's. */
+    const void *interrupted;      /* As in ny_client_options. */
+    struct ny_security *security; /* The server's. */
     const struct ny_identity *user;
 } ny_hosting;
 

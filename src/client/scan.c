@@ -25,6 +25,7 @@ typedef struct {
     ny_table_scan *scan;
     const ny_scan_spec *spec;
     uint32_t first_tablet, end_tablet;
+    const ny_staged *staged; /* Or NULL. */
 } scan_request;
 
 static ny_code choose_tablets(const ny_table *table, const scan_request *request, bool *may_match, ny_status *status) {
@@ -53,7 +54,9 @@ static ny_code open_tablets(ny_node *node, const ny_table *table, void *context,
     for (uint32_t i = 0; code == NY_OK && i < table->partitioning.tablet_count; i++) {
         if (!may_match[i]) continue;
         ny_scan *tablet = NULL;
-        code = ny_node_open_scan(node, table, i, request->spec, &tablet, status);
+        ny_scan_spec spec = *request->spec;
+        if (ny_staged_latest(request->staged, &table->tablet_ids[i])) spec.transaction = request->staged->terms.id;
+        code = ny_node_open_scan(node, table, i, &spec, &tablet, status);
         if (code != NY_OK) break;
         NY_PUSH(request->scan->tablets, tablet);
         NY_PUSH(request->scan->numbers, i);
@@ -70,7 +73,8 @@ static ny_code open_remote(ny_remote *remote, const ny_table *table, const scan_
     choice.spec = &pruning;
     ny_code code = choose_tablets(table, &choice, may_match, status);
     if (code == NY_OK)
-        code = ny_remote_scan_open(remote, table, request->spec, may_match, &request->scan->remote, status);
+        code = ny_remote_scan_open(remote, table, request->spec, may_match, request->staged, &request->scan->remote,
+                                   status);
     free(may_match);
     return code;
 }
@@ -81,7 +85,9 @@ ny_code ny_table_scan_open_tablets(ny_client *client, const ny_table *table, con
     scan->table_name = ny_strdup(table->name);
     ny_scan_spec own = *spec;
     own.schema = table->schema;
-    scan_request request = {scan, &own, first, end};
+    scan_request request = {scan, &own, first, end, spec->snapshot == client->snapshot ? client->staged : NULL};
+    if (spec->snapshot == client->watched_snapshot && ny_id_equal(&table->id, &client->watched))
+        atomic_store(&client->has_scanned_watched, true);
     ny_code code = NY_OK;
     if (client->remote) code = open_remote(client->remote, table, &request, status);
     else if (end == UINT32_MAX) code = ny_node_with_table(client->node, table, open_tablets, &request, status);

@@ -12,6 +12,7 @@ typedef struct {
     /* Its rows take effect as if written at the commit, whatever others have written meanwhile. Otherwise the commit
      * fails if someone else has changed one of its keys since the snapshot. */
     bool is_blind;
+    bool is_brief;         /* Saves three syncs, but a change of masters in its first second counts as a conflict. */
     ny_timestamp snapshot; /* One from ny_client_snapshot, or 0 to take it now. */
 } ny_transaction_options;
 
@@ -20,8 +21,19 @@ NY_MUST_USE ny_code ny_client_begin(ny_client *client, ny_transaction_options op
 /* Its writers are closed. Ends the transaction whatever happens. On success all rows are durable, and visible at
  * *timestamp, which is 0 if nothing was staged. After a failure none is written, unless ny_commit_is_in_doubt. */
 NY_MUST_USE ny_code ny_client_commit(ny_client *client, ny_timestamp *timestamp, ny_status *status);
-void ny_client_roll_back(ny_client *client); /* Does nothing if none is open. Closing the handle does it too. */
+/* Does nothing if none is open. Closing the handle does it too. `cause` is NULL, or the failure that led to this, which
+ * becomes a conflict if that is what lay behind it. */
+void ny_client_roll_back(ny_client *client, ny_status *cause);
 bool ny_client_in_transaction(const ny_client *client);
+/* Until the next such call, the handle's scans see what the transaction of `owner`, if any, has written so far. It must
+ * not write or commit meanwhile. */
+void ny_client_look_into(ny_client *client, const ny_client *owner);
+
+/* Whether the batch would be one log entry, which is atomic without a transaction. */
+bool ny_client_takes_as_one_write(const ny_client *client, const ny_table *table, const ny_batch *batch);
+/* The second tells whether the handle has scanned that table at that snapshot since the first, which accepts NULL. */
+void ny_client_watch(ny_client *client, const ny_table *table, ny_timestamp snapshot);
+bool ny_client_has_scanned_watched(const ny_client *client);
 
 bool ny_commit_has_conflict(const ny_status *failure); /* Running the transaction again may succeed. */
 bool ny_commit_is_in_doubt(const ny_status *failure);  /* No master answered in time. */

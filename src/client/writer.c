@@ -3,12 +3,14 @@
  * into the entry that is logged and then applied. */
 #include "catalog/companion.h"
 #include "client/internal.h"
+#include "client/transaction.h"
 #include "column/retype.h"
 
 /* A piece in flight. */
 typedef struct piece {
     struct piece *next;
     ny_node_write write;
+    ny_id tablet_id;
     uint64_t first_row; /* Of its batch. */
     uint32_t rows[];    /* Where its rows were in that batch. */
 } piece;
@@ -36,8 +38,9 @@ struct ny_writer {
 
 ny_writer *ny_writer_open(ny_client *client, const ny_table *table, ny_row_error_handler *handler, void *context) {
     ny_writer *writer = NY_NEW(ny_writer);
-    *writer = (ny_writer){
-        .client = client, .table = ny_table_retain(table), .results = {.handler = handler, .context = context}};
+    *writer = (ny_writer){.client = client,
+                          .table = ny_table_retain(table),
+                          .results = {.handler = handler, .context = context, .staged = client->staged}};
     if (table->is_changes) writer->results.failure.code = ny_companion_refuse(table->name, &writer->results.failure);
     else if (client->remote) writer->sender = ny_sender_open(client->remote, table, &writer->results);
     return writer;
@@ -55,6 +58,7 @@ static void finish_oldest(ny_writer *writer) {
         summary->counts.ignored += outcome->counts.ignored;
         summary->counts.late += outcome->counts.late;
         summary->last_timestamp = NY_MAX(summary->last_timestamp, outcome->timestamp);
+        if (writer->results.staged) ny_staged_note(writer->results.staged, &oldest->tablet_id, outcome->timestamp);
         for (size_t i = 0; i < outcome->errors.count; i++) {
             ny_row_error error = outcome->errors.items[i];
             error.row = oldest->rows[error.row];
@@ -70,6 +74,14 @@ static void finish_oldest(ny_writer *writer) {
     free(oldest);
 }
 
+static ny_code join(const ny_writer *writer, const ny_id *tablet_id, ny_status *status) {
+    if (!writer->results.staged) return NY_OK;
+    ny_txn_call call = {.id = writer->results.staged->terms.id, .tablet_id = *tablet_id};
+    ny_code code = ny_txn_join_and_wait(writer->client->node, &call);
+    if (code != NY_OK) *status = call.status;
+    return code;
+}
+
 static ny_code send_piece(ny_writer *writer, const ny_table *table, uint32_t tablet, const uint32_t *rows,
                           uint32_t count, size_t applied_bytes, ny_status *status) {
     if (writer->sender) {
@@ -79,12 +91,15 @@ static ny_code send_piece(ny_writer *writer, const ny_table *table, uint32_t tab
     }
     while (writer->oldest && ny_node_write_is_finished(&writer->oldest->write)) finish_oldest(writer);
     if (writer->results.failure.code != NY_OK) return writer->results.failure.code;
+    if (join(writer, &table->tablet_ids[tablet], status) != NY_OK) return status->code;
 
     piece *next = ny_alloc(sizeof *next + count * sizeof *rows);
     memset(next, 0, sizeof *next);
     memcpy(next->rows, rows, count * sizeof *rows);
     next->first_row = writer->first_row;
+    next->tablet_id = table->tablet_ids[tablet];
     next->write.applied_bytes = applied_bytes;
+    if (writer->results.staged) next->write.transaction = writer->results.staged->terms;
     bool is_prefix = rows[count - 1] == count - 1;
     ny_batch_encode(&writer->batch, is_prefix ? NULL : rows, count, &next->write.proposal.body);
     ny_code code = ny_node_write_start(writer->client->node, table, tablet, &next->write, status);
@@ -154,13 +169,28 @@ static void measure_rows(ny_writer *writer, const ny_schema *schema) {
     }
 }
 
-static size_t piece_bytes_max(const ny_writer *writer) {
-    return writer->sender ? NY_SENDER_PIECE_BYTES : ny_node_batch_bytes(writer->client->node);
+static size_t piece_bytes_max(const ny_client *client) {
+    return client->remote ? NY_SENDER_PIECE_BYTES : ny_node_batch_bytes(client->node);
+}
+
+static bool is_large(const ny_client *client, const ny_batch *batch, size_t applied_bytes) {
+    return applied_bytes > piece_bytes_max(client) || batch->row_count > NY_BATCH_ROWS_MAX;
+}
+
+bool ny_client_takes_as_one_write(const ny_client *client, const ny_table *table, const ny_batch *batch) {
+    if (batch->row_count <= 1) return true;
+    if (is_large(client, batch, ny_batch_applied_bytes(batch, table->schema))) return false;
+    uint32_t *tablets = NY_NEW_ARRAY(uint32_t, batch->row_count);
+    ny_partitioning_route(&table->partitioning, batch, tablets);
+    bool is_one = tablets[0] != NY_NO_TABLET;
+    for (uint32_t row = 1; is_one && row < batch->row_count; row++) is_one = tablets[row] == tablets[0];
+    free(tablets);
+    return is_one;
 }
 
 static ny_code send_in_pieces(ny_writer *writer, const ny_table *table, uint32_t tablet, const uint32_t *rows,
                               uint32_t count, ny_status *status) {
-    size_t bytes_max = piece_bytes_max(writer);
+    size_t bytes_max = piece_bytes_max(writer->client);
     ny_code code = NY_OK;
     for (uint32_t first = 0, end = 0; first < count && code == NY_OK; first = end) {
         size_t bytes = writer->row_bytes.items[rows[end++]];
@@ -183,16 +213,15 @@ static ny_code send_unsettled(ny_node *node, const ny_table *table, void *contex
     group_rows(writer, &table->partitioning);
 
     size_t bytes = ny_batch_applied_bytes(&writer->batch, table->schema);
-    bool is_large = bytes > piece_bytes_max(writer) || writer->batch.row_count > NY_BATCH_ROWS_MAX;
-    if (is_large) measure_rows(writer, table->schema);
+    bool is_cut = is_large(writer->client, &writer->batch, bytes);
+    if (is_cut) measure_rows(writer, table->schema);
     for (uint32_t tablet = 0, start = 0; tablet < table->partitioning.tablet_count && code == NY_OK; tablet++) {
         const uint32_t *rows = writer->order.items + start;
         uint32_t count = writer->ends.items[tablet] - start;
         start += count;
         if (count == 0) continue;
-        code = is_large
-                   ? send_in_pieces(writer, table, tablet, rows, count, status)
-                   : send_piece(writer, table, tablet, rows, count, bytes * count / writer->batch.row_count, status);
+        code = is_cut ? send_in_pieces(writer, table, tablet, rows, count, status)
+                      : send_piece(writer, table, tablet, rows, count, bytes * count / writer->batch.row_count, status);
     }
     return writer->results.failure.code == NY_OK ? code : NY_OK; /* The caller reports an earlier piece's failure. */
 }

@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "client/transaction.h"
+
 static nyala_code public_code(ny_code code, const ny_status *status) {
+    if (code != NY_OK && ny_commit_has_conflict(status)) return NYALA_CONFLICT;
+    if (code != NY_OK && ny_commit_is_in_doubt(status)) return NYALA_TIMED_OUT;
     if ((int)code >= NY_PUBLIC_CODE_BASE) return (nyala_code)(code - NY_PUBLIC_CODE_BASE);
     switch (code) {
     case NY_OK: return NYALA_OK;

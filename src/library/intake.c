@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "client/transaction.h"
 #include "column/format.h"
 #include "library/arrow/reader.h"
 #include "sql/key_text.h"
@@ -267,6 +268,13 @@ ny_code ny_intake_read(ny_intake *intake, struct ArrowArrayStream *rows, ny_stat
     code = read_arrays(intake, rows, status);
     if (code != NY_OK || intake->joined.row_count == 0) return code;
     return set_piece_aside(intake, status) == NY_OK ? spool(intake, &intake->joined, status) : status->code;
+}
+
+bool ny_intake_is_one_write(ny_intake *intake, const ny_client *client, const ny_table *table) {
+    if (intake->piece.row_count == 0)
+        return ny_intake_row_count(intake) == 0 || ny_spool_is_one_write(intake->spool, client, table);
+    return ny_spool_row_count(intake->spool) == 0 &&
+           ny_client_takes_as_one_write(client, table, with_ops(intake, &intake->piece));
 }
 
 ny_code ny_intake_send(ny_intake *intake, ny_writer *writer, ny_status *status) {

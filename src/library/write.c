@@ -16,14 +16,36 @@ static void note_refusal(void *context, uint64_t first_row, ny_row_error error) 
         *first = (first_refusal){true, first_row + error.row, error};
 }
 
-static ny_code send_rows(ny_call *call, const ny_table *table, ny_intake *intake, ny_write_summary *done) {
+/* Like a statement's, the rows are a transaction or part of one. Those whose outcome rests on a key being there or not
+ * are checked against other writers. */
+static ny_code send_atomically(ny_call *call, const ny_table *table, ny_intake *intake, ny_op op, first_refusal *first,
+                               ny_write_summary *done) {
     ny_status *status = &call->status, later;
-    first_refusal first = {0};
-    ny_writer *writer = ny_writer_open(ny_session_client(call->connection->session), table, note_refusal, &first);
-    ny_code code = ny_intake_send(intake, writer, status);
+    ny_client *client = ny_session_client(call->connection->session);
+    ny_sql_transaction *transaction = ny_session_transaction(call->connection->session);
+    ny_transaction_options alone = {.is_blind = op != NY_OP_INSERT && op != NY_OP_UPDATE, .is_brief = true};
+    bool is_one = ny_intake_is_one_write(intake, client, table);
+    ny_code code = ny_sql_transaction_begin_writes(transaction, client, is_one ? NULL : &alone, status);
+    if (code != NY_OK) return code;
+    bool is_atomic = ny_client_in_transaction(client);
+    *first = (first_refusal){0};
+    ny_writer *writer = ny_writer_open(client, table, note_refusal, first);
+    code = ny_intake_send(intake, writer, status);
     ny_code waited = ny_writer_wait(writer, done, code == NY_OK ? status : &later);
     ny_writer_close(writer);
-    if (code == NY_OK) code = waited;
+    code = ny_sql_transaction_end_writes(transaction, client, code == NY_OK ? waited : code, status);
+    if (code != NY_OK && is_atomic) *done = (ny_write_summary){0};
+    return code;
+}
+
+static ny_code send_rows(ny_call *call, const ny_table *table, ny_intake *intake, ny_op op, ny_write_summary *done) {
+    ny_status *status = &call->status;
+    first_refusal first = {0};
+    ny_statement_tries tries = {0};
+    ny_code code = NY_OK;
+    do code = send_atomically(call, table, intake, op, &first, done);
+    while (code != NY_OK && ny_statement_should_retry(&tries, status));
+    if (code != NY_OK && ny_commit_is_in_doubt(status)) return code;
     uint64_t written = done->counts.inserted + done->counts.updated + done->counts.deleted;
     if (code != NY_OK) {
         ny_status_prefix(status, "stopped with %" PRIu64 " of %" PRIu64 " rows written", written,
@@ -74,7 +96,7 @@ nyala_code nyala_write(nyala_connection *connection, const char *table, nyala_op
         code = take_in(&call, intake, rows);
         if (code != NY_OK) ny_status_prefix(&call.status, "nothing was written to %s", table);
     }
-    if (code == NY_OK) code = send_rows(&call, target, intake, &done);
+    if (code == NY_OK) code = send_rows(&call, target, intake, op, &done);
     nyala_code result = ny_call_end(&call, ny_call_settle(&call, code), error);
 
     ny_intake_close(intake);

@@ -149,6 +149,13 @@ static route find_route(const ny_rpc_port *port, const Kudu__Rpc__RemoteMethodPB
     return found;
 }
 
+/* Applications tell by Kudu's words that a feature is switched off. */
+static void fail_as_unknown_service(ny_call *call, const char *name) {
+    const Kudu__Rpc__RemoteMethodPB of_masters = {.service_name = "kudu.master.MasterService", .method_name = ""};
+    ny_call_fail(call, NY_RPC_NO_SUCH_SERVICE, "Not found: service %.200s not registered on %s", name,
+                 find_route(call->connection->port, &of_masters).service_exists ? "Master" : "TabletServer");
+}
+
 static bool must_fail_as_expired(ny_call *call) {
     if (ny_os_monotonic_micros(server_of(call)->os) <= call->deadline_micros || NY_PLANTED("run_expired_calls"))
         return false;
@@ -242,8 +249,7 @@ static void dispatch(ny_call *call) {
     const Kudu__Rpc__RemoteMethodPB *wanted = call->inbound.header->remote_method;
     route found = find_route(call->connection->port, wanted);
     ny_status status;
-    if (!found.service_exists)
-        ny_call_fail(call, NY_RPC_NO_SUCH_SERVICE, "this port has no service %.200s", wanted->service_name);
+    if (!found.service_exists) fail_as_unknown_service(call, wanted->service_name);
     else if (!found.method)
         ny_call_fail(call, NY_RPC_NO_SUCH_METHOD, "%s has no method %.200s", wanted->service_name, wanted->method_name);
     else if (ny_call_authorize(call, found.method, &status) != NY_OK)

@@ -80,6 +80,10 @@
     SWITCH(master_support_ignore_operations, true, FIXED, "Offer INSERT_IGNORE and its kin")                           \
     SWITCH(master_support_immutable_column_attribute, true, FIXED, "Offer immutable columns")                          \
     SWITCH(master_support_auto_incrementing_column, true, FIXED, "Offer auto-incrementing columns")                    \
+    SWITCH(txn_manager_enabled, true, FIXED, "Offer Kudu's transactions to its clients")                               \
+    NUMBER(txn_keepalive_interval_ms, 0, 0, INT32_MAX, LIVE, "Abort a transaction this long unheard of; 0: 30 s")      \
+    SWITCH(txn_schedule_background_tasks, true, LIVE, "Off only in tests: commits and aborts stay in progress")        \
+    NUMBER(txn_status_manager_inject_latency_finalize_commit_ms, 0, 0, INT32_MAX, LIVE, "For tests: slows commits")    \
     TEXT(keytab_file, "", "The server's Kerberos keys; with them, it takes Kerberos logins")                           \
     TEXT(principal, "kudu/_HOST", "Its principal in that keytab; _HOST is this machine's full name")                   \
     SWITCH(use_system_auth_to_local, true, FIXED, "Map principals to users by the rules of krb5.conf")                 \

@@ -226,9 +226,9 @@ static void move_to_worker(void *context) {
 static bool may_read_one_key(const ny_scan_call *scan) {
     const Kudu__Tserver__NewScanRequestPB *wire = scan->opening;
     if (!wire || scan->is_checksum || scan->batch_bytes == 0 || wire->order_mode == KUDU__ORDER_MODE__ORDERED ||
-        wire->n_projected_columns > LIGHT_ITEMS_MAX || wire->n_column_predicates > LIGHT_ITEMS_MAX ||
-        wire->n_deprecated_range_predicates > 0 || wire->start_primary_key.len > NY_KEY_BYTES_MAX ||
-        wire->stop_primary_key.len > NY_KEY_BYTES_MAX)
+        wire->has_nyala_txn_id || wire->n_projected_columns > LIGHT_ITEMS_MAX ||
+        wire->n_column_predicates > LIGHT_ITEMS_MAX || wire->n_deprecated_range_predicates > 0 ||
+        wire->start_primary_key.len > NY_KEY_BYTES_MAX || wire->stop_primary_key.len > NY_KEY_BYTES_MAX)
         return false;
     for (size_t i = 0; i < wire->n_column_predicates; i++) {
         const Kudu__ColumnPredicatePB *predicate = wire->column_predicates[i];

@@ -1,6 +1,7 @@
 /* What the scan service's files share. A Checksum is a Scan that sums its rows instead of sending them. */
 #pragma once
 
+#include "node/coordinator.h"
 #include "node/scanner.h"
 #include "proto/tserver.pb-c.h"
 #include "service/permit.h"
@@ -25,6 +26,7 @@ typedef struct {
     ny_permit permit;
     bool is_denied; /* By its permit. */
 
+    ny_txn_call *join; /* Set once a scan in a transaction has asked whether that is its user's. */
     bool has_snapshot; /* Chosen once, however often opening has to wait. */
     ny_timestamp snapshot;
     ny_read_wait wait;
@@ -35,6 +37,12 @@ enum { NY_FORMAT_CHECKSUM = 255 };
 
 /* As ny_scanner_open, with the request's own faults too. After a failure, *error is the code to report. */
 NY_MUST_USE ny_code ny_scan_call_open(ny_scan_call *scan, ny_scanner **out, ny_tablet_error *error, ny_status *status);
+
+/* For a scan in a transaction. False if the coordinator must be asked first: the call's waiter is then woken. */
+bool ny_scan_call_join(ny_scan_call *scan, const ny_id *tablet_id);
+/* Then, whether the scan may have the transaction's rows from this replica. */
+NY_MUST_USE ny_code ny_scan_call_check_staged(const ny_scan_call *scan, const ny_table *table, uint32_t tablet,
+                                              ny_tablet_error *error, ny_status *status);
 
 /* The code for a failure to find or use a tablet, or `otherwise`. May change the status to the one that goes with it.
  */

@@ -220,6 +220,11 @@ static ny_code open_in(ny_scan_call *scan, const ny_table *table, uint32_t table
         *error = NY_TABLET_ERROR(MISMATCHED_SCHEMA);
         return ny_fail(status, NY_INVALID_ARGUMENT, "a scan with a start timestamp must project an IS_DELETED column");
     }
+    if (scan->opening->has_nyala_txn_id) {
+        if (!ny_scan_call_join(scan, &table->tablet_ids[tablet])) return NY_OK;
+        if (ny_scan_call_check_staged(scan, table, tablet, error, status) != NY_OK) return status->code;
+        request.spec.transaction = scan->opening->nyala_txn_id;
+    }
     code = ny_scanner_open(scan->server->node, table, tablet, &request, &scan->wait, out, status);
     if (code == NY_OK || code == NY_INVALID_ARGUMENT) return code;
     if (code == NY_NOT_FOUND) {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "disk/served.h"
+#include "node/coordinator.h"
 #include "node/memory.h"
 #include "node/operator.h"
 #include "rpc/inspect.h"
@@ -20,6 +21,7 @@
 #include "service/metrics.h"
 #include "service/scan.h"
 #include "service/startup.h"
+#include "service/transactions.h"
 #include "service/write.h"
 
 enum { WAITER_COUNT = 2 };
@@ -40,6 +42,8 @@ static const struct {
     {NY_MASTER_ROLE, &ny_consensus_service},
     {NY_MASTER_ROLE, &ny_master_service},
     {NY_MASTER_ROLE, &ny_extras_service},
+    {NY_MASTER_ROLE, &ny_txn_manager_service},
+    {NY_MASTER_ROLE, &ny_transact_service},
     {NY_MASTER_ROLE, &ny_facts_service},
     {NY_TABLET_SERVER_ROLE, &ny_ping_service},
     {NY_TABLET_SERVER_ROLE, &ny_generic_service},
@@ -91,6 +95,9 @@ void ny_server_apply_flags(const ny_server *server) {
         .tablet_in_flight_bytes = limit_mb < 0 ? 0 : (uint64_t)limit_mb * NY_MIB,
     };
     ny_node_tune(server->node, &tuning);
+    ny_txn_tune(server->node, (ny_txn_tuning){(uint32_t)flags->txn_keepalive_interval_ms,
+                                              (uint32_t)flags->txn_status_manager_inject_latency_finalize_commit_ms,
+                                              !flags->txn_schedule_background_tasks});
     ny_node_limit_stalls(server->node, (uint64_t)flags->fs_stall_timeout_ms);
     ny_cluster_tuning cluster_tuning = ny_enrolment_tuning(flags);
     if (server->cluster) ny_cluster_tune(server->cluster, &cluster_tuning);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "catalog/companion.h"
+#include "node/coordinator.h"
 #include "node/patience.h"
 #include "node/write.h"
 #include "replica/timing.h"
@@ -23,6 +24,7 @@ typedef struct {
 /* Lives in the call's arena, so answering is the last thing done with it. */
 typedef struct {
     ny_write_call call;
+    const ny_server *server;
     ny_os *os;
     uint64_t started_micros;
     const ny_table *table;
@@ -176,6 +178,45 @@ static ny_code read_rows(write_service *service, running_write *running,
     return code;
 }
 
+static void stage_if_joined(void *context) {
+    ny_txn_call *join = context;
+    running_write *running = join->context;
+    ny_status *status = &join->status;
+    if (status->code == NY_OK) {
+        ny_node_write_submit(running->server->node, running->table, running->tablet, &running->write);
+        return;
+    }
+    ny_status_prefix(status, "cannot write");
+    if (join->state != NY_TXN_UNKNOWN) status->code = NY_INVALID_ARGUMENT; /* Asking another replica would not help. */
+    report_failure(running, *status);
+}
+
+static void on_joined(ny_txn_call *join) {
+    ny_pool_post(((running_write *)join->context)->server->decoders, stage_if_joined, join);
+}
+
+/* Clients name a transaction only in their writes, so the server tells the coordinator of this tablet. */
+static void stage(running_write *running) {
+    ny_txn_call *join = ny_arena_alloc(running->call.arena, sizeof *join);
+    *join = (ny_txn_call){.id = running->write.transaction.id,
+                          .user = running->call.user,
+                          .tablet_id = running->table->tablet_ids[running->tablet],
+                          .give_up_micros = running->write.give_up_micros,
+                          .done = on_joined,
+                          .context = running};
+    if (ny_txn_join(running->server->node, join)) stage_if_joined(join);
+}
+
+static ny_code read_transaction(const Kudu__Tserver__WriteRequestPB *request, ny_staging *out, ny_status *status) {
+    if (!request->has_txn_id) return NY_OK;
+    if (request->txn_id <= 0)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "transaction ID %" PRId64 " not found", request->txn_id);
+    out->id = request->txn_id;
+    out->checked_from = request->has_nyala_checked_from ? NY_MIN(request->nyala_checked_from, NY_CHECKED_FROM_NOW)
+                                                        : NY_CHECKED_FROM_NOW;
+    return NY_OK;
+}
+
 static void run_new_request(write_service *service, running_write *running) {
     const Kudu__Tserver__WriteRequestPB *request = running->call.request;
     ny_node *node = service->server->node;
@@ -183,8 +224,8 @@ static void run_new_request(write_service *service, running_write *running) {
     ny_code code = NY_OK;
     Kudu__Tserver__TabletServerErrorPB__Code error = TABLET_ERROR(UNKNOWN_ERROR);
     if (running->table->is_changes) code = ny_companion_refuse(running->table->name, &status);
-    else if (request->has_txn_id) code = ny_fail(&status, NY_NOT_SUPPORTED, "Nyala has no multi-row transactions");
-    else if (request->has_propagated_timestamp)
+    else code = read_transaction(request, &running->write.transaction, &status);
+    if (code == NY_OK && request->has_propagated_timestamp)
         code = ny_node_observe(node, "the propagated timestamp", request->propagated_timestamp, &status);
     if (code == NY_OK) code = read_rows(service, running, &error, &status);
     if (code == NY_OK && running->call.forget_request) running->call.forget_request(running->call.context);
@@ -192,7 +233,8 @@ static void run_new_request(write_service *service, running_write *running) {
         running->call.timing->tablet_id = running->table->tablet_ids[running->tablet];
         ny_stage_clock_end(&running->call.timing->clock, NY_STAGE_DECODE, ny_os_monotonic_micros(running->os));
     }
-    if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
+    if (code == NY_OK && running->write.transaction.id) stage(running);
+    else if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
     else if (code == NY_NOT_AUTHORIZED) deny(running, &status);
     else refuse(running, error, &status);
 }
@@ -206,7 +248,8 @@ static void refuse_as_expired(running_write *running) {
 void ny_write_service_run(void *service, ny_write_call call) {
     const ny_server *server = ((write_service *)service)->server;
     running_write *running = ny_arena_alloc(call.arena, sizeof *running);
-    *running = (running_write){.call = call, .os = server->os, .started_micros = ny_os_monotonic_micros(server->os)};
+    *running = (running_write){
+        .call = call, .server = server, .os = server->os, .started_micros = ny_os_monotonic_micros(server->os)};
     set_terms(running, server);
     ny_status status;
     if (running->started_micros > call.deadline_micros) refuse_as_expired(running);
@@ -239,7 +282,7 @@ static void run_call(void *service, ny_call *call) {
     ny_write_service_run(service,
                          (ny_write_call){request, ny_call_request_id(call), ny_call_deadline_micros(call),
                                          ny_call_arena(call), reply_to_call, fail_call, call, ny_call_client(call),
-                                         forget_request, ny_call_get_timing(call), permit});
+                                         forget_request, ny_call_get_timing(call), permit, ny_call_user(call)});
 }
 
 /* Waking a worker costs more than decoding a small request, so the event loop does that itself. */

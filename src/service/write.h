@@ -22,6 +22,7 @@ typedef struct {
     void (*forget_request)(void *context); /* Or NULL. Called when `request` and `id` are needed no more. */
     ny_call_timing *timing;                /* Or NULL. */
     ny_permit permit;
+    const char *user; /* Who must own the transaction, if the request names one. */
 } ny_write_call;
 
 /* `service` is the context that ny_write_service started. For a worker, not an event loop. */

@@ -63,7 +63,13 @@ static bool writes_rows(ny_statement_kind kind) {
     return statements[kind].run == ny_run_insert || statements[kind].run == ny_run_modify;
 }
 
+static bool changes_definitions(ny_statement_kind kind) {
+    return statements[kind].effect != READS && !writes_rows(kind);
+}
+
 static void open_engine(ny_session *session) {
+    /* A handle of its own, since that is what carries a transaction. */
+    if (session->options.client) session->options.client = ny_client_share(session->options.client);
     ny_client *client = session->options.client;
     ny_engine *engine = ny_engine_open(client), *old = session->engine;
     if (client) ny_engine_limit_memory(engine, ny_client_query_memory_bytes(client) - ny_run_spool_bytes(client));
@@ -93,7 +99,8 @@ void ny_session_close(ny_session *session) {
     ny_sql_transaction_end(&session->transaction);
     if (session->options.host) ny_host_detach(session->options.host);
     ny_engine_close(session->engine);
-    ny_host_free(session->options.host);
+    if (session->options.host) ny_host_free(session->options.host);
+    else ny_client_close(session->options.client);
     ny_mutex_destroy(&session->engine_mutex);
     ny_namespace_free(&session->names);
     ny_names_free(&session->early_settings);
@@ -110,13 +117,16 @@ static ny_code create_client(ny_session *session, ny_status *status) {
     return code;
 }
 
-/* A transaction stays with the client that it began on. */
+/* A transaction's rows stay with the client that took the first of them. */
 static ny_code choose_client(ny_session *session, const ny_statement *statement, ny_status *status) {
-    if (session->options.client && session->transaction.snapshot) return NY_OK;
-    bool is_ddl = statements[statement->kind].effect != READS && !writes_rows(statement->kind);
-    ny_client *client = NULL;
+    bool needs_master = changes_definitions(statement->kind) || statement->kind == NY_SQL_SHOW_PARTITIONS;
+    ny_client *staging = session->transaction.client, *client = staging;
     ny_code code =
-        ny_host_client(session->options.host, is_ddl || statement->kind == NY_SQL_SHOW_PARTITIONS, &client, status);
+        staging && !needs_master ? NY_OK : ny_host_client(session->options.host, needs_master, &client, status);
+    if (code == NY_OK && staging && client != staging && !ny_span_is_empty(statement->create.query))
+        return ny_fail(
+            status, NY_NOT_SUPPORTED,
+            "CREATE TABLE AS cannot follow a write in this transaction; create the table, and INSERT into it");
     if (code != NY_OK || client == session->options.client) return code;
     session->options.client = client;
     ny_engine_use_client(session->engine, client);
@@ -193,7 +203,7 @@ static ny_code end_run(ny_session *session, ny_run *run, ny_code code) {
     return code;
 }
 
-ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_outcome *out, ny_status *status) {
+static ny_code execute_once(ny_session *session, const ny_sql_request *request, ny_outcome *out, ny_status *status) {
     *out = (ny_outcome){0};
     ny_statement statement;
     ny_run run = {.status = status, .as_arrow = request->as_arrow};
@@ -201,10 +211,20 @@ ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, n
     if (code == NY_OK) code = statements[statement.kind].run(&run);
     if (end_run(session, &run, code) != NY_OK) return code;
     remember(session, &run);
+    if (session->transaction.state != NY_SQL_IDLE && changes_definitions(statement.kind))
+        ny_run_warn(&run, "definitions change at once, and ROLLBACK will not undo that");
     *out = run.outcome;
     out->warnings = run.warnings.items;
     out->warning_count = run.warnings.count;
     return NY_OK;
+}
+
+ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_outcome *out, ny_status *status) {
+    bool stands_alone = session->transaction.state == NY_SQL_IDLE;
+    for (ny_statement_tries tries = {0};;) {
+        ny_code code = execute_once(session, request, out, status);
+        if (code == NY_OK || !stands_alone || !ny_statement_should_retry(&tries, status)) return code;
+    }
 }
 
 ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
@@ -223,7 +243,8 @@ static ny_code rehearse(ny_run *run) {
         return code;
     }
     bool changes_session = kind == NY_SQL_SETTING || kind == NY_SQL_USE || kind == NY_SQL_TRANSACTION;
-    return writes_rows(kind) || (statements[kind].effect == READS && !changes_session) ? statements[kind].run(run) : NY_OK;
+    return writes_rows(kind) || (statements[kind].effect == READS && !changes_session) ? statements[kind].run(run)
+                                                                                       : NY_OK;
 }
 
 ny_code ny_session_describe(ny_session *session, const ny_sql_request *request, ny_description *out,

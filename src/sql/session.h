@@ -53,8 +53,8 @@ typedef struct {
 ny_session *ny_session_open(const ny_session_options *options);
 void ny_session_close(ny_session *session); /* Accepts NULL. */
 
-/* Runs one statement, and ends the previous one. A write is durable when this returns; if one fails after rows were
- * written, the message says how many. */
+/* Runs one statement, and ends the previous one. Outside a transaction a write is durable when this returns, and one
+ * that fails has changed nothing unless the message says so. */
 NY_MUST_USE ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status);
 NY_MUST_USE ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_outcome *out,
                                        ny_status *status); /* The same, for any request. */

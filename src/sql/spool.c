@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "client/transaction.h"
 
 /* Sizes and checksums stay in memory and the file dies with the process, so it holds nothing but the batches. */
 typedef struct {
@@ -126,6 +127,13 @@ size_t ny_spool_locate(const ny_spool *spool, uint64_t row, uint32_t *row_in_bat
     }
     *row_in_batch = (uint32_t)(row - spool->batches.items[low].first_row);
     return low;
+}
+
+bool ny_spool_is_one_write(ny_spool *spool, const ny_client *client, const ny_table *table) {
+    ny_batch batch;
+    ny_status unread; /* Sending reads it again, and reports that. */
+    if (spool->batches.count != 1 || ny_spool_read(spool, 0, &batch, &unread) != NY_OK) return false;
+    return ny_client_takes_as_one_write(client, table, &batch);
 }
 
 ny_code ny_spool_send(ny_spool *spool, ny_writer *writer, const atomic_bool *interrupted, ny_status *status) {

@@ -22,6 +22,8 @@ NY_MUST_USE ny_code ny_spool_read(ny_spool *spool, size_t number, ny_batch *out,
 /* The batch that holds the spool's row number `row`, and the row's place in it. For explaining row errors. */
 size_t ny_spool_locate(const ny_spool *spool, uint64_t row, uint32_t *row_in_batch);
 
+bool ny_spool_is_one_write(ny_spool *spool, const ny_client *client, const ny_table *table); /* See transaction.h. */
+
 /* Sends every batch in order, without the final ny_writer_wait. Stops with NY_ABORTED once *interrupted is true;
  * that may be NULL. */
 NY_MUST_USE ny_code ny_spool_send(ny_spool *spool, ny_writer *writer, const atomic_bool *interrupted,

@@ -45,9 +45,12 @@ RPCS = {
         (ADMINS_AND_SERVERS, "ChangeConfig BulkChangeConfig UnsafeChangeConfig"),
     ],
     "nyala.NyalaService": [
-        (USERS, "PutNote ListNotes MeasureTable MeasureColumn BoundRows GetClusterStatus AwaitChange"),
+        (USERS, "PutNote ListNotes MeasureTable MeasureColumn BoundRows GetClusterStatus AwaitChange Transact"),
         (ADMINS, "Decommission Forget"),
         (ADMINS_AND_SERVERS, "Maintain"),
+    ],
+    "kudu.transactions.TxnManagerService": [
+        (USERS, "BeginTransaction CommitTransaction AbortTransaction GetTransactionState KeepTransactionAlive"),
     ],
     "nyala.FactsService": [(ADMINS_AND_SERVERS, "GetFacts")],
 }

@@ -31,7 +31,7 @@ def conversation(binary, db):
 def test_help_and_version(nyala):
     overview = nyala("help").stdout
     assert nyala("--help").stdout == overview == nyala(code=2).stderr
-    for command in ["sql", "import", "export", "tag", "diff", "compact", "check", "doctor", "trace"]:
+    for command in ["sql", "import", "export", "tag", "diff", "revert", "compact", "check", "doctor", "trace"]:
         assert f"\n  {command} " in overview
         text = nyala(command, "--help").stdout
         assert text == nyala("help", command).stdout

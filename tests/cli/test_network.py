@@ -185,7 +185,7 @@ def test_undo_says_what_kudu_lacks(cluster, remote, t):
     is_kudu = isinstance(cluster, RealKudu)
     create = f"create table {t} (k int primary key); insert into {t} values (1);"
     remote.sql(create)
-    for command in (["sql", f"create tag a on {t}"], ["diff", t, "2001-01-01"]):
+    for command in (["sql", f"create tag a on {t}"], ["diff", t, "2001-01-01"], ["revert", t, "--to=now"]):
         assert ("only a Nyala server" in remote.run(*command, code=int(is_kudu)).stderr) == is_kudu
     kudu("table", "delete", cluster.master, t, "--reserve_seconds=600")
     assert remote.value(f"recall table {t}; select count(*) from {t}") == 1
@@ -340,7 +340,7 @@ def start_import_and_freeze_the_server(served, tmp_path, rows):
     remote = Database(served.target)
     remote.sql("create table t (id bigint non unique primary key, text string) partition by hash partitions 3")
     (tmp_path / "rows.csv").write_text(numbers(rows))
-    importer = start("import", remote, "t", tmp_path / "rows.csv", "--memory-limit", "128MiB")
+    importer = start("import", remote, "t", tmp_path / "rows.csv", "--memory-limit", "128MiB", "--no-atomic")
     with start("sql", remote, "--format", "csv", stdin=subprocess.PIPE) as watcher:
         written = 0
         while written == 0:

@@ -120,8 +120,8 @@ static void bad_requests_fail_whole(void **state) {
     attempt->schema->columns[2] = attempt->schema->columns[1];
     expect_refusal(attempt, ERROR(INVALID_SCHEMA), NY_INVALID_ARGUMENT);
     attempt = notes(state, SOUND_ROW);
-    NY_SET_FIELD(&attempt->request, txn_id, 1);
-    expect_refusal(attempt, ERROR(UNKNOWN_ERROR), NY_NOT_SUPPORTED);
+    NY_SET_FIELD(&attempt->request, txn_id, -1);
+    expect_refusal(attempt, ERROR(UNKNOWN_ERROR), NY_INVALID_ARGUMENT);
     attempt = write_attempt_run(write_attempt_identify(notes(state, SOUND_ROW), "c", -1, -1));
     assert_int_equal(attempt->error, NY_RPC_INVALID_REQUEST);
     write_attempt_free(attempt);

@@ -58,6 +58,7 @@ static ny_remote *create(const ny_client_options *options) {
     remote->clock_loop = ny_queue_create_loop(remote->os, "client-clock");
     remote->tick = ny_timer_create(remote->clock_loop, ny_remote_on_tick, remote);
     remote->renewal = ny_timer_create(remote->clock_loop, ny_leases_renew, remote);
+    remote->beat = ny_timer_create(remote->clock_loop, ny_remote_send_keep_alives, remote);
     ny_mutex_init(&remote->mutex);
     ny_condition_init(&remote->changed, remote->os);
     uint8_t random[NY_ID_CHARS / 2];

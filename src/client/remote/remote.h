@@ -2,6 +2,8 @@
 #pragma once
 
 #include "client/hosted.h"
+#include "client/staged.h"
+#include "node/coordinator.h"
 
 typedef struct ny_remote ny_remote;
 
@@ -51,11 +53,18 @@ NY_MUST_USE ny_code ny_remote_column_stats(ny_remote *remote, const ny_table *ta
                                            ny_column_stats *out, ny_status *status);
 NY_MUST_USE ny_code ny_remote_maintain(ny_remote *remote, const ny_table *table, bool compact, ny_status *status);
 
+/* As ny_txn_run, but a call that the state forbids succeeds. */
+NY_MUST_USE ny_code ny_remote_transact(ny_remote *remote, ny_txn_call *call);
+typedef struct ny_kept_transaction ny_kept_transaction;
+ny_kept_transaction *ny_remote_keep_alive(ny_remote *remote, int64_t id, uint32_t keepalive_ms);
+void ny_remote_let_lapse(ny_remote *remote, ny_kept_transaction *kept);
+
 /* Carries a writer's rows to their tablets. What comes of them goes to `results`, inside these calls. */
 typedef struct ny_sender ny_sender;
 typedef struct {
     ny_row_error_handler *handler;
     void *context;
+    ny_staged *staged; /* NULL outside a transaction. */
     ny_write_summary summary;
     ny_status failure; /* The first. Nothing new is sent after it. */
 } ny_write_results;
@@ -73,9 +82,10 @@ typedef struct ny_remote_scan ny_remote_scan;
 typedef struct ny_remote_reader ny_remote_reader;
 /* False if the spec tests a key column that is masked for this user, since tablets go by the stored values. */
 bool ny_remote_can_prune(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec);
-/* The spec's columns exist. `may_match` is by tablet. */
+/* The spec's columns exist. `may_match` is by tablet. `staged` is NULL, or the rows to lay over the snapshot. */
 NY_MUST_USE ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec,
-                                        const bool *may_match, ny_remote_scan **out, ny_status *status);
+                                        const bool *may_match, const ny_staged *staged, ny_remote_scan **out,
+                                        ny_status *status);
 uint64_t ny_remote_scan_row_bound(const ny_remote_scan *scan);
 ny_scan_counts ny_remote_scan_get_counts(const ny_remote_scan *scan);
 ny_scan_account ny_remote_scan_account(const ny_remote_scan *scan);

@@ -106,14 +106,14 @@ static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_
 }
 
 ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec, const bool *may_match,
-                            ny_remote_scan **out, ny_status *status) {
+                            const ny_staged *staged, ny_remote_scan **out, ny_status *status) {
     *out = NULL;
     ny_remote_scan *scan = NY_NEW(ny_remote_scan);
     scan->table = ny_table_retain(table);
     scan->view = ny_authz_view(remote, table, &scan->arena);
     ny_code code = build_request(scan, spec, status);
     scan->row_bound = NY_ROW_BOUND_UNKNOWN;
-    if (code == NY_OK && !spec->ordered)
+    if (code == NY_OK && !spec->ordered && !ny_staged_touches(staged, table))
         code = ny_remote_row_bound(remote, table, spec->snapshot, &scan->row_bound, status);
     if (code != NY_OK) {
         ny_remote_scan_close(scan);
@@ -121,7 +121,7 @@ ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_s
     }
     scan->request.propagated_timestamp = atomic_load(&remote->latest);
     scan->request.has_propagated_timestamp = scan->request.propagated_timestamp != 0;
-    scan->streams = ny_streams_open(remote, table, may_match, &scan->request);
+    scan->streams = ny_streams_open(remote, table, may_match, staged, &scan->request);
     *out = scan;
     return NY_OK;
 }
@@ -247,8 +247,8 @@ ny_code ny_remote_count_rows(ny_remote *remote, const ny_table *table, uint64_t 
     bool *all = NY_NEW_ARRAY(bool, table->partitioning.tablet_count);
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) all[i] = true;
     ny_remote_scan *scan = NULL;
-    ny_code code =
-        ny_remote_scan_open(remote, table, &(ny_scan_spec){.snapshot = ny_remote_snapshot(remote)}, all, &scan, status);
+    ny_code code = ny_remote_scan_open(remote, table, &(ny_scan_spec){.snapshot = ny_remote_snapshot(remote)}, all,
+                                       NULL, &scan, status);
     free(all);
     if (code != NY_OK) return code;
     ny_remote_reader *reader = ny_remote_reader_open(scan);

@@ -157,6 +157,10 @@ static void send_first_piece(ny_sender *sender, lane *queue) {
     message.authz_token = ny_authz_token(remote, &sender->table->id, &arena);
     message.propagated_timestamp = atomic_load(&remote->latest);
     message.has_propagated_timestamp = message.propagated_timestamp != 0;
+    if (sender->results->staged) {
+        NY_SET_FIELD(&message, txn_id, sender->results->staged->terms.id);
+        NY_SET_FIELD(&message, nyala_checked_from, sender->results->staged->terms.checked_from);
+    }
     Kudu__Rpc__RequestIdPB id = KUDU__RPC__REQUEST_ID_PB__INIT;
     id.client_id = ny_field_text(remote->client_id);
     id.seq_no = queue->number;
@@ -266,6 +270,8 @@ static void take_reply(ny_sender *sender, lane *queue, const ny_rpc_reply *reply
         try_again(sender, queue, &status);
     } else {
         ny_route_confirm(&queue->route);
+        if (sender->results->staged)
+            ny_staged_note(sender->results->staged, &sender->table->tablet_ids[queue->route.tablet], wire->timestamp);
         count_outcome(sender, STAILQ_FIRST(&queue->pieces), wire);
         drop_first_piece(sender, queue);
     }
@@ -350,7 +356,7 @@ void ny_sender_wait(ny_sender *sender) {
         ny_status_set(failure, failure->code, "%.700s (the first of %" PRIu64 " similar errors)", failure->message,
                       sender->similar_count);
     sender->similar_count = 0;
-    if (sender->doubtful_rows == 0) return;
+    if (sender->doubtful_rows == 0 || sender->results->staged) return;
     ny_status_set(failure, failure->code, "%.800s; %" PRIu64 " rows were sent that may or may not have been written",
                   failure->message, sender->doubtful_rows);
     sender->results->summary.doubtful_rows += sender->doubtful_rows;

@@ -59,7 +59,7 @@ struct ny_remote {
     const ny_identity *on_behalf_of; /* Only there. */
     ny_rpc_client *rpc;
     ny_queue *clock_loop;
-    ny_timer *tick, *renewal;
+    ny_timer *tick, *renewal, *beat;
     char client_id[NY_ID_CHARS + 1];
 
     ny_rpc_peer *_Atomic leader; /* NULL when it must be found again. */
@@ -81,6 +81,8 @@ struct ny_remote {
     ny_table_token tokens[NY_LOCATED_TABLES_MAX];
     unsigned token_count; /* Likewise. */
     LIST_HEAD(, ny_scanner_lease) leases;
+    LIST_HEAD(, ny_kept_transaction) kept;
+    uint64_t beat_ms; /* Between their keep-alives; 0 while `beat` stands still. */
 };
 
 /* Waits for a reply or a few milliseconds, unless one of them has come since the last wait with this `seen`. */
@@ -174,6 +176,7 @@ ny_tablet_verdict ny_tablet_judge(const ny_attempts *attempts, const ny_table *t
 void ny_lease_hold(ny_remote *remote, ny_scanner_lease *lease, ny_rpc_peer *peer, ny_slice id);
 void ny_lease_drop(ny_remote *remote, ny_scanner_lease *lease); /* Fine if it is not held. */
 void ny_leases_renew(void *remote);
+void ny_remote_send_keep_alives(void *remote);
 
 #define NY_ROW_BOUND_UNKNOWN ((uint64_t)1 << 48)
 /* Waits until the snapshot is safe and bounds the rows that it holds, if the server can. */

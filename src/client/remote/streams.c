@@ -31,12 +31,13 @@ struct ny_streams {
     atomic_bool lacks_blocks;
     atomic_bool is_driven; /* A thread is using the rest. */
     NY_ARRAY(uint32_t) tablets;
+    ny_timestamp *staged_at; /* By tablet, or NULL outside a transaction. */
     size_t opened_count, finished_count;
     TAILQ_HEAD(, stream) open;
     ny_status failure;
 };
 
-ny_streams *ny_streams_open(ny_remote *remote, const ny_table *table, const bool *may_match,
+ny_streams *ny_streams_open(ny_remote *remote, const ny_table *table, const bool *may_match, const ny_staged *staged,
                             Kudu__Tserver__NewScanRequestPB *request) {
     ny_streams *streams = NY_NEW(ny_streams);
     streams->remote = remote;
@@ -46,6 +47,11 @@ ny_streams *ny_streams_open(ny_remote *remote, const ny_table *table, const bool
     TAILQ_INIT(&streams->open);
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
         if (may_match[i]) NY_PUSH(streams->tablets, i);
+    if (!staged) return streams;
+    request->nyala_txn_id = staged->terms.id;
+    streams->staged_at = NY_NEW_ARRAY(ny_timestamp, table->partitioning.tablet_count);
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
+        streams->staged_at[i] = ny_staged_latest(staged, &table->tablet_ids[i]);
     return streams;
 }
 
@@ -100,6 +106,7 @@ void ny_streams_close(ny_streams *streams) {
         remove_stream(streams, one);
     }
     free(streams->tablets.items);
+    free(streams->staged_at);
     free(streams);
 }
 
@@ -118,6 +125,9 @@ static ny_code send_call(ny_streams *streams, stream *one, ny_status *status) {
         streams->request->has_last_primary_key = one->has_last_key;
         streams->request->last_primary_key = ny_field_bytes(ny_buffer_slice(&one->last_key));
         streams->request->authz_token = ny_authz_token(streams->remote, &streams->table->id, &arena);
+        streams->request->nyala_staged_at = streams->staged_at ? streams->staged_at[one->route.tablet] : 0;
+        streams->request->has_nyala_txn_id = streams->request->nyala_staged_at != 0;
+        streams->request->has_nyala_staged_at = streams->request->has_nyala_txn_id;
         message.new_scan_request = streams->request;
     }
     ny_attempts_send(&one->attempts, peer, scan_request(&message));

@@ -58,7 +58,7 @@ class Confinement {
 
     /* sandbox.cpp */
     void Configure(DBConfig &config);
-    void Seal(); /* Once DuckDB has started. */
+    void Seal();                                                              /* Once DuckDB has started. */
     Change Vet(const SQLStatement &statement, const ny_result &result) const; /* Throws unless it may run. */
     void Remember(const Change &change, const ny_result &result);             /* Once it has run. */
 

@@ -62,7 +62,7 @@ typedef enum {
     NY_FAULT_DIVISION,
     NY_FAULT_MEMORY,
 } ny_sql_fault;
-ny_sql_fault ny_engine_fault(const ny_engine *engine);           /* Of the last failure. */
+ny_sql_fault ny_engine_fault(const ny_engine *engine); /* Of the last failure. */
 uint64_t ny_engine_failure_count(const ny_engine *engine);
 void ny_engine_set_fault(ny_engine *engine, ny_sql_fault fault); /* For a failure that was the caller's. */
 

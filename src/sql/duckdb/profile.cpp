@@ -13,7 +13,8 @@ void ProfileScan(TableEntry &entry, const ny_table_scan &scan, OperatorMetrics &
     uint64_t rows = has_size ? entry.LiveRows().GetIndex() : 0;
     auto beyond = [](uint64_t all, uint64_t part) { return all - std::min(all, part); };
     InsertionOrderPreservingMap<string> lines = metrics.GetExtraInfo();
-    lines["Tablets read"] = StringUtil::Format("%d of %d", account.tablets_read, entry.table->partitioning.tablet_count);
+    lines["Tablets read"] =
+        StringUtil::Format("%d of %d", account.tablets_read, entry.table->partitioning.tablet_count);
     lines["Rows read"] = std::to_string(account.counts.rows_returned);
     if (has_size) lines["Rows skipped"] = std::to_string(beyond(rows, account.counts.rows_returned));
     if (account.has_blocks && !entry.table->is_changes) {

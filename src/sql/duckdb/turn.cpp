@@ -31,11 +31,13 @@ void Charge(idx_t size) {
                                    StringUtil::BytesToHumanReadableString(std::max<int64_t>(used - bytes, 0)),
                                    StringUtil::BytesToHumanReadableString(meter->limit_bytes));
     }
-    if (used > meter->peak_bytes.load(std::memory_order_relaxed)) meter->peak_bytes.store(used, std::memory_order_relaxed);
+    if (used > meter->peak_bytes.load(std::memory_order_relaxed))
+        meter->peak_bytes.store(used, std::memory_order_relaxed);
 }
 
 void Refund(idx_t size) {
-    if (current_meter && !(is_folding && size >= FOLDED_BYTES_MIN)) current_meter->used_bytes.fetch_sub(static_cast<int64_t>(size), std::memory_order_relaxed);
+    if (current_meter && !(is_folding && size >= FOLDED_BYTES_MIN))
+        current_meter->used_bytes.fetch_sub(static_cast<int64_t>(size), std::memory_order_relaxed);
 }
 
 data_ptr_t Allocate(PrivateAllocatorData *data, idx_t size) {

@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "column/key.h"
-#include "sql/duckdb/engine.h"
 #include "sql/export/output.h"
 #include "sql/export/records.h"
 #include "sql/export/sorter.h"
@@ -68,13 +67,30 @@ static void on_engine_progress(void *context, double fraction) {
     show_progress(job, "Sorting", fraction);
 }
 
-static void put_query(ny_buffer *sql, const export_job *job) {
-    for (uint32_t i = 0; i < job->table->schema->column_count; i++) { /* A star would hide an automatic id. */
+/* Columns go by position, since names may differ only in case. An automatic id has none, and a star would hide it. */
+void ny_export_put_select(ny_buffer *sql, const ny_table *table, ny_timestamp snapshot) {
+    for (uint32_t i = 0, position = 0; i < table->schema->column_count; i++) {
         ny_put_text(sql, i ? ", " : "SELECT ");
-        ny_sql_put_name(sql, job->table->schema->columns[i].name);
+        if (!table->schema->columns[i].auto_incrementing) ny_put_format(sql, "#%u AS ", ++position);
+        ny_sql_put_name(sql, table->schema->columns[i].name);
     }
     ny_put_text(sql, " FROM ");
-    ny_sql_put_table_at(sql, job->table->name, job->snapshot);
+    ny_sql_put_table_at(sql, table->name, snapshot);
+}
+
+ny_code ny_export_run_copy(ny_engine *engine, const char *sql, uint64_t *row_count, ny_status *status) {
+    ny_result *result = NULL;
+    ny_rows rows = {0};
+    ny_code code = ny_engine_query(engine, sql, 0, &result, status);
+    if (code == NY_OK) code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
+    *row_count = code == NY_OK && rows.count > 0 ? (uint64_t)ny_vector_get(&rows.columns[0], 0).integer : 0;
+    if (code == NY_OK && rows.count > 0) code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
+    ny_result_close(result);
+    return code;
+}
+
+static void put_query(ny_buffer *sql, const export_job *job) {
+    ny_export_put_select(sql, job->table, job->snapshot);
     for (uint32_t i = 0; !job->is_unsorted && i < job->table->schema->key_count; i++)
         ny_put_format(sql, "%s%u", i ? ", " : " ORDER BY ", i + 1);
 }
@@ -162,13 +178,7 @@ static ny_code write_parquet(export_job *job, const char *path, ny_status *statu
     ny_sql_put_string(&sql, ny_slice_of(path));
     ny_put_text(&sql, " (FORMAT parquet, COMPRESSION snappy, USE_TMP_FILE false, ");
     ny_put_text(&sql, job->is_unsorted ? "ROW_GROUP_SIZE 2048)" : "PRESERVE_ORDER true)");
-    ny_result *result = NULL;
-    ny_rows rows = {0};
-    ny_code code = ny_engine_query(job->engine, ny_buffer_text(&sql), 0, &result, status);
-    if (code == NY_OK) code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
-    if (code == NY_OK && rows.count > 0) job->row_count = (uint64_t)ny_vector_get(&rows.columns[0], 0).integer;
-    if (code == NY_OK && rows.count > 0) code = ny_result_next(result, NY_FETCH_VALUES, &rows, status);
-    ny_result_close(result);
+    ny_code code = ny_export_run_copy(job->engine, ny_buffer_text(&sql), &job->row_count, status);
     ny_buffer_free(&sql);
     return code;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "sql/duckdb/engine.h"
 
 typedef enum { NY_EXPORT_CSV, NY_EXPORT_TSV, NY_EXPORT_JSONL, NY_EXPORT_PARQUET } ny_export_format;
 
@@ -29,3 +30,8 @@ typedef struct {
 /* A regular file appears whole and durable or not at all; until then a file of that name stays as it is. */
 NY_MUST_USE ny_code ny_export_run(ny_client *client, const ny_export_options *options, ny_export_report *report,
                                   ny_status *status);
+
+/* Appends a query of all the table's columns, in their order. */
+void ny_export_put_select(ny_buffer *sql, const ny_table *table, ny_timestamp snapshot);
+/* Runs a COPY ... TO, and gives the count of its rows. */
+NY_MUST_USE ny_code ny_export_run_copy(ny_engine *engine, const char *sql, uint64_t *row_count, ny_status *status);

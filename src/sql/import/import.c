@@ -2,20 +2,17 @@
 #include <inttypes.h>
 
 #include "catalog/companion.h"
-#include "catalog/unfinished.h"
 #include "column/format.h"
 #include "column/retype.h"
 #include "runtime/log.h"
 #include "sql/import/changes.h"
+#include "sql/import/working_table.h"
 #include "sql/table_name.h"
-
-/* A new table is loaded under another name and renamed when it is complete, so even a crash leaves no part of it. */
-#define UNFINISHED_COMMENT "Left by an import that did not finish. It can be dropped."
 
 /* An input of more cells goes straight into an existing empty table. A smaller one is checked first, which costs little
  * and, if it is bad, leaves no trace in the table's history either. */
 enum { CHECKED_CELLS_MAX = 2000000 };
-enum { TAG_DIGITS = 8, STEM_BYTES_MAX = NY_NAME_BYTES_MAX - sizeof NY_UNFINISHED_SUFFIX - sizeof "-12345678" };
+enum { TAG_DIGITS = 8 };
 #define MEMORY_BYTES_MAX (1024 * NY_MIB)
 #define MEMORY_BYTES_WITHOUT_CLIENT (64 * NY_MIB)
 
@@ -96,15 +93,6 @@ static ny_code open_inputs(ny_import_job *job, ny_status *status) {
     return code;
 }
 
-static ny_code drop_unfinished_table(ny_client *client, const char *name, ny_status *status) {
-    const ny_table *table = NULL;
-    ny_code code = ny_client_open_table(client, name, &table, status);
-    if (code == NY_OK && strcmp(table->comment, UNFINISHED_COMMENT) == 0)
-        code = ny_client_drop_table(client, name, status);
-    ny_table_release(table);
-    return code == NY_NOT_FOUND ? NY_OK : code;
-}
-
 void ny_import_drop_leftovers(ny_client *client) {
     if (ny_client_is_shared(client)) return; /* Nothing tells them from the work of imports that are running. */
     ny_status status;
@@ -113,28 +101,18 @@ void ny_import_drop_leftovers(ny_client *client) {
     for (size_t i = 0; code == NY_OK && i < names.count; i++) {
         const char *suffix = strrchr(names.items[i], '$');
         if (suffix && strncmp(suffix, NY_UNFINISHED_SUFFIX, strlen(NY_UNFINISHED_SUFFIX)) == 0)
-            code = drop_unfinished_table(client, names.items[i], &status);
+            code = ny_working_table_drop(client, names.items[i], &status);
     }
     if (code != NY_OK)
         ny_log(NY_LOG_WARNING, "an unfinished import's table is left for the next start: %s", status.message);
     ny_names_free(&names);
 }
 
-/* Where there are other clients, each import takes a name of its own. */
-static char *choose_working_name(const ny_client *client, const char *stored_name) {
-    size_t size = NY_MIN(strlen(stored_name), (size_t)STEM_BYTES_MAX);
-    while (size > 0 && ((uint8_t)stored_name[size] & 0xc0) == 0x80) size--;
-    if (!ny_client_is_shared(client)) return ny_format("%.*s" NY_UNFINISHED_SUFFIX, (int)size, stored_name);
-    uint32_t tag;
-    ny_os_random_bytes(ny_os_real(), &tag, sizeof tag);
-    return ny_format("%.*s" NY_UNFINISHED_SUFFIX "-%08" PRIx32, (int)size, stored_name, tag);
-}
-
 /* Once a table exists, no other import can give its work that name, so that work is of no use, whether the import has
  * died or still runs. A very long name is cut short in working names, which may then be another table's. */
 static void drop_superseded_tables(ny_import_job *job, const char *stored_name) {
     enum { CHAR_BYTES_MAX = 4 };
-    if (!ny_client_is_shared(job->client) || strlen(stored_name) + CHAR_BYTES_MAX > STEM_BYTES_MAX) return;
+    if (!ny_client_is_shared(job->client) || strlen(stored_name) + CHAR_BYTES_MAX > NY_WORKING_STEM_BYTES_MAX) return;
     char *prefix = ny_format("%s" NY_UNFINISHED_SUFFIX "-", stored_name);
     size_t size = strlen(prefix);
     ny_status status;
@@ -145,7 +123,7 @@ static void drop_superseded_tables(ny_import_job *job, const char *stored_name) 
         const char *name = names.items[i];
         exists |= strcmp(name, stored_name) == 0;
         if (exists && strncmp(name, prefix, size) == 0 && strlen(name) == size + TAG_DIGITS)
-            code = drop_unfinished_table(job->client, name, &status);
+            code = ny_working_table_drop(job->client, name, &status);
     }
     if (code != NY_OK)
         ny_job_note(job, "what earlier imports left as %s* could not be dropped: %s", prefix, status.message);
@@ -198,6 +176,11 @@ static ny_code alter_columns(ny_import_job *job, ny_status *status) {
     return code == NY_OK ? reopen_table(job, job->table->name, status) : code;
 }
 
+static ny_code write_changes(ny_import_job *job, ny_changes *changes, ny_status *status) {
+    ny_code code = ny_job_begin_writes(job, status);
+    return code == NY_OK ? ny_job_end_writes(job, ny_changes_write(changes, status), status) : code;
+}
+
 static ny_code check_then_write(ny_import_job *job, ny_status *status) {
     const ny_import_options *options = job->options;
     const ny_import_report *report = job->report;
@@ -211,7 +194,7 @@ static ny_code check_then_write(ny_import_job *job, ny_status *status) {
                        "--allow-empty if that is meant",
                        report->deleted);
     if (code == NY_OK && job->table) code = alter_columns(job, status);
-    if (code == NY_OK && !options->dry_run) code = ny_changes_write(changes, status);
+    if (code == NY_OK && !options->dry_run) code = write_changes(job, changes, status);
     if (code == NY_OK) ny_changes_note_kept_rows(changes);
     ny_changes_free(changes);
     return code;
@@ -260,23 +243,23 @@ static ny_code fill_new_table(ny_import_job *job, ny_table_name name, ny_status 
     if (job->options->dry_run) return check_then_write(job, status);
 
     NY_ASSERT(stored_name); /* Only a dry run has no client. */
-    char *working_name = choose_working_name(job->client, stored_name);
+    char *working_name = ny_working_table_name(job->client, stored_name);
     ny_table_spec spec = {.name = working_name,
-                          .comment = UNFINISHED_COMMENT,
+                          .comment = NY_WORKING_TABLE_COMMENT,
                           .columns = job->schema->columns,
                           .column_count = job->schema->column_count,
                           .key_count = job->schema->key_count};
     const ny_alter_step reveal[] = {{.kind = NY_RENAME_TABLE, .text = stored_name},
                                     {.kind = NY_SET_COMMENT, .text = ""}};
     job->stored_count = (uint32_t)job->cells.count;
-    if (!ny_client_is_shared(job->client)) code = drop_unfinished_table(job->client, working_name, status);
+    if (!ny_client_is_shared(job->client)) code = ny_working_table_drop(job->client, working_name, status);
     if (code == NY_OK) code = ny_client_create_table(job->client, &spec, status);
     if (code == NY_OK) code = reopen_table(job, working_name, status);
     if (code == NY_OK) code = can_load_directly(job) ? ny_job_load(job, false, status) : check_then_write(job, status);
     if (code == NY_OK) code = ny_client_alter_table(job->client, working_name, reveal, NY_COUNT(reveal), status);
     ny_status problem;
     if (code == NY_OK) drop_superseded_tables(job, stored_name);
-    else if (drop_unfinished_table(job->client, working_name, &problem) != NY_OK)
+    else if (ny_working_table_drop(job->client, working_name, &problem) != NY_OK)
         ny_job_note(job, "the unfinished table %s could not be dropped: %s", working_name, problem.message);
     else if (code != NY_INVALID_ARGUMENT && ny_client_is_shared(job->client))
         code = blame_rival(job, stored_name, status);
@@ -316,6 +299,8 @@ static void say_what_was_written(const ny_import_job *job, ny_status *status) {
     ny_buffer outcome = {0};
     if (job->report->created) {
         ny_put_text(&outcome, "Nothing was changed: the table was not created.");
+    } else if (job->is_in_doubt) {
+        ny_put_text(&outcome, "Either all of the import was written or none of it; --dry-run tells which.");
     } else if (counts->inserted + counts->updated + counts->deleted + job->written.doubtful_rows > 0) {
         ny_put_format(&outcome,
                       "Part of the import was written and stays: %" PRIu64 " rows inserted, %" PRIu64

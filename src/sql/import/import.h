@@ -58,6 +58,7 @@ typedef struct {
     bool alter_columns;           /* --alter-columns: stored columns take the types that the input needs. */
     bool allow_empty;             /* --allow-empty: sync may delete every row. */
     const char *delete_sequence;  /* --delete-sequence: what sync's deletes carry, in place of the stored rows'. */
+    bool no_atomic;               /* --no-atomic */
     bool dry_run;
     uint64_t max_rejects; /* --max-rejects */
     ny_text_options text; /* The import fills in known names, temporary directory and progress. */
@@ -66,6 +67,7 @@ typedef struct {
     const atomic_bool *interrupted;
     void *context;
     void (*progress)(void *context, const char *activity, double fraction); /* Called often. */
+    void (*warn)(void *context, const char *message);
     ny_code (*reject)(void *context, const ny_import_reject *reject, ny_status *status);
     /* Asked when a new table has no key. Sets *choice to a candidate's index, or to offer->count for an automatic id.
      */

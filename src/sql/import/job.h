@@ -44,6 +44,7 @@ typedef struct {
     bool added_columns;           /* Or changed some. */
     bool has_read_stored_columns; /* It has begun to read the input in the types of an existing table. */
     uint64_t last_bad_line;
+    bool is_in_doubt; /* Its commit was not answered. */
     ny_write_summary written;
 } ny_import_job;
 
@@ -61,6 +62,10 @@ NY_MUST_USE ny_code ny_job_count_repeat(ny_import_job *job, const ny_import_rows
 const ny_batch *ny_job_batch(const ny_import_job *job, const ny_import_rows *rows, ny_op op, ny_rows_batch *view);
 /* Waits for the writer, adds what it did to job->written, and closes it. Returns `code` unless that is NY_OK. */
 NY_MUST_USE ny_code ny_job_finish_writer(ny_import_job *job, ny_writer *writer, ny_code code, ny_status *status);
+
+/* atomic.c: these enclose all that the import writes. The second commits if `code` is NY_OK, and else returns it. */
+NY_MUST_USE ny_code ny_job_begin_writes(ny_import_job *job, ny_status *status);
+NY_MUST_USE ny_code ny_job_end_writes(ny_import_job *job, ny_code code, ny_status *status);
 
 /* columns.c: settles the schema and the cells, and maps the inputs' columns to them. */
 NY_MUST_USE ny_code ny_job_plan_columns(ny_import_job *job, ny_status *status);
@@ -102,7 +107,8 @@ NY_MUST_USE ny_code ny_job_feed(ny_import_job *job, ny_feed_pass pass, bool as_i
 NY_MUST_USE ny_code ny_job_drop_bad_rows(ny_import_job *job, ny_import_rows *rows, ny_op op, bool silent,
                                          ny_status *status);
 
-/* load.c: writes the input to an empty table while reading it. With `undo`, bad input takes its rows out again. */
+/* load.c: writes the input to an empty table while reading it. With `undo`, bad input takes its rows out again,
+ * should the import not be atomic. */
 NY_MUST_USE ny_code ny_job_load(ny_import_job *job, bool undo, ny_status *status);
 
 /* diff.c: compares the input with the table, and collects what has to be written. */

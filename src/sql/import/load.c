@@ -1,5 +1,6 @@
 /* The direct path into an empty table: rows are inserted as they are read, and the table itself finds repeated keys.
  * Only if there are any is the input read again, to apply those rows in order. */
+#include "client/transaction.h"
 #include "sql/import/job.h"
 #include "sql/spool.h"
 
@@ -94,10 +95,13 @@ static void take_rows_out(loader *self) {
 }
 
 ny_code ny_job_load(ny_import_job *job, bool undo, ny_status *status) {
+    ny_code code = ny_job_begin_writes(job, status);
+    if (code != NY_OK) return code;
     loader self = {.job = job};
+    undo = undo && !ny_client_in_transaction(job->client);
     if (undo) self.undo = ny_spool_open(NULL, job->temp_directory, 0);
     job->activity = "Loading";
-    ny_code code = run_pass(&self, NY_FEED_FIRST, insert_rows, status);
+    code = run_pass(&self, NY_FEED_FIRST, insert_rows, status);
     job->report->inserted = self.sent_rows - self.repeat_count;
     if (code == NY_OK && self.repeat_count > 0) {
         job->activity = "Applying repeated keys";
@@ -108,5 +112,5 @@ ny_code ny_job_load(ny_import_job *job, bool undo, ny_status *status) {
     ny_spool_close(self.undo);
     ny_rows_batch_free(&self.view);
     free(self.repeats.items);
-    return code;
+    return ny_job_end_writes(job, code, status);
 }

@@ -49,13 +49,18 @@ struct ny_parquet {
 };
 
 /* The engine takes a path for a pattern, a URL or a home directory if it can. */
-static const char *make_path_literal(const char *path, ny_arena *arena) {
-    ny_buffer pattern = {0}, literal = {0};
+void ny_parquet_put_path(ny_buffer *sql, const char *path) {
+    ny_buffer pattern = {0};
     if (path[0] != '/') ny_put_text(&pattern, "./");
     for (const char *at = path; *at; at++) ny_put_format(&pattern, strchr("*?[", *at) ? "[%c]" : "%c", *at);
-    ny_sql_put_string(&literal, ny_buffer_slice(&pattern));
-    const char *text = ny_arena_text(arena, literal.data, literal.size);
+    ny_sql_put_string(sql, ny_buffer_slice(&pattern));
     ny_buffer_free(&pattern);
+}
+
+static const char *make_path_literal(const char *path, ny_arena *arena) {
+    ny_buffer literal = {0};
+    ny_parquet_put_path(&literal, path);
+    const char *text = ny_arena_text(arena, literal.data, literal.size);
     ny_buffer_free(&literal);
     return text;
 }

@@ -6,6 +6,8 @@
 
 typedef struct ny_parquet ny_parquet;
 
+void ny_parquet_put_path(ny_buffer *sql, const char *path); /* As the literal that names just that file. */
+
 /* With `round`, numbers and times are rounded to the types that they are bound to. */
 NY_MUST_USE ny_code ny_parquet_open(ny_engine *engine, const char *path, bool round, ny_parquet **out,
                                     ny_status *status);

@@ -1,4 +1,4 @@
-/* BEGIN, COMMIT, ROLLBACK and savepoints, as PostgreSQL spells them. */
+/* BEGIN, COMMIT, ROLLBACK and savepoints, as PostgreSQL spells them; and the setting `atomic`. */
 #include "sql/statement/grammar.h"
 
 /* Every weaker level gets snapshot isolation, as the standard allows. */
@@ -36,6 +36,11 @@ bool ny_accept_transaction(ny_cursor *cursor, ny_statement *statement) {
     } else if (ny_accept(cursor, "SET TRANSACTION")) {
         clause->verb = NY_VERB_SET_MODES;
         take_modes(cursor, clause);
+    } else if (ny_accept(cursor, "SET ATOMIC")) {
+        clause->verb = NY_VERB_SET_ATOMIC;
+        ny_accept_any(cursor, "= TO");
+        clause->is_atomic = ny_accept_any(cursor, "TRUE ON");
+        if (!clause->is_atomic && !ny_accept_any(cursor, "FALSE OFF")) ny_expected(cursor, "true or false");
     } else if (ny_accept_any(cursor, "COMMIT END")) {
         clause->verb = NY_VERB_COMMIT;
         ny_accept_any(cursor, "TRANSACTION WORK");

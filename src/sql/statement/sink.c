@@ -46,6 +46,7 @@ ny_sink *ny_sink_open(ny_run *run, const ny_schema *schema, ny_op op, const ny_s
         sink->batch.columns[i] = (ny_batch_column){.id = column->id, .values.physical = physical};
         if (columns[i].is_constant) sink->constant_row_bytes += value_bytes(physical, columns[i].constant);
     }
+    ny_client_watch(run->client, run->table, run->snapshot);
     sink->spool = ny_spool_open(NULL, ny_client_temp_directory(run->client), ny_run_spool_bytes(run->client));
     return sink;
 }
@@ -219,21 +220,46 @@ static const char *summarize(ny_sink *sink, const ny_write_summary *done) {
     return ny_run_keep(sink->run, &text);
 }
 
-ny_code ny_sink_write(ny_sink *sink, const ny_table *table) {
+/* Rows that were computed from the table, and keys that are said to be new, must still be so at the commit. */
+static ny_code begin_writes(ny_sink *sink, const ny_table *table) {
     ny_run *run = sink->run;
+    bool has_read = ny_client_has_scanned_watched(run->client),
+         is_one = ny_spool_is_one_write(sink->spool, run->client, table);
+    bool claims_keys = sink->op == NY_OP_INSERT && run->statement->kind != NY_SQL_CREATE_TABLE;
+    ny_transaction_options alone = {.is_blind = !has_read && !claims_keys, .is_brief = true, .snapshot = run->snapshot};
+    ny_code code = ny_sql_transaction_begin_writes(run->transaction, run->client, is_one && !has_read ? NULL : &alone,
+                                                   run->status);
+    if (code == NY_OK && run->status->code == NY_NOT_SUPPORTED && !is_one)
+        ny_run_warn(run, ny_run_format(run, "this statement was not atomic: %s", run->status->message));
+    return code;
+}
+
+static ny_code write_rows(ny_sink *sink, const ny_table *table, ny_write_summary *done) {
+    ny_run *run = sink->run;
+    ny_code code = begin_writes(sink, table);
+    if (code != NY_OK) return code;
+    bool is_atomic = ny_client_in_transaction(run->client);
     ny_writer *writer = ny_writer_open(run->client, table, count_skipped, sink);
-    ny_code code = ny_spool_send(sink->spool, writer, run->interrupted, run->status);
-    ny_write_summary done;
+    code = ny_spool_send(sink->spool, writer, run->interrupted, run->status);
     ny_status later;
-    ny_code waited = ny_writer_wait(writer, &done, code == NY_OK ? run->status : &later);
+    ny_code waited = ny_writer_wait(writer, done, code == NY_OK ? run->status : &later);
     ny_writer_close(writer);
     if (code == NY_OK) code = waited;
-    if (code != NY_OK) {
+    if (code == NY_OK && is_atomic && atomic_load(run->interrupted))
+        code = ny_fail(run->status, NY_ABORTED, "interrupted");
+    if (code != NY_OK && is_atomic) ny_status_prefix(run->status, "stopped with nothing written");
+    else if (code != NY_OK)
         ny_status_prefix(run->status, "stopped with %" PRIu64 " of %s written",
-                         done.counts.inserted + done.counts.updated + done.counts.deleted,
+                         done->counts.inserted + done->counts.updated + done->counts.deleted,
                          rows_text(run, ny_spool_row_count(sink->spool)));
-        return code;
-    }
+    return ny_sql_transaction_end_writes(run->transaction, run->client, code, run->status);
+}
+
+ny_code ny_sink_write(ny_sink *sink, const ny_table *table) {
+    ny_run *run = sink->run;
+    ny_write_summary done = {0};
+    ny_code code = ny_spool_row_count(sink->spool) ? write_rows(sink, table, &done) : NY_OK;
+    if (code != NY_OK) return code;
     run->outcome.summary = summarize(sink, &done);
     run->outcome.counts_rows = true;
     run->outcome.changed_rows = done.counts.inserted + done.counts.updated + done.counts.deleted;

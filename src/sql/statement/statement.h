@@ -81,6 +81,12 @@ typedef struct {
     bool target_in_from; /* Then it is among the statement's uses. */
 } ny_write_clause;
 
+/* Where `$1` or `?` stands. */
+typedef struct {
+    ny_span span;
+    uint32_t number; /* From 1. */
+} ny_parameter_place;
+
 typedef struct {
     const char *name;
     NY_LIST(ny_table_name) tables; /* None means all. */
@@ -93,11 +99,6 @@ typedef struct {
     const char *id;         /* Or NULL. */
     ny_table_name new_name; /* `table` is NULL without AS. */
 } ny_dropped_clause;
-/* Where `$1` or `?` stands. */
-typedef struct {
-    ny_span span;
-    uint32_t number; /* From 1. */
-} ny_parameter_place;
 
 typedef enum {
     NY_SQL_NOTHING, /* Empty, or accepted only so that Impala's scripts run. */
