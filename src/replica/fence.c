@@ -51,7 +51,7 @@ ny_code ny_replica_pass_fence_locked(const ny_replica *replica, ny_proposal *pro
 ny_fence_effect ny_replica_fence_effect_locked(const ny_replica *replica, ny_replica_waiter *waiter) {
     ny_timestamp raised_at = replica->fence.raised_at;
     if (!waiter->met_fence) waiter->met_fence = raised_at;
-    bool wants_latest = (waiter->bound == 0 || waiter->reads_latest) && !NY_PLANTED("latest_passes_the_fence");
+    bool wants_latest = waiter->reads_latest && !NY_PLANTED("latest_passes_the_fence");
     bool is_above = waiter->bound > raised_at + 1 && !NY_PLANTED("snapshots_pass_the_fence");
     if (raised_at == 0 || !(is_above || (wants_latest && waiter->met_fence == raised_at))) return NY_FENCE_PASSES;
     return obstacle_locked(replica) ? NY_FENCE_REFUSES : NY_FENCE_HOLDS;

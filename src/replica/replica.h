@@ -184,7 +184,7 @@ typedef struct ny_replica_waiter {
     uint64_t give_up_micros; /* Monotonic: when to be woken even so, as there may be no leader. 0 for never. */
     bool has_promise;        /* The node has made it for this snapshot. */
     bool reads_staged;       /* It needs all that earlier leaders have acknowledged, whatever its snapshot. */
-    bool reads_latest;       /* Though it names a snapshot, which the latest must cover. */
+    bool reads_latest;       /* It will read what is applied, so it waits for a fence whatever its snapshot. */
     ny_timestamp bound;      /* The rest are the replica's own, and start as zeros. */
     ny_timestamp met_fence;
     bool is_refused;

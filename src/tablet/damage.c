@@ -85,6 +85,13 @@ static const ny_tablet_file *find_named_file(const ny_manifest *manifest, const 
     return found;
 }
 
+static bool is_staged(const ny_manifest *manifest, const ny_tablet_file *file) {
+    ny_file_list own = ny_manifest_own_files(manifest);
+    bool is_own = ny_file_list_find(&own, file->facts.number) < own.count;
+    free((void *)own.items);
+    return !is_own;
+}
+
 bool ny_view_explain_damage(const ny_view *view, ny_status *error) {
     const ny_tablet_file *file = ny_status_is_damage(error) ? find_named_file(view->manifest, error->message) : NULL;
     if (!file || strstr(error->message, EXPLANATION)) return file != NULL;
@@ -92,6 +99,8 @@ bool ny_view_explain_damage(const ny_view *view, ny_status *error) {
     ny_buffer text = {0};
     if (file->facts.kind == NY_FILE_MARKERS) {
         ny_put_text(&text, "remembered deletes");
+    } else if (is_staged(view->manifest, file)) {
+        ny_put_text(&text, "rows that an open transaction has written");
     } else {
         put_columns(&text, view->schema, file->facts.kind, loss);
         put_rows(&text, view, file, loss);

@@ -3,11 +3,12 @@
 #include "base/envelope.h"
 #include "os/simulated.h"
 #include "tablet/policy.h"
+#include "tablet/state.h"
 #include "tablet/transfer.h"
 
-/* Mutation alone rarely finds a schema and the sections' framing, so some inputs supply only files, and rowsets or
- * markers. */
-static void put_frame(ny_buffer *file, bool as_markers, ny_slice input) {
+/* Mutation alone rarely finds a schema and the sections' framing, so some inputs supply only files, and rowsets,
+ * markers or transactions. */
+static void put_frame(ny_buffer *file, uint32_t section, ny_slice input) {
     const ny_schema *schema;
     ny_status status;
     const ny_column columns[] = {{.id = 0, .name = "k", .type.kind = NY_INT32},
@@ -21,7 +22,7 @@ static void put_frame(ny_buffer *file, bool as_markers, ny_slice input) {
     size_t files_size = NY_MIN(input.size, 4 + (size_t)57 * (input.size ? input.data[0] : 0));
     ny_put_u32(file, 4);
     ny_put_sized(file, (ny_slice){input.data, files_size});
-    ny_put_u32(file, as_markers ? 6 : 5);
+    ny_put_u32(file, section);
     ny_put_sized(file, (ny_slice){input.data + files_size, input.size - files_size});
     ny_manifest_release(empty);
     ny_schema_release(schema);
@@ -48,24 +49,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     ny_buffer file = {0};
     if (data[0] % 4) {
-        put_frame(&file, data[0] % 4 == 3, (ny_slice){data + 1, size - 1});
+        put_frame(&file, 4U + data[0] % 4, (ny_slice){data + 1, size - 1});
     } else {
         ny_envelope_begin(&file, "NYTM", 1);
         ny_put_bytes(&file, data + 1, size - 1);
     }
     ny_envelope_end(&file);
-    ny_tablet_env env = {.os = ny_sim_create(1), .cache = ny_cache_create(NY_MIB)};
+    ny_tablet_env env = {.os = ny_sim_create(1), .cache = ny_cache_create(NY_MIB), .rowset_bytes = NY_MIB};
     ny_tablet_home *home = ny_home_create(&env, "/t");
     ny_manifest *manifest, *again;
     ny_status status;
     if (ny_manifest_decode(home, ny_buffer_slice(&file), &manifest, &status) == NY_OK) {
         NY_ASSERT(ny_policy_choose(manifest, 0, NY_MIB, true).count <= NY_MERGE_INPUTS_MAX);
+        ny_tablet_close(ny_tablet_start(home, manifest));
         receive(&env, ny_buffer_slice(&file));
         file.size = 0;
         ny_manifest_encode(manifest, &file);
         NY_ASSERT(ny_manifest_decode(home, ny_buffer_slice(&file), &again, &status) == NY_OK);
         NY_ASSERT(again->rowsets.count == manifest->rowsets.count);
         NY_ASSERT(again->marker_runs.count == manifest->marker_runs.count);
+        NY_ASSERT(again->staged.count == manifest->staged.count && again->ended.count == manifest->ended.count);
         ny_manifest_release(again);
         ny_manifest_release(manifest);
     }
