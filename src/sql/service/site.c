@@ -11,7 +11,6 @@ static void put_address(ny_buffer *list, ny_address address) {
     if (address.host[0]) ny_put_format(list, "%s%s", list->size ? "," : "", ny_address_format(&address).text);
 }
 
-
 static void put_masters(const ny_server *server, ny_buffer *list) {
     const ny_server_identity *own = &server->roles[NY_MASTER_ROLE];
     if (own->is_played) put_address(list, ny_startup_local_address(own));
