@@ -18,6 +18,7 @@ if(NYALA_TESTS)
     include(cmake/Testing.cmake)
 endif()
 
+add_subdirectory(python)
 add_subdirectory(tests/faults EXCLUDE_FROM_ALL)
 add_subdirectory(tests/ranger EXCLUDE_FROM_ALL)
 add_subdirectory(bench EXCLUDE_FROM_ALL)

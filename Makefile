@@ -1,6 +1,6 @@
 # Each target installs what it lacks. docs/development.md describes them.
 PREFIX ?= /usr/local
-TEST_STAGES := unit cli interop faults asan planted tsan format python javascript shell rust go layers tidy
+TEST_STAGES := unit cli module interop faults asan planted tsan format python javascript shell rust go layers tidy
 
 .PHONY: all demo flink test test-all soak lint format bench install package clean
 .NOTPARALLEL:
@@ -15,7 +15,7 @@ flink:
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) fuzz unit-long interop-long faults-long disks-long kudu-cluster monitoring browser keys cli-asan package ranger spark flink kudu-suite
+	@scripts/check $(TEST_STAGES) fuzz unit-long interop-long faults-long disks-long kudu-cluster monitoring browser keys cli-asan module-long package wheel ranger spark flink kudu-suite
 soak:
 	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-flink soak-fuzz
 lint:
@@ -30,4 +30,4 @@ install: all
 package: all
 	@scripts/package
 clean:
-	rm -rf build connectors/flink/target
+	rm -rf build build-wheel connectors/flink/target

@@ -39,7 +39,7 @@ folder_of() {
 }
 
 c_files() {
-    find include examples src tests bench -name '*.[ch]' -o -name '*.[ch]pp' | sort
+    find include examples python src tests bench -name '*.[ch]' -o -name '*.[ch]pp' | sort
 }
 
 # Reads paths and prints their targets: tests/wal/crash_test.c is wal_crash_test.

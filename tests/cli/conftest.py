@@ -105,3 +105,12 @@ def shared_data():
     if not path.is_dir():
         pytest.skip(f"real data files are missing: {path}")
     return path
+
+
+@pytest.fixture
+def connection(tmp_path):
+    """The Python module's, to a new directory."""
+    from nyala import connect
+
+    with connect(tmp_path / "db") as opened:
+        yield opened
