@@ -15,3 +15,6 @@ add_executable(bench_upserts upserts.c)
 target_link_libraries(bench_upserts PRIVATE bench_serve ny_client)
 
 add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_duckdb bench_nyala bench_upserts)
+if(TARGET nyala_python)
+    add_dependencies(bench_programs nyala_python)
+endif()

@@ -20,6 +20,7 @@ import clusters
 import disks
 import follow
 import metrics
+import module
 import overload
 import reads
 import server
@@ -51,6 +52,9 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "follow": follow.measure_follow,
     "metrics-cost": metrics.measure_cost,
     "metrics-scrape": metrics.measure_scrape,
+    "python-arrow": module.measure_arrow,
+    "python-upsert": module.measure_upsert,
+    "python-open": module.measure_opening,
 }
 SCALE_MIN = 0.01  # Below this, lineitem has too few rows for the batches of upserts.
 
