@@ -6,6 +6,7 @@
 
 #include "cli/interrupt.h"
 #include "cli/printable.h"
+#include "cli/reference.h"
 #include "encoding/simd.h"
 
 static const ny_command *const commands[] = {
@@ -13,6 +14,7 @@ static const ny_command *const commands[] = {
     &ny_cluster_command, &ny_credentials_command, &ny_doctor_command,        &ny_trace_command,   &ny_compact_command,
     &ny_check_command,   &ny_fs_command,          &ny_local_replica_command,
 };
+static const ny_commands all_commands = {commands, NY_COUNT(commands)};
 
 enum { HELP_COLUMNS = 100, OPTION_COLUMNS = 26 };
 
@@ -33,24 +35,18 @@ static void print_option(const ny_option *option, FILE *stream) {
     print_wrapped(option->help, column, stream);
 }
 
-static const char *action_word(const ny_command *action) {
-    return strrchr(action->name, ' ') + 1;
-}
-
 static void print_actions(const ny_command *command, FILE *stream) {
     (void)fputs("Actions, each with its own --help:\n", stream);
     for (size_t i = 0; i < command->action_count; i++)
-        print_wrapped(command->actions[i]->summary, fprintf(stream, "  %s", action_word(command->actions[i])), stream);
+        print_wrapped(command->actions[i]->summary, fprintf(stream, "  %s", ny_action_word(command->actions[i])),
+                      stream);
     (void)fputc('\n', stream);
 }
 
 void ny_command_print_help(const ny_command *command, FILE *stream) {
     (void)fprintf(stream, "Usage: nyala %s %s [OPTIONS]\n\n%s\n", command->name, command->operands,
                   command->description);
-    if (strstr(command->operands, "TARGET"))
-        (void)fputs("TARGET is a directory, or the masters of Nyala or Kudu: kudu://HOST[:PORT][,HOST[:PORT]...]. A\n"
-                    "directory that a server holds stands for that server.\n\n",
-                    stream);
+    if (strstr(command->operands, "TARGET")) (void)fputs(NY_TARGET_HELP "\n", stream);
     if (command->actions) print_actions(command, stream);
     (void)fputs("Options:\n", stream);
     for (size_t i = 0; ny_command_option(command, i); i++) print_option(ny_command_option(command, i), stream);
@@ -64,8 +60,8 @@ void ny_command_print_help(const ny_command *command, FILE *stream) {
 }
 
 static void print_overview(FILE *stream) {
-    (void)fputs("Nyala stores tables that keep changing, and answers analytic queries on them.\n\n"
-                "Usage: nyala COMMAND [ARGUMENTS]\n\nCommands:\n",
+    (void)fputs(NY_PROGRAM_SUMMARY "\n\n"
+                                   "Usage: nyala COMMAND [ARGUMENTS]\n\nCommands:\n",
                 stream);
     for (size_t i = 0; i < NY_COUNT(commands); i++)
         (void)fprintf(stream, "  %-15s%s\n", commands[i]->name, commands[i]->summary);
@@ -105,12 +101,6 @@ static bool asks_for_help(const char *word) {
     return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-static const ny_command *find_action(const ny_command *command, const char *word) {
-    for (size_t i = 0; i < command->action_count; i++)
-        if (strcmp(action_word(command->actions[i]), word) == 0) return command->actions[i];
-    return NULL;
-}
-
 static ny_exit explain_actions(const ny_command *command, const char *word) {
     ny_status status;
     if (word && !asks_for_help(word)) {
@@ -123,15 +113,14 @@ static ny_exit explain_actions(const ny_command *command, const char *word) {
 
 static ny_exit run_command(const char *name, int word_count, char *const *words) {
     ny_status status;
-    const ny_command *command = NULL;
-    for (size_t i = 0; i < NY_COUNT(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0) command = commands[i];
+    const ny_command *command = ny_commands_find(all_commands, name);
     if (!command) {
         ny_status_set(&status, NY_INVALID_ARGUMENT, "unknown command '%s'", name);
         return ny_cli_usage_failure(NULL, &status);
     }
     if (command->actions) {
-        const ny_command *action = word_count > 0 ? find_action(command, words[0]) : NULL;
+        ny_commands actions = {command->actions, command->action_count};
+        const ny_command *action = word_count > 0 ? ny_commands_find(actions, words[0]) : NULL;
         if (!action) return explain_actions(command, word_count > 0 ? words[0] : NULL);
         command = action;
         word_count--;
@@ -162,6 +151,9 @@ static ny_exit dispatch(const char *program_path, int word_count, char *const *w
     if (strcmp(words[0], "version") == 0 || strcmp(words[0], "--version") == 0) print_version();
     else if (!asks_for_help(words[0])) return run_command(words[0], word_count - 1, words + 1);
     else if (word_count == 1 || asks_for_help(words[1]) || strcmp(words[1], "version") == 0) print_overview(stdout);
+    else if (strcmp(words[1], "--man") == 0) ny_reference_print_man_page(all_commands);
+    else if (strcmp(words[1], "--complete") == 0)
+        ny_reference_print_completions(all_commands, word_count - 2, words + 2);
     else if (word_count > 2) return run_command(words[1], 2, (char *[]){words[2], "--help"});
     else return run_command(words[1], 1, (char *[]){"--help"});
     return NY_EXIT_OK;

@@ -1,6 +1,7 @@
 /* `nyala serve`, and the program under the names of Kudu's two servers. */
 #include "cli/interrupt.h"
 #include "cli/printable.h"
+#include "cli/readiness.h"
 #include "cli/target.h"
 #include "runtime/log.h"
 #include "service/startup.h"
@@ -39,6 +40,7 @@ static void stop(service running) {
 }
 
 static void serve_until_interrupted(service running) {
+    ny_readiness_announce();
     interrupt_wait wait;
     ny_mutex_init(&wait.mutex);
     ny_condition_init(&wait.condition, running.server->os);
