@@ -155,6 +155,15 @@ static void a_filter_is_one_condition(void **state) {
     assert_int_equal(count_of(&rows), 5);
 }
 
+static void rows_that_nobody_reads_are_not_waited_for(void **state) {
+    nyala_connection *db = ((fixture *)*state)->db;
+    struct ArrowArrayStream rows;
+    assert_works(nyala_sql(db, "SELECT " ENDLESS, NULL, 0, NULL, &rows, &failure));
+    (void)usleep(20000); /* Lets the engine's threads take up the work. */
+    rows.release(&rows);
+    assert_string_equal(query(db, "SELECT 1"), "1\n");
+}
+
 static nyala_connection *volatile running;
 
 static void on_alarm(int number) {
@@ -193,6 +202,7 @@ int main(void) {
         FIXTURE_TEST(a_later_statement_ends_the_rows_of_a_query_but_not_of_a_scan),
         FIXTURE_TEST(every_type_goes_through_a_query_a_write_and_both_scans),
         FIXTURE_TEST(a_filter_is_one_condition),
+        FIXTURE_TEST(rows_that_nobody_reads_are_not_waited_for),
         FIXTURE_TEST(a_signal_handler_can_interrupt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

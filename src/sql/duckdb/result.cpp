@@ -63,8 +63,13 @@ template <class WORK> ny_code Guarded(ny_result &result, ny_status *status, WORK
 
 /* A statement forgets interrupts that came before it started, so the engine's own flag is checked between steps. */
 void Attend(ny_engine &engine) {
-    if (engine.interrupted) throw InterruptException();
-    if (engine.confinement) engine.confinement->Attend();
+    try {
+        if (engine.interrupted) throw InterruptException();
+        if (engine.confinement) engine.confinement->Attend();
+    } catch (...) {
+        engine.context.load()->Interrupt(); /* Its other threads have to stop too, before it can be closed. */
+        throw;
+    }
     if (!engine.progress) return;
     auto now = std::chrono::steady_clock::now();
     if (now < engine.progress_due) return;

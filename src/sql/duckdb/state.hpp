@@ -48,6 +48,10 @@ struct ny_engine {
 struct ny_result {
     explicit ny_result(ny_engine &owner) : engine(owner) {
     }
+    /* Closing a stream waits for its running tasks, which may have no end of their own. */
+    ~ny_result() {
+        if (stream && stream->IsOpen()) engine.context.load()->Interrupt();
+    }
 
     ny_engine &engine;
     std::string sql;
