@@ -1,6 +1,6 @@
 # The folders of src/, lowest first. A folder includes only folders before it.
 set(NYALA_LAYERS base os runtime column encoding disk segment tablet wal peer raft replica catalog auth node cluster
-    rpc service client sql web library cli)
+    rpc service client sql pgwire web library cli)
 
 # nyala_layer(NAME [USES lower layers] [PACKAGES pkg-config names]): the library ny_NAME, of every C file in the folder.
 function(nyala_layer name)

@@ -61,6 +61,11 @@ NY_MUST_USE ny_code ny_gssapi_wrap(ny_gssapi *exchange, ny_slice plain, ny_buffe
 NY_MUST_USE ny_code ny_gssapi_check_wrapped(ny_gssapi *exchange, ny_slice wrapped, ny_slice expected,
                                             ny_status *status);
 
+/* Checks a bare GSSAPI token, as PostgreSQL's clients send it, in one round. The ticket is for the login's own service or
+ * for `other_service`, whose keys are in its keytab. Appends the answer, if any. Reads files. */
+NY_MUST_USE ny_code ny_kerberos_accept_ticket(ny_kerberos *kerberos, const char *other_service, ny_slice token,
+                                              ny_kerberos_name *client, ny_buffer *answer, ny_status *status);
+
 /* Checks the base64 that follows "Authorization: Negotiate " against the HTTP/ keys of a keytab. Appends to `answer`
  * the base64 for "WWW-Authenticate: Negotiate ", if any. Reads files, but never waits for the network. */
 NY_MUST_USE ny_code ny_spnego_accept(const char *keytab_file, bool uses_auth_to_local, const char *token,

@@ -77,6 +77,10 @@ void ny_tls_free(ny_tls *self) {
     free(self);
 }
 
+SSL *ny_tls_native(ny_tls *self) {
+    return self->ssl;
+}
+
 static bool verifies_peer(const ny_tls *self) {
     return SSL_get_verify_mode(self->ssl) != SSL_VERIFY_NONE;
 }

@@ -10,7 +10,8 @@ typedef struct ny_tls ny_tls;
 /* If it verifies, the peer must show a certificate that leads to a trusted authority. */
 NY_MUST_USE ny_code ny_tls_create(ny_tls_context *context, bool is_server, bool verifies, ny_tls **out,
                                   ny_status *status);
-void ny_tls_free(ny_tls *tls); /* Accepts NULL. */
+void ny_tls_free(ny_tls *tls);   /* Accepts NULL. */
+SSL *ny_tls_native(ny_tls *tls); /* To adjust before the handshake. */
 
 /* Takes the peer's flight, which is empty for a client's first, and appends its own, which may be empty for the last.
  * Fails with NY_NOT_AUTHORIZED. */

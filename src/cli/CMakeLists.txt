@@ -1,4 +1,4 @@
-nyala_layer(cli USES base os runtime column encoding disk node service client sql web PACKAGES libedit jansson)
+nyala_layer(cli USES base os runtime column encoding disk node service client sql pgwire web PACKAGES libedit jansson)
 target_compile_definitions(ny_cli PRIVATE NY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ny_cli PUBLIC Threads::Threads)
 

@@ -37,6 +37,7 @@ typedef struct {
     char program[PATH_MAX];
     size_t memory_bytes; /* For each. */
     unsigned count;
+    int64_t sql_port;    /* The first node's, if it is above 0. */
     local_node nodes[NODES_MAX];
     ny_buffer masters;
     ny_address dashboard; /* Its host is empty if there is none. */
@@ -53,7 +54,10 @@ static ny_code read_flags(local_cluster *self, ny_status *status) {
     ny_flags *flags = ny_flags_create();
     ny_code code = ny_flags_parse(flags, ny_os_real(), arguments->flags.count, arguments->flags.items, status);
     self->credentials = ny_strdup(credentials ? credentials : flags->credentials);
+    self->sql_port = flags->sql_port;
     ny_flags_free(flags);
+    if (code == NY_OK && self->sql_port + self->count - 1 > UINT16_MAX)
+        return ny_fail(status, NY_INVALID_ARGUMENT, "--sql_port must leave a port above it for each further node");
     return code;
 }
 
@@ -114,6 +118,7 @@ static void list_words(const local_cluster *self, const local_node *node, ny_nam
     if (node != self->nodes) NY_PUSH(*words, ny_format("--join=" NY_LOOPBACK ":%u", self->nodes[0].master_port));
     for (size_t i = 0; i < self->arguments->flags.count; i++)
         NY_PUSH(*words, ny_strdup(self->arguments->flags.items[i]));
+    if (self->sql_port > 0) NY_PUSH(*words, ny_format("--sql_port=%d", (int)(self->sql_port + (node - self->nodes))));
     NY_PUSH(*words, ny_strdup("--"));
     NY_PUSH(*words, ny_strdup(node->directory));
     NY_PUSH(*words, NULL);
@@ -234,6 +239,9 @@ static void print_welcome(const local_cluster *self, const char *target) {
     if (*self->dashboard.host)
         ny_put_format(&text, "The dashboard is at %s://%s\n", *self->credentials ? "https" : "http",
                       ny_address_format(&self->dashboard).text);
+    if (self->sql_port > 0) ny_put_text(&text, "Its SQL ports are at postgresql://");
+    for (unsigned i = 0; self->sql_port > 0 && i < self->count; i++)
+        ny_put_format(&text, NY_LOOPBACK ":%u%s", (unsigned)self->sql_port + i, i + 1 < self->count ? "," : "/nyala\n");
     ny_put_text(&text, "\n");
     for (const local_node *node = self->nodes; node < self->nodes + self->count; node++)
         ny_put_format(&text, "  " NY_LOOPBACK ":%u  process %d  log %s\n", node->master_port, (int)node->process,
@@ -342,7 +350,8 @@ const ny_command ny_cluster_up_command = {
     .summary = "Run three nodes on this machine, to try a cluster out",
     .description =
         "Runs 'nyala serve' on DIR/node1, DIR/node2 and so on, joined into a cluster, until Ctrl-C or SIGTERM.\n"
-        "The same command brings it back with its tables. Kudu's flags, as --name=value, go to every node.\n",
+        "The same command brings it back with its tables. Kudu's flags, as --name=value, go to every node;\n"
+        "with --sql_port, each node takes the port after the one before.\n",
     .examples = "nyala cluster up demo\n"
                 "nyala cluster up demo --nodes 5 --port 17051 --follower_unavailable_considered_failed_sec=5\n",
     .options = options,

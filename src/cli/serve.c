@@ -2,6 +2,7 @@
 #include "cli/interrupt.h"
 #include "cli/printable.h"
 #include "cli/target.h"
+#include "pgwire/pgwire.h"
 #include "runtime/log.h"
 #include "service/startup.h"
 #include "web/web.h"
@@ -21,21 +22,26 @@ static void wake(void *context) {
 typedef struct {
     ny_server *server;
     ny_web *web;
+    ny_pgwire *sql;
 } service;
 
-static ny_code start(ny_flags *flags, const ny_role_addresses *roles, const char *join, service *out,
-                     ny_status *status) {
-    ny_code code = ny_web_open(flags, roles, &out->web, status);
-    if (code != NY_OK) return code;
-    code = ny_server_start(flags, roles, join, out->web ? &out->web->addresses : NULL, &out->server, status);
-    if (code == NY_OK) ny_web_attach(out->web, out->server);
-    else ny_web_close(out->web);
-    return code;
+static void stop(service running) {
+    ny_pgwire_close(running.sql);
+    ny_web_close(running.web);
+    if (running.server) ny_server_stop(running.server);
 }
 
-static void stop(service running) {
-    ny_web_close(running.web);
-    ny_server_stop(running.server);
+/* *out is all zeros at first. */
+static ny_code start(ny_flags *flags, const ny_role_addresses *roles, const char *join, service *out,
+                     ny_status *status) {
+    ny_code code = ny_pgwire_open(flags, roles, &out->sql, status);
+    if (code == NY_OK) code = ny_web_open(flags, roles, &out->web, status);
+    if (code == NY_OK)
+        code = ny_server_start(flags, roles, join, out->web ? &out->web->addresses : NULL, &out->server, status);
+    if (code == NY_OK) code = ny_pgwire_attach(out->sql, out->server, status);
+    if (code == NY_OK) ny_web_attach(out->web, out->server);
+    else stop(*out);
+    return code;
 }
 
 static void serve_until_interrupted(service running) {
@@ -202,6 +208,10 @@ static ny_exit serve_both_roles(ny_flags *flags, const char *master, const char 
     if (running.web)
         printf("Its pages are at %s://%s\n", ny_web_scheme(&server->web),
                ny_address_format(&server->web.advertised).text);
+    if (running.sql) {
+        ny_address sql = ny_pgwire_address(running.sql);
+        printf("Its SQL port is at postgresql://%s/nyala\n", ny_address_format(&sql).text);
+    }
     (void)fflush(stdout);
     ny_buffer_free(&directory);
     serve_until_interrupted(running);
@@ -260,6 +270,7 @@ const ny_command ny_serve_command = {
                    "is missing. Kudu's flags are taken too, as --name=value; 'kudu-master --help' lists them.\n",
     .examples = "nyala serve db\n"
                 "nyala serve db --master-port 17051 --tserver-port 17050 --memory-limit 4GiB\n"
+                "nyala serve db --sql_port=5432\n"
                 "nyala serve db2 --master-port 7053 --tserver-port 7052 --join 127.0.0.1:7051\n"
                 "nyala serve db --flush_threshold_secs=10 --flagfile=server.flags\n"
                 "kudu table list 127.0.0.1:7051\n",

@@ -43,6 +43,14 @@
     SWITCH(metrics_enabled, true, LIVE,                                                                                \
            "Count rows, time calls and keep history; off only to measure what that costs")                             \
     NUMBER(metrics_history_step_sec, 5, 0, 3600, FIXED, "Between the points of the dashboard's charts; 0: none")       \
+    TEXT(sql_interface, "", "The host of --sql_port; by default that of the RPC port")                                 \
+    NUMBER(sql_max_connections, 100, 1, 10000, FIXED, "How many clients it serves at once")                            \
+    NUMBER(sql_login_timeout_sec, 10, 1, INT32_MAX, LIVE, "How long one may take to log in")                           \
+    NUMBER(sql_stall_timeout_sec, 600, 0, INT32_MAX, LIVE, "Or to take rows, or go on in a transaction; 0: any")       \
+    NUMBER(sql_idle_timeout_sec, 0, 0, INT32_MAX, LIVE, "Close its other connections when idle this long; 0: never")   \
+    TEXT(sql_certificate_file, "", "The certificate and chain that it shows, in PEM, instead of the server's own")     \
+    TEXT(sql_private_key_file, "", "Its key, in PEM")                                                                  \
+    TEXT(sql_private_key_password_cmd, "", "A command that prints the password of that key")                           \
     TEXT(master_addresses, "", "All masters of the cluster, in the same order on each")                                \
     TEXT(tserver_master_addrs, "127.0.0.1:7051", "The masters that a tablet server reports to")                        \
     SWITCH(master_auto_join_cluster, true, FIXED, "A new master asks to become one of the running masters")            \

@@ -255,6 +255,12 @@ ny_client *ny_session_client(const ny_session *session) {
     return session->options.client;
 }
 
+ny_code ny_session_ready_client(ny_session *session, ny_client **out, ny_status *status) {
+    ny_code code = session->options.host ? choose_client(session, &(ny_statement){.kind = NY_SQL_QUERY}, status) : NY_OK;
+    *out = session->options.client;
+    return code;
+}
+
 ny_sql_transaction *ny_session_transaction(ny_session *session) {
     return &session->transaction;
 }

@@ -147,7 +147,7 @@ ny_code ny_gssapi_accept(ny_kerberos *kerberos, ny_gssapi **out, ny_status *stat
     exchange->kerberos = kerberos;
     exchange->is_server = true;
     ny_code code =
-        ny_kerberos_acceptor(kerberos->keytab, kerberos->service, gss_mech_krb5, &exchange->credential, status);
+        ny_kerberos_acceptor(kerberos->keytab, kerberos->service, gss_mech_krb5, false, &exchange->credential, status);
     /* The credential decides which hosts' tickets are good. A name here only keeps Cyrus from looking one up. */
     if (code == NY_OK) code = open_connection(exchange, "localhost", status);
     return hand_over(exchange, code, out);

@@ -103,14 +103,14 @@ static bool serves(const char *keytab_name, const char *service) {
     return does;
 }
 
-ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism, gss_cred_id_t *out,
+ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism, bool refuses_replays, gss_cred_id_t *out,
                              ny_status *status) {
     *out = GSS_C_NO_CREDENTIAL;
     if (!serves(keytab, service))
         return ny_fail(status, NY_NOT_AUTHORIZED, "the server's keytab cannot be read, or has no key for %s/", service);
     gss_key_value_element_desc places[] = {{"keytab", keytab}, {"rcache", "none:"}};
-    /* SASL needs no replay cache: the steps after the ticket need the session key. SPNEGO has no such steps. */
-    gss_key_value_set_desc store = {mechanism == gss_mech_krb5 ? 2 : 1, places};
+    /* SASL needs no replay cache: the steps after the ticket need the session key. One round has no such steps. */
+    gss_key_value_set_desc store = {refuses_replays ? 1 : 2, places};
     OM_uint32 minor;
     gss_name_t name = GSS_C_NO_NAME;
     OM_uint32 major = import_service(&minor, service, &name);

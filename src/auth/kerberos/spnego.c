@@ -1,4 +1,4 @@
-/* Kerberos for HTTP (RFC 4559), in one round. */
+/* Kerberos in one round: for HTTP (RFC 4559), and for PostgreSQL's clients. */
 #include "auth/kerberos/internal.h"
 #include "base/base64.h"
 
@@ -30,7 +30,7 @@ static ny_code accept_token(gss_cred_id_t acceptor, ny_slice token, bool uses_au
     if (GSS_ERROR(major)) code = ny_gss_fail(major, minor, status);
     else if (major != GSS_S_COMPLETE) code = ny_fail(status, NY_NOT_AUTHORIZED, "the token holds no Kerberos ticket");
     else code = name_peer(peer, uses_auth_to_local, client, status);
-    if (code == NY_OK) ny_put_base64(answer, (ny_slice){out.value, out.length});
+    if (code == NY_OK) ny_put_bytes(answer, out.value, out.length);
     ny_gss_release_buffer(&out);
     ny_gss_release_name(&peer);
     ny_gss_release_context(&context);
@@ -41,18 +41,34 @@ ny_code ny_spnego_accept(const char *keytab_file, bool uses_auth_to_local, const
                          ny_buffer *answer, ny_status *status) {
     char *keytab = ny_format("FILE:%s", keytab_file);
     ny_slice text = ny_slice_of(token);
-    ny_buffer bytes = {0};
+    ny_buffer bytes = {0}, reply = {0};
     gss_cred_id_t acceptor = GSS_C_NO_CREDENTIAL;
     ny_code code = NY_OK;
     if (text.size == 0 || text.size > NY_KERBEROS_TOKEN_BYTES_MAX || !ny_read_base64(text, &bytes))
         code = ny_fail(status, NY_NOT_AUTHORIZED, "the token must be base 64, of at most 128 KiB");
-    if (code == NY_OK) code = ny_kerberos_acceptor(keytab, SERVICE, &spnego_mechanism, &acceptor, status);
+    if (code == NY_OK) code = ny_kerberos_acceptor(keytab, SERVICE, &spnego_mechanism, true, &acceptor, status);
     if (code == NY_OK)
-        code = accept_token(acceptor, ny_buffer_slice(&bytes), uses_auth_to_local, client, answer, status);
-    if (code != NY_OK) ny_status_prefix(status, "SPNEGO");
+        code = accept_token(acceptor, ny_buffer_slice(&bytes), uses_auth_to_local, client, &reply, status);
+    if (code == NY_OK) ny_put_base64(answer, ny_buffer_slice(&reply));
+    else ny_status_prefix(status, "SPNEGO");
+    ny_buffer_free(&reply);
     ny_gss_release_credential(&acceptor);
     ny_buffer_free(&bytes);
     free(keytab);
+    return code;
+}
+
+ny_code ny_kerberos_accept_ticket(ny_kerberos *kerberos, const char *other_service, ny_slice token,
+                                  ny_kerberos_name *client, ny_buffer *answer, ny_status *status) {
+    const char *services[] = {other_service, kerberos->service};
+    ny_code code = NY_NOT_AUTHORIZED;
+    for (size_t i = 0; i < NY_COUNT(services) && code != NY_OK; i++) {
+        gss_cred_id_t acceptor = GSS_C_NO_CREDENTIAL;
+        code = ny_kerberos_acceptor(kerberos->keytab, services[i], gss_mech_krb5, true, &acceptor, status);
+        if (code == NY_OK) code = accept_token(acceptor, token, kerberos->uses_auth_to_local, client, answer, status);
+        ny_gss_release_credential(&acceptor);
+    }
+    if (code != NY_OK) ny_status_prefix(status, "GSSAPI");
     return code;
 }
 

@@ -168,8 +168,9 @@ idx_t ResultCells::SizeBytes() const {
 }
 
 ny_vector ResultCells::Convert(ClientContext &context, const ny_result_column &column, ny_fetch_form form) {
-    if (ny_physical physical = ny_type_physical(column.type); form == NY_FETCH_VALUES && physical != NY_BYTES) {
-        RefuseAltered(column);
+    bool as_values = form == NY_FETCH_VALUES || form == NY_FETCH_ANY_VALUES;
+    if (ny_physical physical = ny_type_physical(column.type); as_values && physical != NY_BYTES) {
+        if (form == NY_FETCH_VALUES) RefuseAltered(column);
         auto plain = make_uniq<Vector>(WithoutZone(cells->GetType()), nullptr, 0);
         plain->Reinterpret(*cells);
         cells = std::move(plain);
@@ -178,7 +179,7 @@ ny_vector ResultCells::Convert(ClientContext &context, const ny_result_column &c
     }
     if (cells) {
         if (form == NY_FETCH_JSON && column.show == NY_SHOW_NESTED) CastTo(context, LogicalType::JSON());
-        else CastTo(context, form == NY_FETCH_VALUES ? ToDuckType(column.type) : LogicalType::VARCHAR);
+        else CastTo(context, as_values ? ToDuckType(column.type) : LogicalType::VARCHAR);
         PackStrings(*cells, cells->size());
         cells = nullptr;
     }

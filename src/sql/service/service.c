@@ -30,7 +30,7 @@ struct ny_session_host {
     ny_hosting hosting;
     ny_client *of_node, *of_cluster; /* Each is opened when first needed. */
     ny_turn_taker taker;
-    bool has_turn, has_low_priority;
+    bool has_turn;
 
     /* Of the statement that runs. */
     bool is_running, only_describes, has_spilled;
@@ -152,9 +152,10 @@ static ny_code connect_to_cluster(ny_session_host *host, ny_status *status) {
 
 /* Threads inherit this, so the query's helpers get it too, but so would any that the node started for a caller. Hence
  * it is only for a session that never calls the node again; and a node that is alone has no elections to lose. */
-static void lower_priority(ny_session_host *host) {
-    if (host->has_low_priority) return;
-    host->has_low_priority = true;
+static void lower_priority(void) {
+    static _Thread_local bool is_low; /* A session's statements may run on different threads. */
+    if (is_low) return;
+    is_low = true;
     int own = getpriority(PRIO_PROCESS, (id_t)getpid());
     if (setpriority(PRIO_PROCESS, (id_t)gettid(), own + QUERY_NICENESS) != 0)
         ny_log(NY_LOG_WARNING, "queries run at the server's own priority, which could not be lowered for them");
@@ -168,7 +169,7 @@ ny_code ny_host_client(ny_session_host *host, bool needs_master, ny_client **out
         *out = host->of_node;
         return NY_OK;
     }
-    if (!is_local) lower_priority(host);
+    if (!is_local) lower_priority();
     ny_code code = host->of_cluster ? NY_OK : connect_to_cluster(host, status);
     *out = host->of_cluster;
     return code;
