@@ -83,6 +83,14 @@ groups:
           summary: "{{ $labels.instance }} answers {{ $value | humanize }} calls a second as too busy"
           description: "Clients retry, but more arrives than it can store. Spread the load, or add memory, disks or servers."
 
+      - alert: NyalaQueriesNotAdmitted
+        expr: increase(nyala_sql_queries_rejected_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Queries on {{ $labels.instance }} fail after waiting for memory"
+          description: "Spread the clients over more servers, or raise --sql_memory_limit_bytes."
+
       - alert: NyalaMergeDebt
         expr: sum by (instance, table) (nyala_tablet_merge_debt_bytes) > 10 * 2^30
         for: 1h

@@ -81,6 +81,30 @@ const SECTIONS = {
         byServer("Host memory", "host_memory_used_bytes", { over: "host_memory_total_bytes" }),
         byServer("Host disk", "host_disk_used_bytes", { over: "host_disk_total_bytes" }),
     ],
+    SQL: [
+        {
+            title: "Engines up",
+            combine: "sum",
+            all_servers: true,
+            series: [
+                { name: "sql_ready", label: "serving SQL" },
+                { name: "live_tablet_servers", label: "tablet servers", combine: "max" },
+            ],
+        },
+        together("Queries", "sum", {
+            ended: "sql_queries",
+            failed: "sql_queries_failed",
+            spilled: "sql_queries_spilled",
+            "not admitted": "sql_queries_rejected",
+        }),
+        latency("Query time", "sql_query_duration"),
+        byServer("SQL connections", "sql_sessions_open"),
+        together("Queries in progress", "sum", { running: "sql_queries_running", waiting: "sql_queries_queued" }),
+        latency("Wait for query memory", "sql_queue_wait_time"),
+        together("Memory of queries", "sum", { used: "sql_memory_usage", limit: "sql_memory_limit" }),
+        byServer("Memory outside queries", "memory_outside_queries"),
+        together("Bytes read and spilled", "sum", { read: "sql_bytes_scanned", spilled: "sql_bytes_spilled" }),
+    ],
     Catalog: [
         ofLeader("Tables and databases", { tables: "num_tables", databases: "num_databases" }),
         ofLeader("Servers and the leading master", {

@@ -13,6 +13,7 @@ import pytest
 from browsing import ODD_NAME, create_odd_table, facts, site_of, web_port
 from clustering import serve_cluster
 from knox import run_knox
+from querying import psql
 
 playwright = pytest.importorskip("playwright.sync_api", reason="`scripts/check browser` installs it")
 expect = playwright.expect
@@ -23,7 +24,7 @@ PAGES = {
     *("/tablet-consensus-status", "/maintenance-manager", "/memz", "/mem-trackers", "/threadz", "/varz", "/logs"),
     "/tracing.html",
 }
-CHART_COUNT = 30
+CHART_COUNT = 39
 PIXELS_IN_COLOR = """canvas => {
     const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
     const isInColor = (red, at) => at % 4 === 0 && pixels[at + 3] > 100 && Math.abs(red - pixels[at + 2]) > 60;
@@ -33,7 +34,7 @@ PIXELS_IN_COLOR = """canvas => {
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    flags = ["--webserver_port=0", "--metrics_history_step_sec=1"]
+    flags = ["--webserver_port=0", "--metrics_history_step_sec=1", "--sql_port=0"]
     with serve_cluster(tmp_path_factory.mktemp("cluster"), 3, *flags) as running:
         create_odd_table(running.sql, 3)
         running.sql("create table orders (k int primary key, v int) partition by hash (k) partitions 120")
@@ -187,8 +188,10 @@ def test_charts_show_the_workload(visit, cluster):
     visit.click("1 min")
     cluster.sql("alter table orders set tblproperties ('seen' = 'yes')")
     cluster.sql("upsert into orders select range, 1 from range(5000); select sum(v) from orders")
-    expect(visit.chart("Servers up").locator("b")).to_have_text(["3", "3"])
-    busy = page.locator(".chart", has_not_text="Wait for admission")  # No write has had to.
+    psql(cluster.nodes[0].server, "select sum(v) from orders")
+    for title in "Servers up", "Engines up":
+        expect(visit.chart(title).locator("b")).to_have_text(["3", "3"])
+    busy = page.locator(".chart", has_not_text="Wait for")  # No write or query has had to.
     expect(busy.locator(".badge, .idle")).to_have_count(0)
     for chart in busy.all():
         assert chart.locator("canvas").evaluate(PIXELS_IN_COLOR) > 0, chart.text_content()

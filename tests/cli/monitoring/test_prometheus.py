@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from clustering import free_ports, serve_cluster
 from conftest import ROOT
+from querying import psql
 from scraping import AWKWARD_NAME, WORKLOAD_COUNTS, create, fetch, get, quoted, role_metrics, web_address, workload
 from securing import Credentials
 from serving import kudu, serve, wait_until
@@ -67,7 +68,7 @@ class Prometheus:
 @pytest.fixture(scope="module")
 def watched(programs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("prometheus")
-    with serve_cluster(folder) as cluster:
+    with serve_cluster(folder, 3, "--sql_port=0") as cluster:
         cluster.sql(create(AWKWARD_NAME, 3, 3) + workload(AWKWARD_NAME) + create("busy", 3, 3))
         now = role_metrics(cluster.nodes[0].server, "master")["wall_clock"] << 12
         kudu("table", "set_extra_config", cluster.masters, "busy$changes", "nyala.consumer.c", now)
@@ -153,6 +154,7 @@ def test_every_query_of_the_dashboard_returns_data(watched):
         cluster.sql(
             f"UPSERT INTO busy SELECT range, 1 FROM range(100); SELECT sum(v) FROM busy, {quoted(AWKWARD_NAME)} a(x, y)"
         )
+        psql(cluster.nodes[0].server, "SELECT sum(v) FROM busy", "ALTER TABLE busy SET TBLPROPERTIES ('seen' = 'yes')")
         waiting.difference_update([query for query in waiting if prometheus.numbers(query)])
         print(waiting)
         return not waiting
