@@ -94,6 +94,9 @@ void ny_pg_conversation_close(ny_pg_conversation *self) {
 }
 
 static void begin_work(ny_pg_conversation *self) {
+    const ny_sql_transaction *transaction = ny_session_transaction(self->session);
+    self->had_failed = transaction->state == NY_SQL_TRANSACTION_FAILED;
+    self->settings.is_read_only = transaction->is_read_only;
     ny_pg_link_begin_work(self->options.link, self->session, ny_pg_statement_timeout_ms(&self->settings));
 }
 
@@ -103,7 +106,7 @@ static bool end_work(ny_pg_conversation *self, bool has_succeeded, ny_pg_error *
     bool was_interrupted = ny_pg_link_end_work(self->options.link, &cause);
     if (has_succeeded) return true;
     if (was_interrupted && error->status.code == NY_ABORTED) {
-        error->state = cause.state;
+        if (!ny_commit_is_in_doubt(&error->status)) error->state = cause.state;
         if (strcmp(error->status.message, "interrupted") == 0) error->status = cause.status;
         else ny_status_prefix(&error->status, "%s", cause.status.message);
     }

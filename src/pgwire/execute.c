@@ -27,6 +27,9 @@ static const char *state_of_fault(ny_sql_fault fault) {
 
 bool ny_pg_session_failed(ny_pg_conversation *self, ny_pg_error *error) {
     ny_pg_classify(error, state_of_fault(ny_session_fault(self->session)));
+    if (error->status.code != NY_ILLEGAL_STATE) return false;
+    if (self->had_failed) error->state = NY_PG_FAILED_TRANSACTION;
+    else if (ny_session_transaction(self->session)->is_read_only) error->state = NY_PG_READ_ONLY;
     return false;
 }
 
@@ -91,7 +94,6 @@ static bool take_outcome(ny_pg_conversation *self, ny_pg_portal *portal, const n
 
 static bool run_in_session(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
     ny_pg_set_live_portal_aside(self);
-    bool had_failed = transaction_state(self) == NY_SQL_TRANSACTION_FAILED;
     ny_sql_request request = {.parameters = portal->parameters};
     ny_outcome outcome;
     ny_buffer room = {0};
@@ -101,17 +103,13 @@ static bool run_in_session(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg
                     take_outcome(self, portal, &outcome, error);
     ny_buffer_free(&room);
     if (!self->live) ny_session_end_statement(self->session);
-    if (!is_sound && had_failed && error->status.code == NY_ILLEGAL_STATE) error->state = NY_PG_FAILED_TRANSACTION;
     return is_sound;
 }
 
 static bool end_transaction(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
-    bool had_failed = transaction_state(self) == NY_SQL_TRANSACTION_FAILED;
     ny_pg_close_portals(self, portal, false);
     ny_pg_settings_end_scope(&self->settings, NY_PG_FOR_TRANSACTION);
-    if (!run_in_session(self, portal, error)) return false;
-    if (had_failed) set_tag(portal, "ROLLBACK");
-    return true;
+    return run_in_session(self, portal, error);
 }
 
 static bool declare_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {

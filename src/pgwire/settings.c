@@ -31,6 +31,7 @@ static const struct {
     [NY_PG_SEARCH_PATH] = {"search_path", NY_DEFAULT_DATABASE, false, ANY, NULL},
     [NY_PG_STATEMENT_TIMEOUT] = {"statement_timeout", "0", false, DURATION, NULL},
     [NY_PG_TIME_ZONE] = {"TimeZone", "UTC", true, IGNORED, NULL},
+    [NY_PG_TRANSACTION_READ_ONLY] = {"transaction_read_only", "off", false, FIXED, OFF},
     {"server_version", NY_PG_VERSION " (Nyala " NY_VERSION ")", true, FIXED, ""},
     {"server_version_num", "150000", false, FIXED, ""},
     {"server_encoding", "UTF8", true, FIXED, ""},
@@ -42,7 +43,6 @@ static const struct {
     {"is_superuser", "off", true, FIXED, ""},
     {"in_hot_standby", "off", true, FIXED, ""},
     {"default_transaction_read_only", "off", true, FIXED, OFF},
-    {"transaction_read_only", "off", false, FIXED, OFF},
     {"default_transaction_isolation", "repeatable read", false, FIXED, WEAKER_LEVELS},
     {"transaction_isolation", "repeatable read", false, FIXED, WEAKER_LEVELS},
     {"bytea_output", "hex", false, FIXED, "hex"},
@@ -92,6 +92,7 @@ static const char *initial_value(const ny_pg_settings *settings, ny_pg_setting s
 }
 
 const char *ny_pg_setting_value(const ny_pg_settings *settings, ny_pg_setting setting) {
+    if (setting == NY_PG_TRANSACTION_READ_ONLY && settings->is_read_only) return "on";
     if (settings->local[setting]) return settings->local[setting];
     return settings->session[setting] ? settings->session[setting] : initial_value(settings, setting);
 }

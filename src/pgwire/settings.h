@@ -13,6 +13,7 @@ typedef enum {
     NY_PG_SEARCH_PATH,
     NY_PG_STATEMENT_TIMEOUT,
     NY_PG_TIME_ZONE,
+    NY_PG_TRANSACTION_READ_ONLY,
     NY_PG_SETTING_COUNT = 28,
 } ny_pg_setting;
 
@@ -20,6 +21,7 @@ typedef enum {
 typedef struct {
     char *local[NY_PG_SETTING_COUNT], *session[NY_PG_SETTING_COUNT], *initial[NY_PG_SETTING_COUNT];
     char *reported[NY_PG_SETTING_COUNT];
+    bool is_read_only; /* The open transaction. */
 } ny_pg_settings;
 void ny_pg_settings_free(ny_pg_settings *settings);
 

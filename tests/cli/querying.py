@@ -14,7 +14,11 @@ CLIENT_ENVIRONMENT = {"PATH": os.environ["PATH"], "HOME": "/nonexistent", "LANG"
 
 
 def sql_port(server):
-    return int(wait_until(lambda: re.search(r"clients are served at \S+:(\d+)", server.log), "SQL is served")[1])
+    def announcement():
+        assert server.process.poll() is None, server.log
+        return re.search(r"clients are served at \S+:(\d+)", server.log)
+
+    return int(wait_until(announcement, "SQL is served")[1])
 
 
 def connect(server, user="ann", **options):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from conftest import ROOT
 from psycopg import errors
 from querying import connect, psql, sql_port
 from serving import serve
@@ -250,6 +251,7 @@ def test_jdbc_reads_writes_and_lists(server, connection):
     options = ["-ea", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Duser.timezone=Asia/Kolkata"]
     url = f"jdbc:postgresql://127.0.0.1:{sql_port(server)}/nyala?user=ann&currentSchema={schema}"
     source = Path(__file__).parent / "postgres/Jdbc.java"
-    command = ["java", *options, "-cp", "/usr/share/java/postgresql.jar", source, url]
+    driver = subprocess.check_output([ROOT / "scripts/fetch-jdbc"], text=True).strip()
+    command = ["java", *options, "-cp", driver, source, url]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert (result.returncode, result.stdout) == (0, "done\n"), result.stderr

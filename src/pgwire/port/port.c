@@ -101,6 +101,7 @@ typedef struct {
     ny_pgwire *port;
     ny_status *status;
     ny_code code;
+    ny_event done;
 } listening;
 
 static void start_listening(void *context) {
@@ -108,6 +109,23 @@ static void start_listening(void *context) {
     ny_pgwire *self = call->port;
     call->code = ny_socket_attach(self->listener, self->loop, on_listener, self, call->status);
     if (call->code == NY_OK) ny_socket_watch(self->listener, NY_SOCKET_READABLE);
+    ny_event_set(&call->done);
+}
+
+static void stop_listening(void *context) {
+    listening *call = context;
+    ny_socket_close(call->port->listener);
+    call->port->listener = NULL;
+    ny_event_set(&call->done);
+}
+
+/* ny_queue_call might run it on this thread, and only the loop's own may touch its sockets. */
+static ny_code run_on_loop(ny_pgwire *self, ny_task_fn *task, ny_status *status) {
+    listening call = {.port = self, .status = status};
+    ny_event_init(&call.done, self->server->os);
+    ny_queue_post(self->loop, task, &call);
+    ny_event_wait(&call.done);
+    return call.code;
 }
 
 ny_code ny_pgwire_attach(ny_pgwire *self, ny_server *server, ny_status *status) {
@@ -121,9 +139,10 @@ ny_code ny_pgwire_attach(ny_pgwire *self, ny_server *server, ny_status *status) 
     self->sessions = ny_pool_create_waiting(server->os, "sql-session", (unsigned)self->flags->sql_max_connections);
     self->loop = ny_queue_create_loop(server->os, "sql-port");
     self->timer = ny_timer_create(self->loop, tick, self);
-    listening call = {self, status, NY_OK};
-    ny_queue_call(self->loop, start_listening, &call);
-    if (call.code != NY_OK) return call.code;
+    if (run_on_loop(self, start_listening, status) != NY_OK) {
+        ny_status_prefix(status, "--sql_port: cannot take connections");
+        return status->code;
+    }
     ny_address address = ny_pgwire_address(self);
     ny_log(NY_LOG_INFO, "PostgreSQL's clients are served at %s", ny_address_format(&address).text);
     if (ny_pg_takes_claims(server->security) && !ny_host_is_loopback(self->bound.host))
@@ -140,16 +159,10 @@ ny_address ny_pgwire_address(const ny_pgwire *self) {
     return address;
 }
 
-static void stop_listening(void *context) {
-    ny_pgwire *self = context;
-    ny_socket_close(self->listener);
-    self->listener = NULL;
-}
-
 void ny_pgwire_close(ny_pgwire *self) {
     if (!self) return;
-    if (self->loop) ny_queue_call(self->loop, stop_listening, self);
-    else stop_listening(self);
+    if (self->loop) (void)run_on_loop(self, stop_listening, NULL);
+    else ny_socket_close(self->listener);
     ny_mutex_lock(&self->mutex);
     for (size_t i = 0; i < self->links.count; i++)
         ny_pg_link_doom(self->links.items[i], (ny_pg_cause){NY_PG_SHUTDOWN, "the server is stopping"});
