@@ -89,9 +89,9 @@ NYALA_API nyala_code nyala_stream_error(struct ArrowArrayStream *stream, nyala_e
 typedef struct nyala_connection nyala_connection;
 
 NYALA_API nyala_connection *nyala_new(void); /* Not open yet. Never NULL. */
-/* Before nyala_open. The options are `create` (true, the default, or false), `memory_limit` (such as 2GiB), `as_of` (a
- * time: every read sees that snapshot, and nothing may write), `write_timeout_ms`, and for logins `credentials`,
- * `jwt_file`, `ca_file`, `kerberos_service` and `require_security` (true or false). */
+/* Before nyala_open. The options are `create` and `autocommit` (true, the default, or false), `memory_limit` (such as
+ * 2GiB), `as_of` (a time: every read sees that snapshot, and nothing may write), `write_timeout_ms`, and for logins
+ * `credentials`, `jwt_file`, `ca_file`, `kerberos_service` and `require_security` (true or false). */
 NYALA_API nyala_code nyala_set_option(nyala_connection *connection, const char *name, const char *value,
                                       nyala_error *error);
 /* `target` is a directory or kudu://host:port[,host:port...]. The connections of one process share a directory. */
@@ -105,7 +105,8 @@ NYALA_API void nyala_close(nyala_connection *connection);
 NYALA_API void nyala_interrupt(nyala_connection *connection);
 NYALA_API void nyala_clear_interrupt(nyala_connection *connection);
 
-/* BEGIN, COMMIT and ROLLBACK are statements. A transaction covers all of its connection's calls but nyala_changes. */
+/* BEGIN, COMMIT and ROLLBACK are statements, and without `autocommit` BEGIN is implied. A transaction covers all of its
+ * connection's calls but nyala_changes. After a call has failed, even COMMIT rolls it back. */
 typedef enum { NYALA_IDLE = 0, NYALA_IN_TRANSACTION = 1, NYALA_IN_FAILED_TRANSACTION = 2 } nyala_transaction_state;
 NYALA_API nyala_transaction_state nyala_get_transaction_state(nyala_connection *connection);
 
@@ -147,7 +148,7 @@ typedef struct {
 
 /* Runs the statements of `sql` in order, up to the first that fails. `outcome` and `rows`, each of which may be NULL,
  * are those of the last. Parameters are `?` or `$1`, and need a single statement. Rows are computed as they are read,
- * and the connection's next nyala_sql or nyala_create_table ends their stream. */
+ * and the connection's next nyala_sql or nyala_create_table ends their stream, as does a write in a transaction. */
 NYALA_API nyala_code nyala_sql(nyala_connection *connection, const char *sql, const nyala_value *parameters,
                                size_t parameter_count, nyala_outcome *outcome, struct ArrowArrayStream *rows,
                                nyala_error *error);
@@ -198,7 +199,8 @@ typedef struct {
     uint64_t reserved[4];
 } nyala_read_options;
 
-/* The rows of one snapshot, in no particular order. */
+/* The rows of one snapshot, in no particular order. If the open transaction has written to the table, the stream lasts
+ * only until it does so again, or ends. The same holds for nyala_get. */
 NYALA_API nyala_code nyala_scan(nyala_connection *connection, const char *table, const nyala_read_options *options,
                                 struct ArrowArrayStream *rows, nyala_error *error);
 /* `keys` holds one key after another, each with a value for every key column, and `value_count` counts those values.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Self, cast
 
 from . import _native, errors
@@ -16,7 +16,7 @@ from ._results import Result, Stream
 from ._table import INSERT, Table
 from ._values import Time, encode_parameters, names_of, time_text
 
-IDLE = 0  # nyala_transaction_state
+IDLE, IN_TRANSACTION, IN_FAILED_TRANSACTION = range(3)  # nyala_transaction_state
 
 
 def _warn(messages: Iterable[str]) -> None:
@@ -52,8 +52,9 @@ class Connection:
     ProgrammingError = errors.ProgrammingError
     NotSupportedError = errors.NotSupportedError
 
-    def __init__(self, native: _native.Connection, target: str) -> None:
+    def __init__(self, native: _native.Connection, target: str, autocommit: bool) -> None:
         self._native = native
+        self._autocommit = autocommit
         self._closed = False
         self.target = target
 
@@ -90,7 +91,7 @@ class Connection:
         self, name: str, rows: Frame | ArrowSchema, key: str | Iterable[str], *, clauses: str | None = None
     ) -> Table:
         """Makes a table with the columns of `rows`, the key's first, and inserts them. If that fails, the table is
-        dropped again. With an empty `key`, rows get an automatic id. `clauses` is the SQL after the columns, such as
+        dropped again, unless a transaction is open. With an empty `key`, rows get an automatic id. `clauses` is the SQL after the columns, such as
         "PARTITION BY HASH (id) PARTITIONS 4"."""
         stream = export_rows(rows)
         self._native.create_table(name, stream, names_of(key) or (), clauses)
@@ -98,7 +99,7 @@ class Connection:
             self._native.write(name, INSERT, stream)
         except BaseException as failure:
             with suppress(errors.Error):
-                self.sql(f"DROP TABLE {_quoted(name)}")
+                self.sql(f"DROP TABLE {_quoted(name)} PURGE")
                 failure.add_note(f"The table {name} was dropped again.")
             raise
         return self.table(name)
@@ -119,17 +120,40 @@ class Connection:
         return self.cursor().executemany(query, rows)
 
     @property
+    def autocommit(self) -> bool:
+        """As given to `connect`."""
+        return self._autocommit
+
+    @property
     def in_transaction(self) -> bool:
-        """Whether BEGIN has been run, and not yet ended. Otherwise every statement commits by itself."""
         return self._native.transaction_state() != IDLE
 
     def commit(self) -> None:
-        if self.in_transaction:
+        """Ends the open transaction, if there is one. Unless this raises, its rows are written and durable."""
+        state = self._native.transaction_state()
+        if state == IN_FAILED_TRANSACTION:
+            self.sql("ROLLBACK")
+            raise errors.InterfaceError("the transaction was rolled back, because one of its calls failed")
+        if state == IN_TRANSACTION:
             self.sql("COMMIT")
 
     def rollback(self) -> None:
         if self.in_transaction:
             self.sql("ROLLBACK")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """For `with`: commits the block at its end, or rolls it back if it raises."""
+        if self.in_transaction:
+            raise errors.ProgrammingError("a transaction is already open: commit it or roll it back first")
+        try:
+            if self._autocommit:
+                self.sql("BEGIN")
+            yield
+            self.commit()
+        finally:
+            if not self._closed:
+                self.rollback()
 
     def _check_open(self) -> None:
         if self._closed:
@@ -161,6 +185,7 @@ def connect(
     target: str | os.PathLike[str],
     *,
     create: bool = True,
+    autocommit: bool = True,
     memory_limit: str | int | None = None,
     as_of: Time | None = None,
     write_timeout: float | None = None,
@@ -173,6 +198,7 @@ def connect(
     """Opens a directory, or connects to `kudu://host:port[,host:port...]`.
 
     create: whether a directory that is missing is made.
+    autocommit: if False, the first call opens a transaction, which lasts until commit() or rollback().
     memory_limit: bytes, or text such as "2GiB".
     as_of: every read sees that snapshot, and nothing may write.
     write_timeout: for how many seconds a write is retried.
@@ -181,6 +207,7 @@ def connect(
     """
     options = {
         "create": create,
+        "autocommit": autocommit,
         "memory_limit": memory_limit,
         "as_of": time_text(as_of),
         "write_timeout_ms": None if write_timeout is None else round(write_timeout * 1000),
@@ -191,4 +218,4 @@ def connect(
         "require_security": require_security,
     }
     texts = tuple(text for name, value in options.items() if value is not None for text in (name, _option_text(value)))
-    return Connection(_native.connect(os.fsencode(target), texts), os.fsdecode(target))
+    return Connection(_native.connect(os.fsencode(target), texts), os.fsdecode(target), autocommit)

@@ -33,8 +33,8 @@ def _list_of_keys(keys: object) -> list[object] | None:
 
 
 class Table:
-    """From `Connection.table`. Rows are matched to its columns by name. A write is durable when it returns, and writes
-    nothing unless every value fits its column exactly."""
+    """From `Connection.table`. Rows are matched to its columns by name. A write is atomic, and writes nothing unless
+    every value fits its column exactly. Outside a transaction it is durable when it returns."""
 
     def __init__(self, connection: _native.Connection, name: str) -> None:
         self._connection = connection

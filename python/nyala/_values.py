@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ._native import Value
 
 Time: TypeAlias = datetime | date | str | int
-"""A datetime (UTC if it is naive), a date, ISO 8601 text, or the `_ts` of a change."""
+"""A datetime (UTC if it is naive), a date, ISO 8601 text, the `_ts` of a change, or a tag."""
 
 # nyala_kind
 NULL, BOOL, INTEGER, DOUBLE, TEXT, BINARY, DECIMAL, DATE, TIMESTAMP, TIMESTAMPTZ, UNTYPED = range(11)
@@ -146,7 +146,7 @@ def time_text(when: Time | None) -> str | None:
         return str(content)
     if kind == TIMESTAMP:
         return (EPOCH + int(content) * MICROSECOND).isoformat()
-    raise ProgrammingError(f"a time is a datetime, a date, ISO 8601 text or the _ts of a change, not {when!r}")
+    raise ProgrammingError(f"a time is a datetime, a date, ISO 8601 text, a change's _ts or a tag, not {when!r}")
 
 
 def names_of(names: str | Iterable[str] | None) -> tuple[str, ...] | None:

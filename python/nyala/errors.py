@@ -28,7 +28,7 @@ class Error(Exception):
 
 
 class InterfaceError(Error):
-    """A connection, cursor or stream was used after its end."""
+    """A connection, cursor or stream was used after its end, or a transaction after it had failed."""
 
 
 class DatabaseError(Error):

@@ -112,6 +112,13 @@ bool ny_client_in_transaction(const ny_client *client) {
     return client->staged != NULL;
 }
 
+ny_timestamp ny_client_latest_staged(const ny_client *client, const ny_table *table) {
+    ny_timestamp latest = 0;
+    for (uint32_t i = 0; client->staged && i < table->partitioning.tablet_count; i++)
+        latest = NY_MAX(latest, ny_staged_latest(client->staged, &table->tablet_ids[i]));
+    return latest;
+}
+
 void ny_client_watch(ny_client *client, const ny_table *table, ny_timestamp snapshot) {
     client->watched = table ? table->id : (ny_id){0};
     client->watched_snapshot = snapshot;

@@ -25,6 +25,8 @@ NY_MUST_USE ny_code ny_client_commit(ny_client *client, ny_timestamp *timestamp,
  * becomes a conflict if that is what lay behind it. */
 void ny_client_roll_back(ny_client *client, ny_status *cause);
 bool ny_client_in_transaction(const ny_client *client);
+/* When the open transaction last wrote to the table. 0 if it has not, or if none is open. */
+ny_timestamp ny_client_latest_staged(const ny_client *client, const ny_table *table);
 /* Until the next such call, the handle's scans see what the transaction of `owner`, if any, has written so far. It must
  * not write or commit meanwhile. */
 void ny_client_look_into(ny_client *client, const ny_client *owner);

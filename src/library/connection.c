@@ -26,6 +26,7 @@ nyala_connection *nyala_new(void) {
     atomic_init(&connection->refs, 1);
     connection->process = getpid();
     connection->options.client = (ny_client_options){.create = true, .interrupted = &connection->interrupted};
+    connection->options.has_autocommit = true;
     ny_mutex_init(&connection->turn);
     ny_mutex_init(&connection->streams_mutex);
     return connection;
@@ -182,7 +183,14 @@ nyala_transaction_state nyala_get_transaction_state(nyala_connection *connection
     return state;
 }
 
+void ny_call_imply_begin(ny_call *call) {
+    ny_sql_transaction *transaction = ny_session_transaction(call->connection->session);
+    if (!call->connection->options.has_autocommit && transaction->state == NY_SQL_IDLE)
+        transaction->state = NY_SQL_IN_TRANSACTION;
+}
+
 ny_code ny_call_admit(ny_call *call, bool writes) {
+    ny_call_imply_begin(call);
     if (writes && call->connection->options.as_of)
         return ny_fail(&call->status, NY_ILLEGAL_STATE, "a connection with the option as_of cannot write");
     return ny_sql_transaction_admit(ny_session_transaction(call->connection->session), writes, &call->status);

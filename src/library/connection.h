@@ -51,6 +51,7 @@ nyala_code ny_call_end(ny_call *call, ny_code code, nyala_error *error);
 void ny_call_leave_turn(ny_call *call);
 void ny_call_take_turn(ny_call *call);
 
+void ny_call_imply_begin(ny_call *call); /* Without autocommit, opens a transaction unless one is open. */
 /* For a call that reads or writes a table beside SQL, and so must behave as a statement does. */
 NY_MUST_USE ny_code ny_call_admit(ny_call *call, bool writes);
 ny_code ny_call_settle(ny_call *call, ny_code code); /* A failure fails an open transaction. Returns `code`. */

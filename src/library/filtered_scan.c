@@ -73,7 +73,7 @@ static ny_code follow_connection(filtered_scan *scan, ny_status *status) {
     const char *database = ny_session_database(scan->read.connection->session);
     *ny_session_transaction(session) =
         (ny_sql_transaction){.state = NY_SQL_IN_TRANSACTION, .is_read_only = true, .snapshot = scan->read.snapshot};
-    ny_client_look_into(ny_session_client(session), scan->read.client);
+    ny_client_look_into(ny_session_client(session), ny_session_client(scan->read.connection->session));
     if (strcmp(ny_session_database(session), database) == 0) return NY_OK;
     ny_buffer sql = {0};
     ny_outcome outcome;

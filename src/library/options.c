@@ -51,6 +51,7 @@ static ny_code set(ny_open_options *options, const char *name, const char *value
     ny_client_options *client = &options->client;
     ny_login_options *login = &client->login;
     if (strcmp(name, "create") == 0) return parse_switch(value, &client->create, status);
+    if (strcmp(name, "autocommit") == 0) return parse_switch(value, &options->has_autocommit, status);
     if (strcmp(name, "require_security") == 0) return parse_switch(value, &login->requires_security, status);
     if (strcmp(name, "memory_limit") == 0) return parse_memory_limit(value, &client->memory_limit_bytes, status);
     if (strcmp(name, "write_timeout_ms") == 0) return parse_timeout(value, &client->write_timeout_ms, status);
@@ -62,8 +63,8 @@ static ny_code set(ny_open_options *options, const char *name, const char *value
                                                                 : NULL;
     if (!text)
         return ny_fail(status, NY_INVALID_ARGUMENT,
-                       "there is none of that name; the options are create, memory_limit, as_of, write_timeout_ms, "
-                       "credentials, jwt_file, ca_file, kerberos_service and require_security");
+                       "there is none of that name; the options are create, autocommit, memory_limit, as_of, "
+                       "write_timeout_ms, credentials, jwt_file, ca_file, kerberos_service and require_security");
     *text = ny_arena_text(&options->texts, value, strlen(value));
     return NY_OK;
 }

@@ -7,6 +7,7 @@ typedef struct {
     ny_client_options client;
     ny_timestamp as_of;    /* Or 0. */
     const char *as_of_tag; /* NULL, or what sets `as_of` once the target is open. */
+    bool has_autocommit;
     ny_arena texts;
 } ny_open_options;
 

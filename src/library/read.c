@@ -55,11 +55,42 @@ static ny_code choose_snapshot(ny_call *call, const ny_table *table, const char 
     return NY_OK;
 }
 
+static void choose_client(ny_read *read) {
+    ny_session *session = read->connection->session;
+    if (read->snapshot == ny_session_transaction(session)->snapshot)
+        read->staged_at = ny_client_latest_staged(ny_session_client(session), read->table);
+    read->client = read->staged_at ? ny_session_client(session) : read->connection->client;
+}
+
+/* Uncommitted rows have no history, so a tablet that is read later would show later writes. */
+static ny_code next_unless_changed(ny_source *source, struct ArrowArray *out, ny_status *status) {
+    ny_read *read = (ny_read *)source;
+    ny_mutex_lock(&read->connection->turn);
+    ny_code code =
+        ny_client_latest_staged(read->client, read->table) == read->staged_at
+            ? read->next_unguarded(source, out, status)
+            : ny_fail(status, NY_ILLEGAL_STATE,
+                      "these rows include uncommitted ones, and their transaction has since ended or written "
+                      "to table %s again; read them first",
+                      read->table->name);
+    ny_mutex_unlock(&read->connection->turn);
+    return code;
+}
+
+static nyala_code finish(ny_call *call, ny_code code, ny_source *source, struct ArrowArrayStream *rows,
+                         nyala_error *error) {
+    ny_read *read = (ny_read *)source;
+    if (read && read->staged_at) {
+        read->next_unguarded = source->next;
+        source->next = next_unless_changed;
+    }
+    return ny_call_end_with_stream(call, ny_call_settle(call, code), source, rows, error);
+}
+
 /* After a failure there is nothing to free. */
 static ny_code prepare(ny_call *call, const char *table, const nyala_read_options *options, ny_read *read,
                        ny_table_name *name) {
     *read = (ny_read){.connection = call->connection};
-    read->client = ny_session_client(call->connection->session);
     ny_code code = ny_reserved_check(options->reserved, &call->status);
     if (code == NY_OK && !options->filter && options->parameter_count)
         code = ny_fail(&call->status, NY_INVALID_ARGUMENT, "there are parameters, but no filter");
@@ -67,6 +98,7 @@ static ny_code prepare(ny_call *call, const char *table, const nyala_read_option
     if (code == NY_OK) code = ny_call_open_table(call, table, &read->table, name);
     if (code == NY_OK) code = choose_columns(read, options->columns, &call->status);
     if (code == NY_OK) code = choose_snapshot(call, read->table, options->as_of, &read->snapshot);
+    if (code == NY_OK) choose_client(read);
     if (code == NY_OK) ny_arrow_schema_of(read->columns.items, (uint32_t)read->columns.count, &read->source.schema);
     else ny_read_free(read);
     return code;
@@ -86,7 +118,7 @@ nyala_code nyala_scan(nyala_connection *connection, const char *table, const nya
     if (code == NY_OK)
         code = options->filter ? ny_filtered_scan_open(&call, &read, name, options, &source)
                                : ny_whole_scan_open(&call, &read, &source);
-    return ny_call_end_with_stream(&call, ny_call_settle(&call, code), source, rows, error);
+    return finish(&call, code, source, rows, error);
 }
 
 nyala_code nyala_get(nyala_connection *connection, const char *table, const nyala_value *keys, size_t value_count,
@@ -100,5 +132,5 @@ nyala_code nyala_get(nyala_connection *connection, const char *table, const nyal
         code = ny_fail(&call.status, NY_INVALID_ARGUMENT, "only a scan takes a filter");
     if (code == NY_OK) code = prepare(&call, table, options, &read, NULL);
     if (code == NY_OK) code = ny_lookup_open(&call, &read, keys, value_count, &source);
-    return ny_call_end_with_stream(&call, ny_call_settle(&call, code), source, rows, error);
+    return finish(&call, code, source, rows, error);
 }

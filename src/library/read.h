@@ -8,11 +8,13 @@
 typedef struct {
     ny_source source;
     nyala_connection *connection;
-    ny_client *client; /* The session's. */
+    ny_client *client; /* The session's if `staged_at` is set, and otherwise one that never has a transaction. */
     const ny_table *table;
     NY_ARRAY(ny_column) columns; /* Their texts are the table's. */
     NY_ARRAY(uint32_t) column_ids;
     ny_timestamp snapshot;
+    ny_timestamp staged_at; /* Of the transaction's latest write to the table, if the rows include that. */
+    ny_code (*next_unguarded)(ny_source *source, struct ArrowArray *out, ny_status *status);
 } ny_read;
 
 ny_scan_spec ny_read_spec(const ny_read *read);

@@ -22,7 +22,13 @@ ny_code ny_session_refine(const ny_session *session, ny_code code, ny_status *st
 ny_code ny_call_execute(ny_call *call, const ny_sql_request *request, ny_outcome *out) {
     ny_session *session = call->connection->session;
     atomic_fetch_add(&call->connection->statement_number, 1);
+    ny_call_imply_begin(call);
     return ny_session_refine(session, ny_session_execute(session, request, out, &call->status), &call->status);
+}
+
+void ny_call_end_query(ny_call *call) {
+    atomic_fetch_add(&call->connection->statement_number, 1);
+    ny_session_end_statement(call->connection->session);
 }
 
 /* The rows of a statement, which are the session's until its next one. */
@@ -49,8 +55,8 @@ static ny_code next_rows(ny_source *source, struct ArrowArray *out, ny_status *s
     ny_mutex_lock(&self->connection->turn);
     ny_code code = is_current(self) ? fetch(self->connection, self->rows, out, status)
                                     : ny_fail(status, NY_ILLEGAL_STATE,
-                                              "a later statement of the connection has ended these rows; read them "
-                                              "first, or use another connection");
+                                              "a later statement of the connection, or a write in its transaction, has "
+                                              "ended these rows; read them first, or use another connection");
     ny_mutex_unlock(&self->connection->turn);
     return code;
 }

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "catalog/companion.h"
-#include "library/connection.h"
 #include "library/intake.h"
+#include "library/sql.h"
 
 typedef struct {
     bool is_known;
@@ -18,10 +18,9 @@ static void note_refusal(void *context, uint64_t first_row, ny_row_error error) 
 
 /* Like a statement's, the rows are a transaction or part of one. Those whose outcome rests on a key being there or not
  * are checked against other writers. */
-static ny_code send_atomically(ny_call *call, const ny_table *table, ny_intake *intake, ny_op op, first_refusal *first,
-                               ny_write_summary *done) {
+static ny_code send_atomically(ny_call *call, ny_client *client, const ny_table *table, ny_intake *intake, ny_op op,
+                               first_refusal *first, ny_write_summary *done) {
     ny_status *status = &call->status, later;
-    ny_client *client = ny_session_client(call->connection->session);
     ny_sql_transaction *transaction = ny_session_transaction(call->connection->session);
     ny_transaction_options alone = {.is_blind = op != NY_OP_INSERT && op != NY_OP_UPDATE, .is_brief = true};
     bool is_one = ny_intake_is_one_write(intake, client, table);
@@ -38,13 +37,28 @@ static ny_code send_atomically(ny_call *call, const ny_table *table, ny_intake *
     return code;
 }
 
+/* A query whose rows are still being read goes on using the session's client. So a write that stands alone takes
+ * another, and one in a transaction, which that query could come to see, ends it. */
+static ny_code send_until_no_conflict(ny_call *call, const ny_table *table, ny_intake *intake, ny_op op,
+                                      first_refusal *first, ny_write_summary *done) {
+    ny_session *session = call->connection->session;
+    if (ny_session_transaction_state(session) != NY_SQL_IDLE) {
+        ny_call_end_query(call);
+        return send_atomically(call, ny_session_client(session), table, intake, op, first, done);
+    }
+    ny_client *client = ny_client_share(call->connection->client);
+    ny_statement_tries tries = {0};
+    ny_code code = NY_OK;
+    do code = send_atomically(call, client, table, intake, op, first, done);
+    while (code != NY_OK && ny_statement_should_retry(&tries, &call->status));
+    ny_client_close(client);
+    return code;
+}
+
 static ny_code send_rows(ny_call *call, const ny_table *table, ny_intake *intake, ny_op op, ny_write_summary *done) {
     ny_status *status = &call->status;
     first_refusal first = {0};
-    ny_statement_tries tries = {0};
-    ny_code code = NY_OK;
-    do code = send_atomically(call, table, intake, op, &first, done);
-    while (code != NY_OK && ny_statement_should_retry(&tries, status));
+    ny_code code = send_until_no_conflict(call, table, intake, op, &first, done);
     if (code != NY_OK && ny_commit_is_in_doubt(status)) return code;
     uint64_t written = done->counts.inserted + done->counts.updated + done->counts.deleted;
     if (code != NY_OK) {

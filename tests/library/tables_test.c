@@ -36,7 +36,7 @@ static void misuse_is_an_error(void **state) {
     assert_fails(nyala_set_option(db, "memory_limit", "1MiB", &failure), NYALA_INVALID, "at least 128MiB");
     assert_fails(nyala_set_option(db, "create", "yes", &failure), NYALA_INVALID, "true or false");
     assert_fails(nyala_set_option(db, "write_timeout_ms", "-1", &failure), NYALA_INVALID, "milliseconds");
-    assert_fails(nyala_set_option(db, "as_of", "noon", &failure), NYALA_INVALID, "not a time");
+    assert_fails(nyala_set_option(db, "as_of", "12 noon", &failure), NYALA_INVALID, "not a time");
     assert_fails(nyala_open(db, "http://localhost", &failure), NYALA_INVALID, "unknown kind of target");
     assert_works(nyala_set_option(db, "create", "false", &failure));
     char *missing = ny_format("%s/missing", self->folder);

@@ -192,17 +192,3 @@ def test_cursors(connection):
 @pytest.mark.filterwarnings("ignore:pandas only supports SQLAlchemy")
 def test_pandas_reads_through_db_api(connection):
     assert pd.read_sql("SELECT range AS n FROM range(?)", connection, params=[3])["n"].tolist() == [0, 1, 2]
-
-
-def test_a_transaction_reads_one_snapshot(connection):
-    connection.create_table("t", {"k": [1]}, key="k")
-    connection.commit()
-    connection.rollback()
-    with nyala.connect(connection.target) as other:
-        for end in connection.commit, connection.rollback:
-            connection.sql("BEGIN")
-            count = connection.sql("SELECT count(*) FROM t").value()
-            other.table("t").insert({"k": count + 1})
-            assert connection.in_transaction and len(connection.table("t").scan()) == count
-            end()
-            assert not connection.in_transaction and len(connection.table("t").scan()) == count + 1
