@@ -156,7 +156,7 @@ def test_an_interrupted_sync_leaves_all_or_nothing(db, tmp_path, how):
         copy (select k + 1000 k, repeat('new', 70) || k v from range({rows}) r(k)) to '{path}'""")
     state = "select count(*), min(k), count(*) filter (v = 'old'), (select count(distinct _ts) from t$changes) from t"
     before, after = (rows, 0, rows, 1), (rows, 1000, 0, 2)
-    command = [BINARY, "import", db.path, "t", path, "--mode", "sync", "--memory-limit", "128MiB"]
+    command = [BINARY, "import", db.path, "t", path, "--mode", "sync", "--memory-limit", "384MiB"]
     size = folder_bytes(db.path)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as importer:
         while folder_bytes(db.path) < size + (16 << 20):
