@@ -91,8 +91,8 @@ class Connection:
         self, name: str, rows: Frame | ArrowSchema, key: str | Iterable[str], *, clauses: str | None = None
     ) -> Table:
         """Makes a table with the columns of `rows`, the key's first, and inserts them. If that fails, the table is
-        dropped again, unless a transaction is open. With an empty `key`, rows get an automatic id. `clauses` is the SQL after the columns, such as
-        "PARTITION BY HASH (id) PARTITIONS 4"."""
+        dropped again, unless a transaction is open. With an empty `key`, rows get an automatic id. `clauses` is the
+        SQL after the columns, such as "PARTITION BY HASH (id) PARTITIONS 4"."""
         stream = export_rows(rows)
         self._native.create_table(name, stream, names_of(key) or (), clauses)
         try:
