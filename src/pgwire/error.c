@@ -20,7 +20,7 @@ static const char *state_of_status(const ny_status *status) {
     case NY_SERVICE_UNAVAILABLE: return "53000";
     case NY_IMMUTABLE: return "23000";
     case NY_NETWORK_ERROR: /* Between servers. Class 08 would make pools drop the client's sound connection. */
-    case NY_TIMED_OUT: return "58000";
+    case NY_TIMED_OUT: return status->posix_code == ECANCELED ? NY_PG_CANCELLED : "58000";
     default: return "XX000";
     }
 }

@@ -1,6 +1,8 @@
 /* engine.h: opens DuckDB, and turns exceptions into statuses. */
 #include "sql/duckdb/confinement.hpp"
 
+#include <cerrno>
+
 #include "duckdb/catalog/catalog_search_path.hpp"
 #include "duckdb/main/client_data.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
@@ -92,7 +94,8 @@ void Configure(DBConfig &config, Tables &tables) {
     UseNyalaCatalog(config, tables);
 }
 
-void Connect(ny_engine &engine) {
+void StartDatabase(ny_engine &engine) {
+    Metered unmetered(nullptr); /* A server budgets for an engine apart from its queries. */
     DBConfig config;
     Configure(config, engine.tables);
     if (engine.confinement) engine.confinement->Configure(config);
@@ -106,6 +109,11 @@ void Connect(ny_engine &engine) {
     engine.connection->context->config.print_progress_bar = false;
     engine.connection->context->config.wait_time = 0;
     if (engine.confinement) engine.confinement->Seal();
+}
+
+void Connect(ny_engine &engine) {
+    StartDatabase(engine);
+    if (engine.confinement) engine.confinement->Restore();
     engine.has_new_database = true;
     engine.context = engine.connection->context.get();
 }
@@ -149,8 +157,11 @@ ny_code ReportFailure(ny_result &result, const std::exception &exception, ny_sta
     if (engine.interrupted) return ny_fail(status, NY_ABORTED, "interrupted");
     if (engine.tables.TakeFailure(status)) return status->code;
     ErrorData error(exception);
-    if (engine.confinement && error.RawMessage() == ClientContext::QUERY_DEADLINE_ERROR)
-        return ny_fail(status, NY_TIMED_OUT, "the query ran for longer than the server's --sql_query_timeout_ms");
+    if (engine.confinement && error.RawMessage() == ClientContext::QUERY_DEADLINE_ERROR) {
+        ny_status_set(status, NY_TIMED_OUT, "the query ran for longer than the server's --sql_query_timeout_ms");
+        status->posix_code = ECANCELED; /* Unlike a call to another server that times out. */
+        return status->code;
+    }
     engine.fault = FaultFor(error);
     ny_engine_describe_error(status, CodeFor(error.Type()), error.RawMessage().c_str(), !result.quotes_rewritten_sql);
     if (engine.fault != NY_FAULT_MEMORY) return status->code;

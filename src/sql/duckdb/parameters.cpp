@@ -126,7 +126,6 @@ void Describe(ny_result &result) {
     ClientContext &context = *result.engine.context;
     auto statement = ParseOne(result);
     if (result.engine.confinement) result.engine.confinement->Vet(*statement, result);
-    Folding folding;
     if (!statement->named_param_map.empty())
         return context.RunFunctionInTransaction([&] { DescribeWithParameters(result, std::move(statement)); });
     StatementSignature signature = context.BindStatement(std::move(statement));

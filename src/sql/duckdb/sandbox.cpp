@@ -132,7 +132,6 @@ void Confinement::Seal() {
         }
     });
     engine.connection->Query("SET lock_configuration = true")->ThrowIfError();
-    Restore();
 }
 
 /* A definition that has been replaced may need a later one. One whose table is gone is left out. */

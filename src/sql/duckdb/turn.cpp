@@ -13,31 +13,21 @@ using Clock = std::chrono::steady_clock;
 
 constexpr auto HELPERS_DELAY = 1ms; /* A shorter query gains nothing from more threads. */
 constexpr auto REPORT_GAP = 10ms;
-constexpr idx_t FOLDED_BYTES_MIN = 256 * NY_KIB + 1;
 constexpr size_t COPIES_OF_TEXT = 16, BYTES_PER_TOKEN = 2 * NY_KIB;
 constexpr int64_t FLUSHED_PEAK_BYTES = 8 * NY_MIB;
 
-thread_local Meter *current_meter = nullptr;
-thread_local bool is_folding = false;
-
 void Charge(idx_t size) {
-    Meter *meter = current_meter;
+    const Meter *meter = Metered::Current();
     if (!meter) return;
-    auto bytes = static_cast<int64_t>(size);
-    int64_t used = meter->used_bytes.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-    if (used > meter->limit_bytes) {
-        meter->used_bytes.fetch_sub(bytes, std::memory_order_relaxed);
+    if (!Metered::HasRoomFor(size))
         throw OutOfMemoryException("could not allocate %s (%s/%s used)", StringUtil::BytesToHumanReadableString(size),
-                                   StringUtil::BytesToHumanReadableString(std::max<int64_t>(used - bytes, 0)),
+                                   StringUtil::BytesToHumanReadableString(std::max<int64_t>(meter->used_bytes, 0)),
                                    StringUtil::BytesToHumanReadableString(meter->limit_bytes));
-    }
-    if (used > meter->peak_bytes.load(std::memory_order_relaxed))
-        meter->peak_bytes.store(used, std::memory_order_relaxed);
+    Metered::Add(size);
 }
 
 void Refund(idx_t size) {
-    if (current_meter && !(is_folding && size >= FOLDED_BYTES_MIN))
-        current_meter->used_bytes.fetch_sub(static_cast<int64_t>(size), std::memory_order_relaxed);
+    if (Metered::Current()) Metered::Subtract(size);
 }
 
 data_ptr_t Allocate(PrivateAllocatorData *data, idx_t size) {
@@ -77,21 +67,6 @@ class SpillFiles final : public LocalFileSystem {
 
 } // namespace
 
-Metered::Metered(Meter *meter) : outer(std::exchange(current_meter, meter)) {
-}
-
-Metered::~Metered() {
-    current_meter = outer;
-}
-
-Folding::Folding() {
-    is_folding = true;
-}
-
-Folding::~Folding() {
-    is_folding = false;
-}
-
 /* DuckDB starts no thread: it takes the helpers, which come and go with a turn, for the caller's. */
 void Confinement::CountUse(DBConfig &config) {
     config.allocator = make_uniq<Allocator>(Allocate, Free, Reallocate, nullptr);
@@ -123,13 +98,13 @@ void Confinement::CheckLength(const string &sql) const {
 }
 
 unique_ptr<QueryResult> Confinement::Submit(unique_ptr<SQLStatement> statement, const QueryParameters &parameters) {
-    Folding folding;
     auto handle = engine.connection->Submit(std::move(statement), parameters);
     helpers_due = Clock::now() + HELPERS_DELAY;
     return handle;
 }
 
 void Confinement::Attend() {
+    if (meter.used_bytes > meter.limit_bytes) throw OutOfMemoryException("its many small values do not fit");
     auto now = Clock::now();
     if (now >= report_due) {
         report_due = now + REPORT_GAP;
@@ -193,6 +168,7 @@ void ny_engine_end_turn(ny_engine *engine) {
 }
 
 void ny_engine_hibernate(ny_engine *engine) {
+    Metered unmetered(nullptr); /* The caller may be another session, in its turn. */
     {
         std::lock_guard<std::mutex> guard(engine->confinement->context_lock);
         engine->context = nullptr;
