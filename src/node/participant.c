@@ -1,6 +1,8 @@
 /* Turns the steps of a transaction into log entries, and does what a fence that has fallen calls for. */
 #include "node/participant.h"
 
+#include <inttypes.h>
+
 #include "node/internal.h"
 #include "replica/fence.h"
 #include "runtime/log.h"
@@ -60,12 +62,29 @@ static ny_code propose(ny_participant_call *call, ny_status *status) {
     return (*status = refusal).code;
 }
 
+static bool is_of_dropped_table(ny_slot *slot) {
+    ny_mutex_lock(&slot->node->mutex);
+    bool is_dropped = slot->table && slot->table->dropped_micros;
+    ny_mutex_unlock(&slot->node->mutex);
+    return is_dropped;
+}
+
+/* A table that is kept for RECALL still has its tablets, which would take the rows where nobody can read them. */
+static void refuse_fence(ny_participant_call *call) {
+    ny_status_set(&call->status, NY_ABORTED, "transaction %" PRId64 " has written to a table that was then dropped",
+                  call->transaction);
+    ny_slot_release(call->slot);
+    call->slot = NULL;
+    call->done(call);
+}
+
 void ny_participant_submit(ny_node *node, ny_participant_call *call) {
     call->verdict = NY_VERDICT_OK;
     call->status = (ny_status){0};
     ny_code code = ny_slot_try_acquire(node, call->tablet_id, &call->slot, &call->status);
     if (code == NY_ABORTED) call->verdict = NY_VERDICT_DROPPED;
-    if (code != NY_OK || propose(call, &call->status) != NY_OK) finish(call);
+    if (code == NY_OK && call->step == NY_PARTICIPANT_FENCE && is_of_dropped_table(call->slot)) refuse_fence(call);
+    else if (code != NY_OK || propose(call, &call->status) != NY_OK) finish(call);
 }
 
 typedef struct {

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from clustering import serve_cluster
-from conftest import BINARY, Database
+from conftest import BINARY, Database, run_nyala
 from targets import RealKudu, Served
 
 ACCOUNTS = """
@@ -118,6 +118,41 @@ def test_the_second_to_commit_is_told_to_retry(shared, rival):
         shared.sql(rival)
         assert "can be run again" in session.run("commit")
     assert shared.rows("select a.n, b.n from a, b where a.k = 1") == [(11, 0)]
+
+
+@pytest.mark.parametrize(
+    ("rival", "reason"),
+    [
+        ("drop table b", "a table that was then dropped"),
+        ("drop table b purge", "has been dropped"),
+        ("alter table b alter n type tinyint", "columns were then altered"),
+        ("alter table b alter n set not null", "columns were then altered"),
+    ],
+)
+def test_a_drop_or_a_change_of_type_fails_the_whole_commit(shared, rival, reason):
+    with Session(shared) as session:
+        session.run("begin; update a set n = 0; insert into b values (1, 1000), (2, null)")
+        shared.sql(rival)
+        assert reason in session.run("commit")
+    if rival.startswith("drop"):
+        shared.sql("create table b (k int primary key)" if "purge" in rival else "recall table b")
+    assert shared.rows(ROWS) == START and shared.value("select count(*) from b where k > 0") == 0
+
+
+def test_tags_and_backups_neither_see_nor_disturb_an_open_transaction(shared, other_db, tmp_path):
+    with Session(shared) as session:
+        session.run("begin; update a set n = 0")
+        shared.sql("create tag open on a")
+        shared.run("backup", tmp_path / "backups", "--table=a")
+        assert "error" not in session.run("commit")
+    assert "0 of them whole; 6 rows" in shared.run("backup", tmp_path / "backups", "--table=a").stdout
+    run_nyala("restore", tmp_path / "backups", other_db, "--backup=1")
+    assert other_db.rows(ROWS) == shared.rows(ROWS, "--as-of=open") == START
+    with Session(shared) as session:
+        session.run("begin; update a set n = n + 1 where k = 0")
+        shared.run("revert", "a", "--to=open")
+        assert "can be run again" in session.run("commit")
+    assert shared.rows(ROWS) == START
 
 
 def test_concurrent_updates_lose_nothing(shared):
