@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "catalog/rules.h"
 #include "cli/as_of.h"
 #include "cli/diff_output.h"
 #include "cli/interrupt.h"
@@ -69,6 +70,9 @@ static ny_exit revert(command *self, ny_client *client, const ny_table *table) {
     if (code == NY_OK) print_report(self, &report);
     else if (!self->options.is_dry_run && !ny_commit_is_in_doubt(&status))
         ny_status_prefix(&status, "nothing was reverted");
+    if (code == NY_OK && total_of(report.counts) > 0 && ny_table_expires_rows(table))
+        ny_cli_print_message("note: ", "rows that are too old expire again; to keep them, unset the table's expiry "
+                                       "before the revert");
     return code == NY_OK ? NY_EXIT_OK : ny_cli_failure(&status);
 }
 

@@ -84,6 +84,24 @@ def test_a_revert_that_would_be_late_writes_nothing(db):
     assert db.rows("from t order by k") == [(1, 1, 1), (2, 1, 2)]
 
 
+@pytest.mark.parametrize("served", [False, True])
+def test_expired_rows_come_back_for_good_once_expiry_is_unset(db, served):
+    def expire_by(column, seconds):
+        return f"""alter table t set tblproperties (
+                   'nyala.table.expiry_column' = '{column}', 'nyala.table.expire_after_sec' = '{seconds}');"""
+
+    db.sql("create table t (k int primary key, seen date); insert into t values (1, '2020-01-01'); create tag before")
+    with serve(db.path) if served else contextlib.nullcontext():
+        db.sql(expire_by("seen", 60))
+        db.run("compact")
+        assert db.rows("from t") == []
+        assert "expire again" in db.run("revert", "t", "--to=before", "--dry-run").stderr
+        db.sql(expire_by("", ""))
+        assert db.run("revert", "t", "--to=before").stderr == ""
+        db.run("compact")
+        assert db.rows("select k from t") == [(1,)]
+
+
 def test_a_time_that_cannot_be_meant_changes_nothing(db):
     db.sql(
         SMALL + "alter table t set tblproperties ('kudu.table.history_max_age_sec' = '0'); delete from t where k = 1"
