@@ -105,6 +105,14 @@ static char *describe_ranges(const ny_table *table) {
     return ny_format("%" PRIu32 "-%016" PRIx64, table->partitioning.tablet_count, digest);
 }
 
+/* A change of type can alter values without a row in the feed, and a second one can hide it from the columns. */
+static uint32_t last_retype_version(const ny_schema *schema) {
+    uint32_t version = 0;
+    for (const ny_column *column = schema->columns; column < schema->columns + schema->column_count; column++)
+        if (column->generation > 0) version = NY_MAX(version, column->earlier[column->generation - 1].version);
+    return version;
+}
+
 const ny_table *ny_companion_with_state(const ny_table *companion, ny_timestamp now) {
     return ny_companion_with_state_for(companion, now, NULL);
 }
@@ -118,7 +126,7 @@ const ny_table *ny_companion_with_state_for(const ny_table *companion, ny_timest
     ny_arena *arena = &owned->arena;
     uint32_t count = 0;
     ny_property *properties =
-        ny_arena_alloc(arena, (companion->hold_count + 2 + companion->tag_count) * sizeof *properties);
+        ny_arena_alloc(arena, (companion->hold_count + 3 + companion->tag_count) * sizeof *properties);
     for (uint32_t i = 0; i < companion->hold_count; i++) {
         const ny_hold *hold = &companion->holds[i];
         if (owner && strcmp(hold->owner, owner) != 0) continue;
@@ -127,6 +135,9 @@ const ny_table *ny_companion_with_state_for(const ny_table *companion, ny_timest
     }
     properties[count++] = (ny_property){NY_PROPERTY_FEED_NOW, keep(arena, ny_format("%" PRIu64, now))};
     properties[count++] = (ny_property){NY_PROPERTY_FEED_RANGES, keep(arena, describe_ranges(companion))};
+    uint32_t retyped = last_retype_version(ny_table_stored(companion)->schema);
+    if (retyped)
+        properties[count++] = (ny_property){NY_PROPERTY_FEED_RETYPED, keep(arena, ny_format("%" PRIu32, retyped))};
     for (uint32_t i = 0; i < companion->tag_count; i++) {
         ny_alter_step step = ny_tag_step(companion->tags[i].name, companion->tags[i].position, arena);
         properties[count++] = (ny_property){step.name, step.text};
@@ -149,6 +160,10 @@ ny_timestamp ny_companion_now(const ny_table *companion) {
 
 const char *ny_companion_ranges(const ny_table *companion) {
     return state_of(companion, NY_PROPERTY_FEED_RANGES);
+}
+
+bool ny_companion_is_retyped_after(const ny_table *companion, uint32_t schema_version) {
+    return strtoull(state_of(companion, NY_PROPERTY_FEED_RETYPED), NULL, 10) > schema_version;
 }
 
 ny_alter_step ny_hold_drop_step(const char *consumer, ny_arena *arena) {

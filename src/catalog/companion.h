@@ -11,8 +11,9 @@
 #define NY_CHANGES_SUFFIX "$changes"
 /* Followed by a consumer's name. The value is POSITION or POSITION:CURSOR; an empty one drops the hold. */
 #define NY_PROPERTY_CONSUMER "nyala.consumer."
-#define NY_PROPERTY_FEED_NOW "nyala.feed.now"       /* A timestamp at which a window may end, in decimal. */
-#define NY_PROPERTY_FEED_RANGES "nyala.feed.ranges" /* Differs whenever the set of tablets does. */
+#define NY_PROPERTY_FEED_NOW "nyala.feed.now"         /* A timestamp at which a window may end, in decimal. */
+#define NY_PROPERTY_FEED_RANGES "nyala.feed.ranges"   /* Differs whenever the set of tablets does. */
+#define NY_PROPERTY_FEED_RETYPED "nyala.feed.retyped" /* The schema version of the last change of a type, if any. */
 
 enum {
     NY_CONSUMERS_MAX = 100,           /* Of one table. */
@@ -44,6 +45,7 @@ NY_MUST_USE ny_code ny_companion_refuse(const char *name, ny_status *status);
 /* What a companion's properties say. All is borrowed from it. Its holds are in `holds`, by name. */
 ny_timestamp ny_companion_now(const ny_table *companion);
 const char *ny_companion_ranges(const ny_table *companion);
+bool ny_companion_is_retyped_after(const ny_table *companion, uint32_t schema_version);
 const ny_hold *ny_table_find_hold(const ny_table *table, const char *consumer); /* Or NULL. */
 ny_timestamp ny_table_held_from(const ny_table *table); /* The least position, or NY_TIMESTAMP_MAX. */
 

@@ -79,6 +79,7 @@ static ny_code read_restore_options(const ny_arguments *arguments, ny_backup_opt
     if (time && ny_arguments_get(arguments, "backup"))
         return ny_fail(status, NY_INVALID_ARGUMENT, "give --backup or --as-of, not both");
     options->suffix = ny_arguments_get(arguments, "suffix");
+    options->omits_expiry = ny_arguments_get(arguments, "no-expiry") != NULL;
     ny_code code = ny_arguments_number(arguments, "backup", 1, INT32_MAX, &options->number, status);
     if (code == NY_OK)
         code = ny_arguments_number(arguments, "replicas", 1, NY_TABLE_REPLICAS_MAX, &options->replica_count, status);
@@ -169,6 +170,7 @@ static const ny_option restore_options[] = {
     {.name = "table", .value = "TABLE", .help = "Only this table", .repeats = true},
     {.name = "suffix", .value = "TEXT", .help = "Add this to the tables' names, to restore beside the originals"},
     {.name = "replicas", .value = "N", .help = "Of each table; by default as many as it had, if the cluster allows"},
+    {.name = "no-expiry", .help = "Leave out the properties by which old rows and ranges would go at once"},
     {.name = "verify", .help = "Check every file of all backups, or of the chosen one, and restore nothing"},
     {.name = "list", .help = "List the backups, and restore nothing"},
     NY_MEMORY_LIMIT_OPTION,

@@ -17,6 +17,18 @@ ROWS = 20
 long = pytest.mark.skipif(not os.environ.get("NYALA_ALL_DISK_FAULTS"), reason="run by `make test-all`")
 
 
+def with_faults(rules):
+    """The environment of a process whose files behave as that file of rules says."""
+    library = BINARY.parents[1] / "tests/libnyala_faults.so"
+    assert library.exists(), "build the target nyala_faults"
+    return {
+        **os.environ,
+        "LD_PRELOAD": str(library),
+        "NYALA_FAULTS": str(rules),
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
 class SpreadNode(Node):
     """A tablet server under tests/faults/preload.c. Its `directory` has only the metadata."""
 
@@ -25,13 +37,7 @@ class SpreadNode(Node):
         self.wals = [directory.with_name(f"{directory.name}-wal{i}") for i in range(3)]
         self.datas = [directory.with_name(f"{directory.name}-data{i}") for i in range(2)]
         self.rules = directory.with_suffix(".faults")
-        self.environment = {
-            **os.environ,
-            "LD_PRELOAD": str(BINARY.parents[1] / "tests/libnyala_faults.so"),
-            "NYALA_FAULTS": str(self.rules),
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
-        assert os.path.exists(self.environment["LD_PRELOAD"]), "build the target nyala_faults"
+        self.environment = with_faults(self.rules)
         self.mend()
 
     @property

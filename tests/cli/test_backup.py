@@ -1,5 +1,6 @@
 """`nyala backup` and `nyala restore`. Every type and every alter is in tests/sql/backup_test.c."""
 
+import contextlib
 import json
 import shutil
 import signal
@@ -10,7 +11,8 @@ import pyarrow.parquet
 import pytest
 from clustering import serve_cluster
 from conftest import BINARY, Database, run_nyala
-from serving import wait_until
+from disks import with_faults
+from serving import serve, wait_until
 
 SHOP = """
 create database shop comment 'the shop';
@@ -116,6 +118,74 @@ def test_holds_keep_the_changes_and_without_them_it_copies_all(db, tmp_path):
         assert len(db.rows("show consumers")) == (0 if options else 1)
     run_nyala("restore", folder, db, "--suffix", "2")
     assert db.rows("select * from t2 order by k") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_a_change_of_type_is_noticed_even_if_it_was_changed_back(db, other_db, tmp_path, served):
+    folder = tmp_path / "backups"
+    with serve(db.path) if served else contextlib.nullcontext():
+        db.sql("create table t (k int primary key, s string); insert into t values (1, '1.50')")
+        db.run("backup", folder)
+        for changes in (["type double", "type string"], ["set not null"], ["type varchar(9)"]):
+            db.sql("".join(f"alter table t alter s {change};" for change in changes))
+            assert "a column's type has changed" in db.run("backup", folder).stderr
+        assert "0 of them whole" in db.run("backup", folder).stdout
+    run_nyala("restore", folder, other_db, "--backup=2")
+    assert other_db.rows("from t") == db.rows("from t") == [(1, "1.5")]
+
+
+def test_increments_go_on_through_a_drop_a_recall_and_a_revert(db, backups, other_db):
+    folder, looks = backups
+    db.sql("create tag good; delete from log; drop table shop.orders")
+    assert "1 table, 0 of them whole; 3 rows" in db.run("backup", folder).stdout
+    db.sql("recall table shop.orders")
+    db.run("revert", "log", "--to=good")
+    assert "2 tables, 0 of them whole; 3 rows" in db.run("backup", folder).stdout
+    run_nyala("restore", folder, other_db)
+    assert look(other_db) == looks[1]
+
+
+def test_a_restore_can_keep_what_has_expired(db, other_db, tmp_path):
+    db.sql("""create table t (k int primary key, seen timestamp) tblproperties ('mine' = 'too',
+              'nyala.table.expiry_column' = 'seen', 'nyala.table.expire_after_sec' = '0');
+              insert into t values (1, '2020-01-01')""")
+    folder = tmp_path / "backups"
+    db.run("backup", folder)
+    assert "--no-expiry restores all" in run_nyala("restore", folder, other_db).stderr
+    assert run_nyala("restore", folder, other_db, "--suffix=_all", "--no-expiry").stderr == ""
+    other_db.run("compact")
+    assert other_db.rows("select (select count(*) from t), count(*) from t_all") == [(0, 1)]
+    definition = other_db.value("show create table t_all")
+    assert "mine" in definition and "expir" not in definition
+
+
+def test_tables_that_wait_for_their_turn_are_held_and_must_not_be_replaced(db, other_db, tmp_path):
+    folder, rules = tmp_path / "backups", tmp_path / "rules"
+
+    def back_up_during(sql):
+        shutil.rmtree(folder, ignore_errors=True)
+        rules.write_text(f"hang 0 write {folder}/.unfinished/{first_piece.name}\n")
+        command = [BINARY, "backup", db.path, folder]
+        with subprocess.Popen(command, env=with_faults(rules), stderr=subprocess.PIPE, text=True) as backup:
+            try:
+                wait_until(lambda: db.rows("show consumers on b"), "the backup has its snapshot")
+                db.sql(sql)
+                db.run("compact")
+            finally:
+                rules.write_text("")
+            return backup.communicate()[1]
+
+    with serve(db.path):
+        db.sql("create table a (k int primary key); create table b like a; insert into a values (1)")
+        db.run("backup", folder, "--no-hold")
+        (first_piece,) = folder.glob("*/a-*")
+        db.sql("insert into b values (1)")
+        assert "'b': it was dropped or renamed" in back_up_during("drop table b; create table b like a")
+        db.sql("insert into b values (2)")
+        forget = "alter table b set tblproperties ('kudu.table.history_max_age_sec' = '0')"
+        assert back_up_during(f"delete from b; create table c like a; {forget}") == ""
+    run_nyala("restore", folder, other_db)
+    assert other_db.results("show tables; from b") == [[{"name": "a"}, {"name": "b"}], [{"k": 2}]]
 
 
 def test_only_a_folder_of_backups_is_written_to(db, tmp_path):

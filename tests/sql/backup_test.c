@@ -19,6 +19,7 @@ typedef struct {
     ny_random random;
     ny_client *client;
     bool has_broken_text, has_automatic_id;
+    bool has_retyped; /* Since the last backup. */
     unsigned name_count;
     char table[16];
     ny_arena arena;
@@ -138,10 +139,13 @@ static void alter(story *self, const ny_table *table) {
     changed.has_write_default = true;
     char renamed[sizeof self->table];
     (void)snprintf(renamed, sizeof renamed, "t%u", self->name_count);
+    ny_column widened = {.type.kind = ny_type_physical(column->type) == NY_BYTES ? NY_BINARY : NY_STRING,
+                         .nullable = true};
     const ny_alter_step steps[] = {
         {.kind = NY_ADD_COLUMN, .column = new_column(self, types[ny_random_below(&self->random, NY_COUNT(types))])},
         {.kind = NY_DROP_COLUMN, .name = column->name},
         {.kind = NY_ALTER_COLUMN, .name = column->name, .column = changed},
+        {.kind = NY_RETYPE_COLUMN, .name = column->name, .column = widened},
         {.kind = NY_RENAME_TABLE, .text = renamed},
         {.kind = NY_DROP_RANGE, .range = range},
         {.kind = NY_ADD_RANGE, .range = range},
@@ -151,6 +155,7 @@ static void alter(story *self, const ny_table *table) {
     ny_status status;
     ny_code code = ny_client_alter_table(self->client, self->table, &steps[choice], count, &status);
     if (code != NY_NOT_FOUND && code != NY_ALREADY_PRESENT) assert_ok(code);
+    self->has_retyped |= steps[choice].kind == NY_RETYPE_COLUMN;
     if (steps[choice].kind == NY_RENAME_TABLE) memcpy(self->table, renamed, sizeof renamed);
 }
 
@@ -230,15 +235,15 @@ static void expect_restored(ny_client *client, ny_backup_options options, const 
     ny_buffer_free(wanted);
 }
 
-static void fail_at_note(void *context, const char *message) {
-    (void)context;
-    fail_msg("%s", message);
+static void judge_note(void *context, const char *message) {
+    const story *self = context;
+    if (!self->has_retyped || !strstr(message, "type has changed")) fail_msg("%s", message);
 }
 
 static void tell_story(engine_fixture *fixture, unsigned seed) {
     story self = {ny_random_seeded(seed), fixture->client, seed % 3 == 1, seed % 4 == 2, .table = "t"};
     char *folder = ny_format("%s/back[u]ps*%u", fixture->directory, seed);
-    ny_backup_options options = {.folder = folder, .note = fail_at_note};
+    ny_backup_options options = {.folder = folder, .context = &self, .note = judge_note};
     ny_buffer pictures[ROUNDS];
     char names[ROUNDS][sizeof self.table];
     ny_status status;
@@ -247,7 +252,8 @@ static void tell_story(engine_fixture *fixture, unsigned seed) {
         for (uint32_t left = ny_random_below(&self.random, 8); left > 0; left--) change_at_random(&self);
         ny_backup_summary summary;
         assert_ok(ny_backup_run(self.client, &options, &summary, &status));
-        assert_int_equal(summary.full_count, round == 0);
+        if (!self.has_retyped) assert_int_equal(summary.full_count, round == 0);
+        self.has_retyped = false;
         pictures[round] = picture(self.client, self.table);
         memcpy(names[round], self.table, sizeof self.table);
     }

@@ -10,7 +10,7 @@
 #include "sql/backup/piece.h"
 #include "sql/table_name.h"
 
-enum { TRIES_MAX = 5 }; /* For a table that is altered while it is read. */
+enum { TRIES_MAX = 5 }; /* For a table that is altered while it is read, and for tables that keep appearing. */
 
 typedef struct {
     const ny_backup_options *options;
@@ -20,6 +20,7 @@ typedef struct {
     char *root, *directory; /* Absolute: the folder, and where this backup is written. */
     ny_file *lock;
     ny_backup_manifest manifest;
+    NY_ARRAY(const ny_table *) tables; /* As they were just before the snapshot. */
 } backup;
 
 static ny_code open_folder(backup *self, ny_status *status) {
@@ -88,6 +89,43 @@ static ny_code list_tables(const backup *self, ny_names *out, ny_status *status)
     return code;
 }
 
+static void release_tables(backup *self) {
+    while (self->tables.count > 0) ny_table_release(self->tables.items[--self->tables.count]);
+}
+
+static ny_code open_tables(backup *self, const ny_names *names, ny_status *status) {
+    release_tables(self);
+    for (size_t i = 0; i < names->count; i++) {
+        const ny_table *table = NULL;
+        ny_code code = ny_client_open_table(self->client, names->items[i], &table, status);
+        if (code == NY_OK) NY_PUSH(self->tables, table);
+        else if (code != NY_NOT_FOUND || self->options->table_count) return code;
+    }
+    return NY_OK;
+}
+
+static bool has_opened_all(const backup *self, const ny_names *names) {
+    bool has = names->count == self->tables.count;
+    for (size_t i = 0; has && i < names->count; i++) has = strcmp(names->items[i], self->tables.items[i]->name) == 0;
+    return has;
+}
+
+/* Tables are opened first: one that gets its name after the snapshot was empty or half loaded at it. A second listing
+ * finds those that got theirs in between. */
+static ny_code take_snapshot(backup *self, ny_status *status) {
+    ny_names names = {0};
+    ny_code code = list_tables(self, &names, status);
+    for (unsigned tries = 1; code == NY_OK; tries++) {
+        code = open_tables(self, &names, status);
+        self->manifest.snapshot = ny_client_snapshot(self->client);
+        ny_names_free(&names);
+        if (code == NY_OK) code = list_tables(self, &names, status);
+        if (has_opened_all(self, &names) || tries == TRIES_MAX) break;
+    }
+    ny_names_free(&names);
+    return code;
+}
+
 static bool has_same_types(const ny_schema *before, const ny_schema *now) {
     for (uint32_t i = 0; i < now->column_count; i++) {
         const ny_column *column = &now->columns[i];
@@ -101,11 +139,9 @@ static bool has_same_types(const ny_schema *before, const ny_schema *now) {
 
 /* Succeeds only if the table's changes since that backup, added to it, would restore the table. */
 static ny_code check_base(backup *self, const ny_backup_manifest *base, const ny_backup_piece *piece,
-                          const ny_table *table, ny_status *status) {
+                          ny_status *status) {
     if (base->snapshot > self->manifest.snapshot)
         return ny_fail(status, NY_ILLEGAL_STATE, "backup %" PRIu32 " is of a later time", base->number);
-    if (!has_same_types(piece->table->schema, table->schema))
-        return ny_fail(status, NY_ILLEGAL_STATE, "a column's type has changed");
     ny_backup_chain chain = {0};
     ny_code code = ny_backup_folder_chain(&self->folder, (ny_backup_link){base->number, piece}, &chain, status);
     for (size_t i = 0; code == NY_OK && i < chain.count; i++)
@@ -120,7 +156,7 @@ static ny_code find_base(backup *self, const ny_table *table, const ny_backup_ma
         ny_code code = ny_backup_folder_manifest(&self->folder, self->folder.numbers.items[i], out, status);
         if (code != NY_OK) return code;
         const ny_backup_piece *piece = ny_backup_manifest_find(*out, &table->id);
-        if (piece) return check_base(self, *out, piece, table, status);
+        if (piece) return check_base(self, *out, piece, status);
     }
     *out = NULL;
     return NY_OK;
@@ -155,6 +191,9 @@ static void hold_changes(const backup *self, const ny_table *table, bool only_fi
 static ny_code write_changes(backup *self, const ny_backup_manifest *base, ny_backup_piece *piece, ny_status *status) {
     const ny_table *feed = NULL;
     ny_code code = open_feed(self, piece->table, &feed, status);
+    uint32_t base_version = ny_backup_manifest_find(base, &piece->table->id)->table->schema->version;
+    if (code == NY_OK && ny_companion_is_retyped_after(feed, base_version))
+        code = ny_fail(status, NY_ILLEGAL_STATE, "a column's type has changed");
     ny_table_release(feed);
     piece->after = base->number;
     piece->after_checksum = base->checksum;
@@ -176,7 +215,7 @@ static ny_code write_piece(backup *self, ny_backup_piece *piece, ny_status *stat
 }
 
 static bool has_same_layout(const ny_table *a, const ny_table *b) {
-    bool is_same = ny_id_equal(&a->id, &b->id) && a->schema->column_count == b->schema->column_count &&
+    bool is_same = a->schema->column_count == b->schema->column_count &&
                    a->partitioning.tablet_count == b->partitioning.tablet_count && has_same_types(a->schema, b->schema);
     for (uint32_t i = 0; is_same && i < a->schema->column_count; i++)
         is_same = a->schema->columns[i].id == b->schema->columns[i].id;
@@ -194,17 +233,24 @@ static void discard(const backup *self, const ny_backup_piece *piece) {
     ny_table_release(piece->table);
 }
 
+/* Another table of that name would be read as it was before it existed, and so be backed up empty. */
+static ny_code open_again(const backup *self, const ny_table *known, const ny_table **out, ny_status *status) {
+    ny_code code = ny_client_open_table(self->client, known->name, out, status);
+    if (code == NY_NOT_FOUND || (code == NY_OK && !ny_id_equal(&(*out)->id, &known->id)))
+        return ny_fail(status, NY_NOT_FOUND, "it was dropped or renamed during the backup");
+    return code;
+}
+
 /* The engine opens the table for itself, so only a second look shows that the file has the definition's columns. */
-static ny_code back_up_table(backup *self, const char *name, ny_status *status) {
+static ny_code back_up_table(backup *self, const ny_table *known, ny_status *status) {
     const ny_table *table = NULL;
-    ny_code code = ny_client_open_table(self->client, name, &table, status);
+    ny_code code = open_again(self, known, &table, status);
     for (unsigned tries = 1; code == NY_OK && !ny_backup_manifest_find(&self->manifest, &table->id); tries++) {
         ny_backup_piece piece = {.table = table};
-        hold_changes(self, table, true);
         ny_status failure;
         ny_code written = write_piece(self, &piece, &failure);
         table = NULL;
-        code = written == NY_ABORTED ? NY_ABORTED : ny_client_open_table(self->client, name, &table, status);
+        code = written == NY_ABORTED ? NY_ABORTED : open_again(self, known, &table, status);
         bool is_settled = code == NY_OK && has_same_layout(piece.table, table);
         if (is_settled && written == NY_OK) NY_PUSH(self->manifest.pieces, piece);
         else discard(self, &piece);
@@ -213,7 +259,7 @@ static ny_code back_up_table(backup *self, const char *name, ny_status *status) 
             code = ny_fail(status, NY_ILLEGAL_STATE, "it keeps being altered");
     }
     ny_table_release(table);
-    if (code != NY_OK && code != NY_ABORTED) ny_status_prefix(status, "table %s", ny_quote_text(name).text);
+    if (code != NY_OK && code != NY_ABORTED) ny_status_prefix(status, "table %s", ny_quote_text(known->name).text);
     return code;
 }
 
@@ -224,14 +270,14 @@ static ny_code back_up_all(backup *self, ny_status *status) {
     if (manifest->number > NY_BACKUP_NUMBER_MAX)
         return ny_fail(status, NY_INVALID_ARGUMENT, "%s has run out of numbers; start a new folder", self->root);
     manifest->consumer = name_consumer(self);
-    manifest->snapshot = ny_client_snapshot(self->client);
-    ny_names names = {0};
-    ny_code code = list_tables(self, &names, status);
+    ny_code code = take_snapshot(self, status);
+    /* All at once, or the last table's snapshot could expire while the first is copied. */
+    for (size_t i = 0; code == NY_OK && i < self->tables.count; i++) hold_changes(self, self->tables.items[i], true);
     static const char *const notes[] = {NY_NOTE_DATABASE, NY_NOTE_EXTERNAL};
     for (size_t i = 0; code == NY_OK && self->options->table_count == 0 && i < NY_COUNT(notes); i++)
         code = ny_client_list_notes(self->client, notes[i], &manifest->note_keys, &manifest->note_values, status);
-    for (size_t i = 0; code == NY_OK && i < names.count; i++) code = back_up_table(self, names.items[i], status);
-    ny_names_free(&names);
+    for (size_t i = 0; code == NY_OK && i < self->tables.count; i++)
+        code = back_up_table(self, self->tables.items[i], status);
     return code;
 }
 
@@ -268,6 +314,8 @@ ny_code ny_backup_run(ny_client *client, const ny_backup_options *options, ny_ba
     ny_engine_close(self.engine.engine);
     ny_backup_manifest_free(&self.manifest);
     ny_backup_folder_free(&self.folder);
+    release_tables(&self);
+    free((void *)self.tables.items);
     ny_file_close(self.lock);
     free(self.root);
     free(self.directory);

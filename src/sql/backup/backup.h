@@ -16,6 +16,7 @@ typedef struct {
     ny_timestamp as_of;     /* ...or, unless this is 0, for the latest one that is no later. */
     uint32_t replica_count; /* Restore: 0 for each table's own, as far as the cluster allows. */
     const char *suffix;     /* Restore: NULL, or added to the tables' names. */
+    bool omits_expiry;      /* Restore: leaves out the properties that would remove old rows and ranges. */
 
     /* These may be NULL. */
     const atomic_bool *interrupted;

@@ -1,4 +1,5 @@
 /* Tables are loaded under an import's working names, so whatever a crash leaves is cleared away like an import's. */
+#include "catalog/rules.h"
 #include "column/format.h"
 #include "sql/backup/piece.h"
 #include "sql/import/working_table.h"
@@ -121,19 +122,31 @@ static ny_code load_table(restore *self, restored_table *table, ny_status *statu
     return code;
 }
 
+static bool is_about_expiry(const ny_property *property) {
+    return strcmp(property->key, NY_PROPERTY_EXPIRY_COLUMN) == 0 ||
+           strcmp(property->key, NY_PROPERTY_EXPIRE_AFTER) == 0 || strcmp(property->key, NY_PROPERTY_RANGES_KEPT) == 0;
+}
+
 static ny_code reveal(restore *self, restored_table *table, ny_status *status) {
     const ny_table *source = table->piece->table;
     ny_alter_step *steps = ny_arena_alloc(&self->arena, (source->property_count + 2) * sizeof *steps);
     uint32_t count = 0;
     steps[count++] = (ny_alter_step){.kind = NY_RENAME_TABLE, .text = table->name};
     steps[count++] = (ny_alter_step){.kind = NY_SET_COMMENT, .text = source->comment};
-    for (const ny_property *at = source->properties; at < source->properties + source->property_count; at++)
+    bool expires = false;
+    for (const ny_property *at = source->properties; at < source->properties + source->property_count; at++) {
+        if (is_about_expiry(at) && self->options->omits_expiry) continue;
+        expires |= is_about_expiry(at);
         steps[count++] = (ny_alter_step){.kind = NY_SET_PROPERTY, .name = at->key, .text = at->value};
+    }
     ny_code code = ny_client_alter_table(self->client, table->working_name, steps, count, status);
     if (code != NY_OK) return code;
     free(table->working_name);
     table->working_name = NULL;
     self->summary.table_count++;
+    if (expires)
+        ny_backup_note(self->options, "table %s loses the rows that have expired by now; --no-expiry restores all",
+                       ny_quote_text(table->name).text);
     ny_alter_step owner = {.kind = NY_SET_OWNER, .text = source->owner};
     ny_status refusal;
     if (*source->owner && ny_client_alter_table(self->client, table->name, &owner, 1, &refusal) != NY_OK)
