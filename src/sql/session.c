@@ -32,6 +32,7 @@ static const struct {
     [NY_SQL_SETTING] = {ny_run_setting, READS},
     [NY_SQL_USE] = {ny_run_use, READS},
     [NY_SQL_DESCRIBE] = {ny_run_describe, READS},
+    [NY_SQL_DESCRIBE_DATABASE] = {ny_run_describe_database, READS},
     [NY_SQL_SHOW_DATABASES] = {ny_run_show_databases, READS},
     [NY_SQL_SHOW_TABLES] = {ny_run_show_tables, READS},
     [NY_SQL_SHOW_CREATE_TABLE] = {ny_run_show_create_table, READS},
@@ -43,6 +44,7 @@ static const struct {
     [NY_SQL_SHOW_TAGS] = {ny_run_show_tags, READS},
     [NY_SQL_SHOW_DROPPED_TABLES] = {ny_run_show_dropped_tables, READS},
     [NY_SQL_CREATE_DATABASE] = {ny_run_create_database, CREATES},
+    [NY_SQL_COMMENT_ON_DATABASE] = {ny_run_comment_on_database, CHANGES},
     [NY_SQL_DROP_DATABASE] = {ny_run_drop_database, CHANGES},
     [NY_SQL_CREATE_TABLE] = {ny_run_create_table, CREATES},
     [NY_SQL_ALTER_TABLE] = {ny_run_alter_table, CHANGES},
@@ -285,7 +287,8 @@ ny_client *ny_session_client(const ny_session *session) {
 }
 
 ny_code ny_session_ready_client(ny_session *session, ny_client **out, ny_status *status) {
-    ny_code code = session->options.host ? choose_client(session, &(ny_statement){.kind = NY_SQL_QUERY}, status) : NY_OK;
+    ny_code code =
+        session->options.host ? choose_client(session, &(ny_statement){.kind = NY_SQL_QUERY}, status) : NY_OK;
     *out = session->options.client;
     return code;
 }

@@ -92,13 +92,42 @@ void Configure(DBConfig &config, Tables &tables) {
     UseNyalaCatalog(config, tables);
 }
 
+struct WholeSeconds {
+    template <class INSTANT, class SECONDS> static SECONDS Operation(INSTANT instant) {
+        if (!instant.IsFinite()) throw OutOfRangeException("unix_timestamp() needs a finite time");
+        return instant.value / Interval::MICROS_PER_SEC - (instant.value % Interval::MICROS_PER_SEC < 0);
+    }
+};
+
+void WholeSecondsOfText(DataChunk &texts, ExpressionState &state, Vector &result) {
+    Vector instants(LogicalType::TIMESTAMP);
+    VectorOperations::Cast(state.GetContext(), texts.data[0], instants, texts.size());
+    UnaryExecutor::Execute<timestamp_t, int64_t, WholeSeconds>(instants, result, texts.size());
+}
+
+/* Impala's manual writes the bounds of ranges with it. Not a macro, which every opening would have to parse. */
+ScalarFunctionSet UnixTimestamp() {
+    ScalarFunctionSet set("unix_timestamp");
+    for (LogicalTypeId type : {LogicalType::TIMESTAMP, LogicalType::TIMESTAMP_TZ, LogicalType::VARCHAR}) {
+        ScalarFunction function({type}, LogicalType::BIGINT,
+                                type == LogicalType::VARCHAR
+                                    ? WholeSecondsOfText
+                                    : ScalarFunction::UnaryFunction<timestamp_t, int64_t, WholeSeconds>);
+        function.SetFallible();
+        set.AddFunction(function);
+    }
+    return set;
+}
+
 void Connect(ny_engine &engine) {
     DBConfig config;
     Configure(config, engine.tables);
     if (engine.confinement) engine.confinement->Configure(config);
     engine.connection.reset(); /* An earlier start may have failed. */
     engine.database = make_uniq<DuckDB>(CATALOG_NAME, &config);
-    ExtensionLoader(*engine.database->instance, "nyala").RegisterFunction(ScanFunction(engine.tables));
+    ExtensionLoader loader(*engine.database->instance, "nyala");
+    loader.RegisterFunction(ScanFunction(engine.tables));
+    loader.RegisterFunction(UnixTimestamp());
     UseOffsetsInTimestampCasts(*engine.database->instance);
     engine.connection = make_uniq<Connection>(*engine.database);
     for (const char *sql : {"SET GLOBAL TimeZone = 'UTC'", "SET GLOBAL Calendar = 'gregorian'"})

@@ -107,7 +107,8 @@ static ny_code plan_properties(ny_run *run, step_list *steps) {
     if (replica_count && replica_count != run->table->replica_count)
         add_step(run, steps, (ny_alter_step){.kind = NY_SET_REPLICA_COUNT, .replica_count = replica_count});
     /* In Impala either one makes DROP TABLE keep the rows, which storing it here would not. */
-    if (ny_properties_get(given, NY_PROPERTY_PURGE) || ny_properties_get(given, "EXTERNAL"))
+    const char *purge = ny_properties_get(given, NY_PROPERTY_PURGE);
+    if ((purge && strcasecmp(purge, "true") != 0) || ny_properties_get(given, "EXTERNAL"))
         return ny_fail(run->status, NY_NOT_SUPPORTED, "a table cannot be made external; use CREATE EXTERNAL TABLE");
     for (uint32_t i = 0; i < properties.count; i++)
         add_step(run, steps,

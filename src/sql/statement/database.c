@@ -25,6 +25,14 @@ ny_code ny_run_create_database(ny_run *run) {
                               run->status);
 }
 
+ny_code ny_run_comment_on_database(ny_run *run) {
+    const char *name = ny_namespace_find_database(run->names, run->statement->name.database);
+    if (!name) return ny_run_find_database(run, run->statement->name.database);
+    run->outcome.summary = ny_run_format(run, "Altered database %s", name);
+    return ny_client_put_note(run->client, ny_run_format(run, NY_NOTE_DATABASE "%s", name), run->statement->alter.text,
+                              run->status);
+}
+
 /* What is gone already counts as dropped: an external table may have outlived its target, or purged this one. */
 static ny_code drop_table(ny_run *run, const ny_named_table *table, int64_t *purge_micros) {
     ny_external external = {.purges = true};

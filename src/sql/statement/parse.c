@@ -26,6 +26,7 @@ static const struct {
     {"REVOKE", "there are no privileges to revoke in SQL: a server takes them from Ranger's policies"},
     {"PRAGMA IMPORT_DATABASE", "IMPORT DATABASE is not supported; use nyala import"},
     {"PRAGMA COPY_DATABASE", "copying a database is not supported: " ONE_DIRECTORY},
+    {"ALTER DATABASE", "ALTER DATABASE is not supported: only tables have owners"},
     {"SHOW FILES", "SHOW FILES is for tables kept as files; nyala check --verbose lists a database's files"},
     {"SHOW COLUMN STATS", "SHOW COLUMN STATS is not supported; use SUMMARIZE"},
 };
@@ -60,6 +61,8 @@ static void parse_create_database(ny_cursor *cursor, ny_statement *statement) {
     statement->conditional = ny_accept(cursor, "IF NOT EXISTS");
     statement->name.database = ny_take_name(cursor, "a database name");
     if (ny_accept(cursor, "COMMENT")) statement->create.comment = ny_take_string(cursor, "a comment in quotes");
+    if (ny_at_any(cursor, "LOCATION MANAGEDLOCATION"))
+        ny_refuse(cursor, NY_NOT_SUPPORTED, "a location is for tables kept as files, and is not supported");
 }
 
 static void parse_create(ny_cursor *cursor, ny_statement *statement) {
@@ -115,20 +118,33 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
         statement->kind = NY_SQL_SETTING;
     } else if (ny_accept_any(cursor, "MACRO FUNCTION")) {
         pass_on(cursor, statement, NY_SQL_SETTING);
-    } else if (ny_accept(cursor, "STATS")) {
+    } else if (ny_accept(cursor, "STATS") || ny_accept(cursor, "INCREMENTAL STATS")) {
         statement->name = ny_take_table_name(cursor);
     } else {
         ny_expected(cursor, "TABLE, DATABASE, CONSUMER, TAG, VIEW or MACRO");
     }
 }
 
+/* These words are not reserved, so each is a keyword only before a name. */
+static bool accept_before_name(ny_cursor *cursor, const char *words) {
+    ny_cursor ahead = *cursor;
+    if (!ny_accept_any(&ahead, words) || !ny_at_name(&ahead)) return false;
+    *cursor = ahead;
+    return true;
+}
+
 static void parse_describe(ny_cursor *cursor, ny_statement *statement) {
+    if (accept_before_name(cursor, "DATABASE SCHEMA")) {
+        accept_before_name(cursor, "FORMATTED EXTENDED");
+        statement->kind = NY_SQL_DESCRIBE_DATABASE;
+        statement->name.database = ny_take_name(cursor, "a database name");
+        return;
+    }
     if (!ny_accept(cursor, "TABLE") && (ny_at_query(cursor) || cursor->token.kind == NY_TOKEN_STRING)) {
         pass_on(cursor, statement, NY_SQL_QUERY);
         return;
     }
-    ny_cursor ahead = *cursor;
-    if (ny_accept_any(&ahead, "FORMATTED EXTENDED") && ny_at_name(&ahead)) *cursor = ahead;
+    accept_before_name(cursor, "FORMATTED EXTENDED");
     statement->kind = NY_SQL_DESCRIBE;
     statement->name = ny_take_table_name(cursor);
 }
@@ -183,6 +199,15 @@ static void parse_copy(ny_cursor *cursor, ny_statement *statement) {
 }
 
 static void parse_setting(ny_cursor *cursor, ny_statement *statement) {
+    /* They steer how Impala runs a statement. Those that change a result, such as DECIMAL_V2, stay errors. */
+    static const char impala_options[] = "ENABLE_KUDU_TRANSACTION EXPLAIN_LEVEL KUDU_READ_MODE KUDU_REPLICA_SELECTION "
+                                         "MEM_LIMIT MT_DOP NUM_NODES NUM_SCANNER_THREADS REQUEST_POOL SYNC_DDL";
+    if (ny_at_any(cursor, impala_options)) {
+        statement->ignored_option = ny_take_name(cursor, "an option");
+        ny_expect(cursor, "=");
+        ny_take_until(cursor, "a value", "");
+        return;
+    }
     ny_accept_any(cursor, "GLOBAL SESSION LOCAL");
     if (ny_at_any(cursor, "SCHEMA SEARCH_PATH")) ny_refuse(cursor, NY_NOT_SUPPORTED, "choose the database with USE");
     if (ny_at(cursor, "AUTOCOMMIT")) ny_refuse(cursor, NY_NOT_SUPPORTED, "start a transaction with BEGIN");
@@ -218,6 +243,11 @@ static bool accept_no_op(ny_cursor *cursor, ny_statement *statement) {
     if (!needs_table && !ny_accept(cursor, "INVALIDATE METADATA")) return false;
     if (needs_table || !ny_at_end(cursor)) statement->name = ny_take_table_name(cursor);
     if (ny_at(cursor, "(")) ny_take_column_list(cursor);
+    while (ny_accept(cursor, "TABLESAMPLE SYSTEM") || ny_accept(cursor, "REPEATABLE")) {
+        ny_expect(cursor, "(");
+        ny_take_count(cursor, "a whole number");
+        ny_expect(cursor, ")");
+    }
     return true;
 }
 

@@ -92,7 +92,7 @@ void ny_parse_create_table(ny_cursor *cursor, ny_statement *statement) {
         create->like = ny_take_table_name(cursor);
     } else if (ny_accept(cursor, "(")) {
         do take_table_element(cursor, create);
-        while (ny_accept(cursor, ","));
+        while (ny_accept(cursor, ",") && !ny_at(cursor, ")"));
         if (!ny_accept(cursor, ")")) ny_expected(cursor, "a column attribute, ',' or ')'");
     }
     take_table_options(cursor, create);
@@ -126,9 +126,10 @@ static void take_added_columns(ny_cursor *cursor, ny_statement *statement) {
 }
 
 static bool accept_range_change(ny_cursor *cursor, ny_alter_clause *alter, ny_alter_kind kind) {
-    if (ny_at(cursor, "PARTITION")) ny_expected(cursor, "RANGE PARTITION");
-    if (!ny_at(cursor, "RANGE PARTITION")) return false;
-    ny_cursor_advance(cursor);
+    /* Impala's manual also writes these without RANGE. With a parenthesis, that is a partition of files. */
+    if (ny_at(cursor, "PARTITION (")) ny_expected(cursor, "RANGE PARTITION");
+    if (!ny_at(cursor, "RANGE PARTITION") && !ny_at(cursor, "PARTITION")) return false;
+    ny_accept(cursor, "RANGE");
     alter->kind = kind;
     alter->range = ny_take_range(cursor);
     return true;
@@ -206,6 +207,10 @@ void ny_parse_alter_table(ny_cursor *cursor, ny_statement *statement) {
         take_column_change(cursor, alter);
     } else if (ny_accept(cursor, "RENAME")) {
         take_rename(cursor, alter);
+    } else if (ny_accept(cursor, "SET COLUMN STATS")) {
+        statement->kind = NY_SQL_NOTHING;
+        ny_take_name(cursor, "a column name");
+        take_properties(cursor, true);
     } else if (ny_accept(cursor, "SET")) {
         take_setting(cursor, alter);
     } else if (ny_accept(cursor, "UNSET TBLPROPERTIES")) {
@@ -233,7 +238,13 @@ void ny_parse_comment_on(ny_cursor *cursor, ny_statement *statement) {
         alter->text = take_comment(cursor);
         return;
     }
-    if (!ny_accept(cursor, "COLUMN")) ny_expected(cursor, "TABLE or COLUMN");
+    if (ny_accept_any(cursor, "DATABASE SCHEMA")) {
+        statement->kind = NY_SQL_COMMENT_ON_DATABASE;
+        statement->name.database = ny_take_name(cursor, "a database name");
+        alter->text = take_comment(cursor);
+        return;
+    }
+    if (!ny_accept(cursor, "COLUMN")) ny_expected(cursor, "DATABASE, TABLE or COLUMN");
     statement->name = (ny_table_name){cursor->database, ny_take_name(cursor, "a table name")};
     ny_expect(cursor, ".");
     alter->kind = NY_ALTER_COLUMN;

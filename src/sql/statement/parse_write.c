@@ -48,11 +48,22 @@ static bool accept_rows(ny_cursor *cursor, ny_write_clause *write) {
     return true;
 }
 
+/* Impala's older form of hints. The newer ones are comments. */
+static void skip_hints(ny_cursor *cursor) {
+    if (!ny_accept(cursor, "[")) return;
+    do {
+        if (!ny_accept_any(cursor, "SHUFFLE NOSHUFFLE CLUSTERED NOCLUSTERED"))
+            ny_expected(cursor, "SHUFFLE, NOSHUFFLE, CLUSTERED or NOCLUSTERED");
+    } while (ny_accept(cursor, ","));
+    ny_expect(cursor, "]");
+}
+
 /* t [(columns)] followed by VALUES or a query. */
 static void take_table_and_rows(ny_cursor *cursor, ny_statement *statement) {
     ny_write_clause *write = &statement->write;
     statement->name = ny_take_table_name(cursor);
     if (ny_at(cursor, "(") && !ny_at_query(cursor)) write->columns = ny_take_column_list(cursor);
+    skip_hints(cursor);
     if (accept_rows(cursor, write)) return;
 
     if (!ny_at_query(cursor)) ny_expected(cursor, "VALUES or a query");
@@ -69,6 +80,7 @@ void ny_parse_insert(ny_cursor *cursor, ny_statement *statement) {
         ny_refuse(cursor, NY_NOT_SUPPORTED, "INSERT OVERWRITE is not supported; use UPSERT, or DELETE and then INSERT");
     if (ny_at_any(cursor, "OR IGNORE"))
         ny_expected(cursor, "INTO (INSERT skips rows whose key exists, and UPSERT updates them)");
+    skip_hints(cursor);
     ny_expect(cursor, "INTO");
     ny_accept(cursor, "TABLE");
     take_table_and_rows(cursor, statement);

@@ -140,5 +140,7 @@ ny_code ny_run_setting(ny_run *run) {
 }
 
 ny_code ny_run_nothing(ny_run *run) {
+    if (run->statement->ignored_option)
+        ny_run_warn(run, ny_run_format(run, "Impala's option %s is ignored", run->statement->ignored_option));
     return run->statement->name.table ? ny_run_open_table(run, run->statement->name) : NY_OK;
 }

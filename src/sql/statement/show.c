@@ -99,6 +99,26 @@ ny_code ny_run_describe(ny_run *run) {
     return show(run, &list);
 }
 
+ny_code ny_run_describe_database(ny_run *run) {
+    static const char *const columns[] = {"name", "location", "comment"};
+    const char *name = ny_namespace_find_database(run->names, run->statement->name.database);
+    if (!name) return ny_run_find_database(run, run->statement->name.database);
+    const char *key = ny_run_format(run, NY_NOTE_DATABASE "%s", name);
+    ny_names keys = {0}, values = {0};
+    ny_code code = run->client ? ny_client_list_notes(run->client, key, &keys, &values, run->status) : NY_OK;
+    if (code == NY_OK) {
+        listing list = LISTING(columns);
+        add_text(&list, name);
+        add_text(&list, "");
+        /* A database that only its tables' names imply has no note, though one with a longer name may. */
+        add_text(&list, keys.count && strcmp(keys.items[0], key) == 0 ? values.items[0] : "");
+        code = show(run, &list);
+    }
+    ny_names_free(&keys);
+    ny_names_free(&values);
+    return code;
+}
+
 /* Matches up to the pattern's next '|', in any case. `*` is Impala's wildcard; `%` is taken as one too. */
 static bool matches_alternative(const char *pattern, const char *name) {
     const char *after_wildcard = NULL, *resume = NULL;

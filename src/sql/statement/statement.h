@@ -107,6 +107,7 @@ typedef enum {
     NY_SQL_SETTING, /* Likewise, and it changes the engine's state: SET, CREATE TEMP VIEW and so on. */
     NY_SQL_USE,
     NY_SQL_DESCRIBE,
+    NY_SQL_DESCRIBE_DATABASE,
     NY_SQL_SHOW_DATABASES,
     NY_SQL_SHOW_TABLES,
     NY_SQL_SHOW_CREATE_TABLE,
@@ -118,6 +119,7 @@ typedef enum {
     NY_SQL_SHOW_TAGS,
     NY_SQL_SHOW_DROPPED_TABLES,
     NY_SQL_CREATE_DATABASE,
+    NY_SQL_COMMENT_ON_DATABASE,
     NY_SQL_DROP_DATABASE,
     NY_SQL_CREATE_TABLE,
     NY_SQL_ALTER_TABLE,
@@ -145,6 +147,7 @@ typedef struct {
     bool purges;          /* DROP TABLE and DROP DATABASE */
     const char *pattern;  /* SHOW ... LIKE, or NULL. */
     const char *consumer; /* DROP CONSUMER */
+    const char *ignored_option; /* SET of one of Impala's, or NULL. */
     ny_tag_clause tag;
     ny_dropped_clause dropped;
     ny_create_clause create;
