@@ -1,0 +1,200 @@
+"""What each page's examples take for granted. Without a note, a block of sh, sql or python runs as it is, in the page's
+order; SQL goes to the directory `db`, or to $TARGET."""
+
+import settings
+from examples import Note
+from reader import Reader
+from settings import sql
+
+GRAMMAR = "a grammar, not a statement"
+JAVA = "a fragment of a Java program"
+DEVELOPER = "runs other tests, or needs their programs"
+FLIGHTS = "printf 'id,origin\\n1,JFK\\n2,LGA\\n' >flights.csv"
+FREQUENCIES = """printf 'id,type,mhz\\n70518,CTAF,122.9\\n2,GND,121.7\\n' >frequencies-2021.csv
+                 printf 'id,type,mhz\\n70518,CTAF,122.8\\n3,APP,119.1\\n' >frequencies-2026.csv"""
+PRICES = sql("create table prices (item int primary key, name string, price int)")
+CHECKOUT = 'ln -s "$ROOT/examples" "$ROOT/monitoring" .'
+DISKS = {"/var/lib/nyala": "$HERE/metadata", "/ssd": "$HERE/ssd", "/hdd": "$HERE/hdd"}
+SERVER_ID = {" ID": " $ID"}
+
+NOTES = {
+    "README.md": [
+        Note("make demo", slow=True, replace={"make demo": "$ROOT/scripts/demo $BIN/nyala"}),
+        Note("make install", not_run="changes the system; the stage `package` checks the same files"),
+        Note("make test", not_run="runs this test"),
+        Note("nyala import db freq frequencies-2021", before=FREQUENCIES, after=settings.note_the_time),
+        Note('nyala sql db "select count(*) from freq for', replace={"<that timestamp>": "$THEN"}),
+        Note("cc ", before=settings.install_library),
+    ],
+    "docs/benchmarks.md": [
+        Note("make bench", not_run="takes hours, and a quiet machine"),
+        Note("python3 bench/run.py", not_run="a part of `make bench`"),
+    ],
+    "docs/c.md": [Note("cc ", before=settings.install_library)],
+    "docs/changes.md": [
+        Note("KuduTable feed", not_run=f"{JAVA}; the stage `interop-long` reads the feed through that client"),
+        Note("ALTER TABLE prices$changes", before=settings.note_the_position, replace={"7364181734400000000": "$NOW"}),
+    ],
+    "docs/cluster.md": [
+        Note("a$ nyala serve", before=settings.directory_in_use),
+        Note("nyala sql kudu://a:7051", after=settings.add_fourth_node),
+        Note("kudu tserver state", slow=True, replace=SERVER_ID),
+        Note("kudu tserver quiesce", slow=True),
+        Note("nyala cluster status kudu://$M", slow=True),
+        Note("nyala cluster decommission", slow=True, replace=SERVER_ID, after=settings.stop_fourth_node),
+        Note("nyala cluster forget", slow=True, replace=SERVER_ID),
+        Note(
+            "kudu remote_replica unsafe_change_config HOST:7050",
+            slow=True,
+            before=settings.lose_the_majority,
+            replace={"TABLET": "$TABLET", **SERVER_ID},
+        ),
+        Note("kudu remote_replica", slow=True, replace=SERVER_ID, after=settings.read_the_survivor),
+        Note("nyala local_replica", slow=True, before=settings.stop_the_survivor, replace=SERVER_ID),
+    ],
+    "docs/commands.md": [
+        Note("nyala import kudu://localhost", before=lambda reader: settings.serve(reader, FLIGHTS)),
+        Note("kinit alice", before=settings.serve_with_kerberos, typed="secret\n"),
+        Note("nyala export kudu://m1", not_run="needs an issuer of tokens; test_logins.py logs in with these options"),
+        Note('nyala sql db "select * from users', before=settings.users_and_script),
+        Note('nyala sql db "select count(*)', before=settings.note_the_time, replace={"2026-01-31T12:30:00Z": "$THEN"}),
+        Note("nyala cluster decommission", after=settings.stop_third_demo_node),
+        Note("nyala credentials create", before=Reader.stop),
+    ],
+    "docs/development.md": [
+        *(Note(start, not_run=DEVELOPER) for start in ("ONLY=", "scripts/", "build/fuzz", "export ", "NYALA_SEEDS")),
+        Note("echo ", replace={"/tmp": "$HERE"}),
+        Note(
+            "NYALA_FAULTS=",
+            replace={"/tmp": "$HERE", "build/bin": "$BIN", "build/tests": "$BIN/../tests"},
+        ),
+    ],
+    "docs/diagnosis.md": [
+        Note("nyala doctor", slow=True, before=settings.demo_with_orders),
+        Note("nyala trace", slow=True),
+        Note("curl", slow=True),
+        Note(
+            "warning, dead-server",
+            slow=True,
+            before=settings.stop_third_demo_node,
+            printed_by="nyala doctor kudu://127.0.0.1:7051",
+        ),
+        Note("slow call", not_run="a line of the log of a server with a slow disk"),
+        Note("The slowest of", not_run="the times and the order of the servers differ in each run"),
+    ],
+    "docs/disks.md": [
+        Note("kudu-tserver", before="mkdir {ssd,hdd}{1,2,3}", replace=DISKS, after=Reader.stop),
+        Note("nyala serve", replace=DISKS, after=Reader.stop),
+        Note("segment db/", not_run="a shortened message; test_rot.py damages files and reads the whole ones"),
+        Note("nyala fs", replace=DISKS),
+    ],
+    "docs/flink.md": [
+        *(
+            Note(start, not_run="needs Flink; the stage `flink` runs the jar, its example and its SQL")
+            for start in ("make flink", "cp ", "flink run", "SET ")
+        ),
+        *(Note(start, not_run=JAVA) for start in ("ChangeSource<", "events.", "builder.", "QuerySource<")),
+        Note("SELECT * |", not_run=GRAMMAR),
+    ],
+    "docs/following.md": [
+        Note("nyala changes db", before=settings.flight_that_changes, replace={"2026-01-31T12:00:00Z": "$THEN"}),
+        Note("nyala changes kudu", before="nyala serve db"),
+        Note('{"op"', printed_by="nyala changes db flights --from $THEN", varies=[r"\d{19}"]),
+    ],
+    "docs/formats/ranger.md": [Note('{"nyalaChecksum"', not_run="a file's layout, with a made-up checksum")],
+    "docs/formats/segment.md": [Note("for each stream", not_run="a file's layout")],
+    "docs/import.md": [
+        Note("nyala import db freq frequencies-2021", before=FREQUENCIES),
+        Note(
+            "nyala import db prices",
+            before=sql("drop table if exists prices; create table prices (item int primary key, qty int)")
+            + "; printf 'item,qty\\n1,10.5\\n' >march.csv",
+        ),
+        Note(
+            "error: stock.csv",
+            before="{ echo item,qty; seq -f %g,1 50000; echo 0,2.6; } >stock.csv; "
+            + sql("create table stock (item int primary key, qty int)"),
+            printed_by="nyala import db stock stock.csv",
+        ),
+    ],
+    "docs/install.md": [Note("NYALA_OPTIONS", not_run="a file for systemd; server.md's examples run these options")],
+    "docs/kudu.md": [
+        Note(
+            "kudu master add",
+            slow=True,
+            before=settings.two_masters,
+            replace={
+                "/usr/local/lib/nyala": "$BIN",
+                "/data": "$HERE",
+                "addresses=c:7051": "addresses=c:7051 $NO_PROBES",
+            },
+        )
+    ],
+    "docs/monitoring.md": [
+        Note("prometheus", slow=True, before=CHECKOUT),
+        Note("curl '127.0.0.1:8051/api/history", before=sql("create table t (k int primary key)", "kudu://127.0.0.1")),
+    ],
+    "docs/operations.md": [Note("ALTER TABLE prices", before=PRICES)],
+    "docs/ranger.md": [
+        Note('{"policies": [\n  {"id": 1, "name": "analysts', file="policies.json"),
+        Note('{"rangerRoles"', file="roles.json"),
+        Note('{"policies": [\n  {"id": 1, "name": "own region', file="masks.json"),
+    ],
+    "docs/security.md": [
+        Note("nyala serve", replace={"0.0.0.0": "127.0.0.1"}),
+        Note(
+            "kudu-master",
+            before=settings.files_for_kerberos,
+            replace={
+                "...": "--fs_wal_dir=master --rpc_bind_addresses=b:7051 --webserver_interface=b --principal=kudu/b",
+                "/etc/ranger/kudu": "ranger",
+            },
+        ),
+        Note("curl", replace={"HOST": "127.0.0.1"}),
+        Note("<dispatch>", not_run="a part of Knox's configuration; the stage `browser` runs Knox with a token"),
+    ],
+    "docs/server.md": [
+        Note("nyala serve db --host 10.0.0.1", before=Reader.stop, replace={"10.0.0.": "127.0.0."}),
+        Note("nyala serve db --host 10.0.0.2", replace={"10.0.0.": "127.0.0.", " db ": " db2 "}),
+        Note("build/bin/kudu-master", before=Reader.stop, replace={"build/bin": "$BIN"}),
+        Note("build/bin/kudu-tserver", replace={"build/bin": "$BIN"}),
+        Note("nyala serve db --master-port", slow=True, before=settings.real_kudu_with_orders),
+        Note("kudu table copy", slow=True),
+        Note("kudu cluster ksck", slow=True),
+    ],
+    "docs/spark.md": [
+        Note("spark-shell", not_run="needs an installed Spark"),
+        Note("val prices", not_run="needs an installed Spark"),
+        Note("scripts/spark", not_run="downloads Spark; the stage `spark` runs it"),
+    ],
+    "docs/sql.md": [
+        *(Note(start, not_run=GRAMMAR) for start in ("CREATE TABLE [IF", "ALTER TABLE t RENAME", "[WITH ...]")),
+        Note(
+            "ALTER TABLE prices ALTER",
+            before=sql("alter table prices add columns (qty int default 1, note string default 'none')"),
+        ),
+        Note("UPDATE p SET", before=sql("create table news primary key (shop, item) as from prices")),
+        Note(
+            "Inserted 2 rows",
+            printed_by=sql("create table ids (id int primary key); insert into ids values (1), (2), (1)"),
+        ),
+        Note("CREATE TABLE t (k INT", before=settings.use_demo_cluster),
+    ],
+    "docs/transactions.md": [Note("BEGIN | START", not_run=GRAMMAR)],
+    "docs/undo.md": [
+        Note(
+            "nyala tag create",
+            before=f"{PRICES}; " + sql("insert into prices values (1, 'rice', 10), (2, 'milk', null), (3, 'salt', 1)"),
+        ),
+        Note("CREATE [OR REPLACE] TAG", not_run=GRAMMAR),
+        Note(
+            "~ item=1",
+            before=sql(
+                "create tag old; upsert into prices values (9, 'tea', 4), (1, 'rice', 11); delete prices where item = 2"
+            ),
+            printed_by="nyala diff db prices old",
+        ),
+        Note("DROP TABLE [IF", not_run=GRAMMAR),
+    ],
+    "docs/web.md": [Note("curl", before="nyala serve db")],
+}
