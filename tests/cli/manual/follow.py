@@ -2,7 +2,7 @@
 
 import sys
 
-from examples import examples_of
+from blocks import examples_of
 from notes import NOTES
 from reader import Reader, enter_private_network
 

@@ -2,7 +2,7 @@
 order; SQL goes to the directory `db`, or to $TARGET."""
 
 import settings
-from examples import Note
+from blocks import Note
 from reader import Reader
 from settings import sql
 

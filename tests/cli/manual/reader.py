@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from string import Template
 
+from blocks import Example, Note, note_on
 from conftest import BINARY, ROOT
-from examples import Example, Note, note_on
 from serving import wait_until
 
 # The manual's machines.

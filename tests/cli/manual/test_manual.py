@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from blocks import PAGES, Note, examples_of, gaps, note_on
 from conftest import BINARY, ROOT
-from examples import PAGES, Note, examples_of, gaps, note_on
 from notes import NOTES
 from serving import kudu_environment, kudu_home
 
@@ -85,4 +85,4 @@ def test_links_lead_somewhere() -> None:
             target = (ROOT / page).parent / file if file else ROOT / page
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 broken.append(f"{page}: {file}#{anchor}")
-    assert broken == []
+    assert not broken, "\n".join(broken)
