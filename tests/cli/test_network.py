@@ -16,6 +16,7 @@ from serving import kudu, start_role, tablet_server_of, wait_until
 from targets import RealKudu, Served, free_port
 
 WAITING = "note: waiting for the server: "
+NOT_ATOMIC = "was not atomic: the server is Kudu"
 TYPES = """
 create table {t} (k bigint, s string, b boolean, i8 tinyint, i16 smallint, i32 int default 7, f float, d double,
   d9 decimal(9,2), d18 decimal(18,4), d38 decimal(38,10), day date, ts timestamp, v varchar(5), bin binary,
@@ -112,7 +113,8 @@ def t():
 def assert_same(remote, db, script):
     there, here = remote.sql(script, "--format", "csv"), db.sql(script, "--format", "csv")
     assert there.stdout.splitlines() == here.stdout.splitlines()
-    assert [line for line in there.stderr.splitlines() if WAITING not in line] == here.stderr.splitlines()
+    notes = [line for line in there.stderr.splitlines() if WAITING not in line and NOT_ATOMIC not in line]
+    assert notes == here.stderr.splitlines()
 
 
 def numbers(count):
@@ -185,8 +187,9 @@ def test_undo_says_what_kudu_lacks(cluster, remote, t):
     is_kudu = isinstance(cluster, RealKudu)
     create = f"create table {t} (k int primary key); insert into {t} values (1);"
     remote.sql(create)
-    for command in (["sql", f"create tag a on {t}"], ["diff", t, "2001-01-01"], ["revert", t, "--to=now"]):
+    for command in (["sql", f"create tag a on {t}"], ["diff", t, "2001-01-01"]):
         assert ("only a Nyala server" in remote.run(*command, code=int(is_kudu)).stderr) == is_kudu
+    assert ("the server is Kudu" in remote.run("revert", t, "--to=now", code=int(is_kudu)).stderr) == is_kudu
     kudu("table", "delete", cluster.master, t, "--reserve_seconds=600")
     assert remote.value(f"recall table {t}; select count(*) from {t}") == 1
     kudu("table", "delete", cluster.master, t, "--reserve_seconds=600")
