@@ -141,7 +141,9 @@ ny_code ny_master_add_master(ny_master *master, const ny_address *address, ny_st
                           (server && ny_membership_find_server(masters_of(master), &server->id))))
         code = ny_fail(status, NY_ALREADY_PRESENT, "master %s is already present", ny_address_format(address).text);
     else if (code == NY_OK && !server)
-        code = ny_fail(status, NY_NOT_FOUND, "no master at %s has reported: start it with the others' addresses first",
+        code = ny_fail(status, NY_NOT_FOUND,
+                       "no master at %s has reported: start it with the others' addresses first, and if that is a "
+                       "host's name, give it the same as --rpc_advertised_addresses",
                        ny_address_format(address).text);
     else if (code == NY_OK) code = add(master, server, status);
     ny_master_end(master);

@@ -126,7 +126,7 @@ NOTES = {
             replace={
                 "/usr/local/lib/nyala": "$BIN",
                 "/data": "$HERE",
-                "addresses=c:7051": "addresses=c:7051 $NO_PROBES",
+                "--fs_wal_dir": "$NO_PROBES --fs_wal_dir",
             },
         )
     ],

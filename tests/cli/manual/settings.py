@@ -129,7 +129,7 @@ def real_kudu_with_orders(reader: Reader) -> None:
         ("tserver", "--rpc_bind_addresses=127.0.0.1:7050 --tserver_master_addrs=127.0.0.1:7051"),
     ):
         program = f"SASL_PATH=$KUDU_HOME/lib/sasl2 $KUDU_HOME/bin/kudu-{role}"
-        reader.start(f"{program} --fs_wal_dir=real-{role} {flags} {shlex.join(REAL_KUDU_FLAGS)}", ready=None)
+        reader.start(f"{program} --fs_wal_dir=$HERE/real-{role} {flags} {shlex.join(REAL_KUDU_FLAGS)}", ready=None)
     reader.until(sql("create table orders (id int primary key)", DEMO))
     reader.run(sql("insert into orders from range(100)", DEMO))
 
