@@ -47,6 +47,7 @@ bool ny_pg_conversation_is_holding(const ny_pg_conversation *self) {
 }
 
 static void put_ready(ny_pg_conversation *self) {
+    if (self->is_ending) return;
     ny_sql_transaction_state state = ny_session_transaction_state(self->session);
     if (state == NY_SQL_IDLE) {
         ny_pg_close_portals(self, NULL, false);
@@ -110,6 +111,7 @@ static bool end_work(ny_pg_conversation *self, bool has_succeeded, ny_pg_error *
         if (strcmp(error->status.message, "interrupted") == 0) error->status = cause.status;
         else ny_status_prefix(&error->status, "%s", cause.status.message);
     }
+    self->is_ending = ny_pg_link_is_doomed(self->options.link, &cause);
     ny_pg_put_error(&self->output, error, false);
     ny_sql_transaction_fail(ny_session_transaction(self->session));
     return false;

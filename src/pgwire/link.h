@@ -14,3 +14,4 @@ NY_MUST_USE bool ny_pg_link_send(ny_pg_link *link, ny_slice bytes);
  * interrupted, and why. */
 void ny_pg_link_begin_work(ny_pg_link *link, ny_session *session, uint64_t timeout_ms);
 bool ny_pg_link_end_work(ny_pg_link *link, ny_pg_error *cause);
+bool ny_pg_link_is_doomed(ny_pg_link *link, ny_pg_error *why); /* Whether the connection is about to be ended. */

@@ -60,6 +60,7 @@ struct ny_pg_conversation {
     ny_pg_portal *live;        /* The session has one open result: this one's, or none. */
     ny_pg_portal *to_describe; /* Nearly always Execute follows, which learns the columns for nothing. */
     bool skips_until_sync, is_broken;
+    bool is_ending; /* A statement has failed on a doomed connection, which no pool should take for usable. */
     bool had_failed; /* The transaction, before the statement that runs. */
     size_t held_bytes;
     ny_buffer output;

@@ -138,7 +138,7 @@ def test_errors_have_their_sqlstates(connection):
         ("SELECT * FROM none", errors.UndefinedTable),
         ("DELETE FROM none", errors.UndefinedTable),
         ("SELECT none FROM t", errors.UndefinedColumn),
-        ("SELECT none()", errors.UndefinedFunction),
+        ("SELECT absent()", errors.UndefinedFunction),
         ("SELECT 'x'::INT", errors.InvalidTextRepresentation),
         ("SELECT 2147483647 + 1", errors.NumericValueOutOfRange),
         ("CREATE TABLE t (id INT PRIMARY KEY)", errors.DuplicateTable),

@@ -6,7 +6,7 @@ import ssl
 
 import psycopg
 import pytest
-from asking import allow, deny, mask, policy_flags
+from asking import allow, deny, mask, policy_flags, row_filter
 from conftest import BINARY, run_nyala
 from issuing import Issuer
 from kerberos import Kdc
@@ -18,6 +18,8 @@ POLICIES = [
     allow("default/open", "ann", "select"),
     deny("default/open/secret", "ann", "select"),
     mask("default/open/name", "ann", "MASK"),
+    allow("default/partly", "ann", "select"),
+    row_filter("default/partly", "ann", "id > 1"),
 ]
 
 
@@ -96,11 +98,14 @@ def test_the_catalog_shows_only_what_the_user_may_see(server, credentials):
     with connect(server, "boss", password=credentials.bearer("boss")) as boss:
         boss.execute("CREATE TABLE open (id INT PRIMARY KEY, name STRING, secret STRING DEFAULT 'hidden default')")
         boss.execute("CREATE TABLE closed (id INT PRIMARY KEY); INSERT INTO open VALUES (1, 'Bo', 'x')")
-        assert len(boss.execute("FROM pg_tables").fetchall()) == 2
+        boss.execute("CREATE TABLE partly (id INT PRIMARY KEY)")
+        assert len(boss.execute("FROM pg_tables").fetchall()) == 3
     with connect(server, password=credentials.bearer("ann")) as ann:
-        assert ann.execute("SELECT tablename, pg_table_size('open') FROM pg_tables").fetchall() == [("open", None)]
-        assert ann.execute("SELECT to_regclass('closed'), count(*) FROM pg_class").fetchall() == [(None, 2)]
-        assert ann.execute("SELECT DISTINCT table_name FROM information_schema.columns").fetchall() == [("open",)]
+        sql = "SELECT tablename, pg_table_size(tablename) IS NULL AS is_hidden FROM pg_tables ORDER BY 1"
+        assert ann.execute(sql).fetchall() == [("open", False), ("partly", True)]
+        assert ann.execute("SELECT to_regclass('closed'), count(*) FROM pg_class").fetchall() == [(None, 4)]
+        sql = "SELECT DISTINCT table_name FROM information_schema.columns ORDER BY 1"
+        assert ann.execute(sql).fetchall() == [("open",), ("partly",)]
         assert ann.execute("SELECT id, name FROM open").fetchall() == [(1, "Xx")]
         for sql in "SELECT secret FROM open", "DELETE FROM open":
             with pytest.raises(psycopg.ProgrammingError):

@@ -1,6 +1,7 @@
 """The SQL port's messages, limits and time-outs, through a client that sends whatever it is told to."""
 
 import contextlib
+import random
 import signal
 import socket
 import struct
@@ -9,7 +10,7 @@ import subprocess
 import pytest
 from clustering import free_ports
 from conftest import BINARY, run_nyala
-from querying import FLUSH, SYNC, TLS_REQUEST, Bare, bind, describe, execute, greeting, message, parse, psql, query
+from querying import FLUSH, SYNC, TLS_REQUEST, Bare, bind, describe, execute, greeting, message, parse, psql, query, text
 from serving import serve, start_role, tablet_server_of, wait_until
 
 ENDLESS = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE hash(i) = 1"
@@ -99,6 +100,29 @@ def test_discard_all_starts_afresh(client):
 def test_a_wrong_request_leaves_the_connection_usable(client, messages, state):
     assert client.ask(*messages, SYNC)[-2:] == [f"ERROR {state}", "ZI"]
     assert client.ask(query("SET extra_float_digits = 3")) == ["SET", "ZI"]
+
+
+def test_messages_in_any_order_are_answered_up_to_each_sync(client):
+    statements = ["", "SELECT $1", "FROM range(3000)", "FROM absent", "FROM pg_am", "SHOW ALL", "RESET ALL", "BEGIN"]
+    statements += ["COMMIT", "ROLLBACK", "DISCARD ALL", "DEALLOCATE ALL", "DEALLOCATE a", "CLOSE a", "CLOSE ALL"]
+    statements += ["DECLARE a CURSOR WITH HOLD FOR FROM range(3000)", "FETCH 2 a", "MOVE 9 a", "FETCH b"]
+    pick = random.Random(1).choice
+    names = ["", "", "a", "b"]
+
+    def piece():
+        statement, portal, run = pick(names), pick(names), execute(pick(names), pick([1, 2]))
+        prepare = message("C", b"S" + text(statement)) + parse(pick(statements), statement)
+        bound = bind(statement, portal, pick([(), (), (), [b"1"]]), results=pick([(), [1]]))
+        whole = prepare + bound + pick([b"", describe("P", portal)]) + execute(portal, 2)
+        other = describe(pick("SP"), portal), message("C", b"P" + text(portal)), FLUSH
+        return pick([whole, whole, whole, whole, prepare, bound, run, pick(other)])
+
+    for _ in range(400):
+        answers = client.ask(piece(), piece(), piece(), SYNC)
+        failures = [answer for answer in answers if answer.startswith("ERROR")]
+        assert answers[-1] in ("ZI", "ZT", "ZE") and len(failures) <= 1 and "ERROR XX000" not in failures
+        if answers[-1] == "ZE":
+            assert client.ask(query("ROLLBACK"))[-1] == "ZI"
 
 
 def test_prepared_statements_share_a_budget(server, client):

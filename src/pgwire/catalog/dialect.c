@@ -1,8 +1,7 @@
 /* Copies a statement token by token, and rewrites what only PostgreSQL would understand. */
-#include <ctype.h>
-
 #include "base/ascii.h"
 #include "pgwire/catalog/translation.h"
+#include "pgwire/values/parameter.h"
 #include "sql/statement/cursor.h"
 
 enum { DEPTH_MAX = 200 };
@@ -18,6 +17,7 @@ typedef struct {
     ny_buffer *out;
     bool reads_catalog; /* Then it was written for PostgreSQL, and means what it does there. */
     unsigned depth;
+    size_t pattern_offset; /* Of the token after the last LIKE that was spelled as an operator. */
 } rewriter;
 
 /* The text between a pair of brackets, or outside all. */
@@ -93,8 +93,8 @@ static bool skip_schema(rewriter *self, const char *name) {
 static void replace_by_body(rewriter *self, size_t start, const char *body, const size_t *starts, size_t count) {
     ny_slice arguments[NY_PG_ARGUMENTS_MAX];
     ny_buffer text = {0};
-    for (size_t i = 0; i < count; i++)
-        arguments[i] = (ny_slice){self->out->data + starts[i], starts[i + 1] - 1 - starts[i]};
+    const uint8_t *written = (const uint8_t *)ny_buffer_text(self->out); /* Not NULL, even if it is empty. */
+    for (size_t i = 0; i < count; i++) arguments[i] = (ny_slice){written + starts[i], starts[i + 1] - 1 - starts[i]};
     ny_put_text(&text, "(");
     /* The statement keeps its parameters, even where the body has no use for them. */
     size_t kept = 0;
@@ -219,39 +219,72 @@ static void rewrite_cast(rewriter *self) {
     if (!is_done(self)) copy_token(self);
 }
 
-/* '{1,2}' and '{a,b}' as lists. Returns false for any other text. */
+static bool holds_only_digits(const ny_parameter *list) {
+    for (uint32_t i = 0; i < list->item_count; i++) {
+        ny_value item = list->items[i].value;
+        if (!item.is_null && (!item.bytes.size || strspn((const char *)item.bytes.data, "0123456789") < item.bytes.size))
+            return false;
+    }
+    return true;
+}
+
+static void put_list(ny_buffer *out, const ny_parameter *list) {
+    bool is_numeric = holds_only_digits(list);
+    ny_put_u8(out, '[');
+    for (uint32_t i = 0; i < list->item_count; i++) {
+        ny_value item = list->items[i].value;
+        if (i) ny_put_u8(out, ',');
+        if (item.is_null) ny_put_text(out, "NULL");
+        else if (is_numeric) ny_put_bytes(out, item.bytes.data, item.bytes.size);
+        else ny_sql_put_string(out, item.bytes);
+    }
+    ny_put_u8(out, ']');
+}
+
+/* '{1,2}' and '{a,"b c"}' as lists. Returns false for any other text. */
 static bool put_array_literal(rewriter *self) {
-    ny_slice text = bare_name(&self->cursor);
-    if (text.size < 4 || !ny_text_take(&text, "'{") || text.data[text.size - 2] != '}') return false;
-    text.size -= 2;
-    bool is_numeric = true;
-    for (size_t i = 0; i < text.size; i++) {
-        if (!isalnum(text.data[i]) && !strchr("_,-", text.data[i])) return false;
-        is_numeric &= ny_text_is_digit(text.data[i]) || text.data[i] == ',';
-    }
-    ny_put_text(self->out, is_numeric ? "[" : "['");
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == ',' && !is_numeric) ny_put_text(self->out, "','");
-        else ny_put_u8(self->out, text.data[i]);
-    }
-    ny_put_text(self->out, is_numeric ? "]" : "']");
+    if (!ny_text_starts_with(bare_name(&self->cursor), "'{")) return false;
+    ny_buffer text = {0};
+    ny_parameter list;
+    ny_token_put_value(&text, self->cursor.source.bytes, self->cursor.token);
+    bool is_array = ny_pg_parameter_decode(ny_pg_facts(NY_PG_TEXT)->array_oid, false, (ny_value){.bytes = ny_buffer_slice(&text)},
+                                           self->cursor.arena, &list, &(ny_pg_error){0});
+    ny_buffer_free(&text);
+    if (!is_array) return false;
+    put_list(self->out, &list);
     skip(self);
     return true;
 }
 
 /* A string or a parameter. PostgreSQL's patterns have a backslash as their escape, unless they name another. */
 static void rewrite_constant(rewriter *self, ny_token before) {
-    bool is_numbered = ny_at(&self->cursor, "$");
+    bool is_pattern = is_any(self, before, "LIKE ILIKE") || self->cursor.token.offset == self->pattern_offset;
     if (!self->reads_catalog || !put_array_literal(self)) copy_token(self);
-    if (is_numbered && self->cursor.token.kind == NY_TOKEN_NUMBER) copy_token(self);
-    if (self->reads_catalog && is_any(self, before, "LIKE ILIKE") && !ny_at_any(&self->cursor, "ESCAPE :: ||"))
+    if (self->reads_catalog && is_pattern && !ny_at_any(&self->cursor, "ESCAPE :: ||"))
         ny_put_text(self->out, " ESCAPE '\\'");
+}
+
+/* From inside OPERATOR(). Only the words take an ESCAPE. */
+static bool rewrite_like_operator(rewriter *self) {
+    static const struct {
+        const char *symbols, *words;
+    } spellings[] = {{"~ ~ )", " LIKE "}, {"~ ~ * )", " ILIKE "}, {"! ~ ~ )", " NOT LIKE "}, {"! ~ ~ * )", " NOT ILIKE "}};
+    for (size_t i = 0; i < NY_COUNT(spellings); i++) {
+        if (!ny_at(&self->cursor, spellings[i].symbols)) continue;
+        ny_put_text(self->out, spellings[i].words);
+        while (!ny_at(&self->cursor, ")")) skip(self);
+        skip(self);
+        self->pattern_offset = self->cursor.token.offset;
+        return true;
+    }
+    return false;
 }
 
 /* OPERATOR(pg_catalog.~) and COLLATE pg_catalog.default, by which psql guards against users' own. */
 static bool rewrite_guard(rewriter *self) {
     if (ny_at(&self->cursor, "OPERATOR ( pg_catalog .")) {
         for (int i = 0; i < 4; i++) skip(self);
+        if (rewrite_like_operator(self)) return true;
         while (!is_done(self) && !ny_at(&self->cursor, ")")) copy_token(self);
         skip(self);
         return true;
@@ -292,7 +325,8 @@ static bool continues_operand(const rewriter *self, ny_token before) {
 }
 
 static void rewrite_item(rewriter *self, level *here, ny_token before) {
-    bool is_constant = self->cursor.token.kind == NY_TOKEN_STRING || ny_at_any(&self->cursor, "$ ?");
+    ny_token_kind kind = self->cursor.token.kind;
+    bool is_constant = kind == NY_TOKEN_STRING || kind == NY_TOKEN_PARAMETER || ny_at(&self->cursor, "?");
     if (!continues_operand(self, before)) {
         here->operand = self->out->size;
         here->operand_is_name = is_constant;

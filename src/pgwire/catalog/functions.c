@@ -28,9 +28,9 @@ static const ny_pg_function functions[] = {
 
     {"pg_get_userbyid", 1, 1, LOOK_UP("_pg_role_names"), NY_PG_EXPANDED},
     {"pg_table_is_visible", 1, 1, LOOK_UP("_pg_schemas_of") " = @schema", NY_PG_EXPANDED},
-    {"pg_type_is_visible", 1, 1, "true", NY_PG_EXPANDED},
-    {"pg_function_is_visible", 1, 1, "true", NY_PG_EXPANDED},
-    {"pg_collation_is_visible", 1, 1, "true", NY_PG_EXPANDED},
+    {"pg_type_is_visible", 1, 1, "$1 IS NOT NULL", NY_PG_EXPANDED},
+    {"pg_function_is_visible", 1, 1, "$1 IS NOT NULL", NY_PG_EXPANDED},
+    {"pg_collation_is_visible", 1, 1, "$1 IS NOT NULL", NY_PG_EXPANDED},
     {"obj_description", 1, 2, LOOK_UP("_pg_table_notes"), NY_PG_EXPANDED},
     {"col_description", 2, 2, "(SELECT any_value(_v) FROM _pg_notes WHERE _k = $1 AND _n = $2)", NY_PG_EXPANDED},
     {"shobj_description", 2, 2, NO_TEXT, NY_PG_EXPANDED},

@@ -86,7 +86,6 @@ void ny_pg_link_cancel(ny_pg_link *link);
 typedef enum { NY_PG_HAS_INPUT, NY_PG_IS_IDLE, NY_PG_IS_OVER } ny_pg_turn;
 ny_pg_turn ny_pg_link_take_input(ny_pg_link *link, ny_buffer *bytes);
 NY_MUST_USE bool ny_pg_link_send_raw(ny_pg_link *link, ny_slice bytes);
-bool ny_pg_link_is_doomed(ny_pg_link *link, ny_pg_error *why);
 void ny_pg_link_limit_idleness(ny_pg_link *link, uint64_t limit_ms, ny_pg_cause cause);
 void ny_pg_link_release(ny_pg_link *link); /* Its thread's last use of it. */
 

@@ -31,6 +31,7 @@ public final class Jdbc {
       writeAndRead(connection);
       surviveAnAlter(connection);
       timeOut(connection);
+      loseAConflict(connection, arguments[0]);
       readInPieces(connection);
     }
     System.out.println("done");
@@ -139,6 +140,26 @@ public final class Jdbc {
       check(cancelled.getSQLState(), "57014");
     }
     check(connection.isValid(0), true);
+  }
+
+  private static void loseAConflict(Connection connection, String url) throws SQLException {
+    String increment = "UPDATE t SET c = c + 1 WHERE id = 0";
+    connection.setAutoCommit(false);
+    try (Statement ours = connection.createStatement();
+        Connection other = DriverManager.getConnection(url);
+        Statement theirs = other.createStatement()) {
+      ours.executeUpdate(increment);
+      theirs.executeUpdate(increment);
+      try {
+        connection.commit();
+        throw new AssertionError("an update was lost");
+      } catch (SQLException conflict) {
+        check(conflict.getSQLState(), "40001");
+      }
+      ours.executeUpdate(increment);
+      connection.commit();
+      check(cells(theirs.executeQuery("SELECT c FROM t WHERE id = 0"), "c"), List.of("3"));
+    }
   }
 
   private static void readInPieces(Connection connection) throws SQLException {
