@@ -7,7 +7,7 @@ from reader import Reader
 from settings import sql
 
 GRAMMAR = "a grammar, not a statement"
-JAVA = "a fragment of a Java program"
+FLINK_JOB = "a fragment of a Flink job"
 DEVELOPER = "runs other tests, or needs their programs"
 FLIGHTS = "printf 'id,origin\\n1,JFK\\n2,LGA\\n' >flights.csv"
 FREQUENCIES = """printf 'id,type,mhz\\n70518,CTAF,122.9\\n2,GND,121.7\\n' >frequencies-2021.csv
@@ -32,7 +32,7 @@ NOTES = {
     ],
     "docs/c.md": [Note("cc ", before=settings.install_library)],
     "docs/changes.md": [
-        Note("KuduTable feed", not_run=f"{JAVA}; the stage `interop-long` reads the feed through that client"),
+        Note("KuduTable feed", slow=True, file="window.txt", after=settings.run_java_window),
         Note("ALTER TABLE prices$changes", before=settings.note_the_position, replace={"7364181734400000000": "$NOW"}),
     ],
     "docs/cluster.md": [
@@ -55,11 +55,11 @@ NOTES = {
     "docs/commands.md": [
         Note("nyala import kudu://localhost", before=lambda reader: settings.serve(reader, FLIGHTS)),
         Note("kinit alice", before=settings.serve_with_kerberos, typed="secret\n"),
-        Note("nyala export kudu://m1", not_run="needs an issuer of tokens; test_logins.py logs in with these options"),
+        Note("nyala export kudu://m1", before=settings.serve_with_tokens),
         Note('nyala sql db "select * from users', before=settings.users_and_script),
         Note('nyala sql db "select count(*)', before=settings.note_the_time, replace={"2026-01-31T12:30:00Z": "$THEN"}),
         Note("nyala cluster decommission", after=settings.stop_third_demo_node),
-        Note("nyala credentials create", before=Reader.stop),
+        Note("nyala credentials create", before=settings.forget_the_authority),
     ],
     "docs/development.md": [
         *(Note(start, not_run=DEVELOPER) for start in ("ONLY=", "scripts/", "build/fuzz", "export ", "NYALA_SEEDS")),
@@ -79,21 +79,21 @@ NOTES = {
             before=settings.stop_third_demo_node,
             printed_by="nyala doctor kudu://127.0.0.1:7051",
         ),
-        Note("slow call", not_run="a line of the log of a server with a slow disk"),
+        Note("slow call", not_run="a log line whose times vary; test_tracing.py matches its form"),
         Note("The slowest of", not_run="the times and the order of the servers differ in each run"),
     ],
     "docs/disks.md": [
         Note("kudu-tserver", before="mkdir {ssd,hdd}{1,2,3}", replace=DISKS, after=Reader.stop),
         Note("nyala serve", replace=DISKS, after=Reader.stop),
-        Note("segment db/", not_run="a shortened message; test_rot.py damages files and reads the whole ones"),
+        Note("segment db/", not_run="a shortened message"),
         Note("nyala fs", replace=DISKS),
     ],
     "docs/flink.md": [
         *(
-            Note(start, not_run="needs Flink; the stage `flink` runs the jar, its example and its SQL")
+            Note(start, not_run="needs Flink; the stage `flink` runs the jar, with jobs like these")
             for start in ("make flink", "cp ", "flink run", "SET ")
         ),
-        *(Note(start, not_run=JAVA) for start in ("ChangeSource<", "events.", "builder.", "QuerySource<")),
+        *(Note(start, not_run=FLINK_JOB) for start in ("ChangeSource<", "events.", "builder.", "QuerySource<")),
         Note("SELECT * |", not_run=GRAMMAR),
     ],
     "docs/following.md": [

@@ -7,6 +7,7 @@ import signal
 from datetime import UTC, datetime
 from pathlib import Path
 
+from issuing import Issuer
 from kerberos import Kdc
 from reader import Reader
 from serving import REAL_KUDU_FLAGS
@@ -161,3 +162,30 @@ def files_for_kerberos(reader: Reader) -> None:
         )
         + "</configuration>"
     )
+
+
+def serve_with_tokens(reader: Reader) -> None:
+    reader.stop()
+    issuer = Issuer(Path("issuer").absolute())
+    Path("token.jwt").write_text(issuer.token("alice"))
+    keytab = Path("kdc/kudu_m1.example.com.keytab")
+    flags = f"--keytab_file={keytab} --principal=kudu/m1.example.com --rpc_authentication=required"
+    reader.start(f"nyala serve db {flags} {shlex.join(issuer.flags)}")
+    reader.until("curl --fail --output cluster.pem http://127.0.0.1:8051/ipki-ca-cert")
+
+
+def forget_the_authority(reader: Reader) -> None:
+    """The page uses the name cluster.pem again, for other contents."""
+    reader.stop()
+    Path("cluster.pem").unlink()
+
+
+def run_java_window(reader: Reader) -> None:
+    program = Path(__file__).with_name("Window.java").read_text()
+    Path("Window.java").write_text(program.replace("// The example", Path("window.txt").read_text()))
+    reader.start("nyala serve db")
+    note_the_position(reader)
+    printed = reader.run('java -XX:TieredStopAtLevel=1 -cp "$KUDU_HOME/../client/*" Window.java $NOW')
+    assert re.findall(r"change of item (\d+)", printed) == ["2"], printed
+    assert "audit" in reader.run(sql("show consumers on prices"))
+    reader.run(sql("drop consumer audit on prices"))
