@@ -21,6 +21,8 @@ NOTES = {
     "README.md": [
         Note("make demo", slow=True, replace={"make demo": "$ROOT/scripts/demo $BIN/nyala"}),
         Note("make install", not_run="changes the system; the stage `package` checks the same files"),
+        Note("sudo apt-get", not_run="changes the system"),
+        Note("python3 -m venv", not_run="needs a package index; the stage `wheel` installs with pip"),
         Note("make test", not_run="runs this test"),
         Note("nyala import db freq frequencies-2021", before=FREQUENCIES, after=settings.note_the_time),
         Note('nyala sql db "select count(*) from freq for', replace={"<that timestamp>": "$THEN"}),
