@@ -4,6 +4,7 @@
 #include "base/ascii.h"
 #include "column/format.h"
 #include "pgwire/catalog/catalog.h"
+#include "pgwire/literal.h"
 #include "pgwire/state.h"
 
 static ny_sql_transaction_state transaction_state(const ny_pg_conversation *self) {
@@ -50,13 +51,15 @@ bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *sta
     ny_slice whole = statement->text.bytes;
     *out = (ny_sql_text){ny_text_after(whole, command->query_offset),
                          ny_sql_place_after(statement->text.place, (ny_slice){whole.data, command->query_offset})};
-    ny_buffer show = {0};
-    if (command->kind == NY_PG_SHOW) put_show(&show, &self->settings, command->name);
+    ny_buffer draft = {0};
+    bool is_sound = true;
+    if (command->kind == NY_PG_SHOW) put_show(&draft, &self->settings, command->name);
+    else is_sound = ny_pg_respell_literals(out->bytes, &draft, error);
     ny_pg_scene scene = {self->session, &self->settings, self->options.process};
-    bool is_sound = ny_pg_translate(&scene, show.size ? ny_buffer_slice(&show) : out->bytes, room, error);
-    if (room->size == 0) ny_put_bytes(room, show.data, show.size);
+    is_sound = is_sound && ny_pg_translate(&scene, draft.size ? ny_buffer_slice(&draft) : out->bytes, room, error);
+    if (room->size == 0) ny_put_bytes(room, draft.data, draft.size);
     if (room->size) out->bytes = ny_buffer_slice(room);
-    ny_buffer_free(&show);
+    ny_buffer_free(&draft);
     return is_sound;
 }
 
@@ -188,7 +191,8 @@ static bool put_description(ny_pg_conversation *self, ny_pg_statement *statement
 /* A client that does not ask again decodes the rows by what it was told before. */
 static bool check_shape(const ny_pg_statement *statement, const ny_pg_columns *columns, ny_pg_error *error) {
     if (!statement->shape || statement->shape == ny_pg_columns_shape(columns)) return true;
-    (void)ny_pg_fail(error, NY_PG_NOT_SUPPORTED, "cached plan must not change result type; prepare the statement again");
+    (void)ny_pg_fail(error, NY_PG_NOT_SUPPORTED,
+                     "cached plan must not change result type; prepare the statement again");
     error->routine = "RevalidateCachedQuery";
     return false;
 }
@@ -219,7 +223,8 @@ static bool fetch_from_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny
     if (sends && !introduce_rows(self, portal, cursor, formats, describing, error)) return false;
     if (!sends && describing == NY_PG_DESCRIBE_ANYTHING) ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
     uint64_t wanted = command->count - portal->fetched_count, count = 0;
-    if (!ny_pg_portal_send(self, cursor, sends ? &formats : NULL, sends ? NY_MIN(wanted, limit) : wanted, &count, error))
+    if (!ny_pg_portal_send(self, cursor, sends ? &formats : NULL, sends ? NY_MIN(wanted, limit) : wanted, &count,
+                           error))
         return false;
     portal->fetched_count += count;
     if (count < wanted && cursor->stage != NY_PG_FINISHED) ny_pg_put_empty(&self->output, NY_PG_PORTAL_SUSPENDED);
@@ -271,8 +276,9 @@ bool ny_pg_portal_describe(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg
     ny_arena arena = {0};
     ny_pg_columns columns = portal->columns;
     bool has_rows = portal->has_rows;
-    bool is_sound = portal->stage != NY_PG_UNSTARTED || ny_pg_statement_describe(self, portal->statement, &portal->parameters,
-                                                                                 &arena, &columns, &has_rows, error);
+    bool is_sound =
+        portal->stage != NY_PG_UNSTARTED ||
+        ny_pg_statement_describe(self, portal->statement, &portal->parameters, &arena, &columns, &has_rows, error);
     if (is_sound && has_rows) is_sound = put_description(self, portal->statement, &columns, portal->formats, error);
     else if (is_sound) ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
     ny_arena_free(&arena);

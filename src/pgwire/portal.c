@@ -19,7 +19,8 @@ ny_pg_portal *ny_pg_portal_need(const ny_pg_conversation *self, const char *name
 
 static bool may_create(const ny_pg_conversation *self, const char *name, ny_pg_error *error) {
     if (ny_pg_portal_find(self, name))
-        return ny_pg_fail(error, NY_PG_CURSOR_EXISTS, "there is a cursor or portal %s already", ny_quote_text(name).text);
+        return ny_pg_fail(error, NY_PG_CURSOR_EXISTS, "there is a cursor or portal %s already",
+                          ny_quote_text(name).text);
     return !*name || self->portals.count < NY_PG_PORTALS_MAX ||
            ny_pg_fail(error, NY_PG_OVER_LIMIT, "a connection has at most %d cursors and portals", NY_PG_PORTALS_MAX);
 }
@@ -94,7 +95,8 @@ bool ny_pg_portal_bind(ny_pg_conversation *self, ny_pg_portal *portal, const ny_
                           statement->count, request->count);
     if (!learn_types_if_needed(self, statement, request, error)) return false;
     ny_slice formats = request->result_formats;
-    if (formats.size) portal->formats = (ny_slice){ny_arena_copy(&portal->arena, formats.data, formats.size), formats.size};
+    if (formats.size)
+        portal->formats = (ny_slice){ny_arena_copy(&portal->arena, formats.data, formats.size), formats.size};
     ny_parameter *items = ny_arena_alloc(&portal->arena, statement->used_count * sizeof *items);
     portal->parameters = (ny_parameters){items, statement->used_count};
     ny_reader values = {.rest = request->values};
@@ -112,8 +114,9 @@ bool ny_pg_portal_bind(ny_pg_conversation *self, ny_pg_portal *portal, const ny_
 
 static bool fetch_live(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
     portal->next_row = 0;
-    bool is_sound = ny_result_next_mixed(portal->result, portal->columns.forms, &portal->rows, &error->status) == NY_OK ||
-                    ny_pg_session_failed(self, error);
+    bool is_sound =
+        ny_result_next_mixed(portal->result, portal->columns.forms, &portal->rows, &error->status) == NY_OK ||
+        ny_pg_session_failed(self, error);
     if (!is_sound || portal->rows.count == 0) end_result(self, portal);
     return is_sound;
 }
@@ -134,7 +137,8 @@ static ny_code spool_rest_of_batch(ny_pg_portal *portal, uint64_t *spooled_bytes
                        ? ny_spool_append(portal->spool, &batch, portal->next_row ? rows : NULL, count, status)
                        : ny_fail(status, NY_NOT_SUPPORTED,
                                  "another statement ran while this cursor had over 1 GiB left to read, or over %d "
-                                 "columns; read it to its end first, or use another connection", NY_COLUMNS_MAX);
+                                 "columns; read it to its end first, or use another connection",
+                                 NY_COLUMNS_MAX);
     free(rows);
     free(operations);
     free(columns);

@@ -23,7 +23,8 @@ void ny_pg_open_session(ny_pg_conversation *self) {
 
 static void set_schema(ny_pg_conversation *self, ny_pg_scope scope) {
     ny_pg_error never;
-    NY_ASSERT(ny_pg_settings_change(&self->settings, NY_PG_SEARCH_PATH, ny_session_database(self->session), scope, &never));
+    NY_ASSERT(
+        ny_pg_settings_change(&self->settings, NY_PG_SEARCH_PATH, ny_session_database(self->session), scope, &never));
 }
 
 void ny_pg_note_schema(ny_pg_conversation *self) {

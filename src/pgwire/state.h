@@ -18,7 +18,7 @@ typedef struct {
     ny_pg_command command;
     uint32_t used_count, count; /* Of parameters: those of the text, and those that a Bind must give. */
     uint32_t *oids;             /* 0 until it is declared or worked out. */
-    uint64_t shape; /* Of the columns that the client was last told, or 0. */
+    uint64_t shape;             /* Of the columns that the client was last told, or 0. */
     size_t held_bytes;
     ny_arena arena;
 } ny_pg_statement;
@@ -34,7 +34,7 @@ typedef struct {
     ny_pg_portal_stage stage;
     bool has_rows;
     ny_pg_columns columns;
-    char tag[48]; /* Of one without rows, once it has started. */
+    char tag[48];           /* Of one without rows, once it has started. */
     uint64_t fetched_count; /* By a FETCH. */
 
     /* Rows come from the session while this is the conversation's live portal, then from the spool, then it fails. */
@@ -60,7 +60,7 @@ struct ny_pg_conversation {
     ny_pg_portal *live;        /* The session has one open result: this one's, or none. */
     ny_pg_portal *to_describe; /* Nearly always Execute follows, which learns the columns for nothing. */
     bool skips_until_sync, is_broken;
-    bool is_ending; /* A statement has failed on a doomed connection, which no pool should take for usable. */
+    bool is_ending;  /* A statement has failed on a doomed connection, which no pool should take for usable. */
     bool had_failed; /* The transaction, before the statement that runs. */
     size_t held_bytes;
     ny_buffer output;

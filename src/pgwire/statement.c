@@ -27,8 +27,8 @@ ny_pg_statement *ny_pg_statement_create(ny_pg_conversation *self, const char *na
     statement->references = 1;
     statement->name = ny_arena_text(&statement->arena, name, strlen(name));
     statement->text = text;
-    statement->text.bytes.data =
-        (const uint8_t *)ny_arena_text(&statement->arena, text.bytes.size ? text.bytes.data : (const void *)"", text.bytes.size);
+    statement->text.bytes.data = (const uint8_t *)ny_arena_text(
+        &statement->arena, text.bytes.size ? text.bytes.data : (const void *)"", text.bytes.size);
     bool is_sound = ny_pg_command_parse(statement->text, &statement->arena, &statement->command, error) &&
                     count_parameters(statement, error);
     if (is_sound) declare_types(statement, types);
@@ -63,7 +63,8 @@ static ny_parameters nulls_of_its_types(const ny_pg_statement *statement, ny_are
     ny_parameter *nulls = ny_arena_alloc(arena, statement->used_count * sizeof *nulls);
     ny_pg_error never;
     for (uint32_t i = 0; i < statement->used_count; i++)
-        NY_ASSERT(ny_pg_parameter_decode(statement->oids[i], false, (ny_value){.is_null = true}, arena, &nulls[i], &never));
+        NY_ASSERT(
+            ny_pg_parameter_decode(statement->oids[i], false, (ny_value){.is_null = true}, arena, &nulls[i], &never));
     return (ny_parameters){nulls, statement->used_count};
 }
 

@@ -60,7 +60,9 @@ def parse(sql, name="", types=()):
 def bind(statement="", portal="", values=(), formats=(), results=()):
     cells = b"".join(struct.pack(">i", -1 if v is None else len(v)) + (v or b"") for v in values)
     body = struct.pack(f">H{len(formats)}HH", len(formats), *formats, len(values)) + cells
-    return message("B", text(portal) + text(statement) + body + struct.pack(f">H{len(results)}H", len(results), *results))
+    return message(
+        "B", text(portal) + text(statement) + body + struct.pack(f">H{len(results)}H", len(results), *results)
+    )
 
 
 def describe(kind, name=""):

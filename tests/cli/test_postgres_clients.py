@@ -28,7 +28,18 @@ EVERY_TYPE = (
     "i VARCHAR(5), j BINARY, k DATE, l TIMESTAMP"
 )
 LOWEST = (False, -128, -32768, -(2**63), -math.inf, -5e-324, Decimal("-" + "9" * 28 + "." + "9" * 10), "", "", b"")
-HIGHEST = (True, 127, 32767, 2**63 - 1, 0.5, 1.7976931348623157e308, Decimal("1E-10"), "{\\x'\"$1", "日本語", b"\0\\\xff")
+HIGHEST = (
+    True,
+    127,
+    32767,
+    2**63 - 1,
+    0.5,
+    1.7976931348623157e308,
+    Decimal("1E-10"),
+    "{\\x'\"$1",
+    "日本語",
+    b"\0\\\xff",
+)
 ROWS = [
     (1, *LOWEST, datetime.date.min, datetime.datetime(1, 1, 1, tzinfo=UTC)),
     (2, *HIGHEST, datetime.date.max, datetime.datetime.fromisoformat("2024-02-29T23:59:59.999999-05:30")),
@@ -96,6 +107,18 @@ def test_every_type_comes_back_as_it_went(connection, form):
         assert cursor.execute(f"SELECT id FROM t WHERE {tests}", row[1:]).fetchall() == [row[:1]]
 
 
+def test_values_that_a_driver_writes_into_the_statement_stay_the_same(connection):
+    connection.execute(f"CREATE TABLE t ({EVERY_TYPE})")
+    cursor = psycopg.ClientCursor(connection)
+    cursor.executemany(f"INSERT INTO t VALUES ({', '.join(['%s'] * 13)})", ROWS)
+    assert connection.execute("SELECT * FROM t ORDER BY id").fetchall() == ROWS
+    assert cursor.execute("SELECT id FROM t WHERE j = %s", [HIGHEST[-1]]).fetchall() == [(2,)]
+    sql = r"SELECT E'\\x00ff'::BYTEA, 'a\000'::bytea, '1.23456'::numeric, '15e-9'::numeric, '1.26'::numeric(2,1)"
+    assert connection.execute(sql).fetchone() == (b"\0\xff", b"a\0", *map(Decimal, ["1.23456", "15e-9", "1.3"]))
+    with pytest.raises(errors.InvalidTextRepresentation, match="not a valid bytea"):
+        connection.execute(r"SELECT '\x0'::bytea")
+
+
 @pytest.mark.parametrize("form", ["t", "b"])
 def test_types_that_tables_lack_come_back_too(connection, form):
     moment = datetime.datetime(1999, 12, 31, 23, 59, 59, 5, UTC)
@@ -106,7 +129,9 @@ def test_types_that_tables_lack_come_back_too(connection, form):
     for value in values:
         cast = "::text[]" if isinstance(value, list) and isinstance(value[0], str) else ""
         assert cursor.execute(f"SELECT %{form}{cast}", [value]).fetchone() == (value,)
-    row = cursor.execute("SELECT {'a': [1]}, [[1], []], []::INT[], sum(9223372036854775807), 'nan'::DOUBLE FROM range(2)")
+    row = cursor.execute(
+        "SELECT {'a': [1]}, [[1], []], []::INT[], sum(9223372036854775807), 'nan'::DOUBLE FROM range(2)"
+    )
     *nested, total, nan = row.fetchone()
     assert nested == [{"a": [1]}, [[1], []], []] and total == 2**64 - 2 and math.isnan(nan)
 
@@ -203,7 +228,9 @@ def test_a_statement_is_cancelled_or_timed_out(connection):
 def test_information_schema_has_tables_columns_and_keys(server):
     with connect(server) as connection:
         columns = "column_name, data_type, is_nullable, numeric_precision, character_maximum_length"
-        sql = f"SELECT {columns} FROM information_schema.columns WHERE columns.table_name = %s ORDER BY ordinal_position"
+        sql = (
+            f"SELECT {columns} FROM information_schema.columns WHERE columns.table_name = %s ORDER BY ordinal_position"
+        )
         assert connection.execute(sql, ["prices"]).fetchall()[2:] == [
             ("price", "numeric", "YES", 9, None),
             ("note", "character varying", "NO", None, 20),
@@ -234,12 +261,18 @@ def test_sqlalchemy_reflects_and_pandas_reads_and_writes(server, connection):
     assert pandas.read_sql(table.select().where(table.c.item < 2), engine).values.tolist() == [["north", 1, 9.99, "a"]]
     assert sorted(pandas.read_sql("prices", engine)["shop"]) == ["north", "south"]
     with engine.connect().execution_options(stream_results=True) as streaming:
-        assert [len(part) for part in pandas.read_sql("SELECT * FROM range(25)", streaming, chunksize=10)] == [10, 10, 5]
+        assert [len(part) for part in pandas.read_sql("SELECT * FROM range(25)", streaming, chunksize=10)] == [
+            10,
+            10,
+            5,
+        ]
 
     schema = connection.execute("SHOW search_path").fetchone()[0]
     connection.execute("CREATE TABLE t (id BIGINT PRIMARY KEY, at TIMESTAMP, x DOUBLE)")
     frame = pandas.DataFrame({"id": [1, 2], "at": pandas.to_datetime(["2024-01-01", None], utc=True), "x": [0.1, 2.0]})
-    frame.to_sql("t", engine.execution_options(isolation_level="AUTOCOMMIT"), schema=schema, if_exists="append", index=False)
+    frame.to_sql(
+        "t", engine.execution_options(isolation_level="AUTOCOMMIT"), schema=schema, if_exists="append", index=False
+    )
     read = pandas.read_sql(f"SELECT * FROM {schema}.t ORDER BY id", engine)
     pandas.testing.assert_frame_equal(read, frame, check_dtype=False)
     engine.dispose()

@@ -10,7 +10,21 @@ import subprocess
 import pytest
 from clustering import free_ports
 from conftest import BINARY, run_nyala
-from querying import FLUSH, SYNC, TLS_REQUEST, Bare, bind, describe, execute, greeting, message, parse, psql, query, text
+from querying import (
+    FLUSH,
+    SYNC,
+    TLS_REQUEST,
+    Bare,
+    bind,
+    describe,
+    execute,
+    greeting,
+    message,
+    parse,
+    psql,
+    query,
+    text,
+)
 from serving import serve, start_role, tablet_server_of, wait_until
 
 ENDLESS = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE hash(i) = 1"
@@ -134,7 +148,9 @@ def test_prepared_statements_share_a_budget(server, client):
     assert client.ask(parse(large), SYNC) == ["1", "ZI"]
 
 
-@pytest.mark.parametrize("bytes_", [b"Q\0\0\0\3", b"Q\x7f\xff\xff\xff", message("?"), message("Q", b"no end")], ids=repr)
+@pytest.mark.parametrize(
+    "bytes_", [b"Q\0\0\0\3", b"Q\x7f\xff\xff\xff", message("?"), message("Q", b"no end")], ids=repr
+)
 def test_a_broken_message_ends_the_connection(client, bytes_):
     assert client.ask(bytes_) == ["FATAL 08P01"]
 

@@ -136,6 +136,14 @@ def test_without_begin_each_statement_commits_by_itself(server, reader):
     assert counts(reader) == [1] * 4
 
 
+def test_a_write_that_is_cut_short_leaves_nothing(reader):
+    reader.execute("SET statement_timeout = '300ms'")
+    with pytest.raises(errors.QueryCanceled):
+        reader.execute("UPSERT INTO t SELECT i % 1000, 5 FROM range(1000000000000) r(i)")
+    reader.execute("RESET statement_timeout")
+    assert counts(reader) == [0] * 4
+
+
 def test_a_dropped_connection_rolls_back(tmp_path):
     """A connection's place is freed only after its transaction has ended, and there is one place."""
     with serve(tmp_path / "db", "--sql_port=0", "--sql_max_connections=1") as server:

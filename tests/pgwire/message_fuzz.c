@@ -1,4 +1,5 @@
-/* Any bytes, as a client's messages: each is decoded or refused, its values too, and a refusal is itself well formed. */
+/* Any bytes, as a client's messages: each is decoded or refused, its values too, and a refusal is itself well formed.
+ */
 #include "column/utf8.h"
 #include "pgwire/conversation.h"
 #include "pgwire/values/parameter.h"

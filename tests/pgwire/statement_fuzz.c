@@ -3,6 +3,7 @@
 #include "os/simulated.h"
 #include "pgwire/catalog/catalog.h"
 #include "pgwire/command.h"
+#include "pgwire/literal.h"
 
 /* The catalog's facts come from an empty database in memory, which lasts as long as the process. */
 static ny_session *session;
@@ -24,7 +25,7 @@ static void expand(ny_slice input, ny_buffer *sql) {
         "pg_get_indexdef(", "has_column_privilege(", "json_build_object(", "operator(pg_catalog.", "~~", "collate",
         "set", "local", "reset", "show", "all", "time zone", "statement_timeout", "search_path", "declare c", "binary",
         "cursor", "with hold", "for", "fetch", "move", "close", "deallocate", "discard", "copy", "stdin", "commit",
-        "session characteristics as transaction", "isolation level", "read only"};
+        "session characteristics as transaction", "isolation level", "read only", "'::bytea", "'::numeric"};
     /* clang-format on */
     for (size_t i = 0; i < input.size; i++) {
         if (input.data[i] >= 0x80) ny_put_format(sql, " %s ", phrases[input.data[i] % NY_COUNT(phrases)]);
@@ -43,6 +44,8 @@ static void obey(ny_slice sql, const ny_pg_command *command) {
         if (ny_pg_settings_change(&settings, setting, command->value, NY_PG_FOR_SESSION, &error))
             (void)ny_pg_statement_timeout_ms(&settings);
     }
+    (void)ny_pg_respell_literals(sql, &rewritten, &error);
+    ny_buffer_free(&rewritten);
     if (ny_pg_translate(&(ny_pg_scene){session, &settings, 1}, sql, &rewritten, &error))
         NY_ASSERT(ny_utf8_is_valid(ny_buffer_slice(&rewritten)));
     else NY_ASSERT(strcmp(error.state, NY_PG_OVER_LIMIT) == 0);

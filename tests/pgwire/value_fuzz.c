@@ -23,7 +23,8 @@ static void check_round_trip(ny_pg_kind kind, const ny_parameter *sent, bool is_
 
 static void check_scalar(const ny_parameter *parameter, ny_arena *arena) {
     if (parameter->kind != NY_PARAMETER_TYPED || parameter->value.is_null) return;
-    for (int form = 0; form < 2; form++) check_round_trip(ny_pg_kind_of_stored(parameter->type), parameter, form, arena);
+    for (int form = 0; form < 2; form++)
+        check_round_trip(ny_pg_kind_of_stored(parameter->type), parameter, form, arena);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -22,7 +22,7 @@ typedef struct {
 
 /* The text between a pair of brackets, or outside all. */
 typedef struct {
-    size_t operand; /* Where, in the output, the expression starts that a cast would apply to. */
+    size_t operand;       /* Where, in the output, the expression starts that a cast would apply to. */
     bool operand_is_name; /* It is text or a parameter, and so not an OID. */
     bool in_select_list;
 } level;
@@ -43,8 +43,8 @@ static ny_slice bare_name(const ny_cursor *cursor) {
 }
 
 static bool at_schema(const ny_cursor *cursor, const char *name) {
-    if (!ny_at(cursor, name) && !(cursor->token.kind == NY_TOKEN_QUOTED_NAME &&
-                                  ny_slice_equal(bare_name(cursor), ny_slice_of(name))))
+    if (!ny_at(cursor, name) &&
+        !(cursor->token.kind == NY_TOKEN_QUOTED_NAME && ny_slice_equal(bare_name(cursor), ny_slice_of(name))))
         return false;
     ny_cursor ahead = *cursor;
     ny_cursor_advance(&ahead);
@@ -222,7 +222,8 @@ static void rewrite_cast(rewriter *self) {
 static bool holds_only_digits(const ny_parameter *list) {
     for (uint32_t i = 0; i < list->item_count; i++) {
         ny_value item = list->items[i].value;
-        if (!item.is_null && (!item.bytes.size || strspn((const char *)item.bytes.data, "0123456789") < item.bytes.size))
+        if (!item.is_null &&
+            (!item.bytes.size || strspn((const char *)item.bytes.data, "0123456789") < item.bytes.size))
             return false;
     }
     return true;
@@ -247,8 +248,9 @@ static bool put_array_literal(rewriter *self) {
     ny_buffer text = {0};
     ny_parameter list;
     ny_token_put_value(&text, self->cursor.source.bytes, self->cursor.token);
-    bool is_array = ny_pg_parameter_decode(ny_pg_facts(NY_PG_TEXT)->array_oid, false, (ny_value){.bytes = ny_buffer_slice(&text)},
-                                           self->cursor.arena, &list, &(ny_pg_error){0});
+    bool is_array =
+        ny_pg_parameter_decode(ny_pg_facts(NY_PG_TEXT)->array_oid, false, (ny_value){.bytes = ny_buffer_slice(&text)},
+                               self->cursor.arena, &list, &(ny_pg_error){0});
     ny_buffer_free(&text);
     if (!is_array) return false;
     put_list(self->out, &list);
@@ -268,7 +270,8 @@ static void rewrite_constant(rewriter *self, ny_token before) {
 static bool rewrite_like_operator(rewriter *self) {
     static const struct {
         const char *symbols, *words;
-    } spellings[] = {{"~ ~ )", " LIKE "}, {"~ ~ * )", " ILIKE "}, {"! ~ ~ )", " NOT LIKE "}, {"! ~ ~ * )", " NOT ILIKE "}};
+    } spellings[] = {
+        {"~ ~ )", " LIKE "}, {"~ ~ * )", " ILIKE "}, {"! ~ ~ )", " NOT LIKE "}, {"! ~ ~ * )", " NOT ILIKE "}};
     for (size_t i = 0; i < NY_COUNT(spellings); i++) {
         if (!ny_at(&self->cursor, spellings[i].symbols)) continue;
         ny_put_text(self->out, spellings[i].words);

@@ -54,7 +54,8 @@ void ny_pg_expand(ny_pg_translation *self, const char *body, const ny_slice *arg
             size = 2;
         } else {
             size = 1 + strspn(body + 1, "abcdefghijklmnopqrstuvwxyz");
-            self->failed = !ny_pg_put_fact(&self->facts, (ny_slice){(const uint8_t *)body + 1, size - 1}, out, self->error);
+            self->failed =
+                !ny_pg_put_fact(&self->facts, (ny_slice){(const uint8_t *)body + 1, size - 1}, out, self->error);
             (void)has_room(self, out->size - before);
         }
         body += size;

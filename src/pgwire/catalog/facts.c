@@ -213,7 +213,8 @@ static ny_code put_settings(ny_pg_catalog_facts *facts, ny_buffer *json, ny_stat
 typedef struct {
     const char *name;
     ny_code (*put_all)(ny_pg_catalog_facts *facts, ny_buffer *json, ny_status *status); /* Or else: */
-    ny_code (*put_each)(ny_pg_catalog_facts *facts, const ny_pg_listed_table *table, ny_buffer *json, ny_status *status);
+    ny_code (*put_each)(ny_pg_catalog_facts *facts, const ny_pg_listed_table *table, ny_buffer *json,
+                        ny_status *status);
 } listing;
 
 static ny_code put_listing(ny_pg_catalog_facts *facts, const listing *list, ny_buffer *sql, ny_status *status) {

@@ -21,14 +21,16 @@ static ny_code read_chain(const char *path, ny_pg_certificate *self, ny_status *
     BIO_free(file);
     self->certificate = sk_X509_shift(self->chain);
     if (self->certificate) return NY_OK;
-    return ny_fail(status, NY_INVALID_ARGUMENT, "--sql_certificate_file: %s cannot be read as certificates in PEM", path);
+    return ny_fail(status, NY_INVALID_ARGUMENT, "--sql_certificate_file: %s cannot be read as certificates in PEM",
+                   path);
 }
 
 static ny_code read_key(const ny_flags *flags, ny_pg_certificate *self, ny_status *status) {
     const char *path = flags->sql_private_key_file, *command = flags->sql_private_key_password_cmd;
     ny_buffer password = {0};
     ny_code code = ny_private_file_check(path, flags->allow_world_readable_credentials, status);
-    if (code == NY_OK && *command) code = ny_password_of_command("sql_private_key_password_cmd", command, &password, status);
+    if (code == NY_OK && *command)
+        code = ny_password_of_command("sql_private_key_password_cmd", command, &password, status);
     BIO *file = code == NY_OK ? BIO_new_file(path, "r") : NULL;
     if (file) self->key = PEM_read_bio_PrivateKey(file, NULL, NULL, (void *)ny_buffer_text(&password));
     BIO_free(file);

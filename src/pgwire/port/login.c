@@ -67,7 +67,8 @@ static bool ask_for_proof(ny_pg_login *self, ny_buffer *out, ny_pg_error *error)
     bool is_understood = !wish || strcmp(wish, "password") == 0;
     bool wants_ticket = !wish && ny_security_kerberos(self->security);
     ny_arena_free(&arena);
-    if (!is_understood) return ny_pg_fail(error, NY_PG_BAD_VALUE, "the option " NY_PG_LOGIN_OPTION " can only be 'password'");
+    if (!is_understood)
+        return ny_pg_fail(error, NY_PG_BAD_VALUE, "the option " NY_PG_LOGIN_OPTION " can only be 'password'");
     self->step = wants_ticket ? NY_PG_ASKED_FOR_TICKET : NY_PG_ASKED_FOR_PASSWORD;
     put_request(out, wants_ticket ? SEND_TICKET : SEND_PASSWORD, (ny_slice){0});
     return true;
@@ -82,8 +83,8 @@ bool ny_pg_login_begin(ny_pg_login *self, ny_buffer *out, ny_pg_error *error) {
     if (*peer.user) return admit(self, peer.user, "", NY_BY_CERTIFICATE, out, error);
     if (!ny_pg_takes_claims(self->security)) return ask_for_proof(self, out, error);
     if (ny_security_trusts_host(self->security, self->peer_host)) return admit(self, user, "", NY_BY_PLAIN, out, error);
-    return ny_pg_fail(error, NY_PG_LOGIN_REFUSED, "%s is not in --trusted_subnets, and this server has no way to log in",
-                      self->peer_host);
+    return ny_pg_fail(error, NY_PG_LOGIN_REFUSED,
+                      "%s is not in --trusted_subnets, and this server has no way to log in", self->peer_host);
 }
 
 static bool refuse(ny_pg_error *error, const char *state) {
@@ -117,8 +118,8 @@ static bool check_password(ny_pg_login *self, ny_slice body, ny_buffer *out, ny_
 static bool check_ticket(ny_pg_login *self, ny_slice ticket, ny_buffer *out, ny_pg_error *error) {
     ny_kerberos_name client;
     ny_buffer answer = {0};
-    ny_code code =
-        ny_kerberos_accept_ticket(ny_security_kerberos(self->security), "postgres", ticket, &client, &answer, &error->status);
+    ny_code code = ny_kerberos_accept_ticket(ny_security_kerberos(self->security), "postgres", ticket, &client, &answer,
+                                             &error->status);
     if (code == NY_OK && answer.size) put_request(out, TICKET_ANSWER, ny_buffer_slice(&answer));
     ny_buffer_free(&answer);
     if (code != NY_OK) return refuse(error, NY_PG_LOGIN_REFUSED);

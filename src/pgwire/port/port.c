@@ -9,7 +9,8 @@
 #define MESSAGE_BYTES_MAX (64 * NY_MIB)
 enum { TICK_MS = 100, LOGIN_THREADS = 4, LOGINS_MAX = 256, ACCEPTS_AT_ONCE = 32, MESSAGES_IN_BUDGET = 3 };
 
-static ny_code choose_address(const ny_flags *flags, const ny_role_addresses *roles, ny_address *out, ny_status *status) {
+static ny_code choose_address(const ny_flags *flags, const ny_role_addresses *roles, ny_address *out,
+                              ny_status *status) {
     const char *rpc_list = roles[roles[NY_TABLET_SERVER_ROLE].bind ? NY_TABLET_SERVER_ROLE : NY_MASTER_ROLE].bind;
     ny_addresses rpc = {0};
     ny_address_list found;
@@ -75,7 +76,8 @@ static bool make_room(ny_pgwire *self) {
     size_t excess = login_count >= LOGINS_MAX ? login_count - LOGINS_MAX + 1 : 0;
     for (size_t i = 0; i < self->links.count && excess > 0; i++) {
         if (self->links.items[i]->is_session) continue;
-        ny_pg_link_doom(self->links.items[i], (ny_pg_cause){NY_PG_TOO_MANY_CONNECTIONS, "too many logins are under way"});
+        ny_pg_link_doom(self->links.items[i],
+                        (ny_pg_cause){NY_PG_TOO_MANY_CONNECTIONS, "too many logins are under way"});
         excess--;
     }
     ny_mutex_unlock(&self->mutex);
@@ -154,7 +156,8 @@ ny_address ny_pgwire_address(const ny_pgwire *self) {
     const ny_server_identity *roles = self->server->roles;
     bool is_wildcard = strcmp(self->bound.host, "0.0.0.0") == 0 || strcmp(self->bound.host, "::") == 0;
     if (*self->flags->sql_interface && !is_wildcard) return self->bound;
-    ny_address address = roles[roles[NY_TABLET_SERVER_ROLE].is_played ? NY_TABLET_SERVER_ROLE : NY_MASTER_ROLE].advertised.items[0];
+    ny_address address =
+        roles[roles[NY_TABLET_SERVER_ROLE].is_played ? NY_TABLET_SERVER_ROLE : NY_MASTER_ROLE].advertised.items[0];
     address.port = self->bound.port;
     return address;
 }
@@ -205,8 +208,8 @@ bool ny_pg_port_admit_session(ny_pg_link *link, ny_pg_error *error) {
     bool is_admitted = link->is_session = self->session_count < limit;
     self->session_count += is_admitted;
     ny_mutex_unlock(&self->mutex);
-    return is_admitted ||
-           ny_pg_fail(error, NY_PG_TOO_MANY_CONNECTIONS, "all %zu connections are taken; see --sql_max_connections", limit);
+    return is_admitted || ny_pg_fail(error, NY_PG_TOO_MANY_CONNECTIONS,
+                                     "all %zu connections are taken; see --sql_max_connections", limit);
 }
 
 void ny_pg_port_end_session(ny_pg_link *link) {
@@ -221,8 +224,7 @@ void ny_pg_port_cancel(ny_pgwire *self, uint32_t process, uint32_t secret) {
     ny_mutex_lock(&self->mutex);
     for (size_t i = 0; i < self->links.count; i++) {
         ny_pg_link *link = self->links.items[i];
-        if (link->process == process && link->secret == secret)
-            ny_pg_link_cancel(link);
+        if (link->process == process && link->secret == secret) ny_pg_link_cancel(link);
     }
     ny_mutex_unlock(&self->mutex);
 }

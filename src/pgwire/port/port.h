@@ -54,9 +54,9 @@ struct ny_pg_link {
     ny_mutex mutex;
     ny_condition changed;
     ny_buffer arrived;
-    bool is_scheduled;  /* A thread serves it, or will; or it has ended. */
-    bool has_hung_up;   /* No more will arrive. */
-    bool awaits_room;   /* Its thread waits for the socket to take more. */
+    bool is_scheduled;   /* A thread serves it, or will; or it has ended. */
+    bool has_hung_up;    /* No more will arrive. */
+    bool awaits_room;    /* Its thread waits for the socket to take more. */
     ny_session *working; /* Between ny_pg_link_begin_work and its end. */
     ny_pg_cause doom, interruption, idle_cause;
     uint64_t idle_deadline, work_deadline, send_deadline, abandoned_deadline; /* Monotonic microseconds, or 0. */

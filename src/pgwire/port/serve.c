@@ -117,7 +117,8 @@ static bool shake_hands(ny_pg_link *self, ny_slice *sealed, ny_pg_error *error) 
         if (size > sealed->size) break;
         self->outgoing.size = 0;
         ny_code code = ny_tls_handshake(self->tls, (ny_slice){sealed->data, size}, &self->outgoing, &error->status);
-        if (code != NY_OK) ny_log(NY_LOG_INFO, "the SQL port has refused %s: %s", self->peer.host, error->status.message);
+        if (code != NY_OK)
+            ny_log(NY_LOG_INFO, "the SQL port has refused %s: %s", self->peer.host, error->status.message);
         if (!ny_pg_link_send_raw(self, ny_buffer_slice(&self->outgoing)) || code != NY_OK) return end_silently(error);
         *sealed = ny_text_after(*sealed, size);
     }
@@ -130,7 +131,8 @@ static bool unseal(ny_pg_link *self, ny_pg_error *error) {
     ny_slice sealed = ny_buffer_slice(&self->sealed);
     if (self->stage == NY_PG_HANDSHAKE && !shake_hands(self, &sealed, error)) return false;
     ny_code code = NY_OK;
-    for (size_t opened = NY_TLS_RECORD_BYTES; self->stage != NY_PG_HANDSHAKE && code == NY_OK && opened == NY_TLS_RECORD_BYTES;) {
+    for (size_t opened = NY_TLS_RECORD_BYTES;
+         self->stage != NY_PG_HANDSHAKE && code == NY_OK && opened == NY_TLS_RECORD_BYTES;) {
         uint8_t *room = ny_buffer_reserve(&self->input, NY_TLS_RECORD_BYTES);
         code = ny_tls_open(self->tls, &sealed, room, NY_TLS_RECORD_BYTES, &opened, &error->status);
         self->input.size += opened;

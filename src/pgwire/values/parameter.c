@@ -220,7 +220,8 @@ static bool read_scalar(ny_pg_kind kind, bool is_binary, ny_value cell, ny_arena
 
 static bool add_item(ny_pg_kind kind, bool is_binary, ny_value cell, ny_arena *arena, parameter_list *items) {
     NY_PUSH(*items, (ny_parameter){0});
-    return items->count <= ARRAY_ITEMS_MAX && read_scalar(kind, is_binary, cell, arena, &items->items[items->count - 1]);
+    return items->count <= ARRAY_ITEMS_MAX &&
+           read_scalar(kind, is_binary, cell, arena, &items->items[items->count - 1]);
 }
 
 static bool read_binary_array(ny_pg_kind kind, ny_slice bytes, ny_arena *arena, parameter_list *items) {

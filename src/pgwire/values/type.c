@@ -36,30 +36,14 @@ static const struct {
     const char *prefix;
     ny_pg_kind kind;
 } engine_types[] = {
-    {"BOOLEAN", NY_PG_BOOL},
-    {"TINYINT", NY_PG_INT2},
-    {"UTINYINT", NY_PG_INT2},
-    {"SMALLINT", NY_PG_INT2},
-    {"USMALLINT", NY_PG_INT4},
-    {"INTEGER", NY_PG_INT4},
-    {"UINTEGER", NY_PG_INT8},
-    {"BIGINT", NY_PG_INT8},
-    {"UBIGINT", NY_PG_NUMERIC},
-    {"HUGEINT", NY_PG_NUMERIC},
-    {"UHUGEINT", NY_PG_NUMERIC},
-    {"BIGNUM", NY_PG_NUMERIC},
-    {"DECIMAL", NY_PG_NUMERIC},
-    {"FLOAT", NY_PG_FLOAT4},
-    {"DOUBLE", NY_PG_FLOAT8},
-    {"BLOB", NY_PG_BYTEA},
-    {"DATE", NY_PG_DATE},
-    {"TIMESTAMP", NY_PG_TIMESTAMPTZ},
-    {"TIME WITH", NY_PG_TEXT},
-    {"TIME_NS", NY_PG_TEXT},
-    {"TIME", NY_PG_TIME},
-    {"INTERVAL", NY_PG_INTERVAL},
-    {"UUID", NY_PG_UUID},
-    {"VARCHAR", NY_PG_TEXT},
+    {"BOOLEAN", NY_PG_BOOL},      {"TINYINT", NY_PG_INT2},     {"UTINYINT", NY_PG_INT2},
+    {"SMALLINT", NY_PG_INT2},     {"USMALLINT", NY_PG_INT4},   {"INTEGER", NY_PG_INT4},
+    {"UINTEGER", NY_PG_INT8},     {"BIGINT", NY_PG_INT8},      {"UBIGINT", NY_PG_NUMERIC},
+    {"HUGEINT", NY_PG_NUMERIC},   {"UHUGEINT", NY_PG_NUMERIC}, {"BIGNUM", NY_PG_NUMERIC},
+    {"DECIMAL", NY_PG_NUMERIC},   {"FLOAT", NY_PG_FLOAT4},     {"DOUBLE", NY_PG_FLOAT8},
+    {"BLOB", NY_PG_BYTEA},        {"DATE", NY_PG_DATE},        {"TIMESTAMP", NY_PG_TIMESTAMPTZ},
+    {"TIME WITH", NY_PG_TEXT},    {"TIME_NS", NY_PG_TEXT},     {"TIME", NY_PG_TIME},
+    {"INTERVAL", NY_PG_INTERVAL}, {"UUID", NY_PG_UUID},        {"VARCHAR", NY_PG_TEXT},
 };
 
 const ny_pg_kind_facts *ny_pg_facts(ny_pg_kind kind) {

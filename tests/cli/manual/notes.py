@@ -135,6 +135,7 @@ NOTES = {
         Note("curl '127.0.0.1:8051/api/history", before=sql("create table t (k int primary key)", "kudu://127.0.0.1")),
     ],
     "docs/operations.md": [Note("ALTER TABLE prices", before=PRICES)],
+    "docs/postgres.md": [Note("nyala credentials create", before=Reader.stop)],
     "docs/ranger.md": [
         Note('{"policies": [\n  {"id": 1, "name": "analysts', file="policies.json"),
         Note('{"rangerRoles"', file="roles.json"),
