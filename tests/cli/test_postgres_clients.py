@@ -192,17 +192,20 @@ def test_a_failed_transaction_takes_only_its_end(server):
 
 def test_cursors_take_turns_with_each_other_and_with_statements(server):
     sql = "SELECT i, 'row ' || i, nullif(i %% 3, 0) FROM range(%s) r(i)"
-    with connect(server, autocommit=False) as connection:
-        with connection.cursor("a") as first, connection.cursor("b", withhold=True, binary=True) as second:
-            first.execute(sql, [20000])
-            rows = first.fetchmany(70)
-            second.execute(sql, [5000])
-            assert connection.execute("SELECT 1").fetchone() == (1,)
-            rows += first.fetchall()
-            assert rows == [(i, f"row {i}", i % 3 or None) for i in range(20000)]
-            connection.commit()
-            second.scroll(4998)
-            assert second.fetchall() == rows[4998:5000]
+    with (
+        connect(server, autocommit=False) as connection,
+        connection.cursor("a") as first,
+        connection.cursor("b", withhold=True, binary=True) as second,
+    ):
+        first.execute(sql, [20000])
+        rows = first.fetchmany(70)
+        second.execute(sql, [5000])
+        assert connection.execute("SELECT 1").fetchone() == (1,)
+        rows += first.fetchall()
+        assert rows == [(i, f"row {i}", i % 3 or None) for i in range(20000)]
+        connection.commit()
+        second.scroll(4998)
+        assert second.fetchall() == rows[4998:5000]
 
 
 def test_a_statement_is_cancelled_or_timed_out(connection):
