@@ -112,8 +112,8 @@ static void a_schema_survives_encoding_and_no_prefix_decodes(void **state) {
     assert_refused(ny_schema_decode(&(ny_reader){.rest = ny_buffer_slice(&bytes)}, &decoded, &status), &status,
                    NY_CORRUPTION, "disagrees with its columns");
     ny_buffer_free(&bytes);
-    assert_refused(ny_schema_decode(&(ny_reader){.rest = STRING("\3").bytes}, &decoded, &status), &status,
-                   NY_NOT_SUPPORTED, "format 3");
+    assert_refused(ny_schema_decode(&(ny_reader){.rest = STRING("\4").bytes}, &decoded, &status), &status,
+                   NY_NOT_SUPPORTED, "format 4");
 }
 
 int main(void) {

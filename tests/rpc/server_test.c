@@ -91,7 +91,7 @@ static void a_bad_request_ends_only_its_call(void **state) {
         const char *hex, *text;
         ny_rpc_error error;
     } cases[] = {
-        {"0000000c 0a 1800 3206 0a0178 120179 00", "no service x", NY_RPC_NO_SUCH_SERVICE},
+        {"0000000c 0a 1800 3206 0a0178 120179 00", "service x not registered", NY_RPC_NO_SUCH_SERVICE},
         {"00000027 25 1800" HEX_METHOD "506f6e67 00", "no method Pong", NY_RPC_NO_SUCH_METHOD},
         {"00000027 25 1800" HEX_ECHO "00", "lacks a required field", NY_RPC_INVALID_REQUEST},
         {"00000029 25 1800" HEX_ECHO "02 0a7f", "malformed", NY_RPC_INVALID_REQUEST},
