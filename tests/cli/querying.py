@@ -11,6 +11,7 @@ from serving import wait_until
 
 # The user's own settings and certificates must not reach the clients.
 CLIENT_ENVIRONMENT = {"PATH": os.environ["PATH"], "HOME": "/nonexistent", "LANG": "C.UTF-8"}
+ENDLESS = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE hash(i) = 1"
 
 
 def sql_port(server):

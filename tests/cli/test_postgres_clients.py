@@ -12,7 +12,7 @@ import psycopg
 import pytest
 from conftest import ROOT
 from psycopg import errors
-from querying import connect, psql, sql_port
+from querying import ENDLESS, connect, psql, sql_port
 from serving import serve
 
 UTC = datetime.UTC
@@ -209,7 +209,6 @@ def test_cursors_take_turns_with_each_other_and_with_statements(server):
 
 
 def test_a_statement_is_cancelled_or_timed_out(connection):
-    endless = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE hash(i) = 1"
     has_ended = threading.Event()
 
     def keep_cancelling():
@@ -219,12 +218,12 @@ def test_a_statement_is_cancelled_or_timed_out(connection):
     canceller = threading.Thread(target=keep_cancelling)
     canceller.start()
     with pytest.raises(errors.QueryCanceled, match="cancelled"):
-        connection.execute(endless)
+        connection.execute(ENDLESS)
     has_ended.set()
     canceller.join()
     connection.execute("SET statement_timeout = '50ms'")
     with pytest.raises(errors.QueryCanceled, match="statement_timeout"):
-        connection.execute(endless)
+        connection.execute(ENDLESS)
     assert connection.execute("RESET statement_timeout; SELECT 1").nextset()
 
 

@@ -11,6 +11,7 @@ import pytest
 from clustering import free_ports
 from conftest import BINARY, run_nyala
 from querying import (
+    ENDLESS,
     FLUSH,
     SYNC,
     TLS_REQUEST,
@@ -27,7 +28,6 @@ from querying import (
 )
 from serving import serve, start_role, tablet_server_of, wait_until
 
-ENDLESS = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE hash(i) = 1"
 TORRENT = "SELECT repeat('x', 1000) FROM range(1000000000000)"
 
 

@@ -2,13 +2,13 @@
 
 import concurrent.futures
 import contextlib
-import socket
 
 import psycopg
 import pytest
 from psycopg import errors
 from psycopg.pq import TransactionStatus
-from querying import SYNC, Bare, bind, connect, describe, execute, parse, psql, query
+from querying import ENDLESS, SYNC, Bare, bind, connect, describe, execute, parse, psql, query
+from scraping import role_metrics
 from serving import serve, start_role, tablet_server_of, wait_until
 
 
@@ -144,18 +144,14 @@ def test_a_write_that_is_cut_short_leaves_nothing(reader):
     assert counts(reader) == [0] * 4
 
 
-def test_a_dropped_connection_rolls_back(tmp_path):
-    """A connection's place is freed only after its transaction has ended, and there is one place."""
-    with serve(tmp_path / "db", "--sql_port=0", "--sql_max_connections=1") as server:
+@pytest.mark.parametrize("last", [b"", query(ENDLESS)], ids=["idle", "busy"])
+def test_a_dropped_connection_rolls_back(tmp_path, last):
+    with serve(tmp_path / "db", "--sql_port=0", "--webserver_port=0") as server:
         with Bare(server) as client:
             sql = "CREATE TABLE t (id INT PRIMARY KEY); BEGIN; INSERT INTO t VALUES (1); FROM t"
             assert client.ask(query(sql))[-3:] == ["row|1", "SELECT 1", "ZT"]
-            client.socket.shutdown(socket.SHUT_RDWR)
-
-        def next_connection():
-            with contextlib.suppress(psycopg.OperationalError):
-                return connect(server)
-
-        with wait_until(next_connection, "the place is free") as connection:
-            assert connection.execute("FROM t").fetchall() == []
-            assert connection.execute("INSERT INTO t VALUES (1)").rowcount == 1
+            assert role_metrics(server, "master")["transactions_open"] == 1
+            client.socket.sendall(last)
+        wait_until(lambda: role_metrics(server, "master")["transactions_aborted"], "it is rolled back")
+        assert role_metrics(server, "master")["transactions_abandoned"] == 0
+        assert psql(server, "SELECT count(*) FROM t")[1] == "0"

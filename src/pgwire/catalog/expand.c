@@ -50,7 +50,7 @@ void ny_pg_expand(ny_pg_translation *self, const char *body, const ny_slice *arg
             ny_put_bytes(out, body, size);
         } else if (*body == '$') {
             size_t index = (size_t)(body[1] - '1');
-            put_argument(self, index < count ? arguments[index] : ny_slice_of("NULL"), out);
+            put_argument(self, arguments && index < count ? arguments[index] : ny_slice_of("NULL"), out);
             size = 2;
         } else {
             size = 1 + strspn(body + 1, "abcdefghijklmnopqrstuvwxyz");

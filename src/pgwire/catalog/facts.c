@@ -57,7 +57,7 @@ static ny_code read_tables(ny_pg_catalog_facts *facts, ny_status *status) {
     }
     ny_pg_listed_table *tables = facts->tables.items;
     if (tables) qsort(tables, facts->tables.count, sizeof *tables, compare_oids);
-    for (size_t i = 1; i < facts->tables.count; i++)
+    for (size_t i = 1; tables && i < facts->tables.count; i++)
         tables[i].oid = NY_MAX(tables[i].oid, tables[i - 1].oid + OIDS_PER_TABLE);
     facts->has_tables = true;
     return NY_OK;

@@ -47,7 +47,7 @@ static void put_moment_text(ny_buffer *out, ny_type stored, ny_value value) {
     const char *zone = stored.kind == NY_DATE ? "" : "+00";
     if (infinity) {
         ny_put_text(out, infinity > 0 ? "infinity" : "-infinity");
-    } else if (value.integer >= NY_DATE_MIN * (stored.kind == NY_DATE ? 1 : NY_PG_DAY_MICROS)) {
+    } else if (value.integer >= (ny_int128)NY_DATE_MIN * (stored.kind == NY_DATE ? 1 : NY_PG_DAY_MICROS)) {
         ny_put_value(out, stored, value);
         ny_put_text(out, zone);
     } else {
