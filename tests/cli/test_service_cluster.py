@@ -5,7 +5,7 @@ import os
 import re
 
 import pytest
-from clustering import serve_cluster
+from clustering import Cluster, serve_cluster
 from conftest import run_nyala
 from querying import connect
 from scraping import get_json, role_metrics, values
@@ -69,6 +69,15 @@ def test_explain_analyze_tells_what_was_skipped(server, test, tablets, rows, pag
         "Pages read": pages,
         "Pages skipped": 64 - pages,
     }, plan
+
+
+def test_sessions_go_on_when_their_node_enters_a_cluster(tmp_path):
+    with Cluster(tmp_path, "--sql_port=0") as grown, connect(grown.add().server) as session:
+        session.execute("CREATE TABLE t (k INT PRIMARY KEY) PARTITION BY HASH PARTITIONS 4; INSERT INTO t VALUES (1)")
+        session.execute("CREATE TEMP VIEW v AS SELECT sum(k) FROM t; BEGIN; INSERT INTO t VALUES (2), (4)")
+        with connect(grown.add().server) as other:
+            session.execute("INSERT INTO t VALUES (8); COMMIT; INSERT INTO t VALUES (16)")
+            assert session.execute("FROM v").fetchall() == other.execute("SELECT sum(k) FROM t").fetchall() == [(31,)]
 
 
 def terms(cluster):

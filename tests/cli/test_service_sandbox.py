@@ -171,3 +171,15 @@ def test_nesting_without_end_is_an_error(session, sql):
     with pytest.raises(psycopg.DatabaseError) as raised:
         session.execute(sql)
     assert raised.value.sqlstate, "the connection was lost"
+
+
+@pytest.mark.parametrize("use", ["json_contains({}, '1')", "{}::JSON::VARIANT::TEXT", "json_structure({})::TEXT"])
+def test_json_nests_a_thousand_deep_and_no_more(session, use):
+    def run(depth):
+        # Brackets in a string do not count.
+        return session.execute("SELECT " + use.format("%s::TEXT"), ["[" * depth + '"\\"[[{"' + "]" * depth]).fetchone()
+
+    assert run(1000)[0] is not None
+    for depth in 1001, 300000:
+        with pytest.raises(psycopg.DataError, match="deeper than the 1000 levels"):
+            run(depth)
