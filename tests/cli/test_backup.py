@@ -16,12 +16,14 @@ from serving import serve, wait_until
 
 SHOP = """
 create database shop comment 'the shop';
-create table shop.orders (id int primary key, seq bigint not null, price double, note string default 'none' comment 'a note')
+create table shop.orders (id int primary key, seq bigint not null, price double,
+  note string default 'none' comment 'a note')
   partition by hash (id) partitions 2, range (id) (partition values < 50, partition 50 <= values)
   comment 'all orders' tblproperties ('nyala.table.sequence_column' = 'seq', 'mine' = 'too');
 create table log (day date non unique primary key, line string);
 create external table alias tblproperties ('kudu.table_name' = 'log');
-insert into shop.orders select i, 5, case when i % 2 = 0 then '-0.0' else '0.0' end::double, 'n' || i from range(100) r(i);
+insert into shop.orders select i, 5, case when i % 2 = 0 then '-0.0' else '0.0' end::double, 'n' || i
+  from range(100) r(i);
 insert into log values ('2026-01-01', 'a'), ('2026-01-01', 'b');
 """
 CHANGES = """
@@ -216,9 +218,8 @@ def test_a_live_cluster_is_backed_up_at_one_moment_and_restored_to_any_size(tmp_
     with serve_cluster(tmp_path) as cluster:
         site = Database(cluster.target)
         for name in "ab":
-            site.sql(
-                f"create table {name} primary key (k) partition by hash partitions 3 as select k, 0 n from range(9) r(k)"
-            )
+            site.sql(f"""create table {name} primary key (k) partition by hash partitions 3
+                         as select k, 0 n from range(9) r(k)""")
 
         def keep_writing():
             while not is_done.is_set():

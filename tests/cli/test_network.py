@@ -197,6 +197,18 @@ def test_undo_says_what_kudu_lacks(cluster, remote, t):
     assert "Purged 1 dropped table" in said and (f"table {t} was not kept for RECALL TABLE" in said) == is_kudu
 
 
+def test_a_table_moves_through_backups_and_only_nyala_gives_increments(cluster, remote, t, other_db, tmp_path):
+    folder = tmp_path / "backups"
+    remote.sql(f"create table {t} (k int primary key, v string); insert into {t} values (1, 'a'), (2, null)")
+    remote.run("backup", folder, "--table", t)
+    remote.sql(f"delete from {t} where k = 1")
+    assert ("no change feed" in remote.run("backup", folder, "--table", t).stderr) == isinstance(cluster, RealKudu)
+    run_nyala("restore", folder, other_db)
+    run_nyala("restore", folder, remote, "--backup=1", "--suffix=_then")
+    assert other_db.rows(f"from {t}") == [(2, None)]
+    assert remote.rows(f"from {t}_then order by k") == [(1, "a"), (2, None)]
+
+
 def test_a_slow_consumer_gets_every_row(cluster, remote, t):
     rows = 200000
     remote.sql(

@@ -66,7 +66,8 @@ static ny_column new_column(story *self, ny_type type) {
 }
 
 static ny_range_spec range_number(story *self, uint32_t number) {
-    const ny_value bounds[] = {{.integer = number * RANGE_KEYS}, {.integer = (number + 1) * RANGE_KEYS}};
+    int64_t start = (int64_t)number * RANGE_KEYS;
+    const ny_value bounds[] = {{.integer = start}, {.integer = start + RANGE_KEYS}};
     const ny_value *kept = ny_arena_copy(&self->arena, bounds, sizeof bounds);
     return (ny_range_spec){.lower = {NY_INCLUSIVE, kept}, .upper = {NY_EXCLUSIVE, kept + 1}};
 }

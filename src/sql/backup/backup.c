@@ -254,9 +254,12 @@ static ny_code back_up_table(backup *self, const ny_table *known, ny_status *sta
         bool is_settled = code == NY_OK && has_same_layout(piece.table, table);
         if (is_settled && written == NY_OK) NY_PUSH(self->manifest.pieces, piece);
         else discard(self, &piece);
-        if (written == NY_ABORTED || (is_settled && written != NY_OK)) code = (*status = failure).code;
-        else if (code == NY_OK && !is_settled && tries == TRIES_MAX)
+        if (written == NY_ABORTED || (is_settled && written != NY_OK)) {
+            *status = failure;
+            code = written;
+        } else if (code == NY_OK && !is_settled && tries == TRIES_MAX) {
             code = ny_fail(status, NY_ILLEGAL_STATE, "it keeps being altered");
+        }
     }
     ny_table_release(table);
     if (code != NY_OK && code != NY_ABORTED) ny_status_prefix(status, "table %s", ny_quote_text(known->name).text);
