@@ -61,8 +61,8 @@ NY_MUST_USE ny_code ny_gssapi_wrap(ny_gssapi *exchange, ny_slice plain, ny_buffe
 NY_MUST_USE ny_code ny_gssapi_check_wrapped(ny_gssapi *exchange, ny_slice wrapped, ny_slice expected,
                                             ny_status *status);
 
-/* Checks a bare GSSAPI token, as PostgreSQL's clients send it, in one round. The ticket is for the login's own service or
- * for `other_service`, whose keys are in its keytab. Appends the answer, if any. Reads files. */
+/* Checks a bare GSSAPI token, as PostgreSQL's clients send it, in one round. The ticket is for the login's own service
+ * or for `other_service`, whose keys are in its keytab. Appends the answer, if any. Reads files. */
 NY_MUST_USE ny_code ny_kerberos_accept_ticket(ny_kerberos *kerberos, const char *other_service, ny_slice token,
                                               ny_kerberos_name *client, ny_buffer *answer, ny_status *status);
 

@@ -37,7 +37,7 @@ typedef struct {
     char program[PATH_MAX];
     size_t memory_bytes; /* For each. */
     unsigned count;
-    int64_t sql_port;    /* The first node's, if it is above 0. */
+    int64_t sql_port; /* The first node's, if it is above 0. */
     local_node nodes[NODES_MAX];
     ny_buffer masters;
     ny_address dashboard; /* Its host is empty if there is none. */

@@ -38,13 +38,11 @@ ny_code ny_staging_explain(ny_staging_verdict verdict, int64_t transaction, ny_s
                        "the tablet is committing another transaction, or has %d open; try again",
                        NY_OPEN_TRANSACTIONS_MAX);
     case NY_VERDICT_CONFLICT:
-        return ny_fail(status, NY_ABORTED,
-                       "transaction %" PRId64 " conflicts with a later change to one of its rows; run it again",
+        return ny_fail(status, NY_ABORTED, "transaction %" PRId64 " conflicts with a later change to one of its rows",
                        transaction);
     case NY_VERDICT_ALTERED:
         return ny_fail(status, NY_ABORTED,
-                       "transaction %" PRId64 " has written to a table whose columns were then altered; run it again",
-                       transaction);
+                       "transaction %" PRId64 " has written to a table whose columns were then altered", transaction);
     case NY_VERDICT_TOO_LARGE:
         return ny_fail(status, NY_ABORTED, "transaction %" PRId64 " has written over %" PRIu64 " GiB to one tablet",
                        transaction, NY_STAGED_BYTES_MAX >> 30);

@@ -69,7 +69,8 @@ def rows_of(results):
 
 
 def test_a_transaction_sees_its_own_writes_and_commits_at_one_timestamp(site):
-    work = f"""begin; update a set n = n + 1 where k < 2; update a set n = n * 2 where k = 0; delete from a where k in (2, 3);
+    work = f"""begin; update a set n = n + 1 where k < 2; update a set n = n * 2 where k = 0;
+        delete from a where k in (2, 3);
         insert into a (k, n) values (3, 1000), (9, -5), (4, 0); upsert into b select 0, sum(n) from a;
         {ROWS}; select count(*), max(n) from a; select k from a where n > 500; select n from b;"""
     wanted = [(0, 22, "old"), (1, 11, "old"), (3, 1000, "new"), (4, 10, "old"), (5, 10, "old"), (9, -5, "new")]
@@ -187,7 +188,8 @@ def folder_bytes(folder):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_an_interrupted_sync_leaves_all_or_nothing(db, tmp_path, how):
     rows, path = 300000, tmp_path / "new.parquet"
-    db.sql(f"""create table t primary key (k) partition by hash partitions 3 as select k, 'old' v from range({rows}) r(k);
+    db.sql(f"""create table t primary key (k) partition by hash partitions 3
+        as select k, 'old' v from range({rows}) r(k);
         copy (select k + 1000 k, repeat('new', 70) || k v from range({rows}) r(k)) to '{path}'""")
     state = "select count(*), min(k), count(*) filter (v = 'old'), (select count(distinct _ts) from t$changes) from t"
     before, after = (rows, 0, rows, 1), (rows, 1000, 0, 2)

@@ -28,7 +28,8 @@ struct ny_kerberos {
 NY_MUST_USE ny_code ny_kerberos_initiator(ny_kerberos *kerberos, gss_OID mechanism, gss_cred_id_t *out,
                                           ny_status *status);
 /* All of a keytab's keys for the service, whatever their host. */
-NY_MUST_USE ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism, bool refuses_replays, gss_cred_id_t *out, ny_status *status);
+NY_MUST_USE ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism,
+                                         bool refuses_replays, gss_cred_id_t *out, ny_status *status);
 /* The first token of an exchange with SERVICE/HOST, whose ticket stays in the cache. May wait for the KDC. */
 NY_MUST_USE ny_code ny_kerberos_first_token(gss_cred_id_t initiator, gss_OID mechanism, const char *service,
                                             const char *host, ny_buffer *token, ny_status *status);

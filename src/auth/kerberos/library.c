@@ -103,8 +103,8 @@ static bool serves(const char *keytab_name, const char *service) {
     return does;
 }
 
-ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism, bool refuses_replays, gss_cred_id_t *out,
-                             ny_status *status) {
+ny_code ny_kerberos_acceptor(const char *keytab, const char *service, gss_OID mechanism, bool refuses_replays,
+                             gss_cred_id_t *out, ny_status *status) {
     *out = GSS_C_NO_CREDENTIAL;
     if (!serves(keytab, service))
         return ny_fail(status, NY_NOT_AUTHORIZED, "the server's keytab cannot be read, or has no key for %s/", service);

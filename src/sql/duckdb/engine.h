@@ -89,9 +89,9 @@ typedef struct {
 } ny_result_column;
 
 typedef enum {
-    NY_FETCH_VALUES, /* Vectors of each column's `type`. Infinite dates and timestamps are errors. */
-    NY_FETCH_TEXT,   /* Every vector is NY_BYTES: the value as DuckDB prints it. */
-    NY_FETCH_JSON,   /* The same, but NY_SHOW_NESTED columns hold JSON. */
+    NY_FETCH_VALUES,     /* Vectors of each column's `type`. Infinite dates and timestamps are errors. */
+    NY_FETCH_TEXT,       /* Every vector is NY_BYTES: the value as DuckDB prints it. */
+    NY_FETCH_JSON,       /* The same, but NY_SHOW_NESTED columns hold JSON. */
     NY_FETCH_ANY_VALUES, /* As the first, but an infinity is the largest integer of its width, or minus that. */
 } ny_fetch_form;
 
