@@ -63,7 +63,7 @@ def to_arrow(times: Times, db: nyala.Connection, peer: Any, runs: int) -> None:
 def draw_frame(peer: Any, table: str, key: str, run: int) -> Any:
     """Random keys of the table, of which half are made new, each with the cells of another row."""
     first = key.partition(",")[0]
-    count = min(FRAME_ROWS, peer.sql(f"SELECT count(*) FROM {table}").fetchone()[0] // 2)
+    count = min(FRAME_ROWS, peer.sql(f"SELECT count(*) FROM {table}").fetchall()[0][0] // 2)
     keys = f"SELECT {key} FROM {table} WHERE {first} < {NEW_KEYS_ABOVE} ORDER BY hash({key}, {run}) LIMIT {count}"
     cells = f"SELECT * EXCLUDE ({key}) FROM {table} LIMIT {count}"
     moved = f"{first} + (hash({key}, 'new', {run}) % 2)::BIGINT * {NEW_KEYS_ABOVE * (run + 1)} AS {first}"
