@@ -27,7 +27,9 @@ if(SKBUILD)
     install(TARGETS nyala_python LIBRARY DESTINATION nyala ${in_wheel})
     install(TARGETS nyala RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} ${in_wheel})
     install(FILES ${PROJECT_BINARY_DIR}/copyright DESTINATION ${SKBUILD_METADATA_DIR}/licenses ${in_wheel})
-    # A wheel cannot hold links, so the library is one file, under the name that the extension asks for.
+    # A wheel cannot hold links, so the library is one file, under the name that the extension asks for. That copy
+    # would keep the build's search path, whose empty last entry means the working directory.
+    set_target_properties(nyala_shared PROPERTIES SKIP_BUILD_RPATH ON)
     add_custom_command(TARGET nyala_python POST_BUILD VERBATIM
         COMMAND ${CMAKE_STRIP} -o ${package}/$<TARGET_SONAME_FILE_NAME:nyala_shared> $<TARGET_FILE:nyala_shared>)
     install(PROGRAMS ${package}/$<TARGET_SONAME_FILE_NAME:nyala_shared> DESTINATION nyala ${in_wheel})
