@@ -47,6 +47,7 @@ bool ny_pg_conversation_is_holding(const ny_pg_conversation *self) {
 }
 
 static void put_ready(ny_pg_conversation *self) {
+    if (self->is_ending) return;
     ny_sql_transaction_state state = ny_session_transaction_state(self->session);
     if (state == NY_SQL_IDLE) {
         ny_pg_close_portals(self, NULL, false);
@@ -94,6 +95,9 @@ void ny_pg_conversation_close(ny_pg_conversation *self) {
 }
 
 static void begin_work(ny_pg_conversation *self) {
+    const ny_sql_transaction *transaction = ny_session_transaction(self->session);
+    self->had_failed = transaction->state == NY_SQL_TRANSACTION_FAILED;
+    self->settings.is_read_only = transaction->is_read_only;
     ny_pg_link_begin_work(self->options.link, self->session, ny_pg_statement_timeout_ms(&self->settings));
 }
 
@@ -103,10 +107,11 @@ static bool end_work(ny_pg_conversation *self, bool has_succeeded, ny_pg_error *
     bool was_interrupted = ny_pg_link_end_work(self->options.link, &cause);
     if (has_succeeded) return true;
     if (was_interrupted && error->status.code == NY_ABORTED) {
-        error->state = cause.state;
+        if (!ny_commit_is_in_doubt(&error->status)) error->state = cause.state;
         if (strcmp(error->status.message, "interrupted") == 0) error->status = cause.status;
         else ny_status_prefix(&error->status, "%s", cause.status.message);
     }
+    self->is_ending = ny_pg_link_is_doomed(self->options.link, &cause);
     ny_pg_put_error(&self->output, error, false);
     ny_sql_transaction_fail(ny_session_transaction(self->session));
     return false;

@@ -54,9 +54,9 @@ struct ny_pg_link {
     ny_mutex mutex;
     ny_condition changed;
     ny_buffer arrived;
-    bool is_scheduled;  /* A thread serves it, or will; or it has ended. */
-    bool has_hung_up;   /* No more will arrive. */
-    bool awaits_room;   /* Its thread waits for the socket to take more. */
+    bool is_scheduled;   /* A thread serves it, or will; or it has ended. */
+    bool has_hung_up;    /* No more will arrive. */
+    bool awaits_room;    /* Its thread waits for the socket to take more. */
     ny_session *working; /* Between ny_pg_link_begin_work and its end. */
     ny_pg_cause doom, interruption, idle_cause;
     uint64_t idle_deadline, work_deadline, send_deadline, abandoned_deadline; /* Monotonic microseconds, or 0. */
@@ -86,7 +86,6 @@ void ny_pg_link_cancel(ny_pg_link *link);
 typedef enum { NY_PG_HAS_INPUT, NY_PG_IS_IDLE, NY_PG_IS_OVER } ny_pg_turn;
 ny_pg_turn ny_pg_link_take_input(ny_pg_link *link, ny_buffer *bytes);
 NY_MUST_USE bool ny_pg_link_send_raw(ny_pg_link *link, ny_slice bytes);
-bool ny_pg_link_is_doomed(ny_pg_link *link, ny_pg_error *why);
 void ny_pg_link_limit_idleness(ny_pg_link *link, uint64_t limit_ms, ny_pg_cause cause);
 void ny_pg_link_release(ny_pg_link *link); /* Its thread's last use of it. */
 

@@ -1,6 +1,8 @@
 /* engine.h: opens DuckDB, and turns exceptions into statuses. */
 #include "sql/duckdb/confinement.hpp"
 
+#include <cerrno>
+
 #include "duckdb/catalog/catalog_search_path.hpp"
 #include "duckdb/main/client_data.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
@@ -92,13 +94,43 @@ void Configure(DBConfig &config, Tables &tables) {
     UseNyalaCatalog(config, tables);
 }
 
-void Connect(ny_engine &engine) {
+struct WholeSeconds {
+    template <class INSTANT, class SECONDS> static SECONDS Operation(INSTANT instant) {
+        if (!instant.IsFinite()) throw OutOfRangeException("unix_timestamp() needs a finite time");
+        return instant.value / Interval::MICROS_PER_SEC - (instant.value % Interval::MICROS_PER_SEC < 0);
+    }
+};
+
+void WholeSecondsOfText(DataChunk &texts, ExpressionState &state, Vector &result) {
+    Vector instants(LogicalType::TIMESTAMP);
+    VectorOperations::Cast(state.GetContext(), texts.data[0], instants, texts.size());
+    UnaryExecutor::Execute<timestamp_t, int64_t, WholeSeconds>(instants, result, texts.size());
+}
+
+/* Impala's manual writes the bounds of ranges with it. Not a macro, which every opening would have to parse. */
+ScalarFunctionSet UnixTimestamp() {
+    ScalarFunctionSet set("unix_timestamp");
+    for (LogicalTypeId type : {LogicalType::TIMESTAMP, LogicalType::TIMESTAMP_TZ, LogicalType::VARCHAR}) {
+        ScalarFunction function({type}, LogicalType::BIGINT,
+                                type == LogicalType::VARCHAR
+                                    ? WholeSecondsOfText
+                                    : ScalarFunction::UnaryFunction<timestamp_t, int64_t, WholeSeconds>);
+        function.SetFallible();
+        set.AddFunction(function);
+    }
+    return set;
+}
+
+void StartDatabase(ny_engine &engine) {
+    Metered unmetered(nullptr); /* A server budgets for an engine apart from its queries. */
     DBConfig config;
     Configure(config, engine.tables);
     if (engine.confinement) engine.confinement->Configure(config);
     engine.connection.reset(); /* An earlier start may have failed. */
     engine.database = make_uniq<DuckDB>(CATALOG_NAME, &config);
-    ExtensionLoader(*engine.database->instance, "nyala").RegisterFunction(ScanFunction(engine.tables));
+    ExtensionLoader loader(*engine.database->instance, "nyala");
+    loader.RegisterFunction(ScanFunction(engine.tables));
+    loader.RegisterFunction(UnixTimestamp());
     UseOffsetsInTimestampCasts(*engine.database->instance);
     engine.connection = make_uniq<Connection>(*engine.database);
     for (const char *sql : {"SET GLOBAL TimeZone = 'UTC'", "SET GLOBAL Calendar = 'gregorian'"})
@@ -106,6 +138,11 @@ void Connect(ny_engine &engine) {
     engine.connection->context->config.print_progress_bar = false;
     engine.connection->context->config.wait_time = 0;
     if (engine.confinement) engine.confinement->Seal();
+}
+
+void Connect(ny_engine &engine) {
+    StartDatabase(engine);
+    if (engine.confinement) engine.confinement->Restore();
     engine.has_new_database = true;
     engine.context = engine.connection->context.get();
 }
@@ -149,8 +186,11 @@ ny_code ReportFailure(ny_result &result, const std::exception &exception, ny_sta
     if (engine.interrupted) return ny_fail(status, NY_ABORTED, "interrupted");
     if (engine.tables.TakeFailure(status)) return status->code;
     ErrorData error(exception);
-    if (engine.confinement && error.RawMessage() == ClientContext::QUERY_DEADLINE_ERROR)
-        return ny_fail(status, NY_TIMED_OUT, "the query ran for longer than the server's --sql_query_timeout_ms");
+    if (engine.confinement && error.RawMessage() == ClientContext::QUERY_DEADLINE_ERROR) {
+        ny_status_set(status, NY_TIMED_OUT, "the query ran for longer than the server's --sql_query_timeout_ms");
+        status->posix_code = ECANCELED; /* Unlike a call to another server that times out. */
+        return status->code;
+    }
     engine.fault = FaultFor(error);
     ny_engine_describe_error(status, CodeFor(error.Type()), error.RawMessage().c_str(), !result.quotes_rewritten_sql);
     if (engine.fault != NY_FAULT_MEMORY) return status->code;
