@@ -140,6 +140,8 @@ void Confinement::EndTurn() {
     if (!std::exchange(has_turn, false)) return;
     StopHelpers();
     engine.tables.EndStatement();
+    /* A spill that fails can leave its file behind, for as long as DuckDB is open. */
+    if (engine.fault == NY_FAULT_MEMORY) ny_engine_hibernate(&engine);
     if (meter.peak_bytes > FLUSHED_PEAK_BYTES) Allocator::FlushAll();
     meter.used_bytes = 0;
     Report();
