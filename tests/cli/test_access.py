@@ -488,6 +488,23 @@ def test_sql_asks_only_what_a_view_allows(tmp_path):
         assert me.sql("SELECT x.n FROM b x JOIN b y USING (k) WHERE y.n = 9") == ["9"]
 
 
+def test_a_backup_is_refused_what_it_would_see_only_in_part(tmp_path):
+    tables = (
+        f"CREATE TABLE {name} PRIMARY KEY (k) AS SELECT 1 k, 'text' v;" for name in ("clear", "masked", "filtered")
+    )
+    run_nyala("sql", tmp_path / "db", stdin="".join(tables))
+    policies = [
+        allow("default/*", ME, "select"),
+        mask("default/masked/v", ME, "MASK"),
+        row_filter("default/filtered", ME, "k > 1"),
+    ]
+    with serve(tmp_path / "db", *policy_flags(tmp_path, policies)) as server:
+        backup = ("backup", f"kudu://{server.address}", tmp_path / "backups")
+        for name in "masked", "filtered":
+            assert f"'{name}': a row filter or a mask" in run_nyala(*backup, "--table", name, code=1).stderr
+        assert "Backup 1 " in run_nyala(*backup, "--table", "clear").stdout
+
+
 def test_a_cluster_enforces_without_being_told_and_keeps_the_user_of_a_relayed_call(tmp_path):
     ranger = [*policy_flags(tmp_path, POLICIES), f"--trusted_user_acl={ME}"]
     with Cluster(tmp_path / "cluster", "--heartbeat_interval_ms=100") as cluster:

@@ -63,6 +63,15 @@ bool ny_remote_can_prune(ny_remote *remote, const ny_table *table, const ny_scan
     return can;
 }
 
+bool ny_remote_filters_or_masks(ny_remote *remote, const ny_table *table) {
+    ny_arena arena = {0};
+    ny_table_view view = ny_authz_view(remote, table, &arena);
+    bool does = view.filter_count > 0;
+    for (uint32_t i = 0; i < view.run_count; i++) does |= view.runs[i].mask != NY_MASK_NONE;
+    ny_arena_free(&arena);
+    return does;
+}
+
 static bool has_token_since(ny_remote *remote, const ny_id *table_id, uint64_t micros) {
     ny_mutex_lock(&remote->mutex);
     const ny_table_token *kept = find_token(remote, table_id);

@@ -80,6 +80,7 @@ void ny_sender_close(ny_sender *sender); /* After a wait. Accepts NULL. */
 
 typedef struct ny_remote_scan ny_remote_scan;
 typedef struct ny_remote_reader ny_remote_reader;
+bool ny_remote_filters_or_masks(ny_remote *remote, const ny_table *table);
 /* False if the spec tests a key column that is masked for this user, since tablets go by the stored values. */
 bool ny_remote_can_prune(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec);
 /* The spec's columns exist. `may_match` is by tablet. `staged` is NULL, or the rows to lay over the snapshot. */

@@ -6,6 +6,7 @@
 #include "catalog/companion.h"
 #include "catalog/unfinished.h"
 #include "client/consumers.h"
+#include "client/policies.h"
 #include "column/format.h"
 #include "sql/backup/piece.h"
 #include "sql/table_name.h"
@@ -233,12 +234,20 @@ static void discard(const backup *self, const ny_backup_piece *piece) {
     ny_table_release(piece->table);
 }
 
+/* What one increment misses is missing from every later backup that builds on it, whoever takes that. */
+static ny_code check_sight(const backup *self, const ny_table *table, ny_status *status) {
+    if (!ny_client_is_filtered_or_masked(self->client, table)) return NY_OK;
+    return ny_fail(
+        status, NY_NOT_AUTHORIZED,
+        "a row filter or a mask hides part of it from this user; back it up as another, or use nyala export");
+}
+
 /* Another table of that name would be read as it was before it existed, and so be backed up empty. */
 static ny_code open_again(const backup *self, const ny_table *known, const ny_table **out, ny_status *status) {
     ny_code code = ny_client_open_table(self->client, known->name, out, status);
     if (code == NY_NOT_FOUND || (code == NY_OK && !ny_id_equal(&(*out)->id, &known->id)))
         return ny_fail(status, NY_NOT_FOUND, "it was dropped or renamed during the backup");
-    return code;
+    return code == NY_OK ? check_sight(self, *out, status) : code;
 }
 
 /* The engine opens the table for itself, so only a second look shows that the file has the definition's columns. */
@@ -274,6 +283,9 @@ static ny_code back_up_all(backup *self, ny_status *status) {
         return ny_fail(status, NY_INVALID_ARGUMENT, "%s has run out of numbers; start a new folder", self->root);
     manifest->consumer = name_consumer(self);
     ny_code code = take_snapshot(self, status);
+    for (size_t i = 0; code == NY_OK && i < self->tables.count; i++)
+        if ((code = check_sight(self, self->tables.items[i], status)) != NY_OK)
+            ny_status_prefix(status, "table %s", ny_quote_text(self->tables.items[i]->name).text);
     /* All at once, or the last table's snapshot could expire while the first is copied. */
     for (size_t i = 0; code == NY_OK && i < self->tables.count; i++) hold_changes(self, self->tables.items[i], true);
     static const char *const notes[] = {NY_NOTE_DATABASE, NY_NOTE_EXTERNAL};
