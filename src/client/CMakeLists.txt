@@ -1,1 +1,1 @@
-nyala_layer(client USES rpc node auth catalog disk column os base)
+nyala_layer(client USES rpc node auth catalog tablet disk column os base)

@@ -21,3 +21,6 @@ struct ny_client {
     ny_timestamp watched_snapshot;
     atomic_bool has_scanned_watched;
 };
+
+/* A handle that sees only what is committed, and takes snapshots of the present. It needs no closing. */
+ny_client ny_client_outside_transaction(const ny_client *client);

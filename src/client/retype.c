@@ -48,7 +48,7 @@ static ny_code plan_guards(change *self, ny_status *status) {
     return NY_OK;
 }
 
-static void next_trial_id(void *count, uint8_t bytes[NY_ID_BYTES]) {
+void ny_next_trial_id(void *count, uint8_t bytes[NY_ID_BYTES]) {
     memset(bytes, 0, NY_ID_BYTES);
     ++*(uint64_t *)count;
     memcpy(bytes, count, sizeof(uint64_t));
@@ -57,7 +57,7 @@ static void next_trial_id(void *count, uint8_t bytes[NY_ID_BYTES]) {
 /* A request that cannot work fails before the search. */
 static ny_code try_on_a_copy(const change *self, ny_status *status) {
     const ny_table *guarded = NULL, *changed = NULL;
-    ny_id_source ids = {next_trial_id, &(uint64_t){0}};
+    ny_id_source ids = {ny_next_trial_id, &(uint64_t){0}};
     ny_code code = NY_OK;
     if (self->guards.count)
         code = ny_table_alter(self->table, self->guards.items, (uint32_t)self->guards.count, ids, &guarded, status);
@@ -163,9 +163,11 @@ static ny_code attempt(change *self, const char *name, ny_status *status) {
 
 ny_code ny_client_retype(ny_client *client, const char *name, const ny_alter_step *steps, uint32_t step_count,
                          ny_status *status) {
+    /* An open transaction's snapshot is old, and its own writes would hide stored values. */
+    ny_client plain = ny_client_outside_transaction(client);
     for (unsigned attempts = 1;; attempts++) {
         change self = {
-            .client = client, .steps = ny_memdup(steps, step_count * sizeof *steps), .step_count = step_count};
+            .client = &plain, .steps = ny_memdup(steps, step_count * sizeof *steps), .step_count = step_count};
         ny_code code = attempt(&self, name, status);
         ny_table_release(self.table);
         free(self.steps);

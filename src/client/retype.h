@@ -9,3 +9,6 @@ NY_MUST_USE ny_code ny_client_retype(ny_client *client, const char *name, const 
                                      uint32_t step_count, ny_status *status);
 NY_MUST_USE ny_code ny_client_send_alter(ny_client *client, const char *name, const ny_alter_step *steps,
                                          uint32_t step_count, ny_status *status);
+
+/* An ny_id_source for changes that are tried on a copy of a table. `count` is a uint64_t. */
+void ny_next_trial_id(void *count, uint8_t bytes[NY_ID_BYTES]);

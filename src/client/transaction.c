@@ -2,15 +2,37 @@
 
 #include <errno.h>
 
+#include "catalog/definition.h"
 #include "client/internal.h"
+#include "client/interrupt.h"
+#include "client/retype.h"
+#include "tablet/transactions.h"
 
 /* What a failure's posix_code says of a transaction. */
-enum { CONFLICT = EDEADLK, IN_DOUBT = EINPROGRESS };
+enum { CONFLICT = NY_POSIX_RUN_AGAIN, IN_DOUBT = EINPROGRESS };
+
+ny_client ny_client_outside_transaction(const ny_client *client) {
+    return (ny_client){.node = client->node,
+                       .remote = client->remote,
+                       .interrupted = client->interrupted,
+                       .hosting = client->hosting,
+                       .is_borrowed = true};
+}
 
 ny_client *ny_client_share(ny_client *client) {
-    return ny_memdup(
-        &(ny_client){.node = client->node, .remote = client->remote, .hosting = client->hosting, .is_borrowed = true},
-        sizeof *client);
+    ny_client shared = ny_client_outside_transaction(client);
+    shared.interrupted = NULL;
+    return ny_memdup(&shared, sizeof shared);
+}
+
+void ny_client_heed(ny_client *client, const atomic_bool *interrupted) {
+    client->interrupted = interrupted;
+}
+
+ny_code ny_table_scan_open_committed(ny_client *client, const ny_table *table, const ny_scan_spec *spec,
+                                     ny_table_scan **out, ny_status *status) {
+    ny_client plain = ny_client_outside_transaction(client);
+    return ny_table_scan_open(&plain, table, spec, out, status);
 }
 
 static ny_code ask(ny_client *client, ny_txn_call *call) {
@@ -119,6 +141,27 @@ ny_timestamp ny_client_latest_staged(const ny_client *client, const ny_table *ta
     return latest;
 }
 
+static bool keeps_tablet(const ny_table *table, const ny_id *tablet_id) {
+    for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
+        if (ny_id_equal(&table->tablet_ids[i], tablet_id)) return true;
+    return false;
+}
+
+bool ny_client_alter_would_abort(const ny_client *client, const ny_table *table, const ny_alter_step *steps,
+                                 uint32_t step_count) {
+    if (!ny_staged_touches(client->staged, table)) return false;
+    if (ny_steps_change_types(steps, step_count)) return true;
+    const ny_table *trial = NULL;
+    ny_status refusal;
+    ny_id_source ids = {ny_next_trial_id, &(uint64_t){0}};
+    if (ny_table_alter(table, steps, step_count, ids, &trial, &refusal) != NY_OK) return false;
+    bool aborts = !ny_staged_rows_survive(table->schema, trial->schema);
+    for (uint32_t i = 0; !aborts && i < table->partitioning.tablet_count; i++)
+        aborts = ny_staged_latest(client->staged, &table->tablet_ids[i]) && !keeps_tablet(trial, &table->tablet_ids[i]);
+    ny_table_release(trial);
+    return aborts;
+}
+
 void ny_client_watch(ny_client *client, const ny_table *table, ny_timestamp snapshot) {
     client->watched = table ? table->id : (ny_id){0};
     client->watched_snapshot = snapshot;
@@ -130,7 +173,7 @@ bool ny_client_has_scanned_watched(const ny_client *client) {
 }
 
 bool ny_commit_has_conflict(const ny_status *failure) {
-    return failure->code == NY_ILLEGAL_STATE && failure->posix_code == CONFLICT;
+    return failure->code != NY_OK && failure->posix_code == CONFLICT;
 }
 
 bool ny_commit_is_in_doubt(const ny_status *failure) {

@@ -27,6 +27,12 @@ void ny_client_roll_back(ny_client *client, ny_status *cause);
 bool ny_client_in_transaction(const ny_client *client);
 /* When the open transaction last wrote to the table. 0 if it has not, or if none is open. */
 ny_timestamp ny_client_latest_staged(const ny_client *client, const ny_table *table);
+/* Whether altering the table so would keep the open transaction from committing. */
+bool ny_client_alter_would_abort(const ny_client *client, const ny_table *table, const ny_alter_step *steps,
+                                 uint32_t step_count);
+/* As ny_table_scan_open, but never sees the open transaction's writes, even at its snapshot. */
+NY_MUST_USE ny_code ny_table_scan_open_committed(ny_client *client, const ny_table *table, const ny_scan_spec *spec,
+                                                 ny_table_scan **out, ny_status *status);
 /* Until the next such call, the handle's scans see what the transaction of `owner`, if any, has written so far. It must
  * not write or commit meanwhile. */
 void ny_client_look_into(ny_client *client, const ny_client *owner);

@@ -68,12 +68,14 @@ static ny_code execute(ny_session *session, ny_buffer *sql, ny_parameters parame
 }
 
 /* The filter's subqueries see the connection's database, and the scan's snapshot. */
-static ny_code follow_connection(filtered_scan *scan, ny_status *status) {
+static ny_code follow_connection(filtered_scan *scan, bool is_past, ny_status *status) {
     ny_session *session = scan->side->session;
     const char *database = ny_session_database(scan->read.connection->session);
     *ny_session_transaction(session) =
         (ny_sql_transaction){.state = NY_SQL_IN_TRANSACTION, .is_read_only = true, .snapshot = scan->read.snapshot};
-    ny_client_look_into(ny_session_client(session), ny_session_client(scan->read.connection->session));
+    const nyala_connection *connection = scan->read.connection;
+    ny_client_look_into(ny_session_client(session),
+                        is_past ? connection->client : ny_session_client(connection->session));
     if (strcmp(ny_session_database(session), database) == 0) return NY_OK;
     ny_buffer sql = {0};
     ny_outcome outcome;
@@ -110,7 +112,7 @@ ny_code ny_filtered_scan_open(ny_call *call, const ny_read *read, ny_table_name 
     ny_parameters parameters;
     ny_outcome outcome = {0};
     ny_code code = ny_parameters_of(options->parameters, options->parameter_count, &arena, &parameters, status);
-    if (code == NY_OK) code = follow_connection(scan, status);
+    if (code == NY_OK) code = follow_connection(scan, options->as_of != NULL, status);
     if (code == NY_OK) {
         ny_buffer sql = {0};
         put_query(&sql, read, name, options->filter);

@@ -55,10 +55,9 @@ static ny_code choose_snapshot(ny_call *call, const ny_table *table, const char 
     return NY_OK;
 }
 
-static void choose_client(ny_read *read) {
+static void choose_client(ny_read *read, bool is_past) {
     ny_session *session = read->connection->session;
-    if (read->snapshot == ny_session_transaction(session)->snapshot)
-        read->staged_at = ny_client_latest_staged(ny_session_client(session), read->table);
+    if (!is_past) read->staged_at = ny_client_latest_staged(ny_session_client(session), read->table);
     read->client = read->staged_at ? ny_session_client(session) : read->connection->client;
 }
 
@@ -98,7 +97,7 @@ static ny_code prepare(ny_call *call, const char *table, const nyala_read_option
     if (code == NY_OK) code = ny_call_open_table(call, table, &read->table, name);
     if (code == NY_OK) code = choose_columns(read, options->columns, &call->status);
     if (code == NY_OK) code = choose_snapshot(call, read->table, options->as_of, &read->snapshot);
-    if (code == NY_OK) choose_client(read);
+    if (code == NY_OK) choose_client(read, options->as_of != NULL);
     if (code == NY_OK) ny_arrow_schema_of(read->columns.items, (uint32_t)read->columns.count, &read->source.schema);
     else ny_read_free(read);
     return code;

@@ -1,5 +1,6 @@
 #include "sql/session.h"
 
+#include "client/interrupt.h"
 #include "os/lock.h"
 #include "sql/service/host.h"
 #include "sql/statement/command.h"
@@ -186,6 +187,7 @@ static ny_code begin_run(ny_session *session, const ny_sql_request *request, ny_
     run->transaction = &session->transaction;
     run->snapshot = session->options.as_of;
     run->interrupted = &session->interrupted;
+    if (run->client) ny_client_heed(run->client, run->interrupted);
     run->arena = &session->arena;
     run->parameters = request->parameters;
     if (!run->snapshot && run->client && statement->kind != NY_SQL_TRANSACTION)

@@ -19,6 +19,13 @@ ny_code ny_sql_transaction_admit(const ny_sql_transaction *transaction, bool wri
     return NY_OK;
 }
 
+ny_code ny_sql_transaction_refuse_change(const char *table_name, ny_status *status) {
+    return ny_fail(status, NY_NOT_SUPPORTED,
+                   "this would change table %s at once, and the rows that this transaction has written to it could "
+                   "then not be committed; run it before those writes, or after COMMIT",
+                   table_name);
+}
+
 ny_timestamp ny_sql_transaction_snapshot(ny_sql_transaction *transaction, ny_client *client) {
     if (transaction->state == NY_SQL_IDLE) return ny_client_snapshot(client);
     if (!transaction->snapshot) transaction->snapshot = ny_client_snapshot(client);

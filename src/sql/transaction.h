@@ -36,6 +36,8 @@ typedef struct {
 
 /* Whether a statement other than those of ny_transaction_verb may run now. */
 NY_MUST_USE ny_code ny_sql_transaction_admit(const ny_sql_transaction *transaction, bool writes, ny_status *status);
+/* For an ALTER or a DROP that would make its own transaction's commit fail, when the change could not be undone. */
+NY_MUST_USE ny_code ny_sql_transaction_refuse_change(const char *table_name, ny_status *status);
 /* For the next statement: the transaction's, or a new one if none is open. */
 ny_timestamp ny_sql_transaction_snapshot(ny_sql_transaction *transaction, ny_client *client);
 void ny_sql_transaction_fail(ny_sql_transaction *transaction); /* Does nothing unless one is open. */

@@ -41,8 +41,10 @@ ny_code ny_staging_explain(ny_staging_verdict verdict, int64_t transaction, ny_s
         return ny_fail(status, NY_ABORTED, "transaction %" PRId64 " conflicts with a later change to one of its rows",
                        transaction);
     case NY_VERDICT_ALTERED:
-        return ny_fail(status, NY_ABORTED,
-                       "transaction %" PRId64 " has written to a table whose columns were then altered", transaction);
+        ny_status_set(status, NY_ABORTED,
+                      "transaction %" PRId64 " has written to a table whose columns were then altered", transaction);
+        status->posix_code = NY_POSIX_RUN_AGAIN;
+        return status->code;
     case NY_VERDICT_TOO_LARGE:
         return ny_fail(status, NY_ABORTED, "transaction %" PRId64 " has written over %" PRIu64 " GiB to one tablet",
                        transaction, NY_STAGED_BYTES_MAX >> 30);
@@ -211,11 +213,15 @@ static bool columns_are_alike(const ny_column *a, const ny_column *b) {
            ny_value_identical(ny_type_physical(a->type), ny_column_write_default(a), ny_column_write_default(b));
 }
 
-void ny_staged_follow_schema(ny_tablet *tablet, const ny_schema *next) {
-    const ny_schema *schema = tablet->view->schema;
+bool ny_staged_rows_survive(const ny_schema *schema, const ny_schema *next) {
     bool is_alike = schema->column_count == next->column_count && ny_schema_takes_same_cells(schema, next);
     for (uint32_t c = 0; is_alike && c < schema->column_count; c++)
         is_alike = columns_are_alike(&schema->columns[c], &next->columns[c]);
+    return is_alike;
+}
+
+void ny_staged_follow_schema(ny_tablet *tablet, const ny_schema *next) {
+    bool is_alike = ny_staged_rows_survive(tablet->view->schema, next);
     ny_schema_release(tablet->staged_schema);
     tablet->staged_schema = NULL;
     for (size_t i = 0; i < tablet->staged.count && !is_alike; i++) {

@@ -2,6 +2,8 @@
  * "Writer" is as in tablet.h. Each call that takes a position applies one log entry, alike on every replica. */
 #pragma once
 
+#include <errno.h>
+
 #include "column/staging.h"
 #include "tablet/tablet.h"
 
@@ -38,5 +40,10 @@ typedef struct {
 typedef NY_ARRAY(ny_open_transaction) ny_open_transactions;
 void ny_tablet_list_transactions(ny_tablet *tablet, ny_open_transactions *out); /* Appends them, by id. */
 
+/* Whether rows that were staged under `schema` can still commit under `next`. */
+bool ny_staged_rows_survive(const ny_schema *schema, const ny_schema *next);
+
+/* The posix_code of a failure after which running the transaction again may succeed. It travels with the status. */
+enum { NY_POSIX_RUN_AGAIN = EDEADLK };
 /* Words for the user. The code is NY_SERVICE_UNAVAILABLE for BUSY, NY_NOT_FOUND for DROPPED, and else NY_ABORTED. */
 NY_MUST_USE ny_code ny_staging_explain(ny_staging_verdict verdict, int64_t transaction, ny_status *status);

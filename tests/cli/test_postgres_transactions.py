@@ -84,6 +84,14 @@ def test_concurrent_increments_lose_nothing(server, reader, autocommit):
     assert counts(reader) == [16] * 4
 
 
+@pytest.mark.parametrize("sql", ["FROM t", "INSERT INTO t (id) SELECT * FROM range(10, 20)"])
+def test_a_statement_after_anothers_alter_is_told_to_run_again(reader, writer, sql):
+    writer.execute("UPDATE t SET n = 1")
+    reader.execute("ALTER TABLE t ADD COLUMN extra INT; ALTER TABLE t DROP COLUMN extra")
+    with pytest.raises(errors.SerializationFailure, match="altered"):
+        writer.execute(sql)
+
+
 def test_a_failure_spoils_the_writes_before_it(server, reader):
     with Bare(server) as client:
         assert client.ask(query("BEGIN; UPDATE t SET n = 1")) == ["BEGIN", "UPDATE 4", "ZT"]

@@ -140,6 +140,48 @@ def test_a_drop_or_a_change_of_type_fails_the_whole_commit(shared, rival, reason
     assert shared.rows(ROWS) == START and shared.value("select count(*) from b where k > 0") == 0
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "alter table a drop column note",
+        "alter table a add column extra int",
+        "alter table a alter n type tinyint",
+        "alter table a alter note drop default",
+        "alter table a set tblproperties ('nyala.table.sequence_column' = 'n')",
+        "drop table a purge",
+    ],
+)
+def test_a_transaction_cannot_make_a_change_that_would_lose_its_own_rows(db, change):
+    db.sql(ACCOUNTS)
+    definition = db.value("show create table a")
+    assert "or after COMMIT" in db.error(f"begin; update a set n = length(note); {change}; commit")
+    assert db.value("show create table a") == definition and db.rows(ROWS) == START
+
+
+def test_a_transaction_can_make_changes_that_spare_its_rows(site):
+    site.sql("create table r (k int primary key, n int) partition by range (partition value = 1, partition value = 2)")
+    assert "after COMMIT" in site.error(
+        "begin; insert into r values (1, 1); alter table r drop range partition value = 1"
+    )
+    site.sql("""begin; insert into r values (1, 1); alter table r drop range partition value = 2;
+        alter table r rename column n to m; alter table b drop column n; commit""")
+    assert site.rows("select k, m from r; drop table r purge") == [(1, 1)]
+
+
+def test_a_change_of_type_checks_rows_that_are_newer_than_the_snapshot(shared):
+    with Session(shared) as session:
+        session.run("begin; update a set n = 0")
+        shared.sql("insert into b values (1, 1000)")
+        assert "k = 1 has 1000" in session.run("alter table b alter n type tinyint")
+    assert shared.value("select max(n) from b") == 1000
+
+
+def test_the_past_lacks_the_transactions_rows_even_at_its_own_snapshot(site):
+    site.sql("""begin; update b set n = 1; create tag start on a; delete from a;
+        insert into a select * from a for system_time as of tag start where k < 4; commit""")
+    assert site.rows(ROWS) == START[:4]
+
+
 def test_tags_and_backups_neither_see_nor_disturb_an_open_transaction(shared, other_db, tmp_path):
     with Session(shared) as session:
         session.run("begin; update a set n = 0")
@@ -207,6 +249,20 @@ def test_an_interrupted_sync_leaves_all_or_nothing(db, tmp_path, how):
     subprocess.run(command, check=True, capture_output=True)
     assert db.rows(state) == [after]
     db.run("check")
+
+
+def test_a_killed_create_table_as_leaves_no_empty_table(db):
+    create = """create table if not exists t primary key (k) comment 'mine'
+        as select k, repeat('new', 70) || k v from range(300000) r(k)"""
+    db.sql("create table other (k int primary key)")
+    tablets = set(db.path.rglob("*manifest*"))
+    with subprocess.Popen([BINARY, "sql", db.path, create], stderr=subprocess.DEVNULL) as creator:
+        while set(db.path.rglob("*manifest*")) <= tablets and creator.poll() is None:
+            time.sleep(0.001)
+        time.sleep(0.03)
+        creator.kill()
+    assert db.value(f"{create}; select count(*) from t") == 300000
+    assert db.rows("show tables") == [("other",), ("t",)] and "'mine'" in db.value("show create table t")
 
 
 def test_an_import_that_is_not_atomic_has_many_timestamps(db, tmp_path):

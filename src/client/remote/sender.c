@@ -352,9 +352,11 @@ void ny_sender_add(ny_sender *sender, uint32_t tablet, const ny_batch *batch, ui
 void ny_sender_wait(ny_sender *sender) {
     for (tend_all(sender); !TAILQ_EMPTY(&sender->busy); tend_all(sender)) ny_remote_wait(sender->remote, &sender->seen);
     ny_status *failure = &sender->results->failure;
+    int posix_code = failure->posix_code;
     if (sender->similar_count > 1)
         ny_status_set(failure, failure->code, "%.700s (the first of %" PRIu64 " similar errors)", failure->message,
                       sender->similar_count);
+    failure->posix_code = posix_code;
     sender->similar_count = 0;
     if (sender->doubtful_rows == 0 || sender->results->staged) return;
     ny_status_set(failure, failure->code, "%.800s; %" PRIu64 " rows were sent that may or may not have been written",

@@ -12,6 +12,7 @@
 #include "duckdb/planner/table_filter.hpp"
 
 extern "C" {
+#include "client/transaction.h"
 #include "column/utf8.h"
 #include "sql/duckdb/engine.h"
 #include "sql/duckdb/message.h"
@@ -45,6 +46,7 @@ class TableEntry final : public TableCatalogEntry {
     vector<column_t> GetRowIdColumns() const override;
     TableFunction GetScanFunction(ClientContext &context, unique_ptr<FunctionData> &bind_data) override;
     TableStorageInfo GetStorageInfo(ClientContext &context) override;
+    ny_table_scan *OpenScan(ny_scan_spec spec); /* At its snapshot. */
     unique_ptr<BaseStatistics> GetStatistics(ClientContext &context, column_t column) override;
     unique_ptr<NodeStatistics> GetCardinality();
     optional_idx LiveRows(); /* Unless they are withheld from the user. */
@@ -56,7 +58,8 @@ class TableEntry final : public TableCatalogEntry {
     Tables &tables;
     const OwnedTable table;
     const ny_timestamp snapshot;
-    idx_t number = 0; /* Among the statement's entries. */
+    bool is_past = false; /* Read AS OF a time, so without the rows of an open transaction. */
+    idx_t number = 0;     /* Among the statement's entries. */
 
   private:
     uint64_t EstimateRows();
@@ -83,7 +86,7 @@ class Tables {
     void BeginStatement(ny_timestamp statement_snapshot);
     void EndStatement();
     /* The same entry for the same arguments, which is how the optimizer knows two scans to be of one table. NULL if
-     * there is no such table. */
+     * there is no such table. With `at` 0 it is read as the statement sees it. */
     optional_ptr<TableEntry> Open(ClientContext &context, SchemaCatalogEntry &database, const char *name,
                                   const char *stored_name, ny_timestamp at);
     /* Throws unless `code` is NY_OK. From any thread. */

@@ -66,7 +66,7 @@ class DatabaseEntry final : public SchemaCatalogEntry {
         const ny_named_table *found =
             ny_namespace_find_table(&tables.names, name.c_str(), lookup.GetEntryName().c_str());
         if (!found) return nullptr;
-        auto entry = tables.Open(transaction.GetContext(), *this, found->name, found->stored_name, tables.snapshot);
+        auto entry = tables.Open(transaction.GetContext(), *this, found->name, found->stored_name, 0);
         if (entry || !found->external_note) return entry.get();
         throw CatalogException("external table %s stands for %s, which no longer exists", found->name,
                                found->stored_name);
@@ -75,7 +75,7 @@ class DatabaseEntry final : public SchemaCatalogEntry {
         for (size_t i = 0; HoldsTables(kind) && i < tables.names.tables.count; i++) {
             const ny_named_table &table = tables.names.tables.items[i];
             if (name != table.database) continue;
-            if (auto entry = tables.Open(context, *this, table.name, table.stored_name, tables.snapshot)) visit(*entry);
+            if (auto entry = tables.Open(context, *this, table.name, table.stored_name, 0)) visit(*entry);
         }
     }
     void Scan(CatalogType, const std::function<void(CatalogEntry &)> &) override {
@@ -275,7 +275,8 @@ optional_ptr<TableEntry> Tables::Open(ClientContext &context, SchemaCatalogEntry
     context.TryGetCurrentSetting(STRINGS_AS_BLOBS, strings_as_blobs);
     CreateTableInfo info(database, name);
     AddColumns(*table->schema, strings_as_blobs, info);
-    entries.push_back(make_shared_ptr<TableEntry>(*this, database, info, std::move(table), at));
+    entries.push_back(make_shared_ptr<TableEntry>(*this, database, info, std::move(table), at ? at : snapshot));
+    entries.back()->is_past = at != 0;
     entries.back()->number = entry_numbers[key] = entries.size() - 1;
     return entries.back().get();
 }
@@ -362,6 +363,15 @@ TableStorageInfo TableEntry::GetStorageInfo(ClientContext &) {
     return info;
 }
 
+ny_table_scan *TableEntry::OpenScan(ny_scan_spec spec) {
+    spec.snapshot = snapshot;
+    ny_status status;
+    ny_table_scan *scan = nullptr;
+    auto open = is_past ? ny_table_scan_open_committed : ny_table_scan_open;
+    tables.Check(open(tables.client, table.get(), &spec, &scan, &status), status);
+    return scan;
+}
+
 /* The optimizer may drop a scan on the strength of statistics, so a trial scan first shows that the snapshot has not
  * expired, and waits until all writes below it are counted. */
 unique_ptr<NodeStatistics> TableEntry::GetCardinality() {
@@ -370,11 +380,7 @@ unique_ptr<NodeStatistics> TableEntry::GetCardinality() {
         cardinality = make_uniq<NodeStatistics>(std::max<uint64_t>(EstimateRows(), 1));
     }
     if (!cardinality) {
-        ny_status status;
-        ny_scan_spec spec = {};
-        spec.snapshot = snapshot;
-        ny_table_scan *trial = nullptr;
-        tables.Check(ny_table_scan_open(tables.client, table.get(), &spec, &trial, &status), status);
+        ny_table_scan *trial = OpenScan({});
         uint64_t bound = ny_table_scan_row_bound(trial);
         ny_table_scan_close(trial);
         cardinality = make_uniq<NodeStatistics>(std::min(EstimateRows(), bound), bound);

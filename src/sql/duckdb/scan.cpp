@@ -222,16 +222,12 @@ struct Scan final : GlobalTableFunctionState {
         vector<uint32_t> ids;
         for (column_t column : read) ids.push_back(entry.StoredColumn(column)->id);
         ny_scan_spec spec = {};
-        spec.snapshot = entry.snapshot;
         spec.column_ids = ids.data();
         spec.column_count = static_cast<uint32_t>(ids.size());
         spec.predicates = filters.predicates.data();
         spec.predicate_count = static_cast<uint32_t>(filters.predicates.size());
         spec.allow_dictionaries = true;
-        ny_status status;
-        ny_table_scan *opened = nullptr;
-        entry.tables.Check(ny_table_scan_open(entry.tables.client, entry.table.get(), &spec, &opened, &status), status);
-        scan.reset(opened, ny_table_scan_close);
+        scan.reset(entry.OpenScan(spec), ny_table_scan_close);
     }
 
     idx_t MaxThreads() const override {
@@ -316,7 +312,7 @@ unique_ptr<FunctionData> BindCall(ClientContext &context, TableFunctionBindInput
     const char *stored_name = StringValue::Get(input.inputs[0]).c_str();
     auto &database = Catalog::GetCatalog(context, CATALOG_NAME).GetSchema(context, NY_DEFAULT_DATABASE);
     auto entry = input.info->Cast<ScanInfo>().tables.Open(context, database, stored_name, stored_name,
-                                                          input.inputs[1].GetValue<uint64_t>());
+                                                          std::max<uint64_t>(input.inputs[1].GetValue<uint64_t>(), 1));
     if (!entry) throw CatalogException("there is no table %s", stored_name);
     for (const auto &column : entry->GetColumns().Logical()) {
         types.push_back(column.Type());

@@ -176,6 +176,9 @@ ny_code ny_run_alter_table(ny_run *run) {
                                    : ny_run_open_stored_table(run, statement->name);
     if (code == NY_OK) code = plan_steps(run, table, &steps);
     if (code != NY_OK) return code;
+    const ny_client *staging = run->transaction->client;
+    if (staging && ny_client_alter_would_abort(staging, run->table, steps.items, steps.count))
+        return ny_sql_transaction_refuse_change(name, run->status);
     if (steps.count) code = ny_client_alter_table(run->client, run->table->name, steps.items, steps.count, run->status);
     if (code == NY_OK && steps.count && (kind == NY_DROP_COLUMN || kind == NY_DROP_RANGE))
         ny_run_warn_of_tags(run, kind == NY_DROP_COLUMN ? "column" : "range");

@@ -3,6 +3,7 @@
 
 #include "catalog/definition.h"
 #include "column/format.h"
+#include "sql/import/working_table.h"
 #include "sql/statement/definition.h"
 #include "sql/statement/sink.h"
 
@@ -173,10 +174,26 @@ static void next_draft_id(void *context, uint8_t bytes[NY_ID_CHARS / 2]) {
     ++*count;
 }
 
-static ny_code fill_new_table(creation *create, ny_sink *sink) {
+/* In a directory the table gets its name only once it has its rows, so that a crash leaves no empty one. Through a
+ * server a rename needs more permissions than a create, and after BEGIN the rows come only with the commit. */
+static ny_code create_and_fill(creation *create, ny_sink *sink) {
     ny_run *run = create->run;
-    ny_code code = ny_client_open_table(run->client, create->spec.name, &run->table, run->status);
+    ny_table_spec *spec = &create->spec;
+    ny_alter_step finish[] = {{.kind = NY_RENAME_TABLE, .text = spec->name},
+                              {.kind = NY_SET_COMMENT, .text = spec->comment ? spec->comment : ""}};
+    bool is_hidden = !ny_client_is_shared(run->client) && run->transaction->state == NY_SQL_IDLE;
+    if (is_hidden) {
+        char *working_name = ny_working_table_name(run->client, spec->name);
+        spec->name = ny_run_format(run, "%s", working_name);
+        spec->comment = NY_WORKING_TABLE_COMMENT;
+        free(working_name);
+    }
+    ny_code code = create_defined(create);
+    if (code != NY_OK) return code;
+    code = ny_client_open_table(run->client, spec->name, &run->table, run->status);
     if (code == NY_OK) code = ny_sink_write(sink, run->table);
+    if (code == NY_OK && is_hidden)
+        code = ny_client_alter_table(run->client, spec->name, finish, NY_COUNT(finish), run->status);
     if (code == NY_OK) return NY_OK;
     ny_status undone;
     bool dropped = ny_client_drop_table(run->client, create->spec.name, &undone) == NY_OK;
@@ -200,8 +217,7 @@ static ny_code create_from_result(creation *create, ny_result *result) {
     ny_sink *sink = ny_sink_open(run, draft->schema, NY_OP_INSERT, columns, create->input_count);
     code = ny_sink_add_result(sink, result);
     if (code == NY_OK) code = ny_sink_end_input(sink);
-    if (code == NY_OK) code = create_defined(create);
-    if (code == NY_OK) code = fill_new_table(create, sink);
+    if (code == NY_OK) code = create_and_fill(create, sink);
     ny_sink_close(sink);
     ny_table_release(draft);
     return code;

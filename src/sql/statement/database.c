@@ -33,6 +33,19 @@ ny_code ny_run_comment_on_database(ny_run *run) {
                               run->status);
 }
 
+static ny_code check_unwritten(ny_run *run, const ny_named_table *named) {
+    if (!run->transaction->client) return NY_OK;
+    ny_external external = {.purges = true};
+    ny_code code = named->external_note ? ny_external_read(run, named, &external) : NY_OK;
+    if (code != NY_OK || !external.purges) return code;
+    const ny_table *table = NULL;
+    code = ny_client_open_table(run->client, named->stored_name, &table, run->status);
+    if (code == NY_OK && ny_client_latest_staged(run->transaction->client, table))
+        code = ny_sql_transaction_refuse_change(named->name, run->status);
+    ny_table_release(table);
+    return code == NY_NOT_FOUND ? NY_OK : code;
+}
+
 /* What is gone already counts as dropped: an external table may have outlived its target, or purged this one. */
 static ny_code drop_table(ny_run *run, const ny_named_table *table, int64_t *purge_micros) {
     ny_external external = {.purges = true};
@@ -50,7 +63,8 @@ ny_code ny_run_drop_table(ny_run *run) {
                                          ny_run_name(run, run->statement->name));
     if (code != NY_OK) return run->statement->conditional ? NY_OK : code;
     int64_t purge_micros = 0;
-    code = drop_table(run, table, &purge_micros);
+    code = check_unwritten(run, table);
+    if (code == NY_OK) code = drop_table(run, table, &purge_micros);
     if (purge_micros)
         run->outcome.summary = ny_run_format(run, "%s; RECALL TABLE brings it back until %.19sZ", run->outcome.summary,
                                              ny_instant_name(purge_micros).text);
@@ -81,7 +95,11 @@ static ny_code drop_tables_of(ny_run *run, const char *database) {
             return ny_fail(run->status, NY_ILLEGAL_STATE,
                            "database %s has tables, such as %s; add CASCADE to drop them with it", database,
                            table->name);
-        code = drop_table(run, table, &(int64_t){0});
+        code = check_unwritten(run, table);
+    }
+    for (size_t i = 0; code == NY_OK && i < run->names->tables.count; i++) {
+        const ny_named_table *table = &run->names->tables.items[i];
+        if (strcasecmp(table->database, database) == 0) code = drop_table(run, table, &(int64_t){0});
     }
     return code;
 }
