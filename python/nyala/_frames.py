@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from datetime import date
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, cast
 
 from . import _native
 from ._encode import from_columns, from_dicts
@@ -53,6 +55,32 @@ def is_column(cells: object) -> bool:
     return isinstance(cells, Iterable) and not isinstance(cells, str | bytes | bytearray | memoryview)
 
 
+def _cells_of(name: str, column: Any) -> Iterable[object]:
+    """Iterating alone would turn pandas' missing values into NaN, and drop Polars' nanoseconds."""
+    if is_instance(column, "pandas", "Series") or is_instance(column, "pandas", "Index"):
+        return [None if is_missing else cell for cell, is_missing in zip(column, column.isna(), strict=True)]
+    counts_nanoseconds = is_instance(column, "polars", "Series") and getattr(column.dtype, "time_unit", None) == "ns"
+    if counts_nanoseconds and (column.to_physical() % 1000 != 0).any():
+        raise DataError(f"column {name} has nanoseconds, and a TIMESTAMP holds microseconds")
+    return cast(Iterable[object], column)
+
+
+class _Export:
+    def __init__(self, batches: _native.Batches) -> None:
+        self._batches = batches
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._batches.export_stream()
+
+
+def _is_safe_for_pyarrow(cells: pandas.Series | pandas.Index) -> bool:
+    """pyarrow converts objects to the type of the first, and so drops times of day, zones and nanoseconds."""
+    if cells.dtype != object:
+        return True
+    kinds = set(map(type, cells.dropna().to_numpy()))
+    return len(kinds) <= 1 and kinds <= {str, bytes, bool, int, float, Decimal, date}
+
+
 def _from_pandas(frame: pandas.DataFrame) -> pyarrow.Table:
     """The named levels of the index are columns too. An index without a name only numbers the rows."""
     arrow = require("pyarrow", "Writing a pandas frame")
@@ -60,6 +88,9 @@ def _from_pandas(frame: pandas.DataFrame) -> pyarrow.Table:
     columns = [(name, frame.index.get_level_values(name)) for name in levels] + list(frame.items())
     arrays = []
     for name, cells in columns:
+        if not _is_safe_for_pyarrow(cells):
+            arrays.append(arrow.table(_Export(from_columns({str(name): _cells_of(name, cells)}))).column(0))
+            continue
         try:
             arrays.append(arrow.array(cells, from_pandas=True))
         except (arrow.ArrowInvalid, arrow.ArrowTypeError, OverflowError, UnicodeError) as error:
@@ -69,20 +100,31 @@ def _from_pandas(frame: pandas.DataFrame) -> pyarrow.Table:
     return arrow.Table.from_arrays(arrays, names=[str(name) for name, _ in columns])
 
 
+def _refuse_objects(frame: Any) -> None:
+    """Polars exports the addresses of Python's objects, as bytes."""
+    for name, kind in frame.schema.items():
+        if kind.is_object():
+            raise NotSupportedError(f"column {name} holds Python's objects; convert it first")
+
+
 def export_rows(rows: Any) -> object:
     """A capsule with the Arrow stream of a Frame or of an empty schema."""
     if is_instance(rows, "pandas", "DataFrame"):
         rows = _from_pandas(rows)
     elif is_instance(rows, "polars", "LazyFrame"):
         rows = rows.collect()
+    if is_instance(rows, "polars", "DataFrame"):
+        _refuse_objects(rows)
     if hasattr(rows, "__arrow_c_stream__"):
         return rows.__arrow_c_stream__()
     if hasattr(rows, "__arrow_c_array__"):
         batches = _native.from_capsules(*rows.__arrow_c_array__())
     elif hasattr(rows, "__arrow_c_schema__"):
         batches = _native.from_capsules(rows.__arrow_c_schema__())
+    elif isinstance(rows, Mapping) and all(map(is_column, rows.values())):
+        batches = from_columns({name: _cells_of(name, column) for name, column in rows.items()})
     elif isinstance(rows, Mapping):
-        batches = from_columns(rows) if all(map(is_column, rows.values())) else from_dicts([rows])
+        batches = from_dicts([rows])
     elif is_column(rows):
         batches = from_dicts(list(rows))
     else:

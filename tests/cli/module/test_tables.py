@@ -247,3 +247,24 @@ def test_logging_in(tmp_path, monkeypatch):
             nyala.connect(f"kudu://{secured.address}")
         with nyala.connect(f"kudu://{secured.address}", credentials=tmp_path / "alice.credentials") as db:
             assert db.create_table("t", {"k": [1]}, key="k").get(1) == {"k": 1}
+
+
+def test_columns_of_objects_and_series_lose_nothing(tmp_path):
+    def objects(*cells):
+        return pd.DataFrame({"k": range(len(cells)), "v": pd.Series(cells, dtype=object)})
+
+    noon, fine = datetime(2020, 1, 1, 12), pd.Timestamp("2020-01-01 00:00:00.000000001")
+    with nyala.connect(tmp_path) as db:
+        for rows, error, words in [
+            (objects(noon.date(), noon), nyala.DataError, "mixes dates and naive datetimes"),
+            (objects(noon, noon.replace(tzinfo=UTC)), nyala.DataError, "mixes naive datetimes and aware"),
+            (objects(fine), nyala.DataError, "nanoseconds"),
+            (objects(1.5, True), nyala.DataError, "mixes booleans and floats"),
+            ({"k": [1], "v": pl.Series([1]).cast(pl.Datetime("ns"))}, nyala.DataError, "nanoseconds"),
+            (pl.DataFrame({"k": [1], "v": pl.Series([object()], dtype=pl.Object)}), nyala.NotSupportedError, "objects"),
+        ]:
+            with pytest.raises(error, match=words):
+                db.create_table("refused", rows, key="k")
+        assert contents(db.create_table("times", objects(noon, np.nan), key="k")) == [(0, noon), (1, None)]
+        series = {"k": pd.Series([0, 1]), "x": pd.Series([0.5, np.nan]), "s": pd.Series([None, "a"])}
+        assert contents(db.create_table("series", series, key="k")) == [(0, 0.5, None), (1, None, "a")]
