@@ -38,14 +38,15 @@ ny_code ny_client_open(const char *target, const ny_client_options *options, ny_
 }
 
 ny_code ny_client_open_hosted(const char *masters, const ny_hosting *hosting, ny_client **out, ny_status *status) {
-    ny_client client = {.hosting = hosting};
+    ny_client client = {.hosting = hosting, .interrupted = hosting->interrupted};
     ny_code code = ny_remote_open_hosted(masters, hosting, &client.remote, status);
     *out = code == NY_OK ? ny_memdup(&client, sizeof client) : NULL;
     return code;
 }
 
 ny_client *ny_client_borrow_node(ny_node *node, const ny_hosting *hosting) {
-    return ny_memdup(&(ny_client){.node = node, .hosting = hosting}, sizeof(ny_client));
+    return ny_memdup(&(ny_client){.node = node, .hosting = hosting, .interrupted = hosting->interrupted},
+                     sizeof(ny_client));
 }
 
 void ny_client_close(ny_client *client) {
