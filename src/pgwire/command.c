@@ -119,6 +119,22 @@ static void check_copy(ny_cursor *cursor) {
             ny_refuse(cursor, NY_NOT_SUPPORTED, "COPY is not supported on this port; use nyala import or nyala export");
 }
 
+static ny_pg_effect effect_of(ny_cursor cursor) {
+    static const char writes[] = "INSERT UPSERT UPDATE DELETE";
+    if (ny_at_any(&cursor, "BEGIN START COMMIT END ABORT ROLLBACK")) return NY_PG_TAKES_TRANSACTION;
+    if (ny_at(&cursor, "CREATE TEMP") || ny_at(&cursor, "CREATE TEMPORARY")) return NY_PG_READS;
+    if (ny_at_any(&cursor, "CREATE ALTER DROP COMMENT RECALL PURGE DISCARD")) return NY_PG_DEFINES;
+    bool has_with = ny_at(&cursor, "WITH");
+    while (has_with && !ny_at_end(&cursor) && !ny_at_any(&cursor, writes)) ny_skip_item(&cursor);
+    return ny_at_any(&cursor, writes) ? NY_PG_WRITES_ROWS : NY_PG_READS;
+}
+
+/* Pools send it, whether or not anything has listened. */
+static void parse_unlisten(ny_cursor *cursor, ny_pg_command *command) {
+    command->kind = NY_PG_UNLISTEN;
+    if (!ny_accept(cursor, "*")) command->name = take_folded_name(cursor, "a channel or *");
+}
+
 static void parse_any(ny_cursor *cursor, ny_pg_command *command) {
     if (ny_at_end(cursor)) command->kind = NY_PG_NOTHING;
     else if (ny_accept(cursor, "SET SESSION CHARACTERISTICS AS TRANSACTION")) parse_characteristics(cursor, command);
@@ -130,6 +146,7 @@ static void parse_any(ny_cursor *cursor, ny_pg_command *command) {
     else if (ny_accept(cursor, "DEALLOCATE PREPARE") || ny_accept(cursor, "DEALLOCATE"))
         parse_removal(cursor, command, NY_PG_DEALLOCATE);
     else if (ny_accept(cursor, "DISCARD ALL")) command->kind = NY_PG_DISCARD_ALL;
+    else if (ny_accept(cursor, "UNLISTEN")) parse_unlisten(cursor, command);
     else if (ny_accept(cursor, "COPY")) check_copy(cursor);
     else if (ny_accept_any(cursor, "COMMIT END ROLLBACK ABORT")) {
         ny_accept_any(cursor, "WORK TRANSACTION");
@@ -140,6 +157,7 @@ static void parse_any(ny_cursor *cursor, ny_pg_command *command) {
 bool ny_pg_command_parse(ny_sql_text text, ny_arena *arena, ny_pg_command *out, ny_pg_error *error) {
     *out = (ny_pg_command){.kind = NY_PG_PASS_ON};
     ny_cursor cursor = ny_cursor_start(text, NY_DEFAULT_DATABASE, arena, &error->status);
+    out->effect = effect_of(cursor);
     parse_any(&cursor, out);
     if (out->kind != NY_PG_PASS_ON && out->kind != NY_PG_DECLARE && !ny_at_end(&cursor))
         ny_expected(&cursor, "the end of the statement");

@@ -16,10 +16,15 @@ typedef enum {
     NY_PG_CLOSE_CURSOR,
     NY_PG_DEALLOCATE,
     NY_PG_DISCARD_ALL,
+    NY_PG_UNLISTEN,
 } ny_pg_command_kind;
+
+/* What a statement means to a transaction that the client has not begun. */
+typedef enum { NY_PG_READS, NY_PG_WRITES_ROWS, NY_PG_DEFINES, NY_PG_TAKES_TRANSACTION } ny_pg_effect;
 
 typedef struct {
     ny_pg_command_kind kind;
+    ny_pg_effect effect;
     const char *name;  /* Of the setting, the cursor or the statement; NULL for ALL. */
     const char *value; /* NULL for the default. The items of a list have ", " between them. */
     bool is_reset, is_local;

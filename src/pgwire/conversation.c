@@ -117,6 +117,15 @@ static bool end_work(ny_pg_conversation *self, bool has_succeeded, ny_pg_error *
     return false;
 }
 
+static void end_batch(ny_pg_conversation *self) {
+    if (self->is_in_implicit) {
+        ny_pg_error error;
+        begin_work(self);
+        (void)end_work(self, ny_pg_implicit_end(self, &error), &error);
+    }
+    put_ready(self);
+}
+
 static bool split_script(const char *sql, ny_script *script, ny_pg_error *error) {
     *script = NY_SCRIPT_EMPTY;
     ny_slice text = ny_slice_of(sql);
@@ -146,13 +155,15 @@ static void serve_query(ny_pg_conversation *self, const char *sql) {
     bool has_more = is_sound && ny_script_next(&script, true, &text);
     if (is_sound && !has_more) ny_pg_put_empty(&self->output, NY_PG_EMPTY_QUERY);
     while (has_more) {
-        is_sound = run_simple(self, text, &error);
-        has_more = is_sound && ny_script_next(&script, true, &text);
+        ny_sql_text current = text;
+        self->is_last = !ny_script_next(&script, true, &text);
+        is_sound = run_simple(self, current, &error);
+        has_more = is_sound && !self->is_last;
         if (has_more) begin_work(self);
     }
     (void)end_work(self, is_sound, &error);
     ny_script_free(&script);
-    put_ready(self);
+    end_batch(self);
 }
 
 static bool may_prepare(const ny_pg_conversation *self, const char *name, ny_pg_error *error) {
@@ -260,13 +271,13 @@ static void refuse_function_call(ny_pg_conversation *self) {
     ny_pg_error error;
     begin_work(self);
     (void)end_work(self, ny_pg_fail(&error, NY_PG_NOT_SUPPORTED, "functions can be called only in SQL"), &error);
-    put_ready(self);
+    end_batch(self);
 }
 
 static void dispatch(ny_pg_conversation *self, char type, const ny_pg_request *request) {
     ny_pg_error error;
     switch (type) {
-    case NY_PG_SYNC: put_ready(self); break;
+    case NY_PG_SYNC: end_batch(self); break;
     case NY_PG_QUERY: serve_query(self, request->sql); break;
     case NY_PG_FUNCTION_CALL: refuse_function_call(self); break;
     case NY_PG_FLUSH:
@@ -286,6 +297,7 @@ bool ny_pg_conversation_serve(ny_pg_conversation *self, const ny_pg_frame *frame
     if (frame->type == NY_PG_TERMINATE) return false;
     answer_earlier_describe(self, frame->type, &request);
     if (frame->type == NY_PG_SYNC) self->skips_until_sync = false;
+    self->is_last = frame->next_type == NY_PG_SYNC;
     if (!self->skips_until_sync) dispatch(self, frame->type, &request);
     bool is_awaited = frame->type == NY_PG_SYNC || frame->type == NY_PG_FLUSH || frame->type == NY_PG_QUERY;
     return is_awaited || self->output.size >= SEND_BYTES ? send_output(self) : !self->is_broken;

@@ -5,7 +5,9 @@
 #include "column/format.h"
 #include "pgwire/catalog/catalog.h"
 #include "pgwire/literal.h"
+#include "pgwire/qualifier.h"
 #include "pgwire/state.h"
+#include "pgwire/zone.h"
 
 static ny_sql_transaction_state transaction_state(const ny_pg_conversation *self) {
     return ny_session_transaction_state(self->session);
@@ -45,6 +47,17 @@ static void put_show(ny_buffer *sql, const ny_pg_settings *settings, const char 
     ny_put_format(sql, " AS \"%s\"", ny_pg_setting_name(setting));
 }
 
+/* Leaves the draft empty. If it was not, it becomes the text. */
+static void adopt(ny_buffer *draft, ny_buffer *room, ny_sql_text *text) {
+    if (draft->size) {
+        ny_buffer earlier = *room;
+        *room = *draft;
+        *draft = earlier;
+        text->bytes = ny_buffer_slice(room);
+    }
+    ny_buffer_free(draft);
+}
+
 bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *statement, ny_buffer *room,
                             ny_sql_text *out, ny_pg_error *error) {
     const ny_pg_command *command = &statement->command;
@@ -55,11 +68,14 @@ bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *sta
     bool is_sound = true;
     if (command->kind == NY_PG_SHOW) put_show(&draft, &self->settings, command->name);
     else is_sound = ny_pg_respell_literals(out->bytes, &draft, error);
+    adopt(&draft, room, out);
+    is_sound = is_sound && ny_pg_respell_qualifiers(self->session, out->bytes, &draft, error);
+    adopt(&draft, room, out);
+    ny_pg_respell_zones(out->bytes, &draft);
+    adopt(&draft, room, out);
     ny_pg_scene scene = {self->session, &self->settings, self->options.process};
-    is_sound = is_sound && ny_pg_translate(&scene, draft.size ? ny_buffer_slice(&draft) : out->bytes, room, error);
-    if (room->size == 0) ny_put_bytes(room, draft.data, draft.size);
-    if (room->size) out->bytes = ny_buffer_slice(room);
-    ny_buffer_free(&draft);
+    is_sound = is_sound && ny_pg_translate(&scene, out->bytes, &draft, error);
+    adopt(&draft, room, out);
     return is_sound;
 }
 
@@ -163,6 +179,7 @@ static bool discard_all(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_er
 
 static bool start(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
     const ny_pg_command *command = &portal->statement->command;
+    if (!ny_pg_implicit_admit(self, command->effect, error)) return false;
     switch (command->kind) {
     case NY_PG_END_TRANSACTION: return end_transaction(self, portal, error);
     case NY_PG_SET: set_tag(portal, command->is_reset ? "RESET" : "SET"); return ny_pg_run_set(self, command, error);
@@ -170,6 +187,7 @@ static bool start(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *e
     case NY_PG_CLOSE_CURSOR: return close_cursor(self, portal, command->name, error);
     case NY_PG_DEALLOCATE: return deallocate(self, portal, command->name, error);
     case NY_PG_DISCARD_ALL: return discard_all(self, portal, error);
+    case NY_PG_UNLISTEN: set_tag(portal, "UNLISTEN"); return true;
     default: return run_in_session(self, portal, error);
     }
 }

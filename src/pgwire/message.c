@@ -71,6 +71,7 @@ bool ny_pg_frame_peek(ny_slice bytes, bool has_type, size_t size_max, ny_pg_fram
     out->size = (size_t)size + has_type;
     out->body = ny_read_bytes(&reader, size - sizeof size);
     out->is_whole = !reader.failed;
+    if (out->is_whole && reader.rest.size) out->next_type = (char)reader.rest.data[0];
     return true;
 }
 

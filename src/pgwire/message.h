@@ -99,6 +99,7 @@ typedef struct {
     size_t size;   /* Of all of it, or 0 until its header has come. */
     bool is_whole; /* If so, there is a body. */
     ny_slice body;
+    char next_type; /* Of the message after it, if that has begun to arrive. */
 } ny_pg_frame;
 /* Looks at the message that `bytes` start with. A failure is the end of the connection. */
 NY_MUST_USE bool ny_pg_frame_peek(ny_slice bytes, bool has_type, size_t size_max, ny_pg_frame *out, ny_pg_error *error);

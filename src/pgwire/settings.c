@@ -49,6 +49,7 @@ static const struct {
     {"extra_float_digits", "1", false, IGNORED, NULL},
     {"client_min_messages", "notice", false, IGNORED, NULL},
     {"lock_timeout", "0", false, IGNORED, NULL},
+    {"jit", "off", false, IGNORED, NULL},
     {"lc_collate", "C", false, FIXED, ""},
     {"lc_ctype", "C", false, FIXED, ""},
     {"max_identifier_length", "256", false, FIXED, ""},

@@ -14,7 +14,7 @@ typedef enum {
     NY_PG_STATEMENT_TIMEOUT,
     NY_PG_TIME_ZONE,
     NY_PG_TRANSACTION_READ_ONLY,
-    NY_PG_SETTING_COUNT = 28,
+    NY_PG_SETTING_COUNT = 29,
 } ny_pg_setting;
 
 /* All zeros has the defaults. In each list, NULL defers to the next. */

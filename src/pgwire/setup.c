@@ -48,12 +48,9 @@ static bool use_database(ny_pg_conversation *self, const char *name, ny_pg_error
     return is_sound;
 }
 
-static bool read_names(ny_pg_conversation *self, ny_namespace *names, ny_pg_error *error) {
-    ny_client *client = NULL;
+static bool read_names(ny_pg_conversation *self, const ny_namespace **names, ny_pg_error *error) {
     ny_pg_set_live_portal_aside(self);
-    if (ny_session_ready_client(self->session, &client, &error->status) == NY_OK &&
-        ny_namespace_refresh(names, client, &error->status) == NY_OK)
-        return true;
+    if (ny_session_ready_names(self->session, names, &error->status) == NY_OK) return true;
     ny_pg_classify(error, NULL);
     return false;
 }
@@ -73,28 +70,25 @@ static const char *find_in_path(const ny_namespace *names, const char *path) {
 }
 
 static bool use_path(ny_pg_conversation *self, const char *path, ny_pg_error *error) {
-    ny_namespace names = {0};
+    const ny_namespace *names = NULL;
     bool is_sound = read_names(self, &names, error);
-    const char *found = is_sound ? find_in_path(&names, path) : NULL;
+    const char *found = is_sound ? find_in_path(names, path) : NULL;
     if (is_sound && !found)
         (void)ny_pg_fail(error, NY_PG_NO_SCHEMA, "there is no schema %s; see SHOW DATABASES", ny_quote_text(path).text);
-    is_sound = found && use_database(self, found, error);
-    ny_namespace_free(&names);
-    return is_sound;
+    return found && use_database(self, found, error);
 }
 
 /* Clients fill in `postgres` or the user's name when they are given none. */
 static bool use_greetings_database(ny_pg_conversation *self, const ny_pg_greeting *greeting, ny_pg_error *error) {
     const char *name = ny_pg_greeting_find(greeting, "database");
     if (!*name || strcmp(name, NY_PG_DATABASE) == 0) return true;
-    ny_namespace names = {0};
+    const ny_namespace *names = NULL;
     bool is_sound = read_names(self, &names, error);
-    const char *found = ny_namespace_find_database(&names, name);
+    const char *found = is_sound ? ny_namespace_find_database(names, name) : NULL;
     if (found) is_sound = use_database(self, found, error);
     else if (is_sound && strcmp(name, "postgres") != 0 && strcmp(name, ny_pg_greeting_find(greeting, "user")) != 0)
         is_sound = ny_pg_fail(error, NY_PG_NO_DATABASE, "there is no database %s; connect to " NY_PG_DATABASE,
                               ny_quote_text(name).text);
-    ny_namespace_free(&names);
     return is_sound;
 }
 

@@ -60,8 +60,10 @@ struct ny_pg_conversation {
     ny_pg_portal *live;        /* The session has one open result: this one's, or none. */
     ny_pg_portal *to_describe; /* Nearly always Execute follows, which learns the columns for nothing. */
     bool skips_until_sync, is_broken;
-    bool is_ending;  /* A statement has failed on a doomed connection, which no pool should take for usable. */
-    bool had_failed; /* The transaction, before the statement that runs. */
+    bool is_ending;      /* A statement has failed on a doomed connection, which no pool should take for usable. */
+    bool had_failed;     /* The transaction, before the statement that runs. */
+    bool is_last;        /* That statement is known to end its query string or pipeline. */
+    bool is_in_implicit; /* The open transaction ends with those. */
     size_t held_bytes;
     ny_buffer output;
     ny_pg_scratch scratch;
@@ -108,6 +110,10 @@ typedef enum { NY_PG_ROWS_ALONE, NY_PG_DESCRIBE_ROWS, NY_PG_DESCRIBE_ANYTHING } 
 NY_MUST_USE bool ny_pg_portal_execute(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_describing describing,
                                       uint32_t row_limit, ny_pg_error *error);
 NY_MUST_USE bool ny_pg_portal_describe(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error);
+
+/* implicit.c. The first comes before each statement, and the second after the last of a query string or pipeline. */
+NY_MUST_USE bool ny_pg_implicit_admit(ny_pg_conversation *self, ny_pg_effect effect, ny_pg_error *error);
+NY_MUST_USE bool ny_pg_implicit_end(ny_pg_conversation *self, ny_pg_error *error);
 
 /* setup.c */
 void ny_pg_open_session(ny_pg_conversation *self);

@@ -293,6 +293,13 @@ ny_code ny_session_ready_client(ny_session *session, ny_client **out, ny_status 
     return code;
 }
 
+ny_code ny_session_ready_names(ny_session *session, const ny_namespace **out, ny_status *status) {
+    ny_client *client = NULL;
+    *out = &session->names;
+    ny_code code = ny_session_ready_client(session, &client, status);
+    return code == NY_OK ? ny_namespace_refresh(&session->names, client, status) : code;
+}
+
 ny_sql_transaction *ny_session_transaction(ny_session *session) {
     return &session->transaction;
 }

@@ -71,6 +71,8 @@ void ny_session_end_statement(ny_session *session); /* Frees its rows, and the s
 ny_client *ny_session_client(const ny_session *session); /* Good until the next statement. May be NULL. */
 /* Chooses that client as a query would, even before the first statement. No result is open. */
 NY_MUST_USE ny_code ny_session_ready_client(ny_session *session, ny_client **out, ny_status *status);
+/* Likewise for its names, which are borrowed until the next statement. There is a client. */
+NY_MUST_USE ny_code ny_session_ready_names(ny_session *session, const ny_namespace **out, ny_status *status);
 const char *ny_session_database(const ny_session *session);
 ny_sql_transaction *ny_session_transaction(ny_session *session); /* For work on tables beside its statements. */
 ny_sql_transaction_state ny_session_transaction_state(const ny_session *session);

@@ -155,6 +155,57 @@ def test_writes_count_their_rows_and_alter_no_value(connection):
             connection.execute("UPSERT INTO t VALUES (1, %s)", [value])
 
 
+def test_names_may_be_qualified_as_tools_do(server):
+    with connect(server, autocommit=False) as connection:
+        for name in "public.prices", '"public"."prices"', "nyala.public.prices", '"nyala"."default"."prices"':
+            assert connection.execute(f"SELECT max({name}.item) AS public FROM {name}").fetchone() == (2,)
+            assert connection.execute(f"UPDATE {name} SET price = 0 WHERE {name}.item = %s", [1]).rowcount == 1
+            assert connection.execute(f"DESCRIBE {name}").fetchone()[0] == "shop"
+        for sql, value in [
+            ('SELECT count(*) FROM"nyala".sales."Odd ""Name"', 0),
+            ("SELECT count(*) FROM nyala.information_schema.tables WHERE table_name = 'prices'", 1),
+            ("SELECT max(public.item + nyala.item) FROM public.prices public, prices nyala", 4),
+            ("SELECT count(*) FROM prices a, public.prices b", 4),
+            ("SELECT 'public.prices'::regclass::text", "prices"),
+            ("SELECT 'public.prices'", "public.prices"),
+        ]:
+            assert connection.execute(sql).fetchone() == (value,)
+        connection.rollback()
+        connection.execute("CREATE DATABASE public; CREATE TABLE public.prices (n INT PRIMARY KEY)")
+        connection.commit()
+        assert connection.execute("FROM nyala.public.prices").fetchall() == []
+        connection.execute("DROP DATABASE public CASCADE")
+
+
+def test_a_column_at_a_time_zone_is_what_its_clocks_showed(connection):
+    connection.execute("CREATE TABLE t (ts TIMESTAMP PRIMARY KEY); INSERT INTO t VALUES ('2024-01-02 03:00')")
+    for expression, hour in [
+        ("ts AT TIME ZONE 'Asia/Tokyo'", 12),
+        ('"t"."ts" AT TIME ZONE \'Asia/Tokyo\'', 12),
+        ("ts AT TIME ZONE 'UTC' AT TIME ZONE 'Asia/Tokyo'", 12),
+        ("ts::timestamp AT TIME ZONE 'Asia/Tokyo'", 18),
+        ("TIMESTAMP '2024-01-02 03:00' AT TIME ZONE 'Asia/Tokyo'", 18),
+    ]:
+        assert connection.execute(f"SELECT extract(hour FROM {expression}) FROM t").fetchone() == (hour,)
+
+
+def test_a_number_that_is_sent_as_bare_text_is_not_rounded(connection):
+    connection.execute("CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(9,2)); INSERT INTO t VALUES (1, 1.5)")
+    for condition, text, count in ("v = %s", "1.504", 0), ("v > %s", "1.499", 1), ("v = %s", "15e-1", 1):
+        assert connection.execute(f"SELECT count(*) FROM t WHERE {condition}", [text]).fetchone() == (count,)
+    with pytest.raises(errors.InvalidTextRepresentation):
+        connection.execute("DELETE FROM t WHERE id = %s", ["1.4"])
+
+
+def test_what_asyncpg_sends_between_its_users_runs(connection):
+    sql = "SELECT current_setting('jit'), set_config('jit', %s, false), set_config('DateStyle', 'ISO, MDY', false)"
+    assert connection.execute(sql, ["on"]).fetchone() == ("off", "on", "ISO, MDY")
+    with pytest.raises(psycopg.DataError, match="cannot change search_path; use SET"):
+        connection.execute("SELECT set_config('search_path', 'sales', false)")
+    connection.execute("SELECT pg_advisory_unlock_all(); CLOSE ALL; UNLISTEN *; RESET ALL")
+    assert connection.execute("SHOW search_path").fetchone() == ("default",)
+
+
 def test_errors_have_their_sqlstates(connection):
     connection.execute("CREATE TABLE t (id INT PRIMARY KEY)")
     for sql, error in [
@@ -162,6 +213,10 @@ def test_errors_have_their_sqlstates(connection):
         ("SELECT 1 +", errors.SyntaxError),
         ("SELECT * FROM none", errors.UndefinedTable),
         ("DELETE FROM none", errors.UndefinedTable),
+        ("DROP TABLE none", errors.UndefinedTable),
+        ("SHOW CREATE TABLE none", errors.UndefinedTable),
+        ("ALTER TABLE none ADD COLUMN n INT", errors.UndefinedTable),
+        ("FROM none FOR SYSTEM_TIME AS OF now()", errors.UndefinedTable),
         ("SELECT none FROM t", errors.UndefinedColumn),
         ("SELECT absent()", errors.UndefinedFunction),
         ("SELECT 'x'::INT", errors.InvalidTextRepresentation),

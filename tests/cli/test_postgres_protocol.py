@@ -64,6 +64,7 @@ def test_describing_runs_nothing(client):
     assert client.ask(bind("s", values=[b"1", b"\\x00ff"]), describe("P"), SYNC) == ["2", "n", "ZI"]
     bound = bind("s", values=[struct.pack(">q", 2), b"a\\001"], formats=[1, 0])
     assert client.ask(bound, execute(), execute(), SYNC) == ["2", "INSERT 0 1", "ERROR 55000", "ZI"]
+    assert client.ask(bound, execute(), SYNC) == ["2", "INSERT 0 1", "ZI"]
     client.socket.sendall(parse("SELECT * FROM described") + bind() + describe("P") + FLUSH)
     assert [client.receive() for _ in range(3)] == ["1", "2", "T"]
     assert client.ask(execute(), SYNC) == ["row|2|\\x6101", "SELECT 1", "ZI"]

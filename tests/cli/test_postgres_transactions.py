@@ -7,7 +7,7 @@ import psycopg
 import pytest
 from psycopg import errors
 from psycopg.pq import TransactionStatus
-from querying import ENDLESS, SYNC, Bare, bind, connect, describe, execute, parse, psql, query
+from querying import ENDLESS, FLUSH, SYNC, Bare, bind, connect, describe, execute, parse, psql, query
 from scraping import role_metrics
 from serving import serve, start_role, tablet_server_of, wait_until
 
@@ -130,10 +130,31 @@ def test_a_cursor_keeps_its_rows_while_its_transaction_changes_them(reader, writ
     assert counts(reader) == [1, 2, 3, 4]
 
 
-def test_without_begin_each_statement_commits_by_itself(server, reader):
+def test_a_query_string_is_one_transaction(server, reader):
     with Bare(server) as client:
-        assert client.ask(query("UPDATE t SET n = 1; FROM none")) == ["UPDATE 4", "ERROR 42P01", "ZI"]
-    assert counts(reader) == [1] * 4
+        assert client.ask(query("DELETE FROM t; FROM none")) == ["DELETE 4", "ERROR 42P01", "ZI"]
+        assert client.ask(query("WITH w AS (SELECT 1) DELETE FROM t; ROLLBACK")) == ["DELETE 4", "ROLLBACK", "ZI"]
+        assert client.ask(query("DELETE FROM t; BEGIN"))[-1] == "ZT"
+        assert client.ask(query("ROLLBACK")) == ["ROLLBACK", "ZI"]
+        assert counts(reader) == [0] * 4
+        assert client.ask(query("UPDATE t SET n = 1; SELECT sum(n) FROM t"))[-3:] == ["row|4", "SELECT 1", "ZI"]
+        assert counts(reader) == [1] * 4
+        for end in "COMMIT", "COMMENT ON TABLE t IS 'cannot be undone'":
+            assert client.ask(query(f"UPDATE t SET n = n + 1; {end}; DELETE FROM t; FROM none"))[-1] == "ZI"
+        assert counts(reader) == [3] * 4
+
+
+def test_a_pipeline_is_one_transaction(server, reader):
+    with pytest.raises(psycopg.DataError):
+        reader.cursor().executemany("UPDATE t SET n = %s WHERE id = %s", [("1", 0), ("x", 1)])
+    assert counts(reader) == [0] * 4
+    with Bare(server) as client:
+        client.socket.sendall(parse("UPDATE t SET n = n + 1") + bind() + execute() + FLUSH)
+        assert [client.receive() for _ in range(3)] == ["1", "2", "UPDATE 4"] and counts(reader) == [0] * 4
+        reader.execute("UPDATE t SET n = 5")
+        assert client.ask(SYNC) == ["ERROR 40001", "ZI"]
+        assert client.ask(bind(), execute(), bind(), execute(), SYNC)[-2:] == ["UPDATE 4", "ZI"]
+    assert counts(reader) == [7] * 4
 
 
 def test_a_write_that_is_cut_short_leaves_nothing(reader):

@@ -4,6 +4,8 @@
 #include "pgwire/catalog/catalog.h"
 #include "pgwire/command.h"
 #include "pgwire/literal.h"
+#include "pgwire/qualifier.h"
+#include "pgwire/zone.h"
 
 /* The catalog's facts come from an empty database in memory, which lasts as long as the process. */
 static ny_session *session;
@@ -25,7 +27,8 @@ static void expand(ny_slice input, ny_buffer *sql) {
         "pg_get_indexdef(", "has_column_privilege(", "json_build_object(", "operator(pg_catalog.", "~~", "collate",
         "set", "local", "reset", "show", "all", "time zone", "statement_timeout", "search_path", "declare c", "binary",
         "cursor", "with hold", "for", "fetch", "move", "close", "deallocate", "discard", "copy", "stdin", "commit",
-        "session characteristics as transaction", "isolation level", "read only", "'::bytea", "'::numeric"};
+        "session characteristics as transaction", "isolation level", "read only", "'::bytea", "'::numeric",
+        "nyala.", "public.", "at time zone", "unlisten", "set_config("};
     /* clang-format on */
     for (size_t i = 0; i < input.size; i++) {
         if (input.data[i] >= 0x80) ny_put_format(sql, " %s ", phrases[input.data[i] % NY_COUNT(phrases)]);
@@ -45,6 +48,10 @@ static void obey(ny_slice sql, const ny_pg_command *command) {
             (void)ny_pg_statement_timeout_ms(&settings);
     }
     (void)ny_pg_respell_literals(sql, &rewritten, &error);
+    ny_buffer_free(&rewritten);
+    NY_ASSERT(ny_pg_respell_qualifiers(session, sql, &rewritten, &error));
+    ny_buffer_free(&rewritten);
+    ny_pg_respell_zones(sql, &rewritten);
     ny_buffer_free(&rewritten);
     if (ny_pg_translate(&(ny_pg_scene){session, &settings, 1}, sql, &rewritten, &error))
         NY_ASSERT(ny_utf8_is_valid(ny_buffer_slice(&rewritten)));

@@ -19,6 +19,12 @@ static const ny_pg_function functions[] = {
     {"current_database", 0, 0, "'" NY_PG_DATABASE "'", NY_PG_EXPANDED},
     {"current_schemas", 1, 1, "if($1, ['pg_catalog', @schema], [@schema])", NY_PG_EXPANDED},
     {"current_setting", 1, 2, "(SELECT any_value(_v) FROM _pg_setting_values WHERE _k = lower($1))", NY_PG_EXPANDED},
+    /* A query cannot change the connection, so this takes only what changes nothing. */
+    {"set_config", 3, 3,
+     "SELECT CASE WHEN lower($1) IN ('jit', 'extra_float_digits', 'client_min_messages', 'lock_timeout') OR $2 = "
+     "any_value(_v) THEN $2::VARCHAR ELSE error('set_config cannot change ' || $1 || '; use SET') END "
+     "FROM _pg_setting_values WHERE _k = lower($1)", NY_PG_EXPANDED},
+    {"pg_advisory_unlock_all", 0, 0, "''", NY_PG_EXPANDED}, /* None can be taken. */
     {"version", 0, 0, "'PostgreSQL " NY_PG_VERSION " (Nyala " NY_VERSION ")'", NY_PG_EXPANDED},
     {"pg_backend_pid", 0, 0, "@process", NY_PG_EXPANDED},
     {"pg_is_in_recovery", 0, 0, "false", NY_PG_EXPANDED},

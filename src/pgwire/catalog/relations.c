@@ -118,7 +118,9 @@ static const ny_pg_relation relations[] = {
     {"_pg_schema_aliases",
      "SELECT unnest([oid::VARCHAR, lower(nspname)]) AS _k, oid AS _oid, nspname AS _name FROM pg_namespace", NULL},
     {"_pg_class_aliases",
-     "SELECT unnest([oid::VARCHAR, lower(nsp || '.' || name), if(is_near, lower(name), NULL)]) AS _k, oid AS _oid, "
+     "SELECT unnest([oid::VARCHAR, lower(nsp || '.' || name), if(is_near, lower(name), NULL), "
+     "if(nsp = 'default' AND 'public' NOT IN (SELECT lower(name) FROM _pg_schemas), 'public.' || lower(name), NULL)]) "
+     "AS _k, oid AS _oid, "
      "if(is_near, '', " QUOTED("nsp") " || '.') || " QUOTED("name") " AS _name FROM (SELECT oid, name, nsp, "
      "nsp = @schema AS is_near FROM _pg_relations UNION ALL SELECT *, 'pg_catalog', true FROM (VALUES "
      "(1247, 'pg_type'), (1249, 'pg_attribute'), (1255, 'pg_proc'), (1259, 'pg_class'), (1262, 'pg_database'), "

@@ -302,9 +302,21 @@ bool ny_pg_parameter_decode(uint32_t oid, bool is_binary, ny_value cell, ny_aren
                       name, ARRAY_ITEMS_MAX);
 }
 
+/* The engine would round it to the type of what it is compared with. */
+static bool may_be_fraction(ny_slice text) {
+    bool is_whole = true, has_digit = false;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (ny_text_is_digit(byte)) has_digit = true;
+        else if (byte == '.' || byte == 'e' || byte == 'E') is_whole = false;
+        else if (byte != '-' && byte != '+' && byte != ' ') return false;
+    }
+    return has_digit && !is_whole;
+}
+
 bool ny_pg_text_needs_type(ny_slice text) {
     enum { MOMENT_CHARS_MAX = 48 };
-    if (ny_text_contains(text, '\\') || ny_text_starts_with(text, "{")) return true;
+    if (ny_text_contains(text, '\\') || ny_text_starts_with(text, "{") || may_be_fraction(text)) return true;
     if (text.size == 0 || text.size > MOMENT_CHARS_MAX || !ny_text_is_digit(text.data[0])) return false;
     bool is_time = text.size > 2 && text.data[2] == ':';
     return find_zone(is_time ? NY_PG_TIME : NY_PG_DATE, text) < text.size || memmem(text.data, text.size, " BC", 3);

@@ -167,7 +167,7 @@ ny_code ny_run_alter_table(ny_run *run) {
     const char *name = ny_run_name(run, statement->name);
     run->outcome.summary = ny_run_format(run, "Altered table %s", name);
     const ny_named_table *table;
-    ny_code code = ny_table_name_find(run->names, statement->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, statement->name, &table);
     if (code != NY_OK) return code;
     if (table->external_note && (kind == NY_RENAME_TABLE || kind == NY_SET_PROPERTY)) return alter_external(run, table);
 

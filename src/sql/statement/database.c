@@ -45,7 +45,7 @@ static ny_code drop_table(ny_run *run, const ny_named_table *table, int64_t *pur
 
 ny_code ny_run_drop_table(ny_run *run) {
     const ny_named_table *table;
-    ny_code code = ny_table_name_find(run->names, run->statement->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, run->statement->name, &table);
     run->outcome.summary = ny_run_format(run, code == NY_OK ? "Dropped table %s" : "Table %s does not exist",
                                          ny_run_name(run, run->statement->name));
     if (code != NY_OK) return run->statement->conditional ? NY_OK : code;
@@ -61,7 +61,7 @@ ny_code ny_run_drop_consumer(ny_run *run) {
     const ny_statement *statement = run->statement;
     const ny_named_table *table;
     bool existed = false;
-    ny_code code = ny_table_name_find(run->names, statement->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, statement->name, &table);
     if (code == NY_OK)
         code = ny_client_drop_consumer(run->client, table->stored_name, statement->consumer, &existed, run->status);
     if (code != NY_OK) return code;

@@ -25,7 +25,7 @@ static ny_code find_target(ny_run *run, const char *text, const char **stored_na
     ny_table_name name;
     const ny_named_table *found = NULL;
     code = ny_table_name_parse(text, run->arena, &name, run->status);
-    if (code == NY_OK) code = ny_table_name_find(run->names, name, &found, run->status);
+    if (code == NY_OK) code = ny_run_find_table(run, name, &found);
     if (code == NY_OK) *stored_name = found->stored_name;
     return code;
 }

@@ -34,7 +34,7 @@ ny_code ny_run_evaluate_snapshot(ny_run *run, ny_span time, const char *table_na
 static ny_code put_past_use(ny_run *run, ny_buffer *sql, const ny_table_use *use) {
     const ny_named_table *table;
     ny_timestamp snapshot = run->snapshot;
-    ny_code code = ny_table_name_find(run->names, use->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, use->name, &table);
     if (code == NY_OK) code = ny_run_evaluate_snapshot(run, use->time, table->stored_name, &snapshot);
     if (code != NY_OK) return code;
     ny_sql_put_table_at(sql, table->stored_name, snapshot);

@@ -50,10 +50,15 @@ ny_code ny_run_find_database(ny_run *run, const char *database) {
                    database);
 }
 
+ny_code ny_run_find_table(ny_run *run, ny_table_name name, const ny_named_table **out) {
+    ny_code code = ny_table_name_find(run->names, name, out, run->status);
+    if (code == NY_NOT_FOUND) ny_engine_set_fault(run->engine, NY_FAULT_NO_TABLE);
+    return code;
+}
+
 ny_code ny_run_open_table(ny_run *run, ny_table_name name) {
     const ny_named_table *found;
-    ny_code code = ny_table_name_find(run->names, name, &found, run->status);
-    if (code == NY_NOT_FOUND) ny_engine_set_fault(run->engine, NY_FAULT_NO_TABLE);
+    ny_code code = ny_run_find_table(run, name, &found);
     if (code != NY_OK) return code;
     code = ny_client_open_table(run->client, found->stored_name, &run->table, run->status);
     if (code != NY_OK && found->external_note) ny_status_prefix(run->status, "external table %s", found->name);

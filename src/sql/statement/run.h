@@ -35,6 +35,7 @@ const char *ny_run_name(ny_run *run, ny_table_name name); /* As messages show it
 size_t ny_run_spool_bytes(const ny_client *client);
 
 NY_MUST_USE ny_code ny_run_find_database(ny_run *run, const char *database);
+NY_MUST_USE ny_code ny_run_find_table(ny_run *run, ny_table_name name, const ny_named_table **out);
 NY_MUST_USE ny_code ny_run_open_table(ny_run *run, ny_table_name name);        /* Sets run->table. */
 NY_MUST_USE ny_code ny_run_open_stored_table(ny_run *run, ny_table_name name); /* The same, but no companion. */
 NY_MUST_USE ny_code ny_run_find_column(ny_run *run, const ny_column *columns, uint32_t column_count, const char *name,

@@ -174,7 +174,7 @@ ny_code ny_run_show_tables(ny_run *run) {
 ny_code ny_run_show_create_table(ny_run *run) {
     static const char *const columns[] = {"result"};
     const ny_named_table *table;
-    ny_code code = ny_table_name_find(run->names, run->statement->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, run->statement->name, &table);
     if (code != NY_OK) return code;
     ny_table_name name = {table->database, table->name};
     ny_external external;
@@ -287,8 +287,7 @@ ny_code ny_run_show_consumers(ny_run *run) {
     static const char *const columns[] = {"table", "name", "position", "time", "lag_seconds", "expired"};
     const ny_named_table *table = NULL;
     ny_consumers consumers = {0};
-    ny_code code =
-        run->statement->name.table ? ny_table_name_find(run->names, run->statement->name, &table, run->status) : NY_OK;
+    ny_code code = run->statement->name.table ? ny_run_find_table(run, run->statement->name, &table) : NY_OK;
     if (code == NY_OK && run->client)
         code = ny_client_list_consumers(run->client, table ? table->stored_name : NULL, &consumers, run->status);
     listing list = LISTING(columns);
@@ -301,8 +300,7 @@ ny_code ny_run_show_tags(ny_run *run) {
     static const char *const columns[] = {"table", "name", "position", "time"};
     const ny_named_table *table = NULL;
     ny_listed_tags tags = {0};
-    ny_code code =
-        run->statement->name.table ? ny_table_name_find(run->names, run->statement->name, &table, run->status) : NY_OK;
+    ny_code code = run->statement->name.table ? ny_run_find_table(run, run->statement->name, &table) : NY_OK;
     if (code == NY_OK && run->client)
         code = ny_client_list_tags(run->client, table ? table->stored_name : NULL, &tags, run->status);
     listing list = LISTING(columns);

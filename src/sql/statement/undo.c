@@ -12,7 +12,7 @@ static ny_code describe_request(ny_run *run, ny_tag_request *out) {
     *out = (ny_tag_request){.name = tag->name, .table_names = names, .table_count = tag->tables.count};
     for (uint32_t i = 0; i < tag->tables.count; i++) {
         const ny_named_table *table;
-        ny_code code = ny_table_name_find(run->names, tag->tables.items[i], &table, run->status);
+        ny_code code = ny_run_find_table(run, tag->tables.items[i], &table);
         if (code != NY_OK) return code;
         names[i] = table->stored_name;
     }
