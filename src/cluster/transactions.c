@@ -3,7 +3,7 @@
 #include "cluster/master_state.h"
 #include "node/coordinator/host.h"
 
-static ny_code locate(void *context, uint64_t term, const ny_id *tablet_id, ny_id *server_id) {
+static ny_code locate(void *context, uint64_t term, const ny_id *tablet_id, bool is_for_fence, ny_id *server_id) {
     ny_master *master = context;
     ny_code code = NY_SERVICE_UNAVAILABLE;
     ny_mutex_lock(&master->mutex);
@@ -11,6 +11,7 @@ static ny_code locate(void *context, uint64_t term, const ny_id *tablet_id, ny_i
     if (lead && !lead->is_alone && lead->term == term) {
         const ny_tracked_tablet *tablet = ny_id_map_find(&lead->tablets, tablet_id);
         if (!tablet || !tablet->table) code = NY_NOT_FOUND;
+        else if (is_for_fence && tablet->table->table->dropped_micros) code = NY_ABORTED;
         else if (ny_id_is_set(ny_tablet_leader(tablet))) code = NY_OK;
         if (code == NY_OK) *server_id = *ny_tablet_leader(tablet);
     }

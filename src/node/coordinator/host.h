@@ -14,8 +14,9 @@ void ny_txn_hub_free(struct ny_txn_hub *hub); /* After the timer loop. */
 
 /* What the coordinator asks of the master beside it. Neither blocks. */
 typedef struct {
-    /* The server that leads a tablet, as far as the master of that term knows. NY_NOT_FOUND if it has been dropped. */
-    ny_code (*locate)(void *context, uint64_t term, const ny_id *tablet_id, ny_id *server_id);
+    /* The server that leads a tablet, as far as the master of that term knows. NY_NOT_FOUND if it has been dropped.
+     * For a fence, NY_ABORTED if its table is only kept for RECALL, which its server may not have heard yet. */
+    ny_code (*locate)(void *context, uint64_t term, const ny_id *tablet_id, bool is_for_fence, ny_id *server_id);
     /* Whether all servers have transactions. Any failure but NY_NOT_SUPPORTED will pass. */
     ny_code (*check_level)(void *context, ny_status *status);
     void *context;

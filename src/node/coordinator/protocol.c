@@ -106,9 +106,9 @@ static void take_drop(ny_txn_hub *hub, ny_txn_record *record, ny_txn_part *part)
 static void give_order(ny_txn_hub *hub, ny_txn_record *record, ny_txn_part *part) {
     ny_txn_ledger *ledger = hub->ledger;
     ny_id server_id = hub->node->server_id;
-    ny_code code = ny_node_is_alone(hub->node)
-                       ? NY_OK
-                       : hub->master.locate(hub->master.context, ledger->term, &part->id, &server_id);
+    ny_code code = ny_node_is_alone(hub->node) ? NY_OK
+                                               : hub->master.locate(hub->master.context, ledger->term, &part->id,
+                                                                    step_of(record) == NY_TXN_FENCE, &server_id);
     part->due_micros = ledger->now_micros + (code == NY_OK ? NY_TXN_MS(NY_TXN_RESEND_MS) : 1);
     ny_txn_message order = {.kind = NY_TXN_ORDER,
                             .step = step_of(record),
@@ -117,6 +117,8 @@ static void give_order(ny_txn_hub *hub, ny_txn_record *record, ny_txn_part *part
                             .timestamp = record->timestamp};
     if (code == NY_OK) ny_txn_send(hub, &server_id, &order);
     else if (code == NY_NOT_FOUND) take_drop(hub, record, part);
+    else if (code == NY_ABORTED)
+        ny_txn_start_abort(hub, record, NY_TXN_CONFLICT, "it has written to a table that was then dropped");
 }
 
 static bool is_silent(const ny_txn_ledger *ledger, const ny_txn_part *part, uint64_t ms) {

@@ -85,7 +85,8 @@ def test_a_transaction_reads_one_snapshot(db, other):
 
 def test_the_past_has_no_uncommitted_rows_even_at_the_transactions_snapshot(db):
     accounts = db.table("accounts")
-    db.sql("BEGIN; DELETE FROM accounts; CREATE TAG start ON accounts")
+    with pytest.warns(nyala.Warning, match="at once"):
+        db.sql("BEGIN; DELETE FROM accounts; CREATE TAG start ON accounts")
     past = {"as_of": "start"}
     for rows in accounts.scan(**past), accounts.scan(filter="id > 0", **past), accounts.get_many([1, 2], **past):
         assert dict(rows.to_tuples()) == BALANCES
