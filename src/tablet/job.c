@@ -205,7 +205,7 @@ static void install_commit(const ny_tablet_job *job) {
     ny_tablet *tablet = job->tablet;
     ny_view *view = ny_view_create(tablet->view->schema, job->manifest);
     ny_view_add_new_memtable(view, job->home->env.budget);
-    ny_view_add_rowsets(view, NY_PLANTED("commit_keeps_the_dead_alive") ? tablet->view : NULL, job->home->env.budget);
+    ny_view_add_rowsets(view, NULL, job->home->env.budget);
     ny_staged_drop_rows(tablet, job->commit.id);
     tablet->deferred_commit = (ny_commit){0};
     ny_tablet_install_view(tablet, view);

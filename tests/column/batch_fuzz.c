@@ -12,7 +12,7 @@ static void encode_valid_batch(const ny_schema *schema, ny_buffer *out) {
         ny_vector_append_repeated(&columns[i].values, sample_at(physical, 5), 2);
         ny_vector_append_value(&columns[i].values, i < schema->key_count ? sample_at(physical, 4) : NULL_VALUE);
     }
-    ny_batch_encode(&(ny_batch){0, 3, ops, schema->column_count, columns}, NULL, 3, out);
+    ny_batch_encode(&(ny_batch){0, 3, ops, schema->column_count, columns, {0}}, NULL, 3, out);
     for (uint32_t i = 0; i < schema->column_count; i++) ny_vector_free(&columns[i].values);
     free(columns);
 }

@@ -187,6 +187,35 @@ static void staged_rowsets_are_merged_when_they_lie_deep(void **state) {
     end(f);
 }
 
+static void a_large_commit_takes_effect_once(void **state) {
+    (void)state;
+    enum { ROWS = 40000 };
+    for (int restarts = 0; restarts < 2; restarts++) {
+        ny_status status;
+        fixture *f = begin(2, false, 256 * NY_KIB);
+        write_rows(f, 0, (rows){NY_OP_INSERT, 0, 1, ROWS, 1, 1});
+        flush(f);
+        write_rows(f, 0, (rows){NY_OP_DELETE, 1, 100, ROWS / 100, 0, 0});
+        flush(f);
+        write_rows(f, ID, (rows){NY_OP_DELETE, 0, 2, ROWS / 2, 0, 0});
+        flush(f);
+        assert_int_equal(ny_tablet_apply_fence(f->tablet, next(f), ID), NY_VERDICT_OK);
+        ny_timestamp timestamp = f->position.timestamp + 1;
+        assert_true(ny_tablet_defer_commit(f->tablet, ID, timestamp));
+        while (ny_tablet_defer_commit(f->tablet, ID, timestamp)) flush(f);
+        if (restarts) {
+            ny_tablet_close(f->tablet);
+            assert_ok(ny_tablet_open(&f->env, "/t", &f->tablet, &status));
+            assert_false(ny_tablet_defer_commit(f->tablet, ID, timestamp));
+        }
+        assert_ok(ny_tablet_apply_commit(f->tablet, next(f), ID, timestamp, &status));
+        assert_int_equal(sum_of(f, 0, 1), ROWS / 2 - ROWS / 100);
+        write_rows(f, 0, (rows){NY_OP_INSERT, 0, 2, ROWS / 2, 1, 1});
+        assert_int_equal(sum_of(f, 0, 1), ROWS - ROWS / 100);
+        end(f);
+    }
+}
+
 static void limits_refuse_and_lose_nothing(void **state) {
     (void)state;
     ny_status status;
@@ -240,6 +269,7 @@ int main(void) {
         cmocka_unit_test(an_update_of_one_column_stays_one_of_one_column),
         cmocka_unit_test(rows_keep_the_ids_that_they_got_when_staged),
         cmocka_unit_test(staged_rowsets_are_merged_when_they_lie_deep),
+        cmocka_unit_test(a_large_commit_takes_effect_once),
         cmocka_unit_test(limits_refuse_and_lose_nothing),
         cmocka_unit_test(rot_in_staged_rows_is_found_and_named),
     };
