@@ -113,10 +113,8 @@ static void parse_removal(ny_cursor *cursor, ny_pg_command *command, ny_pg_comma
     if (!ny_accept(cursor, "ALL")) command->name = take_folded_name(cursor, "a name or ALL");
 }
 
-static void check_copy(ny_cursor *cursor) {
-    for (; !ny_at_end(cursor); ny_cursor_advance(cursor))
-        if (ny_at(cursor, "FROM STDIN") || ny_at(cursor, "TO STDOUT"))
-            ny_refuse(cursor, NY_NOT_SUPPORTED, "COPY is not supported on this port; use nyala import or nyala export");
+static void parse_copy(ny_cursor *cursor, ny_pg_command *command) {
+    if (ny_pg_copy_accept(cursor, &command->copy)) command->kind = NY_PG_COPY;
 }
 
 static ny_pg_effect effect_of(ny_cursor cursor) {
@@ -147,7 +145,7 @@ static void parse_any(ny_cursor *cursor, ny_pg_command *command) {
         parse_removal(cursor, command, NY_PG_DEALLOCATE);
     else if (ny_accept(cursor, "DISCARD ALL")) command->kind = NY_PG_DISCARD_ALL;
     else if (ny_accept(cursor, "UNLISTEN")) parse_unlisten(cursor, command);
-    else if (ny_accept(cursor, "COPY")) check_copy(cursor);
+    else if (ny_accept(cursor, "COPY")) parse_copy(cursor, command);
     else if (ny_accept_any(cursor, "COMMIT END ROLLBACK ABORT")) {
         ny_accept_any(cursor, "WORK TRANSACTION");
         if (ny_at_end(cursor)) command->kind = NY_PG_END_TRANSACTION;

@@ -1,6 +1,7 @@
 /* The statements that concern the connection itself: settings, cursors and prepared statements. */
 #pragma once
 
+#include "pgwire/copy/clause.h"
 #include "pgwire/error.h"
 #include "sql/script.h"
 
@@ -17,6 +18,7 @@ typedef enum {
     NY_PG_DEALLOCATE,
     NY_PG_DISCARD_ALL,
     NY_PG_UNLISTEN,
+    NY_PG_COPY,
 } ny_pg_command_kind;
 
 /* What a statement means to a transaction that the client has not begun. */
@@ -31,6 +33,7 @@ typedef struct {
     bool is_binary, is_held; /* DECLARE */
     size_t query_offset;     /* DECLARE */
     uint64_t count;          /* FETCH, MOVE */
+    ny_pg_copy_clause copy;
 } ny_pg_command;
 
 /* Takes one statement. *out lives in the arena. Names of settings that are not PostgreSQL's are passed on. */

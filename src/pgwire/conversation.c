@@ -43,7 +43,7 @@ bool ny_pg_conversation_flush(ny_pg_conversation *self) {
 }
 
 bool ny_pg_conversation_is_holding(const ny_pg_conversation *self) {
-    return self->live || ny_session_transaction_state(self->session) != NY_SQL_IDLE;
+    return self->live || self->inflow || ny_session_transaction_state(self->session) != NY_SQL_IDLE;
 }
 
 static void put_ready(ny_pg_conversation *self) {
@@ -83,6 +83,7 @@ ny_pg_conversation *ny_pg_conversation_open(const ny_pg_conversation_options *op
 
 void ny_pg_conversation_close(ny_pg_conversation *self) {
     if (!self) return;
+    ny_pg_copy_abandon(self);
     ny_pg_close_portals(self, NULL, true);
     ny_pg_statement_forget(self, NULL);
     ny_session_close(self->session);
@@ -141,7 +142,7 @@ static bool run_simple(ny_pg_conversation *self, ny_sql_text text, ny_pg_error *
     ny_pg_statement_release(self, statement);
     bool is_sound = portal && ny_pg_portal_execute(self, portal, NY_PG_DESCRIBE_ROWS, 0, error);
     ny_pg_portal_close(self, portal);
-    return is_sound && ny_pg_send_if_full(self, error);
+    return is_sound && (self->inflow || ny_pg_send_if_full(self, error));
 }
 
 static void serve_query(ny_pg_conversation *self, const char *sql) {
@@ -163,7 +164,7 @@ static void serve_query(ny_pg_conversation *self, const char *sql) {
     }
     (void)end_work(self, is_sound, &error);
     ny_script_free(&script);
-    end_batch(self);
+    if (!self->inflow) end_batch(self);
 }
 
 static bool may_prepare(const ny_pg_conversation *self, const char *name, ny_pg_error *error) {
@@ -290,11 +291,24 @@ static void dispatch(ny_pg_conversation *self, char type, const ny_pg_request *r
     }
 }
 
+static void continue_copy(ny_pg_conversation *self, const ny_pg_frame *frame) {
+    ny_pg_error error;
+    begin_work(self);
+    bool is_sound = end_work(self, ny_pg_copy_continue(self, frame, &error), &error);
+    if (!self->is_simple) self->skips_until_sync = !is_sound;
+    else if (!self->inflow) end_batch(self);
+}
+
 bool ny_pg_conversation_serve(ny_pg_conversation *self, const ny_pg_frame *frame, ny_pg_error *error) {
     ny_pg_request request;
     if (!ny_pg_request_decode(frame, &request, error)) return false;
     error->state = NULL;
     if (frame->type == NY_PG_TERMINATE) return false;
+    if (self->inflow) {
+        continue_copy(self, frame);
+        return send_output(self);
+    }
+    self->is_simple = frame->type == NY_PG_QUERY;
     answer_earlier_describe(self, frame->type, &request);
     if (frame->type == NY_PG_SYNC) self->skips_until_sync = false;
     self->is_last = frame->next_type == NY_PG_SYNC;

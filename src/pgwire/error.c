@@ -18,7 +18,7 @@ static const char *state_of_status(const ny_status *status) {
     case NY_NOT_AUTHORIZED: return "42501";
     case NY_ABORTED: return NY_PG_RUN_AGAIN; /* Something overtook it. An interrupt is told by its own cause instead. */
     case NY_SERVICE_UNAVAILABLE: return "53000";
-    case NY_IMMUTABLE: return "23000";
+    case NY_IMMUTABLE: return NY_PG_BROKEN_CONSTRAINT;
     case NY_NETWORK_ERROR: /* Between servers. Class 08 would make pools drop the client's sound connection. */
     case NY_TIMED_OUT: return status->posix_code == ECANCELED ? NY_PG_CANCELLED : "58000";
     default: return "XX000";

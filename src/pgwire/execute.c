@@ -64,6 +64,7 @@ bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *sta
     ny_slice whole = statement->text.bytes;
     *out = (ny_sql_text){ny_text_after(whole, command->query_offset),
                          ny_sql_place_after(statement->text.place, (ny_slice){whole.data, command->query_offset})};
+    if (command->kind == NY_PG_COPY) out->bytes = ny_slice_of(command->copy.query);
     ny_buffer draft = {0};
     bool is_sound = true;
     if (command->kind == NY_PG_SHOW) put_show(&draft, &self->settings, command->name);
@@ -177,6 +178,14 @@ static bool discard_all(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_er
     return ny_pg_start_afresh(self, error);
 }
 
+static bool start_copy(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
+    if (!portal->statement->command.copy.is_inward)
+        return run_in_session(self, portal, error) && ny_pg_copy_out(self, portal, error);
+    if (self->is_simple && !self->is_last)
+        return ny_pg_fail(error, NY_PG_NOT_SUPPORTED, "COPY FROM STDIN must be the last statement of its query string");
+    return ny_pg_implicit_begin(self, error) && ny_pg_copy_begin(self, portal->statement, error);
+}
+
 static bool start(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
     const ny_pg_command *command = &portal->statement->command;
     if (!ny_pg_implicit_admit(self, command->effect, error)) return false;
@@ -187,6 +196,7 @@ static bool start(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *e
     case NY_PG_CLOSE_CURSOR: return close_cursor(self, portal, command->name, error);
     case NY_PG_DEALLOCATE: return deallocate(self, portal, command->name, error);
     case NY_PG_DISCARD_ALL: return discard_all(self, portal, error);
+    case NY_PG_COPY: return start_copy(self, portal, error);
     case NY_PG_UNLISTEN: set_tag(portal, "UNLISTEN"); return true;
     default: return run_in_session(self, portal, error);
     }
@@ -279,6 +289,10 @@ bool ny_pg_portal_execute(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_
     uint64_t limit = row_limit ? row_limit : UINT64_MAX;
     if (!may_run(self, portal, error)) return false;
     if (kind == NY_PG_FETCH || kind == NY_PG_MOVE) return fetch_from_cursor(self, portal, describing, limit, error);
+    if (kind == NY_PG_COPY && describing == NY_PG_DESCRIBE_ANYTHING) {
+        ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
+        describing = NY_PG_ROWS_ALONE;
+    }
     if (portal->stage == NY_PG_UNSTARTED && kind != NY_PG_NOTHING) {
         portal->stage = NY_PG_STARTED;
         if (!start(self, portal, error)) return false;
@@ -286,7 +300,7 @@ bool ny_pg_portal_execute(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_
     if (portal->has_rows) return send_own_rows(self, portal, describing, limit, error);
     if (describing == NY_PG_DESCRIBE_ANYTHING) ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
     if (kind == NY_PG_NOTHING) ny_pg_put_empty(&self->output, NY_PG_EMPTY_QUERY);
-    else ny_pg_put_complete(&self->output, portal->tag);
+    else if (!self->inflow) ny_pg_put_complete(&self->output, portal->tag);
     return true;
 }
 

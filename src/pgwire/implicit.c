@@ -18,14 +18,17 @@ static bool commit(ny_pg_conversation *self, ny_pg_error *error) {
     return run(self, "COMMIT", error);
 }
 
+bool ny_pg_implicit_begin(ny_pg_conversation *self, ny_pg_error *error) {
+    const ny_sql_transaction *transaction = ny_session_transaction(self->session);
+    if (transaction->state != NY_SQL_IDLE || transaction->is_atomic_off) return true;
+    self->is_in_implicit = run(self, "BEGIN", error);
+    return self->is_in_implicit;
+}
+
 bool ny_pg_implicit_admit(ny_pg_conversation *self, ny_pg_effect effect, ny_pg_error *error) {
     if (effect == NY_PG_DEFINES && self->is_in_implicit) return commit(self, error);
     if (effect == NY_PG_TAKES_TRANSACTION) self->is_in_implicit = false;
-    const ny_sql_transaction *transaction = ny_session_transaction(self->session);
-    if (effect != NY_PG_WRITES_ROWS || self->is_last || transaction->state != NY_SQL_IDLE || transaction->is_atomic_off)
-        return true;
-    self->is_in_implicit = run(self, "BEGIN", error);
-    return self->is_in_implicit;
+    return effect != NY_PG_WRITES_ROWS || self->is_last || ny_pg_implicit_begin(self, error);
 }
 
 bool ny_pg_implicit_end(ny_pg_conversation *self, ny_pg_error *error) {

@@ -58,6 +58,8 @@ enum {
     NY_PG_COMMAND_COMPLETE = 'C',
     NY_PG_DATA_ROW = 'D',
     NY_PG_ERROR_RESPONSE = 'E',
+    NY_PG_COPY_IN = 'G',
+    NY_PG_COPY_OUT = 'H',
     NY_PG_EMPTY_QUERY = 'I',
     NY_PG_BACKEND_KEY = 'K',
     NY_PG_NOTICE = 'N',

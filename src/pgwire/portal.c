@@ -194,15 +194,21 @@ static bool fetch(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *e
     return !portal->failure;
 }
 
+static bool send_row(ny_pg_conversation *self, ny_pg_portal *portal, ny_slice formats, ny_pg_error *error) {
+    size_t start = self->output.size;
+    if (!ny_pg_put_row(&self->output, &portal->columns, formats, portal->rows.columns, portal->next_row, &self->scratch,
+                       error))
+        return false;
+    if (portal->copy_format) ny_pg_copy_recast_row(self, portal, start);
+    return ny_pg_send_if_full(self, error);
+}
+
 bool ny_pg_portal_send(ny_pg_conversation *self, ny_pg_portal *portal, const ny_slice *formats, uint64_t limit,
                        uint64_t *count, ny_pg_error *error) {
     for (*count = 0; *count < limit; ++*count, portal->next_row++) {
         if (portal->next_row == portal->rows.count && !fetch(self, portal, error)) return false;
         if (portal->stage == NY_PG_FINISHED) break;
-        if (formats && !(ny_pg_put_row(&self->output, &portal->columns, *formats, portal->rows.columns,
-                                       portal->next_row, &self->scratch, error) &&
-                         ny_pg_send_if_full(self, error)))
-            return false;
+        if (formats && !send_row(self, portal, *formats, error)) return false;
     }
     return true;
 }

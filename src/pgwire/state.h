@@ -34,8 +34,9 @@ typedef struct {
     ny_pg_portal_stage stage;
     bool has_rows;
     ny_pg_columns columns;
-    char tag[48];           /* Of one without rows, once it has started. */
-    uint64_t fetched_count; /* By a FETCH. */
+    char tag[48];                         /* Of one without rows, once it has started. */
+    uint64_t fetched_count;               /* By a FETCH or a COPY. */
+    const ny_pg_copy_format *copy_format; /* Of its rows, or NULL if they go as DataRow. */
 
     /* Rows come from the session while this is the conversation's live portal, then from the spool, then it fails. */
     ny_result *result;
@@ -50,6 +51,8 @@ typedef struct {
     ny_arena arena;
 } ny_pg_portal;
 
+typedef struct ny_pg_inflow ny_pg_inflow;
+
 struct ny_pg_conversation {
     ny_pg_conversation_options options;
     ny_identity identity;
@@ -59,6 +62,8 @@ struct ny_pg_conversation {
     NY_ARRAY(ny_pg_portal *) portals;
     ny_pg_portal *live;        /* The session has one open result: this one's, or none. */
     ny_pg_portal *to_describe; /* Nearly always Execute follows, which learns the columns for nothing. */
+    ny_pg_inflow *inflow;      /* The COPY whose data the client is sending, or NULL. */
+    bool is_simple;            /* The statement that runs came in a Query message. */
     bool skips_until_sync, is_broken;
     bool is_ending;      /* A statement has failed on a doomed connection, which no pool should take for usable. */
     bool had_failed;     /* The transaction, before the statement that runs. */
@@ -84,6 +89,9 @@ void ny_pg_statement_forget(ny_pg_conversation *self, const char *name);
 NY_MUST_USE bool ny_pg_statement_describe(ny_pg_conversation *self, ny_pg_statement *statement,
                                           const ny_parameters *values, ny_arena *arena, ny_pg_columns *columns,
                                           bool *has_rows, ny_pg_error *error);
+/* The columns of what ny_pg_text_for_session gives. */
+NY_MUST_USE bool ny_pg_statement_describe_text(ny_pg_conversation *self, const ny_pg_statement *statement,
+                                               ny_arena *arena, ny_pg_columns *columns, ny_pg_error *error);
 
 /* portal.c */
 ny_pg_portal *ny_pg_portal_create(ny_pg_conversation *self, const char *name, ny_pg_statement *statement,
@@ -114,6 +122,19 @@ NY_MUST_USE bool ny_pg_portal_describe(ny_pg_conversation *self, ny_pg_portal *p
 /* implicit.c. The first comes before each statement, and the second after the last of a query string or pipeline. */
 NY_MUST_USE bool ny_pg_implicit_admit(ny_pg_conversation *self, ny_pg_effect effect, ny_pg_error *error);
 NY_MUST_USE bool ny_pg_implicit_end(ny_pg_conversation *self, ny_pg_error *error);
+/* For a statement that writes in several steps, even if it is the last. */
+NY_MUST_USE bool ny_pg_implicit_begin(ny_pg_conversation *self, ny_pg_error *error);
+
+/* copy/outward.c. The portal's query has started. */
+void ny_pg_put_copy_response(ny_buffer *out, char type, const ny_pg_copy_format *format, uint32_t column_count);
+NY_MUST_USE bool ny_pg_copy_out(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error);
+/* The output ends with a DataRow, from `row_start` on. */
+void ny_pg_copy_recast_row(ny_pg_conversation *self, ny_pg_portal *portal, size_t row_start);
+
+/* copy/inward.c. While there is an inflow, all messages go to the second; its end or a failure clears that. */
+NY_MUST_USE bool ny_pg_copy_begin(ny_pg_conversation *self, ny_pg_statement *statement, ny_pg_error *error);
+NY_MUST_USE bool ny_pg_copy_continue(ny_pg_conversation *self, const ny_pg_frame *frame, ny_pg_error *error);
+void ny_pg_copy_abandon(ny_pg_conversation *self);
 
 /* setup.c */
 void ny_pg_open_session(ny_pg_conversation *self);

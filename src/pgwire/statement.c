@@ -89,6 +89,15 @@ static bool ask_session(ny_pg_conversation *self, const ny_pg_statement *stateme
     return is_sound;
 }
 
+bool ny_pg_statement_describe_text(ny_pg_conversation *self, const ny_pg_statement *statement, ny_arena *arena,
+                                   ny_pg_columns *columns, ny_pg_error *error) {
+    ny_description description;
+    bool is_sound = ask_session(self, statement, (ny_parameters){0}, &description, error) &&
+                    ny_pg_columns_create(description.columns, description.column_count, arena, columns, error);
+    ny_session_end_statement(self->session);
+    return is_sound;
+}
+
 bool ny_pg_statement_describe(ny_pg_conversation *self, ny_pg_statement *statement, const ny_parameters *values,
                               ny_arena *arena, ny_pg_columns *columns, bool *has_rows, ny_pg_error *error) {
     ny_pg_command_kind kind = statement->command.kind;

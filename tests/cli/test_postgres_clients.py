@@ -91,7 +91,6 @@ def test_psql_runs_scripts_and_tells_what_failed(server):
     ]
     assert psql(server, "SHOW TABLES", options="dbname=sales")[1] == 'Odd "Name'
     assert "there is no database 'sale'" in psql(server, "SELECT 1", options="dbname=sale", code=2)
-    assert "nyala import" in psql(server, r"\copy prices from /dev/null", code=1)
 
 
 @pytest.mark.parametrize("form", ["t", "b"])
@@ -153,6 +152,49 @@ def test_writes_count_their_rows_and_alter_no_value(connection):
     for value in Decimal("1.005"), "1.005", Decimal("0." + "1" * 50):
         with pytest.raises(psycopg.DataError):
             connection.execute("UPSERT INTO t VALUES (1, %s)", [value])
+
+
+@pytest.mark.parametrize("form", ["text", "csv", "binary"])
+def test_copy_carries_every_type_both_ways(connection, form):
+    connection.execute(f"CREATE TABLE t ({EVERY_TYPE}); CREATE TABLE u LIKE t")
+    awkward = [(9 + n, *[None] * 7, text, *[None] * 4) for n, text in enumerate(["\\N", "\\.", 'a\t,"\r\n', "\b"])]
+    types = "int4 bool int2 int2 int8 float4 float8 numeric text varchar bytea date timestamptz".split()
+    cursor = connection.cursor()
+    with cursor.copy(f"COPY t FROM STDIN {'BINARY' if form == 'binary' else ''}") as copy:
+        copy.set_types(types)
+        for row in ROWS + awkward:
+            copy.write_row(row)
+    with cursor.copy(f"COPY (FROM t ORDER BY id) TO STDOUT (FORMAT {form})") as copy:
+        data = b"".join(map(bytes, copy))
+    with cursor.copy(f"COPY u FROM STDIN WITH (FORMAT '{form}')") as copy:
+        for at in range(len(data)):
+            copy.write(data[at : at + 1])
+    assert cursor.rowcount == 7 and connection.execute("FROM u ORDER BY id").fetchall() == ROWS + awkward
+    if form != "csv":
+        with cursor.copy(f"COPY u TO STDOUT (FORMAT {form})") as copy:
+            copy.set_types(types)
+            assert sorted(copy.rows()) == ROWS + awkward
+
+
+def test_psql_copies_all_of_a_file_or_nothing(server, connection, tmp_path):
+    connection.execute("CREATE TABLE t (id INT PRIMARY KEY, s STRING, v DECIMAL(9,2) DEFAULT 1)")
+    table, file = connection.execute("SHOW search_path").fetchone()[0] + ".t", tmp_path / "rows.csv"
+    rows = "id,s,v\n" + "".join(f"{n},x,1\n" for n in range(9000))
+    for last, words in [
+        ("5,x,1", "already present"),
+        (",x,1", "NULL in a NOT NULL column"),
+        ("-1,x", "line 9002: the row has 2 values"),
+        ("a,x,1", "line 9002: column id"),
+        ("-1,x,1.005", "line 9002"),
+        ('-1,"x,1', "line 9002: a quote is never closed"),
+    ]:
+        file.write_text(rows + last)
+        assert words in psql(server, rf"\copy {table} from {file} csv header", code=1)
+    file.write_bytes(b'1;"a;""b"""\r\n2;\r\n3;""')
+    assert psql(server, rf"\copy {table} (id, s) from {file} with csv delimiter as ';'") == ["COPY 3"]
+    assert psql(server, rf"\copy (select * from {table} order by id) to stdout (format csv, header)") == [
+        *["id,s,v", '1,"a;""b""",1.00', "2,,1.00", '3,"",1.00']
+    ]
 
 
 def test_names_may_be_qualified_as_tools_do(server):

@@ -57,6 +57,18 @@ def test_a_pipeline_is_skipped_from_its_error_to_its_sync(client):
     assert client.ask() == ["1", "2", "n", "I", "ZI"]
 
 
+def test_copy_works_in_a_pipeline_and_ends_at_a_failure(client):
+    client.ask(query("CREATE TABLE copied (id INT PRIMARY KEY)"))
+    start = [parse("COPY copied FROM STDIN"), bind(), describe("P"), execute(), SYNC, message("d", b"1\n\\x32\n")]
+    assert client.ask(*start, message("f", b"no\0"), SYNC) == ["1", "2", "n", "G", "ERROR 57014", "ZI"]
+    assert client.ask(*start, message("d", b"\\.\n"), message("c"), SYNC)[-2:] == ["COPY 2", "ZI"]
+    assert client.ask(query("COPY copied FROM STDIN"), query("SELECT 1")) == ["G", "ERROR 08P01", "ZI"]
+    assert client.ask(query("COPY copied FROM STDIN; SELECT 1")) == ["ERROR 0A000", "ZI"]
+    assert client.ask(parse("COPY copied TO STDOUT"), bind(), describe("P"), execute(), SYNC) == [
+        *["1", "2", "n", "H", "d", "d", "c", "COPY 2", "ZI"]
+    ]
+
+
 def test_describing_runs_nothing(client):
     client.ask(query("CREATE TABLE described (id BIGINT PRIMARY KEY, b BINARY)"))
     insert = parse("INSERT INTO described VALUES ($1, $2)", "s")

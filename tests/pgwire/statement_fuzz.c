@@ -28,7 +28,7 @@ static void expand(ny_slice input, ny_buffer *sql) {
         "set", "local", "reset", "show", "all", "time zone", "statement_timeout", "search_path", "declare c", "binary",
         "cursor", "with hold", "for", "fetch", "move", "close", "deallocate", "discard", "copy", "stdin", "commit",
         "session characteristics as transaction", "isolation level", "read only", "'::bytea", "'::numeric",
-        "nyala.", "public.", "at time zone", "unlisten", "set_config("};
+        "nyala.", "public.", "at time zone", "unlisten", "to stdout", "csv", "delimiter", "null", "set_config("};
     /* clang-format on */
     for (size_t i = 0; i < input.size; i++) {
         if (input.data[i] >= 0x80) ny_put_format(sql, " %s ", phrases[input.data[i] % NY_COUNT(phrases)]);
