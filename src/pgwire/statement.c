@@ -21,6 +21,18 @@ static void declare_types(ny_pg_statement *statement, ny_slice types) {
     }
 }
 
+/* The engine's OID is a BIGINT. asyncpg looks types up with an oid[], and would hang if told that it is another. */
+static void declare_oid_lists(ny_pg_statement *statement) {
+    ny_status syntax;
+    ny_cursor cursor = ny_cursor_start(statement->text, NY_DEFAULT_DATABASE, &statement->arena, &syntax);
+    while (statement->used_count && !ny_at_end(&cursor)) {
+        uint32_t number = ny_token_parameter_number(statement->text.bytes, cursor.token);
+        ny_cursor_advance(&cursor);
+        if (number && number <= statement->count && !statement->oids[number - 1] && ny_at(&cursor, ":: oid [ ]"))
+            statement->oids[number - 1] = ny_pg_facts(NY_PG_OID)->array_oid;
+    }
+}
+
 ny_pg_statement *ny_pg_statement_create(ny_pg_conversation *self, const char *name, ny_sql_text text, ny_slice types,
                                         ny_pg_error *error) {
     ny_pg_statement *statement = NY_NEW(ny_pg_statement);
@@ -32,6 +44,7 @@ ny_pg_statement *ny_pg_statement_create(ny_pg_conversation *self, const char *na
     bool is_sound = ny_pg_command_parse(statement->text, &statement->arena, &statement->command, error) &&
                     count_parameters(statement, error);
     if (is_sound) declare_types(statement, types);
+    if (is_sound) declare_oid_lists(statement);
     if (is_sound && ny_pg_hold(self, &statement->held_bytes, statement->arena.total_bytes, error)) return statement;
     ny_pg_statement_release(self, statement);
     return NULL;

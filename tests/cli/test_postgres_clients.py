@@ -158,7 +158,21 @@ def test_writes_count_their_rows_and_alter_no_value(connection):
 def test_copy_carries_every_type_both_ways(connection, form):
     connection.execute(f"CREATE TABLE t ({EVERY_TYPE}); CREATE TABLE u LIKE t")
     awkward = [(9 + n, *[None] * 7, text, *[None] * 4) for n, text in enumerate(["\\N", "\\.", 'a\t,"\r\n', "\b"])]
-    types = "int4 bool int2 int2 int8 float4 float8 numeric text varchar bytea date timestamptz".split()
+    types = [
+        "int4",
+        "bool",
+        "int2",
+        "int2",
+        "int8",
+        "float4",
+        "float8",
+        "numeric",
+        "text",
+        "varchar",
+        "bytea",
+        "date",
+        "timestamptz",
+    ]
     cursor = connection.cursor()
     with cursor.copy(f"COPY t FROM STDIN {'BINARY' if form == 'binary' else ''}") as copy:
         copy.set_types(types)

@@ -69,6 +69,13 @@ def test_copy_works_in_a_pipeline_and_ends_at_a_failure(client):
     ]
 
 
+def test_a_list_of_oids_is_described_as_one(client):
+    lookup = parse("SELECT typname FROM pg_type WHERE oid = any($1::oid[])")
+    assert client.ask(lookup, describe("S"), bind(values=[b"{23}"]), execute(), SYNC) == [
+        *["1", "t 1028", "T", "2", "row|int4", "SELECT 1", "ZI"]
+    ]
+
+
 def test_describing_runs_nothing(client):
     client.ask(query("CREATE TABLE described (id BIGINT PRIMARY KEY, b BINARY)"))
     insert = parse("INSERT INTO described VALUES ($1, $2)", "s")
