@@ -3,6 +3,7 @@
 
 #include "duckdb/common/arrow/arrow_converter.hpp"
 #include "duckdb/common/arrow/arrow_format.hpp"
+#include "duckdb/common/type_visitor.hpp"
 #include "duckdb/main/retained_result_collection.hpp"
 
 namespace nyala {
@@ -108,6 +109,14 @@ void RunToEnd(ny_result &result, QueryResult &handle) {
             result.kept_arrays.push_back(ArrowFormat::ShareArray(array));
     else
         for (auto &batch : handle.Collection<BatchFormat>()) result.kept.push_back(std::move(batch));
+}
+
+/* DuckDB would export the first as a signed number, and the others as the bytes that it stores. */
+void RefuseWhatArrowLacks(const LogicalType &type, const char *name) {
+    for (LogicalTypeId id : {LogicalTypeId::UHUGEINT, LogicalTypeId::BIT, LogicalTypeId::BIGNUM})
+        if (TypeVisitor::Contains(type, id))
+            throw NotImplementedException("column %s has the type %s, which Arrow lacks; CAST it to VARCHAR", name,
+                                          type.ToString());
 }
 
 /* NULL at the end. */
@@ -282,6 +291,7 @@ ny_code ny_result_arrow_schema(ny_result *result, ArrowSchema *out, ny_status *s
     return Guarded(*result, status, [&] {
         vector<string> names;
         for (const ny_result_column &column : result->columns) names.emplace_back(column.name);
+        for (size_t i = 0; i < names.size(); i++) RefuseWhatArrowLacks(result->types[i], names[i].c_str());
         ClientProperties properties = result->engine.context.load()->GetClientProperties();
         ArrowConverter::ToArrowSchema(out, result->types, names, properties);
     });

@@ -54,6 +54,12 @@ def test_what_python_cannot_hold_is_not_rounded(connection, cell):
     assert result.to_arrow().num_rows == 1 and "odd" in repr(result)
 
 
+@pytest.mark.parametrize("cell", [f"'{2**128 - 1}'::UHUGEINT", "['101'::BIT]", "'7'::BIGNUM"])
+def test_what_arrow_cannot_hold_is_refused(connection, cell):
+    with pytest.raises(nyala.Error, match="column c has the type .* CAST it to VARCHAR"):
+        connection.sql(f"select {cell} c").to_arrow()
+
+
 def test_parameters_are_values_and_never_sql(connection):
     attack = "'); DROP TABLE t; --"
     connection.sql("CREATE TABLE t (k STRING PRIMARY KEY)")
