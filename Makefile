@@ -1,6 +1,6 @@
 # Each target installs what it lacks. docs/development.md describes them.
 PREFIX ?= /usr/local
-TEST_STAGES := unit cli module manual interop faults asan planted tsan format python javascript shell rust go layers tidy
+TEST_STAGES := unit cli module manual interop faults asan format python javascript shell rust go layers tidy
 
 .PHONY: all demo flink test test-all soak lint format bench install package clean
 .NOTPARALLEL:
@@ -15,7 +15,7 @@ flink:
 test:
 	@scripts/check $(TEST_STAGES)
 test-all:
-	@scripts/check $(TEST_STAGES) fuzz unit-long interop-long faults-long disks-long kudu-cluster monitoring browser keys cli-asan module-long manual-long package wheel ranger spark flink kudu-suite
+	@scripts/check $(TEST_STAGES) planted tsan fuzz unit-long interop-long faults-long disks-long kudu-cluster monitoring browser keys cli-asan module-long manual-long package wheel ranger spark flink kudu-suite
 soak:
 	@scripts/check soak-unit soak-asan soak-tsan soak-faults soak-flink soak-fuzz
 lint:

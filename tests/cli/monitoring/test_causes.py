@@ -178,7 +178,8 @@ def test_a_slow_disk_for_the_log(spread, rule, words):
 def test_a_slow_disk_for_data_and_the_overload_that_follows(spread):
     target, node = spread
     node.hang(data_of(node), "sync")
-    with repeating(target, "upsert into t select hash(random()) // 2, md5(range::text) from range(100000)"):
+    upsert = "upsert into t select hash(random()) // 2, md5(range::text) from range(100000)"
+    with repeating(target, f"set atomic = false; {upsert}"):  # A large commit would itself wait for the disk.
         (slow,) = named(target, "slow-disk")
         assert slow["directory"] == str(data_of(node)) and "log" not in slow["remedy"]
         (finding,) = named(target, "overload", 2)
