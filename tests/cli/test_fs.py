@@ -152,7 +152,7 @@ def test_kudus_programs_take_the_flags(tmp_path):
 
 
 def test_a_directory_of_an_earlier_build_takes_up_its_unused_ones(tmp_path):
-    archive = min((ROOT / "tests/formats").glob("*embedded.tar.xz"))
+    archive = ROOT / "tests/formats/b40426b-embedded.tar.xz"
     subprocess.run(["tar", "-xf", archive], check=True)
     sql = "SELECT * FROM typed ORDER BY k"
     before = query("db", sql)

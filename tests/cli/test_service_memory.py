@@ -1,6 +1,7 @@
 """A server's queries wait for memory, spill what does not fit, and are counted."""
 
 import contextlib
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -160,7 +161,10 @@ def peak_bytes(server):
         "range(3000000)",
         "regexp_replace(repeat('x', 30000 + k), 'x', repeat('y', 30000), 'g')",
         "damerau_levenshtein(repeat('a', 15000 + k), repeat('b', 15000))",
-        "regexp_matches(k::TEXT, repeat('(a{1000})', 50000))",
+        pytest.param(
+            "regexp_matches(k::TEXT, repeat('(a{1000})', 50000))",
+            marks=pytest.mark.skipif("NYALA_SANITIZED" in os.environ, reason="there RE2 reaches its own limit first"),
+        ),
         "printf('%1000000000d', k)",
         "replace(repeat('x', 30000 + k), 'x', repeat('y', 30000))",
     ],

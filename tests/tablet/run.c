@@ -283,7 +283,7 @@ void compact_and_check(run *r) {
 
 void begin_run(run *r, unsigned seed) {
     static const uint32_t key_counts[] = {6, 100, 1500, 5000};
-    *r = (run){.seed = seed, .now = 1, .budget = {"test", SIZE_MAX}};
+    *r = (run){.seed = seed, .now = 1, .budget = {.name = "test", .limit_bytes = SIZE_MAX}};
     model_init(&r->model, seed, key_counts[seed % NY_COUNT(key_counts)]);
     r->env = (ny_tablet_env){.os = ny_sim_create(seed), .budget = &r->budget};
     r->env.cache = ny_cache_create(below(r, 3) ? 8 * NY_MIB : 32 * NY_KIB);
