@@ -3,9 +3,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/DuckDB.cmake)
 nyala_layer(sql USES client service catalog column runtime os base PACKAGES zlib jansson)
 
 file(GLOB adapter CONFIGURE_DEPENDS duckdb/*.cpp)
-if(NOT NYALA_FUZZ) # No fuzzer reaches it, and it is slow to compile.
-    target_sources(ny_sql PRIVATE ${adapter})
-endif()
+target_sources(ny_sql PRIVATE ${adapter})
 target_link_libraries(ny_sql PRIVATE duckdb::headers duckdb::duckdb PUBLIC m)
 # C's `{0}` and designated initializers, in the headers that the adapter shares with the rest.
 set_source_files_properties(${adapter} PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)

@@ -55,7 +55,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         ny_put_bytes(&file, data + 1, size - 1);
     }
     ny_envelope_end(&file);
-    ny_tablet_env env = {.os = ny_sim_create(1), .cache = ny_cache_create(NY_MIB), .rowset_bytes = NY_MIB};
+    ny_budget budget = {.name = "fuzz", .limit_bytes = SIZE_MAX};
+    ny_tablet_env env = {
+        .os = ny_sim_create(1), .cache = ny_cache_create(NY_MIB), .budget = &budget, .rowset_bytes = NY_MIB};
     ny_tablet_home *home = ny_home_create(&env, "/t");
     ny_manifest *manifest, *again;
     ny_status status;

@@ -20,9 +20,10 @@ void Charge(idx_t size) {
     const Meter *meter = Metered::Current();
     if (!meter) return;
     if (!Metered::HasRoomFor(size))
-        throw OutOfMemoryException("could not allocate %s (%s/%s used)", StringUtil::BytesToHumanReadableString(size),
-                                   StringUtil::BytesToHumanReadableString(std::max<int64_t>(meter->used_bytes, 0)),
-                                   StringUtil::BytesToHumanReadableString(meter->limit_bytes));
+        throw OutOfMemoryException(
+            "could not allocate %s (%s/%s used)", StringUtil::BytesToHumanReadableString(size),
+            StringUtil::BytesToHumanReadableString(static_cast<idx_t>(std::max<int64_t>(meter->used_bytes, 0))),
+            StringUtil::BytesToHumanReadableString(static_cast<idx_t>(meter->limit_bytes)));
     Metered::Add(size);
 }
 
