@@ -13,7 +13,7 @@ from workspace import Workspace
 
 ATOMIC_RATIO_MAX = 1.3
 TRANSACTION_TIMES_LESS = 3
-CHANGED_ROWS_AT_SCALE_1 = 20_000
+CHANGED_ROWS_AT_SCALE_1 = (200, 20_000)
 INCREMENT_RATIO_MAX = 2
 
 
@@ -86,7 +86,9 @@ def measure_increment(space: Workspace) -> list[Figure]:
     tenth = copy_query(
         space, f"FROM read_parquet({literal(space.lineitem())}) WHERE l_orderkey % 10 = 1", "tenth.parquet"
     )
-    changed_rows = round(CHANGED_ROWS_AT_SCALE_1 * space.scale)
-    small, large = (increment_seconds(space, file, changed_rows) for file in (tenth, space.lineitem()))
-    work = f"An increment of {changed_rows:,} changes, 10x the rows"
-    return [Figure(work, "s", large, "1x the rows", small, "<=", INCREMENT_RATIO_MAX)]
+    figures = []
+    for changed_rows in (round(rows * space.scale) for rows in CHANGED_ROWS_AT_SCALE_1):
+        small, large = (increment_seconds(space, file, changed_rows) for file in (tenth, space.lineitem()))
+        work = f"An increment of {changed_rows:,} changes, 10x the rows"
+        figures.append(Figure(work, "s", large, "1x the rows", small, "<=", INCREMENT_RATIO_MAX))
+    return figures
