@@ -64,7 +64,7 @@ static void print_command_entry(const ny_command *command) {
     print_roff("", command->summary, ".\n.PP\n");
     print_roff("", command->description, "");
     for (size_t i = 0; i < command->option_count; i++) print_option_entry(&command->options[i]);
-    if (!command->actions) print_roff(".PP\n.RS 2\n.EX\n", command->examples, ".EE\n.RE\n");
+    if (!command->action_count) print_roff(".PP\n.RS 2\n.EX\n", command->examples, ".EE\n.RE\n");
     for (size_t i = 0; i < command->action_count; i++) print_command_entry(command->actions[i]);
 }
 

@@ -108,7 +108,7 @@ static ny_code find_earlier_rows(stager *s, ny_status *status) {
         ny_staged_op op = ny_staged_op_of(s->by_key.ops[key]);
         if (op == NY_STAGED_WATCH) continue;
         a->places[key] = op == NY_STAGED_DELETE ? (ny_place){0} : s->earlier[key];
-        if (a->highest) a->highest[key] = s->by_key.sequences[key];
+        if (a->highest && s->by_key.sequences) a->highest[key] = s->by_key.sequences[key];
     }
     free(places.entries);
     return code;

@@ -47,7 +47,7 @@ static void old_rows_are_deleted_and_stay_in_history(void **state) {
     ny_status status;
     database db = with_expiry(1, "100");
     write_aged(&db, 0, 1, 0);
-    ny_sim_run(db.os, 70 * 1000); /* Until then the process goes by the time of the last write before it. */
+    ny_sim_run(db.os, 70 * UINT64_C(1000)); /* Until then the process goes by the time of the last write before it. */
     write_aged(&db, 0, 50000, 90 * SECOND);
     assert_ok(try_maintain(&db, "t", false, &status));
     write_aged(&db, 100, 10, 0);
@@ -99,14 +99,14 @@ static void a_jump_of_the_clock_expires_no_row(void **state) {
     write_aged(&db, 0, 10, 0);
     ny_sim_jump_wall_clock(db.os, HOUR);
     write_aged(&db, 10, 10, 0);
-    ny_sim_run(db.os, 200 * 1000);
+    ny_sim_run(db.os, 200 * UINT64_C(1000));
     assert_ok(try_maintain(&db, "t", true, &status));
     ny_sim_jump_wall_clock(db.os, -HOUR);
     write_aged(&db, 20, 10, 0);
     database_open(&db);
-    ny_sim_run(db.os, 200 * 1000);
+    ny_sim_run(db.os, 200 * UINT64_C(1000));
     assert_int_equal(count_rows(&db, 0), 30);
-    ny_sim_run(db.os, 1800 * 1000);
+    ny_sim_run(db.os, 1800 * UINT64_C(1000));
     assert_int_equal(count_rows(&db, 0), 10);
     database_free(&db);
 }

@@ -232,8 +232,9 @@ static ny_value put_random_cell(ny_random *random, ny_arrow_cells form, size_t a
 }
 
 static void make_sample(ny_random *random, ny_arrow_cells form, sample *out) {
-    size_t offset = ny_random_below(random, 2) * ny_random_below(random, 70), length = 1 + ny_random_below(random, 200);
-    uint64_t null_percent = ny_random_below(random, 3) * 50;
+    size_t offset = (size_t)ny_random_below(random, 2) * ny_random_below(random, 70);
+    size_t length = 1 + ny_random_below(random, 200);
+    uint64_t null_percent = (uint64_t)ny_random_below(random, 3) * 50;
     ny_buffer parts[3] = {0};
     *out = (sample){.cells = NY_NEW_ARRAY(ny_value, length)};
     if (form.layout == NY_ARROW_OFFSETS) ny_put_bytes(&parts[1], &(int64_t){0}, form.width);

@@ -9,7 +9,7 @@
 namespace nyala {
 namespace {
 
-constexpr idx_t ARROW_BATCH_ROWS = 64 * 1024;
+constexpr idx_t ARROW_BATCH_ROWS = 65536;
 
 /* DuckDB's workers must copy what they produce. With this they copy it into Nyala's layout, and only once. */
 struct BatchFormat final : ResultFormatBase<BatchFormat> {
