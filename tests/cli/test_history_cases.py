@@ -129,6 +129,19 @@ def test_slow_readers_get_every_row(cluster, node_count, tmp_path):
     assert sorted(pyarrow.parquet.read_table(folder / "000001" / piece.name)["k"].to_pylist()) == list(range(rows))
 
 
+def write_across_a_jump(site, statement):
+    """A node refuses a time far ahead of its clock, until a log entry has brought it that time."""
+
+    def is_written():
+        command = [BINARY, "sql", site.path, f"comment on table t is 'logged'; {statement}"]
+        environment = {**os.environ, **(site.environment or {})}
+        result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
+        assert result.returncode == 0 or "10 seconds ahead of the clock" in result.stderr, result.stderr
+        return result.returncode == 0
+
+    wait_until(is_written, "the nodes have heard of the jump")
+
+
 @pytest.mark.skipif("NYALA_SANITIZED" in os.environ, reason="libfaketime cannot be preloaded beside ASan")
 @on_every_shape
 def test_a_jump_of_the_clock_expires_nothing(cluster, node_count, tmp_path, other_db):
@@ -151,7 +164,7 @@ def test_a_jump_of_the_clock_expires_nothing(cluster, node_count, tmp_path, othe
     due = f"to_timestamp({int(time.time()) + 1800})"
     for number, shift in enumerate(["+0", "+1h", "+0"]):
         set_clock(shift)
-        site.sql(f"insert into t select {number * 10} + i, {due} from range(10) r(i)")
+        write_across_a_jump(site, f"insert into t select {number * 10} + i, {due} from range(10) r(i)")
         if node_count and shift != "+0":
             time.sleep(1.5)
             site.run("compact")
