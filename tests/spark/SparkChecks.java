@@ -1,9 +1,14 @@
 import static org.apache.spark.sql.functions.col;
 
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.spark.sql.DataFrameReader;
 import org.apache.spark.sql.Dataset;
@@ -27,7 +32,7 @@ final class SparkChecks {
         this.spark = spark;
     }
 
-    /** The arguments are a folder, and the command that runs the example. */
+    /** The argument is a folder. It runs in the root of the checkout. */
     public static void main(String[] arguments) throws Exception {
         try (Cluster cluster = Cluster.served(Path.of(arguments[0]), 3).start();
              SparkSession spark = SparkSession.builder().config("spark.sql.shuffle.partitions", 2).getOrCreate()) {
@@ -37,7 +42,8 @@ final class SparkChecks {
             checks.filtersArePushedDown();
             checks.everyOperationAndItsChanges();
             checks.tokensSplitAndOutliveAServer();
-            checks.theExampleRuns(arguments[1]);
+            checks.theExampleRuns();
+            checks.theScalaRunsInSparksShell(Path.of(arguments[0]));
         }
         System.out.println("spark: passed");
     }
@@ -159,10 +165,45 @@ final class SparkChecks {
         cluster.start();
     }
 
-    private void theExampleRuns(String command) throws IOException, InterruptedException {
-        sql("CREATE TABLE prices (item BIGINT PRIMARY KEY, price INT)");
-        String shown = Programs.output(command, "example", cluster.masters()).replace(" ", "");
+    /** The text of docs/spark.md from a line that starts so, up to the end given. */
+    private static String fromThePage(String start, String end) throws IOException {
+        Pattern pattern = Pattern.compile("(?ms)^" + Pattern.quote(start) + ".*?(?=" + Pattern.quote(end) + ")");
+        Matcher found = pattern.matcher(Files.readString(Path.of("docs/spark.md")));
+        if (!found.find()) throw new AssertionError("no line of docs/spark.md starts with " + start);
+        return found.group();
+    }
+
+    private String forOurCluster(String example, String masters) {
+        if (!example.contains(masters)) throw new AssertionError(masters + " is not in " + example);
+        return example.replace(masters, cluster.masters());
+    }
+
+    private void theExampleRuns() throws IOException, InterruptedException {
+        sql(fromThePage("nyala sql db", "\n").split("\"")[1]);
+        String command = forOurCluster(fromThePage("scripts/spark", "\n"), "localhost:7051");
+        String shown = Programs.output("bash", "-c", command).replace(" ", "");
         for (String line : List.of("|10|998|", "|11|2|", "|0|1|10|", "|1|2|11|"))
             if (!shown.contains(line)) throw new AssertionError("the example did not show " + line + ":\n" + shown);
+    }
+
+    /** On the table that the example leaves. Maven has fetched the package that the page has spark-shell fetch. */
+    private void theScalaRunsInSparksShell(Path folder) throws IOException, InterruptedException {
+        String classPath = System.getProperty("java.class.path");
+        String[] named = fromThePage("spark-shell --packages ", "\n").split("[ :]");
+        String jar = String.join("/", named[2].replace('.', '/'), named[3], named[4]) + "/";
+        if (!classPath.contains(jar)) throw new AssertionError("the page names " + jar + ", which is not tested");
+
+        String scala = forOurCluster(fromThePage("val prices", "```"), "m1:7051,m2:7051,m3:7051");
+        // The shell goes on after an error, so the example is one block, and only its end exits with 0.
+        Path script = Files.writeString(folder.resolve("page.scala"), "{\n" + scala + "sys.exit(0)\n}\nsys.exit(1)\n");
+        String counts = sql("SELECT price, count(*) FROM prices WHERE item < 500 GROUP BY price");
+        List<String> command = new ArrayList<>(List.of("java", "-cp", classPath, "-Dscala.usejavacp=true"));
+        command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+        command.addAll(List.of("-Duser.home=" + folder, "org.apache.spark.repl.Main", "-I", script.toString()));
+        String shown = Programs.output(command.toArray(String[] ::new)).replace(" ", "");
+        for (String row : counts.split(" "))
+            if (!shown.contains("|" + row.replace(',', '|') + "|"))
+                throw new AssertionError("the shell did not show " + row + ":\n" + shown);
+        expect("1,12 5000,7", sql("FROM prices WHERE item IN (1, 5000) ORDER BY item"), "the rows that Scala wrote");
     }
 }

@@ -1,5 +1,6 @@
 """The examples of the README and the manual: each command of a shell block, and each other block as a whole."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from textwrap import dedent
 from conftest import ROOT
 
 PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
+SLOW = bool(os.environ.get("NYALA_SLOW_EXAMPLES"))
 RUNNABLE = ("sh", "sql", "python")
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
@@ -26,6 +28,7 @@ class Note:
 
     start: str
     not_run: str = ""  # Why not.
+    run_by: str = ""  # The test that takes it from the page instead, where it looks for `start`.
     slow: bool = False  # Left to the stage manual-long.
     before: str | Callable[..., None] = ""  # Shell commands, or a function of the Reader.
     after: str | Callable[..., None] = ""
@@ -78,7 +81,7 @@ def gaps(examples: Sequence[Example], notes: Sequence[Note]) -> list[str]:
     unchecked = [
         f"{example.place}: this block is not run, and no note says why"
         for example, note in noted
-        if example.language not in RUNNABLE and not (note.not_run or note.file or note.printed_by)
+        if example.language not in RUNNABLE and not (note.not_run or note.run_by or note.file or note.printed_by)
     ]
     used = [note for _, note in noted]
     return unchecked + [f"no example starts with {note.start!r}" for note in notes if note not in used]

@@ -7,8 +7,10 @@ from reader import Reader
 from settings import sql
 
 GRAMMAR = "a grammar, not a statement"
-FLINK_JOB = "a fragment of a Flink job"
 DEVELOPER = "runs other tests, or needs their programs"
+BUILD_TEST = "tests/cli/manual/test_checkout.py"
+FLINK_TEST = "connectors/flink/src/test/java/nyala/flink/manual/ManualTest.java"
+SPARK_TEST = "tests/spark/SparkChecks.java"
 FLIGHTS = "printf 'id,origin\\n1,JFK\\n2,LGA\\n' >flights.csv"
 FREQUENCIES = """printf 'id,type,mhz\\n70518,CTAF,122.9\\n2,GND,121.7\\n' >frequencies-2021.csv
                  printf 'id,type,mhz\\n70518,CTAF,122.8\\n3,APP,119.1\\n' >frequencies-2026.csv"""
@@ -20,7 +22,7 @@ SERVER_ID = {" ID": " $ID"}
 NOTES = {
     "README.md": [
         Note("make demo", slow=True, replace={"make demo": "$ROOT/scripts/demo $BIN/nyala"}),
-        Note("make install", not_run="changes the system; the stage `package` checks the same files"),
+        Note("make install", run_by=BUILD_TEST),
         Note("sudo apt-get", not_run="changes the system"),
         Note("python3 -m venv", not_run="needs a package index; the stage `wheel` installs with pip"),
         Note("make test", not_run="runs this test"),
@@ -29,8 +31,11 @@ NOTES = {
         Note("cc ", before=settings.install_library),
     ],
     "docs/benchmarks.md": [
-        Note("make bench", not_run="takes hours, and a quiet machine"),
-        Note("python3 bench/run.py", not_run="a part of `make bench`"),
+        Note("make bench", run_by=BUILD_TEST),
+        Note("python3 bench/run.py queries", run_by=BUILD_TEST),
+        Note("python3 bench/run.py python-", run_by=BUILD_TEST),
+        Note("python3 bench/run.py --work", run_by=BUILD_TEST),
+        Note("python3 bench/run.py", not_run="a benchmark; test_checkout.py only has run.py parse its arguments"),
     ],
     "docs/c.md": [Note("cc ", before=settings.install_library)],
     "docs/changes.md": [
@@ -91,11 +96,11 @@ NOTES = {
         Note("nyala fs", replace=DISKS),
     ],
     "docs/flink.md": [
+        Note("make flink", run_by="scripts/flink"),
         *(
-            Note(start, not_run="needs Flink; the stage `flink` runs the jar, with jobs like these")
-            for start in ("make flink", "cp ", "flink run", "SET ")
+            Note(start, run_by=FLINK_TEST)
+            for start in ("cp ", "flink run", "SET ", "ChangeSource<", "events.", "builder.", "QuerySource<")
         ),
-        *(Note(start, not_run=FLINK_JOB) for start in ("ChangeSource<", "events.", "builder.", "QuerySource<")),
         Note("SELECT * |", not_run=GRAMMAR),
     ],
     "docs/following.md": [
@@ -119,7 +124,7 @@ NOTES = {
             printed_by="nyala import db stock stock.csv",
         ),
     ],
-    "docs/install.md": [Note("NYALA_OPTIONS", not_run="a file for systemd; server.md's examples run these options")],
+    "docs/install.md": [Note("NYALA_OPTIONS", slow=True, file="defaults", after=settings.join_with_the_defaults)],
     "docs/kudu.md": [
         Note(
             "kudu master add",
@@ -154,7 +159,7 @@ NOTES = {
             },
         ),
         Note("curl", replace={"HOST": "127.0.0.1"}),
-        Note("<dispatch>", not_run="a part of Knox's configuration; the stage `browser` runs Knox with a token"),
+        Note("<dispatch>", not_run="a part of Knox's configuration; the stage `browser` runs Knox with a copy of it"),
     ],
     "docs/server.md": [
         Note("nyala serve db --host 10.0.0.1", before=Reader.stop, replace={"10.0.0.": "127.0.0."}),
@@ -166,9 +171,9 @@ NOTES = {
         Note("kudu cluster ksck", slow=True),
     ],
     "docs/spark.md": [
-        Note("spark-shell", not_run="needs an installed Spark"),
-        Note("val prices", not_run="needs an installed Spark"),
-        Note("scripts/spark", not_run="downloads Spark; the stage `spark` runs it"),
+        Note("spark-shell", not_run="downloads a package; the stage `spark` starts the shell with it from Maven"),
+        Note("val prices", run_by=SPARK_TEST),
+        Note("scripts/spark", run_by=SPARK_TEST),
     ],
     "docs/sql.md": [
         *(Note(start, not_run=GRAMMAR) for start in ("CREATE TABLE [IF", "ALTER TABLE t RENAME", "[WITH ...]")),

@@ -140,7 +140,7 @@ class Reader:
             if note.file:
                 Path(note.file).write_text(example.text + "\n")
         for example, note in noted:
-            if note.not_run or (note.slow and not slow_too):
+            if note.not_run or note.run_by or (note.slow and not slow_too):
                 continue
             print(f"{example.place}: {example.text.splitlines()[0]}", file=sys.stderr, flush=True)
             self.do(note.before)

@@ -189,3 +189,10 @@ def run_java_window(reader: Reader) -> None:
     assert re.findall(r"change of item (\d+)", printed) == ["2"], printed
     assert "audit" in reader.run(sql("show consumers on prices"))
     reader.run(sql("drop consumer audit on prices"))
+
+
+def join_with_the_defaults(reader: Reader) -> None:
+    reader.start("nyala serve first")
+    options = reader.run('. ./defaults; echo "$NYALA_OPTIONS"').strip()
+    reader.start(f"nyala serve second {options.replace('10.0.0.', '127.0.0.')}")
+    reader.until(f"nyala cluster status {DEMO} | grep 127.0.0.2")

@@ -7,12 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from blocks import PAGES, Note, examples_of, gaps, note_on
+from blocks import PAGES, SLOW, Note, examples_of, gaps, note_on
 from conftest import BINARY, ROOT
 from notes import NOTES
 from serving import kudu_environment, kudu_home
 
-SLOW = bool(os.environ.get("NYALA_SLOW_EXAMPLES"))
 # The examples keep their ports and host names, and can reach only what they start. It all ends with the first process.
 UNSHARE = ["unshare", "--net", "--mount", "--pid", "--mount-proc", "--kill-child"]
 UNSHARE += ["--map-root-user"] if os.geteuid() else []
@@ -20,7 +19,7 @@ UNSHARE += ["--map-root-user"] if os.geteuid() else []
 
 def has_work(page: str) -> bool:
     notes = [note_on(example, NOTES.get(page, [])) for example in examples_of(page)]
-    return any(not note.not_run and note.slow == SLOW for note in notes)
+    return any(not (note.not_run or note.run_by) and note.slow == SLOW for note in notes)
 
 
 def follow(page: str, folder: Path) -> subprocess.CompletedProcess[str]:
@@ -57,6 +56,13 @@ def test_examples_run(page: str, tmp_path: Path) -> None:
 def test_every_example_is_run_or_has_a_reason() -> None:
     assert set(NOTES) <= set(PAGES)
     assert [f"{page}: {gap}" for page in PAGES for gap in gaps(examples_of(page), NOTES.get(page, []))] == []
+
+
+def test_other_tests_look_for_the_examples_left_to_them() -> None:
+    left = [note for notes in NOTES.values() for note in notes if note.run_by]
+    assert [
+        note for note in left if not re.search(f'"\\^?{re.escape(note.start)}', (ROOT / note.run_by).read_text())
+    ] == []
 
 
 def test_gaps_are_found() -> None:

@@ -1,5 +1,6 @@
 package nyala.flink.testing;
 
+import java.net.URI;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.Consumer;
@@ -56,6 +57,10 @@ public final class Flink {
         return config -> {
             if (savepoint != null) config.set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint);
         };
+    }
+
+    public static URI restAddress() {
+        return CLUSTER.getRestAddress().join();
     }
 
     /** Ends the task manager, with all its tasks, and starts another. */
