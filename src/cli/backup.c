@@ -9,6 +9,7 @@
 #include "cli/target.h"
 #include "column/format.h"
 #include "sql/as_of.h"
+#include "sql/text/words.h"
 
 typedef struct {
     ny_backup_options options;
@@ -41,15 +42,12 @@ static void start(command *self, const ny_arguments *arguments, const char *fold
                                         .note = show_note};
 }
 
-static const char *plural(uint64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static void print_backup(const ny_backup_summary *backup) {
     printf("Backup %" PRIu32 " of %s: %" PRIu32 " table%s, %" PRIu32 " of them whole; %" PRIu64 " row%s in %" PRIu64
            " bytes\n",
            backup->number, ny_instant_name(ny_timestamp_micros(backup->snapshot)).text, backup->table_count,
-           plural(backup->table_count), backup->full_count, backup->rows, plural(backup->rows), backup->bytes);
+           ny_text_plural(backup->table_count), backup->full_count, backup->rows, ny_text_plural(backup->rows),
+           backup->bytes);
 }
 
 static ny_exit run_backup(const ny_arguments *arguments) {
@@ -104,11 +102,11 @@ static ny_exit restore_verified(command *self, const ny_arguments *arguments, ui
     ny_client_close(client);
     if (code != NY_OK) {
         ny_status_prefix(&status, "stopped with %" PRIu32 " table%s restored", done.table_count,
-                         plural(done.table_count));
+                         ny_text_plural(done.table_count));
         return ny_cli_failure(&status);
     }
-    printf("Restored %" PRIu32 " table%s from backup %" PRIu32 " of %s\n", done.table_count, plural(done.table_count),
-           done.number, ny_instant_name(ny_timestamp_micros(done.snapshot)).text);
+    printf("Restored %" PRIu32 " table%s from backup %" PRIu32 " of %s\n", done.table_count,
+           ny_text_plural(done.table_count), done.number, ny_instant_name(ny_timestamp_micros(done.snapshot)).text);
     return NY_EXIT_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "cli/fs.h"
 #include "cli/target.h"
 #include "node/check.h"
+#include "sql/text/words.h"
 
 static void report(void *context, const char *path, const char *table, uint64_t size_bytes, const ny_status *problem) {
     const bool *verbose = context;
@@ -15,10 +16,6 @@ static void report(void *context, const char *path, const char *table, uint64_t 
     ny_cli_print_message("damaged: ", described.message);
 }
 
-static const char *plural(uint64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 ny_exit ny_cli_check(const ny_arguments *arguments, const ny_disk_layout *layout) {
     ny_status status;
     bool verbose = ny_arguments_get(arguments, "verbose") != NULL;
@@ -28,10 +25,10 @@ ny_exit ny_cli_check(const ny_arguments *arguments, const ny_disk_layout *layout
     printf("%s: ", found.problem_count ? "FAILED" : "ok");
     if (found.root_count > 1) printf("%" PRIu64 " directories, ", found.root_count);
     printf("%" PRIu64 " table%s, %" PRIu64 " file%s, %" PRIu64 " bytes checked\n", found.table_count,
-           plural(found.table_count), found.file_count, plural(found.file_count), found.size_bytes);
+           ny_text_plural(found.table_count), found.file_count, ny_text_plural(found.file_count), found.size_bytes);
     if (found.problem_count == 0) return NY_EXIT_OK;
     ny_status_set(&status, NY_CORRUPTION, "found %" PRIu64 " problem%s in %s", found.problem_count,
-                  plural(found.problem_count), layout->directory ? layout->directory : layout->wal_list);
+                  ny_text_plural(found.problem_count), layout->directory ? layout->directory : layout->wal_list);
     return ny_cli_failure(&status);
 }
 

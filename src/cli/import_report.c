@@ -6,6 +6,7 @@
 #include "cli/import_options.h"
 #include "column/format.h"
 #include "column/utf8.h"
+#include "sql/text/words.h"
 
 enum { NAME_COLUMNS_MAX = 40 };
 
@@ -35,23 +36,19 @@ static void print_columns(const ny_schema *schema) {
     }
 }
 
-static const char *plural(uint64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 void ny_import_print_summary(const ny_import_options *options, const ny_import_report *report) {
     if (report->created) {
         printf("%s table %s:\n", options->dry_run ? "Would create" : "Created", printable(options->table).text);
         print_columns(report->schema);
     }
-    printf("Read %" PRIu64 " row%s", report->rows, plural(report->rows));
+    printf("Read %" PRIu64 " row%s", report->rows, ny_text_plural(report->rows));
     if (report->lines.skipped)
-        printf(" and skipped %" PRIu64 " line%s", report->lines.skipped, plural(report->lines.skipped));
+        printf(" and skipped %" PRIu64 " line%s", report->lines.skipped, ny_text_plural(report->lines.skipped));
     printf(": %" PRIu64 " inserted, %" PRIu64 " updated, %" PRIu64 " deleted, %" PRIu64 " unchanged, %" PRIu64
            " rejected",
            report->inserted, report->updated, report->deleted, report->unchanged, report->rejected);
     if (report->ignored) printf(", %" PRIu64 " ignored", report->ignored);
-    if (report->duplicates) printf(", %" PRIu64 " duplicate%s", report->duplicates, plural(report->duplicates));
+    if (report->duplicates) printf(", %" PRIu64 " duplicate%s", report->duplicates, ny_text_plural(report->duplicates));
     if (report->late) printf(", %" PRIu64 " late", report->late);
     if (options->dry_run) printf("\nThis was a dry run: nothing was changed.\n");
     else printf("\nTimestamp: %s\n", ny_instant_name(report->as_of_micros).text);

@@ -31,8 +31,13 @@ ny_timestamp ny_staged_latest(const ny_staged *staged, const ny_id *tablet_id) {
     return staged && is_at(staged, place, tablet_id) ? staged->tablets.items[place].latest : 0;
 }
 
-bool ny_staged_touches(const ny_staged *staged, const ny_table *table) {
+ny_timestamp ny_staged_latest_in_table(const ny_staged *staged, const ny_table *table) {
+    ny_timestamp latest = 0;
     for (uint32_t i = 0; staged && i < table->partitioning.tablet_count; i++)
-        if (ny_staged_latest(staged, &table->tablet_ids[i])) return true;
-    return false;
+        latest = NY_MAX(latest, ny_staged_latest(staged, &table->tablet_ids[i]));
+    return latest;
+}
+
+bool ny_staged_touches(const ny_staged *staged, const ny_table *table) {
+    return ny_staged_latest_in_table(staged, table) != 0;
 }

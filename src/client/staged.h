@@ -17,4 +17,5 @@ typedef struct {
 void ny_staged_note(ny_staged *staged, const ny_id *tablet_id, ny_timestamp timestamp);
 /* These accept NULL. */
 ny_timestamp ny_staged_latest(const ny_staged *staged, const ny_id *tablet_id); /* 0 if it has taken none. */
+ny_timestamp ny_staged_latest_in_table(const ny_staged *staged, const ny_table *table);
 bool ny_staged_touches(const ny_staged *staged, const ny_table *table);

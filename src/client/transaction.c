@@ -135,10 +135,7 @@ bool ny_client_in_transaction(const ny_client *client) {
 }
 
 ny_timestamp ny_client_latest_staged(const ny_client *client, const ny_table *table) {
-    ny_timestamp latest = 0;
-    for (uint32_t i = 0; client->staged && i < table->partitioning.tablet_count; i++)
-        latest = NY_MAX(latest, ny_staged_latest(client->staged, &table->tablet_ids[i]));
-    return latest;
+    return ny_staged_latest_in_table(client->staged, table);
 }
 
 static bool keeps_tablet(const ny_table *table, const ny_id *tablet_id) {

@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "catalog/definition.h"
+#include "client/retype.h"
 #include "column/format.h"
 #include "sql/import/working_table.h"
 #include "sql/statement/definition.h"
@@ -167,13 +168,6 @@ static ny_code create_defined(creation *create) {
                                  run->status);
 }
 
-static void next_draft_id(void *context, uint8_t bytes[NY_ID_CHARS / 2]) {
-    uint64_t *count = context;
-    memset(bytes, 0, NY_ID_CHARS / 2);
-    memcpy(bytes, count, sizeof *count);
-    ++*count;
-}
-
 /* In a directory the table gets its name only once it has its rows, so that a crash leaves no empty one. Through a
  * server a rename needs more permissions than a create, and after BEGIN the rows come only with the commit. */
 static ny_code create_and_fill(creation *create, ny_sink *sink) {
@@ -209,7 +203,7 @@ static ny_code create_from_result(creation *create, ny_result *result) {
     ny_code code = inputs_from_result(create, result);
     if (code == NY_OK) code = define_table(create);
     if (code == NY_OK)
-        code = ny_table_create(&create->spec, (ny_id_source){next_draft_id, &id_count}, 0, &draft, run->status);
+        code = ny_table_create(&create->spec, (ny_id_source){ny_next_trial_id, &id_count}, 0, &draft, run->status);
     if (code != NY_OK) return code;
 
     ny_sink_column *columns = NY_RUN_ARRAY(run, ny_sink_column, create->input_count);
