@@ -6,9 +6,8 @@
 
 /* A blind batch takes effect as if it were written at the commit, and never stands in the way of that. */
 #define NY_BLIND ((ny_timestamp)0)
-#define NY_CHECKED_FROM_NOW                                                                                            \
-    NY_TIMESTAMP_MAX /* From the time at which it is staged, and only for rows that succeed.                           \
-                      */
+/* From the time at which it is staged, and only for rows that succeed. */
+#define NY_CHECKED_FROM_NOW NY_TIMESTAMP_MAX
 
 typedef struct {
     int64_t id; /* Positive. 0 for a plain write. */

@@ -25,7 +25,6 @@ typedef struct {
 typedef struct {
     ny_write_call call;
     const ny_server *server;
-    ny_os *os;
     uint64_t started_micros;
     const ny_table *table;
     uint32_t tablet;
@@ -70,7 +69,7 @@ static uint64_t micros_left(const running_write *running, uint64_t now) {
 static bool is_too_late_to_retry(const running_write *running, ny_code code) {
     bool would_retry = running->write.tablet_has_failed || code == NY_ILLEGAL_STATE || code == NY_SERVICE_UNAVAILABLE ||
                        code == NY_ABORTED;
-    uint64_t now = ny_os_monotonic_micros(running->os);
+    uint64_t now = ny_os_monotonic_micros(running->server->os);
     return would_retry && !ny_patience_allows_retry(now - running->started_micros, micros_left(running, now));
 }
 
@@ -100,7 +99,7 @@ static void end_stages(const running_write *running) {
     timing->index = write->proposal.index;
     if (!write->failure) ny_proposal_end_stages(&write->proposal, &timing->clock);
     else if (write->is_refused)
-        ny_stage_clock_end(&timing->clock, NY_STAGE_ADMISSION, ny_os_monotonic_micros(running->os));
+        ny_stage_clock_end(&timing->clock, NY_STAGE_ADMISSION, ny_os_monotonic_micros(running->server->os));
 }
 
 static void on_done(ny_node_write *write) {
@@ -231,7 +230,7 @@ static void run_new_request(write_service *service, running_write *running) {
     if (code == NY_OK && running->call.forget_request) running->call.forget_request(running->call.context);
     if (running->call.timing) {
         running->call.timing->tablet_id = running->table->tablet_ids[running->tablet];
-        ny_stage_clock_end(&running->call.timing->clock, NY_STAGE_DECODE, ny_os_monotonic_micros(running->os));
+        ny_stage_clock_end(&running->call.timing->clock, NY_STAGE_DECODE, ny_os_monotonic_micros(running->server->os));
     }
     if (code == NY_OK && running->write.transaction.id) stage(running);
     else if (code == NY_OK) ny_node_write_submit(node, running->table, running->tablet, &running->write);
@@ -248,8 +247,7 @@ static void refuse_as_expired(running_write *running) {
 void ny_write_service_run(void *service, ny_write_call call) {
     const ny_server *server = ((write_service *)service)->server;
     running_write *running = ny_arena_alloc(call.arena, sizeof *running);
-    *running = (running_write){
-        .call = call, .server = server, .os = server->os, .started_micros = ny_os_monotonic_micros(server->os)};
+    *running = (running_write){.call = call, .server = server, .started_micros = ny_os_monotonic_micros(server->os)};
     set_terms(running, server);
     ny_status status;
     if (running->started_micros > call.deadline_micros) refuse_as_expired(running);
