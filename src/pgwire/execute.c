@@ -36,6 +36,16 @@ bool ny_pg_session_failed(ny_pg_conversation *self, ny_pg_error *error) {
     return false;
 }
 
+bool ny_pg_run_own(ny_pg_conversation *self, const char *sql, ny_pg_error *error) {
+    ny_pg_set_live_portal_aside(self);
+    ny_outcome outcome;
+    bool is_sound =
+        ny_session_run(self->session, (ny_sql_text){ny_slice_of(sql), {1, 1}}, &outcome, &error->status) == NY_OK ||
+        ny_pg_session_failed(self, error);
+    ny_session_end_statement(self->session);
+    return is_sound;
+}
+
 static void put_show(ny_buffer *sql, const ny_pg_settings *settings, const char *name) {
     if (!name) {
         ny_put_text(sql, "SELECT name, setting FROM pg_settings ORDER BY lower(name)");

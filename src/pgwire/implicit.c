@@ -3,25 +3,15 @@
  * conflict. A change of definitions cannot be undone, so what precedes one is committed first. */
 #include "pgwire/state.h"
 
-static bool run(ny_pg_conversation *self, const char *sql, ny_pg_error *error) {
-    ny_pg_set_live_portal_aside(self);
-    ny_outcome outcome;
-    bool is_sound =
-        ny_session_run(self->session, (ny_sql_text){ny_slice_of(sql), {1, 1}}, &outcome, &error->status) == NY_OK ||
-        ny_pg_session_failed(self, error);
-    ny_session_end_statement(self->session);
-    return is_sound;
-}
-
 static bool commit(ny_pg_conversation *self, ny_pg_error *error) {
     self->is_in_implicit = false;
-    return run(self, "COMMIT", error);
+    return ny_pg_run_own(self, "COMMIT", error);
 }
 
 bool ny_pg_implicit_begin(ny_pg_conversation *self, ny_pg_error *error) {
     const ny_sql_transaction *transaction = ny_session_transaction(self->session);
     if (transaction->state != NY_SQL_IDLE || transaction->is_atomic_off) return true;
-    self->is_in_implicit = run(self, "BEGIN", error);
+    self->is_in_implicit = ny_pg_run_own(self, "BEGIN", error);
     return self->is_in_implicit;
 }
 
@@ -36,5 +26,5 @@ bool ny_pg_implicit_end(ny_pg_conversation *self, ny_pg_error *error) {
     ny_pg_close_portals(self, NULL, false);
     if (ny_session_transaction_state(self->session) == NY_SQL_IN_TRANSACTION) return commit(self, error);
     self->is_in_implicit = false;
-    return run(self, "ROLLBACK", error);
+    return ny_pg_run_own(self, "ROLLBACK", error);
 }

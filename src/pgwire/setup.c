@@ -37,12 +37,7 @@ static bool use_database(ny_pg_conversation *self, const char *name, ny_pg_error
     ny_buffer sql = {0};
     ny_put_text(&sql, "USE ");
     ny_sql_put_name(&sql, name);
-    ny_pg_set_live_portal_aside(self);
-    ny_outcome outcome;
-    bool is_sound = ny_session_run(self->session, (ny_sql_text){ny_buffer_slice(&sql), {1, 1}}, &outcome,
-                                   &error->status) == NY_OK ||
-                    ny_pg_session_failed(self, error);
-    ny_session_end_statement(self->session);
+    bool is_sound = ny_pg_run_own(self, ny_buffer_text(&sql), error);
     ny_buffer_free(&sql);
     ny_pg_note_schema(self);
     return is_sound;

@@ -110,6 +110,8 @@ NY_MUST_USE bool ny_pg_portal_send(ny_pg_conversation *self, ny_pg_portal *porta
 
 /* execute.c */
 NY_MUST_USE bool ny_pg_session_failed(ny_pg_conversation *self, ny_pg_error *error); /* Classifies; yields false. */
+/* Runs a statement that the port has written itself, and tells the client nothing of it. */
+NY_MUST_USE bool ny_pg_run_own(ny_pg_conversation *self, const char *sql, ny_pg_error *error);
 /* What the session is to run for a statement: in `room` if it had to be rewritten. */
 NY_MUST_USE bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *statement, ny_buffer *room,
                                         ny_sql_text *out, ny_pg_error *error);
