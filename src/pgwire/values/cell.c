@@ -9,8 +9,6 @@
 #include "pgwire/message.h"
 #include "pgwire/values/numeric.h"
 
-#define SECOND_MICROS INT64_C(1000000)
-
 void ny_pg_scratch_free(ny_pg_scratch *scratch) {
     ny_buffer_free(&scratch->element);
     ny_buffer_free(&scratch->digits);
@@ -47,7 +45,7 @@ static void put_moment_text(ny_buffer *out, ny_type stored, ny_value value) {
     const char *zone = stored.kind == NY_DATE ? "" : "+00";
     if (infinity) {
         ny_put_text(out, infinity > 0 ? "infinity" : "-infinity");
-    } else if (value.integer >= (ny_int128)NY_DATE_MIN * (stored.kind == NY_DATE ? 1 : NY_PG_DAY_MICROS)) {
+    } else if (value.integer >= (ny_int128)NY_DATE_MIN * (stored.kind == NY_DATE ? 1 : NY_MICROS_PER_DAY)) {
         ny_put_value(out, stored, value);
         ny_put_text(out, zone);
     } else {
@@ -124,7 +122,7 @@ static int64_t take_clock(ny_slice *text) {
     bool is_negative = ny_text_take(text, "-");
     uint64_t seconds = (uint64_t)take_integer(text);
     while (ny_text_take(text, ":")) seconds = seconds * 60 + (uint64_t)take_integer(text);
-    uint64_t micros = seconds * SECOND_MICROS, unit = ny_text_take(text, ".") ? SECOND_MICROS : 0;
+    uint64_t micros = seconds * NY_MICROS_PER_SECOND, unit = ny_text_take(text, ".") ? NY_MICROS_PER_SECOND : 0;
     for (; text->size && ny_text_is_digit(text->data[0]); *text = ny_text_after(*text, 1))
         micros += (unit /= 10) * (text->data[0] - (unsigned)'0');
     return (int64_t)(is_negative ? -micros : micros);
@@ -175,7 +173,7 @@ static ny_value read_moment(ny_pg_kind kind, ny_slice text) {
     ny_int128 days =
         ny_text_days((int32_t)(year - cycles * CYCLE_YEARS), (int32_t)month, (int32_t)day) + cycles * CYCLE_DAYS;
     text = ny_text_trim(text);
-    return (ny_value){.integer = kind == NY_PG_DATE ? days : days * NY_PG_DAY_MICROS + take_clock(&text)};
+    return (ny_value){.integer = kind == NY_PG_DATE ? days : days * (ny_int128)NY_MICROS_PER_DAY + take_clock(&text)};
 }
 
 static void put_unhexed(ny_buffer *out, ny_slice digits) {

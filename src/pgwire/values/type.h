@@ -1,6 +1,7 @@
 /* PostgreSQL's types, and which of them stands for each of the engine's. */
 #pragma once
 
+#include "column/calendar.h"
 #include "sql/duckdb/engine.h"
 
 typedef enum {
@@ -53,5 +54,4 @@ int32_t ny_pg_modifier(ny_type type); /* The length or the digits as PostgreSQL 
 
 /* PostgreSQL counts from the year 2000, and has infinities at the ends of each type's range. */
 enum { NY_PG_EPOCH_DAYS = 10957 };
-#define NY_PG_DAY_MICROS INT64_C(86400000000)
-#define NY_PG_EPOCH_MICROS ((ny_int128)NY_PG_EPOCH_DAYS * NY_PG_DAY_MICROS)
+#define NY_PG_EPOCH_MICROS (NY_PG_EPOCH_DAYS * (ny_int128)NY_MICROS_PER_DAY)
