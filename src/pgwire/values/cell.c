@@ -49,10 +49,10 @@ static void put_moment_text(ny_buffer *out, ny_type stored, ny_value value) {
         ny_put_value(out, stored, value);
         ny_put_text(out, zone);
     } else {
-        ny_label quoted = ny_quote_value(stored, value);
+        ny_label printed = ny_scalar_text(stored, value);
         char *rest = NULL;
-        long year = strtol(quoted.text + 1, &rest, 10);
-        ny_put_format(out, "%04ld%.*s%s BC", 1 - year, (int)strlen(rest) - 1, rest, zone);
+        long year = strtol(printed.text, &rest, 10);
+        ny_put_format(out, "%04ld%s%s BC", 1 - year, rest, zone);
     }
 }
 
