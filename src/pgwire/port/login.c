@@ -88,8 +88,7 @@ bool ny_pg_login_begin(ny_pg_login *self, ny_buffer *out, ny_pg_error *error) {
 }
 
 static bool refuse(ny_pg_error *error, const char *state) {
-    error->state = error->status.code == NY_SERVICE_UNAVAILABLE ? NY_PG_NOT_YET : state;
-    error->routine = NULL;
+    ny_pg_classify(error, error->status.code == NY_SERVICE_UNAVAILABLE ? NY_PG_NOT_YET : state);
     return false;
 }
 
