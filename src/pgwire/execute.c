@@ -242,12 +242,6 @@ static bool introduce_rows(ny_pg_conversation *self, const ny_pg_portal *portal,
     return check_formats(&source->columns, formats, error) && check_shape(portal->statement, &source->columns, error);
 }
 
-static void put_count(ny_pg_conversation *self, const char *verb, uint64_t count) {
-    char tag[32];
-    (void)snprintf(tag, sizeof tag, "%s %" PRIu64, verb, count);
-    ny_pg_put_complete(&self->output, tag);
-}
-
 /* FETCH or MOVE. A simple query has the cursor's formats, and an extended one its own. */
 static bool fetch_from_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_describing describing,
                               uint64_t limit, ny_pg_error *error) {
@@ -266,7 +260,7 @@ static bool fetch_from_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny
         return false;
     portal->fetched_count += count;
     if (count < wanted && cursor->stage != NY_PG_FINISHED) ny_pg_put_empty(&self->output, NY_PG_PORTAL_SUSPENDED);
-    else put_count(self, sends ? "FETCH" : "MOVE", count);
+    else ny_pg_put_count(&self->output, sends ? "FETCH" : "MOVE", count);
     return true;
 }
 
@@ -276,7 +270,7 @@ static bool send_own_rows(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_
     if (!introduce_rows(self, portal, portal, portal->formats, describing, error) ||
         !ny_pg_portal_send(self, portal, &portal->formats, limit, &count, error))
         return false;
-    if (portal->stage == NY_PG_FINISHED) put_count(self, "SELECT", count);
+    if (portal->stage == NY_PG_FINISHED) ny_pg_put_count(&self->output, "SELECT", count);
     else ny_pg_put_empty(&self->output, NY_PG_PORTAL_SUSPENDED);
     return true;
 }

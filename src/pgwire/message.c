@@ -1,5 +1,8 @@
 #include "pgwire/message.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "column/utf8.h"
 
 enum { VERSION = 3, CANCEL_CODE = 80877102, TLS_CODE = 80877103, GSS_CODE = 80877104, FORMAT_BYTES = 2 };
@@ -24,6 +27,12 @@ void ny_pg_put_complete(ny_buffer *out, const char *tag) {
     size_t start = ny_pg_begin(out, NY_PG_COMMAND_COMPLETE);
     ny_pg_put_text(out, tag);
     ny_pg_end(out, start);
+}
+
+void ny_pg_put_count(ny_buffer *out, const char *verb, uint64_t count) {
+    char tag[32];
+    (void)snprintf(tag, sizeof tag, "%s %" PRIu64, verb, count);
+    ny_pg_put_complete(out, tag);
 }
 
 /* A message may quote any bytes, or be cut inside a character, and drivers fail on text that is not UTF-8. */

@@ -74,6 +74,7 @@ enum {
 };
 void ny_pg_put_empty(ny_buffer *out, char type);
 void ny_pg_put_complete(ny_buffer *out, const char *tag);
+void ny_pg_put_count(ny_buffer *out, const char *verb, uint64_t count); /* The same, for a tag like "FETCH 3". */
 void ny_pg_put_error(ny_buffer *out, const ny_pg_error *error, bool is_fatal);
 void ny_pg_put_warning(ny_buffer *out, const char *text);
 

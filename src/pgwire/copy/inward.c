@@ -1,7 +1,6 @@
 /* COPY FROM STDIN: records become the parameters of INSERTs, in one transaction. Each row of those has a line of its
  * own, numbered as the record is, so that the session's errors name it. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/ascii.h"
 #include "pgwire/qualifier.h"
@@ -158,9 +157,7 @@ static bool take_data(ny_pg_conversation *self, ny_pg_inflow *flow, ny_slice dat
 
 static bool finish(ny_pg_conversation *self, ny_pg_inflow *flow, ny_pg_error *error) {
     if (!read_pending(self, flow, true, error) || !insert_batch(self, flow, error)) return false;
-    char tag[32];
-    (void)snprintf(tag, sizeof tag, "COPY %" PRIu64, flow->inserted_count);
-    ny_pg_put_complete(&self->output, tag);
+    ny_pg_put_count(&self->output, "COPY", flow->inserted_count);
     return true;
 }
 
