@@ -127,13 +127,14 @@ def tablet_server_of(master):
 
 
 @contextlib.contextmanager
-def separate_roles(folder):
+def separate_roles(folder, *tserver_flags):
+    """Gives a master and its tablet server."""
     with (
         start_role("master", folder / "master", "--default_num_replicas=1") as master,
-        start_role("tserver", folder / "tserver", f"--tserver_master_addrs={master.address}"),
+        start_role("tserver", folder / "tserver", f"--tserver_master_addrs={master.address}", *tserver_flags) as node,
     ):
         tablet_server_of(master)
-        yield master
+        yield master, node
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ from querying import (
     query,
     text,
 )
-from serving import serve, start_role, tablet_server_of, wait_until
+from serving import separate_roles, serve, wait_until
 
 TORRENT = "SELECT repeat('x', 1000) FROM range(1000000000000)"
 
@@ -237,11 +237,7 @@ def test_a_taken_port_stops_the_start(tmp_path):
 
 
 def test_a_tablet_server_serves_sql(tmp_path):
-    with (
-        start_role("master", tmp_path / "master", "--default_num_replicas=1") as master,
-        start_role("tserver", tmp_path / "tserver", f"--tserver_master_addrs={master.address}", "--sql_port=0") as node,
-    ):
-        tablet_server_of(master)
+    with separate_roles(tmp_path, "--sql_port=0") as (_, node):
         assert psql(node, "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (7)", "FROM t")[3] == "7"
 
 

@@ -9,7 +9,7 @@ from psycopg import errors
 from psycopg.pq import TransactionStatus
 from querying import ENDLESS, FLUSH, SYNC, Bare, bind, connect, describe, execute, parse, psql, query
 from scraping import role_metrics
-from serving import serve, start_role, tablet_server_of, wait_until
+from serving import separate_roles, serve, wait_until
 
 
 @pytest.fixture(scope="module", params=["alone", "cluster"])
@@ -19,10 +19,7 @@ def server(tmp_path_factory, request):
         if request.param == "alone":
             node = stack.enter_context(serve(folder / "db", "--sql_port=0"))
         else:
-            master = stack.enter_context(start_role("master", folder / "master", "--default_num_replicas=1"))
-            flags = [f"--tserver_master_addrs={master.address}", "--sql_port=0"]
-            node = stack.enter_context(start_role("tserver", folder / "tserver", *flags))
-            tablet_server_of(master)
+            _, node = stack.enter_context(separate_roles(folder, "--sql_port=0"))
         psql(node, "CREATE TABLE t (id INT PRIMARY KEY, n BIGINT) PARTITION BY HASH PARTITIONS 2")
         yield node
 

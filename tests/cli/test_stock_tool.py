@@ -12,8 +12,12 @@ TYPES = ["INT8", "INT16", "INT32", "FLOAT", "DOUBLE", "BOOL", "STRING", "BINARY"
 @pytest.fixture(scope="module", params=["one process", "separate roles"])
 def master(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("servers")
-    with serve(folder / "db") if request.param == "one process" else separate_roles(folder) as server:
-        yield server
+    if request.param == "one process":
+        with serve(folder / "db") as server:
+            yield server
+    else:
+        with separate_roles(folder) as (server, _):
+            yield server
 
 
 def bound(kind, *values):
