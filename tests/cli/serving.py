@@ -65,6 +65,12 @@ def kudu_json(*arguments):
     return json.loads(kudu(*arguments, "--format=json"))
 
 
+def with_fake_clock(**settings):
+    """The environment of a process whose wall clock follows those settings of libfaketime."""
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    return {**os.environ, "LD_PRELOAD": str(library), "FAKETIME_DONT_FAKE_MONOTONIC": "1", **settings}
+
+
 class Server:
     """A process that listens by the time it is made. `address` is its master's, if it has one."""
 

@@ -4,11 +4,11 @@ import json
 import os
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from conftest import ROOT, run_nyala
 from formats import LAYOUTS, numbered_insert, query, running
+from serving import with_fake_clock
 
 ARCHIVES = sorted((ROOT / "tests/formats").glob("*.tar.xz"))
 
@@ -91,10 +91,8 @@ def test_servers_read_it_and_go_on_writing(old):
 @pytest.mark.skipif("NYALA_SANITIZED" in os.environ, reason="libfaketime cannot be preloaded beside ASan")
 def test_a_retry_gets_the_reply_that_the_old_server_gave(old):
     # Replies are kept for minutes, so the servers start as if just after the old ones were killed.
-    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
     offset = f"{old.answers['written'] + 5 - int(time.time()):+}"
-    clock = {"LD_PRELOAD": str(library), "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    with running(old.layout, old.folder, {**os.environ, **clock}) as servers:
+    with running(old.layout, old.folder, with_fake_clock(FAKETIME=offset)) as servers:
         for number, reply in enumerate(old.answers["replies"], 1):
             assert reply[1] == [1, 2]
             assert numbered_insert(servers, number) == reply

@@ -8,14 +8,13 @@ import os
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pyarrow.parquet
 import pytest
 from clustering import Cluster
 from conftest import BINARY, Database, run_nyala
 from disks import with_faults
-from serving import wait_until
+from serving import wait_until, with_fake_clock
 
 SCANNER_LIFETIME_SECONDS = 3
 
@@ -145,7 +144,6 @@ def write_across_a_jump(site, statement):
 @pytest.mark.skipif("NYALA_SANITIZED" in os.environ, reason="libfaketime cannot be preloaded beside ASan")
 @on_every_shape
 def test_a_jump_of_the_clock_expires_nothing(cluster, node_count, tmp_path, other_db):
-    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
     offset, folder = tmp_path / "offset", tmp_path / "backups"
 
     def set_clock(shift):
@@ -153,8 +151,7 @@ def test_a_jump_of_the_clock_expires_nothing(cluster, node_count, tmp_path, othe
         (tmp_path / "next").replace(offset)
 
     set_clock("+0")
-    clock = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    site = Site(cluster, node_count, {"LD_PRELOAD": str(library), **clock})
+    site = Site(cluster, node_count, with_fake_clock(FAKETIME_TIMESTAMP_FILE=str(offset), FAKETIME_NO_CACHE="1"))
     history = "'kudu.table.history_max_age_sec' = '1800'"
     site.sql(f"""create table t (id int primary key, seen timestamp) partition by hash partitions 3 tblproperties (
                    {history}, 'nyala.table.expiry_column' = 'seen', 'nyala.table.expire_after_sec' = '16');

@@ -2,12 +2,10 @@
 
 import contextlib
 import errno
-import os
 import shutil
 import subprocess
 import threading
 import time
-from pathlib import Path
 
 import pytest
 from browsing import read_page
@@ -16,7 +14,7 @@ from conftest import BINARY, run_nyala
 from diagnosing import await_all_well, diagnose, named
 from disks import CrampedNode, SpreadNode, Volume
 from scraping import create, get_json, table_sums
-from serving import kudu, serve, wait_until
+from serving import kudu, serve, wait_until, with_fake_clock
 
 BY_GROUP = "(g int, k int, primary key (g, k)) partition by hash (g) partitions 4"
 BY_KEY = "(g int, k int, primary key (g, k)) partition by hash (k) partitions 4"
@@ -262,11 +260,6 @@ def test_a_consumer_that_pins_history(tmp_path):
         await_all_well(cluster.target)
 
 
-def with_clock(offset):
-    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-    return {**os.environ, "LD_PRELOAD": str(library), "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-
-
 @pytest.mark.parametrize(
     ("offset", "severity", "words"), [("+4", "warning", "ahead of"), ("-60", "critical", "behind")]
 )
@@ -276,9 +269,9 @@ def test_clock_skew(tmp_path, offset, severity, words):
         right, wrong = (cluster.new_node("tserver", f"--tserver_master_addrs={cluster.masters}") for _ in range(2))
         right.start()
         await_all_well(cluster.target)
-        said = run_nyala("doctor", cluster.target, "--seconds=0", env=with_clock(offset), code=1).stdout
+        said = run_nyala("doctor", cluster.target, "--seconds=0", env=with_fake_clock(FAKETIME=offset), code=1).stdout
         assert f"The clock of this machine is {offset[1:]}.0 s {words} the others" in said
-        wrong.environment = with_clock(offset)
+        wrong.environment = with_fake_clock(FAKETIME=offset)
         wrong.start()
         (finding,) = named(cluster.target, "clock-skew")
         assert (finding["server"], finding["severity"]) == (wrong.address, severity)
