@@ -1,12 +1,12 @@
 #include "library/fixture.h"
 
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/bitmap.h"
 #include "column/format.h"
 #include "library/arrow/field.h"
+#include "os/file.h"
 
 _Thread_local nyala_error failure;
 static char shown[4096];
@@ -33,18 +33,15 @@ int open_fixture(void **state) {
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
-    (void)facts, (void)kind, (void)place;
-    return remove(path);
-}
-
 int close_fixture(void **state) {
     fixture *self = *state;
     nyala_close(self->db);
-    int result = nftw(self->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    ny_status status;
+    assert_ok(ny_dir_clear(ny_os_real(), self->folder, &status));
+    assert_ok(ny_path_remove(ny_os_real(), self->folder, &status));
     free(self);
     assert_int_equal(unreleased_count, 0);
-    return result;
+    return 0;
 }
 
 nyala_code run(nyala_connection *db, const char *sql) {
