@@ -36,6 +36,16 @@ bool ny_pg_session_failed(ny_pg_conversation *self, ny_pg_error *error) {
     return false;
 }
 
+bool ny_pg_run_own(ny_pg_conversation *self, const char *sql, ny_pg_error *error) {
+    ny_pg_set_live_portal_aside(self);
+    ny_outcome outcome;
+    bool is_sound =
+        ny_session_run(self->session, (ny_sql_text){ny_slice_of(sql), {1, 1}}, &outcome, &error->status) == NY_OK ||
+        ny_pg_session_failed(self, error);
+    ny_session_end_statement(self->session);
+    return is_sound;
+}
+
 static void put_show(ny_buffer *sql, const ny_pg_settings *settings, const char *name) {
     if (!name) {
         ny_put_text(sql, "SELECT name, setting FROM pg_settings ORDER BY lower(name)");
@@ -232,12 +242,6 @@ static bool introduce_rows(ny_pg_conversation *self, const ny_pg_portal *portal,
     return check_formats(&source->columns, formats, error) && check_shape(portal->statement, &source->columns, error);
 }
 
-static void put_count(ny_pg_conversation *self, const char *verb, uint64_t count) {
-    char tag[32];
-    (void)snprintf(tag, sizeof tag, "%s %" PRIu64, verb, count);
-    ny_pg_put_complete(&self->output, tag);
-}
-
 /* FETCH or MOVE. A simple query has the cursor's formats, and an extended one its own. */
 static bool fetch_from_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_describing describing,
                               uint64_t limit, ny_pg_error *error) {
@@ -256,7 +260,7 @@ static bool fetch_from_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny
         return false;
     portal->fetched_count += count;
     if (count < wanted && cursor->stage != NY_PG_FINISHED) ny_pg_put_empty(&self->output, NY_PG_PORTAL_SUSPENDED);
-    else put_count(self, sends ? "FETCH" : "MOVE", count);
+    else ny_pg_put_count(&self->output, sends ? "FETCH" : "MOVE", count);
     return true;
 }
 
@@ -266,7 +270,7 @@ static bool send_own_rows(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_
     if (!introduce_rows(self, portal, portal, portal->formats, describing, error) ||
         !ny_pg_portal_send(self, portal, &portal->formats, limit, &count, error))
         return false;
-    if (portal->stage == NY_PG_FINISHED) put_count(self, "SELECT", count);
+    if (portal->stage == NY_PG_FINISHED) ny_pg_put_count(&self->output, "SELECT", count);
     else ny_pg_put_empty(&self->output, NY_PG_PORTAL_SUSPENDED);
     return true;
 }
