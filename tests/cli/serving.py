@@ -65,6 +65,12 @@ def kudu_json(*arguments):
     return json.loads(kudu(*arguments, "--format=json"))
 
 
+def with_fake_clock(**settings):
+    """The environment of a process whose wall clock follows those settings of libfaketime."""
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    return {**os.environ, "LD_PRELOAD": str(library), "FAKETIME_DONT_FAKE_MONOTONIC": "1", **settings}
+
+
 class Server:
     """A process that listens by the time it is made. `address` is its master's, if it has one."""
 
@@ -127,13 +133,14 @@ def tablet_server_of(master):
 
 
 @contextlib.contextmanager
-def separate_roles(folder):
+def separate_roles(folder, *tserver_flags):
+    """Gives a master and its tablet server."""
     with (
         start_role("master", folder / "master", "--default_num_replicas=1") as master,
-        start_role("tserver", folder / "tserver", f"--tserver_master_addrs={master.address}"),
+        start_role("tserver", folder / "tserver", f"--tserver_master_addrs={master.address}", *tserver_flags) as node,
     ):
         tablet_server_of(master)
-        yield master
+        yield master, node
 
 
 @contextlib.contextmanager
