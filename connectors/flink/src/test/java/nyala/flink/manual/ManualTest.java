@@ -75,9 +75,9 @@ public class ManualTest {
         Files.writeString(home.resolve("config.yaml"),
                           "execution.target: remote\njobmanager.rpc.address: localhost\nrest.address: " +
                               cluster.getHost() + "\nrest.port: " + cluster.getPort() + "\n");
-        String flink = "flink() { java -XX:TieredStopAtLevel=1 --add-opens=java.base/java.util=ALL-UNNAMED "
-                       +
-                       "--add-opens=java.base/java.lang=ALL-UNNAMED org.apache.flink.client.cli.CliFrontend \"$@\"; }";
+        String flink =
+            "flink() { java -Dnyala.work=\"$FLINK_HOME\" -XX:TieredStopAtLevel=1 --add-opens=java.base/java.util=ALL-UNNAMED "
+            + "--add-opens=java.base/java.lang=ALL-UNNAMED org.apache.flink.client.cli.CliFrontend \"$@\"; }";
         String script = String.join("\n", flink, Page.command("cp "), forOurServer(Page.command("flink run")));
         ProcessBuilder shell = new ProcessBuilder("bash", "-euc", script).directory(Page.ROOT.toFile());
         shell.environment().putAll(
