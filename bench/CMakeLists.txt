@@ -14,7 +14,10 @@ target_link_libraries(bench_nyala PRIVATE bench_serve ny_sql)
 add_executable(bench_upserts upserts.c)
 target_link_libraries(bench_upserts PRIVATE bench_serve ny_client)
 
-add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_duckdb bench_nyala bench_upserts)
+add_executable(bench_bandwidth bandwidth.c)
+target_link_libraries(bench_bandwidth PRIVATE bench_serve)
+
+add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_bandwidth bench_duckdb bench_nyala bench_upserts)
 if(TARGET nyala_python)
     add_dependencies(bench_programs nyala_python)
 endif()

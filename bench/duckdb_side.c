@@ -36,22 +36,23 @@ static json_t *run_statement(void *connection, const char *sql) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2) {
-        (void)fputs("usage: bench_duckdb DATABASE_FILE\n", stderr);
+    if (argc != 2 && argc != 3) {
+        (void)fputs("usage: bench_duckdb DATABASE_FILE [SOCKET]\n", stderr);
         return EXIT_FAILURE;
     }
     duckdb_register_static_extension(duckdb_extension_core_functions_describe);
     duckdb_register_static_extension(duckdb_extension_parquet_describe);
     duckdb_register_static_extension(duckdb_extension_tpch_describe);
     duckdb_database database = NULL;
-    duckdb_connection connection = NULL;
+    duckdb_connection connection = NULL, second = NULL;
     char *error = NULL;
     if (duckdb_open_ext(argv[1], &database, NULL, &error) != DuckDBSuccess ||
-        duckdb_connect(database, &connection) != DuckDBSuccess) {
+        duckdb_connect(database, &connection) != DuckDBSuccess || duckdb_connect(database, &second) != DuckDBSuccess) {
         (void)fprintf(stderr, "bench_duckdb: %s\n", error ? error : "cannot connect");
         return EXIT_FAILURE;
     }
-    bench_serve(run_statement, connection);
+    bench_serve(run_statement, connection, argv[2], second);
+    duckdb_disconnect(&second);
     duckdb_disconnect(&connection);
     duckdb_close(&database);
     return EXIT_SUCCESS;

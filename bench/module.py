@@ -1,6 +1,5 @@
 """The benchmarks of the Python module, beside the duckdb module of the version that Nyala links."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -25,8 +24,7 @@ db.close()
 
 def run_python(space: Workspace, *arguments: str | Path) -> str:
     """In the environment that scripts/setup makes, with bytecode cached as an installed module's is."""
-    requirements = hashlib.sha256((HERE.parent / "scripts/requirements.txt").read_bytes()).hexdigest()
-    python = space.cache / f"venv-{requirements[:12]}/bin/python"
+    python = space.installed("venv", "requirements.txt") / "bin/python"
     environment = ["-u", "PYTHONDONTWRITEBYTECODE", f"PYTHONPATH={space.programs.build / 'python'}"]
     return run_program(["env", *environment, python, *arguments]).output
 

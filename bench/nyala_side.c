@@ -58,8 +58,8 @@ static json_t *run_statement(void *session, const char *sql) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2) {
-        (void)fputs("usage: bench_nyala DIRECTORY\n", stderr);
+    if (argc != 2 && argc != 3) {
+        (void)fputs("usage: bench_nyala DIRECTORY [SOCKET]\n", stderr);
         return EXIT_FAILURE;
     }
     ny_client *client = NULL;
@@ -69,7 +69,9 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     ny_session *session = ny_session_open(&(ny_session_options){.client = client});
-    bench_serve(run_statement, session);
+    ny_session *second = argv[2] ? ny_session_open(&(ny_session_options){.client = client}) : NULL;
+    bench_serve(run_statement, session, argv[2], second);
+    ny_session_close(second);
     ny_session_close(session);
     ny_client_close(client);
     return EXIT_SUCCESS;

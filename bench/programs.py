@@ -2,12 +2,13 @@
 
 import json
 import os
+import socket
 import subprocess
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 Row = list[str | None]
 
@@ -60,21 +61,43 @@ class Answer:
         return cls(reply["seconds"], reply["rows"])
 
 
-class Session:
-    """One process that runs statements and times them itself (see serve.h)."""
+@dataclass(frozen=True)
+class Channel:
+    """The way to one session of a program, which runs statements and times them itself (see serve.h)."""
 
-    def __init__(self, program: Path, database: Path | str) -> None:
-        self.name = program.name
-        self.process = subprocess.Popen([program, database], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    requests: IO[str]
+    replies: IO[str]
+
+    def run(self, sql: str) -> Answer:
+        self.requests.write(sql + "\0")
+        self.requests.flush()
+        return Answer.parse(self.replies.readline(), sql)
+
+
+class Session:
+    """One such process. `second`, if asked for, leads to another session in it, which works meanwhile."""
+
+    def __init__(self, command: Sequence[str | Path], *, with_second: bool = False) -> None:
+        self.name = " ".join(map(str, command))
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            passed = [theirs.fileno()] if with_second else []
+            self.process = subprocess.Popen(
+                [*command, *map(str, passed)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, pass_fds=passed
+            )
+            self.second = Channel(ours.makefile("w"), ours.makefile("r"))
 
     def run(self, sql: str) -> Answer:
         assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(sql + "\0")
-        self.process.stdin.flush()
-        return Answer.parse(self.process.stdout.readline(), sql)
+        return Channel(self.process.stdin, self.process.stdout).run(sql)
 
     def value(self, sql: str) -> str:
         return str(self.run(sql).rows[0][0])
+
+    def cpu_seconds(self) -> float:
+        """Of all its threads so far, user and system."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def __enter__(self) -> Self:
         return self
@@ -82,6 +105,8 @@ class Session:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure:
             self.process.kill()
+        self.second.requests.close()
+        self.second.replies.close()
         self.process.communicate()
         if self.process.returncode != 0 and not failure:
             raise BenchmarkError(f"{self.name} ended with status {self.process.returncode}")
@@ -104,14 +129,18 @@ class Programs:
         return self.build / "bench" / "bench_upserts"
 
     @property
+    def bandwidth(self) -> Path:
+        return self.build / "bench" / "bench_bandwidth"
+
+    @property
     def faults(self) -> Path:
         return self.build / "tests" / "libnyala_faults.so"
 
-    def open_duckdb(self, file: Path | str) -> Session:
-        return Session(self.duckdb, file)
+    def open_duckdb(self, file: Path | str, *, with_second: bool = False) -> Session:
+        return Session([self.duckdb, file], with_second=with_second)
 
-    def open_nyala(self, directory: Path) -> Session:
-        return Session(self.build / "bench" / "bench_nyala", directory)
+    def open_nyala(self, directory: Path, *, with_second: bool = False) -> Session:
+        return Session([self.build / "bench" / "bench_nyala", directory], with_second=with_second)
 
     def setting(self, name: str) -> str:
         """A variable of the build folder's CMake cache."""

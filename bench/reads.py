@@ -12,6 +12,17 @@ from workspace import Key, Workspace, check_answer
 
 WARM_UP_RUNS = 2
 Q6_RUNS_FACTOR = 3  # Q6 is short and has targets of its own, so it gets more runs.
+SHORT_RUNS_FACTOR = 20
+SHORT_QUERIES = {
+    "count(*) of lineitem": "SELECT count(*) FROM lineitem",
+    "One order by its key": "SELECT * FROM orders WHERE o_orderkey = {order}",
+    "The first 10 lines by key": "SELECT * FROM lineitem ORDER BY l_orderkey, l_linenumber LIMIT 10",
+    "The last 10 lines by key": "SELECT * FROM lineitem ORDER BY l_orderkey DESC, l_linenumber DESC LIMIT 10",
+    "One customer's orders joined with their lines": (
+        "SELECT o_orderkey, o_orderdate, count(*), sum(l_extendedprice) FROM orders "
+        "JOIN lineitem ON l_orderkey = o_orderkey WHERE o_custkey = {customer} GROUP BY ALL ORDER BY 1"
+    ),
+}
 
 ONE_ROW_IN_TEN = "hash(l_orderkey, l_linenumber) % 10 = 0"
 NEW_DISCOUNT = "CAST(CASE WHEN l_discount < 0.10 THEN l_discount + 0.01 ELSE 0 END AS DECIMAL(15, 2))"
@@ -52,10 +63,37 @@ def measure_queries(space: Workspace) -> list[Figure]:
     print(f"Both sides run queries on {threads.pop()} threads.\n")
     print(markdown([["Query", "Nyala, ms", "DuckDB, ms", "Ratio"], *rows]))
     our_mean, peer_mean = map(geometric_mean, zip(*times.values(), strict=True))
+    worst = max(times, key=lambda query: times[query][0] / times[query][1])
     return [
-        Figure("22 queries, geometric mean", "ms", our_mean, "DuckDB", peer_mean, "<=", 1.3),
+        Figure("22 queries, geometric mean", "ms", our_mean, "DuckDB", peer_mean, "<=", 1),
+        Figure(f"The worst of them, Q{worst}", "ms", times[worst][0], "DuckDB", times[worst][1], "<=", 1.5),
         Figure("Q6", "ms", times[6][0], "DuckDB", times[6][1], "<", 1),
     ]
+
+
+def measure_short_queries(space: Workspace) -> list[Figure]:
+    directory = space.folder / "nyala"
+    databases = {key: space.folder / f"{key.name}.duckdb" for key in (Key.NONE, Key.AFTER_ROWS)}
+    for table, file in space.parquet(["lineitem", "orders"]).items():
+        space.load_nyala(directory, table, file)
+        for key, database in databases.items():
+            space.load_duckdb(database, table, file, key)
+    os.sync()
+    figures = []
+    with (
+        space.programs.open_nyala(directory) as nyala,
+        space.programs.open_duckdb(databases[Key.NONE]) as keyless,
+        space.programs.open_duckdb(databases[Key.AFTER_ROWS]) as keyed,
+    ):
+        middle = "SELECT o_orderkey, o_custkey FROM orders ORDER BY 1 LIMIT 1 OFFSET (SELECT count(*) // 2 FROM orders)"
+        order, customer = keyless.run(middle).rows[0]
+        for work, text in SHORT_QUERIES.items():
+            sql = text.format(order=order, customer=customer)
+            wanted = keyless.run(sql).rows
+            sides = [(session, wanted) for session in (nyala, keyless, keyed)]
+            ours, *peers = race(work, sql, sides, space.query_runs * SHORT_RUNS_FACTOR)
+            figures.append(Figure(work, "ms", ours, "DuckDB", min(peers), "<=", 1.5))
+    return figures
 
 
 def measure_q6_after_updates(space: Workspace) -> list[Figure]:

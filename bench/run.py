@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import atomic
+import busy
 import changes
 import clusters
 import disks
@@ -23,6 +24,7 @@ import follow
 import metrics
 import module
 import overload
+import packed
 import reads
 import server
 import writes
@@ -32,7 +34,10 @@ from workspace import Workspace
 
 BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "queries": reads.measure_queries,
+    "short": reads.measure_short_queries,
     "updated": reads.measure_q6_after_updates,
+    "busy": busy.measure_queries_under_upserts,
+    "packed": packed.measure_filter,
     "import": writes.measure_import,
     "upserts": writes.measure_upserts,
     "size": writes.measure_size,

@@ -11,4 +11,6 @@ void bench_reply(json_t *reply); /* Takes over the reference. */
 typedef json_t *bench_statement(void *context, const char *sql);
 json_t *bench_rows(double seconds, json_t *rows); /* Takes over `rows`: arrays of strings and nulls. */
 json_t *bench_error(const char *message);
-void bench_serve(bench_statement *run, void *context); /* Until the input ends. */
+/* Serves one session until the input ends. `socket`, unless NULL, is the number of an inherited socket, on which
+ * another thread serves `second` meanwhile. */
+void bench_serve(bench_statement *run, void *session, const char *socket, void *second);

@@ -20,9 +20,9 @@ WORK = {
     "upsert": ("Zipfian full-row upsert", "µs", 5),
     "update": ("Update 1 of 100 columns", "µs", 5),
     "read": ("Read one row by key", "µs", 5),
-    "q6": ("Q6's filtered scan", "ms", 8),
-    "q6-updated": ("Q6's scan, 10% of rows just updated", "ms", 8),
-    "columnar": ("All columns, columnar", "ms", 3),
+    "q6": ("Q6's filtered scan", "ms", 20),
+    "q6-updated": ("Q6's scan, 10% of rows just updated", "ms", 20),
+    "columnar": ("All columns, columnar", "ms", 5),
 }
 SECURE_WORK = ("insert", "insert-random", "q6", "q6-updated")
 SECURE_FACTOR = 3

@@ -1,5 +1,6 @@
 """What the benchmarks share: their settings, loading a table into either side, and comparing answers."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterable
@@ -35,8 +36,13 @@ class Workspace:
     def lineitem(self, times: int = 1) -> Path:
         return tpch.parquet_files(self.programs, self.cache, self.scale * times, ["lineitem"])["lineitem"]
 
-    def load_nyala(self, directory: Path, table: str, file: Path, *options: str) -> Finished:
-        key = tpch.KEYS[table]
+    def installed(self, prefix: str, requirements: str) -> Path:
+        """Where scripts/setup has put the Python packages of one of its lists."""
+        listed = Path(__file__).resolve().parent.parent / "scripts" / requirements
+        return self.cache / f"{prefix}-{hashlib.sha256(listed.read_bytes()).hexdigest()[:12]}"
+
+    def load_nyala(self, directory: Path, table: str, file: Path, *options: str, key: str = "") -> Finished:
+        key = key or tpch.KEYS[table]
         finished = run_program(
             [self.programs.nyala, "import", directory, table, file, "--key", key, "--json", *options]
         )
@@ -81,9 +87,17 @@ def same_cell(got: str | None, wanted: str | None) -> bool:
         return False
 
 
+def is_same_row(got: Row, wanted: Row) -> bool:
+    return len(got) == len(wanted) and all(map(same_cell, got, wanted))
+
+
+def is_same_answer(got: list[Row], wanted: list[Row]) -> bool:
+    return len(got) == len(wanted) and all(map(is_same_row, got, wanted))
+
+
 def check_answer(what: str, got: list[Row], wanted: list[Row]) -> None:
     if len(got) != len(wanted):
         raise BenchmarkError(f"{what}: Nyala gave {len(got)} rows instead of {len(wanted)}")
     for got_row, wanted_row in zip(got, wanted, strict=True):
-        if len(got_row) != len(wanted_row) or not all(map(same_cell, got_row, wanted_row)):
+        if not is_same_row(got_row, wanted_row):
             raise BenchmarkError(f"{what}: Nyala gave {got_row} instead of {wanted_row}")

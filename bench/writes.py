@@ -26,7 +26,7 @@ DUCKDB_SECONDS_ENOUGH = 15
 def measure_import(space: Workspace) -> list[Figure]:
     file = space.lineitem()
     ours = []
-    peers: dict[Key, list[float]] = {Key.BEFORE_ROWS: [], Key.AFTER_ROWS: []}
+    peers: dict[Key, list[float]] = {key: [] for key in Key}
     for run in range(space.import_runs):
         folder = space.folder / str(run)
         folder.mkdir()
@@ -35,8 +35,11 @@ def measure_import(space: Workspace) -> list[Figure]:
             seconds.append(space.load_duckdb(folder / f"{key.name}.duckdb", "lineitem", file, key).seconds)
         space.check_lineitem(folder / "nyala", file)
         shutil.rmtree(folder)
-    peer = min(map(median, peers.values()))
-    return [Figure("Import of lineitem from Parquet", "s", median(ours), "DuckDB with a key", peer, "<", 1)]
+    work, keyless = "Import of lineitem from Parquet", median(peers.pop(Key.NONE))
+    return [
+        Figure(work, "s", median(ours), "DuckDB without a key", keyless, "<=", 1.25),
+        Figure(work, "s", median(ours), "DuckDB with a key", min(map(median, peers.values())), "<", 1),
+    ]
 
 
 def bytes_under(folder: Path) -> int:
@@ -50,7 +53,14 @@ def measure_size(space: Workspace) -> list[Figure]:
     space.load_duckdb(peer_folder / "peer.duckdb", "lineitem", space.lineitem(), Key.NONE)
     ours, peer = bytes_under(directory), bytes_under(peer_folder)
     rows = space.check_lineitem(directory, space.lineitem())
-    return [Figure("lineitem on disk", "bytes/row", ours / rows, "DuckDB without a key", peer / rows, "<=", 1)]
+    parquet = space.folder / "zstd.parquet"
+    with space.programs.open_duckdb(peer_folder / "peer.duckdb") as duckdb:
+        duckdb.run(f"COPY lineitem TO {literal(parquet)} (FORMAT parquet, COMPRESSION zstd)")
+    work, unit = "lineitem on disk", "bytes/row"
+    return [
+        Figure(work, unit, ours / rows, "Parquet with zstd", parquet.stat().st_size / rows, "<=", 1.1),
+        Figure(work, unit, ours / rows, "DuckDB without a key", peer / rows, "<=", 1),
+    ]
 
 
 def import_within_limit(space: Workspace, file: Path, *, check: bool) -> Finished:

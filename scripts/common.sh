@@ -7,6 +7,7 @@ jobs=${NYALA_JOBS:-$(nproc)}
 cache=${NYALA_CACHE_DIR:-$HOME/.cache/nyala}
 venv=$cache/venv-$(sha256sum <scripts/requirements.txt | cut -c1-12)
 playwright=$cache/playwright-$(sha256sum <scripts/requirements-browser.txt | cut -c1-12)
+chdb=$cache/chdb-$(sha256sum <scripts/requirements-bench.txt | cut -c1-12)
 crate=src/raft/core/Cargo.toml
 checker=tests/faults/checker
 # The clients' classes name annotations that they do not ship.
