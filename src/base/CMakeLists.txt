@@ -1,5 +1,6 @@
 nyala_layer(base PACKAGES libxxhash)
 target_link_libraries(ny_base PUBLIC m)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set_source_files_properties(bitmap.c PROPERTIES COMPILE_OPTIONS -mpopcnt)
     set_source_files_properties(hash_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;$<$<CONFIG:Release>:-O3>")
 endif()

@@ -1,5 +1,8 @@
 /* A scan of a table is a scan of each tablet that can match, all opened at once so that they pin the snapshot. */
+#include "client/scan_shortcuts.h"
+
 #include "client/internal.h"
+#include "tablet/scan_shortcuts.h"
 
 struct ny_table_scan {
     char *table_name;
@@ -13,7 +16,8 @@ struct ny_table_reader {
     ny_table_scan *scan;
     ny_remote_reader *remote; /* Or else the next two. */
     size_t tablet;
-    ny_scan_reader *reader; /* Of that tablet, or NULL. */
+    ny_scan_reader *reader;       /* Of that tablet, or NULL. */
+    const ny_predicate *optional; /* Or NULL. */
 };
 
 static void close_tablets(ny_table_scan *scan) {
@@ -102,6 +106,36 @@ ny_code ny_table_scan_open(ny_client *client, const ny_table *table, const ny_sc
     return ny_table_scan_open_tablets(client, table, spec, 0, UINT32_MAX, out, status);
 }
 
+ny_code ny_table_count_rows(ny_client *client, const ny_table *table, ny_timestamp snapshot, bool *is_known,
+                            uint64_t *count, ny_status *status) {
+    *is_known = false;
+    *count = 0;
+    if (client->remote || table->is_changes) return NY_OK;
+    ny_table_scan *scan = NULL;
+    ny_code code = ny_table_scan_open(client, table, &(ny_scan_spec){.snapshot = snapshot}, &scan, status);
+    *is_known = code == NY_OK;
+    for (size_t i = 0; *is_known && i < scan->tablets.count; i++) {
+        uint64_t rows;
+        *is_known = ny_scan_knows_row_count(scan->tablets.items[i], &rows);
+        *count += rows;
+    }
+    ny_table_scan_close(scan);
+    return code;
+}
+
+/* Tablets of later ranges come first too. */
+void ny_table_scan_turn_round(ny_table_scan *scan) {
+    for (size_t first = 0, last = scan->tablets.count; first < last--; first++) {
+        ny_scan *tablet = scan->tablets.items[first];
+        uint32_t number = scan->numbers.items[first];
+        scan->tablets.items[first] = scan->tablets.items[last];
+        scan->numbers.items[first] = scan->numbers.items[last];
+        scan->tablets.items[last] = tablet;
+        scan->numbers.items[last] = number;
+    }
+    for (size_t i = 0; i < scan->tablets.count; i++) ny_scan_turn_round(scan->tablets.items[i]);
+}
+
 uint64_t ny_table_scan_row_bound(const ny_table_scan *scan) {
     if (scan->remote) return ny_remote_scan_row_bound(scan->remote);
     uint64_t rows = 0;
@@ -151,6 +185,7 @@ static ny_code read_local(ny_table_reader *reader, ny_rows *rows, ny_status *sta
             *rows = (ny_rows){0};
             if (reader->tablet == scan->tablets.count) return NY_OK;
             reader->reader = ny_scan_reader_open(scan->tablets.items[reader->tablet]);
+            if (reader->optional) ny_scan_reader_may_skip(reader->reader, reader->optional);
         }
         ny_code code = ny_scan_reader_next(reader->reader, rows, status);
         if (code != NY_OK || rows->count > 0) return code;
@@ -166,6 +201,11 @@ ny_code ny_table_reader_next(ny_table_reader *reader, ny_rows *rows, ny_status *
         reader->remote ? ny_remote_reader_next(reader->remote, rows, status) : read_local(reader, rows, status);
     if (code != NY_OK) ny_status_prefix(status, "table %s", reader->scan->table_name);
     return code;
+}
+
+void ny_table_reader_may_skip(ny_table_reader *reader, const ny_predicate *unless) {
+    reader->optional = unless;
+    if (reader->reader) ny_scan_reader_may_skip(reader->reader, unless);
 }
 
 uint32_t ny_table_reader_tablet(const ny_table_reader *reader) {

@@ -89,14 +89,9 @@ static void read_coded_strings(const ny_block *block, const ny_codebook *codeboo
     }
     ny_vector_reserve(out, rows.count, 0);
     uint32_t *offsets = (uint32_t *)out->values + out->count;
-    size_t end = offsets[0];
-#pragma GCC unroll 4
-    for (size_t i = 0; i < rows.count; i++) {
-        size_t code = codes[i];
-        end += starts[code + 1] - starts[code];
-        offsets[i + 1] = (uint32_t)end;
-    }
-    ny_vector_reserve(out, rows.count, end - offsets[0]); /* The offsets have their room, and stay where they are. */
+    ny_kernels()->sum_sizes(entries, codes, rows.count, offsets);
+    /* The offsets have their room, and stay where they are. */
+    ny_vector_reserve(out, rows.count, offsets[rows.count] - offsets[0]);
     if (longest <= 8) copy_short_entries(entries, codes, rows.count, 8, offsets, out->bytes);
     else if (longest <= 16) copy_short_entries(entries, codes, rows.count, 16, offsets, out->bytes);
     else if (longest <= 32) copy_short_entries(entries, codes, rows.count, 32, offsets, out->bytes);

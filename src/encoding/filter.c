@@ -15,9 +15,8 @@ bool ny_filter_nulls(const uint64_t *validity, uint32_t count, const ny_predicat
 }
 
 void ny_integer_range_of(const ny_predicate *predicate, ny_physical physical, ny_int128 *low, ny_int128 *high) {
-    ny_limits limits = ny_physical_limits(physical);
-    *low = predicate->lower.kind == NY_UNBOUNDED ? limits.min : predicate->lower.value.integer;
-    *high = predicate->upper.kind == NY_UNBOUNDED ? limits.max : predicate->upper.value.integer;
+    *low = predicate->lower.kind == NY_UNBOUNDED ? ny_physical_limits(physical).min : predicate->lower.value.integer;
+    *high = predicate->upper.kind == NY_UNBOUNDED ? ny_physical_limits(physical).max : predicate->upper.value.integer;
 }
 
 ny_float_range ny_float_range_of(const ny_predicate *predicate, ny_physical physical) {

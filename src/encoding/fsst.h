@@ -28,10 +28,11 @@ ny_symbol_table ny_symbol_table_parse(ny_reader *reader);
 /* What the strings that stop at `ends` decode to in all, or SIZE_MAX if one of them stops inside an escape. */
 size_t ny_fsst_measure(ny_symbol_table table, const uint8_t *codes, const uint32_t *ends, uint32_t count);
 /* Decodes strings that lie one after another to text + offsets[0], and fills offsets[1] to offsets[count]. It may
- * write NY_FSST_SYMBOL_BYTES too many. */
-void ny_fsst_decode(ny_symbol_table table, const uint8_t *codes, const uint32_t *ends, uint32_t count, uint8_t *text,
-                    uint32_t *offsets);
-/* Decodes one string, with the same overrun, and returns its size. */
+ * write 64 bytes too many. */
+typedef void ny_fsst_decoding(ny_symbol_table table, const uint8_t *codes, const uint32_t *ends, uint32_t count,
+                              uint8_t *text, uint32_t *offsets);
+ny_fsst_decoding ny_fsst_decode, ny_fsst_decode_avx512;
+/* Decodes one string, with an overrun of NY_FSST_SYMBOL_BYTES, and returns its size. */
 static inline size_t ny_fsst_decode_one(ny_symbol_table table, ny_slice codes, uint8_t *text) {
     size_t size = 0;
     for (size_t at = 0; at < codes.size; at++) {

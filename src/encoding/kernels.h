@@ -1,4 +1,4 @@
-/* The inner loops, in a portable and an AVX2 form that give the same results.
+/* The inner loops, in portable, AVX2 and AVX-512 forms that give the same results.
  *
  * Packed numbers lie in eight interleaved lanes of 32-bit words: number i is the (i / 8)th field of lane i % 8. So one
  * shift and mask yields eight neighbours, on any vector unit, and a single number is two loads away.
@@ -7,11 +7,13 @@
 #pragma once
 
 #include "column/vector.h"
+#include "encoding/fsst.h"
 
 enum {
     NY_LANES = 8,
+    NY_KERNEL_SETS_MAX = 3,
     NY_DELTA_GROUP = 32,
-    NY_SELECT_SLACK = 2 * NY_LANES,
+    NY_SELECT_SLACK = 4 * NY_LANES,
     NY_ENCODED_SLACK_BYTES = 320, /* Kernels may read this far past encoded bytes. */
 };
 
@@ -48,6 +50,14 @@ typedef struct {
     void (*widen)(const uint32_t *low, const uint32_t *high, uint32_t count, uint64_t base, uint64_t step,
                   size_t cell_bytes, void *cells);
     void (*unscale)(const int64_t *integers, uint32_t count, double factor, ny_physical physical, void *cells);
+    /* Given offsets[0], fills the next `count` with where the dictionary's strings of these codes would end. */
+    void (*sum_sizes)(const ny_vector *entries, const uint32_t *codes, uint32_t count, uint32_t *offsets);
+    ny_fsst_decoding *decode_symbols;
+
+    /* As ny_bitmap_positions, for a block. `offsets` has room for all NY_BLOCK_ROWS. */
+    uint32_t (*list_rows)(const uint64_t *mask, uint32_t count, uint16_t *offsets);
+    /* Bit i is that of row offsets[i] in a whole block's mask. `count` is at most 64. */
+    uint64_t (*test_rows)(const uint64_t *mask, const uint16_t *offsets, uint32_t count);
 
     /* Keeps rows whose field - low, modulo 2^32, is at most `span`. */
     void (*filter_packed)(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
@@ -62,8 +72,9 @@ typedef struct {
 } ny_kernel_set;
 
 const ny_kernel_set *ny_kernels(void); /* The ones in use. */
-const ny_kernel_set *ny_kernels_fastest(void);
-extern const ny_kernel_set ny_kernels_portable, ny_kernels_avx2;
+/* The sets that this CPU can run, from the portable one to the fastest. Returns their number. */
+size_t ny_kernels_available(const ny_kernel_set *sets[NY_KERNEL_SETS_MAX]);
+extern const ny_kernel_set ny_kernels_portable, ny_kernels_avx2, ny_kernels_avx512;
 
 static inline unsigned ny_bit_width(uint64_t number) {
     return number ? 64 - (unsigned)__builtin_clzll(number) : 0;

@@ -69,7 +69,7 @@ static void select_dense(const uint32_t *numbers, const uint16_t *offsets, uint3
     size_t at = 0;
     for (; at + NY_LANES <= count; at += NY_LANES) {
         uint32_t first = offsets[at];
-        if (offsets[at + NY_LANES - 1] - first >= NY_SELECT_SLACK) {
+        if (offsets[at + NY_LANES - 1] - first >= 2 * NY_LANES) {
             for (size_t i = at; i < at + NY_LANES; i++) out[i] = numbers[offsets[i]];
             continue;
         }
@@ -142,5 +142,5 @@ static void filter_packed(const uint32_t *words, unsigned width, uint32_t count,
     }
 }
 
-const ny_kernel_set ny_kernels_avx2 = {.name = "avx2", ALL_KERNELS};
+const ny_kernel_set ny_kernels_avx2 = {.name = "avx2", SCALAR_KERNELS, ALL_KERNELS};
 #endif

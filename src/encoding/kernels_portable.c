@@ -59,4 +59,4 @@ static void filter_packed(const uint32_t *words, unsigned width, uint32_t count,
     }
 }
 
-const ny_kernel_set ny_kernels_portable = {.name = "portable", ALL_KERNELS};
+const ny_kernel_set ny_kernels_portable = {.name = "portable", SCALAR_KERNELS, ALL_KERNELS};

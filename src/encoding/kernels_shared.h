@@ -163,6 +163,25 @@ static inline void filter_floats(const void *cells, ny_physical physical, uint32
     }
 }
 
+static inline void sum_sizes_one_by_one(const ny_vector *entries, const uint32_t *codes, uint32_t count,
+                                        uint32_t *offsets) {
+    const uint32_t *starts = entries->values;
+    uint32_t end = offsets[0];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) offsets[i + 1] = end += starts[codes[i] + (size_t)1] - starts[codes[i]];
+}
+
+static inline uint64_t test_rows_one_by_one(const uint64_t *mask, const uint16_t *offsets, uint32_t count) {
+    uint64_t found = 0;
+    for (size_t i = count; i-- > 0;) found = 2 * found + ny_bit(mask, offsets[i]);
+    return found;
+}
+
+/* What takes permutations of bytes to do faster. */
+#define SCALAR_KERNELS                                                                                                 \
+    .sum_sizes = sum_sizes_one_by_one, .decode_symbols = ny_fsst_decode, .list_rows = ny_bitmap_positions,             \
+    .test_rows = test_rows_one_by_one
+
 /* These, and those that the including file defines. */
 #define ALL_KERNELS                                                                                                    \
     .profile = profile, .bounds = bounds, .pack = pack, .scale = scale, .widen = widen, .unscale = unscale,            \

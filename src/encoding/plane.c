@@ -207,7 +207,7 @@ static void decode_and_select(const ny_plane *plane, ny_selection rows, uint32_t
     uint32_t all[NY_BLOCK_ROWS + NY_SELECT_SLACK];
     decode(plane, extent, all);
     if (!rows.offsets) memcpy(out, all, rows.count * sizeof *out);
-    else if (3 * rows.count > 2 * extent) ny_kernels()->select(all, rows.offsets, rows.count, out);
+    else if (5 * rows.count > 3 * extent) ny_kernels()->select(all, rows.offsets, rows.count, out);
     else
 #pragma GCC unroll 4
         for (size_t i = 0; i < rows.count; i++) out[i] = all[rows.offsets[i]];

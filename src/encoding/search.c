@@ -122,9 +122,9 @@ static ny_vector view_of_plain(const ny_block *block, ny_physical physical) {
 
 ny_code ny_decoder_filter(ny_decoder *decoder, const ny_block *block, const ny_predicate *predicate,
                           uint64_t mask[NY_BLOCK_WORDS], ny_status *status) {
-    if (!ny_filter_nulls(block->validity, block->count, predicate, mask)) return NY_OK;
+    bool is_range = predicate->kind == NY_IN_RANGE, is_full = !block->validity && block->count == NY_BLOCK_ROWS;
+    if (!(is_range && is_full) && !ny_filter_nulls(block->validity, block->count, predicate, mask)) return NY_OK;
     ny_physical physical = decoder->codebook->physical;
-    bool is_range = predicate->kind == NY_IN_RANGE;
     if (block->encoding == NY_BLOCK_DICTIONARY) {
         filter_codes(decoder, block, predicate, mask);
     } else if (is_range && is_integer_frame(block, physical) && ny_frame_is_narrow(&block->frame)) {

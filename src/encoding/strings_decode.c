@@ -86,7 +86,7 @@ static void read_leading(const ny_block *block, const ny_codebook *codebook, uin
     ny_vector_reserve(out, count, room_for(block, ends[count - 1]));
     uint32_t *offsets = (uint32_t *)out->values + out->count, start = offsets[0];
     if (block->encoding == NY_BLOCK_FSST) {
-        ny_fsst_decode(codebook->symbols, block->data, ends, count, out->bytes, offsets);
+        ny_kernels()->decode_symbols(codebook->symbols, block->data, ends, count, out->bytes, offsets);
         return;
     }
     memcpy(out->bytes + start, block->data, ends[count - 1]);
@@ -129,7 +129,7 @@ static void read_symbols(const ny_block *block, ny_symbol_table table, const uin
             codes = block->data + starts[first];
             ends[end++] -= starts[first];
         }
-        ny_fsst_decode(table, codes, ends + first, end - first, text, offsets + first);
+        ny_kernels()->decode_symbols(table, codes, ends + first, end - first, text, offsets + first);
     }
 }
 

@@ -4,7 +4,12 @@
 #include "segment/reader.h"
 #include "segment/stream.h"
 
-enum { SCALAR_CHARS_USUAL = 16 };
+enum {
+    SCALAR_CHARS_USUAL = 16,
+    LINE_BYTES = 64,
+    PREFETCH_BYTES_MAX = 6 << 10, /* The CPU finds the rest of a longer block by itself. */
+    PAGE_AHEAD_BYTES_MAX = 64 << 10,
+};
 
 typedef struct {
     const ny_column *column;
@@ -18,7 +23,8 @@ struct ny_cursor {
     const ny_stream *stream;
     ny_cache_entry *stream_pin, *page_pin;
     ny_decoder decoder;
-    retyping *retyped; /* NULL if the cells are given as they are stored. */
+    retyping *retyped;        /* NULL if the cells are given as they are stored. */
+    ny_cache_entry *next_pin; /* NULL, or a page that is being prefetched. */
 };
 
 ny_code ny_cursor_open(ny_segment *segment, uint64_t id, ny_cursor **out, ny_status *status) {
@@ -28,7 +34,7 @@ ny_code ny_cursor_open(ny_segment *segment, uint64_t id, ny_cursor **out, ny_sta
     if (!pin) return code;
     const ny_stream *stream = pin->contents;
     *out = ny_alloc(sizeof **out);
-    **out = (ny_cursor){segment, stream, pin, NULL, {.codebook = &stream->codebook}, NULL};
+    **out = (ny_cursor){segment, stream, pin, NULL, {.codebook = &stream->codebook}, NULL, NULL};
     return NY_OK;
 }
 
@@ -52,6 +58,7 @@ void ny_cursor_close(ny_cursor *cursor) {
     }
     ny_decoder_free(&cursor->decoder);
     ny_cache_unpin(cursor->page_pin);
+    ny_cache_unpin(cursor->next_pin);
     ny_cache_unpin(cursor->stream_pin);
     free(cursor);
 }
@@ -64,6 +71,15 @@ ny_zone ny_cursor_zone(const ny_cursor *cursor, uint32_t block) {
     NY_ASSERT(block < cursor->stream->block_count);
     ny_zone zone = ny_stream_zone(cursor->stream, block);
     return cursor->retyped ? ny_retype_zone(cursor->retyped->column, cursor->retyped->generation, zone) : zone;
+}
+
+ny_verdict ny_cursor_judge(const ny_cursor *cursor, uint32_t block, const ny_predicate *predicate) {
+    const ny_stream *stream = cursor->stream;
+    NY_ASSERT(block < stream->block_count || block == NY_WHOLE_STREAM);
+    if (!cursor->retyped)
+        return ny_zone_judge(stream->info.physical, stream->zones, NY_MIN(block, stream->block_count), predicate);
+    ny_zone zone = block == NY_WHOLE_STREAM ? cursor->retyped->info.zone : ny_cursor_zone(cursor, block);
+    return ny_predicate_judge(predicate, cursor->retyped->info.physical, &zone);
 }
 
 size_t ny_cursor_decoded_bytes(const ny_cursor *cursor, uint32_t block) {
@@ -84,7 +100,9 @@ static void leave_page(ny_cursor *cursor) {
 static bool turn_to_page(ny_cursor *cursor, uint32_t page, ny_status *status) {
     ny_cache_entry *entry = &cursor->stream->page_entries[page];
     leave_page(cursor);
-    if (!ny_cache_pin(entry)) {
+    if (entry == cursor->next_pin) {
+        cursor->next_pin = NULL;
+    } else if (!ny_cache_pin(entry)) {
         ny_block *blocks;
         size_t memory_bytes;
         if (ny_page_load(cursor->segment, cursor->stream, page, &blocks, &memory_bytes, status) != NY_OK) return false;
@@ -102,6 +120,36 @@ static inline const ny_block *seek(ny_cursor *cursor, uint32_t block, ny_status 
     bool is_pinned = cursor->page_pin && cursor->page_pin == entry;
     if (!is_pinned && !turn_to_page(cursor, place.page, status)) return NULL;
     return (const ny_block *)entry->contents + place.block_in_page;
+}
+
+static bool pin_ahead(ny_cursor *cursor, uint32_t page) {
+    const ny_stream *stream = cursor->stream;
+    ny_cache_entry *entry = &stream->page_entries[page];
+    if (entry == cursor->page_pin || entry == cursor->next_pin) return true;
+    if (stream->pages[page].extent.size_bytes > PAGE_AHEAD_BYTES_MAX || !ny_cache_pin(entry)) return false;
+    ny_cache_unpin(cursor->next_pin);
+    cursor->next_pin = entry;
+    __builtin_prefetch(entry + 1, 1);
+    __builtin_prefetch(&stream->pages[page + 1].block_count);
+    return true;
+}
+
+/* A page's blocks are much of a size, so their shares of it tell where they are without a look at them. */
+void ny_cursor_prefetch(ny_cursor *cursor, uint32_t block) {
+    const ny_stream *stream = cursor->stream;
+    if (block >= stream->block_count) return;
+    ny_block_place place = stream->places[block];
+    if (!pin_ahead(cursor, place.page)) return;
+    const ny_page_record *page = &stream->pages[place.page];
+    const ny_block *blocks = stream->page_entries[place.page].contents;
+    __builtin_prefetch(&blocks[place.block_in_page]);
+    __builtin_prefetch((const uint8_t *)&blocks[place.block_in_page] + sizeof *blocks / 2);
+    __builtin_prefetch((const uint8_t *)&blocks[place.block_in_page] + sizeof *blocks - 1);
+    size_t share = page->extent.size_bytes / page->block_count;
+    const uint8_t *bytes = (const uint8_t *)(blocks + page->block_count) + share * place.block_in_page;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < NY_MIN(share, PREFETCH_BYTES_MAX) + LINE_BYTES; at += LINE_BYTES)
+        __builtin_prefetch(bytes + at, 0, 2);
 }
 
 static ny_code blame_page(const ny_cursor *cursor, uint32_t block, ny_code code, ny_status *status) {
@@ -122,8 +170,7 @@ static ny_code filter_retyped(ny_cursor *cursor, uint32_t block, const ny_predic
 
 ny_code ny_cursor_filter(ny_cursor *cursor, uint32_t block, const ny_predicate *predicate,
                          uint64_t mask[NY_BLOCK_WORDS], ny_status *status) {
-    ny_zone zone = ny_cursor_zone(cursor, block);
-    ny_verdict verdict = ny_predicate_judge(predicate, ny_cursor_info(cursor)->physical, &zone);
+    ny_verdict verdict = ny_cursor_judge(cursor, block, predicate);
     if (verdict != NY_MATCHES_SOME) {
         uint32_t kept = verdict == NY_MATCHES_ALL ? ny_stream_block_rows(cursor->stream, block) : 0;
         ny_bitmap_fill(mask, kept, NY_BLOCK_ROWS - kept, false);

@@ -56,3 +56,27 @@ ny_zone ny_zone_get(ny_physical physical, const uint8_t *record) {
                      .min = get_bound(physical, record + 1),
                      .max = get_bound(physical, record + 1 + bound_bytes(physical))};
 }
+
+static inline ny_verdict judge_integers(uint8_t flags, int64_t min, int64_t max, const ny_predicate *range) {
+    int64_t low = range->lower.kind == NY_UNBOUNDED ? INT64_MIN : (int64_t)range->lower.value.integer;
+    int64_t high = range->upper.kind == NY_UNBOUNDED ? INT64_MAX : (int64_t)range->upper.value.integer;
+    if (!(flags & HAS_VALUES) || min > high || max < low) return NY_MATCHES_NONE;
+    return min >= low && max <= high && !(flags & HAS_NULLS) ? NY_MATCHES_ALL : NY_MATCHES_SOME;
+}
+
+ny_verdict ny_zone_judge(ny_physical physical, const uint8_t *records, uint32_t block, const ny_predicate *predicate) {
+    const uint8_t *record = records + block * ny_zone_record_bytes(physical);
+    __builtin_prefetch(record + 256);
+    if (predicate->kind == NY_IN_RANGE && physical == NY_I64) {
+        int64_t bounds[2];
+        memcpy(bounds, record + 1, sizeof bounds);
+        return judge_integers(record[0], bounds[0], bounds[1], predicate);
+    }
+    if (predicate->kind == NY_IN_RANGE && physical == NY_I32) {
+        int32_t bounds[2];
+        memcpy(bounds, record + 1, sizeof bounds);
+        return judge_integers(record[0], bounds[0], bounds[1], predicate);
+    }
+    ny_zone zone = ny_zone_get(physical, record);
+    return ny_predicate_judge(predicate, physical, &zone);
+}

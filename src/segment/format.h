@@ -43,3 +43,5 @@ static inline uint32_t ny_block_count(uint32_t row_count) {
 size_t ny_zone_record_bytes(ny_physical physical);
 void ny_zone_put(ny_physical physical, const ny_zone *zone, ny_buffer *out);
 ny_zone ny_zone_get(ny_physical physical, const uint8_t *record); /* Borrows from the record. */
+/* As ny_predicate_judge on the zone of records[block], and quicker for the usual kinds. */
+ny_verdict ny_zone_judge(ny_physical physical, const uint8_t *records, uint32_t block, const ny_predicate *predicate);

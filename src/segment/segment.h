@@ -59,6 +59,11 @@ typedef struct {
 const ny_stream_info *ny_cursor_info(const ny_cursor *cursor);
 ny_zone ny_cursor_zone(const ny_cursor *cursor, uint32_t block);
 size_t ny_cursor_decoded_bytes(const ny_cursor *cursor, uint32_t block); /* As ny_vector_size_bytes would give. */
+/* What the zone of a block, or with NY_WHOLE_STREAM that of all of them, says of a predicate in normal form. */
+#define NY_WHOLE_STREAM UINT32_MAX
+ny_verdict ny_cursor_judge(const ny_cursor *cursor, uint32_t block, const ny_predicate *predicate);
+/* Asks the CPU for a block soon after the one last used, if there is such a block and its page is cached. */
+void ny_cursor_prefetch(ny_cursor *cursor, uint32_t block);
 
 /* Clears the bits of the block's rows that do not match, judging by the zone if it can and else on the encoded values.
  * The predicate is in normal form and outlives the cursor, which may remember work done for it by its address. */

@@ -2,6 +2,8 @@
 
 #include "encoding/filter.h"
 
+enum { BLOCKS_AHEAD = 2, BLOCKS_BEFORE_BITMAP = 2, LINE_BYTES = 64, DELTAS_AHEAD_MAX = 256 };
+
 void ny_scan_scratch_init(ny_scan_scratch *scratch, ny_tablet_home *home, ny_timestamp snapshot) {
     *scratch = (ny_scan_scratch){.home = home, .snapshot = snapshot, .strings.physical = NY_BYTES};
     for (int physical = NY_I8; physical <= NY_BYTES; physical++)
@@ -41,6 +43,7 @@ static ny_code open_patch_files(ny_column_reader *reader, ny_status *status) {
 ny_code ny_column_reader_enter(ny_column_reader *reader, const ny_part *part, ny_status *status) {
     ny_column_reader_leave(reader);
     reader->part = part;
+    reader->next_block = UINT32_MAX;
     /* Deltas that come later are newer than the snapshot, so this answer holds. */
     ny_rwlock_read(&reader->scratch->home->rows_lock);
     reader->has_deltas =
@@ -53,15 +56,24 @@ ny_code ny_column_reader_enter(ny_column_reader *reader, const ny_part *part, ny
     ny_code code = NY_OK;
     if (reader->column->id != NY_DIED_ID || part->rowset->facts.is_history)
         code = ny_rowset_open_column(part->rowset, reader->column, &reader->cursor, status);
-    return code != NY_OK ? code : open_patch_files(reader, status);
+    else if (ny_dead_rows_hold_for(part->rowset, reader->scratch->snapshot))
+        reader->dead = ny_dead_rows_find(part->rowset);
+    return code != NY_OK || reader->dead.pin ? code : open_patch_files(reader, status);
 }
 
-void ny_column_reader_leave(ny_column_reader *reader) {
-    ny_cursor_close(reader->cursor);
+static void close_patch_files(ny_column_reader *reader) {
     for (size_t i = 0; i < reader->patch_files.count; i++) ny_patch_reader_close(&reader->patch_files.items[i]);
     free(reader->patch_files.items);
     reader->patch_files.items = NULL;
     reader->patch_files.count = reader->patch_files.capacity = 0;
+}
+
+void ny_column_reader_leave(ny_column_reader *reader) {
+    ny_cursor_close(reader->cursor);
+    close_patch_files(reader);
+    ny_cache_unpin(reader->dead.pin);
+    reader->dead = (ny_dead_rows){0};
+    reader->blocks_seen = 0;
     reader->part = NULL;
     reader->memory = (ny_memory_cells){0};
     reader->cursor = NULL;
@@ -75,20 +87,48 @@ static inline uint32_t claim(uint64_t *open, uint16_t offset, bool applies, uint
     return (uint32_t)taken;
 }
 
+static void prefetch_offsets(ny_delta_block changes) {
+    size_t bytes = NY_MIN(changes.count, DELTAS_AHEAD_MAX) * sizeof(uint16_t);
+    for (size_t at = 0; bytes && at < bytes + LINE_BYTES; at += LINE_BYTES)
+        __builtin_prefetch((const uint8_t *)ny_delta_offsets(changes) + at);
+}
+
+static void prefetch_deltas(ny_delta_block changes) {
+    prefetch_offsets(changes);
+    for (size_t at = 0; at < NY_MIN(changes.count, DELTAS_AHEAD_MAX) * sizeof(ny_delta); at += LINE_BYTES)
+        __builtin_prefetch((const uint8_t *)changes.items + at, 0, 2);
+}
+
+/* Lists the changes in [first, end) that are of open rows, latest first, and returns their number. */
+static uint32_t pick_open(const uint16_t *offsets, uint32_t first, uint32_t end, const uint64_t *open,
+                          uint32_t *picks) {
+    uint32_t count = 0;
+    while (end > first) {
+        uint32_t taken = NY_MIN(end - first, 64);
+        end -= taken;
+        uint64_t found = ny_kernels()->test_rows(open, offsets + end, taken);
+        while (found) {
+            unsigned last = ny_bit_width(found) - 1;
+            picks[count++] = end + last;
+            found ^= (uint64_t)1 << last;
+        }
+    }
+    return count;
+}
+
 /* Two passes: the first only looks at offsets, and under a selective filter leaves the second little to do. */
 static void overlay_deltas(ny_column_reader *reader, const ny_deltas *deltas, uint32_t block, uint64_t *open) {
     ny_scan_scratch *scratch = reader->scratch;
     const ny_delta_column *column = ny_deltas_column(deltas, reader->column->id);
-    ny_delta_block changes = ny_delta_column_block(column, block), next = ny_delta_column_block(column, block + 1);
-    for (uint32_t i = 0; i < NY_MIN(next.count, 256); i += 32) __builtin_prefetch(ny_delta_offsets(next) + i);
+    if (!column) return;
+    ny_delta_block changes = ny_delta_column_block(column, block);
+    if (block == reader->next_block) prefetch_deltas(ny_delta_column_block(column, block + BLOCKS_AHEAD));
     const uint16_t *offsets = ny_delta_offsets(changes);
     ny_timestamp snapshot = scratch->snapshot;
     for (uint32_t end = changes.count; end > 0;) {
-        uint32_t *picks = scratch->delta_picks, wanted = 0, count = 0;
-        for (uint32_t first = end - NY_MIN(end, NY_BLOCK_ROWS); end > first;) {
-            picks[wanted] = --end;
-            wanted += ny_bit(open, offsets[end]);
-        }
+        uint32_t *picks = scratch->delta_picks, first = end - NY_MIN(end, NY_BLOCK_ROWS), count = 0;
+        uint32_t wanted = pick_open(offsets, first, end, open, picks);
+        end = first;
         for (uint32_t i = 0; i < wanted; i++) __builtin_prefetch(&changes.items[picks[i]]);
         uint16_t *notes = scratch->patched + scratch->patched_count;
         for (uint32_t i = 0; i < wanted; i++) {
@@ -96,9 +136,8 @@ static void overlay_deltas(ny_column_reader *reader, const ny_deltas *deltas, ui
             count += claim(open, offsets[pick], ny_delta_timestamp(&changes.items[pick]) < snapshot, &notes[count]);
         }
         scratch->patched_count += count;
-        if (reader->column->id != NY_DIED_ID)
-            ny_deltas_append_as(column, reader->column, changes.items, picks, count,
-                                &scratch->patch_values[reader->physical]);
+        ny_deltas_append_as(column, reader->column, changes.items, picks, count,
+                            &scratch->patch_values[reader->physical]);
     }
 }
 
@@ -165,7 +204,6 @@ static ny_code overlay_file(ny_column_reader *reader, ny_patch_reader *file, uin
 static ny_code overlay(ny_column_reader *reader, uint32_t block, uint64_t *open, ny_status *status) {
     ny_scan_scratch *scratch = reader->scratch;
     scratch->patched_count = 0;
-    if (!ny_column_reader_is_patched(reader)) return NY_OK;
     ny_vector_clear(&scratch->patch_values[reader->physical]);
     if (reader->has_deltas) {
         ny_rwlock_read(&scratch->home->rows_lock);
@@ -179,10 +217,10 @@ static ny_code overlay(ny_column_reader *reader, uint32_t block, uint64_t *open,
     return code;
 }
 
-bool ny_column_reader_rules_out(const ny_column_reader *reader, uint32_t block, const ny_predicate *predicate) {
-    if (!reader->cursor || ny_column_reader_is_patched(reader)) return false;
-    ny_zone zone = ny_cursor_zone(reader->cursor, block);
-    return ny_predicate_judge(predicate, reader->physical, &zone) == NY_MATCHES_NONE;
+/* A scan that has gone from one block to the next is taken to go on so. Memory is slower than the kernels. */
+static void look_ahead(ny_column_reader *reader, uint32_t block) {
+    if (block == reader->next_block) ny_cursor_prefetch(reader->cursor, block + BLOCKS_AHEAD);
+    reader->next_block = block + 1;
 }
 
 /* The selection's whole block, of cells in memory that are of an earlier type. The caller frees it. */
@@ -198,7 +236,10 @@ static ny_vector convert_block(const ny_column_reader *reader, const ny_selectio
 
 static ny_code filter_stored(ny_column_reader *reader, const ny_predicate *predicate, ny_selection *rows,
                              ny_status *status) {
-    if (reader->cursor) return ny_cursor_filter(reader->cursor, rows->block, predicate, rows->mask, status);
+    if (reader->cursor) {
+        look_ahead(reader, rows->block);
+        return ny_cursor_filter(reader->cursor, rows->block, predicate, rows->mask, status);
+    }
     if (reader->memory.needs_converting) {
         ny_vector cells = convert_block(reader, rows);
         ny_filter_vector(&cells, 0, rows->block_rows, predicate, rows->mask);
@@ -215,6 +256,7 @@ static ny_code filter_stored(ny_column_reader *reader, const ny_predicate *predi
 
 ny_code ny_column_reader_filter(ny_column_reader *reader, const ny_predicate *predicate, ny_selection *rows,
                                 ny_status *status) {
+    if (!ny_column_reader_is_patched(reader)) return filter_stored(reader, predicate, rows, status);
     const ny_scan_scratch *scratch = reader->scratch;
     ny_code code = overlay(reader, rows->block, rows->mask, status);
     if (code == NY_OK) code = filter_stored(reader, predicate, rows, status);
@@ -227,16 +269,60 @@ ny_code ny_column_reader_filter(ny_column_reader *reader, const ny_predicate *pr
     return NY_OK;
 }
 
+/* Under the lock. */
+static void drop_recent_dead(const ny_column_reader *deaths, const ny_deltas *deltas, ny_selection *rows) {
+    const ny_delta_column *column = ny_deltas_column(deltas, NY_DIED_ID);
+    if (!column) return;
+    ny_delta_block changes = ny_delta_column_block(column, rows->block);
+    prefetch_offsets(ny_delta_column_block(column, rows->block + BLOCKS_AHEAD));
+    const uint16_t *offsets = ny_delta_offsets(changes);
+    ny_timestamp snapshot = deaths->scratch->snapshot;
+    if (changes.newest < snapshot)
+        for (uint32_t i = 0; i < changes.count; i++) ny_bit_clear(rows->mask, offsets[i]);
+    else
+        for (uint32_t i = 0; i < changes.count; i++)
+            if (ny_delta_timestamp(&changes.items[i]) < snapshot) ny_bit_clear(rows->mask, offsets[i]);
+}
+
+/* A scan of more than one block makes the bitmap, for itself and for those to come. */
+static ny_code trade_files_for_bitmap(ny_column_reader *deaths, ny_status *status) {
+    const ny_rowset *rowset = deaths->part->rowset;
+    if (!ny_dead_rows_hold_for(rowset, deaths->scratch->snapshot)) return NY_OK;
+    deaths->dead = ny_dead_rows_find(rowset);
+    if (!deaths->dead.pin && ny_dead_rows_make(rowset, &deaths->dead, status) != NY_OK) return status->code;
+    close_patch_files(deaths);
+    return NY_OK;
+}
+
 ny_code ny_column_reader_drop_dead(ny_column_reader *deaths, ny_selection *rows, ny_status *status) {
-    return overlay(deaths, rows->block, rows->mask, status);
+    ny_code code = NY_OK;
+    if (deaths->patch_files.count && ++deaths->blocks_seen == BLOCKS_BEFORE_BITMAP)
+        code = trade_files_for_bitmap(deaths, status);
+    if (deaths->dead.bitmap) {
+        const uint64_t *dead = deaths->dead.bitmap + (size_t)rows->block * NY_BLOCK_WORDS;
+        for (size_t word = 0; word < NY_BLOCK_WORDS; word++) rows->mask[word] &= ~dead[word];
+        __builtin_prefetch(dead + (size_t)BLOCKS_AHEAD * NY_BLOCK_WORDS);
+    }
+    if (deaths->has_deltas) {
+        ny_rwlock_read(&deaths->scratch->home->rows_lock);
+        drop_recent_dead(deaths, deaths->part->active, rows);
+        drop_recent_dead(deaths, deaths->part->frozen, rows);
+        ny_rwlock_unlock(&deaths->scratch->home->rows_lock);
+    }
+    deaths->scratch->patched_count = 0;
+    for (size_t i = 0; i < deaths->patch_files.count && code == NY_OK; i++)
+        code = overlay_file(deaths, &deaths->patch_files.items[i], rows->block, rows->mask, status);
+    return code;
 }
 
 static ny_code read_stored(ny_column_reader *reader, const ny_selection *rows, bool allow_dictionary, ny_vector *out,
                            ny_status *status) {
     bool is_prefix = rows->offsets[rows->count - 1] == rows->count - 1;
-    if (reader->cursor)
+    if (reader->cursor) {
+        look_ahead(reader, rows->block);
         return ny_cursor_read(reader->cursor, rows->block, is_prefix ? NULL : rows->offsets, rows->count,
                               allow_dictionary, out, status);
+    }
     if (!reader->memory.cells) {
         ny_vector_append_repeated(out, ny_column_read_default(reader->column), rows->count);
         return NY_OK;
@@ -290,6 +376,7 @@ static ny_code read_patched_strings(ny_column_reader *reader, const ny_selection
 
 ny_code ny_column_reader_read(ny_column_reader *reader, ny_selection *rows, bool allow_dictionary, ny_vector *out,
                               ny_status *status) {
+    if (!ny_column_reader_is_patched(reader)) return read_stored(reader, rows, allow_dictionary, out, status);
     uint64_t open[NY_BLOCK_WORDS];
     memcpy(open, rows->mask, sizeof open);
     ny_code code = overlay(reader, rows->block, open, status);

@@ -1,6 +1,7 @@
 /* One column of one part as a snapshot sees it: the stored cells, overlaid with the patches that apply. */
 #pragma once
 
+#include "tablet/dead_rows.h"
 #include "tablet/patches.h"
 #include "tablet/retyped.h"
 #include "tablet/view.h"
@@ -37,8 +38,11 @@ typedef struct {
     const ny_part *part; /* The rest belongs to this part. */
     ny_memory_cells memory;
     ny_cursor *cursor;
+    uint32_t next_block; /* The one after the last that the cursor was asked for. */
     bool has_deltas;
     NY_ARRAY(ny_patch_reader) patch_files; /* The first that has a cell decides it. */
+    ny_dead_rows dead;                     /* Of NY_DIED_ID: once it has these, it has no patch files. */
+    uint32_t blocks_seen;                  /* By ny_column_reader_drop_dead. */
 } ny_column_reader;
 
 static inline ny_column_reader ny_column_reader_of(ny_scan_scratch *scratch, const ny_column *column) {
@@ -51,7 +55,12 @@ void ny_column_reader_leave(ny_column_reader *reader);
 static inline bool ny_column_reader_is_patched(const ny_column_reader *reader) {
     return reader->has_deltas || reader->patch_files.count;
 }
-bool ny_column_reader_rules_out(const ny_column_reader *reader, uint32_t block, const ny_predicate *predicate);
+/* `block` may be NY_WHOLE_STREAM. */
+static inline bool ny_column_reader_rules_out(const ny_column_reader *reader, uint32_t block,
+                                              const ny_predicate *predicate) {
+    return reader->cursor && !ny_column_reader_is_patched(reader) &&
+           ny_cursor_judge(reader->cursor, block, predicate) == NY_MATCHES_NONE;
+}
 NY_MUST_USE ny_code ny_column_reader_filter(ny_column_reader *reader, const ny_predicate *predicate, ny_selection *rows,
                                             ny_status *status);
 NY_MUST_USE ny_code ny_column_reader_drop_dead(ny_column_reader *deaths, ny_selection *rows, ny_status *status);

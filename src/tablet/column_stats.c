@@ -96,7 +96,8 @@ static ny_column_stats summarize(const survey *s) {
 
 ny_code ny_tablet_column_stats(ny_tablet *tablet, uint32_t column_id, ny_column_stats *out, ny_status *status) {
     *out = (ny_column_stats){0};
-    if (ny_tablet_get_stats(tablet).open_transaction_count > 0) return NY_OK; /* Their scans see staged cells too. */
+    if (ny_tablet_get_stats(tablet).fenced_at)
+        return NY_OK; /* A commit may yet add cells below the caller's snapshot. */
     ny_view *view = ny_tablet_pin_view(tablet, NULL);
     int index = ny_schema_find_id(view->schema, column_id);
     survey s = {0};

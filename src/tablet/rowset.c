@@ -1,8 +1,11 @@
 #include "tablet/rowset.h"
 
+#include "segment/cache_entry.h"
+
 ny_rowset *ny_rowset_create(const ny_rowset_facts *facts, ny_tablet_file *file) {
     ny_rowset *rowset = NY_NEW(ny_rowset);
     rowset->refs = 1;
+    rowset->dead_rows = NY_NEW(ny_cache_entry);
     rowset->facts = *facts;
     rowset->facts.first_key.data = ny_memdup(facts->first_key.data, facts->first_key.size);
     rowset->facts.last_key.data = ny_memdup(facts->last_key.data, facts->last_key.size);
@@ -17,6 +20,8 @@ ny_rowset *ny_rowset_retain(ny_rowset *rowset) {
 
 void ny_rowset_release(ny_rowset *rowset) {
     if (!rowset || !ny_refs_drop(&rowset->refs)) return;
+    if (rowset->dead_rows->pool) ny_cache_drop(rowset->dead_rows->pool, rowset->dead_rows);
+    free(rowset->dead_rows);
     for (size_t i = 0; i < rowset->attachments.count; i++) ny_tablet_file_release(rowset->attachments.items[i].file);
     free(rowset->attachments.items);
     ny_tablet_file_release(rowset->file);

@@ -28,6 +28,7 @@ typedef struct {
     ny_rowset_facts facts;
     ny_tablet_file *file;
     NY_ARRAY(ny_attachment) attachments; /* By column id, then by the files' order. */
+    ny_cache_entry *dead_rows;           /* See dead_rows.h. */
 } ny_rowset;
 
 typedef struct {

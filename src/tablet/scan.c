@@ -4,6 +4,7 @@
 #include "column/retype.h"
 #include "tablet/changes.h"
 #include "tablet/overlay.h"
+#include "tablet/scan_shortcuts.h"
 #include "tablet/sort.h"
 #include "tablet/state.h"
 
@@ -117,6 +118,16 @@ ny_scan *ny_scan_create(ny_tablet_home *home, ny_view *view, ny_timestamp snapsh
     return scan;
 }
 
+/* A commit behind a fence may have changed the number of rows before its time is noted as applied. */
+static void take_row_count(ny_scan *scan, ny_tablet *tablet) {
+    if (scan->projection_count || scan->conjunction.count || scan->conjunction.matches_nothing || scan->checks_keys ||
+        scan->is_diff || scan->companion || scan->overlay)
+        return;
+    ny_tablet_stats stats = ny_tablet_get_stats(tablet);
+    scan->knows_row_count = stats.applied.timestamp < scan->snapshot && !stats.fenced_at;
+    scan->row_count = stats.live_rows;
+}
+
 ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out, ny_status *status) {
     *out = NULL;
     ny_timestamp horizon;
@@ -142,6 +153,7 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     for (size_t i = scan->view->parts.count; i-- > 0 && !scan->conjunction.matches_nothing && !scan->companion;)
         add_morsels(scan, &scan->view->parts.items[i]);
     if (scan->is_point) scan->row_bound = scan->is_diff || scan->row_bound;
+    take_row_count(scan, tablet);
     *out = scan;
     return NY_OK;
 }
@@ -161,6 +173,15 @@ ny_scan *ny_scan_derive(const ny_scan *scan, ny_timestamp snapshot, const ny_col
 
 uint64_t ny_scan_row_bound(const ny_scan *scan) {
     return scan->row_bound;
+}
+
+bool ny_scan_knows_row_count(const ny_scan *scan, uint64_t *count) {
+    *count = scan->row_count;
+    return scan->knows_row_count;
+}
+
+void ny_scan_turn_round(ny_scan *scan) {
+    scan->goes_backwards = !scan->overlay;
 }
 
 bool ny_scan_is_point(const ny_scan *scan) {

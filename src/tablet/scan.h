@@ -30,7 +30,10 @@ struct ny_scan {
     const ny_restriction *seen; /* Its columns only. NULL if the reader sees all. */
     struct ny_overlay *overlay; /* NULL unless it sees rows that a transaction has staged. */
     NY_ARRAY(ny_morsel) morsels;
+    bool goes_backwards; /* Through the morsels, and through the blocks of each. */
     uint64_t row_bound;
+    bool knows_row_count;
+    uint64_t row_count;
 
     atomic_size_t next_morsel;
     _Atomic uint64_t blocks_read, blocks_pruned, rows_returned;

@@ -1,6 +1,7 @@
 /* One thread of a scan. For each block: prune by zones, filter, drop what the snapshot does not see, decode the rest.
  */
 #include "base/hash.h"
+#include "encoding/kernels.h"
 #include "tablet/changes.h"
 #include "tablet/column_reader.h"
 #include "tablet/key_cells.h"
@@ -8,6 +9,7 @@
 #include "tablet/ordered.h"
 #include "tablet/overlay.h"
 #include "tablet/scan_append.h"
+#include "tablet/scan_shortcuts.h"
 
 enum { SAMPLE_EVERY_BLOCKS = 16, RESULT_BYTES_ENOUGH = 4 << 20, PAUSE_AFTER_BLOCKS = 256 };
 
@@ -27,7 +29,9 @@ struct ny_scan_reader {
     uint32_t column_count;
     ny_column_reader **projected;
     ny_vector *results;
-    filter *filters;                /* By merit. */
+    filter *filters; /* By merit. */
+    uint32_t filter_count;
+    const ny_predicate *optional;   /* NULL, or that of the one filter which the scan does not require. */
     ny_column_reader **key_readers; /* These two if the scan checks keys. */
     ny_key_cells key_cells;
     ny_column_reader born, died;
@@ -36,6 +40,7 @@ struct ny_scan_reader {
     const ny_part *part;
     uint32_t part_first, part_end; /* The part's rows that the key bounds leave. */
     ny_morsel morsel;              /* What is left of it. */
+    bool morsel_is_new;
     uint32_t step_rows;
     const uint64_t *only;
     ny_selection rows;
@@ -66,7 +71,8 @@ ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
     reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count + key_count);
     reader->projected = NY_NEW_ARRAY(ny_column_reader *, scan->projection_count);
     reader->results = NY_NEW_ARRAY(ny_vector, scan->projection_count);
-    reader->filters = NY_NEW_ARRAY(filter, scan->conjunction.count);
+    reader->filters = NY_NEW_ARRAY(filter, scan->conjunction.count + 1);
+    reader->filter_count = scan->conjunction.count;
     ny_column_reader **by_index = NY_NEW_ARRAY(ny_column_reader *, schema->column_count);
     for (uint32_t i = 0; i < scan->projection_count; i++) {
         reader->projected[i] = reader_for(reader, by_index, scan->projection[i]);
@@ -169,7 +175,7 @@ static float merit(const filter *f) {
 }
 
 static void order_filters(ny_scan_reader *reader) {
-    for (uint32_t i = 1; i < reader->scan->conjunction.count; i++) {
+    for (uint32_t i = 1; i < reader->filter_count; i++) {
         filter moved = reader->filters[i];
         uint32_t at = i;
         for (; at > 0 && merit(&reader->filters[at - 1]) < merit(&moved); at--)
@@ -180,8 +186,8 @@ static void order_filters(ny_scan_reader *reader) {
 
 static ny_code apply_predicates(ny_scan_reader *reader, ny_status *status) {
     const uint64_t *mask = reader->rows.mask;
-    bool sampled = reader->scan->conjunction.count > 1 && reader->blocks_filtered++ % SAMPLE_EVERY_BLOCKS == 0;
-    for (uint32_t i = 0; i < reader->scan->conjunction.count && !ny_mask_is_empty(mask); i++) {
+    bool sampled = reader->filter_count > 1 && reader->blocks_filtered++ % SAMPLE_EVERY_BLOCKS == 0;
+    for (uint32_t i = 0; i < reader->filter_count && !ny_mask_is_empty(mask); i++) {
         filter *f = &reader->filters[i];
         size_t before = sampled ? ny_bitmap_count(mask, NY_BLOCK_ROWS) : 0;
         ny_code code = filter_by(reader, f->column, f->predicate, status);
@@ -214,7 +220,7 @@ static bool may_stray(const ny_scan_reader *reader) {
 
 static ny_code apply_key_bounds(ny_scan_reader *reader, ny_status *status) {
     ny_selection *rows = &reader->rows;
-    rows->count = ny_bitmap_positions(rows->mask, rows->block_rows, rows->offsets);
+    rows->count = ny_kernels()->list_rows(rows->mask, rows->block_rows, rows->offsets);
     if (rows->count == 0) return NY_OK;
     ny_key_cells *cells = &reader->key_cells;
     for (uint32_t c = 0; c < cells->count; c++) {
@@ -231,10 +237,8 @@ static ny_code apply_key_bounds(ny_scan_reader *reader, ny_status *status) {
     return NY_OK;
 }
 
-static ny_code is_ruled_out(ny_scan_reader *reader, uint32_t block, bool *ruled_out, ny_status *status) {
-    *ruled_out = block < reader->part_first / NY_BLOCK_ROWS || block * NY_BLOCK_ROWS >= reader->part_end;
-    if (reader->only) *ruled_out |= ny_mask_is_empty(reader->only + (size_t)block * NY_BLOCK_WORDS);
-    for (uint32_t i = 0; i < reader->scan->conjunction.count && !*ruled_out; i++) {
+static inline ny_code judge_by_zones(ny_scan_reader *reader, uint32_t block, bool *ruled_out, ny_status *status) {
+    for (uint32_t i = 0; i < reader->filter_count && !*ruled_out; i++) {
         const filter *f = &reader->filters[i];
         ny_code code = need_column(reader, f->column, status);
         if (code != NY_OK) return code;
@@ -243,13 +247,50 @@ static ny_code is_ruled_out(ny_scan_reader *reader, uint32_t block, bool *ruled_
     return NY_OK;
 }
 
+static ny_code is_ruled_out(ny_scan_reader *reader, uint32_t block, bool *ruled_out, ny_status *status) {
+    *ruled_out = block < reader->part_first / NY_BLOCK_ROWS || block * NY_BLOCK_ROWS >= reader->part_end;
+    if (reader->only) *ruled_out |= ny_mask_is_empty(reader->only + (size_t)block * NY_BLOCK_WORDS);
+    return judge_by_zones(reader, block, ruled_out, status);
+}
+
+static uint32_t blocks_of(ny_morsel morsel) {
+    return morsel.first < morsel.end ? (morsel.end - 1) / NY_BLOCK_ROWS - morsel.first / NY_BLOCK_ROWS + 1 : 0;
+}
+
+/* Leaves of the morsel what the key bounds and the zones of whole columns do not rule out. */
+static ny_code trim_morsel(ny_scan_reader *reader, ny_status *status) {
+    ny_morsel *morsel = &reader->morsel;
+    uint32_t blocks = blocks_of(*morsel);
+    morsel->first = NY_MAX(morsel->first, reader->part_first);
+    morsel->end = NY_MIN(morsel->end, reader->part_end);
+    bool ruled_out = morsel->first >= morsel->end;
+    ny_code code = judge_by_zones(reader, NY_WHOLE_STREAM, &ruled_out, status);
+    if (ruled_out) morsel->end = morsel->first;
+    reader->counts.blocks_pruned += blocks - blocks_of(*morsel);
+    reader->morsel_is_new = false;
+    return code;
+}
+
+/* Takes rows [*first, *end) of one block from an end of the morsel. */
+static void take_step(ny_scan_reader *reader, uint32_t *first, uint32_t *end) {
+    ny_morsel *morsel = &reader->morsel;
+    if (reader->scan->goes_backwards) {
+        *end = morsel->end;
+        *first = NY_MAX(morsel->first, (*end - 1) / NY_BLOCK_ROWS * NY_BLOCK_ROWS);
+        *first = morsel->end = *end - NY_MIN(*end - *first, reader->step_rows);
+    } else {
+        *first = morsel->first;
+        uint32_t left = NY_MIN(morsel->end - *first, NY_BLOCK_ROWS - *first % NY_BLOCK_ROWS);
+        *end = morsel->first = *first + NY_MIN(left, reader->step_rows);
+    }
+}
+
 static ny_code select_next_block(ny_scan_reader *reader, ny_status *status) {
     ny_selection *rows = &reader->rows;
-    uint32_t offset = reader->morsel.first % NY_BLOCK_ROWS;
-    rows->block = reader->morsel.first / NY_BLOCK_ROWS;
-    rows->block_rows = NY_MIN(reader->morsel.end - rows->block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
-    rows->block_rows = NY_MIN(rows->block_rows, offset + reader->step_rows);
-    reader->morsel.first += rows->block_rows - offset;
+    uint32_t first, end;
+    take_step(reader, &first, &end);
+    rows->block = first / NY_BLOCK_ROWS;
+    rows->block_rows = end - rows->block * NY_BLOCK_ROWS;
     bool ruled_out;
     ny_code code = is_ruled_out(reader, rows->block, &ruled_out, status);
     if (code != NY_OK) return code;
@@ -258,15 +299,17 @@ static ny_code select_next_block(ny_scan_reader *reader, ny_status *status) {
 
     if (reader->only) memcpy(rows->mask, reader->only + (size_t)rows->block * NY_BLOCK_WORDS, sizeof rows->mask);
     else memset(rows->mask, 0xff, sizeof rows->mask);
-    ny_bitmap_fill(rows->mask, 0, offset, false);
-    ny_bitmap_fill(rows->mask, rows->block_rows, NY_BLOCK_ROWS - rows->block_rows, false);
+    if (end - first < NY_BLOCK_ROWS) {
+        ny_bitmap_fill(rows->mask, 0, first % NY_BLOCK_ROWS, false);
+        ny_bitmap_fill(rows->mask, rows->block_rows, NY_BLOCK_ROWS - rows->block_rows, false);
+    }
     code = apply_predicates(reader, status);
     if (code != NY_OK || ny_mask_is_empty(rows->mask)) return code;
     code = apply_lifetimes(reader, status);
     if (code == NY_OK && reader->scan->checks_keys && may_stray(reader)) code = apply_key_bounds(reader, status);
     if (code != NY_OK) return code;
     rows->has_ranks = false;
-    rows->count = reader->scan->projection_count ? ny_bitmap_positions(rows->mask, rows->block_rows, rows->offsets)
+    rows->count = reader->scan->projection_count ? ny_kernels()->list_rows(rows->mask, rows->block_rows, rows->offsets)
                                                  : (uint32_t)ny_bitmap_count(rows->mask, rows->block_rows);
     reader->rows_are_waiting = rows->count > 0;
     return NY_OK;
@@ -290,7 +333,9 @@ static ny_code read_selected(ny_scan_reader *reader, ny_vector *results, size_t 
 static bool take_morsel(ny_scan_reader *reader) {
     size_t at = atomic_fetch_add_explicit(&reader->scan->next_morsel, 1, memory_order_relaxed);
     if (at >= reader->scan->morsels.count) return false;
+    if (reader->scan->goes_backwards) at = reader->scan->morsels.count - 1 - at;
     reader->morsel = reader->scan->morsels.items[at];
+    reader->morsel_is_new = true;
     return true;
 }
 
@@ -307,6 +352,8 @@ static ny_code fill_results(ny_scan_reader *reader, ny_vector *results, uint32_t
         } else if (reader->morsel.part != reader->part) {
             if (rows->count) break; /* The results may hold codes of this part's dictionaries. */
             code = enter_part(reader, reader->morsel.part, status);
+        } else if (reader->morsel_is_new) {
+            code = trim_morsel(reader, status);
         } else if (reader->scan->may_pause && reader->counts.blocks_read >= PAUSE_AFTER_BLOCKS) {
             rows->is_paused = true;
             break;
@@ -320,6 +367,18 @@ static ny_code fill_results(ny_scan_reader *reader, ny_vector *results, uint32_t
 void ny_scan_reader_aim(ny_scan_reader *reader, ny_morsel morsel, const uint64_t *only) {
     reader->morsel = morsel;
     reader->only = only;
+}
+
+void ny_scan_reader_may_skip(ny_scan_reader *reader, const ny_predicate *unless) {
+    for (uint32_t i = 0; i < reader->filter_count; i++)
+        if (reader->filters[i].predicate == reader->optional)
+            reader->filters[i] = reader->filters[--reader->filter_count];
+    reader->optional = unless;
+    /* A reader that leaves its work to another kind has no columns. */
+    for (uint32_t i = 0; i < reader->column_count; i++)
+        if (reader->columns[i].column->id == unless->column_id)
+            reader->filters[reader->filter_count++] = (filter){unless, &reader->columns[i], 0.1F};
+    order_filters(reader);
 }
 
 static ny_code read_into(ny_scan_reader *reader, ny_vector *results, uint32_t rows_max, ny_rows *rows,

@@ -36,7 +36,9 @@ def test_help_and_version(nyala):
         text = nyala(command, "--help").stdout
         assert text == nyala("help", command).stdout
         assert f"nyala {command} " in text.split("Examples:")[1]
-    assert nyala("--version").stdout.endswith(("(SIMD path: avx2)\n", "(SIMD path: portable)\n"))
+    assert nyala("--version").stdout.endswith(
+        tuple(f"(SIMD path: {name})\n" for name in ("avx512", "avx2", "portable"))
+    )
 
 
 @pytest.mark.parametrize(

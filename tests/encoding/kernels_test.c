@@ -1,4 +1,4 @@
-/* Each kernel against a plain loop or its inverse, and the fastest set against the portable one. */
+/* Each kernel against a plain loop or its inverse, and the faster sets against the portable one. */
 #include "testing.h"
 
 #include "base/random.h"
@@ -16,13 +16,14 @@ typedef struct {
 } trial;
 
 static void for_every_width(void (*check)(trial *)) {
-    static const uint32_t counts[] = {1, 7, 8, 9, 31, 32, 33, 63, 64, 65, 255, 257, 1000, 1023, 1024};
-    const ny_kernel_set *sets[] = {&ny_kernels_portable, ny_kernels_fastest()};
+    static const uint32_t counts[] = {1, 7, 8, 9, 31, 32, 33, 63, 64, 65, 255, 257, 1000, 1016, 1017, 1023, 1024};
+    const ny_kernel_set *sets[NY_KERNEL_SETS_MAX];
+    size_t set_count = ny_kernels_available(sets);
     for (unsigned width = 0; width <= 32; width++)
-        for (size_t i = 0; i < NY_COUNT(counts) * NY_COUNT(sets); i++) {
-            trial test = {.random = ny_random_seeded(width * 100UL + i / 2),
-                          .kernels = sets[i % 2],
-                          .count = counts[i / 2],
+        for (size_t i = 0; i < NY_COUNT(counts) * set_count; i++) {
+            trial test = {.random = ny_random_seeded(width * 100UL + i / set_count),
+                          .kernels = sets[i % set_count],
+                          .count = counts[i / set_count],
                           .width = width};
             test.base = (uint32_t)ny_random_next(&test.random);
             for (size_t row = 0; row < test.count; row++)
@@ -103,6 +104,72 @@ static void check_widen(trial *test) {
     }
 }
 
+static void check_list_and_test_rows(trial *test) {
+    uint64_t mask[NY_BLOCK_WORDS];
+    uint16_t offsets[NY_BLOCK_ROWS];
+    sample_mask(&test->random, mask);
+    uint32_t listed = test->kernels->list_rows(mask, test->count, offsets), next = 0;
+    for (uint32_t row = 0; row < test->count; row++)
+        if (ny_bit(mask, row)) assert_int_equal(offsets[next++], row);
+    assert_int_equal(listed, next);
+
+    uint32_t count = NY_MIN(test->count, 64);
+    for (size_t i = 0; i < count; i++) offsets[i] = (uint16_t)ny_random_below(&test->random, NY_BLOCK_ROWS);
+    uint64_t found = test->kernels->test_rows(mask, offsets, count);
+    for (size_t i = 0; i < 64; i++) assert_int_equal(ny_bit(&found, i), i < count && ny_bit(mask, offsets[i]));
+}
+
+static void check_sum_sizes(trial *test) {
+    uint32_t starts[64] = {0}, offsets[NY_BLOCK_ROWS + 2], entry_count = test->width + 1;
+    for (size_t i = 0; i < entry_count; i++) starts[i + 1] = starts[i] + ny_random_below(&test->random, 40);
+    for (size_t row = 0; row < test->count; row++) test->numbers[row] %= entry_count;
+    offsets[0] = offsets[test->count + 1] = 77;
+    test->kernels->sum_sizes(&(ny_vector){.count = entry_count, .values = starts}, test->numbers, test->count, offsets);
+    for (size_t row = 0; row < test->count; row++)
+        assert_int_equal(offsets[row + 1] - offsets[row], starts[test->numbers[row] + 1] - starts[test->numbers[row]]);
+    assert_int_equal(offsets[test->count + 1], 77);
+}
+
+/* The width sets how long the strings are, and how many of their codes are escapes, also of the escape's own byte. */
+static void check_decode_symbols(trial *test) {
+    uint64_t symbols[256];
+    uint8_t sizes[256];
+    for (size_t code = 0; code < 256; code++) {
+        symbols[code] = ny_random_next(&test->random);
+        sizes[code] = code == NY_FSST_ESCAPE ? 1 : (uint8_t)(1 + ny_random_below(&test->random, NY_FSST_SYMBOL_BYTES));
+    }
+    ny_buffer codes = {0}, wanted = {0};
+    uint32_t ends[NY_BLOCK_ROWS], wanted_offsets[NY_BLOCK_ROWS + 1] = {3}, offsets[NY_BLOCK_ROWS + 1] = {3};
+    ny_put_text(&wanted, "old");
+    for (size_t row = 0; row < test->count; row++) {
+        uint32_t longest = test->count < 10 ? 300 * test->width : test->width;
+        for (uint32_t left = ny_random_below(&test->random, longest + 1); left; left--) {
+            uint8_t byte = (uint8_t)ny_random_next(&test->random);
+            bool escapes = byte == NY_FSST_ESCAPE || ny_random_below(&test->random, 4) < test->width % 5;
+            if (escapes && byte % 2) byte = NY_FSST_ESCAPE;
+            if (escapes) ny_put_u8(&codes, NY_FSST_ESCAPE);
+            ny_put_u8(&codes, byte);
+            ny_put_bytes(&wanted, escapes ? &byte : (const void *)&symbols[byte], escapes ? 1 : sizes[byte]);
+        }
+        ends[row] = (uint32_t)codes.size;
+        wanted_offsets[row + 1] = (uint32_t)wanted.size;
+    }
+    uint8_t *text = memcpy(ny_alloc(wanted.size + NY_VECTOR_SLACK_BYTES), wanted.data, 3);
+    (void)ny_buffer_reserve(&codes, 1);
+    test->kernels->decode_symbols((ny_symbol_table){symbols, sizes}, codes.data, ends, test->count, text, offsets);
+    assert_memory_equal(offsets, wanted_offsets, sizeof offsets);
+    assert_memory_equal(text, wanted.data, wanted.size);
+    free(text);
+    ny_buffer_free(&codes);
+    ny_buffer_free(&wanted);
+}
+
+static void string_kernels_match_plain_loops(void **state) {
+    (void)state;
+    for_every_width(check_sum_sizes);
+    for_every_width(check_decode_symbols);
+}
+
 static void integer_kernels_match_plain_loops(void **state) {
     (void)state;
     for_every_width(check_unpack);
@@ -112,6 +179,7 @@ static void integer_kernels_match_plain_loops(void **state) {
     for_every_width(check_accumulate);
     for_every_width(check_expand);
     for_every_width(check_widen);
+    for_every_width(check_list_and_test_rows);
 }
 
 typedef struct {
@@ -140,14 +208,18 @@ static void run_the_rest(const ny_kernel_set *kernels, uint64_t seed, results *o
     ny_vector_free(&values);
 }
 
-static void the_fastest_kernels_match_the_portable_ones(void **state) {
+static void the_faster_kernels_match_the_portable_ones(void **state) {
     (void)state;
-    if (ny_kernels_fastest() == &ny_kernels_portable) skip();
+    const ny_kernel_set *sets[NY_KERNEL_SETS_MAX];
+    size_t set_count = ny_kernels_available(sets);
+    if (set_count == 1) skip();
     for (unsigned seed = 1; seed <= test_seeds(500); seed++) {
-        results portable, fastest;
+        results portable, faster;
         run_the_rest(&ny_kernels_portable, seed, &portable);
-        run_the_rest(ny_kernels_fastest(), seed, &fastest);
-        assert_memory_equal(&portable, &fastest, sizeof portable);
+        for (size_t i = 1; i < set_count; i++) {
+            run_the_rest(sets[i], seed, &faster);
+            assert_memory_equal(&portable, &faster, sizeof portable);
+        }
     }
 }
 
@@ -160,7 +232,8 @@ static void the_environment_can_force_the_portable_kernels(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integer_kernels_match_plain_loops),
-        cmocka_unit_test(the_fastest_kernels_match_the_portable_ones),
+        cmocka_unit_test(string_kernels_match_plain_loops),
+        cmocka_unit_test(the_faster_kernels_match_the_portable_ones),
         cmocka_unit_test(the_environment_can_force_the_portable_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -227,13 +227,51 @@ static void arrow_outlives_its_session(void **state) {
     end.release(&end);
 }
 
+static void assert_reads_few_pages(const char *sql, const char *rows) {
+    assert_string_equal(run(sql, NONE), rows);
+    char *explain = ny_format("EXPLAIN (ANALYZE, FORMAT JSON) %s", sql);
+    const char *plan = run(explain, NONE), *label = "\"Pages read\": \"", *pages = strstr(plan, label);
+    if (!pages || strtol(pages + strlen(label), NULL, 10) > 8) fail_msg("%s: %s", sql, plan);
+    free(explain);
+}
+
+static void counts_and_the_ends_of_an_order_read_little(void **state) {
+    (void)state;
+    run("CREATE TABLE big PRIMARY KEY (id) AS SELECT range AS id, printf('%06d', range) AS s FROM range(90000)", NONE);
+    run("DELETE FROM big WHERE id IN (0, 89998)", NONE);
+    ny_status status;
+    const ny_table *table;
+    assert_ok(ny_client_open_table(ny_session_client(session), "big", &table, &status));
+    assert_ok(ny_client_compact(ny_session_client(session), table, &status));
+    ny_table_release(table);
+    assert_reads_few_pages("SELECT id FROM big ORDER BY id LIMIT 2", "1;2;");
+    assert_reads_few_pages("SELECT id FROM big ORDER BY id DESC LIMIT 2", "89999;89997;");
+    assert_reads_few_pages("SELECT id FROM big ORDER BY s DESC LIMIT 1 OFFSET 1", "89997;");
+    run("UPDATE big SET s = 'z' WHERE id = 40000", NONE);
+    assert_string_equal(run("SELECT id FROM big ORDER BY s DESC LIMIT 2", NONE), "40000;89999;");
+
+    assert_string_equal(run("SELECT count(*) FROM big", NONE), "89998;");
+    assert_null(strstr(run("EXPLAIN (FORMAT JSON) SELECT count(*) FROM big", NONE), "big"));
+    assert_non_null(strstr(run("EXPLAIN (FORMAT JSON) SELECT count(*) FROM big WHERE id > 5", NONE), "big"));
+    run("BEGIN", NONE);
+    run("DELETE FROM big WHERE id < 11", NONE);
+    assert_string_equal(run("SELECT count(*) FROM big", NONE), "89988;");
+    assert_string_equal(run("SELECT id FROM big ORDER BY id LIMIT 1", NONE), "11;");
+    run("ROLLBACK", NONE);
+    assert_string_equal(run("SELECT count(*) FROM big", NONE), "89998;");
+}
+
 #define session_test(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        session_test(queries_take_parameters),    session_test(writes_take_parameters),
-        session_test(bad_parameters_are_refused), session_test(a_description_changes_nothing),
-        session_test(faults_are_told_apart),      session_test(arrow_outlives_its_session),
+        session_test(queries_take_parameters),
+        session_test(writes_take_parameters),
+        session_test(bad_parameters_are_refused),
+        session_test(a_description_changes_nothing),
+        session_test(faults_are_told_apart),
+        session_test(arrow_outlives_its_session),
+        session_test(counts_and_the_ends_of_an_order_read_little),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

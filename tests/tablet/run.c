@@ -1,5 +1,7 @@
 #include "tablet/run.h"
 
+#include "tablet/scan_shortcuts.h"
+
 unsigned jobs_committed[NY_PLAN_COMMIT + 1];
 
 void fail_step(const run *r, const char *what) {
@@ -87,6 +89,9 @@ open_scan start_scan(run *r, ny_timestamp snapshot) {
         spec.is_changes ? model_expect_changes(&r->model, &spec, r->horizon) : model_expect(&r->model, &spec);
     assert_ok(ny_scan_open(r->tablet, &spec, &started.scan, &status));
     check(r, ny_scan_row_bound(started.scan) >= started.expected.count);
+    uint64_t count;
+    if (ny_scan_knows_row_count(started.scan, &count)) check(r, count == started.expected.count);
+    if ((r->now + snapshot) % 3 == 0) ny_scan_turn_round(started.scan);
     return started;
 }
 
@@ -119,7 +124,7 @@ static void check_stats(run *r) {
     ny_status status;
     ny_column_stats stats;
     assert_ok(ny_tablet_column_stats(r->tablet, column->id, &stats, &status));
-    if (ny_tablet_get_stats(r->tablet).open_transaction_count > 0) {
+    if (ny_tablet_get_stats(r->tablet).fenced_at) {
         check(r, !stats.has_range && !stats.never_null);
         return;
     }
@@ -135,6 +140,17 @@ static void check_stats(run *r) {
     }
 }
 
+static void check_row_count(run *r, ny_timestamp snapshot) {
+    ny_status status;
+    ny_scan *scan;
+    ny_scan_spec spec = {.snapshot = snapshot};
+    assert_ok(ny_scan_open(r->tablet, &spec, &scan, &status));
+    uint64_t count;
+    if (ny_scan_knows_row_count(scan, &count)) check(r, count == model_expect(&r->model, &spec).count);
+    else check(r, snapshot < r->now || ny_tablet_get_stats(r->tablet).fenced_at);
+    ny_scan_close(scan);
+}
+
 static void follow(run *r) {
     const char *fault = model_follow(&r->follower, &r->model, r->tablet, r->now);
     if (fault) fail_step(r, fault);
@@ -147,6 +163,8 @@ void check_scans(run *r) {
         check(r, scan_is_right(&scan));
     }
     check_stats(r);
+    check_row_count(r, r->now);
+    check_row_count(r, NY_MAX(r->horizon, r->now - NY_MIN(r->now, 2)));
     if (r->horizon == 0) return;
     ny_status status;
     ny_scan *scan;

@@ -1,5 +1,5 @@
 /* The table function that reads Nyala's tables: parallel, with projection and filters, and without copying cells. */
-#include "sql/duckdb/adapter.hpp"
+#include "sql/duckdb/top_n.hpp"
 
 #include "duckdb/catalog/catalog.hpp"
 #include "duckdb/common/serializer/deserializer.hpp"
@@ -8,10 +8,15 @@
 #include "duckdb/common/vector/flat_vector.hpp"
 #include "duckdb/common/vector/string_vector.hpp"
 #include "duckdb/execution/execution_context.hpp"
+#include "duckdb/function/partition_stats.hpp"
 #include "duckdb/planner/table_filter_set.hpp"
 #include "duckdb/planner/table_filter_state.hpp"
 #include "duckdb/storage/statistics/node_statistics.hpp"
 #include "duckdb/storage/table/column_segment.hpp"
+
+extern "C" {
+#include "client/scan_shortcuts.h"
+}
 
 namespace nyala {
 namespace {
@@ -205,6 +210,8 @@ struct Scan final : GlobalTableFunctionState {
             if (!column) throw BinderException("a column without a name cannot be filtered");
             filters.Add(position, *column, filter.Filter());
         }
+        for (const auto &residual : filters.residuals)
+            top_n.Adopt(*entry.StoredColumn(columns[residual.position]), *residual.expression);
         /* Tests of numbers cost less than those of strings. */
         std::stable_partition(filters.residuals.begin(), filters.residuals.end(), [&](const auto &residual) {
             return entry.ColumnType(columns[residual.position]).InternalType() != PhysicalType::VARCHAR;
@@ -232,6 +239,7 @@ struct Scan final : GlobalTableFunctionState {
         ny_table_scan *opened = nullptr;
         entry.tables.Check(ny_table_scan_open(entry.tables.client, entry.table.get(), &spec, &opened, &status), status);
         scan.reset(opened, ny_table_scan_close);
+        if (top_n.WantsHighest()) ny_table_scan_turn_round(opened);
     }
 
     idx_t MaxThreads() const override {
@@ -240,6 +248,7 @@ struct Scan final : GlobalTableFunctionState {
 
     TableEntry &entry;
     ScanFilters filters;
+    TopNBound top_n;
     vector<column_t> read;    /* The columns that storage decodes. Those that only its predicates test are not. */
     idx_t filtered_count = 0; /* How many at the start of `read` have residual filters. */
     vector<idx_t> slots;      /* For each of DuckDB's scan columns, its place in `read`. */
@@ -282,6 +291,7 @@ struct Reader final : LocalTableFunctionState {
     }
 
     std::shared_ptr<ny_table_scan> scan; /* DuckDB may drop the shared state first. */
+    TopNFollower top_n;
     Owned<ny_table_reader, ny_table_reader_close> reader;
     vector<ColumnView> views;
     DataChunk columns;
@@ -301,6 +311,7 @@ void ReadChunk(ClientContext &context, TableFunctionInput &input, DataChunk &out
     auto &reader = input.local_state->Cast<Reader>();
     do {
         context.InterruptCheck();
+        reader.top_n.BeforeChunk(scan.top_n, *reader.reader);
         ny_status status;
         ny_rows rows;
         scan.entry.tables.Check(ny_table_reader_next(reader.reader.get(), &rows, &status), status);
@@ -332,7 +343,24 @@ double Progress(ClientContext &, const FunctionData *, const GlobalTableFunction
     return std::min(100.0, 100 * rows_passed / static_cast<double>(ny_table_scan_row_bound(scan) + 1));
 }
 
+/* With an exact count and no filter, the optimizer answers count(*) itself. */
+vector<PartitionStatistics> CountRows(ClientContext &, GetPartitionStatsInput &input) {
+    TableEntry &entry = EntryOf(input.bind_data);
+    ny_status status;
+    bool is_known = false;
+    uint64_t count = 0;
+    entry.tables.Check(
+        ny_table_count_rows(entry.tables.client, entry.table.get(), entry.snapshot, &is_known, &count, &status),
+        status);
+    if (!is_known) return {};
+    PartitionStatistics whole;
+    whole.count = count;
+    whole.count_type = CountType::COUNT_EXACT;
+    return {whole};
+}
+
 void DescribeToPlanner(TableFunction &function) {
+    function.get_partition_stats = CountRows;
     function.cardinality = [](ClientContext &, const FunctionData *bound) { return EntryOf(bound).GetCardinality(); };
     function.statistics = [](ClientContext &context, const FunctionData *bound, column_t column) {
         return EntryOf(bound).GetStatistics(context, column);

@@ -1,0 +1,199 @@
+/* Built for AVX-512, with the byte permutations and compressions of Ice Lake and Zen 4. Short and
+ * sparse inputs go to the AVX2 forms. */
+#include "encoding/kernels.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#include "encoding/kernels_shared.h"
+
+enum {
+    WIDE_LANES = 2 * NY_LANES,
+    PERIOD_ROWS = 32 * NY_LANES, /* After this many, fields lie in their words as the first ones do. */
+    PERIODS = NY_BLOCK_ROWS / PERIOD_ROWS,
+    FEW_MASK_WORDS = 5,
+};
+
+static inline __m512i load(const void *from) {
+    return _mm512_loadu_si512(from);
+}
+
+static inline void store(void *to, __m512i vector) {
+    _mm512_storeu_si512(to, vector);
+}
+
+static inline __m512i splat(uint32_t number) {
+    return _mm512_set1_epi32((int)number);
+}
+
+static inline uint64_t first_bits(size_t count) {
+    return _bzhi_u64(UINT64_MAX, (unsigned)NY_MIN(count, 64));
+}
+
+static inline __m512i byte_places(void) {
+    const uint64_t eight = 0x0706050403020100U, step = 0x0808080808080808U;
+    return _mm512_add_epi64(
+        _mm512_set1_epi64((long long)eight),
+        _mm512_mullo_epi64(_mm512_set1_epi64((long long)step), _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7)));
+}
+
+static inline uint64_t bits_of(const uint8_t flags[64]) {
+    return _mm512_test_epi8_mask(load(flags), load(flags));
+}
+
+static inline __m512i load_twice(const uint32_t *words) {
+    return _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)words));
+}
+
+/* Runs `use` with `fields`, those of the 16 rows from `row` on, for all of a block. The same rows of each period are
+ * taken together, since they need the same shifts. */
+#define FOR_SIXTEENS(words, width, use)                                                                                \
+    __m512i shifts = _mm512_maskz_set1_epi32(0xff00, (int)(width)), field = splat(ny_width_mask(width));               \
+    for (size_t first = 0, bit = 0; first < PERIOD_ROWS; first += WIDE_LANES, bit += 2 * (size_t)(width)) {            \
+        const uint32_t *word = (words) + bit / 32 * NY_LANES;                                                          \
+        size_t stride = (size_t)(width)*NY_LANES;                                                                      \
+        if (bit % 32 + (width) < 32) {                                                                                 \
+            FOR_PERIODS(load_twice, use)                                                                               \
+        } else {                                                                                                       \
+            FOR_PERIODS(load, use)                                                                                     \
+        }                                                                                                              \
+        shifts = _mm512_add_epi32(shifts, splat(2 * (width)));                                                         \
+    }
+#define FOR_PERIODS(fetch, use)                                                                                        \
+    _Pragma("GCC unroll 4") for (size_t period = 0; period < PERIODS; period++, word += stride) {                      \
+        size_t row = period * PERIOD_ROWS + first;                                                                     \
+        __m512i fields = _mm512_and_si512(_mm512_shrdv_epi32(fetch(word), fetch(word + NY_LANES), shifts), field);     \
+        use;                                                                                                           \
+    }
+
+static void unpack(const uint32_t *words, unsigned width, uint32_t start, uint32_t count, uint32_t base,
+                   uint32_t *out) {
+    if (count <= NY_BLOCK_ROWS - NY_LANES) {
+        ny_kernels_avx2.unpack(words, width, start, count, base, out);
+        return;
+    }
+    FOR_SIXTEENS(words, width, store(out + row, _mm512_add_epi32(fields, splat(base))))
+}
+
+static inline void store_wide(uint64_t *out, __m512i fields, __m512i bases, __m512i steps) {
+    fields = _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15), fields);
+    store(out, _mm512_add_epi64(bases, _mm512_mul_epu32(fields, steps)));
+    store(out + NY_LANES, _mm512_add_epi64(bases, _mm512_mul_epu32(_mm512_srli_epi64(fields, 32), steps)));
+}
+
+static void unpack_wide(const uint32_t *words, unsigned width, uint32_t count, uint64_t base, uint32_t step,
+                        uint64_t *out) {
+    if (count <= NY_BLOCK_ROWS - NY_LANES) {
+        ny_kernels_avx2.unpack_wide(words, width, count, base, step, out);
+        return;
+    }
+    FOR_SIXTEENS(words, width, store_wide(out + row, fields, _mm512_set1_epi64((long long)base), splat(step)))
+}
+
+static void filter_packed(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
+                          uint64_t *mask) {
+    if (count < NY_BLOCK_ROWS || __builtin_popcount(_mm512_test_epi64_mask(load(mask), load(mask))) +
+                                         __builtin_popcount(_mm512_test_epi64_mask(load(mask + 8), load(mask + 8))) <=
+                                     FEW_MASK_WORDS) {
+        ny_kernels_avx2.filter_packed(words, width, count, low, span, mask);
+        return;
+    }
+    __mmask16 passes[NY_BLOCK_ROWS / WIDE_LANES];
+    FOR_SIXTEENS(words, width,
+                 passes[row / WIDE_LANES] = _mm512_cmple_epu32_mask(_mm512_sub_epi32(fields, splat(low)), splat(span)))
+    store(mask, _mm512_and_si512(load(mask), load(passes)));
+    store(mask + 8, _mm512_and_si512(load(mask + 8), load(passes + 32)));
+}
+
+static void select_dense(const uint32_t *numbers, const uint16_t *offsets, uint32_t count, uint32_t *out) {
+    size_t at = 0;
+    for (; at + WIDE_LANES <= count; at += WIDE_LANES) {
+        uint32_t first = offsets[at];
+        if (offsets[at + WIDE_LANES - 1] - first >= 2 * WIDE_LANES) {
+            for (size_t i = at; i < at + WIDE_LANES; i++) out[i] = numbers[offsets[i]];
+            continue;
+        }
+        __m512i picks =
+            _mm512_sub_epi32(_mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)(offsets + at))), splat(first));
+        store(out + at, _mm512_permutex2var_epi32(load(numbers + first), picks, load(numbers + first + WIDE_LANES)));
+    }
+    for (; at < count; at++) out[at] = numbers[offsets[at]];
+}
+
+static inline __m512i running_sums(__m512i numbers) {
+    __m512i zeros = _mm512_setzero_si512();
+    numbers = _mm512_add_epi32(numbers, _mm512_alignr_epi32(numbers, zeros, 15));
+    numbers = _mm512_add_epi32(numbers, _mm512_alignr_epi32(numbers, zeros, 14));
+    numbers = _mm512_add_epi32(numbers, _mm512_alignr_epi32(numbers, zeros, 12));
+    return _mm512_add_epi32(numbers, _mm512_alignr_epi32(numbers, zeros, 8));
+}
+
+static inline __m512i splat_last(__m512i numbers) {
+    return _mm512_permutexvar_epi32(splat(WIDE_LANES - 1), numbers);
+}
+
+static void accumulate(uint32_t *deltas, uint32_t count, const uint32_t *anchors) {
+    _Static_assert(NY_DELTA_GROUP == 2 * WIDE_LANES, "a group is two vectors");
+    for (size_t at = 0; at < count; at += NY_DELTA_GROUP) {
+        __m512i first = _mm512_add_epi32(running_sums(load(deltas + at)), splat(anchors[at / NY_DELTA_GROUP]));
+        __m512i second = _mm512_add_epi32(running_sums(load(deltas + at + WIDE_LANES)), splat_last(first));
+        store(deltas + at, first);
+        store(deltas + at + WIDE_LANES, second);
+    }
+}
+
+static void expand(const uint32_t *runs, const uint64_t *starts, uint32_t count, uint32_t *out) {
+    ny_kernels_avx2.expand(runs, starts, count, out);
+}
+
+static uint32_t list_rows(const uint64_t *mask, uint32_t count, uint16_t *offsets) {
+    uint32_t listed = 0;
+    for (uint32_t at = 0; at < count; at += 64) {
+        uint64_t word = mask[at / 64] & first_bits(count - at);
+        uint32_t found = (uint32_t)__builtin_popcountll(word);
+        __m512i places = _mm512_maskz_compress_epi8(word, byte_places()), start = _mm512_set1_epi16((short)at);
+        store(offsets + listed, _mm512_add_epi16(_mm512_cvtepu8_epi16(_mm512_castsi512_si256(places)), start));
+        if (found > 32)
+            store(offsets + listed + 32,
+                  _mm512_add_epi16(_mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(places, 1)), start));
+        listed += found;
+    }
+    return listed;
+}
+
+static uint64_t test_rows(const uint64_t *mask, const uint16_t *offsets, uint32_t count) {
+    uint64_t found = 0;
+    for (uint32_t at = 0; at < count; at += 32) {
+        __mmask32 given = (__mmask32)first_bits(count - at);
+        __m512i rows = _mm512_maskz_loadu_epi16(given, offsets + at);
+        __m512i words = _mm512_permutex2var_epi16(load(mask), _mm512_srli_epi16(rows, 4), load(mask + 8));
+        __m512i bits = _mm512_shrdv_epi16(words, words, rows);
+        found |= (uint64_t)_mm512_mask_test_epi16_mask(given, bits, _mm512_set1_epi16(1)) << at;
+    }
+    return found;
+}
+
+static void sum_sizes(const ny_vector *entries, const uint32_t *codes, uint32_t count, uint32_t *offsets) {
+    if (entries->count > 2 * WIDE_LANES) {
+        sum_sizes_one_by_one(entries, codes, count, offsets);
+        return;
+    }
+    const uint32_t *starts = entries->values;
+    uint32_t sizes[2 * WIDE_LANES] = {0};
+    for (size_t i = 0; i < entries->count; i++) sizes[i] = starts[i + 1] - starts[i];
+    __m512i low = load(sizes), high = load(sizes + WIDE_LANES), before = splat(offsets[0]);
+    for (size_t at = 0; at < count; at += WIDE_LANES) {
+        __mmask16 given = (__mmask16)first_bits(count - at);
+        __m512i sums = running_sums(_mm512_permutex2var_epi32(low, _mm512_maskz_loadu_epi32(given, codes + at), high));
+        _mm512_mask_storeu_epi32(offsets + 1 + at, given, _mm512_add_epi32(sums, before));
+        before = _mm512_add_epi32(before, splat_last(sums));
+    }
+}
+
+const ny_kernel_set ny_kernels_avx512 = {.name = "avx512",
+                                         .sum_sizes = sum_sizes,
+                                         .list_rows = list_rows,
+                                         .test_rows = test_rows,
+                                         .decode_symbols = ny_fsst_decode_avx512,
+                                         ALL_KERNELS};
+#endif
