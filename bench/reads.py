@@ -13,11 +13,12 @@ from workspace import Key, Workspace, check_answer
 WARM_UP_RUNS = 2
 Q6_RUNS_FACTOR = 3  # Q6 is short and has targets of its own, so it gets more runs.
 SHORT_RUNS_FACTOR = 20
+LINE = "l_linenumber, * EXCLUDE l_linenumber"  # An import moves the key to the front.
 SHORT_QUERIES = {
     "count(*) of lineitem": "SELECT count(*) FROM lineitem",
     "One order by its key": "SELECT * FROM orders WHERE o_orderkey = {order}",
-    "The first 10 lines by key": "SELECT * FROM lineitem ORDER BY l_orderkey, l_linenumber LIMIT 10",
-    "The last 10 lines by key": "SELECT * FROM lineitem ORDER BY l_orderkey DESC, l_linenumber DESC LIMIT 10",
+    "The first 10 lines by key": f"SELECT {LINE} FROM lineitem ORDER BY l_orderkey, l_linenumber LIMIT 10",
+    "The last 10 lines by key": f"SELECT {LINE} FROM lineitem ORDER BY l_orderkey DESC, l_linenumber DESC LIMIT 10",
     "One customer's orders joined with their lines": (
         "SELECT o_orderkey, o_orderdate, count(*), sum(l_extendedprice) FROM orders "
         "JOIN lineitem ON l_orderkey = o_orderkey WHERE o_custkey = {customer} GROUP BY ALL ORDER BY 1"

@@ -5,7 +5,13 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-enum { CODE_COUNT = 256, STEP_CODES = 64, CHUNK_CODES = 4096, CODES_MIN = 512 /* Fewer do not pay for the tables. */ };
+enum {
+    CODE_COUNT = 256,
+    STEP_CODES = 64,
+    CHUNK_CODES = 4096,
+    CODES_MIN = 512, /* Fewer do not pay for the tables. */
+    AHEAD_BYTES = 2048,
+};
 
 typedef struct {
     _Alignas(64) uint8_t bytes[NY_FSST_SYMBOL_BYTES][CODE_COUNT];
@@ -73,6 +79,7 @@ static inline void interleave(__m512i vectors[8]) {
 
 static inline void decode_step(decoder *state, const uint8_t *bytes, uint64_t given, uint32_t *of_eight,
                                uint8_t *within) {
+    __builtin_prefetch(bytes + AHEAD_BYTES);
     __m512i codes = _mm512_maskz_loadu_epi8(given, bytes);
     uint64_t escapes = true_escapes(_mm512_cmpeq_epi8_mask(codes, _mm512_set1_epi8(-1)), state->is_escaped);
     uint64_t literals = escapes << 1 | state->is_escaped;

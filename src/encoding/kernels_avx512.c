@@ -7,12 +7,7 @@
 
 #include "encoding/kernels_shared.h"
 
-enum {
-    WIDE_LANES = 2 * NY_LANES,
-    PERIOD_ROWS = 32 * NY_LANES, /* After this many, fields lie in their words as the first ones do. */
-    PERIODS = NY_BLOCK_ROWS / PERIOD_ROWS,
-    FEW_MASK_WORDS = 5,
-};
+enum { WIDE_LANES = 2 * NY_LANES, FEW_MASK_WORDS = 5 };
 
 static inline __m512i load(const void *from) {
     return _mm512_loadu_si512(from);
@@ -41,44 +36,43 @@ static inline uint64_t bits_of(const uint8_t flags[64]) {
     return _mm512_test_epi8_mask(load(flags), load(flags));
 }
 
-static inline __m512i load_twice(const uint32_t *words) {
-    return _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)words));
+static inline __m512i load_halves(const uint32_t *low, const uint32_t *high) {
+    return _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const void *)low)),
+                              _mm256_loadu_si256((const void *)high), 1);
 }
 
-/* Runs `use` with `fields`, those of the 16 rows from `row` on, for all of a block. The same rows of each period are
- * taken together, since they need the same shifts. */
-#define FOR_SIXTEENS(words, width, use)                                                                                \
-    __m512i shifts = _mm512_maskz_set1_epi32(0xff00, (int)(width)), field = splat(ny_width_mask(width));               \
-    for (size_t first = 0, bit = 0; first < PERIOD_ROWS; first += WIDE_LANES, bit += 2 * (size_t)(width)) {            \
-        const uint32_t *word = (words) + bit / 32 * NY_LANES;                                                          \
-        size_t stride = (size_t)(width)*NY_LANES;                                                                      \
-        if (bit % 32 + (width) < 32) {                                                                                 \
-            FOR_PERIODS(load_twice, use)                                                                               \
-        } else {                                                                                                       \
-            FOR_PERIODS(load, use)                                                                                     \
-        }                                                                                                              \
-        shifts = _mm512_add_epi32(shifts, splat(2 * (width)));                                                         \
-    }
-#define FOR_PERIODS(fetch, use)                                                                                        \
-    _Pragma("GCC unroll 4") for (size_t period = 0; period < PERIODS; period++, word += stride) {                      \
-        size_t row = period * PERIOD_ROWS + first;                                                                     \
-        __m512i fields = _mm512_and_si512(_mm512_shrdv_epi32(fetch(word), fetch(word + NY_LANES), shifts), field);     \
-        use;                                                                                                           \
-    }
+/* Walks packed numbers sixteen at a time. Only the lowest five bits of a shift count. */
+typedef struct {
+    const uint32_t *words;
+    size_t bit, width;
+    __m512i shifts, step, field;
+} unpacker;
 
-static void unpack(const uint32_t *words, unsigned width, uint32_t start, uint32_t count, uint32_t base,
+static inline unpacker unpacker_of(const uint32_t *words, unsigned width) {
+    __m512i shifts = _mm512_maskz_set1_epi32(0xff00, (int)width);
+    return (unpacker){words, 0, width, shifts, splat(2 * width), splat(ny_width_mask(width))};
+}
+
+static inline __m512i unpacker_next(unpacker *from) {
+    const uint32_t *low = from->words + from->bit / 32 * NY_LANES;
+    const uint32_t *high = from->words + (from->bit + from->width) / 32 * NY_LANES;
+    __m512i fields =
+        _mm512_shrdv_epi32(load_halves(low, high), load_halves(low + NY_LANES, high + NY_LANES), from->shifts);
+    from->bit += 2 * from->width;
+    from->shifts = _mm512_add_epi32(from->shifts, from->step);
+    return _mm512_and_si512(fields, from->field);
+}
+
+static void unpack(const uint32_t *words, unsigned width, uint32_t first, uint32_t count, uint32_t base,
                    uint32_t *out) {
     if (count <= NY_BLOCK_ROWS - NY_LANES) {
-        ny_kernels_avx2.unpack(words, width, start, count, base, out);
+        ny_kernels_avx2.unpack(words, width, first, count, base, out);
         return;
     }
-    FOR_SIXTEENS(words, width, store(out + row, _mm512_add_epi32(fields, splat(base))))
-}
-
-static inline void store_wide(uint64_t *out, __m512i fields, __m512i bases, __m512i steps) {
-    fields = _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15), fields);
-    store(out, _mm512_add_epi64(bases, _mm512_mul_epu32(fields, steps)));
-    store(out + NY_LANES, _mm512_add_epi64(bases, _mm512_mul_epu32(_mm512_srli_epi64(fields, 32), steps)));
+    unpacker from = unpacker_of(words, width);
+#pragma GCC unroll 4
+    for (size_t at = 0; at < NY_BLOCK_ROWS; at += WIDE_LANES)
+        store(out + at, _mm512_add_epi32(unpacker_next(&from), splat(base)));
 }
 
 static void unpack_wide(const uint32_t *words, unsigned width, uint32_t count, uint64_t base, uint32_t step,
@@ -87,20 +81,32 @@ static void unpack_wide(const uint32_t *words, unsigned width, uint32_t count, u
         ny_kernels_avx2.unpack_wide(words, width, count, base, step, out);
         return;
     }
-    FOR_SIXTEENS(words, width, store_wide(out + row, fields, _mm512_set1_epi64((long long)base), splat(step)))
+    unpacker from = unpacker_of(words, width);
+    __m512i bases = _mm512_set1_epi64((long long)base), steps = splat(step);
+    __m512i halves_in_turn = _mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
+    for (size_t at = 0; at < NY_BLOCK_ROWS; at += WIDE_LANES) {
+        __m512i fields = _mm512_permutexvar_epi32(halves_in_turn, unpacker_next(&from));
+        store(out + at, _mm512_add_epi64(bases, _mm512_mul_epu32(fields, steps)));
+        store(out + at + NY_LANES, _mm512_add_epi64(bases, _mm512_mul_epu32(_mm512_srli_epi64(fields, 32), steps)));
+    }
+}
+
+static inline int words_in_use(const uint64_t *mask) {
+    return __builtin_popcount(_mm512_test_epi64_mask(load(mask), load(mask))) +
+           __builtin_popcount(_mm512_test_epi64_mask(load(mask + 8), load(mask + 8)));
 }
 
 static void filter_packed(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
                           uint64_t *mask) {
-    if (count < NY_BLOCK_ROWS || __builtin_popcount(_mm512_test_epi64_mask(load(mask), load(mask))) +
-                                         __builtin_popcount(_mm512_test_epi64_mask(load(mask + 8), load(mask + 8))) <=
-                                     FEW_MASK_WORDS) {
+    if (count < NY_BLOCK_ROWS || words_in_use(mask) <= FEW_MASK_WORDS) {
         ny_kernels_avx2.filter_packed(words, width, count, low, span, mask);
         return;
     }
+    unpacker from = unpacker_of(words, width);
     __mmask16 passes[NY_BLOCK_ROWS / WIDE_LANES];
-    FOR_SIXTEENS(words, width,
-                 passes[row / WIDE_LANES] = _mm512_cmple_epu32_mask(_mm512_sub_epi32(fields, splat(low)), splat(span)))
+#pragma GCC unroll 4
+    for (size_t i = 0; i < NY_COUNT(passes); i++)
+        passes[i] = _mm512_cmple_epu32_mask(_mm512_sub_epi32(unpacker_next(&from), splat(low)), splat(span));
     store(mask, _mm512_and_si512(load(mask), load(passes)));
     store(mask + 8, _mm512_and_si512(load(mask + 8), load(passes + 32)));
 }

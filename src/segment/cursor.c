@@ -7,6 +7,7 @@
 enum {
     SCALAR_CHARS_USUAL = 16,
     LINE_BYTES = 64,
+    MEMORY_PAGE_BYTES = 4096,
     PREFETCH_BYTES_MAX = 6 << 10, /* The CPU finds the rest of a longer block by itself. */
     PAGE_AHEAD_BYTES_MAX = 64 << 10,
 };
@@ -129,6 +130,9 @@ static bool pin_ahead(ny_cursor *cursor, uint32_t page) {
     if (stream->pages[page].extent.size_bytes > PAGE_AHEAD_BYTES_MAX || !ny_cache_pin(entry)) return false;
     ny_cache_unpin(cursor->next_pin);
     cursor->next_pin = entry;
+    /* Finding where each page of memory is takes longer than fetching from it, above all in a virtual machine. */
+    for (size_t at = 0; at < stream->pages[page].extent.size_bytes + MEMORY_PAGE_BYTES; at += MEMORY_PAGE_BYTES)
+        __builtin_prefetch((const uint8_t *)entry->contents + at);
     __builtin_prefetch(entry + 1, 1);
     __builtin_prefetch(&stream->pages[page + 1].block_count);
     return true;
@@ -140,6 +144,7 @@ void ny_cursor_prefetch(ny_cursor *cursor, uint32_t block) {
     if (block >= stream->block_count) return;
     ny_block_place place = stream->places[block];
     if (!pin_ahead(cursor, place.page)) return;
+    if (!cursor->next_pin && place.page + 1U < stream->page_count) (void)pin_ahead(cursor, place.page + 1U);
     const ny_page_record *page = &stream->pages[place.page];
     const ny_block *blocks = stream->page_entries[place.page].contents;
     __builtin_prefetch(&blocks[place.block_in_page]);
@@ -149,7 +154,7 @@ void ny_cursor_prefetch(ny_cursor *cursor, uint32_t block) {
     const uint8_t *bytes = (const uint8_t *)(blocks + page->block_count) + share * place.block_in_page;
 #pragma GCC unroll 4
     for (size_t at = 0; at < NY_MIN(share, PREFETCH_BYTES_MAX) + LINE_BYTES; at += LINE_BYTES)
-        __builtin_prefetch(bytes + at, 0, 2);
+        __builtin_prefetch(bytes + at);
 }
 
 static ny_code blame_page(const ny_cursor *cursor, uint32_t block, ny_code code, ny_status *status) {
