@@ -31,6 +31,12 @@ typedef struct {
     /* 0, or a transaction whose batches, as staged when the scan opens, lie over the snapshot. Only a leader is sure to
      * have them all. Diff scans and scans of changes ignore it. */
     int64_t transaction;
+    /* For a client: each tablet is read as it is when it is asked, whatever `snapshot` says. That spares a read of one
+     * tablet all calls but one. While a tablet changes its leader, it may give older rows. */
+    bool is_of_the_present;
+    /* 0, or how many rows the caller wants of each tablet at most. Less is then read ahead, and a tablet may end there.
+     */
+    uint64_t rows_wanted;
 } ny_scan_spec;
 
 /* What a reply's layout needs to know of a projected column. */

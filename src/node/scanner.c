@@ -38,6 +38,7 @@ static ny_scan_spec copy_request(ny_scanner *scanner, const ny_scanner_request *
     scanner->rows_left = request->limit;
     scanner->client = request->client;
     spec.may_pause = true;
+    spec.rows_wanted = request->limit;
     if (request->bloom_count == 0) return spec;
 
     uint32_t *ids = ny_arena_alloc(arena, (spec.column_count + request->bloom_count) * sizeof *ids);

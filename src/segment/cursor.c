@@ -99,17 +99,12 @@ static void leave_page(ny_cursor *cursor) {
 }
 
 static bool turn_to_page(ny_cursor *cursor, uint32_t page, ny_status *status) {
-    ny_cache_entry *entry = &cursor->stream->page_entries[page];
     leave_page(cursor);
-    if (entry == cursor->next_pin) {
-        cursor->next_pin = NULL;
-    } else if (!ny_cache_pin(entry)) {
-        ny_block *blocks;
-        size_t memory_bytes;
-        if (ny_page_load(cursor->segment, cursor->stream, page, &blocks, &memory_bytes, status) != NY_OK) return false;
-        (void)ny_cache_fill(ny_cache_memory(cursor->segment->cache), entry, cursor->stream_pin, blocks, memory_bytes);
-    }
+    ny_cache_entry *entry = &cursor->stream->page_entries[page];
+    if (entry != cursor->next_pin)
+        return ny_page_pin(cursor->segment, cursor->stream_pin, page, &cursor->page_pin, status) == NY_OK;
     cursor->page_pin = entry;
+    cursor->next_pin = NULL;
     return true;
 }
 

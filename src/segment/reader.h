@@ -30,6 +30,13 @@ NY_MUST_USE ny_code ny_segment_read(ny_segment *segment, ny_extent extent, void 
 /* Pins a stream's index or a blob. *pin is NULL, with NY_OK, when there is none. */
 NY_MUST_USE ny_code ny_segment_pin_part(ny_segment *segment, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
                                         ny_status *status);
+/* The same in two steps. The footer is NULL after a failure, and else stays until ny_cache_unpin(&segment->footer). */
+ny_footer *ny_footer_pin(ny_segment *segment, ny_status *status);
+NY_MUST_USE ny_code ny_footer_pin_part(ny_segment *segment, ny_footer *footer, ny_part_kind kind, uint64_t id,
+                                       ny_cache_entry **pin, ny_status *status);
+/* Pins a page of a stream whose index is pinned. After a failure *pin is as it was. */
+NY_MUST_USE ny_code ny_page_pin(ny_segment *segment, ny_cache_entry *stream_pin, uint32_t page, ny_cache_entry **pin,
+                                ny_status *status);
 /* Adds the file and the offset to the message, and returns the status's code. */
 ny_code ny_segment_blame(const ny_segment *segment, uint64_t offset, ny_status *status);
 

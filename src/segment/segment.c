@@ -181,25 +181,34 @@ static ny_code fill_stream(ny_segment *segment, ny_footer *footer, size_t at, ny
     return NY_OK;
 }
 
+ny_footer *ny_footer_pin(ny_segment *segment, ny_status *status) {
+    ny_footer *footer = ny_cache_pin(&segment->footer);
+    if (footer || ny_footer_load(segment, &footer, status) != NY_OK) return footer;
+    return ny_cache_fill(ny_cache_memory(segment->cache), &segment->footer, NULL, footer, footer->memory_bytes);
+}
+
+ny_code ny_footer_pin_part(ny_segment *segment, ny_footer *footer, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
+                           ny_status *status) {
+    *pin = NULL;
+    size_t at = 0; /* The last part that is not after the wanted one. No branch depends on the ids. */
+    for (size_t left = footer->part_count; left > 1; left -= left / 2) {
+        const ny_part *part = &footer->parts[at + left / 2];
+        at += (part->kind < kind) | ((part->kind == kind) & (part->id <= id)) ? left / 2 : 0;
+    }
+    if (footer->part_count == 0 || footer->parts[at].kind != kind || footer->parts[at].id != id) return NY_OK;
+    ny_code code = NY_OK;
+    if (!ny_cache_pin(&footer->entries[at]))
+        code = kind == NY_PART_BLOB ? fill_blob(segment, footer, at, status) : fill_stream(segment, footer, at, status);
+    if (code == NY_OK) *pin = &footer->entries[at];
+    return code;
+}
+
 ny_code ny_segment_pin_part(ny_segment *segment, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
                             ny_status *status) {
     *pin = NULL;
-    ny_code code = NY_OK;
-    ny_footer *footer = ny_cache_pin(&segment->footer);
-    if (!footer) {
-        code = ny_footer_load(segment, &footer, status);
-        if (!footer) return code;
-        footer = ny_cache_fill(ny_cache_memory(segment->cache), &segment->footer, NULL, footer, footer->memory_bytes);
-    }
-    const ny_part *part =
-        bsearch(&(ny_part){.kind = kind, .id = id}, footer->parts, footer->part_count, sizeof *part, ny_part_compare);
-    if (part) {
-        size_t at = (size_t)(part - footer->parts);
-        if (!ny_cache_pin(&footer->entries[at]))
-            code = kind == NY_PART_BLOB ? fill_blob(segment, footer, at, status)
-                                        : fill_stream(segment, footer, at, status);
-        if (code == NY_OK) *pin = &footer->entries[at];
-    }
+    ny_footer *footer = ny_footer_pin(segment, status);
+    if (!footer) return status->code;
+    ny_code code = ny_footer_pin_part(segment, footer, kind, id, pin, status);
     ny_cache_unpin(&segment->footer);
     return code;
 }

@@ -104,3 +104,18 @@ ny_code ny_page_load(ny_segment *segment, const ny_stream *stream, uint32_t page
     }
     return code;
 }
+
+ny_code ny_page_pin(ny_segment *segment, ny_cache_entry *stream_pin, uint32_t page, ny_cache_entry **pin,
+                    ny_status *status) {
+    const ny_stream *stream = stream_pin->contents;
+    ny_cache_entry *entry = &stream->page_entries[page];
+    if (!ny_cache_pin(entry)) {
+        ny_block *blocks;
+        size_t memory_bytes;
+        ny_code code = ny_page_load(segment, stream, page, &blocks, &memory_bytes, status);
+        if (code != NY_OK) return code;
+        (void)ny_cache_fill(ny_cache_memory(segment->cache), entry, stream_pin, blocks, memory_bytes);
+    }
+    *pin = entry;
+    return NY_OK;
+}

@@ -1,9 +1,10 @@
 #include "tablet/key_stream.h"
 
 #include "column/key.h"
+#include "tablet/seek.h"
 #include "tablet/sort.h"
 
-enum { CHUNK_ROWS = 4 * NY_BLOCK_ROWS, FRUGAL_CHUNK_ROWS = 128 };
+enum { CHUNK_ROWS = 4 * NY_BLOCK_ROWS, FRUGAL_CHUNK_ROWS = 128, SHORT_CHUNKS_SORTED = 3 };
 
 void ny_keyed_rows_init(ny_keyed_rows *rows, const ny_scan *scan) {
     *rows = (ny_keyed_rows){scan->projection_count, NY_NEW_ARRAY(ny_vector, scan->projection_count),
@@ -43,26 +44,95 @@ static size_t bitmap_bytes(const ny_key_stream *stream) {
     return (stream->rest.end / NY_BLOCK_ROWS + 1) * sizeof(uint64_t) * NY_BLOCK_WORDS;
 }
 
-/* The keys are copied a block at a time, so that the writer never waits for the sort. */
-static void sort_memtable(ny_key_stream *stream) {
-    const ny_memtable *memtable = stream->rest.part->memtable;
+/* With the rows_lock. */
+static bool is_wanted(const ny_key_stream *stream, uint32_t row) {
+    return (!stream->chosen || ny_bit(stream->chosen, row)) &&
+           ny_scan_key_in_bounds(stream->scan, ny_vector_bytes(&stream->rest.part->memtable->keys, row));
+}
+
+/* The heap's first row has its highest key, and gives way to `row`. */
+static void replace_highest(const ny_vector *keys, uint32_t *heap, size_t count, uint32_t row) {
+    size_t at = 0;
+    for (size_t child = 1; child < count; at = child, child = 2 * child + 1) {
+        ny_slice key = ny_vector_bytes(keys, heap[child]);
+        if (child + 1 < count && ny_key_compare(ny_vector_bytes(keys, heap[child + 1]), key) > 0)
+            key = ny_vector_bytes(keys, heap[++child]);
+        if (ny_key_compare(key, ny_vector_bytes(keys, row)) <= 0) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = row;
+}
+
+static void add_to_heap(const ny_vector *keys, uint32_t *heap, size_t at, uint32_t row) {
+    for (; at > 0 && ny_key_compare(ny_vector_bytes(keys, heap[(at - 1) / 2]), ny_vector_bytes(keys, row)) < 0;
+         at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = row;
+}
+
+/* Sets `unsorted_from` just above the lowest `wanted` keys, if there are that many, so that only those need sorting. */
+static void put_off_high_keys(ny_key_stream *stream, size_t wanted) {
+    const ny_vector *keys = &stream->rest.part->memtable->keys;
+    uint32_t *heap = ny_alloc(wanted * sizeof *heap);
+    size_t count = 0;
+    for (uint32_t row = stream->rest.first; row < stream->rest.end;) {
+        ny_rwlock_read(&stream->scan->home->rows_lock);
+        for (uint32_t end = NY_MIN(row + NY_BLOCK_ROWS, stream->rest.end); row < end; row++) {
+            if (count == wanted && ny_key_compare(ny_vector_bytes(keys, row), ny_vector_bytes(keys, heap[0])) >= 0)
+                continue;
+            if (!is_wanted(stream, row)) continue;
+            if (count == wanted) replace_highest(keys, heap, count, row);
+            else add_to_heap(keys, heap, count++, row);
+        }
+        if (row == stream->rest.end && count == wanted) {
+            ny_slice highest = ny_vector_bytes(keys, heap[0]);
+            ny_put_bytes(&stream->unsorted_from, highest.data, highest.size);
+            ny_put_u8(&stream->unsorted_from, 0);
+        }
+        ny_rwlock_unlock(&stream->scan->home->rows_lock);
+    }
+    free(heap);
+}
+
+/* Sorts the rows from the key `from` on, and below `below` unless that is empty. The keys are copied a block at a time,
+ * so that the writer never waits for the sort. */
+static void sort_memtable(ny_key_stream *stream, ny_slice from, ny_slice below) {
+    const ny_vector *keys = &stream->rest.part->memtable->keys;
     ny_keyed_rows sorted = {.keys.physical = NY_BYTES};
     NY_ARRAY(uint32_t) rows = {0};
     for (uint32_t row = stream->rest.first; row < stream->rest.end;) {
         size_t before = rows.count;
         ny_rwlock_read(&stream->scan->home->rows_lock);
         for (uint32_t end = NY_MIN(row + NY_BLOCK_ROWS, stream->rest.end); row < end; row++)
-            if ((!stream->chosen || ny_bit(stream->chosen, row)) &&
-                ny_scan_key_in_bounds(stream->scan, ny_vector_bytes(&memtable->keys, row)))
+            if ((below.size == 0 || ny_key_compare(ny_vector_bytes(keys, row), below) < 0) &&
+                (from.size == 0 || ny_key_compare(ny_vector_bytes(keys, row), from) >= 0) && is_wanted(stream, row))
                 NY_PUSH(rows, row);
         if (rows.count > before)
-            ny_vector_append_rows(&sorted.keys, &memtable->keys, rows.items + before, (uint32_t)(rows.count - before));
+            ny_vector_append_rows(&sorted.keys, keys, rows.items + before, (uint32_t)(rows.count - before));
         ny_rwlock_unlock(&stream->scan->home->rows_lock);
     }
     ny_keyed_rows_sort(&sorted);
     for (size_t i = rows.count; i-- > 0;) NY_PUSH(stream->shuffled, rows.items[sorted.order.items[i]]);
     ny_keyed_rows_free(&sorted);
     free(rows.items);
+}
+
+/* `chosen` has served for aiming meanwhile. Only a stream of all rows puts some off. */
+static void sort_the_rest(ny_key_stream *stream) {
+    memset(stream->chosen, 0xff, bitmap_bytes(stream));
+    sort_memtable(stream, ny_buffer_slice(&stream->unsorted_from), (ny_slice){0});
+    ny_buffer_free(&stream->unsorted_from);
+}
+
+static ny_code skip_to_start_key(ny_key_stream *stream, ny_status *status) {
+    const ny_rowset *rowset = stream->rest.part->rowset;
+    ny_slice key = ny_buffer_slice(&stream->scan->start_key);
+    if (rowset->facts.is_history || ny_slice_compare(key, rowset->facts.first_key) <= 0) return NY_OK;
+    uint32_t row = 0;
+    bool is_found;
+    ny_code code = ny_rowset_seek(rowset, stream->scan->view->schema, key, &row, &is_found, status);
+    stream->rest.first = NY_MAX(stream->rest.first, row);
+    return code;
 }
 
 static ny_code start(ny_key_stream *stream, ny_status *status) {
@@ -77,8 +147,11 @@ static ny_code start(ny_key_stream *stream, ny_status *status) {
                                       stream->chosen, status);
     if (code == NY_OK && (stream->choice == NY_ENDED_ROWS || stream->choice == NY_WRITTEN_OR_ENDED_ROWS))
         code = ny_window_mark_ended(stream->window, scan->home, part, stream->rest.end, stream->chosen, status);
-    if (code != NY_OK || !part->memtable) return code;
-    sort_memtable(stream);
+    if (code != NY_OK) return code;
+    if (!part->memtable) return stream->short_rows ? skip_to_start_key(stream, status) : NY_OK;
+    if (stream->short_rows && !stream->chosen)
+        put_off_high_keys(stream, (size_t)SHORT_CHUNKS_SORTED * stream->short_rows);
+    sort_memtable(stream, (ny_slice){0}, ny_buffer_slice(&stream->unsorted_from));
     if (!stream->chosen) stream->chosen = ny_alloc(bitmap_bytes(stream));
     return NY_OK;
 }
@@ -87,6 +160,7 @@ static ny_code start(ny_key_stream *stream, ny_status *status) {
 static bool aim(ny_key_stream *stream, uint32_t row_count) {
     ny_morsel morsel = stream->rest;
     if (morsel.part->memtable) {
+        if (stream->shuffled.count == 0 && stream->unsorted_from.size) sort_the_rest(stream);
         morsel.first = morsel.end;
         morsel.end = 0;
         memset(stream->chosen, 0, bitmap_bytes(stream));
@@ -122,7 +196,11 @@ ny_code ny_key_stream_fill(ny_key_stream *stream, bool frugal, ny_status *status
     uint32_t row_count = ny_scan_step_rows(stream->scan, stream->rest.part);
     if (row_count == NY_BLOCK_ROWS) row_count = CHUNK_ROWS;
     if (frugal) row_count = NY_MIN(row_count, FRUGAL_CHUNK_ROWS);
-    while (code == NY_OK && chunk->columns[0].count == 0 && aim(stream, row_count)) code = read_morsel(stream, status);
+    while (code == NY_OK && chunk->columns[0].count == 0 &&
+           aim(stream, stream->short_rows ? NY_MIN(stream->short_rows, row_count) : row_count)) {
+        code = read_morsel(stream, status);
+        stream->short_rows = stream->short_rows < row_count ? 2 * stream->short_rows : 0;
+    }
     if (frugal) {
         ny_scan_reader_close(stream->reader);
         stream->reader = NULL;
@@ -148,5 +226,6 @@ void ny_key_stream_free(ny_key_stream *stream) {
     ny_keyed_rows_free(&stream->chunk);
     free(stream->chosen);
     free(stream->shuffled.items);
+    ny_buffer_free(&stream->unsorted_from);
     *stream = (ny_key_stream){0};
 }

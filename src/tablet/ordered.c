@@ -9,7 +9,7 @@
 #include "tablet/key_stream.h"
 #include "tablet/sort.h"
 
-enum { ROOMY_STREAMS_MAX = 24, PAUSE_AFTER_STREAMS = 2 };
+enum { ROOMY_STREAMS_MAX = 24, PAUSE_AFTER_STREAMS = 2, FEW_ROWS_MAX = 2 * NY_BLOCK_ROWS, SPARE_ROWS = 3 };
 
 struct ny_ordered_reader {
     ny_scan *scan;
@@ -74,6 +74,20 @@ static void add_streams(ny_ordered_reader *reader, ny_scan *derived, ny_row_choi
     }
 }
 
+static uint64_t part_rows(const ny_key_stream *stream) {
+    return stream->rest.end - stream->rest.first;
+}
+
+/* Each stream starts with its likely share of the rows that are wanted. */
+static void shorten_chunks(ny_ordered_reader *reader, uint64_t rows_wanted) {
+    uint64_t total = 1;
+    for (size_t i = 0; i < reader->streams.count; i++) total += part_rows(&reader->streams.items[i]);
+    for (size_t i = 0; i < reader->streams.count; i++) {
+        ny_key_stream *stream = &reader->streams.items[i];
+        stream->short_rows = (uint32_t)(rows_wanted * part_rows(stream) / total) + SPARE_ROWS;
+    }
+}
+
 ny_ordered_reader *ny_ordered_reader_open(ny_scan *scan) {
     ny_ordered_reader *reader = NY_NEW(ny_ordered_reader);
     reader->scan = scan;
@@ -90,6 +104,7 @@ ny_ordered_reader *ny_ordered_reader_open(ny_scan *scan) {
     add_streams(reader, reader->present, scan->is_diff ? NY_WRITTEN_ROWS : NY_ALL_ROWS);
     if (scan->is_diff) add_streams(reader, reader->past, scan->seen ? NY_WRITTEN_OR_ENDED_ROWS : NY_ENDED_ROWS);
     if (reader->streams.count) qsort(reader->streams.items, reader->streams.count, sizeof(ny_key_stream), by_least_key);
+    if (scan->rows_wanted > 0 && scan->rows_wanted <= FEW_ROWS_MAX) shorten_chunks(reader, scan->rows_wanted);
     return reader;
 }
 

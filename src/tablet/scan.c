@@ -3,6 +3,7 @@
 
 #include "column/retype.h"
 #include "tablet/changes.h"
+#include "tablet/lookup.h"
 #include "tablet/overlay.h"
 #include "tablet/scan_shortcuts.h"
 #include "tablet/sort.h"
@@ -136,6 +137,7 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
     scan->ordered = spec->ordered || spec->is_diff;
     scan->is_diff = spec->is_diff;
     scan->may_pause = spec->may_pause;
+    scan->rows_wanted = spec->rows_wanted;
     scan->diff_start = spec->is_diff ? NY_MIN(spec->diff_start, scan->snapshot) : scan->snapshot;
     ny_code code = spec->is_changes ? ny_changes_prepare(scan, spec, horizon, status) : NY_OK;
     if (code == NY_OK && scan->diff_start < horizon)
@@ -154,6 +156,7 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
         add_morsels(scan, &scan->view->parts.items[i]);
     if (scan->is_point) scan->row_bound = scan->is_diff || scan->row_bound;
     take_row_count(scan, tablet);
+    scan->is_lookup = ny_lookup_can_serve(scan);
     *out = scan;
     return NY_OK;
 }

@@ -22,6 +22,8 @@ struct ny_scan {
     ny_buffer start_key, stop_key; /* Those that were given, narrowed by what the predicates imply. */
     bool checks_keys;              /* The predicates alone would let rows outside them through. */
     bool is_point;
+    bool is_lookup;       /* See lookup.h. */
+    uint64_t rows_wanted; /* As in the spec. */
     bool ordered, is_diff, may_pause;
     ny_timestamp diff_start;
     const ny_schema *companion; /* These two of a scan of changes, whose columns and keys are the companion's. */

@@ -6,6 +6,7 @@
 #include "tablet/column_reader.h"
 #include "tablet/key_cells.h"
 #include "tablet/key_index.h"
+#include "tablet/lookup.h"
 #include "tablet/ordered.h"
 #include "tablet/overlay.h"
 #include "tablet/scan_append.h"
@@ -24,7 +25,7 @@ struct ny_scan_reader {
     ny_ordered_reader *ordered; /* If one of these is set, it does the work, and the rest is unused. */
     ny_changes_reader *changes;
     ny_overlay_reader *overlay;
-    ny_scan_scratch scratch;
+    ny_lookup *lookup;
     ny_column_reader *columns; /* Each column that is read, once. */
     uint32_t column_count;
     ny_column_reader **projected;
@@ -43,10 +44,12 @@ struct ny_scan_reader {
     bool morsel_is_new;
     uint32_t step_rows;
     const uint64_t *only;
-    ny_selection rows;
     bool rows_are_waiting; /* Selected, but they did not fit into the last result. */
     ny_scan_counts counts;
     uint64_t blocks_filtered;
+
+    ny_scan_scratch scratch; /* These two come last: to clear them would cost a lookup a good part of its time. */
+    ny_selection rows;
 };
 
 static ny_column_reader *reader_for(ny_scan_reader *reader, ny_column_reader **by_index, const ny_column *column) {
@@ -58,14 +61,21 @@ static ny_column_reader *reader_for(ny_scan_reader *reader, ny_column_reader **b
     return *slot;
 }
 
+static bool has_delegate(const ny_scan_reader *reader) {
+    return reader->changes || reader->ordered || reader->overlay || reader->lookup;
+}
+
 ny_scan_reader *ny_scan_reader_open(ny_scan *scan) {
     const ny_schema *schema = scan->view->schema;
-    ny_scan_reader *reader = NY_NEW(ny_scan_reader);
+    bool delegates = scan->companion || scan->overlay || scan->ordered || scan->is_lookup;
+    ny_scan_reader *reader = ny_alloc(sizeof *reader);
+    memset(reader, 0, delegates ? offsetof(ny_scan_reader, scratch) : sizeof *reader);
     reader->scan = scan;
     if (scan->companion) reader->changes = ny_changes_reader_open(scan);
     else if (scan->overlay) reader->overlay = ny_overlay_reader_open(scan);
     else if (scan->ordered) reader->ordered = ny_ordered_reader_open(scan);
-    if (reader->changes || reader->ordered || reader->overlay) return reader;
+    else if (scan->is_lookup) reader->lookup = ny_lookup_open(scan);
+    if (delegates) return reader;
     uint32_t key_count = scan->checks_keys ? schema->key_count : 0;
     ny_scan_scratch_init(&reader->scratch, scan->home, scan->snapshot);
     reader->columns = NY_NEW_ARRAY(ny_column_reader, scan->projection_count + scan->conjunction.count + key_count);
@@ -102,7 +112,8 @@ void ny_scan_reader_close(ny_scan_reader *reader) {
     if (reader->changes) ny_changes_reader_close(reader->changes);
     if (reader->overlay) ny_overlay_reader_close(reader->overlay);
     if (reader->ordered) ny_ordered_reader_close(reader->ordered);
-    if (reader->changes || reader->ordered || reader->overlay) {
+    if (reader->lookup) ny_lookup_close(reader->lookup);
+    if (has_delegate(reader)) {
         free(reader);
         return;
     }
@@ -124,6 +135,7 @@ size_t ny_scan_reader_memory_bytes(const ny_scan_reader *reader) {
     if (reader->changes) return sizeof *reader + ny_changes_reader_memory_bytes(reader->changes);
     if (reader->overlay) return sizeof *reader + ny_overlay_reader_memory_bytes(reader->overlay);
     if (reader->ordered) return sizeof *reader + ny_ordered_reader_memory_bytes(reader->ordered);
+    if (reader->lookup) return ny_lookup_memory_bytes(reader->lookup);
     size_t bytes = sizeof *reader + reader->column_count * sizeof(ny_column_reader);
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) bytes += ny_vector_memory_bytes(&reader->results[i]);
     return bytes;
@@ -399,7 +411,7 @@ static ny_code read_next(ny_scan_reader *reader, ny_rows *rows, ny_status *statu
 }
 
 bool ny_scan_reader_can_append(const ny_scan_reader *reader) {
-    return !reader->changes && !reader->ordered && !reader->overlay && !reader->scan->allow_dictionaries;
+    return !has_delegate(reader) && !reader->scan->allow_dictionaries;
 }
 
 ny_code ny_scan_reader_append(ny_scan_reader *reader, ny_vector *columns, ny_rows *rows, ny_status *status) {
@@ -413,6 +425,7 @@ ny_code ny_scan_reader_next(ny_scan_reader *reader, ny_rows *rows, ny_status *st
     ny_code code = reader->changes   ? ny_changes_reader_next(reader->changes, rows, status)
                    : reader->overlay ? ny_overlay_reader_next(reader->overlay, rows, status)
                    : reader->ordered ? ny_ordered_reader_next(reader->ordered, rows, status)
+                   : reader->lookup  ? ny_lookup_next(reader->lookup, rows, status)
                                      : read_next(reader, rows, status);
     if (code != NY_OK) (void)ny_view_explain_damage(reader->scan->view, status);
     return code;

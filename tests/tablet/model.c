@@ -391,6 +391,7 @@ ny_scan_spec model_scan(model *m, ny_timestamp horizon, ny_timestamp snapshot) {
     for (uint32_t c = m->schema->column_count; c-- > 0;)
         if (every_column || below(m, 2)) ids[spec.column_count++] = m->schema->columns[c].id;
     const model_key *key = &m->keys[below(m, m->key_count)];
+    spec.rows_wanted = (uint64_t)(key - m->keys) % 2 * (1 + spec.diff_start % 9); /* A tablet gives all rows even so. */
     for (uint32_t c = 0, prefix = below(m, 3) ? 0 : 1 + below(m, 4); c < prefix && c < m->schema->key_count; c++)
         predicates[spec.predicate_count++] = (ny_predicate){
             .column_id = c, .lower = {NY_INCLUSIVE, key->cells[c]}, .upper = {NY_INCLUSIVE, key->cells[c]}};

@@ -1,0 +1,9 @@
+/* Finds the place of one encoded key in a rowset that is not history. Writes use probe.h, which takes many at once. */
+#pragma once
+
+#include "tablet/rowset.h"
+
+/* No row before *row has this key or a higher one. The key may be cut short, or have bytes to spare. If it is whole,
+ * *is_found says whether that row has it, dead or alive. */
+NY_MUST_USE ny_code ny_rowset_seek(const ny_rowset *rowset, const ny_schema *schema, ny_slice key, uint32_t *row,
+                                   bool *is_found, ny_status *status);
