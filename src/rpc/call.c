@@ -56,6 +56,18 @@ void ny_call_forget_request(ny_call *call) {
     call->request = NULL;
 }
 
+void ny_rpc_server_count_call(ny_rpc_server *server) {
+    ny_mutex_lock(&server->mutex);
+    server->call_count++;
+    ny_mutex_unlock(&server->mutex);
+}
+
+void ny_rpc_server_uncount_call(ny_rpc_server *server) {
+    ny_mutex_lock(&server->mutex);
+    if (--server->call_count == 0 && server->stopping) ny_condition_wake_all(&server->no_calls);
+    ny_mutex_unlock(&server->mutex);
+}
+
 static void end(ny_call *call, const char *outcome, const ny_slice *parts, size_t count) {
     ny_connection *connection = call->connection;
     ny_rpc_server *server = server_of(call);
@@ -68,14 +80,11 @@ static void end(ny_call *call, const char *outcome, const ny_slice *parts, size_
     connection->active_micros = now_micros;
     ny_mutex_unlock(&connection->mutex);
 
-    ny_connection_send(connection, parts, count);
+    ny_connection_reply(connection, parts, count);
     ny_inbound_request_free(&call->inbound, &server->inbound);
     free(call);
     ny_connection_release(connection);
-
-    ny_mutex_lock(&server->mutex); /* Last, because the server may then be freed. */
-    if (--server->call_count == 0 && server->stopping) ny_condition_wake_all(&server->no_calls);
-    ny_mutex_unlock(&server->mutex);
+    ny_rpc_server_uncount_call(server); /* Last, because the server may then be freed. */
 }
 
 static void end_with_error(ny_call *call, const Kudu__Rpc__ErrorStatusPB *error) {
@@ -273,10 +282,7 @@ static bool is_in_flight(ny_connection *connection, int32_t id) {
 /* Returns how many calls the connection then has. */
 static size_t enrol(ny_call *call) {
     ny_connection *connection = call->connection;
-    ny_rpc_server *server = server_of(call);
-    ny_mutex_lock(&server->mutex);
-    server->call_count++;
-    ny_mutex_unlock(&server->mutex);
+    ny_rpc_server_count_call(server_of(call));
     ny_refs_take(&connection->refs);
     ny_mutex_lock(&connection->mutex);
     LIST_INSERT_HEAD(&connection->calls, call, link);

@@ -1,5 +1,6 @@
 /* A server's connection: moving its bytes, and deciding when it has had its time. */
 #include "base/hash.h"
+#include "os/burst.h"
 #include "rpc/allowance.h"
 #include "rpc/sealed.h"
 #include "rpc/server_state.h"
@@ -7,6 +8,7 @@
 
 enum {
     READS_PER_TURN = 8,
+    GATHERED_BYTES_MAX = 32 << 10,
     BACKLOG_BYTES_MAX = 1 << 20, /* A client that is this far behind with its replies is not read from. */
     SCARCE_PATIENCE_MS = 2000,   /* The time for a frame when memory is short. */
     SWEEP_MS_MAX = 500,
@@ -87,29 +89,71 @@ static void send_and_free(ny_connection *self, ny_buffer *bytes) {
     ny_buffer_free(bytes);
 }
 
+static void send_gathered(ny_connection *self) {
+    ny_mutex_lock(&self->mutex);
+    ny_buffer replies = self->gathered;
+    self->gathered = (ny_buffer){0};
+    ny_mutex_unlock(&self->mutex);
+    send_and_free(self, &replies);
+}
+
+static void after_burst(void *context) {
+    ny_connection *self = context;
+    ny_rpc_server *server = self->port->server;
+    send_gathered(self);
+    ny_connection_release(self);
+    ny_rpc_server_uncount_call(server);
+}
+
+/* A write to a socket, and the waking of its reader, cost as much as a small call. */
+void ny_connection_reply(ny_connection *self, const ny_slice *parts, size_t count) {
+    bool gathers = ny_burst_has_room(), is_first = false;
+    if (gathers) {
+        size_t bytes = 0;
+        for (size_t i = 0; i < count; i++) bytes += parts[i].size;
+        ny_mutex_lock(&self->mutex);
+        gathers = bytes > 0 && self->gathered.size + bytes <= GATHERED_BYTES_MAX;
+        is_first = gathers && self->gathered.size == 0;
+        if (gathers) (void)ny_buffer_reserve(&self->gathered, bytes);
+        for (size_t i = 0; gathers && i < count; i++) ny_put_bytes(&self->gathered, parts[i].data, parts[i].size);
+        ny_mutex_unlock(&self->mutex);
+    }
+    if (!gathers) ny_connection_send(self, parts, count);
+    if (!is_first) return;
+    ny_refs_take(&self->refs);
+    ny_rpc_server_count_call(self->port->server);
+    ny_burst_put_off(after_burst, self);
+}
+
 static void say_farewell(ny_connection *self, ny_rpc_error error, const char *reason) {
+    send_gathered(self);
     ny_buffer out = {0};
     ny_intake_put_farewell(&self->intake, error, reason, &out);
     send_and_free(self, &out);
 }
 
+/* Requests that came together are handled in a burst. */
 static ny_code take_input(void *context, ny_slice input, ny_status *status) {
     ny_connection *self = context;
     uint64_t now_micros = ny_os_monotonic_micros(self->loop->server->os);
-    while (input.size > 0 && !self->intake.slow_step.header) {
+    bool is_burst = false;
+    ny_code code = NY_OK;
+    while (code == NY_OK && input.size > 0 && !self->intake.slow_step.header) {
         if (!ny_inbox_is_amid_frame(&self->intake.inbox)) self->frame_started_micros = now_micros;
         ny_inbound_request request;
         ny_buffer out = {0};
-        ny_code code = ny_intake_feed(&self->intake, &input, &request, &out, status);
+        code = ny_intake_feed(&self->intake, &input, &request, &out, status);
+        if (out.size > 0) send_gathered(self);
         send_and_free(self, &out);
-        if (code != NY_OK) return code;
-        if (request.header && ny_call_start(self, &request, status) != NY_OK) {
-            say_farewell(self, NY_RPC_FATAL_INVALID_HEADER, status->message);
-            return status->code;
-        }
+        if (code != NY_OK || !request.header) continue;
+        if (input.size > 0 && !is_burst) ny_burst_begin();
+        is_burst |= input.size > 0;
+        code = ny_call_start(self, &request, status);
+        if (code != NY_OK) say_farewell(self, NY_RPC_FATAL_INVALID_HEADER, status->message);
     }
-    ny_put_bytes(&self->early_input, input.data, input.size);
-    return NY_OK;
+    if (is_burst) ny_burst_end();
+    if (code == NY_OK) ny_put_bytes(&self->early_input, input.data, input.size);
+    return code;
 }
 
 static ny_inbox_window scratch_of(const ny_connection *self) {

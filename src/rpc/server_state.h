@@ -84,6 +84,7 @@ struct ny_connection {
     ny_socket *socket; /* NULL once closed. Only the loop changes it. */
     atomic_bool lost;  /* Closed, or about to be: nothing more is sent. */
     ny_outbox outbox;
+    ny_buffer gathered; /* Replies that wait for the end of a burst, which counts as a call meanwhile. */
     LIST_HEAD(, ny_call) calls;
     size_t call_count;
     uint64_t active_micros;
@@ -112,6 +113,8 @@ struct ny_call {
 /* connection.c */
 void ny_connection_open(ny_rpc_port *port, ny_rpc_loop *loop, ny_socket *socket);        /* From any thread. */
 void ny_connection_send(ny_connection *connection, const ny_slice *parts, size_t count); /* From any thread. */
+/* The same for a call's reply, which may wait for the end of the thread's burst. */
+void ny_connection_reply(ny_connection *connection, const ny_slice *parts, size_t count);
 void ny_connection_release(ny_connection *connection);
 void ny_connections_sweep(void *loop); /* Applies the time-outs, and closes connections when the server stops. */
 
@@ -123,5 +126,8 @@ void ny_call_note_end(ny_call *call, const char *outcome, uint64_t now_micros); 
 void ny_rpc_port_make_samples(ny_rpc_port *port);
 void ny_rpc_port_free_samples(ny_rpc_port *port);
 
-/* call.c. Takes over the request and sees that it is answered. Fails if the connection must end. */
+/* call.c. A server does not stop between these two. */
+void ny_rpc_server_count_call(ny_rpc_server *server);
+void ny_rpc_server_uncount_call(ny_rpc_server *server);
+/* Takes over the request and sees that it is answered. Fails if the connection must end. */
 NY_MUST_USE ny_code ny_call_start(ny_connection *connection, ny_inbound_request *request, ny_status *status);

@@ -2,7 +2,9 @@
  * say otherwise. Locks are taken in the order space_mutex, segments_lock, mutex. */
 #pragma once
 
+#include "os/bell.h"
 #include "os/wait.h"
+#include "wal/company.h"
 #include "wal/index.h"
 
 #define NY_WAL_RESERVE_BYTES (128 * NY_KIB)                          /* Only essential frames may use it. */
@@ -58,6 +60,7 @@ struct ny_wal {
     ny_wal_tail tail;
     ny_wal_writes parked; /* For lack of room. */
     ny_wal_speed speed;
+    ny_bell has_company;                /* Any thread may ring it. */
     _Atomic uint64_t busy_since_micros; /* With a frame, or 0. Any thread may read it. */
 
     ny_mutex space_mutex;   /* Held while files are made or resized, but across no sync. Guards the spares. */
@@ -70,6 +73,8 @@ struct ny_wal {
     ny_wal_index index;
     ny_wal_writes waiting;
     _Atomic uint64_t waiting_bytes;
+    ny_wal_company company;
+    bool awaits_company;
     uint64_t reserved_bytes; /* These fit in the active file, with a block to spare. */
     uint64_t appended_bytes; /* Since the log was opened. */
     bool commit_posted, upkeep_posted;

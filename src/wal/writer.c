@@ -1,13 +1,14 @@
 /* Group commit. One frame is in flight at a time, so a valid frame proves that all before it were synced. */
 #include <errno.h>
 
+#include "os/burst.h"
 #include "os/device.h"
 #include "os/eviction.h"
 #include "runtime/log.h"
 #include "runtime/trace.h"
 #include "wal/state.h"
 
-enum { IDLE_MS = 200 };
+enum { IDLE_MS = 200, BURST_WRITES_MAX = 16 };
 #define SMALL_FRAME_BYTES (64 * NY_KIB)
 #define DIRECT_BYTES_MIN (16 * NY_KIB)
 #define DIRECT_BYTES_MAX (1 * NY_MIB)
@@ -213,12 +214,43 @@ static bool is_idle(ny_wal *wal) {
     return count == 0;
 }
 
-/* Meanwhile ny_wal_abandon may empty them. */
-static void set_committing(ny_wal *wal, ny_wal_writes *writes) {
+static ny_wal_party party_of(const ny_wal_writes *writes) {
+    ny_wal_party party = {writes->count, 0, UINT64_MAX};
+    for (size_t i = 0; i < writes->count; i++) {
+        uint64_t bytes = ny_wal_write_bytes(&writes->items[i]);
+        party.bytes += bytes;
+        party.least_bytes = NY_MIN(party.least_bytes, bytes);
+    }
+    return party;
+}
+
+/* Meanwhile ny_wal_abandon may empty `writes`. */
+static ny_code write_while_committing(ny_wal *wal, ny_wal_writes *writes, ny_frame *frame, uint64_t claimed_bytes,
+                                      ny_status *status) {
+    ny_wal_party party = party_of(writes);
+    uint64_t start_micros = ny_os_monotonic_micros(wal->os);
     ny_mutex_lock(&wal->mutex);
     wal->committing = writes;
     wal->progress_count++;
     ny_mutex_unlock(&wal->mutex);
+    ny_code code = claimed_bytes > 0 ? ny_wal_write_frame(wal, frame, claimed_bytes, true, status) : NY_OK;
+    uint64_t micros = ny_os_monotonic_micros(wal->os) - start_micros;
+    ny_mutex_lock(&wal->mutex);
+    wal->committing = NULL;
+    wal->progress_count++;
+    ny_wal_company_note_frame(&wal->company, party, wal->waiting.count, micros);
+    ny_mutex_unlock(&wal->mutex);
+    return code;
+}
+
+/* In a burst, so that the replies to one client share a packet. Behind many writes they would wait too long for that.
+ */
+static void follow_up(ny_wal *wal, const ny_wal_writes *writes) {
+    bool is_burst = writes->count > 1 && writes->count <= BURST_WRITES_MAX && wal->os == ny_os_real();
+    if (is_burst) ny_burst_begin();
+    for (size_t i = 0; i < writes->count; i++)
+        if (writes->items[i].then) writes->items[i].then(writes->items[i].context, is_idle(wal));
+    if (is_burst) ny_burst_end();
 }
 
 void ny_wal_commit_writes(ny_wal *wal, ny_wal_writes *writes) {
@@ -239,16 +271,13 @@ void ny_wal_commit_writes(ny_wal *wal, ny_wal_writes *writes) {
         for (uint32_t e = 0; e < write->entry_count; e++) ny_frame_add_entry(&frame, write->group, &write->entries[e]);
         if (write->has_hard_state) ny_frame_add_hard_state(&frame, write->group, write->hard_state);
     }
-    set_committing(wal, writes);
-    if (claimed_bytes > 0) code = ny_wal_write_frame(wal, &frame, claimed_bytes, true, &status);
-    set_committing(wal, NULL);
+    if (write_while_committing(wal, writes, &frame, claimed_bytes, &status) != NY_OK) code = status.code;
     for (size_t i = 0; i < writes->count; i++) {
         ny_wal_write *write = &writes->items[i];
         write->done(write->context, code != NY_OK ? &status : admitted[i] ? NULL : &refusal);
         free((void *)write->entries);
     }
-    for (size_t i = 0; i < writes->count; i++)
-        if (writes->items[i].then) writes->items[i].then(writes->items[i].context, is_idle(wal));
+    follow_up(wal, writes);
     free(admitted);
     ny_frame_free(&frame);
 }
@@ -262,8 +291,25 @@ bool ny_wal_commit(ny_wal *wal) {
     return true;
 }
 
+static bool lacks_company_locked(const ny_wal *wal) {
+    return wal->waiting.count < wal->company.expected_count &&
+           ny_wal_company_is_due(&wal->company, party_of(&wal->waiting));
+}
+
+/* The simulator's time stands still while a task runs. */
+static void await_company(ny_wal *wal) {
+    if (wal->os != ny_os_real()) return;
+    ny_mutex_lock(&wal->mutex);
+    bool waits = wal->awaits_company = lacks_company_locked(wal);
+    unsigned rings = ny_bell_rings(&wal->has_company);
+    uint64_t micros = ny_wal_company_patience_micros(&wal->company);
+    ny_mutex_unlock(&wal->mutex);
+    if (waits) ny_bell_await(&wal->has_company, rings, micros);
+}
+
 static void run_commit(void *context) {
     ny_wal *wal = context;
+    await_company(wal);
     (void)ny_wal_commit(wal);
     ny_mutex_lock(&wal->mutex);
     bool more = wal->commit_posted = wal->waiting.count > 0;
@@ -280,6 +326,9 @@ void ny_wal_append(ny_wal *wal, const ny_wal_write *write) {
     wal->waiting_bytes += ny_wal_write_bytes(&copy);
     bool was_posted = wal->commit_posted;
     wal->commit_posted = true;
+    bool ends_wait = wal->awaits_company && !lacks_company_locked(wal);
+    if (ends_wait) wal->awaits_company = false;
     ny_mutex_unlock(&wal->mutex);
+    if (ends_wait) ny_bell_ring(&wal->has_company);
     if (!was_posted) ny_queue_post(wal->queue, run_commit, wal);
 }
