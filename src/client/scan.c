@@ -89,8 +89,12 @@ ny_code ny_table_scan_open_tablets(ny_client *client, const ny_table *table, con
     scan->table_name = ny_strdup(table->name);
     ny_scan_spec own = *spec;
     own.schema = table->schema;
-    scan_request request = {scan, &own, first, end, spec->snapshot == client->snapshot ? client->staged : NULL};
-    if (spec->snapshot == client->watched_snapshot && ny_id_equal(&table->id, &client->watched))
+    if (spec->is_of_the_present && (client->node || client->staged)) {
+        own.snapshot = ny_client_snapshot(client);
+        own.is_of_the_present = false;
+    }
+    scan_request request = {scan, &own, first, end, own.snapshot == client->snapshot ? client->staged : NULL};
+    if (own.snapshot == client->watched_snapshot && ny_id_equal(&table->id, &client->watched))
         atomic_store(&client->has_scanned_watched, true);
     ny_code code = NY_OK;
     if (client->remote) code = open_remote(client->remote, table, &request, status);

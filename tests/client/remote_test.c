@@ -15,7 +15,8 @@ typedef struct {
     const ny_table *table;
     const answer *script;
     atomic_uint call_count, lookup_count;
-    _Atomic int64_t numbers[CALLS_MAX]; /* Of each call: its request id, or its place in the scan. */
+    _Atomic int64_t numbers[CALLS_MAX];          /* Of each call: its request id, or its place in the scan. */
+    _Atomic uint64_t read_mode, snapshot, limit; /* Of the latest new scan. 0 for what it lacked. */
     uint64_t write_timeout_ms;
     bool is_overloaded; /* Then no script is needed. */
     ny_status failure;
@@ -105,6 +106,12 @@ static void write_rows(void *context, ny_call *call) {
 
 static void scan_rows(void *context, ny_call *call) {
     const Kudu__Tserver__ScanRequestPB *request = ny_call_request(call);
+    mock *self = context;
+    if (request->new_scan_request) {
+        self->read_mode = request->new_scan_request->read_mode;
+        self->snapshot = request->new_scan_request->snap_timestamp;
+        self->limit = request->new_scan_request->limit;
+    }
     answer given = request->close_scanner ? EXPIRED : next_answer(context, request->call_seq_id);
     static const int64_t cells[2] = {1, 2};
     ny_slice sidecar = {(const uint8_t *)cells, given == SHORT_BLOCK ? 9 : sizeof cells};
@@ -255,12 +262,44 @@ static void a_scan_gives_each_row_once_or_fails(void **state) {
     }
 }
 
+static void a_scan_of_the_present_leaves_the_time_to_the_server(void **state) {
+    (void)state;
+    static const struct {
+        ny_scan_spec spec;
+        uint64_t read_mode, snapshot, limit;
+    } cases[] = {
+        {{.snapshot = 5}, KUDU__READ_MODE__READ_AT_SNAPSHOT, 5, 0},
+        {{.snapshot = 5, .is_of_the_present = true}, KUDU__READ_MODE__READ_LATEST, 0, 0},
+        {{.is_of_the_present = true, .ordered = true, .rows_wanted = 7}, KUDU__READ_MODE__READ_AT_SNAPSHOT, 0, 7}};
+    for (size_t i = 0; i < NY_COUNT(cases); i++) {
+        mock self = {0};
+        mock_start(&self, (answer[CALLS_MAX]){ACCEPT});
+        ny_status status;
+        ny_scan_spec spec = cases[i].spec;
+        spec.column_ids = &(uint32_t){0};
+        spec.column_count = 1;
+        ny_table_scan *scan = NULL;
+        assert_ok(ny_table_scan_open(self.client, self.opened, &spec, &scan, &status));
+        ny_table_reader *reader = ny_table_reader_open(scan);
+        ny_rows rows;
+        assert_ok(ny_table_reader_next(reader, &rows, &status));
+        assert_int_equal(rows.count, 2);
+        assert_int_equal(self.read_mode, cases[i].read_mode);
+        assert_int_equal(self.snapshot, cases[i].snapshot);
+        assert_int_equal(self.limit, cases[i].limit);
+        ny_table_reader_close(reader);
+        ny_table_scan_close(scan);
+        mock_stop(&self);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_keeps_its_id_and_its_turn_through_retries),
         cmocka_unit_test(a_write_that_fails_stops_those_behind_it),
         cmocka_unit_test(a_write_that_times_out_names_the_first_error_the_table_and_the_count),
         cmocka_unit_test(a_scan_gives_each_row_once_or_fails),
+        cmocka_unit_test(a_scan_of_the_present_leaves_the_time_to_the_server),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,45 +17,30 @@ enum {
 
 /* Shared by the caller and the event loop. The second of them to finish with it frees it. */
 struct ny_awaited {
-    ny_remote *remote;
+    ny_bell *bell;
     ny_rpc_reply *reply;
     atomic_bool is_half_finished;
 };
 
-void ny_remote_wake(ny_remote *remote) {
-    ny_mutex_lock(&remote->mutex);
-    remote->event_count++;
-    ny_condition_wake_all(&remote->changed);
-    ny_mutex_unlock(&remote->mutex);
+ny_bell *ny_remote_lend_bell(ny_remote *remote) {
+    return &remote->bells[1 + atomic_fetch_add(&remote->lent_bell_count, 1) % (NY_BELLS - 1)];
 }
 
-void ny_remote_on_tick(void *context) {
-    ny_remote *remote = context;
-    ny_mutex_lock(&remote->mutex);
-    remote->tick_ms = 0;
-    ny_mutex_unlock(&remote->mutex);
-    ny_remote_wake(remote);
+static void wait_for(ny_bell *bell, uint64_t *seen, uint64_t tick_ms) {
+    ny_bell_await(bell, (unsigned)*seen, tick_ms * 1000);
+    *seen = ny_bell_rings(bell);
 }
 
-static void wait_for(ny_remote *remote, uint64_t *seen, uint64_t tick_ms) {
-    ny_mutex_lock(&remote->mutex);
-    while (remote->event_count == *seen) {
-        if (remote->tick_ms == 0 || remote->tick_ms > tick_ms) {
-            remote->tick_ms = tick_ms;
-            ny_timer_start(remote->tick, tick_ms);
-        }
-        ny_condition_wait(&remote->changed, &remote->mutex);
-    }
-    *seen = remote->event_count;
-    ny_mutex_unlock(&remote->mutex);
+void ny_remote_wait_on(ny_bell *bell, uint64_t *seen) {
+    wait_for(bell, seen, TICK_MS);
 }
 
 void ny_remote_wait(ny_remote *remote, uint64_t *seen) {
-    wait_for(remote, seen, TICK_MS);
+    wait_for(remote->bells, seen, TICK_MS);
 }
 
 void ny_remote_wait_idly(ny_remote *remote, uint64_t *seen) {
-    wait_for(remote, seen, IDLE_TICK_MS);
+    wait_for(remote->bells, seen, IDLE_TICK_MS);
 }
 
 bool ny_remote_is_interrupted(const ny_remote *remote) {
@@ -86,7 +71,8 @@ static bool is_interrupted(const ny_attempts *attempts) {
 
 ny_attempts ny_attempts_begin(ny_remote *remote, uint64_t timeout_ms) {
     uint64_t deadline_micros = ny_os_monotonic_micros(remote->os) + timeout_ms * 1000;
-    return (ny_attempts){.remote = remote, .timeout_ms = timeout_ms, .deadline_micros = deadline_micros};
+    return (ny_attempts){
+        .remote = remote, .bell = remote->bells, .timeout_ms = timeout_ms, .deadline_micros = deadline_micros};
 }
 
 uint64_t ny_attempts_left_ms(const ny_attempts *attempts) {
@@ -106,10 +92,10 @@ static void free_if_second(struct ny_awaited *awaited) {
 
 static void on_reply(void *context, ny_rpc_reply *reply) {
     struct ny_awaited *awaited = context;
-    ny_remote *remote = awaited->remote;
+    ny_bell *bell = awaited->bell;
     awaited->reply = reply;
     free_if_second(awaited);
-    ny_remote_wake(remote);
+    ny_bell_ring(bell);
 }
 
 void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request) {
@@ -119,7 +105,7 @@ void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request r
     attempts->sent_micros = now_micros(attempts);
     attempts->suspect_micros = attempts->sent_micros + (uint64_t)SUSPECT_MS * 1000;
     attempts->in_flight = NY_NEW(struct ny_awaited);
-    attempts->in_flight->remote = attempts->remote;
+    attempts->in_flight->bell = attempts->bell;
     ny_rpc_send(peer, &request, on_reply, attempts->in_flight);
 }
 

@@ -56,11 +56,9 @@ static ny_remote *create(const ny_client_options *options) {
     remote->memory_limit_bytes =
         options->memory_limit_bytes ? options->memory_limit_bytes : ny_os_memory_bytes(remote->os) / 3;
     remote->clock_loop = ny_queue_create_loop(remote->os, "client-clock");
-    remote->tick = ny_timer_create(remote->clock_loop, ny_remote_on_tick, remote);
     remote->renewal = ny_timer_create(remote->clock_loop, ny_leases_renew, remote);
     remote->beat = ny_timer_create(remote->clock_loop, ny_remote_send_keep_alives, remote);
     ny_mutex_init(&remote->mutex);
-    ny_condition_init(&remote->changed, remote->os);
     uint8_t random[NY_ID_CHARS / 2];
     ny_os_random_bytes(remote->os, random, sizeof random);
     for (size_t i = 0; i < sizeof random; i++) (void)snprintf(remote->client_id + 2 * i, 3, "%02x", random[i]);
@@ -110,7 +108,6 @@ void ny_remote_close(ny_remote *remote) {
         free(remote->located[i].servers.items);
         ny_buffer_free(&remote->tokens[i].bytes);
     }
-    ny_condition_destroy(&remote->changed);
     ny_mutex_destroy(&remote->mutex);
     free(remote->open_writes.items);
     free(remote->masters.items);

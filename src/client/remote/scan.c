@@ -87,8 +87,9 @@ static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_
     if (spec->is_diff) return ny_fail(status, NY_NOT_SUPPORTED, "this client makes no diff scans of a server");
     Kudu__Tserver__NewScanRequestPB *request = &scan->request;
     *request = (Kudu__Tserver__NewScanRequestPB)KUDU__TSERVER__NEW_SCAN_REQUEST_PB__INIT;
-    NY_SET_FIELD(request, read_mode, KUDU__READ_MODE__READ_AT_SNAPSHOT);
-    NY_SET_FIELD(request, snap_timestamp, spec->snapshot);
+    bool reads_latest = spec->is_of_the_present && !spec->ordered; /* Servers order only the rows of a snapshot. */
+    NY_SET_FIELD(request, read_mode, reads_latest ? KUDU__READ_MODE__READ_LATEST : KUDU__READ_MODE__READ_AT_SNAPSHOT);
+    if (!spec->is_of_the_present) NY_SET_FIELD(request, snap_timestamp, spec->snapshot);
     NY_SET_FIELD(request, row_format_flags, KUDU__TSERVER__ROW_FORMAT_FLAGS__COLUMNAR_LAYOUT);
     NY_SET_FIELD(request, nyala_types_version, scan->table->schema->version);
     if (spec->ordered) {
@@ -102,7 +103,10 @@ static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_
     request->projected_columns = (Kudu__ColumnSchemaPB **)ny_arena_alloc(&scan->arena, slots_max * sizeof(void *));
     for (uint32_t i = 0; i < spec->column_count; i++) NY_PUSH(scan->projection, slot_for(scan, spec->column_ids[i]));
     if (!scan->view.selects_table) project_any_column(scan);
-    return add_predicates(scan, spec, status);
+    ny_code code = add_predicates(scan, spec, status);
+    if (spec->rows_wanted && !request->has_limit && scan->rechecks.count == 0)
+        NY_SET_FIELD(request, limit, NY_MIN(spec->rows_wanted, (uint64_t)INT64_MAX));
+    return code;
 }
 
 ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_scan_spec *spec, const bool *may_match,
@@ -113,7 +117,7 @@ ny_code ny_remote_scan_open(ny_remote *remote, const ny_table *table, const ny_s
     scan->view = ny_authz_view(remote, table, &scan->arena);
     ny_code code = build_request(scan, spec, status);
     scan->row_bound = NY_ROW_BOUND_UNKNOWN;
-    if (code == NY_OK && !spec->ordered && !ny_staged_touches(staged, table))
+    if (code == NY_OK && !spec->ordered && !spec->is_of_the_present && !ny_staged_touches(staged, table))
         code = ny_remote_row_bound(remote, table, spec->snapshot, &scan->row_bound, status);
     if (code != NY_OK) {
         ny_remote_scan_close(scan);

@@ -35,6 +35,7 @@ typedef struct lane {
 
 struct ny_sender {
     ny_remote *remote;
+    ny_bell *bell;
     const ny_table *table;
     ny_write_results *results;
     ny_arena arena;
@@ -56,7 +57,7 @@ void ny_write_results_refuse(ny_write_results *results, uint64_t first_row, ny_r
 
 ny_sender *ny_sender_open(ny_remote *remote, const ny_table *table, ny_write_results *results) {
     ny_sender *sender = NY_NEW(ny_sender);
-    *sender = (ny_sender){.remote = remote, .table = table, .results = results};
+    *sender = (ny_sender){.remote = remote, .bell = ny_remote_lend_bell(remote), .table = table, .results = results};
     sender->layout = ny_row_layout_of(table->schema->columns, table->schema->column_count, &sender->arena);
     ny_message_encode(&ny_schema_to_wire(table->schema, NY_COLUMN_BARE, &sender->arena)->base, &sender->schema);
     sender->lanes = NY_NEW_ARRAY(lane *, table->partitioning.tablet_count);
@@ -281,6 +282,7 @@ static void start_first_piece(ny_sender *sender, lane *queue) {
     queue->has_started = true;
     queue->number = open_write(sender->remote);
     queue->attempts = ny_attempts_begin(sender->remote, sender->remote->write_timeout_ms);
+    queue->attempts.bell = sender->bell;
     queue->similar_count = 0;
     queue->first_error.code = NY_OK;
     sender->started_count++;
@@ -346,11 +348,12 @@ void ny_sender_add(ny_sender *sender, uint32_t tablet, const ny_batch *batch, ui
 
     size_t held_bytes_max = NY_MIN(sender->remote->memory_limit_bytes / 16, 16 * NY_MIB);
     for (tend_all(sender); sender->held_bytes > held_bytes_max; tend_all(sender))
-        ny_remote_wait(sender->remote, &sender->seen);
+        ny_remote_wait_on(sender->bell, &sender->seen);
 }
 
 void ny_sender_wait(ny_sender *sender) {
-    for (tend_all(sender); !TAILQ_EMPTY(&sender->busy); tend_all(sender)) ny_remote_wait(sender->remote, &sender->seen);
+    for (tend_all(sender); !TAILQ_EMPTY(&sender->busy); tend_all(sender))
+        ny_remote_wait_on(sender->bell, &sender->seen);
     ny_status *failure = &sender->results->failure;
     if (sender->similar_count > 1)
         ny_status_set(failure, failure->code, "%.700s (the first of %" PRIu64 " similar errors)", failure->message,

@@ -8,6 +8,7 @@
 #include "catalog/definition.h"
 #include "client/remote/login.h"
 #include "client/remote/remote.h"
+#include "os/bell.h"
 #include "os/wait.h"
 #include "proto/master.pb-c.h"
 #include "proto/tserver.pb-c.h"
@@ -18,6 +19,7 @@
 #define NY_TABLET_SERVICE "kudu.tserver.TabletServerService"
 
 enum { NY_MASTER_TIMEOUT_MS = 30 * 1000, NY_TABLET_TIMEOUT_MS = 180 * 1000, NY_LOCATED_TABLES_MAX = 64 };
+enum { NY_BELLS = 256 };
 
 enum { NY_MASTERS_MAX = 32, NY_PLACE_REPLICAS_MAX = NY_TABLE_REPLICAS_MAX + 1 };
 
@@ -59,7 +61,7 @@ struct ny_remote {
     const ny_identity *on_behalf_of; /* Only there. */
     ny_rpc_client *rpc;
     ny_queue *clock_loop;
-    ny_timer *tick, *renewal, *beat;
+    ny_timer *renewal, *beat;
     char client_id[NY_ID_CHARS + 1];
 
     ny_rpc_peer *_Atomic leader; /* NULL when it must be found again. */
@@ -67,10 +69,10 @@ struct ny_remote {
     _Atomic ny_timestamp latest; /* The highest that a server has sent. */
     atomic_uint_fast64_t catalog_version;
 
+    ny_bell bells[NY_BELLS]; /* A reply rings one. The first is for all calls but writes and scans. */
+    atomic_uint lent_bell_count;
+
     ny_mutex mutex; /* For the rest. */
-    ny_condition changed;
-    uint64_t event_count; /* Of replies and ticks. */
-    uint64_t tick_ms;     /* What `tick` was started with, or 0 once it has fired. */
     bool is_renewing;
     NY_ARRAY(ny_address) masters; /* Those of the target, and then those that masters have named. */
     size_t given_master_count;
@@ -88,14 +90,16 @@ struct ny_remote {
 /* Waits for a reply or a few milliseconds, unless one of them has come since the last wait with this `seen`. */
 void ny_remote_wait(ny_remote *remote, uint64_t *seen);
 void ny_remote_wait_idly(ny_remote *remote, uint64_t *seen); /* The same, but for a reply or a quarter of a second. */
-void ny_remote_wake(ny_remote *remote);
-void ny_remote_on_tick(void *remote);
+/* For calls whose replies should not wake every thread. It lasts as long as the client, and others may have it too. */
+ny_bell *ny_remote_lend_bell(ny_remote *remote);
+void ny_remote_wait_on(ny_bell *bell, uint64_t *seen); /* As ny_remote_wait, for the replies that ring it. */
 void ny_remote_observe(ny_remote *remote, ny_timestamp timestamp);
 bool ny_remote_read_address(const Kudu__HostPortPB *wire, ny_address *out); /* False if it cannot be one. */
 
 /* The attempts at one call, of which one at most is in flight. One thread at a time. */
 typedef struct {
     ny_remote *remote;
+    ny_bell *bell; /* Which replies ring. The caller may change it. */
     uint64_t timeout_ms, deadline_micros, retry_micros, abandon_micros, sent_micros, suspect_micros;
     unsigned count;    /* Of those that failed. */
     ny_rpc_peer *peer; /* Of the latest. */

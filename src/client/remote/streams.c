@@ -24,6 +24,7 @@ typedef struct stream {
 
 struct ny_streams {
     ny_remote *remote;
+    ny_bell *bell;
     const ny_table *table;
     Kudu__Tserver__NewScanRequestPB *request;
     bool is_ordered;
@@ -41,6 +42,7 @@ ny_streams *ny_streams_open(ny_remote *remote, const ny_table *table, const bool
                             Kudu__Tserver__NewScanRequestPB *request) {
     ny_streams *streams = NY_NEW(ny_streams);
     streams->remote = remote;
+    streams->bell = ny_remote_lend_bell(remote);
     streams->table = table;
     streams->request = request;
     streams->is_ordered = request->order_mode == KUDU__ORDER_MODE__ORDERED;
@@ -141,6 +143,7 @@ static ny_code send_if_due(ny_streams *streams, stream *one, ny_status *status) 
     if (!one->is_calling) {
         if (one->lease.peer && !one->is_reading) return NY_OK;
         one->attempts = ny_attempts_begin(streams->remote, NY_TABLET_TIMEOUT_MS);
+        one->attempts.bell = streams->bell;
         one->is_calling = true;
     }
     return ny_attempts_is_due(&one->attempts) ? send_call(streams, one, status) : NY_OK;
@@ -224,7 +227,9 @@ static ny_code tend(ny_streams *streams, stream *one, draw *out, ny_status *stat
 
 /* Takes at most one reply with rows. */
 static ny_code tend_all(ny_streams *streams, draw *out, ny_status *status) {
-    while (streams->opened_count < NY_MIN(streams->tablets.count, streams->finished_count + OPEN_MAX)) {
+    /* With no snapshot to hold on to, a consumer that wants few rows is likely to find them in the first tablet. */
+    size_t open_max = streams->request->has_limit && !streams->request->has_snap_timestamp ? 1 : OPEN_MAX;
+    while (streams->opened_count < NY_MIN(streams->tablets.count, streams->finished_count + open_max)) {
         stream *one = NY_NEW(stream);
         uint32_t tablet = streams->tablets.items[streams->opened_count++];
         one->route = (ny_route){.remote = streams->remote, .table = streams->table, .tablet = tablet};
@@ -244,12 +249,12 @@ static ny_code tend_all(ny_streams *streams, draw *out, ny_status *status) {
 
 ny_code ny_streams_next(ny_streams *streams, ny_rpc_reply **out, uint32_t *tablet, ny_status *status) {
     draw drawn = {0};
-    uint64_t seen = 0;
-    while (atomic_exchange(&streams->is_driven, true)) ny_remote_wait(streams->remote, &seen);
+    uint64_t seen = ny_bell_rings(streams->bell);
+    while (atomic_exchange(&streams->is_driven, true)) ny_remote_wait_on(streams->bell, &seen);
     while (streams->failure.code == NY_OK) {
         if (tend_all(streams, &drawn, status) != NY_OK) streams->failure = *status;
         else if (drawn.reply || streams->finished_count == streams->tablets.count) break;
-        else if (!TAILQ_EMPTY(&streams->open)) ny_remote_wait(streams->remote, &seen);
+        else if (!TAILQ_EMPTY(&streams->open)) ny_remote_wait_on(streams->bell, &seen);
     }
     ny_code code = streams->failure.code;
     if (code != NY_OK) {
@@ -259,6 +264,6 @@ ny_code ny_streams_next(ny_streams *streams, ny_rpc_reply **out, uint32_t *table
     *out = code == NY_OK ? drawn.reply : NULL;
     *tablet = drawn.tablet;
     atomic_store(&streams->is_driven, false);
-    ny_remote_wake(streams->remote);
+    ny_bell_ring(streams->bell);
     return code;
 }
