@@ -11,13 +11,18 @@ target_link_libraries(bench_duckdb PRIVATE bench_serve duckdb::headers duckdb::t
 add_executable(bench_nyala nyala_side.c)
 target_link_libraries(bench_nyala PRIVATE bench_serve ny_sql)
 
-add_executable(bench_upserts upserts.c)
-target_link_libraries(bench_upserts PRIVATE bench_serve ny_client)
+add_library(bench_rows STATIC rows.c)
+target_link_libraries(bench_rows PUBLIC bench_serve ny_client m)
+foreach(name upserts keys ycsb)
+    add_executable(bench_${name} ${name}.c)
+    target_link_libraries(bench_${name} PRIVATE bench_rows)
+endforeach()
 
 add_executable(bench_bandwidth bandwidth.c)
 target_link_libraries(bench_bandwidth PRIVATE bench_serve)
 
-add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_bandwidth bench_duckdb bench_nyala bench_upserts)
+add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_bandwidth bench_duckdb bench_nyala bench_upserts
+                  bench_keys bench_ycsb)
 if(TARGET nyala_python)
     add_dependencies(bench_programs nyala_python)
 endif()

@@ -26,7 +26,7 @@ def measure_replicated(space: Workspace) -> list[Figure]:
         return []
     cpu, wall = ([side["insert"][key] / side["insert"]["count"] * 1e6 for side in sides] for key in ("cpu", "wall"))
     print(f"Wall time for a row: Nyala {number(wall[0])} µs, Kudu {number(wall[1])} µs.")
-    return [Figure("Insert at three replicas: CPU of all servers", "µs", cpu[0], "Kudu", cpu[1], "<=", 1 / 5)]
+    return [Figure("Insert at three replicas: CPU of all servers", "µs", cpu[0], "Kudu", cpu[1], "<=", 1 / 8)]
 
 
 def gaps(side: Results) -> list[float]:

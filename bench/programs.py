@@ -129,6 +129,14 @@ class Programs:
         return self.build / "bench" / "bench_upserts"
 
     @property
+    def keys(self) -> Path:
+        return self.build / "bench" / "bench_keys"
+
+    @property
+    def ycsb(self) -> Path:
+        return self.build / "bench" / "bench_ycsb"
+
+    @property
     def bandwidth(self) -> Path:
         return self.build / "bench" / "bench_bandwidth"
 

@@ -21,6 +21,7 @@ import changes
 import clusters
 import disks
 import follow
+import keys
 import metrics
 import module
 import overload
@@ -28,6 +29,7 @@ import packed
 import reads
 import server
 import writes
+import ycsb
 from figures import Figure, table
 from programs import BenchmarkError, Programs
 from workspace import Workspace
@@ -40,9 +42,11 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "packed": packed.measure_filter,
     "import": writes.measure_import,
     "upserts": writes.measure_upserts,
+    "keys": keys.measure_keys,
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
     "server": server.measure_server,
+    "ycsb": ycsb.measure_ycsb,
     "secure": server.measure_secure,
     "atomic": atomic.measure_import,
     "transaction": atomic.measure_transaction,
@@ -88,8 +92,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"{options.build} is not a build folder: run make first")
     if options.work and not options.work.is_dir():
         parser.error(f"{options.work} is not a folder")
-    if "upserts" in options.names and not shutil.which("db_bench"):
-        parser.error("upserts needs db_bench, from Debian's package rocksdb-tools")
+    if {"upserts", "keys"} & set(options.names) and not shutil.which("db_bench"):
+        parser.error("upserts and keys need db_bench, from Debian's package rocksdb-tools")
     return options
 
 

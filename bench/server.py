@@ -15,11 +15,11 @@ COLUMNS = (
 PER_SECOND = {"µs": 1e6, "ms": 1e3}
 # The title, the unit for one row or scan, and how many times less CPU than Kudu is the target.
 WORK = {
-    "insert": ("Insert, key order", "µs", 4),
-    "insert-random": ("Insert, random order", "µs", 4),
-    "upsert": ("Zipfian full-row upsert", "µs", 5),
-    "update": ("Update 1 of 100 columns", "µs", 5),
-    "read": ("Read one row by key", "µs", 5),
+    "insert": ("Insert, key order", "µs", 10),
+    "insert-random": ("Insert, random order", "µs", 10),
+    "upsert": ("Zipfian full-row upsert", "µs", 10),
+    "update": ("Update 1 of 100 columns", "µs", 10),
+    "read": ("Read one row by key", "µs", 10),
     "q6": ("Q6's filtered scan", "ms", 20),
     "q6-updated": ("Q6's scan, 10% of rows just updated", "ms", 20),
     "columnar": ("All columns, columnar", "ms", 5),

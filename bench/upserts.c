@@ -1,8 +1,6 @@
 /* Overwrites random rows of lineitem, as many times as it has rows, waiting for each batch to be durable. */
-#include <stdio.h>
-
 #include "base/random.h"
-#include "client/client.h"
+#include "rows.h"
 #include "serve.h"
 
 enum { BATCH_ROWS = 1000, DONOR_ROWS = 100000, SEED = 1 };
@@ -15,19 +13,11 @@ typedef struct {
     ny_vector *columns;
 } workload;
 
-static ny_status status;
-
-static void require(ny_code code) {
-    if (code == NY_OK) return;
-    (void)fprintf(stderr, "bench_upserts: %s\n", status.message);
-    exit(EXIT_FAILURE);
-}
-
 static workload read_workload(ny_client *client, const ny_table *table) {
     const ny_schema *schema = table->schema;
     int witness = ny_schema_find_name(schema, WITNESS_COLUMN);
     if (witness < 0 || schema->columns[witness].type.kind != NY_INT64)
-        require(ny_fail(&status, NY_INVALID_ARGUMENT, "the table needs a BIGINT column " WITNESS_COLUMN));
+        bench_require(ny_fail(&bench_status, NY_INVALID_ARGUMENT, "the table needs a BIGINT column " WITNESS_COLUMN));
     workload work = {ny_schema_retain(schema), (uint32_t)witness, NY_NEW_ARRAY(ny_vector, schema->column_count)};
     uint32_t *ids = NY_NEW_ARRAY(uint32_t, schema->column_count);
     for (uint32_t i = 0; i < schema->column_count; i++) {
@@ -37,11 +27,11 @@ static workload read_workload(ny_client *client, const ny_table *table) {
     ny_scan_spec spec = {
         .snapshot = ny_client_snapshot(client), .column_ids = ids, .column_count = schema->column_count};
     ny_table_scan *scan = NULL;
-    require(ny_table_scan_open(client, table, &spec, &scan, &status));
+    bench_require(ny_table_scan_open(client, table, &spec, &scan, &bench_status));
     ny_table_reader *reader = ny_table_reader_open(scan);
     for (;;) {
         ny_rows rows;
-        require(ny_table_reader_next(reader, &rows, &status));
+        bench_require(ny_table_reader_next(reader, &rows, &bench_status));
         if (rows.count == 0) break;
         for (uint32_t i = 0; i < schema->column_count; i++)
             if (i < schema->key_count || i == work.witness || work.columns[i].count < DONOR_ROWS)
@@ -87,11 +77,10 @@ static void write_batches(ny_writer *writer, const workload *work, uint32_t batc
             ny_vector_append_rows(&batch.columns[i].values, &work->columns[i],
                                   i < schema->key_count ? rows.targets : rows.donors, BATCH_ROWS);
         }
-        require(ny_writer_send(writer, &batch, &status));
-        require(ny_writer_wait(writer, &summary, &status));
+        bench_require(ny_writer_send(writer, &batch, &bench_status));
+        bench_require(ny_writer_wait(writer, &summary, &bench_status));
     }
-    if (summary.counts.updated != (uint64_t)batch_count * BATCH_ROWS)
-        require(ny_fail(&status, NY_RUNTIME_ERROR, "not every upsert replaced a row"));
+    BENCH_CHECK(summary.counts.updated == (uint64_t)batch_count * BATCH_ROWS, "not every upsert replaced a row");
     for (uint32_t i = 0; i < schema->column_count; i++) ny_vector_free(&batch.columns[i].values);
     free(batch.columns);
 }
@@ -112,29 +101,20 @@ static int64_t expected_witness_sum(const workload *work, uint32_t batch_count) 
     return sum;
 }
 
-/* The mean bytes in columns `first` to `end`: fixed cells at their width, and strings without a length. */
-static double mean_bytes(const workload *work, uint32_t first, uint32_t end) {
-    double size = 0;
-    for (const ny_vector *column = work->columns + first; column < work->columns + end; column++)
-        size += column->physical == NY_BYTES ? (double)ny_vector_bytes_end(column) / column->count
-                                             : (double)ny_physical_width(column->physical);
-    return size;
-}
-
 int main(int argc, char **argv) {
-    if (argc != 2) require(ny_fail(&status, NY_INVALID_ARGUMENT, "usage: bench_upserts DIRECTORY"));
+    BENCH_CHECK(argc == 2, "usage: bench_upserts DIRECTORY");
     ny_client *client = NULL;
     const ny_table *table = NULL;
-    require(ny_client_open(argv[1], &(ny_client_options){0}, &client, &status));
-    require(ny_client_open_table(client, "lineitem", &table, &status));
+    bench_require(ny_client_open(argv[1], &(ny_client_options){0}, &client, &bench_status));
+    bench_require(ny_client_open_table(client, "lineitem", &table, &bench_status));
     workload work = read_workload(client, table);
     ny_table_release(table);
     ny_client_close(client);
     uint32_t batch_count = work.columns[0].count / BATCH_ROWS, key_count = work.schema->key_count;
 
     /* Opened afresh, so that the scan above has warmed none of Nyala's caches. */
-    require(ny_client_open(argv[1], &(ny_client_options){0}, &client, &status));
-    require(ny_client_open_table(client, "lineitem", &table, &status));
+    bench_require(ny_client_open(argv[1], &(ny_client_options){0}, &client, &bench_status));
+    bench_require(ny_client_open_table(client, "lineitem", &table, &bench_status));
     double start = bench_seconds();
     ny_writer *writer = ny_writer_open(client, table, NULL, NULL);
     write_batches(writer, &work, batch_count);
@@ -145,9 +125,9 @@ int main(int argc, char **argv) {
 
     bench_reply(json_pack("{s:f, s:I, s:I, s:f, s:f, s:I}", "seconds", seconds, "rows",
                           (json_int_t)work.columns[0].count, "writes", (json_int_t)batch_count * BATCH_ROWS,
-                          "key_bytes", mean_bytes(&work, 0, key_count), "value_bytes",
-                          mean_bytes(&work, key_count, work.schema->column_count), "witness_sum",
-                          (json_int_t)expected_witness_sum(&work, batch_count)));
+                          "key_bytes", bench_mean_bytes(work.columns, key_count), "value_bytes",
+                          bench_mean_bytes(work.columns + key_count, work.schema->column_count - key_count),
+                          "witness_sum", (json_int_t)expected_witness_sum(&work, batch_count)));
     for (uint32_t i = 0; i < work.schema->column_count; i++) ny_vector_free(&work.columns[i]);
     free(work.columns);
     ny_schema_release(work.schema);

@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
@@ -12,6 +10,7 @@ from statistics import mean, median
 import tpch
 from figures import Figure, number
 from programs import BenchmarkError, Finished, literal, run_program
+from rocksdb import RocksDb
 from workspace import Key, Workspace, check_answer
 
 MIB = 1 << 20
@@ -132,25 +131,9 @@ def duckdb_upsert_rate(space: Workspace) -> float:
 
 
 def rocksdb_upsert_rate(space: Workspace, like: Upserts) -> float:
-    def db_bench(*options: str) -> str:
-        os.sync()
-        sizes = [f"--num={like.rows}", f"--key_size={like.key_bytes:.0f}", f"--value_size={like.value_bytes:.0f}"]
-        command = ["db_bench", f"--db={space.folder / 'rocksdb'}", f"--batch_size={BATCH_ROWS}", *sizes, *options]
-        finished = subprocess.run(command, capture_output=True, text=True, check=False)
-        if finished.returncode != 0:
-            raise BenchmarkError(f"{' '.join(command)} failed: {finished.stderr[-1000:]}")
-        return finished.stdout
-
-    db_bench("--benchmarks=fillseq,flush")
-    output = db_bench(
-        "--benchmarks=overwrite", "--use_existing_db=1", "--sync=1", "--seed=1", f"--writes={like.writes}"
-    )
-    for warning in re.findall(r"^WARNING: (.*)", output, re.MULTILINE):
-        print(f"db_bench warns: {warning}")
-    result = re.search(r"overwrite\s*:.* (\d+) ops/sec .* (\d+) operations", output)
-    if not result or int(result[2]) != like.writes:
-        raise BenchmarkError(f"db_bench did not report {like.writes} writes:\n{output}")
-    return float(result[1])
+    peer = RocksDb(space.folder / "rocksdb", like.rows, like.key_bytes, like.value_bytes, BATCH_ROWS)
+    peer.run("fillseq,flush")
+    return peer.rate("overwrite", like.writes, "--sync=1", f"--writes={like.writes}")
 
 
 def measure_upserts(space: Workspace) -> list[Figure]:
