@@ -50,7 +50,7 @@ static void draw_tablet(ny_master *master, ny_tracked_tablet *tablet, uint64_t n
                 .membership = &tablet->membership,
                 .health = is_led && tablet->has_health && tablet->is_ready ? tablet->health : NULL,
                 .leader = tablet->has_run ? *ny_tablet_leader(tablet) : tablet->membership.members[0].server_id,
-                .table = is_catalog ? 0 : tablet->table->position,
+                .table = is_catalog || out->picture.is_partial ? 0 : tablet->table->position,
                 .voter_count = voter_count,
                 .is_catalog = is_catalog,
                 .is_changing = tablet->is_changing || ny_tablet_awaits_founder_locked(master, tablet),
@@ -60,33 +60,54 @@ static void draw_tablet(ny_master *master, ny_tracked_tablet *tablet, uint64_t n
             });
 }
 
-static drawing draw(ny_master *master) {
-    ny_lead *lead = master->lead;
-    drawing drawn = {0};
-    NY_RESERVE(drawn.tracked, lead->tablets.count);
-    NY_RESERVE(drawn.tablets, lead->tablets.count);
+static void draw_servers(const ny_master *master, drawing *out) {
     for (size_t i = 0; i < master->servers.count; i++) {
         const ny_known_server *server = master->servers.items[i];
         if (!server->is_listed) continue;
-        NY_PUSH(drawn.servers, (ny_plan_server){.id = server->id,
-                                                .location = server->location.text,
-                                                .holds_tablets = server->info.role != NY_ROLE_MASTER,
-                                                .holds_catalog = server->info.role != NY_ROLE_TABLET_SERVER,
-                                                .is_up = server->is_up,
-                                                .is_lost = server->is_lost,
-                                                .in_maintenance = server->mode == NY_MODE_MAINTENANCE,
-                                                .is_decommissioning = server->mode == NY_MODE_DECOMMISSIONING,
-                                                .is_quiescing = server->is_quiescing,
-                                                .has_no_disk = server->has_no_disk});
+        NY_PUSH(out->servers, (ny_plan_server){.id = server->id,
+                                               .location = server->location.text,
+                                               .holds_tablets = server->info.role != NY_ROLE_MASTER,
+                                               .holds_catalog = server->info.role != NY_ROLE_TABLET_SERVER,
+                                               .is_up = server->is_up,
+                                               .is_lost = server->is_lost,
+                                               .in_maintenance = server->mode == NY_MODE_MAINTENANCE,
+                                               .is_decommissioning = server->mode == NY_MODE_DECOMMISSIONING,
+                                               .is_quiescing = server->is_quiescing,
+                                               .has_no_disk = server->has_no_disk,
+                                               .replica_count = server->replica_count,
+                                               .leader_count = server->leader_count + server->destined_count});
     }
+    out->picture.servers = out->servers.items;
+    out->picture.server_count = (uint32_t)out->servers.count;
+}
+
+static drawing draw_all(ny_master *master) {
+    ny_lead *lead = master->lead;
+    drawing drawn = {.picture.table_count = (uint32_t)lead->tables.count};
+    draw_servers(master, &drawn);
+    NY_RESERVE(drawn.tracked, lead->tablets.count);
+    NY_RESERVE(drawn.tablets, lead->tablets.count);
     for (size_t i = 0; i < lead->tables.count; i++) ((ny_tracked_table *)lead->tables.items[i])->position = (uint32_t)i;
     uint64_t now = ny_master_now(master);
     for (size_t i = 0; i < lead->tablets.count; i++) {
         ny_tracked_tablet *tablet = lead->tablets.items[i];
         if (!tablet->is_dropped) draw_tablet(master, tablet, now, &drawn);
     }
-    drawn.picture = (ny_plan_picture){drawn.servers.items, drawn.tablets.items, (uint32_t)drawn.servers.count,
-                                      (uint32_t)drawn.tablets.count, (uint32_t)lead->tables.count};
+    drawn.picture.tablets = drawn.tablets.items;
+    drawn.picture.tablet_count = (uint32_t)drawn.tablets.count;
+    return drawn;
+}
+
+/* As table 0, with such tablets as it has already. The time does not grow with the other tables. */
+static drawing draw_table(ny_master *master, const ny_id *table_id) {
+    drawing drawn = {.picture = {.table_count = 1, .is_partial = true}};
+    draw_servers(master, &drawn);
+    const ny_tracked_table *tracked = ny_id_map_find(&master->lead->tables, table_id);
+    uint64_t now = ny_master_now(master);
+    for (uint32_t i = 0; tracked && i < tracked->table->partitioning.tablet_count; i++)
+        draw_tablet(master, ny_id_map_find(&master->lead->tablets, &tracked->table->tablet_ids[i]), now, &drawn);
+    drawn.picture.tablets = drawn.tablets.items;
+    drawn.picture.tablet_count = (uint32_t)drawn.tablets.count;
     return drawn;
 }
 
@@ -124,16 +145,14 @@ ny_code ny_control_place_locked(ny_master *master, const ny_table *table, uint32
                                 ny_status *status) {
     if (awaits_servers(master)) return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the tablet servers have yet to report");
     ny_servers_judge_locked(master);
-    drawing drawn = draw(master);
-    const ny_tracked_table *tracked = ny_id_map_find(&master->lead->tables, &table->id);
-    uint32_t position = tracked ? tracked->position : drawn.picture.table_count;
-    ny_code code = ny_plan_place(&drawn.picture, position, tablet_count, table->replica_count, founders, status);
+    drawing drawn = draw_table(master, &table->id);
+    ny_code code = ny_plan_place(&drawn.picture, 0, tablet_count, table->replica_count, founders, status);
     if (code != NY_OK) {
         /* A server that has only just gone may be restarting, and a majority of the founders will do meanwhile. */
         for (size_t i = 0; i < drawn.servers.count; i++)
             drawn.servers.items[i].is_up =
                 ny_server_is_live_locked(master, ny_id_map_find(&master->servers, &drawn.servers.items[i].id));
-        code = ny_plan_place(&drawn.picture, position, tablet_count, table->replica_count, founders, status);
+        code = ny_plan_place(&drawn.picture, 0, tablet_count, table->replica_count, founders, status);
     }
     erase(&drawn);
     return code == NY_OK ? NY_OK : lack_servers(master, status);
@@ -183,7 +202,7 @@ void ny_control_step_locked(ny_master *master) {
     uint64_t now = ny_master_now(master);
     ny_plan_rules rules = choose_rules(&master->tuning);
     if (!lead->is_formed || !is_plan_due(lead, &rules, now) || awaits_servers(master)) return;
-    drawing drawn = draw(master);
+    drawing drawn = draw_all(master);
     ny_plan_orders orders = {0};
     ny_plan_next(&drawn.picture, &rules, &orders);
     if (lead->plan_is_stale || orders.count > 0) lead->changed_micros = now;

@@ -94,6 +94,7 @@ static ny_code read_rows(ny_cluster *cluster, loader *load, ny_status *status) {
     *own = (ny_tracked_tablet){
         .id = {NY_CATALOG_TABLET_ID}, .membership = state.membership, .has_run = true, .is_ready = true};
     ny_id_map_add(&load->lead->tablets, own);
+    ny_catalog_sort_tables(&load->lead->catalog);
     SORT_BY_ID(load->tablets);
     SORT_BY_ID(load->errands);
     return code;

@@ -35,6 +35,7 @@ typedef struct {
     bool is_whole;    /* All its replicas have been reported. */
     bool is_up, is_lost, is_watched, is_answer_due;
     uint32_t replica_count, leader_count;
+    uint32_t destined_count;  /* Tablets without a known leader whose first founder it is. */
     uint32_t backlog;         /* Chores that it has, or that are on their way. */
     uint64_t progress_micros; /* When it last created a replica. */
     uint64_t guided_micros;

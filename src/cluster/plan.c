@@ -62,7 +62,14 @@ ny_code ny_plan_place(const ny_plan_picture *picture, uint32_t table, uint32_t t
     const ny_plan_rules rules = NY_PLAN_DEFAULT_RULES;
     ny_board board = ny_board_create(picture, &rules, NULL);
     if (table < picture->table_count) ny_board_take_table(&board, table, &unused);
-    ny_random random = ny_random_seeded(picture->tablet_count + 1);
+    uint64_t seed = 1;
+    for (uint32_t s = 0; s < picture->server_count; s++) {
+        ny_board_server *server = &board.servers[s];
+        if (picture->is_partial) server->replicas = server->facts->replica_count;
+        if (picture->is_partial) server->leaders = server->facts->leader_count;
+        seed += server->replicas;
+    }
+    ny_random random = ny_random_seeded(seed);
     for (size_t t = 0; t < tablet_count; t++) place_tablet(&board, voter_count, &random, founders + t * voter_count);
     ny_board_free(&board);
     return NY_OK;

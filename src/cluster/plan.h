@@ -14,8 +14,9 @@ typedef struct {
     bool is_lost;         /* Down for so long that its replicas are to be replaced. So is any that is not pictured. */
     bool in_maintenance;  /* It gets no new replicas, and those that it has are not replaced. */
     bool is_decommissioning;
-    bool is_quiescing; /* It is handed no leadership. */
-    bool has_no_disk;  /* That could take a replica. */
+    bool is_quiescing;                    /* It is handed no leadership. */
+    bool has_no_disk;                     /* That could take a replica. */
+    uint32_t replica_count, leader_count; /* Only in a partial picture: of all tables. */
 } ny_plan_server;
 
 enum { NY_PLAN_STEPS_MAX = 2 };
@@ -47,6 +48,7 @@ typedef struct {
     const ny_plan_server *servers;
     const ny_plan_tablet *tablets;
     uint32_t server_count, tablet_count, table_count;
+    bool is_partial; /* For placing: it need have no tablets but those of the table that grows. */
 } ny_plan_picture;
 
 typedef struct {

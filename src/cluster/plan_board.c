@@ -1,26 +1,23 @@
 #include "cluster/plan_board.h"
 
-typedef struct {
-    ny_id id;
-    uint32_t server;
-} server_entry;
+#include "cluster/id_map.h"
 
 typedef struct {
     const ny_board *board;
-    server_entry *by_id;
+    ny_id_map by_id; /* Of the picture's servers. */
 } server_index;
 
 static uint32_t find_server(const server_index *index, const ny_id *id) {
-    uint32_t count = index->board->picture->server_count;
-    const server_entry *found = bsearch(id, index->by_id, count, sizeof *found, ny_id_order);
-    return found ? found->server : count;
+    const ny_plan_picture *picture = index->board->picture;
+    const ny_plan_server *found = ny_id_map_find(&index->by_id, id);
+    return found ? (uint32_t)(found - picture->servers) : picture->server_count;
 }
 
 static const char *location_of(const ny_plan_server *server) {
     return server->location ? server->location : "";
 }
 
-static void read_servers(ny_board *board, server_entry *by_id) {
+static void read_servers(ny_board *board, ny_id_map *by_id) {
     static const ny_plan_server stranger = {.is_lost = true};
     uint32_t count = board->picture->server_count;
     NY_ARRAY(uint32_t) locations = {0};
@@ -32,10 +29,9 @@ static void read_servers(ny_board *board, server_entry *by_id) {
             at++;
         if (at == locations.count) NY_PUSH(locations, s);
         board->servers[s] = (ny_board_server){.facts = facts, .location = locations.items[at]};
-        by_id[s] = (server_entry){facts->id, s};
+        ny_id_map_add(by_id, (void *)facts);
     }
     board->servers[count] = (ny_board_server){.facts = &stranger, .location = count};
-    qsort(by_id, count, sizeof *by_id, ny_id_order);
     free(locations.items);
 }
 
@@ -127,13 +123,13 @@ ny_board ny_board_create(const ny_plan_picture *picture, const ny_plan_rules *ru
                       .orders = orders,
                       .servers = NY_NEW_ARRAY(ny_board_server, picture->server_count + 1),
                       .tablets = NY_NEW_ARRAY(ny_board_tablet, picture->tablet_count)};
-    server_index index = {&board, NY_NEW_ARRAY(server_entry, picture->server_count)};
-    read_servers(&board, index.by_id);
+    server_index index = {.board = &board};
+    read_servers(&board, &index.by_id);
     for (uint32_t t = 0; t < picture->tablet_count; t++) {
         read_tablet(&index, &picture->tablets[t], &board.tablets[t]);
         count_loads(&board, &board.tablets[t]);
     }
-    free(index.by_id);
+    ny_id_map_free(&index.by_id);
     group_by_table(&board);
     return board;
 }

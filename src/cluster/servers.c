@@ -95,7 +95,7 @@ void ny_servers_end_lead_locked(ny_master *master) {
         ny_known_server *server = master->servers.items[i];
         if (!master->is_halted) set_watched(server, false);
         ny_chores_free(&server->outbox);
-        server->session = server->replica_count = server->leader_count = 0;
+        server->session = server->replica_count = server->leader_count = server->destined_count = 0;
         server->is_up = server->is_lost = server->is_whole = server->is_dirty = false;
         server->mode = NY_MODE_NORMAL;
         if (server->is_listed) continue;

@@ -81,6 +81,8 @@ static void count_locked(ny_master *master, const ny_tracked_tablet *tablet, int
         ny_known_server *server = ny_server_get_locked(master, &tablet->membership.members[i].server_id);
         server->replica_count += (uint32_t)change;
         if (ny_id_equal(&server->id, leader)) server->leader_count += (uint32_t)change;
+        if (i == 0 && !ny_id_is_set(leader) && tablet->membership.index == 1)
+            server->destined_count += (uint32_t)change;
     }
 }
 

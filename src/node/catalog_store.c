@@ -90,9 +90,19 @@ static ny_code load_table(ny_catalog *catalog, ny_slice value, ny_status *status
     const ny_table *table = NULL;
     ny_code code = ny_table_decode(value, &table, status);
     if (code != NY_OK) return code;
-    ny_catalog_replace_table(catalog, NULL, table);
-    ny_table_release(table);
+    NY_PUSH(catalog->tables, table);
     return NY_OK;
+}
+
+static int by_name_and_id(const void *left, const void *right) {
+    const ny_table *a = *(const ny_table *const *)left, *b = *(const ny_table *const *)right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : ny_id_order(&a->id, &b->id);
+}
+
+void ny_catalog_sort_tables(ny_catalog *catalog) {
+    if (catalog->tables.count > 1)
+        qsort((void *)catalog->tables.items, catalog->tables.count, sizeof(const ny_table *), by_name_and_id);
 }
 
 static ny_code load_identity(ny_catalog *catalog, ny_slice value, ny_status *status) {
@@ -167,6 +177,7 @@ ny_code ny_catalog_scan_kind(ny_tablet *tablet, ny_timestamp snapshot, ny_row_ki
 
 ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp snapshot, ny_status *status) {
     ny_code code = ny_catalog_scan(tablet, snapshot, ny_catalog_take_row, catalog, status);
+    ny_catalog_sort_tables(catalog);
     return code == NY_OK ? check_tables(catalog, status) : code;
 }
 

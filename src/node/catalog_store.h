@@ -48,6 +48,7 @@ NY_MUST_USE ny_code ny_catalog_scan_kind(ny_tablet *tablet, ny_timestamp snapsho
                                          ny_row_visitor *visit, void *context, ny_status *status);
 /* Takes a table, a note or the identity into the ny_catalog that is the context. Passes over a cluster's rows. */
 ny_row_visitor ny_catalog_take_row;
+void ny_catalog_sort_tables(ny_catalog *catalog); /* After the last row is taken. */
 /* Reads all rows into an empty catalog. */
 NY_MUST_USE ny_code ny_catalog_load(ny_catalog *catalog, ny_tablet *tablet, ny_timestamp snapshot, ny_status *status);
 

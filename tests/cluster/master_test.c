@@ -451,6 +451,27 @@ static void idle_replicas_of_a_failed_disk_are_replaced_elsewhere(void **state) 
     rig_free(self);
 }
 
+static void tables_of_one_tablet_made_in_a_rush_are_spread_evenly(void **state) {
+    (void)state;
+    enum { SERVER_COUNT = 5, TABLE_COUNT = 40 };
+    ny_status status;
+    rig *self = rig_of_roles(1, 1, SERVER_COUNT);
+    for (int i = 0; i < TABLE_COUNT; i++)
+        assert_ok(rig_try_create(self, (char[]){(char)('a' + i % 10), (char)('a' + i / 10), 0}, 1, 3, &status));
+    RIG_AWAIT(self, rig_held(self) == (size_t)3 * TABLE_COUNT);
+    fail_over(self);
+    rig_run(self, 3000);
+    for (int i = 0; i < TABLE_COUNT; i++)
+        assert_true(rig_has_voters(self, (char[]){(char)('a' + i % 10), (char)('a' + i / 10), 0}, 3));
+    for (int i = 1; i <= SERVER_COUNT; i++) {
+        ny_server_state server;
+        assert_true(rig_find_server(self, &self->servers[i].id, &server));
+        assert_int_equal(server.replica_count, 3 * TABLE_COUNT / SERVER_COUNT);
+        assert_in_range(server.leader_count, TABLE_COUNT / SERVER_COUNT - 1, TABLE_COUNT / SERVER_COUNT + 1);
+    }
+    rig_free(self);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(changes_reach_the_servers_in_any_weather),
@@ -464,6 +485,7 @@ int main(void) {
         cmocka_unit_test(dropped_tables_give_up_their_name_and_each_has_its_own_time),
         cmocka_unit_test(modes_outlast_the_leader),
         cmocka_unit_test(replicas_are_spread_over_locations),
+        cmocka_unit_test(tables_of_one_tablet_made_in_a_rush_are_spread_evenly),
         cmocka_unit_test(a_deposed_leader_changes_nothing),
         cmocka_unit_test(a_catalog_from_before_members_is_taken_over),
         cmocka_unit_test(many_idle_tablets_cost_no_traffic),

@@ -128,7 +128,7 @@ static void each_state_has_its_next_step(void **state) {
                                  .voter_count = each->voter_count,
                                  .is_catalog = each->is_catalog,
                                  .unchanged_ms = each->unchanged_ms};
-        ny_plan_picture picture = {servers, &tablet, server_count, 1, 1};
+        ny_plan_picture picture = {servers, &tablet, server_count, 1, 1, false};
         ny_plan_orders orders = {0};
         ny_plan_next(&picture, &NY_PLAN_DEFAULT_RULES, &orders);
         ny_buffer text = {0};
@@ -235,8 +235,9 @@ static ny_plan_picture take_picture(world *w) {
                                               .unchanged_ms = w->now_ms - tablet->changed_ms,
                                               .led_ms = w->now_ms - tablet->led_since_ms});
     }
-    return (ny_plan_picture){w->servers, w->pictured.items, w->server_count, (uint32_t)w->tablets.count,
-                             (uint32_t)w->voter_counts.count};
+    return (ny_plan_picture){
+        w->servers, w->pictured.items, w->server_count, (uint32_t)w->tablets.count, (uint32_t)w->voter_counts.count,
+        false};
 }
 
 static void add_tablets(world *w, uint32_t table, uint32_t tablet_count, uint32_t voter_count) {
