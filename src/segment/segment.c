@@ -181,6 +181,11 @@ static ny_code fill_stream(ny_segment *segment, ny_footer *footer, size_t at, ny
     return NY_OK;
 }
 
+static const ny_part *find_part(const ny_footer *footer, ny_part_kind kind, uint64_t id) {
+    return bsearch(&(ny_part){.kind = kind, .id = id}, footer->parts, footer->part_count, sizeof(ny_part),
+                   ny_part_compare);
+}
+
 ny_code ny_segment_pin_part(ny_segment *segment, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
                             ny_status *status) {
     *pin = NULL;
@@ -191,8 +196,7 @@ ny_code ny_segment_pin_part(ny_segment *segment, ny_part_kind kind, uint64_t id,
         if (!footer) return code;
         footer = ny_cache_fill(ny_cache_memory(segment->cache), &segment->footer, NULL, footer, footer->memory_bytes);
     }
-    const ny_part *part =
-        bsearch(&(ny_part){.kind = kind, .id = id}, footer->parts, footer->part_count, sizeof *part, ny_part_compare);
+    const ny_part *part = find_part(footer, kind, id);
     if (part) {
         size_t at = (size_t)(part - footer->parts);
         if (!ny_cache_pin(&footer->entries[at]))
@@ -211,4 +215,18 @@ ny_code ny_segment_pin_blob(ny_segment *segment, uint64_t id, ny_cache_entry **p
     if (!*pin) return ny_fail(status, NY_CORRUPTION, "segment %s: damaged: it lacks blob %" PRIu64, segment->path, id);
     *bytes = ((const blob *)(*pin)->contents)->bytes;
     return NY_OK;
+}
+
+bool ny_segment_pin_cached_blob(ny_segment *segment, uint64_t id, ny_cache_entry **pin, ny_slice *bytes) {
+    *pin = NULL;
+    ny_footer *footer = ny_cache_pin(&segment->footer);
+    if (!footer) return false;
+    const ny_part *part = find_part(footer, NY_PART_BLOB, id);
+    ny_cache_entry *entry = part ? &footer->entries[part - footer->parts] : NULL;
+    const blob *cached = entry ? ny_cache_pin(entry) : NULL;
+    ny_cache_unpin(&segment->footer);
+    if (!cached) return false;
+    *pin = entry;
+    *bytes = cached->bytes;
+    return true;
 }

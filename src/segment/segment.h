@@ -36,6 +36,8 @@ NY_MUST_USE ny_code ny_segment_verify(ny_segment *segment, ny_status *status);
 /* *bytes is 64-byte aligned and stays valid until ny_cache_unpin(*pin). A missing blob is NY_CORRUPTION. */
 NY_MUST_USE ny_code ny_segment_pin_blob(ny_segment *segment, uint64_t id, ny_cache_entry **pin, ny_slice *bytes,
                                         ny_status *status);
+/* Likewise, but without I/O: false, with *pin NULL, unless the cache has it. */
+bool ny_segment_pin_cached_blob(ny_segment *segment, uint64_t id, ny_cache_entry **pin, ny_slice *bytes);
 
 /* One thread's place in one stream. It pins the stream's index and the page it last used. Opening one on a cached
  * index costs about a cache look-up: writes open one per rowset and key column for every batch. */

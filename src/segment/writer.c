@@ -5,7 +5,8 @@
 #include "segment/segment.h"
 
 enum {
-    PAGE_BYTES = 24 * 1024, /* A page ends with the block that takes it past this. */
+    PAGE_BYTES = 24 * 1024,         /* A page ends with the block that takes it past this. */
+    SEARCHED_PAGE_BYTES = 4 * 1024, /* In a large table, most searches read a page for one key. */
     WRITE_BYTES = 512 * 1024,
 };
 
@@ -69,13 +70,14 @@ static void note_block(index_draft *index, ny_physical physical, const ny_block_
     all->has_values = true;
 }
 
-static ny_code put_pages(ny_segment_writer *writer, ny_encoder *encoder, index_draft *index, ny_status *status) {
+static ny_code put_pages(ny_segment_writer *writer, ny_encoder *encoder, size_t page_bytes, index_draft *index,
+                         ny_status *status) {
     uint32_t block_count = ny_block_count(index->header.row_count);
     for (uint32_t block = 0; block < block_count; index->header.page_count++) {
         size_t start = writer->pending.size;
         ny_page_record page = {.first_block = block};
         while (block < block_count && page.block_count < NY_PAGE_BLOCKS_MAX &&
-               writer->pending.size - start < PAGE_BYTES) {
+               writer->pending.size - start < page_bytes) {
             ny_block_summary summary = ny_encoder_put_block(encoder, block++, &writer->pending);
             note_block(index, (ny_physical)index->header.physical, &summary);
             page.block_count++;
@@ -119,7 +121,7 @@ ny_code ny_segment_writer_add_stream(ny_segment_writer *writer, uint64_t id, con
     index_draft index = {.header = {.physical = values->physical,
                                     .row_count = values->count,
                                     .distinct_estimate = ny_encoder_distinct_estimate(encoder)}};
-    ny_code code = put_pages(writer, encoder, &index, status);
+    ny_code code = put_pages(writer, encoder, hints.searched ? SEARCHED_PAGE_BYTES : PAGE_BYTES, &index, status);
     if (code == NY_OK) put_index(writer, id, encoder, &index);
     ny_buffer_free(&index.pages);
     ny_buffer_free(&index.zones);

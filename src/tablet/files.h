@@ -43,7 +43,8 @@ typedef struct {
     ny_file_facts facts;
     char *path;
     ny_segment *segment;
-    atomic_bool unwanted; /* No manifest names it, so the last reference removes it. */
+    atomic_bool unwanted;              /* No manifest names it, so the last reference removes it. */
+    _Atomic uint32_t unfiltered_count; /* Keys looked for without its filter, since that was last read. */
 } ny_tablet_file;
 
 char *ny_tablet_file_name(const ny_file_facts *facts); /* The caller frees it. */

@@ -4,6 +4,9 @@
 #include "tablet/sort.h"
 
 enum { FILTER_BITS_PER_KEY = 10, BUCKET_BYTES = NY_BUCKET_WORDS * 4, HASH_RUN = 64 };
+enum {
+    FILTER_BYTES_PER_SEARCH = 2048
+}; /* A search that reads a page costs about four times as much as reading these. */
 
 static ny_code write_filter(ny_segment_writer *writer, const ny_vector *keys, const uint32_t *rows, uint32_t count,
                             ny_status *status) {
@@ -55,11 +58,25 @@ static ny_code refuse(const ny_tablet_file *file, const char *what, ny_cache_ent
     return ny_fail(status, NY_CORRUPTION, "%s: the key %s has the wrong size", file->path, what);
 }
 
-ny_code ny_key_filter_pin(const ny_tablet_file *file, ny_key_filter *out, ny_status *status) {
-    *out = (ny_key_filter){0};
+/* A filter is far larger than the page that a search reads without it. So it is read only once searches have cost a few
+ * times as much. Else filters that outgrow the cache would be read again for every batch, or every key. */
+static bool is_worth_reading(ny_tablet_file *file, uint32_t row_count, uint32_t key_count) {
+    uint32_t searches = atomic_fetch_add_explicit(&file->unfiltered_count, key_count, memory_order_relaxed) + key_count;
+    return (uint64_t)searches * FILTER_BYTES_PER_SEARCH >= (uint64_t)row_count * FILTER_BITS_PER_KEY / 8;
+}
+
+ny_code ny_key_filter_pin(ny_tablet_file *file, uint32_t row_count, uint32_t key_count, ny_key_filter *out,
+                          ny_status *status) {
+    static const uint32_t full[NY_BUCKET_WORDS] = {~0U, ~0U, ~0U, ~0U, ~0U, ~0U, ~0U, ~0U};
+    *out = (ny_key_filter){.words = full, .bucket_count = 1};
+    uint64_t id = ny_stream_id(NY_KEY_FILTER, 0);
     ny_slice bytes;
-    ny_code code = ny_segment_pin_blob(file->segment, ny_stream_id(NY_KEY_FILTER, 0), &out->pin, &bytes, status);
-    if (code != NY_OK) return code;
+    if (!ny_segment_pin_cached_blob(file->segment, id, &out->pin, &bytes)) {
+        if (!is_worth_reading(file, row_count, key_count)) return NY_OK;
+        ny_code code = ny_segment_pin_blob(file->segment, id, &out->pin, &bytes, status);
+        if (code != NY_OK) return code;
+        file->unfiltered_count = 0;
+    }
     out->words = (const void *)bytes.data;
     out->bucket_count = (uint32_t)(bytes.size / BUCKET_BYTES);
     return out->bucket_count ? NY_OK : refuse(file, "filter", &out->pin, status);

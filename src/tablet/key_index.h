@@ -14,7 +14,10 @@ typedef struct {
     const uint32_t *words;
     uint32_t bucket_count;
 } ny_key_filter;
-NY_MUST_USE ny_code ny_key_filter_pin(const ny_tablet_file *file, ny_key_filter *out, ny_status *status);
+/* For a search of `key_count` keys. One that is neither cached nor yet worth reading comes as a filter that all pass.
+ */
+NY_MUST_USE ny_code ny_key_filter_pin(ny_tablet_file *file, uint32_t row_count, uint32_t key_count, ny_key_filter *out,
+                                      ny_status *status);
 
 static inline size_t ny_key_filter_bucket(uint32_t bucket_count, uint64_t hash) {
     return (size_t)((hash >> 32) * bucket_count >> 32) * NY_BUCKET_WORDS;

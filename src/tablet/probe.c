@@ -88,7 +88,7 @@ static ny_code pass_filter(prober *p, const ny_rowset *rowset, uint32_t *count, 
     while (first < end && p->places[first].part) first++;
     if (first >= end) return NY_OK;
     ny_key_filter filter;
-    ny_code code = ny_key_filter_pin(rowset->file, &filter, status);
+    ny_code code = ny_key_filter_pin(rowset->file, rowset->facts.row_count, end - first, &filter, status);
     if (code != NY_OK) return code;
     need_hashes(p);
     uint32_t unplaced = 0, passed = 0;

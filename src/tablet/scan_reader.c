@@ -128,7 +128,7 @@ static ny_code bound_by_key(ny_scan_reader *reader, const ny_rowset *rowset, ny_
     ny_slice start = ny_buffer_slice(&scan->start_key), stop = ny_buffer_slice(&scan->stop_key);
     if (scan->is_point) {
         ny_key_filter keys;
-        ny_code code = ny_key_filter_pin(rowset->file, &keys, status);
+        ny_code code = ny_key_filter_pin(rowset->file, rowset->facts.row_count, 1, &keys, status);
         if (code != NY_OK) return code;
         if (!ny_key_filter_may_hold(&keys, ny_hash(start))) reader->part_end = 0;
         ny_cache_unpin(keys.pin);

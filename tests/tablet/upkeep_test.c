@@ -268,6 +268,53 @@ static void automatic_ids_follow_upserts_and_survive_a_restart(void **state) {
     destroy(f);
 }
 
+/* Returns how many were refused. */
+static size_t insert_every(fixture *f, int64_t first, int64_t step, uint32_t count) {
+    ny_batch_column keys = {.id = 0, .values.physical = NY_I64};
+    for (uint32_t i = 0; i < count; i++) ny_vector_append_value(&keys.values, (ny_value){.integer = first + step * i});
+    return apply(f, NY_OP_INSERT, &keys, 1);
+}
+
+static size_t read_by_key(fixture *f, int64_t key) {
+    ny_bound bound = {NY_INCLUSIVE, {.integer = key}};
+    ny_predicate is_key = {.column_id = 0, .kind = NY_IN_RANGE, .lower = bound, .upper = bound};
+    ny_scan_spec spec = {.snapshot = f->position.timestamp + 1, .predicates = &is_key, .predicate_count = 1};
+    ny_status status;
+    ny_scan *scan;
+    assert_ok(ny_scan_open(f->tablet, &spec, &scan, &status));
+    ny_scan_reader *reader = ny_scan_reader_open(scan);
+    size_t count = 0;
+    for (ny_rows rows = {.count = 1}; rows.count; count += rows.count)
+        assert_ok(ny_scan_reader_next(reader, &rows, &status));
+    ny_scan_reader_close(reader);
+    ny_scan_close(scan);
+    return count;
+}
+
+static void a_filter_is_read_only_when_that_pays(void **state) {
+    (void)state;
+    enum { ROW_COUNT = 200 * BATCH_ROWS, FILTER_BYTES = ROW_COUNT * 10 / 8 };
+    fixture *f = create(false);
+    for (int64_t row = 0; row < ROW_COUNT; row += BATCH_ROWS)
+        assert_int_equal(insert_every(f, 2 * row, 2, BATCH_ROWS), 0);
+    do_job(f, ny_tablet_begin_flush(f->tablet, ny_slice_of("flushed")));
+    for (int64_t start = 0; start < 100000; start += 50000) {
+        ny_cache_set_limit(f->env.cache, 0);
+        assert_int_equal(ny_cache_used_bytes(f->env.cache), 0);
+        ny_cache_set_limit(f->env.cache, 4 * NY_MIB);
+
+        write_rows(f, NY_OP_DELETE, start + 2, NULL, 1, 0);
+        for (int64_t key = 0; key < 6; key++) assert_int_equal(read_by_key(f, start + key), key == 0 || key == 4);
+        assert_int_equal(insert_every(f, start, 1, 20), 9);
+        assert_in_range(ny_cache_used_bytes(f->env.cache), 1, FILTER_BYTES - 1);
+
+        assert_int_equal(insert_every(f, start + 20, 1, BATCH_ROWS), BATCH_ROWS / 2);
+        assert_in_range(ny_cache_used_bytes(f->env.cache), FILTER_BYTES, 2 * FILTER_BYTES);
+        for (int64_t key = 2000; key < 2006; key++) assert_int_equal(read_by_key(f, start + key), key % 2 == 0);
+    }
+    destroy(f);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_keys_stay_in_few_runs_for_few_rewrites),
@@ -276,6 +323,7 @@ int main(void) {
         cmocka_unit_test(strings_that_grow_split_their_rowset),
         cmocka_unit_test(a_long_default_is_not_spelled_out_for_every_row),
         cmocka_unit_test(the_byte_cap_gives_up_the_oldest_history),
+        cmocka_unit_test(a_filter_is_read_only_when_that_pays),
         cmocka_unit_test(splits_follow_the_data),
         cmocka_unit_test(automatic_ids_follow_upserts_and_survive_a_restart),
     };
