@@ -63,7 +63,7 @@ bool ny_client_is_shared(const ny_client *client) {
 size_t ny_client_query_memory_bytes(const ny_client *client) {
     if (client->hosting) return client->hosting->query_memory_bytes;
     if (client->remote) return ny_remote_query_memory_bytes(client->remote);
-    return ny_node_query_memory_bytes(client->node);
+    return ny_node_claim_query_memory(client->node);
 }
 
 const char *ny_client_temp_directory(const ny_client *client) {

@@ -56,7 +56,7 @@ ny_node_details ny_node_inspect(ny_node *node) {
     ny_node_details details = {
         .memory_limit_bytes = plan->limit_bytes,
         .memory = {{"Unflushed changes", atomic_load(&node->memtables.used_bytes), plan->memtable_bytes},
-                   {"Page cache", cached_bytes, plan->cache_bytes},
+                   {"Page cache", cached_bytes, ny_cache_limit_bytes(node->env.tablet.cache)},
                    {"Scanners", atomic_load(&node->scanners.budget.used_bytes), node->scanners.budget.limit_bytes},
                    {"Writes in flight", node->admission.in_flight_bytes, plan->in_flight_bytes},
                    {"Writes that wait", node->admission.waiting.held_bytes, plan->waiting_bytes}},

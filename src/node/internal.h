@@ -162,6 +162,7 @@ struct ny_node {
     ny_id server_id;
     ny_role role;
     ny_memory_plan plan;
+    atomic_bool runs_queries; /* Their share of memory has been claimed. */
     ny_budget memtables;
     ny_replica_env env;
     ny_wal *roster_log; /* The metadata root's, and the first of the environment's. */
@@ -211,6 +212,8 @@ struct ny_node {
 /* node.c: the parts of opening that members and the check share. */
 
 extern const ny_id ny_catalog_id;
+
+void ny_node_fit_cache(ny_node *node); /* After scanners have taken or given back memory. */
 
 /* Opens the disk, and prepares all but the log. After a failure too, the caller calls ny_node_free. */
 NY_MUST_USE ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode, size_t memory_limit_bytes,

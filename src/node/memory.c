@@ -40,6 +40,13 @@ ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count) {
     return plan;
 }
 
+size_t ny_memory_cache_bytes(const ny_memory_plan *plan, size_t scanner_bytes) {
+    enum { STEP_COUNT = 16 }; /* So that the limit does not move with every scan. */
+    size_t step_bytes = plan->query_bytes / 2 / STEP_COUNT;
+    size_t kept_steps = NY_MIN(2 * scanner_bytes / step_bytes + 1, STEP_COUNT);
+    return plan->cache_bytes + (STEP_COUNT - kept_steps) * step_bytes;
+}
+
 uint64_t ny_memory_kept_log_bytes(const ny_memory_plan *plan, uint64_t entry_bytes) {
     enum { LARGE_ENTRY_BYTES = 8 << 10 };
     if (entry_bytes < LARGE_ENTRY_BYTES) return plan->log_bytes;

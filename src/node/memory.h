@@ -23,6 +23,9 @@ typedef struct {
 
 size_t ny_memory_limit(ny_os *os, size_t given_bytes); /* For 0, a share of the machine's memory. */
 ny_memory_plan ny_memory_plan_for(size_t limit_bytes, unsigned core_count);
+/* The cache also gets what scanners can spare of their share: nearly all when there are none, nothing once they use
+ * half. */
+size_t ny_memory_cache_bytes(const ny_memory_plan *plan, size_t scanner_bytes);
 /* How large the log may grow for a member that lags, by the size of its entries: each takes memory in the index. */
 uint64_t ny_memory_kept_log_bytes(const ny_memory_plan *plan, uint64_t entry_bytes);
 /* Bounds how much freed memory the allocator keeps, for the whole process. A generous limit makes it keep more than

@@ -31,7 +31,7 @@ ny_code ny_node_begin(ny_os *os, const ny_disk_layout *layout, ny_disk_mode mode
     node->memtables.limit_bytes = node->plan.memtable_bytes;
     node->env.tablet = (ny_tablet_env){
         .os = os,
-        .cache = ny_cache_create(node->plan.cache_bytes),
+        .cache = ny_cache_create(ny_memory_cache_bytes(&node->plan, 0)),
         .budget = &node->memtables,
         .rowset_bytes = node->plan.rowset_bytes,
         .read_only = mode == NY_DISK_INSPECT,
@@ -175,7 +175,15 @@ ny_id ny_node_cluster_id(ny_node *node) {
     return id;
 }
 
-size_t ny_node_query_memory_bytes(const ny_node *node) {
+void ny_node_fit_cache(ny_node *node) {
+    size_t limit_bytes = ny_memory_cache_bytes(&node->plan, atomic_load(&node->scanners.budget.used_bytes));
+    if (!node->runs_queries) ny_cache_set_limit(node->env.tablet.cache, limit_bytes);
+    if (node->runs_queries) ny_cache_set_limit(node->env.tablet.cache, node->plan.cache_bytes); /* Also in a race. */
+}
+
+size_t ny_node_claim_query_memory(ny_node *node) {
+    node->runs_queries = true;
+    ny_node_fit_cache(node);
     return node->plan.query_bytes;
 }
 

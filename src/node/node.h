@@ -25,10 +25,10 @@ NY_MUST_USE ny_code ny_node_open(ny_os *os, const char *path, bool create, size_
 void ny_node_close(ny_node *node);
 
 ny_role ny_node_role(const ny_node *node);
-ny_id ny_node_server_id(const ny_node *node); /* The directory's UUID. */
-ny_id ny_node_cluster_id(ny_node *node);      /* Not set on a member that has yet to enter one. */
-size_t ny_node_query_memory_bytes(const ny_node *node);
-size_t ny_node_batch_bytes(const ny_node *node); /* The size to cut batches to, so that several can be in flight. */
+ny_id ny_node_server_id(const ny_node *node);     /* The directory's UUID. */
+ny_id ny_node_cluster_id(ny_node *node);          /* Not set on a member that has yet to enter one. */
+size_t ny_node_claim_query_memory(ny_node *node); /* Returns its size. Until then the cache has a part of it. */
+size_t ny_node_batch_bytes(const ny_node *node);  /* The size to cut batches to, so that several can be in flight. */
 ny_disk *ny_node_disk(const ny_node *node);
 const char *ny_node_temp_directory(const ny_node *node);
 

@@ -192,6 +192,7 @@ void ny_scanner_close(ny_scanner *scanner) {
     ny_vector_free(&scanner->all_false);
     ny_masker_close(scanner->masker);
     ny_budget_release(&scanner->node->scanners.budget, scanner->charged_bytes);
+    ny_node_fit_cache(scanner->node);
     ny_arena_free(&scanner->arena);
     free(scanner->survivors);
     free(scanner->user);
@@ -207,6 +208,7 @@ void ny_scanner_count_memory(ny_scanner *scanner) {
     ny_budget_charge(&scanner->node->scanners.budget, bytes);
     ny_budget_release(&scanner->node->scanners.budget, scanner->charged_bytes);
     scanner->charged_bytes = bytes;
+    ny_node_fit_cache(scanner->node);
 }
 
 ny_scan_counts ny_scanner_get_counts(const ny_scanner *scanner) {

@@ -21,7 +21,7 @@ typedef struct {
 } queue;
 
 struct ny_cache_pool {
-    size_t limit;
+    atomic_size_t limit;
     void (*release)(void *contents);
     atomic_size_t used; /* Written under the lock. */
     ny_mutex lock;
@@ -133,6 +133,16 @@ static void trim(ny_cache_pool *pool) {
         ny_mutex_unlock(&pool->lock);
         for (size_t i = 0; i < count; i++) pool->release(victims[i]);
     }
+}
+
+size_t ny_cache_limit_bytes(const ny_cache *cache) {
+    return atomic_load(&cache->memory.limit);
+}
+
+void ny_cache_set_limit(ny_cache *cache, size_t limit_bytes) {
+    if (ny_cache_limit_bytes(cache) == limit_bytes) return;
+    atomic_store(&cache->memory.limit, limit_bytes);
+    trim(&cache->memory);
 }
 
 void *ny_cache_pin(ny_cache_entry *entry) {
