@@ -3,6 +3,7 @@
 #include "auth/authority.h"
 #include "auth/security_state.h"
 #include "auth/tls_context.h"
+#include "base/list.h"
 #include "os/socket.h"
 
 static void own_text(ny_security *self, const char **text, const char *otherwise) {
@@ -72,13 +73,7 @@ const ny_security_settings *ny_security_settings_of(const ny_security *self) {
 }
 
 static bool acl_admits(const char *acl, const char *user) {
-    if (strcmp(acl, "*") == 0) return true;
-    for (acl += strspn(acl, ", "); *acl; acl += strspn(acl, ", ")) {
-        size_t size = strcspn(acl, ", ");
-        if (size == strlen(user) && strncmp(acl, user, size) == 0) return true;
-        acl += size;
-    }
-    return false;
+    return strcmp(acl, "*") == 0 || ny_list_has(acl, user);
 }
 
 /* A token or a JWT can be copied to anywhere, so neither makes a server. And whoever issues JWTs names the users of

@@ -4,6 +4,8 @@
 #include <ifaddrs.h>
 #include <stdio.h>
 
+#include "base/list.h"
+
 #define PRIVATE_RANGES "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,169.254.0.0/16,::1/128,fc00::/7,fe80::/10"
 enum { ADDRESS_BITS = 128, IPV4_AT = 12, IPV4_BITS = 32 };
 
@@ -59,19 +61,17 @@ static void add_interfaces(ny_subnets *out) {
 }
 
 ny_code ny_subnets_parse(const char *list, ny_subnets *out, ny_status *status) {
-    for (list += strspn(list, ", "); *list; list += strspn(list, ", ")) {
-        size_t size = strcspn(list, ", ");
+    for (ny_slice item; ny_list_next(&list, ", ", &item);) {
         ny_subnet subnet;
-        if (size == strlen("private") && strncmp(list, "private", size) == 0) {
+        if (ny_slice_equal(item, ny_slice_of("private"))) {
             if (ny_subnets_parse(PRIVATE_RANGES, out, status) != NY_OK) return status->code;
             add_interfaces(out);
-        } else if (read_subnet(list, size, &subnet)) {
+        } else if (read_subnet((const char *)item.data, item.size, &subnet)) {
             NY_PUSH(*out, subnet);
         } else {
             return ny_fail(status, NY_INVALID_ARGUMENT, "'%.*s' is not a network such as 10.0.0.0/8",
-                           (int)NY_MIN(size, 100), list);
+                           (int)NY_MIN(item.size, 100), item.data);
         }
-        list += size;
     }
     return NY_OK;
 }

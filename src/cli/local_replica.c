@@ -1,4 +1,5 @@
 /* Kudu's `local_replica cmeta` commands, with its words and flags. */
+#include "base/list.h"
 #include "cli/command.h"
 #include "cli/layout.h"
 #include "node/offline.h"
@@ -13,17 +14,15 @@ typedef struct {
 } request;
 
 static ny_code parse_tablet_ids(const char *text, ny_ids *out, ny_status *status) {
-    for (text += strspn(text, ","); *text; text += strspn(text, ",")) {
-        ny_slice word = {(const uint8_t *)text, strcspn(text, ",")};
+    for (ny_slice word; ny_list_next(&text, ",", &word);) {
         ny_id id;
         if (!ny_id_parse(word, &id))
             return ny_fail(status, NY_INVALID_ARGUMENT, "'%.*s' is not a tablet id of %d hex digits", (int)word.size,
-                           text, NY_ID_CHARS);
+                           word.data, NY_ID_CHARS);
         for (size_t i = 0; i < out->count; i++)
             if (ny_id_equal(&out->items[i], &id))
                 return ny_fail(status, NY_INVALID_ARGUMENT, "tablet %s is named twice", id.text);
         NY_PUSH(*out, id);
-        text += word.size;
     }
     return out->count ? NY_OK : ny_fail(status, NY_INVALID_ARGUMENT, "no tablet identifiers provided");
 }

@@ -1,6 +1,7 @@
 /* Matches the directories that are listed with the roots that are known. Identity counts, and paths only where a
  * directory has none. */
 #include "base/id.h"
+#include "base/list.h"
 #include "disk/internal.h"
 
 static bool is_given(const char *text) {
@@ -27,13 +28,10 @@ static ny_root *root_at(ny_disk *disk, const char *path) {
 static ny_code add_list(ny_disk *disk, const char *list, ny_root_kind kind, ny_status *status) {
     const char *name = kind == NY_ROOT_WAL ? "WAL" : "data";
     size_t count = 0;
-    for (; *list; list += *list == ',') {
-        int size = (int)strcspn(list, ",");
-        char *path = ny_format("%.*s", size, list);
-        ny_root *root = size > 0 && disk->roots.count < NY_ROOTS_MAX ? root_at(disk, path) : NULL;
+    for (ny_slice item; ny_list_next(&list, ",", &item);) {
+        char *path = ny_format("%.*s", (int)item.size, item.data);
+        ny_root *root = disk->roots.count < NY_ROOTS_MAX ? root_at(disk, path) : NULL;
         free(path);
-        list += size;
-        if (size == 0) continue;
         if (!root) return ny_fail(status, NY_INVALID_ARGUMENT, "a server has at most %d directories", NY_ROOTS_MAX);
         if (root->takes & kind)
             return ny_fail(status, NY_INVALID_ARGUMENT, "%s is listed twice among the %s directories", root->path,

@@ -1,4 +1,5 @@
 /* The syntax of gflags: command lines, flag files and environment variables. */
+#include "base/list.h"
 #include "os/file.h"
 #include "runtime/flag_store.h"
 #include "runtime/log.h"
@@ -41,11 +42,8 @@ static ny_code apply(parser *state, const char *name, const char *value, ny_stat
     state->has_seen_secret |= ny_flag_is_secret(name);
     if (!directive) return ny_flags_set(state->flags, name, value, status);
     ny_code code = NY_OK;
-    for (const char *item = value; code == NY_OK && *item; item += *item == ',') {
-        size_t size = strcspn(item, ",");
-        if (size > 0) code = directive(state, ny_arena_text(&state->arena, item, size), status);
-        item += size;
-    }
+    for (ny_slice item; code == NY_OK && ny_list_next(&value, ",", &item);)
+        code = directive(state, ny_arena_text(&state->arena, item.data, item.size), status);
     return code;
 }
 

@@ -3,15 +3,12 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "base/list.h"
 #include "runtime/log.h"
 #include "service/generic.h"
 
 static void split_list(const char *list, ny_names *items) {
-    for (; *list; list += *list == ',') {
-        int size = (int)strcspn(list, ",");
-        if (size > 0) NY_PUSH(*items, ny_format("%.*s", size, list));
-        list += size;
-    }
+    for (ny_slice item; ny_list_next(&list, ",", &item);) NY_PUSH(*items, ny_format("%.*s", (int)item.size, item.data));
 }
 
 ny_code ny_addresses_parse(const char *list, uint16_t default_port, const char *what, ny_addresses *out,

@@ -1,6 +1,7 @@
 /* /metrics, in Kudu's shape and with its parameters. */
 #include <strings.h>
 
+#include "base/list.h"
 #include "web/json.h"
 #include "web/metrics/metrics.h"
 
@@ -26,12 +27,10 @@ static ny_code read_list(const ny_http_request *request, const char *name, ny_ar
                          ny_status *status) {
     const char *list = ny_http_parameter(request, name);
     *out = (text_list){.items = (const char **)ny_arena_alloc(arena, LIST_ITEMS_MAX * sizeof(char *))};
-    for (; list && *list; list += *list == ',') {
-        size_t size = strcspn(list, ",");
+    for (ny_slice item; list && ny_list_next(&list, ",", &item);) {
         if (out->count == LIST_ITEMS_MAX)
             return ny_fail(status, NY_INVALID_ARGUMENT, "%s has more than %d items", name, LIST_ITEMS_MAX);
-        if (size > 0) out->items[out->count++] = ny_arena_text(arena, list, size);
-        list += size;
+        out->items[out->count++] = ny_arena_text(arena, item.data, item.size);
     }
     return NY_OK;
 }

@@ -9,6 +9,7 @@
 #include "auth/subnets.h"
 #include "auth/tokens.h"
 #include "base/base64.h"
+#include "base/list.h"
 #include "runtime/log.h"
 #include "service/exposure.h"
 
@@ -145,20 +146,12 @@ static void challenge(const ny_guard *self, ny_http_request *request) {
     if (has_keytab) ny_http_set_header(request, "WWW-Authenticate", "Negotiate");
 }
 
-static bool lists(const char *list, const char *user) {
-    for (const char *item = list; *(item += strspn(item, ", "));) {
-        size_t size = strcspn(item, ", ");
-        if ((size == 1 && *item == '*') || (size == strlen(user) && strncmp(item, user, size) == 0)) return true;
-        item += size;
-    }
-    return false;
-}
-
 /* Pages show all tables and all servers, which they ask as the service, so no ordinary user's rights would do. */
 static ny_code check_rights(const ny_guard *self, const visitor *who, unsigned traits, ny_status *status) {
     if (who->is_collector)
         return traits & NY_HTTP_METRICS ? NY_OK : ny_fail(status, NY_NOT_AUTHORIZED, "that token is only for metrics");
-    if (lists(self->flags->webserver_acl, who->user)) return NY_OK;
+    if (ny_list_has(self->flags->webserver_acl, who->user) || ny_list_has(self->flags->webserver_acl, "*"))
+        return NY_OK;
     ny_security *security = self->server->security;
     bool has_admins = ny_security_is_on(security); /* Else all are, which a list of viewers must not come to mean. */
     if (has_admins ? ny_security_audiences(security, who->user, who->how) & NY_FOR_ADMINS
