@@ -14,7 +14,15 @@ target_link_libraries(bench_nyala PRIVATE bench_serve ny_sql)
 add_executable(bench_upserts upserts.c)
 target_link_libraries(bench_upserts PRIVATE bench_serve ny_client)
 
+add_executable(bench_big_table big_table.c)
+target_link_libraries(bench_big_table PRIVATE bench_serve ny_client)
+
+add_executable(bench_big_cluster big_cluster.c puppets.c)
+target_link_libraries(bench_big_cluster PRIVATE bench_serve ny_cluster)
+target_link_options(bench_big_cluster PRIVATE LINKER:--wrap=ny_master_step)
+
 add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_duckdb bench_nyala bench_upserts)
+add_dependencies(bench_programs bench_big_table bench_big_cluster)
 if(TARGET nyala_python)
     add_dependencies(bench_programs nyala_python)
 endif()

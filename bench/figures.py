@@ -1,11 +1,19 @@
 """Figures, their targets, and the table that shows them."""
 
+import json
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Literal
 
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    points: list[tuple[float, float]]  # Seconds, and the value then.
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,7 @@ class Figure:
     peer: float
     comparison: Literal["<", "<=", ">="]
     target: float
+    curves: Sequence[Curve] = ()
 
     @property
     def ratio(self) -> float:
@@ -27,6 +36,16 @@ class Figure:
     @property
     def met(self) -> bool:
         return bool(COMPARISONS[self.comparison](self.ratio, self.target))
+
+
+def save(path: Path, machine: str, figures: Sequence[Figure]) -> None:
+    path.write_text(json.dumps({"machine": machine, "figures": [asdict(figure) for figure in figures]}))
+
+
+def load(path: Path) -> tuple[str, list[Figure]]:
+    saved = json.loads(path.read_text())
+    figures = [Figure(**{**each, "curves": [Curve(**curve) for curve in each["curves"]]}) for each in saved["figures"]]
+    return saved["machine"], figures
 
 
 def number(value: float) -> str:

@@ -16,6 +16,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import atomic
+import big_cluster
+import big_table
 import changes
 import clusters
 import disks
@@ -26,7 +28,7 @@ import overload
 import reads
 import server
 import writes
-from figures import Figure, table
+from figures import Figure, save, table
 from programs import BenchmarkError, Programs
 from workspace import Workspace
 
@@ -37,6 +39,7 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "upserts": writes.measure_upserts,
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
+    "big-table": big_table.measure,
     "server": server.measure_server,
     "secure": server.measure_secure,
     "atomic": atomic.measure_import,
@@ -48,6 +51,7 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "failover": clusters.measure_failover,
     "idle": clusters.measure_idle,
     "many": clusters.measure_many,
+    "big-cluster": big_cluster.measure,
     "wal-spread": disks.measure_spread,
     "wal-failure": disks.measure_failure,
     "bursts": overload.measure_bursts,
@@ -73,6 +77,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--without-kudu", action="store_true", help="run only Nyala's side, as for profiling")
     parser.add_argument("--build", type=Path, default=build, metavar="DIR", help="a configured build folder")
     parser.add_argument("--work", type=Path, metavar="DIR", help="a folder on the disk to measure (default: --build)")
+    parser.add_argument("--results", type=Path, metavar="FILE", help="for plot.py (default: bench-results.json in --build)")
     options = parser.parse_args()
     options.names = options.names or list(BENCHMARKS)
     if unknown := set(options.names) - set(BENCHMARKS):
@@ -106,7 +111,8 @@ def main() -> int:
     if subprocess.call(["cmake", "--build", programs.build, "--target", "bench_programs"], stdout=sys.stderr) != 0:
         return 1
     cache = Path(programs.setting("NYALA_CACHE_DIR"))
-    print(describe_machine(programs, options.scale))
+    machine = describe_machine(programs, options.scale)
+    print(machine)
     figures: list[Figure] = []
     failed = []
     for name in options.names:
@@ -120,6 +126,7 @@ def main() -> int:
             except BenchmarkError as error:
                 print(f"FAILED: {error}")
                 failed.append(name)
+        save(options.results or programs.build / "bench-results.json", machine, figures)
         print(f"Took {time.monotonic() - start:.0f} s.")
     print(f"\n{table(figures)}")
     if failed:

@@ -4,10 +4,24 @@
 #include <stdlib.h>
 #include <time.h>
 
-double bench_seconds(void) {
+static double seconds_on(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double bench_seconds(void) {
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double bench_cpu_seconds(void) {
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void bench_require(ny_code code, const ny_status *status) {
+    if (code == NY_OK) return;
+    (void)fprintf(stderr, "%s\n", status->message);
+    _Exit(EXIT_FAILURE);
 }
 
 void bench_reply(json_t *reply) {

@@ -4,8 +4,12 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-double bench_seconds(void);      /* On a monotonic clock. */
-void bench_reply(json_t *reply); /* Takes over the reference. */
+#include "base/status.h"
+
+double bench_seconds(void);                                /* On a monotonic clock. */
+double bench_cpu_seconds(void);                            /* Of this thread. */
+void bench_require(ny_code code, const ny_status *status); /* After a failure, says why and exits. */
+void bench_reply(json_t *reply);                           /* Takes over the reference. */
 
 /* Runs one statement, and returns bench_rows or bench_error. */
 typedef json_t *bench_statement(void *context, const char *sql);
