@@ -1,4 +1,4 @@
-"""A table far larger than the memory limit: loaded at random keys, then upserted and scanned, restarted and read cold."""
+"""A table far larger than the memory limit: loaded at random keys, upserted and scanned, restarted and read cold."""
 
 import json
 import os

@@ -77,7 +77,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--without-kudu", action="store_true", help="run only Nyala's side, as for profiling")
     parser.add_argument("--build", type=Path, default=build, metavar="DIR", help="a configured build folder")
     parser.add_argument("--work", type=Path, metavar="DIR", help="a folder on the disk to measure (default: --build)")
-    parser.add_argument("--results", type=Path, metavar="FILE", help="for plot.py (default: bench-results.json in --build)")
+    parser.add_argument(
+        "--results", type=Path, metavar="FILE", help="for plot.py (default: bench-results.json in --build)"
+    )
     options = parser.parse_args()
     options.names = options.names or list(BENCHMARKS)
     if unknown := set(options.names) - set(BENCHMARKS):
