@@ -21,7 +21,10 @@ add_executable(bench_big_cluster big_cluster.c puppets.c)
 target_link_libraries(bench_big_cluster PRIVATE bench_serve ny_cluster)
 target_link_options(bench_big_cluster PRIVATE LINKER:--wrap=ny_master_step)
 
-add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_duckdb bench_nyala bench_upserts)
+add_executable(bench_bandwidth bandwidth.c)
+target_link_libraries(bench_bandwidth PRIVATE bench_serve)
+
+add_custom_target(bench_programs DEPENDS nyala nyala_faults bench_bandwidth bench_duckdb bench_nyala bench_upserts)
 add_dependencies(bench_programs bench_big_table bench_big_cluster)
 if(TARGET nyala_python)
     add_dependencies(bench_programs nyala_python)
