@@ -63,6 +63,7 @@ static inline __attribute__((always_inline)) void copy_short_entries(const ny_ve
             from[i] = starts[codes[at + i]];
             to[i] = offsets[at + i];
         }
+        __builtin_prefetch(text + to[0] + 2048, 1);
 #pragma GCC unroll 4
         for (size_t i = 0; i < 4; i++) memcpy(text + to[i], bytes + from[i], width);
     }

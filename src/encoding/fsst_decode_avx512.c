@@ -100,6 +100,8 @@ static inline void decode_step(decoder *state, const uint8_t *bytes, uint64_t gi
     interleave(symbols);
     uint8_t *text = state->text;
     size_t size = state->size;
+#pragma GCC unroll 4
+    for (size_t line = 0; line < 4; line++) __builtin_prefetch(text + size + AHEAD_BYTES + 64 * line, 1);
 #pragma GCC unroll 8
     for (size_t i = 0; i < 8; i++) {
         of_eight[i] = (uint32_t)size;

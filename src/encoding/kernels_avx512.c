@@ -17,6 +17,12 @@ static inline void store(void *to, __m512i vector) {
     _mm512_storeu_si512(to, vector);
 }
 
+/* A reply's columns are written a block at a time into memory that no near cache holds. */
+static inline void store_ahead(void *to, size_t cell_bytes, __m512i vector) {
+    __builtin_prefetch((uint8_t *)to + NY_BLOCK_ROWS * cell_bytes, 1);
+    store(to, vector);
+}
+
 static inline __m512i splat(uint32_t number) {
     return _mm512_set1_epi32((int)number);
 }
@@ -72,7 +78,7 @@ static void unpack(const uint32_t *words, unsigned width, uint32_t first, uint32
     unpacker from = unpacker_of(words, width);
 #pragma GCC unroll 4
     for (size_t at = 0; at < NY_BLOCK_ROWS; at += WIDE_LANES)
-        store(out + at, _mm512_add_epi32(unpacker_next(&from), splat(base)));
+        store_ahead(out + at, sizeof *out, _mm512_add_epi32(unpacker_next(&from), splat(base)));
 }
 
 static void unpack_wide(const uint32_t *words, unsigned width, uint32_t count, uint64_t base, uint32_t step,
@@ -86,8 +92,9 @@ static void unpack_wide(const uint32_t *words, unsigned width, uint32_t count, u
     __m512i halves_in_turn = _mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
     for (size_t at = 0; at < NY_BLOCK_ROWS; at += WIDE_LANES) {
         __m512i fields = _mm512_permutexvar_epi32(halves_in_turn, unpacker_next(&from));
-        store(out + at, _mm512_add_epi64(bases, _mm512_mul_epu32(fields, steps)));
-        store(out + at + NY_LANES, _mm512_add_epi64(bases, _mm512_mul_epu32(_mm512_srli_epi64(fields, 32), steps)));
+        store_ahead(out + at, sizeof *out, _mm512_add_epi64(bases, _mm512_mul_epu32(fields, steps)));
+        store_ahead(out + at + NY_LANES, sizeof *out,
+                    _mm512_add_epi64(bases, _mm512_mul_epu32(_mm512_srli_epi64(fields, 32), steps)));
     }
 }
 
@@ -191,6 +198,7 @@ static void sum_sizes(const ny_vector *entries, const uint32_t *codes, uint32_t 
     for (size_t at = 0; at < count; at += WIDE_LANES) {
         __mmask16 given = (__mmask16)first_bits(count - at);
         __m512i sums = running_sums(_mm512_permutex2var_epi32(low, _mm512_maskz_loadu_epi32(given, codes + at), high));
+        __builtin_prefetch(offsets + at + NY_BLOCK_ROWS, 1);
         _mm512_mask_storeu_epi32(offsets + 1 + at, given, _mm512_add_epi32(sums, before));
         before = _mm512_add_epi32(before, splat_last(sums));
     }
