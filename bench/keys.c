@@ -14,8 +14,8 @@ typedef struct {
 
 static database open_database(const char *target) {
     database db = {0};
-    bench_require(ny_client_open(target, &(ny_client_options){0}, &db.client, &bench_status));
-    bench_require(ny_client_open_table(db.client, "lineitem", &db.table, &bench_status));
+    BENCH_TRY(ny_client_open(target, &(ny_client_options){0}, &db.client, &bench_status));
+    BENCH_TRY(ny_client_open_table(db.client, "lineitem", &db.table, &bench_status));
     db.column_count = db.table->schema->column_count;
     db.column_ids = NY_NEW_ARRAY(uint32_t, db.column_count);
     for (uint32_t c = 0; c < db.column_count; c++) db.column_ids[c] = db.table->schema->columns[c].id;
@@ -39,11 +39,11 @@ static ny_vector *read_all(database db) {
         columns[c].physical = ny_type_physical(db.table->schema->columns[c].type);
     ny_scan_spec spec = {.is_of_the_present = true, .column_ids = db.column_ids, .column_count = db.column_count};
     ny_table_scan *scan = NULL;
-    bench_require(ny_table_scan_open(db.client, db.table, &spec, &scan, &bench_status));
+    BENCH_TRY(ny_table_scan_open(db.client, db.table, &spec, &scan, &bench_status));
     ny_table_reader *reader = ny_table_reader_open(scan);
     for (;;) {
         ny_rows rows;
-        bench_require(ny_table_reader_next(reader, &rows, &bench_status));
+        BENCH_TRY(ny_table_reader_next(reader, &rows, &bench_status));
         if (rows.count == 0) break;
         for (uint32_t c = 0; c < db.column_count; c++)
             ny_vector_append_range(&columns[c], &rows.columns[c], 0, rows.count);
@@ -84,8 +84,8 @@ static void insert_all(database db, const ny_vector *columns) {
         for (uint32_t c = 0; c < db.column_count; c++)
             batch.columns[c] =
                 (ny_batch_column){db.column_ids[c], .values = ny_vector_view(&columns[c], first, batch.row_count)};
-        bench_require(ny_writer_send(writer, &batch, &bench_status));
-        bench_require(ny_writer_wait(writer, &summary, &bench_status));
+        BENCH_TRY(ny_writer_send(writer, &batch, &bench_status));
+        BENCH_TRY(ny_writer_wait(writer, &summary, &bench_status));
     }
     BENCH_CHECK(summary.counts.inserted == columns[0].count, "not every row was inserted");
     ny_writer_close(writer);
@@ -115,10 +115,10 @@ static void read_by_key(database db, const ny_vector *columns, uint32_t read_cou
             key[c] = (ny_predicate){db.column_ids[c], NY_IN_RANGE, .lower = cell, .upper = cell};
         }
         ny_table_scan *scan = NULL;
-        bench_require(ny_table_scan_open(db.client, db.table, &spec, &scan, &bench_status));
+        BENCH_TRY(ny_table_scan_open(db.client, db.table, &spec, &scan, &bench_status));
         ny_table_reader *reader = ny_table_reader_open(scan);
         ny_rows rows;
-        bench_require(ny_table_reader_next(reader, &rows, &bench_status));
+        BENCH_TRY(ny_table_reader_next(reader, &rows, &bench_status));
         BENCH_CHECK(is_row(rows, columns, db.column_count, row), "a read by key gave a wrong answer");
         ny_table_reader_close(reader);
         ny_table_scan_close(scan);
@@ -141,7 +141,7 @@ int main(int argc, char **argv) {
     double insert_seconds = bench_seconds() - start;
 
     db = open_database(argv[2]);
-    bench_require(ny_client_compact(db.client, db.table, &bench_status));
+    BENCH_TRY(ny_client_compact(db.client, db.table, &bench_status));
     free_columns(read_all(db), column_count); /* Fills the cache. */
     uint32_t row_count = columns[0].count, read_count = row_count / ROWS_PER_READ;
     start = bench_seconds();

@@ -17,7 +17,7 @@ static workload read_workload(ny_client *client, const ny_table *table) {
     const ny_schema *schema = table->schema;
     int witness = ny_schema_find_name(schema, WITNESS_COLUMN);
     if (witness < 0 || schema->columns[witness].type.kind != NY_INT64)
-        bench_require(ny_fail(&bench_status, NY_INVALID_ARGUMENT, "the table needs a BIGINT column " WITNESS_COLUMN));
+        BENCH_TRY(ny_fail(&bench_status, NY_INVALID_ARGUMENT, "the table needs a BIGINT column " WITNESS_COLUMN));
     workload work = {ny_schema_retain(schema), (uint32_t)witness, NY_NEW_ARRAY(ny_vector, schema->column_count)};
     uint32_t *ids = NY_NEW_ARRAY(uint32_t, schema->column_count);
     for (uint32_t i = 0; i < schema->column_count; i++) {
@@ -27,11 +27,11 @@ static workload read_workload(ny_client *client, const ny_table *table) {
     ny_scan_spec spec = {
         .snapshot = ny_client_snapshot(client), .column_ids = ids, .column_count = schema->column_count};
     ny_table_scan *scan = NULL;
-    bench_require(ny_table_scan_open(client, table, &spec, &scan, &bench_status));
+    BENCH_TRY(ny_table_scan_open(client, table, &spec, &scan, &bench_status));
     ny_table_reader *reader = ny_table_reader_open(scan);
     for (;;) {
         ny_rows rows;
-        bench_require(ny_table_reader_next(reader, &rows, &bench_status));
+        BENCH_TRY(ny_table_reader_next(reader, &rows, &bench_status));
         if (rows.count == 0) break;
         for (uint32_t i = 0; i < schema->column_count; i++)
             if (i < schema->key_count || i == work.witness || work.columns[i].count < DONOR_ROWS)
@@ -77,8 +77,8 @@ static void write_batches(ny_writer *writer, const workload *work, uint32_t batc
             ny_vector_append_rows(&batch.columns[i].values, &work->columns[i],
                                   i < schema->key_count ? rows.targets : rows.donors, BATCH_ROWS);
         }
-        bench_require(ny_writer_send(writer, &batch, &bench_status));
-        bench_require(ny_writer_wait(writer, &summary, &bench_status));
+        BENCH_TRY(ny_writer_send(writer, &batch, &bench_status));
+        BENCH_TRY(ny_writer_wait(writer, &summary, &bench_status));
     }
     BENCH_CHECK(summary.counts.updated == (uint64_t)batch_count * BATCH_ROWS, "not every upsert replaced a row");
     for (uint32_t i = 0; i < schema->column_count; i++) ny_vector_free(&batch.columns[i].values);
@@ -105,16 +105,16 @@ int main(int argc, char **argv) {
     BENCH_CHECK(argc == 2, "usage: bench_upserts DIRECTORY");
     ny_client *client = NULL;
     const ny_table *table = NULL;
-    bench_require(ny_client_open(argv[1], &(ny_client_options){0}, &client, &bench_status));
-    bench_require(ny_client_open_table(client, "lineitem", &table, &bench_status));
+    BENCH_TRY(ny_client_open(argv[1], &(ny_client_options){0}, &client, &bench_status));
+    BENCH_TRY(ny_client_open_table(client, "lineitem", &table, &bench_status));
     workload work = read_workload(client, table);
     ny_table_release(table);
     ny_client_close(client);
     uint32_t batch_count = work.columns[0].count / BATCH_ROWS, key_count = work.schema->key_count;
 
     /* Opened afresh, so that the scan above has warmed none of Nyala's caches. */
-    bench_require(ny_client_open(argv[1], &(ny_client_options){0}, &client, &bench_status));
-    bench_require(ny_client_open_table(client, "lineitem", &table, &bench_status));
+    BENCH_TRY(ny_client_open(argv[1], &(ny_client_options){0}, &client, &bench_status));
+    BENCH_TRY(ny_client_open_table(client, "lineitem", &table, &bench_status));
     double start = bench_seconds();
     ny_writer *writer = ny_writer_open(client, table, NULL, NULL);
     write_batches(writer, &work, batch_count);

@@ -103,8 +103,8 @@ static void write_cells(worker *self, ny_op op, uint32_t column_count) {
     ny_batch batch = {db.table->schema->version, self->columns[0].values.count, ops, column_count, self->columns, {0}};
     memset(ops, (int)op, batch.row_count);
     ny_write_summary summary;
-    bench_require(ny_writer_send(self->writer, &batch, &bench_status));
-    bench_require(ny_writer_wait(self->writer, &summary, &bench_status));
+    BENCH_TRY(ny_writer_send(self->writer, &batch, &bench_status));
+    BENCH_TRY(ny_writer_wait(self->writer, &summary, &bench_status));
     BENCH_CHECK(summary.failed_rows == 0, "a row was refused");
     for (uint32_t c = 0; c < column_count; c++) ny_vector_clear(&self->columns[c].values);
 }
@@ -162,12 +162,12 @@ static reading begin_reading(const ny_predicate *test, uint32_t rows_wanted) {
                          .ordered = rows_wanted > 0,
                          .rows_wanted = rows_wanted};
     ny_table_scan *scan = NULL;
-    bench_require(ny_table_scan_open(db.client, db.table, &spec, &scan, &bench_status));
+    BENCH_TRY(ny_table_scan_open(db.client, db.table, &spec, &scan, &bench_status));
     return (reading){scan, ny_table_reader_open(scan)};
 }
 
 static bool read_next(reading from, ny_rows *rows) {
-    bench_require(ny_table_reader_next(from.reader, rows, &bench_status));
+    BENCH_TRY(ny_table_reader_next(from.reader, rows, &bench_status));
     return rows->count > 0;
 }
 
@@ -336,8 +336,8 @@ int main(int argc, char **argv) {
     db.count = db.loaded_count = (uint32_t)strtoul(argv[2], NULL, 10);
     uint32_t operation_count = argc == 5 ? (uint32_t)strtoul(argv[4], NULL, 10) : 0;
     BENCH_CHECK(db.loaded_count > 2, "there must be at least 3 records");
-    bench_require(ny_client_open(argv[1], &(ny_client_options){0}, &db.client, &bench_status));
-    bench_require(ny_client_open_table(db.client, "usertable", &db.table, &bench_status));
+    BENCH_TRY(ny_client_open(argv[1], &(ny_client_options){0}, &db.client, &bench_status));
+    BENCH_TRY(ny_client_open_table(db.client, "usertable", &db.table, &bench_status));
     BENCH_CHECK(db.table->schema->column_count == COLUMNS, "usertable must have a key and %d fields", FIELDS);
     for (uint32_t c = 0; c < COLUMNS; c++) db.column_ids[c] = db.table->schema->columns[c].id;
     /* There is room even if every operation of the four runs that insert were to. */

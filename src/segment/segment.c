@@ -187,15 +187,22 @@ ny_footer *ny_footer_pin(ny_segment *segment, ny_status *status) {
     return ny_cache_fill(ny_cache_memory(segment->cache), &segment->footer, NULL, footer, footer->memory_bytes);
 }
 
+/* No branch depends on the ids: a lookup searches once for each column. */
+static const ny_part *find_part(const ny_footer *footer, ny_part_kind kind, uint64_t id) {
+    const ny_part *last = footer->parts; /* That is not after the wanted one. */
+    for (size_t left = footer->part_count; left > 1; left -= left / 2) {
+        const ny_part *part = last + left / 2;
+        last += (part->kind < kind) | ((part->kind == kind) & (part->id <= id)) ? left / 2 : 0;
+    }
+    return footer->part_count > 0 && last->kind == kind && last->id == id ? last : NULL;
+}
+
 ny_code ny_footer_pin_part(ny_segment *segment, ny_footer *footer, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
                            ny_status *status) {
     *pin = NULL;
-    size_t at = 0; /* The last part that is not after the wanted one. No branch depends on the ids. */
-    for (size_t left = footer->part_count; left > 1; left -= left / 2) {
-        const ny_part *part = &footer->parts[at + left / 2];
-        at += (part->kind < kind) | ((part->kind == kind) & (part->id <= id)) ? left / 2 : 0;
-    }
-    if (footer->part_count == 0 || footer->parts[at].kind != kind || footer->parts[at].id != id) return NY_OK;
+    const ny_part *part = find_part(footer, kind, id);
+    if (!part) return NY_OK;
+    size_t at = (size_t)(part - footer->parts);
     ny_code code = NY_OK;
     if (!ny_cache_pin(&footer->entries[at]))
         code = kind == NY_PART_BLOB ? fill_blob(segment, footer, at, status) : fill_stream(segment, footer, at, status);
@@ -220,4 +227,18 @@ ny_code ny_segment_pin_blob(ny_segment *segment, uint64_t id, ny_cache_entry **p
     if (!*pin) return ny_fail(status, NY_CORRUPTION, "segment %s: damaged: it lacks blob %" PRIu64, segment->path, id);
     *bytes = ((const blob *)(*pin)->contents)->bytes;
     return NY_OK;
+}
+
+bool ny_segment_pin_cached_blob(ny_segment *segment, uint64_t id, ny_cache_entry **pin, ny_slice *bytes) {
+    *pin = NULL;
+    ny_footer *footer = ny_cache_pin(&segment->footer);
+    if (!footer) return false;
+    const ny_part *part = find_part(footer, NY_PART_BLOB, id);
+    ny_cache_entry *entry = part ? &footer->entries[part - footer->parts] : NULL;
+    const blob *cached = entry ? ny_cache_pin(entry) : NULL;
+    ny_cache_unpin(&segment->footer);
+    if (!cached) return false;
+    *pin = entry;
+    *bytes = cached->bytes;
+    return true;
 }

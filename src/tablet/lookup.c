@@ -135,7 +135,7 @@ static ny_code search_rowset(ny_lookup *lookup, bool *is_found, ny_status *statu
     /* Where no other part can have the key, it is usually here, and the filter would only add a wait for memory. */
     if (lookup->scan->morsels.count > 1) {
         ny_key_filter filter;
-        ny_code code = ny_key_filter_pin(rowset->file, &filter, status);
+        ny_code code = ny_key_filter_pin(rowset->file, rowset->facts.row_count, 1, &filter, status);
         if (code != NY_OK) return code;
         *is_found = ny_key_filter_may_hold(&filter, ny_hash(key));
         ny_cache_unpin(filter.pin);
