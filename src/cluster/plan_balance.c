@@ -16,7 +16,7 @@ static bool is_gain(uint32_t from_table, uint32_t from_all, uint32_t to_table, u
     return from_table > to_table + 1 || (from_table == to_table + 1 && from_all > to_all + 1);
 }
 
-/* What no target can beat. It spares the search for one where all is even. */
+/* What no target that is free for a move can beat. It spares the search for one where all is even, or must wait. */
 typedef struct {
     uint32_t table_replicas, replicas;
     bool has_locations;
@@ -27,21 +27,31 @@ static least_load find_least_load(const ny_board *board) {
     for (uint32_t s = 0; s < board->picture->server_count; s++) {
         const ny_board_server *server = &board->servers[s];
         least.has_locations |= server->location != 0;
-        if (!ny_server_takes_replicas(server->facts, false) || server->facts->is_quiescing) continue;
+        if (!ny_server_takes_replicas(server->facts, false) || server->facts->is_quiescing ||
+            server->moves >= board->rules->moves_per_server)
+            continue;
         least.table_replicas = NY_MIN(least.table_replicas, server->table_replicas);
         least.replicas = NY_MIN(least.replicas, server->replicas);
     }
     return least;
 }
 
+static bool may_gain(const ny_board *board, const ny_board_tablet *tablet, least_load least) {
+    for (uint32_t i = 0; i < tablet->member_count; i++) {
+        uint32_t server = tablet->members[i].server;
+        const ny_board_server *from = &board->servers[server];
+        if ((least.has_locations && ny_board_rank_of(board, server, 0, tablet->facts->voter_count).figures[0] > 0) ||
+            is_gain(from->table_replicas, from->replicas, least.table_replicas, least.replicas))
+            return true;
+    }
+    return false;
+}
+
 /* Where the replica of the tablet in hand on that server would do better, or NY_NO_SERVER. */
-static uint32_t find_better_place(ny_board *board, const ny_board_tablet *tablet, uint32_t server, least_load least) {
+static uint32_t find_better_place(ny_board *board, const ny_board_tablet *tablet, uint32_t server) {
     const ny_board_server *from = &board->servers[server];
     uint32_t voter_count = tablet->facts->voter_count;
     uint32_t crowding = ny_board_rank_of(board, server, 0, voter_count).figures[0];
-    if (!(least.has_locations && crowding > 0) &&
-        !is_gain(from->table_replicas, from->replicas, least.table_replicas, least.replicas))
-        return NY_NO_SERVER;
     board->servers[from->location].neighbours--;
     uint32_t place = ny_board_find_place(board, tablet, true);
     uint32_t new_crowding =
@@ -53,7 +63,7 @@ static uint32_t find_better_place(ny_board *board, const ny_board_tablet *tablet
 }
 
 /* If the best move must wait for a busy server, no lesser one is made instead: it would be made up for later. */
-static void move_replica(ny_board *board, ny_board_tablet *tablet, least_load least) {
+static void move_replica(ny_board *board, ny_board_tablet *tablet) {
     uint32_t source = 0, target = NY_NO_SERVER;
     ny_board_rank best_rank = {0};
     for (uint32_t i = 0; i < tablet->member_count; i++) {
@@ -61,7 +71,7 @@ static void move_replica(ny_board *board, ny_board_tablet *tablet, least_load le
         ny_board_rank rank = ny_board_rank_of(board, server, 0, tablet->facts->voter_count);
         rank.figures[3] = server != tablet->leader;
         if (board->servers[server].facts->in_maintenance || !ny_board_rank_is_lower(best_rank, rank)) continue;
-        uint32_t place = find_better_place(board, tablet, server, least);
+        uint32_t place = find_better_place(board, tablet, server);
         if (place == NY_NO_SERVER) continue;
         source = i;
         target = place;
@@ -92,7 +102,7 @@ void ny_board_balance(ny_board *board, const uint32_t *tablets, uint32_t tablet_
         if (!is_settled(tablet)) continue;
         if (rules->moves_per_server > 0 && tablet->facts->unchanged_ms >= rules->calm_ms) {
             ny_board_hold_tablet(board, tablet, true);
-            move_replica(board, tablet, least);
+            if (may_gain(board, tablet, least)) move_replica(board, tablet);
             ny_board_hold_tablet(board, tablet, false);
         }
         if (tablet->takes_orders && board->hand_overs < rules->hand_overs_max &&
