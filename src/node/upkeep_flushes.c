@@ -6,6 +6,9 @@ enum {
     /* A tail below both is cheaper to replay at every start than to keep in a file of its own. */
     TAIL_BYTES_MAX = 256 << 10,
     TAIL_ENTRIES_MAX = 256,
+    /* Replayed into a large tablet, each row reads a page. So at close that keeps only a part of such a tail. */
+    LARGE_TABLET_BYTES = 4 << 20,
+    LARGE_TAIL_BYTES_MAX = TAIL_BYTES_MAX / 16,
     TAILS_BYTES_MAX = 768 << 10, /* Of all tablets, at close: little enough for the log to move to a small file. */
     ENTRY_OVERHEAD_BYTES = 64,
     BODY_BYTES_MIN = 32, /* Of a write. */
@@ -31,7 +34,11 @@ static bool has_long_tail(ny_candidate *tablet) {
     uint64_t body_bytes = log.payload_bytes - NY_MIN(log.payload_bytes, log.entry_count * sizeof(ny_entry_head));
     if (keeps_flushed_log(tablet, &log)) body_bytes = NY_MIN(body_bytes, tablet->stats.memory_bytes);
     tablet->tail_bytes = body_bytes + entry_count * (sizeof(ny_entry_head) + ENTRY_OVERHEAD_BYTES);
-    return body_bytes > TAIL_BYTES_MAX || NY_MIN(entry_count, body_bytes / BODY_BYTES_MIN) > TAIL_ENTRIES_MAX;
+    const ny_node *node = tablet->slot->node;
+    bool is_dear =
+        node->is_closing && node->slots.count <= CLOSE_FLUSHES_MAX && tablet->stats.disk_bytes >= LARGE_TABLET_BYTES;
+    return body_bytes > (is_dear ? LARGE_TAIL_BYTES_MAX : TAIL_BYTES_MAX) ||
+           NY_MIN(entry_count, body_bytes / BODY_BYTES_MIN) > TAIL_ENTRIES_MAX;
 }
 
 static bool is_past_tuned_limits(const ny_candidate *tablet, uint64_t now) {

@@ -117,8 +117,10 @@ static ny_code search_block(prober *p, const ny_part *part, uint32_t block, uint
         if (code != NY_OK) return code;
     }
     uint32_t row = block * NY_BLOCK_ROWS + first;
-    if (first < end && !ny_deltas_is_dead(part->active, row)) p->places[i] = (ny_place){part, row};
-    return NY_OK;
+    if (first >= end) return NY_OK;
+    ny_code code = learn_the_dead(part, status);
+    if (code == NY_OK && !ny_deltas_is_dead(part->active, row)) p->places[i] = (ny_place){part, row};
+    return code;
 }
 
 static ny_code probe_rowset(prober *p, const ny_part *part, ny_status *status) {
@@ -127,8 +129,7 @@ static ny_code probe_rowset(prober *p, const ny_part *part, ny_status *status) {
     ny_code code = pass_filter(p, rowset, &count, status);
     if (code != NY_OK || count == 0) return code;
     ny_key_index index = {0};
-    code = learn_the_dead(part, status);
-    if (code == NY_OK) code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
+    code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
     for (uint32_t c = 0; c < p->schema->key_count && code == NY_OK; c++)
         code = ny_rowset_open_column(rowset, &p->schema->columns[c], &p->cursors[c], status);
     for (uint32_t at = 0, block = 0; at < count && code == NY_OK; at++) {

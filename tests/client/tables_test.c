@@ -271,6 +271,23 @@ static void many_small_tails_do_not_hold_a_large_log_at_close(void **state) {
     assert_in_range(measure_folder(db, "wals").size_bytes, 1, 2 * NY_MIB);
 }
 
+static void a_large_tablet_leaves_less_to_replay(void **state) {
+    database *db = *state;
+    create_table(db, "t", 1);
+    for (int64_t round = 0; round < 2; round++) {
+        write_rows(db, "t", (rows){NY_OP_UPSERT, 0, round ? 8000 : 400, 1, 1000, 0});
+        database_open(db);
+        uint64_t disk_bytes = table_stats(db, "t").disk_bytes;
+        write_rows(db, "t", (rows){NY_OP_UPSERT, 0, 1, 2, 1000, 0});
+        database_open(db);
+        assert_int_equal(table_stats(db, "t").disk_bytes, disk_bytes);
+        write_rows(db, "t", (rows){NY_OP_UPSERT, 0, 50, 3, 1000, 0});
+        database_open(db);
+        assert_int_equal(table_stats(db, "t").disk_bytes != disk_bytes, round == 1);
+    }
+    assert_totals(db, "t", PRESENT, 8000, 8100);
+}
+
 static void an_idle_tail_is_flushed_by_age(void **state) {
     database *db = *state;
     create_table(db, "t", 1);
@@ -303,6 +320,7 @@ int main(void) {
         TEST(many_small_processes_leave_few_files_and_a_small_log),
         TEST(short_processes_flush_and_merge_as_they_close),
         TEST(many_small_tails_do_not_hold_a_large_log_at_close),
+        TEST(a_large_tablet_leaves_less_to_replay),
         TEST(an_idle_tail_is_flushed_by_age),
         TEST(rewriting_a_few_rows_does_not_grow_the_log_for_ever),
     };
