@@ -63,7 +63,7 @@ static void begin(world *w) {
 static void end(world *w, const char *name) {
     ny_sim_totals now = ny_sim_network_totals(w->network);
     double cpu_seconds = master_cpu_seconds(w) - w->cpu_seconds;
-    bench_reply(json_pack("{s:s, s:f, s:f, s:f, s:I, s:I, s:I}", "name", name, "fewest_replicas",
+    bench_reply(json_pack("{s:s, s:I, s:f, s:f, s:f, s:I, s:I}", "name", name, "fewest_replicas",
                           (json_int_t)fewest_replicas(w), "seconds",
                           (double)(now.now_micros - w->totals.now_micros) / 1e6, "cpu_seconds", cpu_seconds,
                           "longest_step_seconds", longest_step_seconds, "network_bytes",
@@ -186,7 +186,7 @@ static void go_through_life(world *w) {
     end(w, "reports");
 
     puppets_kill(w->servers, 0);
-    ny_sim_run(w->os, tuning.failed_ms);
+    ny_sim_run(w->os, tuning.failed_ms - tuning.report_ms); /* The master counts from its last report. */
     end(w, "down");
     await(w, is_repaired, "the lost replicas are replaced");
     end(w, "repair");

@@ -135,8 +135,10 @@ def measure(space: Workspace) -> list[Figure]:
     small = Ledger(space, "small", batch_count // 10, limit_bytes)
     load = big.run("load")
     small.run("load")
-    clean, crashed = ([ledger.restart_seconds(crashes) for ledger in (big, small)] for crashes in (False, True))
     churn = big.run("churn", round(1200 * space.scale))
+    small.run("crash", big.round_count // 10)
+    small.run("churn", 1)  # Ends in a clean close, as the large one did.
+    clean, crashed = ([ledger.restart_seconds(crashes) for ledger in (big, small)] for crashes in (False, True))
     reads, scan = big.run_cold("read", COLD_READS), big.run_cold("scan")
     for ledger in big, small:
         ledger.run("check")
