@@ -17,9 +17,9 @@ void ny_bitmap_fill(uint64_t *bitmap, size_t first, size_t count, bool value) {
 }
 
 size_t ny_bitmap_count(const uint64_t *bitmap, size_t bits) {
-    size_t count = 0;
-    for (size_t at = 0; at < bits; at += 64)
-        count += (size_t)__builtin_popcountll(bitmap[at / 64] & low_bits(bits - at));
+    size_t count = bits % 64 ? (size_t)__builtin_popcountll(bitmap[bits / 64] & low_bits(bits % 64)) : 0;
+#pragma GCC unroll 4
+    for (size_t word = 0; word < bits / 64; word++) count += (size_t)__builtin_popcountll(bitmap[word]);
     return count;
 }
 

@@ -7,7 +7,7 @@
 
 #include "encoding/kernels_shared.h"
 
-enum { WIDE_LANES = 2 * NY_LANES, FEW_MASK_WORDS = 5 };
+enum { WIDE_LANES = 2 * NY_LANES, PERIOD_ROWS = 32 * NY_LANES, FEW_MASK_WORDS = 3 };
 
 static inline __m512i load(const void *from) {
     return _mm512_loadu_si512(from);
@@ -40,6 +40,10 @@ static inline __m512i byte_places(void) {
 
 static inline uint64_t bits_of(const uint8_t flags[64]) {
     return _mm512_test_epi8_mask(load(flags), load(flags));
+}
+
+static inline __m512i load_twice(const uint32_t *words) {
+    return _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)words));
 }
 
 static inline __m512i load_halves(const uint32_t *low, const uint32_t *high) {
@@ -103,17 +107,50 @@ static inline int words_in_use(const uint64_t *mask) {
            __builtin_popcount(_mm512_test_epi64_mask(load(mask + 8), load(mask + 8)));
 }
 
+/* With a constant width and row, this comes down to a load or two and a shift. */
+static inline __attribute__((always_inline)) __m512i sixteen_fields(const uint32_t *words, unsigned width,
+                                                                    unsigned row) {
+    unsigned bit = row / NY_LANES * width, first = bit % 32, second = (bit + width) % 32;
+    const uint32_t *word = words + (size_t)(bit / 32) * NY_LANES;
+    bool share_words = first + width < 32;
+    long long low = first * 0x100000001LL, high = second * 0x100000001LL;
+    __m512i shifts = _mm512_setr_epi64(low, low, low, low, high, high, high, high);
+    __m512i fields = share_words ? load_twice(word) : load(word);
+    if (first + width <= 32 && second + width <= 32) fields = _mm512_srlv_epi32(fields, shifts);
+    else fields = _mm512_shrdv_epi32(fields, share_words ? load_twice(word + NY_LANES) : load(word + NY_LANES), shifts);
+    return _mm512_and_si512(fields, splat(ny_width_mask(width)));
+}
+
+/* Every PERIOD_ROWS, the fields lie in their words as the first ones do. */
+static inline __attribute__((always_inline)) void test_fields(const uint32_t *words, unsigned width, __m512i low,
+                                                              __m512i span, __mmask16 *passes) {
+#pragma GCC unroll 1
+    for (size_t first = 0; first < NY_BLOCK_ROWS; first += PERIOD_ROWS, words += (size_t)width * NY_LANES)
+#pragma GCC unroll 16
+        for (unsigned row = 0; row < PERIOD_ROWS; row += WIDE_LANES)
+            *passes++ = _mm512_cmple_epu32_mask(_mm512_sub_epi32(sixteen_fields(words, width, row), low), span);
+}
+
+#define WIDTH(width)                                                                                                   \
+    case width:                                                                                                        \
+        test_fields(words, width, splat(low), splat(span), passes);                                                    \
+        break;
+#define FOUR_WIDTHS(first) WIDTH(first) WIDTH((first) + 1) WIDTH((first) + 2) WIDTH((first) + 3)
+#define SIXTEEN_WIDTHS(first)                                                                                          \
+    FOUR_WIDTHS(first) FOUR_WIDTHS((first) + 4) FOUR_WIDTHS((first) + 8) FOUR_WIDTHS((first) + 12)
+
 static void filter_packed(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
                           uint64_t *mask) {
     if (count < NY_BLOCK_ROWS || words_in_use(mask) <= FEW_MASK_WORDS) {
         ny_kernels_avx2.filter_packed(words, width, count, low, span, mask);
         return;
     }
-    unpacker from = unpacker_of(words, width);
     __mmask16 passes[NY_BLOCK_ROWS / WIDE_LANES];
-#pragma GCC unroll 4
-    for (size_t i = 0; i < NY_COUNT(passes); i++)
-        passes[i] = _mm512_cmple_epu32_mask(_mm512_sub_epi32(unpacker_next(&from), splat(low)), splat(span));
+    switch (width) {
+        SIXTEEN_WIDTHS(0)
+        SIXTEEN_WIDTHS(16)
+    default: test_fields(words, 32, splat(low), splat(span), passes);
+    }
     store(mask, _mm512_and_si512(load(mask), load(passes)));
     store(mask + 8, _mm512_and_si512(load(mask + 8), load(passes + 32)));
 }

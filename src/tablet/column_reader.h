@@ -69,6 +69,7 @@ NY_MUST_USE ny_code ny_column_reader_read(ny_column_reader *reader, ny_selection
 
 static inline bool ny_mask_is_empty(const uint64_t mask[NY_BLOCK_WORDS]) {
     uint64_t any = 0;
+#pragma GCC unroll 16
     for (unsigned w = 0; w < NY_BLOCK_WORDS; w++) any |= mask[w];
     return any == 0;
 }

@@ -65,6 +65,8 @@ static void check_filter_packed(trial *test) {
     uint32_t span = test->numbers[ny_random_below(&test->random, test->count)] - low;
     uint64_t before[NY_BLOCK_WORDS], after[NY_BLOCK_WORDS];
     sample_mask(&test->random, before);
+    for (size_t word = 0; test->count == NY_BLOCK_ROWS && word < NY_BLOCK_WORDS; word++) /* Too full to skip any. */
+        before[word] |= ny_random_next(&test->random);
     memcpy(after, before, sizeof after);
     test->kernels->filter_packed(test->words, test->width, test->count, low - test->base, span, after);
     for (size_t row = 0; row < test->count; row++)

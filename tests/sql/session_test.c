@@ -253,6 +253,8 @@ static void counts_and_the_ends_of_an_order_read_little(void **state) {
     assert_string_equal(run("SELECT count(*) FROM big", NONE), "89998;");
     assert_null(strstr(run("EXPLAIN (FORMAT JSON) SELECT count(*) FROM big", NONE), "big"));
     assert_non_null(strstr(run("EXPLAIN (FORMAT JSON) SELECT count(*) FROM big WHERE id > 5", NONE), "big"));
+    assert_string_equal(run("SELECT count(*) FROM big WHERE id > 5 AND s LIKE '%7'", NONE), "9000;");
+    assert_string_equal(run("SELECT count(*), count(*) FILTER (id < 9) FROM big WHERE id > 5", NONE), "89993|3;");
     run("BEGIN", NONE);
     run("DELETE FROM big WHERE id < 11", NONE);
     assert_string_equal(run("SELECT count(*) FROM big", NONE), "89988;");

@@ -6,6 +6,7 @@
 #include "duckdb/main/extension/extension_loader.hpp"
 #include "duckdb/main/valid_checker.hpp"
 #include "duckdb_static_extension.h"
+#include "sql/duckdb/counting.hpp"
 
 extern "C" {
 int32_t duckdb_extension_core_functions_describe(duckdb_extension_descriptor *);
@@ -90,6 +91,7 @@ void Configure(DBConfig &config, Tables &tables) {
         config.options.temporary_directory = SpillDirectory(tables.client);
     }
     UseNyalaCatalog(config, tables);
+    CountWithoutColumns(config);
 }
 
 void Connect(ny_engine &engine) {
