@@ -15,8 +15,8 @@ enum {
 
 typedef struct {
     _Alignas(64) uint8_t bytes[NY_FSST_SYMBOL_BYTES][CODE_COUNT];
-    const uint8_t *sizes;
     __m512i shuffle; /* Of the codes, so that the interleaving puts their symbols in order. */
+    const uint8_t *sizes;
     uint8_t *text;
     size_t size;
     uint64_t is_escaped; /* 1 if the last step ended with an escape. */

@@ -13,6 +13,7 @@ enum {
     /* One hit proves nothing: two threads of a scan share the page where their parts meet. */
     HITS_TO_PROVE = 2,
     VICTIMS_PER_LOCK = 16,
+    EARLY_PARTS_OF_LIMIT = 16,
 };
 
 typedef struct {
@@ -31,6 +32,7 @@ struct ny_cache_pool {
 
 struct ny_cache {
     ny_cache_pool memory, files;
+    atomic_size_t early_bytes;
 };
 
 static void close_file(void *file) {
@@ -50,7 +52,7 @@ ny_cache *ny_cache_create(size_t limit_bytes) {
 
 void ny_cache_free(ny_cache *cache) {
     if (!cache) return;
-    NY_ASSERT(cache->memory.used == 0 && cache->files.used == 0);
+    NY_ASSERT(cache->memory.used == 0 && cache->files.used == 0 && cache->early_bytes == 0);
     ny_mutex_destroy(&cache->memory.lock);
     ny_mutex_destroy(&cache->files.lock);
     free(cache);
@@ -185,4 +187,14 @@ void ny_cache_drop(ny_cache_pool *pool, ny_cache_entry *entry) {
     void *contents = state & FILLED ? retire(pool, entry) : NULL;
     ny_mutex_unlock(&pool->lock);
     if (contents) pool->release(contents);
+}
+
+bool ny_cache_allow_early_pin(ny_cache *cache, size_t bytes) {
+    if (atomic_fetch_add(&cache->early_bytes, bytes) + bytes <= cache->memory.limit / EARLY_PARTS_OF_LIMIT) return true;
+    ny_cache_end_early_pin(cache, bytes);
+    return false;
+}
+
+void ny_cache_end_early_pin(ny_cache *cache, size_t bytes) {
+    atomic_fetch_sub(&cache->early_bytes, bytes);
 }

@@ -28,3 +28,7 @@ void *ny_cache_pin(ny_cache_entry *entry); /* Returns the contents, or NULL with
  * caller has pinned `parent`, which may be NULL. */
 void *ny_cache_fill(ny_cache_pool *pool, ny_cache_entry *entry, ny_cache_entry *parent, void *contents, size_t cost);
 void ny_cache_drop(ny_cache_pool *pool, ny_cache_entry *entry); /* Empties an entry that nothing pins. */
+
+/* Pages that are pinned before they are needed may take a sixteenth of the limit in all. The first is false beyond. */
+bool ny_cache_allow_early_pin(ny_cache *cache, size_t bytes);
+void ny_cache_end_early_pin(ny_cache *cache, size_t bytes);

@@ -50,6 +50,14 @@ void ny_cursor_retype(ny_cursor *cursor, const ny_column *column, uint32_t gener
     cursor->retyped = ny_memdup(&retyped, sizeof retyped);
 }
 
+/* Leaves the pin to the caller. Returns NULL if there is none. */
+static ny_cache_entry *take_next_pin(ny_cursor *cursor) {
+    ny_cache_entry *pin = cursor->next_pin;
+    if (pin) ny_cache_end_early_pin(cursor->segment->cache, PAGE_AHEAD_BYTES_MAX);
+    cursor->next_pin = NULL;
+    return pin;
+}
+
 void ny_cursor_close(ny_cursor *cursor) {
     if (!cursor) return;
     if (cursor->retyped) {
@@ -59,7 +67,7 @@ void ny_cursor_close(ny_cursor *cursor) {
     }
     ny_decoder_free(&cursor->decoder);
     ny_cache_unpin(cursor->page_pin);
-    ny_cache_unpin(cursor->next_pin);
+    ny_cache_unpin(take_next_pin(cursor));
     ny_cache_unpin(cursor->stream_pin);
     free(cursor);
 }
@@ -102,7 +110,7 @@ static bool turn_to_page(ny_cursor *cursor, uint32_t page, ny_status *status) {
     ny_cache_entry *entry = &cursor->stream->page_entries[page];
     leave_page(cursor);
     if (entry == cursor->next_pin) {
-        cursor->next_pin = NULL;
+        (void)take_next_pin(cursor);
     } else if (!ny_cache_pin(entry)) {
         ny_block *blocks;
         size_t memory_bytes;
@@ -127,8 +135,15 @@ static bool pin_ahead(ny_cursor *cursor, uint32_t page) {
     const ny_stream *stream = cursor->stream;
     ny_cache_entry *entry = &stream->page_entries[page];
     if (entry == cursor->page_pin || entry == cursor->next_pin) return true;
-    if (stream->pages[page].extent.size_bytes > PAGE_AHEAD_BYTES_MAX || !ny_cache_pin(entry)) return false;
-    ny_cache_unpin(cursor->next_pin);
+    ny_cache *cache = cursor->segment->cache;
+    ny_cache_unpin(take_next_pin(cursor));
+    if (stream->pages[page].extent.size_bytes > PAGE_AHEAD_BYTES_MAX ||
+        !ny_cache_allow_early_pin(cache, PAGE_AHEAD_BYTES_MAX))
+        return false;
+    if (!ny_cache_pin(entry)) {
+        ny_cache_end_early_pin(cache, PAGE_AHEAD_BYTES_MAX);
+        return false;
+    }
     cursor->next_pin = entry;
     /* Finding where each page of memory is takes longer than fetching from it, above all in a virtual machine. */
     for (size_t at = 0; at < stream->pages[page].extent.size_bytes + MEMORY_PAGE_BYTES; at += MEMORY_PAGE_BYTES)

@@ -124,7 +124,7 @@ static void check_list_and_test_rows(trial *test) {
 static void check_sum_sizes(trial *test) {
     uint32_t starts[64] = {0}, offsets[NY_BLOCK_ROWS + 2], entry_count = test->width + 1;
     for (size_t i = 0; i < entry_count; i++) starts[i + 1] = starts[i] + ny_random_below(&test->random, 40);
-    for (size_t row = 0; row < test->count; row++) test->numbers[row] %= entry_count;
+    for (size_t row = 0; row < test->count; row++) test->numbers[row] = ny_random_below(&test->random, entry_count);
     offsets[0] = offsets[test->count + 1] = 77;
     test->kernels->sum_sizes(&(ny_vector){.count = entry_count, .values = starts}, test->numbers, test->count, offsets);
     for (size_t row = 0; row < test->count; row++)

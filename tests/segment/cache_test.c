@@ -150,6 +150,32 @@ static void a_dictionary_keeps_its_id_when_evicted(void **state) {
     for (size_t i = 0; i < 2; i++) ny_vector_free(&streams[i]);
 }
 
+static void prefetching_pins_little_and_gives_it_back(void **state) {
+    (void)state;
+    enum { LIMIT_BYTES = 2 << 20, BLOCKS = 100 };
+    machine host = machine_create(LIMIT_BYTES);
+    ny_random random = ny_random_seeded(1);
+    ny_vector values = sample_vector(&random, NY_I64, SHAPE_NOISE, BLOCKS * NY_BLOCK_ROWS, 0);
+    ny_segment_identity identity = write_segment(&host, "/s", &values, 1, (ny_stream_hints){0}, (ny_slice){0});
+    ny_segment *segment = ny_segment_open(host.os, host.cache, "/s", identity);
+    ny_cursor *cursors[5];
+    for (size_t i = 0; i < NY_COUNT(cursors); i++) {
+        cursors[i] = open_cursor(segment, 0);
+        for (uint32_t block = 0; block < (i ? BLOCKS / 2 : BLOCKS); block++) {
+            ny_cursor_prefetch(cursors[i], block + 2);
+            expect_block(cursors[i], block, &values);
+        }
+    }
+    assert_true(ny_cache_allow_early_pin(host.cache, 0));
+    assert_false(ny_cache_allow_early_pin(host.cache, 1));
+    for (size_t i = 0; i < NY_COUNT(cursors); i++) ny_cursor_close(cursors[i]);
+    assert_true(ny_cache_allow_early_pin(host.cache, LIMIT_BYTES / 16));
+    ny_cache_end_early_pin(host.cache, LIMIT_BYTES / 16);
+    ny_segment_close(segment);
+    machine_free(&host);
+    ny_vector_free(&values);
+}
+
 typedef struct {
     machine host;
     ny_vector streams[4];
@@ -204,6 +230,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_parent_leaves_only_after_its_children, set_up, tear_down),
         cmocka_unit_test(open_files_are_bounded),
         cmocka_unit_test(a_dictionary_keeps_its_id_when_evicted),
+        cmocka_unit_test(prefetching_pins_little_and_gives_it_back),
         cmocka_unit_test(threads_share_a_small_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
