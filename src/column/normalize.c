@@ -156,6 +156,18 @@ static void emit_tests(ny_conjunction *out, const ny_column *column, column_test
     }
 }
 
+/* The tests of a read by key are in normal form as they come. */
+static bool is_plain_equality(const ny_predicate *predicate, ny_physical physical) {
+    if (predicate->kind != NY_IN_RANGE || predicate->lower.kind != NY_INCLUSIVE ||
+        predicate->upper.kind != NY_INCLUSIVE)
+        return false;
+    const ny_value *lower = &predicate->lower.value, *upper = &predicate->upper.value;
+    if (physical == NY_BYTES) return ny_slice_equal(lower->bytes, upper->bytes);
+    if (!ny_physical_is_integer(physical) || lower->integer != upper->integer) return false;
+    ny_limits limits = ny_physical_limits(physical);
+    return lower->integer >= limits.min && lower->integer <= limits.max;
+}
+
 static int order_by_column(const void *a, const void *b) {
     uint32_t left = ((const ny_predicate *)a)->column_id, right = ((const ny_predicate *)b)->column_id;
     return (left > right) - (left < right);
@@ -175,6 +187,11 @@ ny_code ny_predicates_normalize(const ny_schema *schema, const ny_predicate *pre
     for (uint32_t at = 0; at < count;) {
         const ny_column *column = &schema->columns[ny_schema_find_id(schema, sorted[at].column_id)];
         ny_physical physical = ny_type_physical(column->type);
+        if ((at + 1 == count || sorted[at + 1].column_id != column->id) && is_plain_equality(&sorted[at], physical)) {
+            ny_bound only = {NY_INCLUSIVE, ny_value_copy(physical, sorted[at++].lower.value, arena)};
+            out->items[out->count++] = (ny_predicate){column->id, NY_IN_RANGE, .lower = only, .upper = only};
+            continue;
+        }
         column_tests tests = {.physical = physical, .lower = lowest(physical), .upper = highest(physical)};
         do add_test(&tests, &sorted[at++]);
         while (at < count && sorted[at].column_id == column->id);

@@ -297,8 +297,17 @@ static ny_span find_deltas(const ny_plane *plane, ny_span rows, uint32_t number)
     return found;
 }
 
+/* Each step of a binary search would wait for memory after the one before. */
+static void prefetch_fields(const ny_plane *plane) {
+    enum { LINE_BYTES = 64, BYTES_MAX = 1024, USUAL_RUN_ROWS = 3 };
+    size_t bytes = (size_t)plane->count * plane->width / 8 / (plane->layout == NY_PLANE_RUNS ? USUAL_RUN_ROWS : 1);
+    if (plane->layout == NY_PLANE_DELTA || bytes > BYTES_MAX) return;
+    for (size_t at = 0; at < bytes; at += LINE_BYTES) __builtin_prefetch((const uint8_t *)plane->words + at);
+}
+
 ny_span ny_plane_find(const ny_plane *plane, ny_span rows, uint32_t number) {
     if (rows.first == rows.end) return rows;
+    if (rows.end - rows.first == plane->count) prefetch_fields(plane);
     switch (plane->layout) {
     case NY_PLANE_PACKED: return find_packed(plane, rows, number);
     case NY_PLANE_LINEAR: return find_linear(plane, rows, number);
