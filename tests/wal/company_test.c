@@ -69,7 +69,7 @@ static void patience_follows_the_disk_up_to_a_limit(void **state) {
     (void)state;
     ny_wal_company quick = {0}, slow = {0};
     ny_wal_company_note_frame(&quick, party(1, BATCH_BYTES), 0, 10);
-    ny_wal_company_note_frame(&slow, party(1, BATCH_BYTES), 0, 1000 * 1000);
+    ny_wal_company_note_frame(&slow, party(1, BATCH_BYTES), 0, 1000000);
     assert_int_equal(ny_wal_company_patience_micros(&quick), 40);
     assert_int_equal(ny_wal_company_patience_micros(&slow), 2000);
 }
