@@ -35,6 +35,8 @@ static void the_process_stays_within_its_limit(void **state) {
     ny_status status;
     database db = real_database(48 * NY_MIB);
     database_open(&db);
+    /* As a session does at its start. Until then the cache may borrow from that share. */
+    size_t query_bytes = ny_client_query_memory_bytes(db.client);
     create_table(&db, "t", 2);
     int64_t count = load(&db, 400);
     write_rows(&db, "t", (rows){NY_OP_UPDATE, 0, (uint32_t)(count / 10), 2, 0, 10});
@@ -43,8 +45,7 @@ static void the_process_stays_within_its_limit(void **state) {
     assert_true(table_stats(&db, "t").disk_bytes > 2 * db.memory_limit_bytes);
     struct rusage usage;
     assert_int_equal(getrusage(RUSAGE_SELF, &usage), 0);
-    assert_in_range((size_t)usage.ru_maxrss * NY_KIB, 0,
-                    db.memory_limit_bytes - ny_client_query_memory_bytes(db.client));
+    assert_in_range((size_t)usage.ru_maxrss * NY_KIB, 0, db.memory_limit_bytes - query_bytes);
     database_free(&db);
 }
 
