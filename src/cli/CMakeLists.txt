@@ -3,7 +3,7 @@ target_compile_definitions(ny_cli PRIVATE NY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ny_cli PUBLIC Threads::Threads)
 
 add_executable(nyala main.c)
-target_link_libraries(nyala PRIVATE ny_cli)
+target_link_libraries(nyala PRIVATE ny_cli ny_sql_guards)
 
 # Under these names the program is one of Kudu's two servers.
 add_custom_command(TARGET nyala POST_BUILD

@@ -58,6 +58,8 @@ enum {
     NY_PG_COMMAND_COMPLETE = 'C',
     NY_PG_DATA_ROW = 'D',
     NY_PG_ERROR_RESPONSE = 'E',
+    NY_PG_COPY_IN = 'G',
+    NY_PG_COPY_OUT = 'H',
     NY_PG_EMPTY_QUERY = 'I',
     NY_PG_BACKEND_KEY = 'K',
     NY_PG_NOTICE = 'N',
@@ -99,6 +101,7 @@ typedef struct {
     size_t size;   /* Of all of it, or 0 until its header has come. */
     bool is_whole; /* If so, there is a body. */
     ny_slice body;
+    char next_type; /* Of the message after it, if that has begun to arrive. */
 } ny_pg_frame;
 /* Looks at the message that `bytes` start with. A failure is the end of the connection. */
 NY_MUST_USE bool ny_pg_frame_peek(ny_slice bytes, bool has_type, size_t size_max, ny_pg_frame *out, ny_pg_error *error);

@@ -1,6 +1,7 @@
 """The SQL port's messages, limits and time-outs, through a client that sends whatever it is told to."""
 
 import contextlib
+import random
 import signal
 import socket
 import struct
@@ -9,10 +10,24 @@ import subprocess
 import pytest
 from clustering import free_ports
 from conftest import BINARY, run_nyala
-from querying import FLUSH, SYNC, TLS_REQUEST, Bare, bind, describe, execute, greeting, message, parse, psql, query
+from querying import (
+    ENDLESS,
+    FLUSH,
+    SYNC,
+    TLS_REQUEST,
+    Bare,
+    bind,
+    describe,
+    execute,
+    greeting,
+    message,
+    parse,
+    psql,
+    query,
+    text,
+)
 from serving import serve, start_role, tablet_server_of, wait_until
 
-ENDLESS = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE hash(i) = 1"
 TORRENT = "SELECT repeat('x', 1000) FROM range(1000000000000)"
 
 
@@ -42,6 +57,25 @@ def test_a_pipeline_is_skipped_from_its_error_to_its_sync(client):
     assert client.ask() == ["1", "2", "n", "I", "ZI"]
 
 
+def test_copy_works_in_a_pipeline_and_ends_at_a_failure(client):
+    client.ask(query("CREATE TABLE copied (id INT PRIMARY KEY)"))
+    start = [parse("COPY copied FROM STDIN"), bind(), describe("P"), execute(), SYNC, message("d", b"1\n\\x32\n")]
+    assert client.ask(*start, message("f", b"no\0"), SYNC) == ["1", "2", "n", "G", "ERROR 57014", "ZI"]
+    assert client.ask(*start, message("d", b"\\.\n"), message("c"), SYNC)[-2:] == ["COPY 2", "ZI"]
+    assert client.ask(query("COPY copied FROM STDIN"), query("SELECT 1")) == ["G", "ERROR 08P01", "ZI"]
+    assert client.ask(query("COPY copied FROM STDIN; SELECT 1")) == ["ERROR 0A000", "ZI"]
+    assert client.ask(parse("COPY copied TO STDOUT"), bind(), describe("P"), execute(), SYNC) == [
+        *["1", "2", "n", "H", "d", "d", "c", "COPY 2", "ZI"]
+    ]
+
+
+def test_a_list_of_oids_is_described_as_one(client):
+    lookup = parse("SELECT typname FROM pg_type WHERE oid = any($1::oid[])")
+    assert client.ask(lookup, describe("S"), bind(values=[b"{23}"]), execute(), SYNC) == [
+        *["1", "t 1028", "T", "2", "row|int4", "SELECT 1", "ZI"]
+    ]
+
+
 def test_describing_runs_nothing(client):
     client.ask(query("CREATE TABLE described (id BIGINT PRIMARY KEY, b BINARY)"))
     insert = parse("INSERT INTO described VALUES ($1, $2)", "s")
@@ -49,6 +83,7 @@ def test_describing_runs_nothing(client):
     assert client.ask(bind("s", values=[b"1", b"\\x00ff"]), describe("P"), SYNC) == ["2", "n", "ZI"]
     bound = bind("s", values=[struct.pack(">q", 2), b"a\\001"], formats=[1, 0])
     assert client.ask(bound, execute(), execute(), SYNC) == ["2", "INSERT 0 1", "ERROR 55000", "ZI"]
+    assert client.ask(bound, execute(), SYNC) == ["2", "INSERT 0 1", "ZI"]
     client.socket.sendall(parse("SELECT * FROM described") + bind() + describe("P") + FLUSH)
     assert [client.receive() for _ in range(3)] == ["1", "2", "T"]
     assert client.ask(execute(), SYNC) == ["row|2|\\x6101", "SELECT 1", "ZI"]
@@ -101,6 +136,29 @@ def test_a_wrong_request_leaves_the_connection_usable(client, messages, state):
     assert client.ask(query("SET extra_float_digits = 3")) == ["SET", "ZI"]
 
 
+def test_messages_in_any_order_are_answered_up_to_each_sync(client):
+    statements = ["", "SELECT $1", "FROM range(3000)", "FROM absent", "FROM pg_am", "SHOW ALL", "RESET ALL", "BEGIN"]
+    statements += ["COMMIT", "ROLLBACK", "DISCARD ALL", "DEALLOCATE ALL", "DEALLOCATE a", "CLOSE a", "CLOSE ALL"]
+    statements += ["DECLARE a CURSOR WITH HOLD FOR FROM range(3000)", "FETCH 2 a", "MOVE 9 a", "FETCH b"]
+    pick = random.Random(1).choice
+    names = ["", "", "a", "b"]
+
+    def piece():
+        statement, portal, run = pick(names), pick(names), execute(pick(names), pick([1, 2]))
+        prepare = message("C", b"S" + text(statement)) + parse(pick(statements), statement)
+        bound = bind(statement, portal, pick([(), (), (), [b"1"]]), results=pick([(), [1]]))
+        whole = prepare + bound + pick([b"", describe("P", portal)]) + execute(portal, 2)
+        other = describe(pick("SP"), portal), message("C", b"P" + text(portal)), FLUSH
+        return pick([whole, whole, whole, whole, prepare, bound, run, pick(other)])
+
+    for _ in range(400):
+        answers = client.ask(piece(), piece(), piece(), SYNC)
+        failures = [answer for answer in answers if answer.startswith("ERROR")]
+        assert answers[-1] in ("ZI", "ZT", "ZE") and len(failures) <= 1 and "ERROR XX000" not in failures
+        if answers[-1] == "ZE":
+            assert client.ask(query("ROLLBACK"))[-1] == "ZI"
+
+
 def test_prepared_statements_share_a_budget(server, client):
     large = f"SELECT '{'x' * 20_000_000}'"
     answers = [client.ask(parse(large, f"s{i}"), SYNC)[0] for i in range(9)]
@@ -110,7 +168,9 @@ def test_prepared_statements_share_a_budget(server, client):
     assert client.ask(parse(large), SYNC) == ["1", "ZI"]
 
 
-@pytest.mark.parametrize("bytes_", [b"Q\0\0\0\3", b"Q\x7f\xff\xff\xff", message("?"), message("Q", b"no end")], ids=repr)
+@pytest.mark.parametrize(
+    "bytes_", [b"Q\0\0\0\3", b"Q\x7f\xff\xff\xff", message("?"), message("Q", b"no end")], ids=repr
+)
 def test_a_broken_message_ends_the_connection(client, bytes_):
     assert client.ask(bytes_) == ["FATAL 08P01"]
 

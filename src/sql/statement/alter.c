@@ -107,7 +107,8 @@ static ny_code plan_properties(ny_run *run, step_list *steps) {
     if (replica_count && replica_count != run->table->replica_count)
         add_step(run, steps, (ny_alter_step){.kind = NY_SET_REPLICA_COUNT, .replica_count = replica_count});
     /* In Impala either one makes DROP TABLE keep the rows, which storing it here would not. */
-    if (ny_properties_get(given, NY_PROPERTY_PURGE) || ny_properties_get(given, "EXTERNAL"))
+    const char *purge = ny_properties_get(given, NY_PROPERTY_PURGE);
+    if ((purge && strcasecmp(purge, "true") != 0) || ny_properties_get(given, "EXTERNAL"))
         return ny_fail(run->status, NY_NOT_SUPPORTED, "a table cannot be made external; use CREATE EXTERNAL TABLE");
     for (uint32_t i = 0; i < properties.count; i++)
         add_step(run, steps,
@@ -166,7 +167,7 @@ ny_code ny_run_alter_table(ny_run *run) {
     const char *name = ny_run_name(run, statement->name);
     run->outcome.summary = ny_run_format(run, "Altered table %s", name);
     const ny_named_table *table;
-    ny_code code = ny_table_name_find(run->names, statement->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, statement->name, &table);
     if (code != NY_OK) return code;
     if (table->external_note && (kind == NY_RENAME_TABLE || kind == NY_SET_PROPERTY)) return alter_external(run, table);
 
@@ -175,6 +176,9 @@ ny_code ny_run_alter_table(ny_run *run) {
                                    : ny_run_open_stored_table(run, statement->name);
     if (code == NY_OK) code = plan_steps(run, table, &steps);
     if (code != NY_OK) return code;
+    const ny_client *staging = run->transaction->client;
+    if (staging && ny_client_alter_would_abort(staging, run->table, steps.items, steps.count))
+        return ny_sql_transaction_refuse_change(name, run->status);
     if (steps.count) code = ny_client_alter_table(run->client, run->table->name, steps.items, steps.count, run->status);
     if (code == NY_OK && steps.count && (kind == NY_DROP_COLUMN || kind == NY_DROP_RANGE))
         ny_run_warn_of_tags(run, kind == NY_DROP_COLUMN ? "column" : "range");

@@ -99,6 +99,26 @@ ny_code ny_run_describe(ny_run *run) {
     return show(run, &list);
 }
 
+ny_code ny_run_describe_database(ny_run *run) {
+    static const char *const columns[] = {"name", "location", "comment"};
+    const char *name = ny_namespace_find_database(run->names, run->statement->name.database);
+    if (!name) return ny_run_find_database(run, run->statement->name.database);
+    const char *key = ny_run_format(run, NY_NOTE_DATABASE "%s", name);
+    ny_names keys = {0}, values = {0};
+    ny_code code = run->client ? ny_client_list_notes(run->client, key, &keys, &values, run->status) : NY_OK;
+    if (code == NY_OK) {
+        listing list = LISTING(columns);
+        add_text(&list, name);
+        add_text(&list, "");
+        /* A database that only its tables' names imply has no note, though one with a longer name may. */
+        add_text(&list, keys.count && strcmp(keys.items[0], key) == 0 ? values.items[0] : "");
+        code = show(run, &list);
+    }
+    ny_names_free(&keys);
+    ny_names_free(&values);
+    return code;
+}
+
 /* Matches up to the pattern's next '|', in any case. `*` is Impala's wildcard; `%` is taken as one too. */
 static bool matches_alternative(const char *pattern, const char *name) {
     const char *after_wildcard = NULL, *resume = NULL;
@@ -154,7 +174,7 @@ ny_code ny_run_show_tables(ny_run *run) {
 ny_code ny_run_show_create_table(ny_run *run) {
     static const char *const columns[] = {"result"};
     const ny_named_table *table;
-    ny_code code = ny_table_name_find(run->names, run->statement->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, run->statement->name, &table);
     if (code != NY_OK) return code;
     ny_table_name name = {table->database, table->name};
     ny_external external;
@@ -267,8 +287,7 @@ ny_code ny_run_show_consumers(ny_run *run) {
     static const char *const columns[] = {"table", "name", "position", "time", "lag_seconds", "expired"};
     const ny_named_table *table = NULL;
     ny_consumers consumers = {0};
-    ny_code code =
-        run->statement->name.table ? ny_table_name_find(run->names, run->statement->name, &table, run->status) : NY_OK;
+    ny_code code = run->statement->name.table ? ny_run_find_table(run, run->statement->name, &table) : NY_OK;
     if (code == NY_OK && run->client)
         code = ny_client_list_consumers(run->client, table ? table->stored_name : NULL, &consumers, run->status);
     listing list = LISTING(columns);
@@ -281,8 +300,7 @@ ny_code ny_run_show_tags(ny_run *run) {
     static const char *const columns[] = {"table", "name", "position", "time"};
     const ny_named_table *table = NULL;
     ny_listed_tags tags = {0};
-    ny_code code =
-        run->statement->name.table ? ny_table_name_find(run->names, run->statement->name, &table, run->status) : NY_OK;
+    ny_code code = run->statement->name.table ? ny_run_find_table(run, run->statement->name, &table) : NY_OK;
     if (code == NY_OK && run->client)
         code = ny_client_list_tags(run->client, table ? table->stored_name : NULL, &tags, run->status);
     listing list = LISTING(columns);
