@@ -43,10 +43,11 @@ bool ny_pg_conversation_flush(ny_pg_conversation *self) {
 }
 
 bool ny_pg_conversation_is_holding(const ny_pg_conversation *self) {
-    return self->live || ny_session_transaction_state(self->session) != NY_SQL_IDLE;
+    return self->live || self->inflow || ny_session_transaction_state(self->session) != NY_SQL_IDLE;
 }
 
 static void put_ready(ny_pg_conversation *self) {
+    if (self->is_ending) return;
     ny_sql_transaction_state state = ny_session_transaction_state(self->session);
     if (state == NY_SQL_IDLE) {
         ny_pg_close_portals(self, NULL, false);
@@ -82,6 +83,7 @@ ny_pg_conversation *ny_pg_conversation_open(const ny_pg_conversation_options *op
 
 void ny_pg_conversation_close(ny_pg_conversation *self) {
     if (!self) return;
+    ny_pg_copy_abandon(self);
     ny_pg_close_portals(self, NULL, true);
     ny_pg_statement_forget(self, NULL);
     ny_session_close(self->session);
@@ -94,6 +96,9 @@ void ny_pg_conversation_close(ny_pg_conversation *self) {
 }
 
 static void begin_work(ny_pg_conversation *self) {
+    const ny_sql_transaction *transaction = ny_session_transaction(self->session);
+    self->had_failed = transaction->state == NY_SQL_TRANSACTION_FAILED;
+    self->settings.is_read_only = transaction->is_read_only;
     ny_pg_link_begin_work(self->options.link, self->session, ny_pg_statement_timeout_ms(&self->settings));
 }
 
@@ -103,13 +108,23 @@ static bool end_work(ny_pg_conversation *self, bool has_succeeded, ny_pg_error *
     bool was_interrupted = ny_pg_link_end_work(self->options.link, &cause);
     if (has_succeeded) return true;
     if (was_interrupted && error->status.code == NY_ABORTED) {
-        error->state = cause.state;
+        if (!ny_commit_is_in_doubt(&error->status)) error->state = cause.state;
         if (strcmp(error->status.message, "interrupted") == 0) error->status = cause.status;
         else ny_status_prefix(&error->status, "%s", cause.status.message);
     }
+    self->is_ending = ny_pg_link_is_doomed(self->options.link, &cause);
     ny_pg_put_error(&self->output, error, false);
     ny_sql_transaction_fail(ny_session_transaction(self->session));
     return false;
+}
+
+static void end_batch(ny_pg_conversation *self) {
+    if (self->is_in_implicit) {
+        ny_pg_error error;
+        begin_work(self);
+        (void)end_work(self, ny_pg_implicit_end(self, &error), &error);
+    }
+    put_ready(self);
 }
 
 static bool split_script(const char *sql, ny_script *script, ny_pg_error *error) {
@@ -127,7 +142,7 @@ static bool run_simple(ny_pg_conversation *self, ny_sql_text text, ny_pg_error *
     ny_pg_statement_release(self, statement);
     bool is_sound = portal && ny_pg_portal_execute(self, portal, NY_PG_DESCRIBE_ROWS, 0, error);
     ny_pg_portal_close(self, portal);
-    return is_sound && ny_pg_send_if_full(self, error);
+    return is_sound && (self->inflow || ny_pg_send_if_full(self, error));
 }
 
 static void serve_query(ny_pg_conversation *self, const char *sql) {
@@ -141,13 +156,15 @@ static void serve_query(ny_pg_conversation *self, const char *sql) {
     bool has_more = is_sound && ny_script_next(&script, true, &text);
     if (is_sound && !has_more) ny_pg_put_empty(&self->output, NY_PG_EMPTY_QUERY);
     while (has_more) {
-        is_sound = run_simple(self, text, &error);
-        has_more = is_sound && ny_script_next(&script, true, &text);
+        ny_sql_text current = text;
+        self->is_last = !ny_script_next(&script, true, &text);
+        is_sound = run_simple(self, current, &error);
+        has_more = is_sound && !self->is_last;
         if (has_more) begin_work(self);
     }
     (void)end_work(self, is_sound, &error);
     ny_script_free(&script);
-    put_ready(self);
+    if (!self->inflow) end_batch(self);
 }
 
 static bool may_prepare(const ny_pg_conversation *self, const char *name, ny_pg_error *error) {
@@ -255,13 +272,13 @@ static void refuse_function_call(ny_pg_conversation *self) {
     ny_pg_error error;
     begin_work(self);
     (void)end_work(self, ny_pg_fail(&error, NY_PG_NOT_SUPPORTED, "functions can be called only in SQL"), &error);
-    put_ready(self);
+    end_batch(self);
 }
 
 static void dispatch(ny_pg_conversation *self, char type, const ny_pg_request *request) {
     ny_pg_error error;
     switch (type) {
-    case NY_PG_SYNC: put_ready(self); break;
+    case NY_PG_SYNC: end_batch(self); break;
     case NY_PG_QUERY: serve_query(self, request->sql); break;
     case NY_PG_FUNCTION_CALL: refuse_function_call(self); break;
     case NY_PG_FLUSH:
@@ -274,13 +291,27 @@ static void dispatch(ny_pg_conversation *self, char type, const ny_pg_request *r
     }
 }
 
+static void continue_copy(ny_pg_conversation *self, const ny_pg_frame *frame) {
+    ny_pg_error error;
+    begin_work(self);
+    bool is_sound = end_work(self, ny_pg_copy_continue(self, frame, &error), &error);
+    if (!self->is_simple) self->skips_until_sync = !is_sound;
+    else if (!self->inflow) end_batch(self);
+}
+
 bool ny_pg_conversation_serve(ny_pg_conversation *self, const ny_pg_frame *frame, ny_pg_error *error) {
     ny_pg_request request;
     if (!ny_pg_request_decode(frame, &request, error)) return false;
     error->state = NULL;
     if (frame->type == NY_PG_TERMINATE) return false;
+    if (self->inflow) {
+        continue_copy(self, frame);
+        return send_output(self);
+    }
+    self->is_simple = frame->type == NY_PG_QUERY;
     answer_earlier_describe(self, frame->type, &request);
     if (frame->type == NY_PG_SYNC) self->skips_until_sync = false;
+    self->is_last = frame->next_type == NY_PG_SYNC;
     if (!self->skips_until_sync) dispatch(self, frame->type, &request);
     bool is_awaited = frame->type == NY_PG_SYNC || frame->type == NY_PG_FLUSH || frame->type == NY_PG_QUERY;
     return is_awaited || self->output.size >= SEND_BYTES ? send_output(self) : !self->is_broken;

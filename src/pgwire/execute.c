@@ -4,7 +4,10 @@
 #include "base/ascii.h"
 #include "column/format.h"
 #include "pgwire/catalog/catalog.h"
+#include "pgwire/literal.h"
+#include "pgwire/qualifier.h"
 #include "pgwire/state.h"
+#include "pgwire/zone.h"
 
 static ny_sql_transaction_state transaction_state(const ny_pg_conversation *self) {
     return ny_session_transaction_state(self->session);
@@ -27,6 +30,9 @@ static const char *state_of_fault(ny_sql_fault fault) {
 
 bool ny_pg_session_failed(ny_pg_conversation *self, ny_pg_error *error) {
     ny_pg_classify(error, state_of_fault(ny_session_fault(self->session)));
+    if (error->status.code != NY_ILLEGAL_STATE) return false;
+    if (self->had_failed) error->state = NY_PG_FAILED_TRANSACTION;
+    else if (ny_session_transaction(self->session)->is_read_only) error->state = NY_PG_READ_ONLY;
     return false;
 }
 
@@ -41,19 +47,36 @@ static void put_show(ny_buffer *sql, const ny_pg_settings *settings, const char 
     ny_put_format(sql, " AS \"%s\"", ny_pg_setting_name(setting));
 }
 
+/* Leaves the draft empty. If it was not, it becomes the text. */
+static void adopt(ny_buffer *draft, ny_buffer *room, ny_sql_text *text) {
+    if (draft->size) {
+        ny_buffer earlier = *room;
+        *room = *draft;
+        *draft = earlier;
+        text->bytes = ny_buffer_slice(room);
+    }
+    ny_buffer_free(draft);
+}
+
 bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *statement, ny_buffer *room,
                             ny_sql_text *out, ny_pg_error *error) {
     const ny_pg_command *command = &statement->command;
     ny_slice whole = statement->text.bytes;
     *out = (ny_sql_text){ny_text_after(whole, command->query_offset),
                          ny_sql_place_after(statement->text.place, (ny_slice){whole.data, command->query_offset})};
-    ny_buffer show = {0};
-    if (command->kind == NY_PG_SHOW) put_show(&show, &self->settings, command->name);
+    if (command->kind == NY_PG_COPY) out->bytes = ny_slice_of(command->copy.query);
+    ny_buffer draft = {0};
+    bool is_sound = true;
+    if (command->kind == NY_PG_SHOW) put_show(&draft, &self->settings, command->name);
+    else is_sound = ny_pg_respell_literals(out->bytes, &draft, error);
+    adopt(&draft, room, out);
+    is_sound = is_sound && ny_pg_respell_qualifiers(self->session, out->bytes, &draft, error);
+    adopt(&draft, room, out);
+    ny_pg_respell_zones(out->bytes, &draft);
+    adopt(&draft, room, out);
     ny_pg_scene scene = {self->session, &self->settings, self->options.process};
-    bool is_sound = ny_pg_translate(&scene, show.size ? ny_buffer_slice(&show) : out->bytes, room, error);
-    if (room->size == 0) ny_put_bytes(room, show.data, show.size);
-    if (room->size) out->bytes = ny_buffer_slice(room);
-    ny_buffer_free(&show);
+    is_sound = is_sound && ny_pg_translate(&scene, out->bytes, &draft, error);
+    adopt(&draft, room, out);
     return is_sound;
 }
 
@@ -91,7 +114,6 @@ static bool take_outcome(ny_pg_conversation *self, ny_pg_portal *portal, const n
 
 static bool run_in_session(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
     ny_pg_set_live_portal_aside(self);
-    bool had_failed = transaction_state(self) == NY_SQL_TRANSACTION_FAILED;
     ny_sql_request request = {.parameters = portal->parameters};
     ny_outcome outcome;
     ny_buffer room = {0};
@@ -101,17 +123,13 @@ static bool run_in_session(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg
                     take_outcome(self, portal, &outcome, error);
     ny_buffer_free(&room);
     if (!self->live) ny_session_end_statement(self->session);
-    if (!is_sound && had_failed && error->status.code == NY_ILLEGAL_STATE) error->state = NY_PG_FAILED_TRANSACTION;
     return is_sound;
 }
 
 static bool end_transaction(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
-    bool had_failed = transaction_state(self) == NY_SQL_TRANSACTION_FAILED;
     ny_pg_close_portals(self, portal, false);
     ny_pg_settings_end_scope(&self->settings, NY_PG_FOR_TRANSACTION);
-    if (!run_in_session(self, portal, error)) return false;
-    if (had_failed) set_tag(portal, "ROLLBACK");
-    return true;
+    return run_in_session(self, portal, error);
 }
 
 static bool declare_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
@@ -160,8 +178,17 @@ static bool discard_all(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_er
     return ny_pg_start_afresh(self, error);
 }
 
+static bool start_copy(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
+    if (!portal->statement->command.copy.is_inward)
+        return run_in_session(self, portal, error) && ny_pg_copy_out(self, portal, error);
+    if (self->is_simple && !self->is_last)
+        return ny_pg_fail(error, NY_PG_NOT_SUPPORTED, "COPY FROM STDIN must be the last statement of its query string");
+    return ny_pg_implicit_begin(self, error) && ny_pg_copy_begin(self, portal->statement, error);
+}
+
 static bool start(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
     const ny_pg_command *command = &portal->statement->command;
+    if (!ny_pg_implicit_admit(self, command->effect, error)) return false;
     switch (command->kind) {
     case NY_PG_END_TRANSACTION: return end_transaction(self, portal, error);
     case NY_PG_SET: set_tag(portal, command->is_reset ? "RESET" : "SET"); return ny_pg_run_set(self, command, error);
@@ -169,6 +196,8 @@ static bool start(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *e
     case NY_PG_CLOSE_CURSOR: return close_cursor(self, portal, command->name, error);
     case NY_PG_DEALLOCATE: return deallocate(self, portal, command->name, error);
     case NY_PG_DISCARD_ALL: return discard_all(self, portal, error);
+    case NY_PG_COPY: return start_copy(self, portal, error);
+    case NY_PG_UNLISTEN: set_tag(portal, "UNLISTEN"); return true;
     default: return run_in_session(self, portal, error);
     }
 }
@@ -190,7 +219,8 @@ static bool put_description(ny_pg_conversation *self, ny_pg_statement *statement
 /* A client that does not ask again decodes the rows by what it was told before. */
 static bool check_shape(const ny_pg_statement *statement, const ny_pg_columns *columns, ny_pg_error *error) {
     if (!statement->shape || statement->shape == ny_pg_columns_shape(columns)) return true;
-    (void)ny_pg_fail(error, NY_PG_NOT_SUPPORTED, "cached plan must not change result type; prepare the statement again");
+    (void)ny_pg_fail(error, NY_PG_NOT_SUPPORTED,
+                     "cached plan must not change result type; prepare the statement again");
     error->routine = "RevalidateCachedQuery";
     return false;
 }
@@ -221,7 +251,8 @@ static bool fetch_from_cursor(ny_pg_conversation *self, ny_pg_portal *portal, ny
     if (sends && !introduce_rows(self, portal, cursor, formats, describing, error)) return false;
     if (!sends && describing == NY_PG_DESCRIBE_ANYTHING) ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
     uint64_t wanted = command->count - portal->fetched_count, count = 0;
-    if (!ny_pg_portal_send(self, cursor, sends ? &formats : NULL, sends ? NY_MIN(wanted, limit) : wanted, &count, error))
+    if (!ny_pg_portal_send(self, cursor, sends ? &formats : NULL, sends ? NY_MIN(wanted, limit) : wanted, &count,
+                           error))
         return false;
     portal->fetched_count += count;
     if (count < wanted && cursor->stage != NY_PG_FINISHED) ny_pg_put_empty(&self->output, NY_PG_PORTAL_SUSPENDED);
@@ -258,6 +289,10 @@ bool ny_pg_portal_execute(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_
     uint64_t limit = row_limit ? row_limit : UINT64_MAX;
     if (!may_run(self, portal, error)) return false;
     if (kind == NY_PG_FETCH || kind == NY_PG_MOVE) return fetch_from_cursor(self, portal, describing, limit, error);
+    if (kind == NY_PG_COPY && describing == NY_PG_DESCRIBE_ANYTHING) {
+        ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
+        describing = NY_PG_ROWS_ALONE;
+    }
     if (portal->stage == NY_PG_UNSTARTED && kind != NY_PG_NOTHING) {
         portal->stage = NY_PG_STARTED;
         if (!start(self, portal, error)) return false;
@@ -265,7 +300,7 @@ bool ny_pg_portal_execute(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_
     if (portal->has_rows) return send_own_rows(self, portal, describing, limit, error);
     if (describing == NY_PG_DESCRIBE_ANYTHING) ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
     if (kind == NY_PG_NOTHING) ny_pg_put_empty(&self->output, NY_PG_EMPTY_QUERY);
-    else ny_pg_put_complete(&self->output, portal->tag);
+    else if (!self->inflow) ny_pg_put_complete(&self->output, portal->tag);
     return true;
 }
 
@@ -273,8 +308,9 @@ bool ny_pg_portal_describe(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg
     ny_arena arena = {0};
     ny_pg_columns columns = portal->columns;
     bool has_rows = portal->has_rows;
-    bool is_sound = portal->stage != NY_PG_UNSTARTED || ny_pg_statement_describe(self, portal->statement, &portal->parameters,
-                                                                                 &arena, &columns, &has_rows, error);
+    bool is_sound =
+        portal->stage != NY_PG_UNSTARTED ||
+        ny_pg_statement_describe(self, portal->statement, &portal->parameters, &arena, &columns, &has_rows, error);
     if (is_sound && has_rows) is_sound = put_description(self, portal->statement, &columns, portal->formats, error);
     else if (is_sound) ny_pg_put_empty(&self->output, NY_PG_NO_DATA);
     ny_arena_free(&arena);

@@ -21,17 +21,30 @@ static void declare_types(ny_pg_statement *statement, ny_slice types) {
     }
 }
 
+/* The engine's OID is a BIGINT. asyncpg looks types up with an oid[], and would hang if told that it is another. */
+static void declare_oid_lists(ny_pg_statement *statement) {
+    ny_status syntax;
+    ny_cursor cursor = ny_cursor_start(statement->text, NY_DEFAULT_DATABASE, &statement->arena, &syntax);
+    while (statement->used_count && !ny_at_end(&cursor)) {
+        uint32_t number = ny_token_parameter_number(statement->text.bytes, cursor.token);
+        ny_cursor_advance(&cursor);
+        if (number && number <= statement->count && !statement->oids[number - 1] && ny_at(&cursor, ":: oid [ ]"))
+            statement->oids[number - 1] = ny_pg_facts(NY_PG_OID)->array_oid;
+    }
+}
+
 ny_pg_statement *ny_pg_statement_create(ny_pg_conversation *self, const char *name, ny_sql_text text, ny_slice types,
                                         ny_pg_error *error) {
     ny_pg_statement *statement = NY_NEW(ny_pg_statement);
     statement->references = 1;
     statement->name = ny_arena_text(&statement->arena, name, strlen(name));
     statement->text = text;
-    statement->text.bytes.data =
-        (const uint8_t *)ny_arena_text(&statement->arena, text.bytes.size ? text.bytes.data : (const void *)"", text.bytes.size);
+    statement->text.bytes.data = (const uint8_t *)ny_arena_text(
+        &statement->arena, text.bytes.size ? text.bytes.data : (const void *)"", text.bytes.size);
     bool is_sound = ny_pg_command_parse(statement->text, &statement->arena, &statement->command, error) &&
                     count_parameters(statement, error);
     if (is_sound) declare_types(statement, types);
+    if (is_sound) declare_oid_lists(statement);
     if (is_sound && ny_pg_hold(self, &statement->held_bytes, statement->arena.total_bytes, error)) return statement;
     ny_pg_statement_release(self, statement);
     return NULL;
@@ -63,7 +76,8 @@ static ny_parameters nulls_of_its_types(const ny_pg_statement *statement, ny_are
     ny_parameter *nulls = ny_arena_alloc(arena, statement->used_count * sizeof *nulls);
     ny_pg_error never;
     for (uint32_t i = 0; i < statement->used_count; i++)
-        NY_ASSERT(ny_pg_parameter_decode(statement->oids[i], false, (ny_value){.is_null = true}, arena, &nulls[i], &never));
+        NY_ASSERT(
+            ny_pg_parameter_decode(statement->oids[i], false, (ny_value){.is_null = true}, arena, &nulls[i], &never));
     return (ny_parameters){nulls, statement->used_count};
 }
 
@@ -85,6 +99,15 @@ static bool ask_session(ny_pg_conversation *self, const ny_pg_statement *stateme
                     (ny_session_describe(self->session, &request, out, &error->status) == NY_OK ||
                      ny_pg_session_failed(self, error));
     ny_buffer_free(&room);
+    return is_sound;
+}
+
+bool ny_pg_statement_describe_text(ny_pg_conversation *self, const ny_pg_statement *statement, ny_arena *arena,
+                                   ny_pg_columns *columns, ny_pg_error *error) {
+    ny_description description;
+    bool is_sound = ask_session(self, statement, (ny_parameters){0}, &description, error) &&
+                    ny_pg_columns_create(description.columns, description.column_count, arena, columns, error);
+    ny_session_end_statement(self->session);
     return is_sound;
 }
 

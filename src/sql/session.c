@@ -1,5 +1,6 @@
 #include "sql/session.h"
 
+#include "client/interrupt.h"
 #include "os/lock.h"
 #include "sql/service/host.h"
 #include "sql/statement/command.h"
@@ -32,6 +33,7 @@ static const struct {
     [NY_SQL_SETTING] = {ny_run_setting, READS},
     [NY_SQL_USE] = {ny_run_use, READS},
     [NY_SQL_DESCRIBE] = {ny_run_describe, READS},
+    [NY_SQL_DESCRIBE_DATABASE] = {ny_run_describe_database, READS},
     [NY_SQL_SHOW_DATABASES] = {ny_run_show_databases, READS},
     [NY_SQL_SHOW_TABLES] = {ny_run_show_tables, READS},
     [NY_SQL_SHOW_CREATE_TABLE] = {ny_run_show_create_table, READS},
@@ -43,6 +45,7 @@ static const struct {
     [NY_SQL_SHOW_TAGS] = {ny_run_show_tags, READS},
     [NY_SQL_SHOW_DROPPED_TABLES] = {ny_run_show_dropped_tables, READS},
     [NY_SQL_CREATE_DATABASE] = {ny_run_create_database, CREATES},
+    [NY_SQL_COMMENT_ON_DATABASE] = {ny_run_comment_on_database, CHANGES},
     [NY_SQL_DROP_DATABASE] = {ny_run_drop_database, CHANGES},
     [NY_SQL_CREATE_TABLE] = {ny_run_create_table, CREATES},
     [NY_SQL_ALTER_TABLE] = {ny_run_alter_table, CHANGES},
@@ -184,6 +187,7 @@ static ny_code begin_run(ny_session *session, const ny_sql_request *request, ny_
     run->transaction = &session->transaction;
     run->snapshot = session->options.as_of;
     run->interrupted = &session->interrupted;
+    if (run->client) ny_client_heed(run->client, run->interrupted);
     run->arena = &session->arena;
     run->parameters = request->parameters;
     if (!run->snapshot && run->client && statement->kind != NY_SQL_TRANSACTION)
@@ -285,9 +289,17 @@ ny_client *ny_session_client(const ny_session *session) {
 }
 
 ny_code ny_session_ready_client(ny_session *session, ny_client **out, ny_status *status) {
-    ny_code code = session->options.host ? choose_client(session, &(ny_statement){.kind = NY_SQL_QUERY}, status) : NY_OK;
+    ny_code code =
+        session->options.host ? choose_client(session, &(ny_statement){.kind = NY_SQL_QUERY}, status) : NY_OK;
     *out = session->options.client;
     return code;
+}
+
+ny_code ny_session_ready_names(ny_session *session, const ny_namespace **out, ny_status *status) {
+    ny_client *client = NULL;
+    *out = &session->names;
+    ny_code code = ny_session_ready_client(session, &client, status);
+    return code == NY_OK ? ny_namespace_refresh(&session->names, client, status) : code;
 }
 
 ny_sql_transaction *ny_session_transaction(ny_session *session) {

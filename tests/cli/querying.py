@@ -11,10 +11,15 @@ from serving import wait_until
 
 # The user's own settings and certificates must not reach the clients.
 CLIENT_ENVIRONMENT = {"PATH": os.environ["PATH"], "HOME": "/nonexistent", "LANG": "C.UTF-8"}
+ENDLESS = "SELECT count(*) FROM range(1000000000000000) r(i) WHERE hash(i) = 1"
 
 
 def sql_port(server):
-    return int(wait_until(lambda: re.search(r"clients are served at \S+:(\d+)", server.log), "SQL is served")[1])
+    def announcement():
+        assert server.process.poll() is None, server.log
+        return re.search(r"clients are served at \S+:(\d+)", server.log)
+
+    return int(wait_until(announcement, "SQL is served")[1])
 
 
 def connect(server, user="ann", **options):
@@ -56,7 +61,9 @@ def parse(sql, name="", types=()):
 def bind(statement="", portal="", values=(), formats=(), results=()):
     cells = b"".join(struct.pack(">i", -1 if v is None else len(v)) + (v or b"") for v in values)
     body = struct.pack(f">H{len(formats)}HH", len(formats), *formats, len(values)) + cells
-    return message("B", text(portal) + text(statement) + body + struct.pack(f">H{len(results)}H", len(results), *results))
+    return message(
+        "B", text(portal) + text(statement) + body + struct.pack(f">H{len(results)}H", len(results), *results)
+    )
 
 
 def describe(kind, name=""):

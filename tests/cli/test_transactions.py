@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from clustering import serve_cluster
-from conftest import BINARY, Database
+from conftest import BINARY, Database, run_nyala
 from targets import RealKudu, Served
 
 ACCOUNTS = """
@@ -69,7 +69,8 @@ def rows_of(results):
 
 
 def test_a_transaction_sees_its_own_writes_and_commits_at_one_timestamp(site):
-    work = f"""begin; update a set n = n + 1 where k < 2; update a set n = n * 2 where k = 0; delete from a where k in (2, 3);
+    work = f"""begin; update a set n = n + 1 where k < 2; update a set n = n * 2 where k = 0;
+        delete from a where k in (2, 3);
         insert into a (k, n) values (3, 1000), (9, -5), (4, 0); upsert into b select 0, sum(n) from a;
         {ROWS}; select count(*), max(n) from a; select k from a where n > 500; select n from b;"""
     wanted = [(0, 22, "old"), (1, 11, "old"), (3, 1000, "new"), (4, 10, "old"), (5, 10, "old"), (9, -5, "new")]
@@ -120,6 +121,83 @@ def test_the_second_to_commit_is_told_to_retry(shared, rival):
     assert shared.rows("select a.n, b.n from a, b where a.k = 1") == [(11, 0)]
 
 
+@pytest.mark.parametrize(
+    ("rival", "reason"),
+    [
+        ("drop table b", "a table that was then dropped"),
+        ("drop table b purge", "has been dropped"),
+        ("alter table b alter n type tinyint", "columns were then altered"),
+        ("alter table b alter n set not null", "columns were then altered"),
+    ],
+)
+def test_a_drop_or_a_change_of_type_fails_the_whole_commit(shared, rival, reason):
+    with Session(shared) as session:
+        session.run("begin; update a set n = 0; insert into b values (1, 1000), (2, null)")
+        shared.sql(rival)
+        assert reason in session.run("commit")
+    if rival.startswith("drop"):
+        shared.sql("create table b (k int primary key)" if "purge" in rival else "recall table b")
+    assert shared.rows(ROWS) == START and shared.value("select count(*) from b where k > 0") == 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "alter table a drop column note",
+        "alter table a add column extra int",
+        "alter table a alter n type tinyint",
+        "alter table a alter note drop default",
+        "alter table a set tblproperties ('nyala.table.sequence_column' = 'n')",
+        "drop table a purge",
+    ],
+)
+def test_a_transaction_cannot_make_a_change_that_would_lose_its_own_rows(db, change):
+    db.sql(ACCOUNTS)
+    definition = db.value("show create table a")
+    assert "or after COMMIT" in db.error(f"begin; update a set n = length(note); {change}; commit")
+    assert db.value("show create table a") == definition and db.rows(ROWS) == START
+
+
+def test_a_transaction_can_make_changes_that_spare_its_rows(site):
+    site.sql("create table r (k int primary key, n int) partition by range (partition value = 1, partition value = 2)")
+    assert "after COMMIT" in site.error(
+        "begin; insert into r values (1, 1); alter table r drop range partition value = 1"
+    )
+    site.sql("""begin; insert into r values (1, 1); alter table r drop range partition value = 2;
+        alter table r rename column n to m; alter table b drop column n; commit""")
+    assert site.rows("select k, m from r; drop table r purge") == [(1, 1)]
+
+
+def test_a_change_of_type_checks_rows_that_are_newer_than_the_snapshot(shared):
+    with Session(shared) as session:
+        session.run("begin; update a set n = 0")
+        shared.sql("insert into b values (1, 1000)")
+        assert "k = 1 has 1000" in session.run("alter table b alter n type tinyint")
+    assert shared.value("select max(n) from b") == 1000
+
+
+def test_the_past_lacks_the_transactions_rows_even_at_its_own_snapshot(site):
+    site.sql("""begin; update b set n = 1; create tag start on a; delete from a;
+        insert into a select * from a for system_time as of tag start where k < 4; commit""")
+    assert site.rows(ROWS) == START[:4]
+
+
+def test_tags_and_backups_neither_see_nor_disturb_an_open_transaction(shared, other_db, tmp_path):
+    with Session(shared) as session:
+        session.run("begin; update a set n = 0")
+        shared.sql("create tag open on a")
+        shared.run("backup", tmp_path / "backups", "--table=a")
+        assert "error" not in session.run("commit")
+    assert "0 of them whole; 6 rows" in shared.run("backup", tmp_path / "backups", "--table=a").stdout
+    run_nyala("restore", tmp_path / "backups", other_db, "--backup=1")
+    assert other_db.rows(ROWS) == shared.rows(ROWS, "--as-of=open") == START
+    with Session(shared) as session:
+        session.run("begin; update a set n = n + 1 where k = 0")
+        shared.run("revert", "a", "--to=open")
+        assert "can be run again" in session.run("commit")
+    assert shared.rows(ROWS) == START
+
+
 def test_concurrent_updates_lose_nothing(shared):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(shared.sql, ["update a set n = n + 1;" * 15] * 3))
@@ -152,11 +230,12 @@ def folder_bytes(folder):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_an_interrupted_sync_leaves_all_or_nothing(db, tmp_path, how):
     rows, path = 300000, tmp_path / "new.parquet"
-    db.sql(f"""create table t primary key (k) partition by hash partitions 3 as select k, 'old' v from range({rows}) r(k);
+    db.sql(f"""create table t primary key (k) partition by hash partitions 3
+        as select k, 'old' v from range({rows}) r(k);
         copy (select k + 1000 k, repeat('new', 70) || k v from range({rows}) r(k)) to '{path}'""")
     state = "select count(*), min(k), count(*) filter (v = 'old'), (select count(distinct _ts) from t$changes) from t"
     before, after = (rows, 0, rows, 1), (rows, 1000, 0, 2)
-    command = [BINARY, "import", db.path, "t", path, "--mode", "sync", "--memory-limit", "128MiB"]
+    command = [BINARY, "import", db.path, "t", path, "--mode", "sync", "--memory-limit", "384MiB"]
     size = folder_bytes(db.path)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as importer:
         while folder_bytes(db.path) < size + (16 << 20):
@@ -170,6 +249,20 @@ def test_an_interrupted_sync_leaves_all_or_nothing(db, tmp_path, how):
     subprocess.run(command, check=True, capture_output=True)
     assert db.rows(state) == [after]
     db.run("check")
+
+
+def test_a_killed_create_table_as_leaves_no_empty_table(db):
+    create = """create table if not exists t primary key (k) comment 'mine'
+        as select k, repeat('new', 70) || k v from range(300000) r(k)"""
+    db.sql("create table other (k int primary key)")
+    tablets = set(db.path.rglob("*manifest*"))
+    with subprocess.Popen([BINARY, "sql", db.path, create], stderr=subprocess.DEVNULL) as creator:
+        while set(db.path.rglob("*manifest*")) <= tablets and creator.poll() is None:
+            time.sleep(0.001)
+        time.sleep(0.03)
+        creator.kill()
+    assert db.value(f"{create}; select count(*) from t") == 300000
+    assert db.rows("show tables") == [("other",), ("t",)] and "'mine'" in db.value("show create table t")
 
 
 def test_an_import_that_is_not_atomic_has_many_timestamps(db, tmp_path):

@@ -57,7 +57,7 @@ static ny_code read_tables(ny_pg_catalog_facts *facts, ny_status *status) {
     }
     ny_pg_listed_table *tables = facts->tables.items;
     if (tables) qsort(tables, facts->tables.count, sizeof *tables, compare_oids);
-    for (size_t i = 1; i < facts->tables.count; i++)
+    for (size_t i = 1; tables && i < facts->tables.count; i++)
         tables[i].oid = NY_MAX(tables[i].oid, tables[i - 1].oid + OIDS_PER_TABLE);
     facts->has_tables = true;
     return NY_OK;
@@ -213,7 +213,8 @@ static ny_code put_settings(ny_pg_catalog_facts *facts, ny_buffer *json, ny_stat
 typedef struct {
     const char *name;
     ny_code (*put_all)(ny_pg_catalog_facts *facts, ny_buffer *json, ny_status *status); /* Or else: */
-    ny_code (*put_each)(ny_pg_catalog_facts *facts, const ny_pg_listed_table *table, ny_buffer *json, ny_status *status);
+    ny_code (*put_each)(ny_pg_catalog_facts *facts, const ny_pg_listed_table *table, ny_buffer *json,
+                        ny_status *status);
 } listing;
 
 static ny_code put_listing(ny_pg_catalog_facts *facts, const listing *list, ny_buffer *sql, ny_status *status) {

@@ -9,7 +9,8 @@
 #define MESSAGE_BYTES_MAX (64 * NY_MIB)
 enum { TICK_MS = 100, LOGIN_THREADS = 4, LOGINS_MAX = 256, ACCEPTS_AT_ONCE = 32, MESSAGES_IN_BUDGET = 3 };
 
-static ny_code choose_address(const ny_flags *flags, const ny_role_addresses *roles, ny_address *out, ny_status *status) {
+static ny_code choose_address(const ny_flags *flags, const ny_role_addresses *roles, ny_address *out,
+                              ny_status *status) {
     const char *rpc_list = roles[roles[NY_TABLET_SERVER_ROLE].bind ? NY_TABLET_SERVER_ROLE : NY_MASTER_ROLE].bind;
     ny_addresses rpc = {0};
     ny_address_list found;
@@ -75,7 +76,8 @@ static bool make_room(ny_pgwire *self) {
     size_t excess = login_count >= LOGINS_MAX ? login_count - LOGINS_MAX + 1 : 0;
     for (size_t i = 0; i < self->links.count && excess > 0; i++) {
         if (self->links.items[i]->is_session) continue;
-        ny_pg_link_doom(self->links.items[i], (ny_pg_cause){NY_PG_TOO_MANY_CONNECTIONS, "too many logins are under way"});
+        ny_pg_link_doom(self->links.items[i],
+                        (ny_pg_cause){NY_PG_TOO_MANY_CONNECTIONS, "too many logins are under way"});
         excess--;
     }
     ny_mutex_unlock(&self->mutex);
@@ -101,6 +103,7 @@ typedef struct {
     ny_pgwire *port;
     ny_status *status;
     ny_code code;
+    ny_event done;
 } listening;
 
 static void start_listening(void *context) {
@@ -108,6 +111,23 @@ static void start_listening(void *context) {
     ny_pgwire *self = call->port;
     call->code = ny_socket_attach(self->listener, self->loop, on_listener, self, call->status);
     if (call->code == NY_OK) ny_socket_watch(self->listener, NY_SOCKET_READABLE);
+    ny_event_set(&call->done);
+}
+
+static void stop_listening(void *context) {
+    listening *call = context;
+    ny_socket_close(call->port->listener);
+    call->port->listener = NULL;
+    ny_event_set(&call->done);
+}
+
+/* ny_queue_call might run it on this thread, and only the loop's own may touch its sockets. */
+static ny_code run_on_loop(ny_pgwire *self, ny_task_fn *task, ny_status *status) {
+    listening call = {.port = self, .status = status};
+    ny_event_init(&call.done, self->server->os);
+    ny_queue_post(self->loop, task, &call);
+    ny_event_wait(&call.done);
+    return call.code;
 }
 
 ny_code ny_pgwire_attach(ny_pgwire *self, ny_server *server, ny_status *status) {
@@ -121,9 +141,10 @@ ny_code ny_pgwire_attach(ny_pgwire *self, ny_server *server, ny_status *status) 
     self->sessions = ny_pool_create_waiting(server->os, "sql-session", (unsigned)self->flags->sql_max_connections);
     self->loop = ny_queue_create_loop(server->os, "sql-port");
     self->timer = ny_timer_create(self->loop, tick, self);
-    listening call = {self, status, NY_OK};
-    ny_queue_call(self->loop, start_listening, &call);
-    if (call.code != NY_OK) return call.code;
+    if (run_on_loop(self, start_listening, status) != NY_OK) {
+        ny_status_prefix(status, "--sql_port: cannot take connections");
+        return status->code;
+    }
     ny_address address = ny_pgwire_address(self);
     ny_log(NY_LOG_INFO, "PostgreSQL's clients are served at %s", ny_address_format(&address).text);
     if (ny_pg_takes_claims(server->security) && !ny_host_is_loopback(self->bound.host))
@@ -135,21 +156,16 @@ ny_address ny_pgwire_address(const ny_pgwire *self) {
     const ny_server_identity *roles = self->server->roles;
     bool is_wildcard = strcmp(self->bound.host, "0.0.0.0") == 0 || strcmp(self->bound.host, "::") == 0;
     if (*self->flags->sql_interface && !is_wildcard) return self->bound;
-    ny_address address = roles[roles[NY_TABLET_SERVER_ROLE].is_played ? NY_TABLET_SERVER_ROLE : NY_MASTER_ROLE].advertised.items[0];
+    ny_address address =
+        roles[roles[NY_TABLET_SERVER_ROLE].is_played ? NY_TABLET_SERVER_ROLE : NY_MASTER_ROLE].advertised.items[0];
     address.port = self->bound.port;
     return address;
 }
 
-static void stop_listening(void *context) {
-    ny_pgwire *self = context;
-    ny_socket_close(self->listener);
-    self->listener = NULL;
-}
-
 void ny_pgwire_close(ny_pgwire *self) {
     if (!self) return;
-    if (self->loop) ny_queue_call(self->loop, stop_listening, self);
-    else stop_listening(self);
+    if (self->loop) (void)run_on_loop(self, stop_listening, NULL);
+    else ny_socket_close(self->listener);
     ny_mutex_lock(&self->mutex);
     for (size_t i = 0; i < self->links.count; i++)
         ny_pg_link_doom(self->links.items[i], (ny_pg_cause){NY_PG_SHUTDOWN, "the server is stopping"});
@@ -192,8 +208,8 @@ bool ny_pg_port_admit_session(ny_pg_link *link, ny_pg_error *error) {
     bool is_admitted = link->is_session = self->session_count < limit;
     self->session_count += is_admitted;
     ny_mutex_unlock(&self->mutex);
-    return is_admitted ||
-           ny_pg_fail(error, NY_PG_TOO_MANY_CONNECTIONS, "all %zu connections are taken; see --sql_max_connections", limit);
+    return is_admitted || ny_pg_fail(error, NY_PG_TOO_MANY_CONNECTIONS,
+                                     "all %zu connections are taken; see --sql_max_connections", limit);
 }
 
 void ny_pg_port_end_session(ny_pg_link *link) {
@@ -208,8 +224,7 @@ void ny_pg_port_cancel(ny_pgwire *self, uint32_t process, uint32_t secret) {
     ny_mutex_lock(&self->mutex);
     for (size_t i = 0; i < self->links.count; i++) {
         ny_pg_link *link = self->links.items[i];
-        if (link->process == process && link->secret == secret)
-            ny_pg_link_cancel(link);
+        if (link->process == process && link->secret == secret) ny_pg_link_cancel(link);
     }
     ny_mutex_unlock(&self->mutex);
 }

@@ -34,7 +34,7 @@ ny_code ny_run_evaluate_snapshot(ny_run *run, ny_span time, const char *table_na
 static ny_code put_past_use(ny_run *run, ny_buffer *sql, const ny_table_use *use) {
     const ny_named_table *table;
     ny_timestamp snapshot = run->snapshot;
-    ny_code code = ny_table_name_find(run->names, use->name, &table, run->status);
+    ny_code code = ny_run_find_table(run, use->name, &table);
     if (code == NY_OK) code = ny_run_evaluate_snapshot(run, use->time, table->stored_name, &snapshot);
     if (code != NY_OK) return code;
     ny_sql_put_table_at(sql, table->stored_name, snapshot);
@@ -140,5 +140,7 @@ ny_code ny_run_setting(ny_run *run) {
 }
 
 ny_code ny_run_nothing(ny_run *run) {
+    if (run->statement->ignored_option)
+        ny_run_warn(run, ny_run_format(run, "Impala's option %s is ignored", run->statement->ignored_option));
     return run->statement->name.table ? ny_run_open_table(run, run->statement->name) : NY_OK;
 }

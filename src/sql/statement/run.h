@@ -35,6 +35,7 @@ const char *ny_run_name(ny_run *run, ny_table_name name); /* As messages show it
 size_t ny_run_spool_bytes(const ny_client *client);
 
 NY_MUST_USE ny_code ny_run_find_database(ny_run *run, const char *database);
+NY_MUST_USE ny_code ny_run_find_table(ny_run *run, ny_table_name name, const ny_named_table **out);
 NY_MUST_USE ny_code ny_run_open_table(ny_run *run, ny_table_name name);        /* Sets run->table. */
 NY_MUST_USE ny_code ny_run_open_stored_table(ny_run *run, ny_table_name name); /* The same, but no companion. */
 NY_MUST_USE ny_code ny_run_find_column(ny_run *run, const ny_column *columns, uint32_t column_count, const char *name,
@@ -56,6 +57,7 @@ NY_MUST_USE ny_code ny_run_query(ny_run *run);
 NY_MUST_USE ny_code ny_run_setting(ny_run *run);
 NY_MUST_USE ny_code ny_run_use(ny_run *run);
 NY_MUST_USE ny_code ny_run_describe(ny_run *run);
+NY_MUST_USE ny_code ny_run_describe_database(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_databases(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_tables(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_create_table(ny_run *run);
@@ -64,6 +66,7 @@ NY_MUST_USE ny_code ny_run_show_ranges(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_table_stats(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_consumers(ny_run *run);
 NY_MUST_USE ny_code ny_run_create_database(ny_run *run);
+NY_MUST_USE ny_code ny_run_comment_on_database(ny_run *run);
 NY_MUST_USE ny_code ny_run_drop_database(ny_run *run);
 NY_MUST_USE ny_code ny_run_create_table(ny_run *run);
 NY_MUST_USE ny_code ny_run_alter_table(ny_run *run);

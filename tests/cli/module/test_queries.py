@@ -54,6 +54,12 @@ def test_what_python_cannot_hold_is_not_rounded(connection, cell):
     assert result.to_arrow().num_rows == 1 and "odd" in repr(result)
 
 
+@pytest.mark.parametrize("cell", [f"'{2**128 - 1}'::UHUGEINT", "['101'::BIT]", "'7'::BIGNUM"])
+def test_what_arrow_cannot_hold_is_refused(connection, cell):
+    with pytest.raises(nyala.Error, match="column c has the type .* CAST it to VARCHAR"):
+        connection.sql(f"select {cell} c").to_arrow()
+
+
 def test_parameters_are_values_and_never_sql(connection):
     attack = "'); DROP TABLE t; --"
     connection.sql("CREATE TABLE t (k STRING PRIMARY KEY)")
@@ -192,17 +198,3 @@ def test_cursors(connection):
 @pytest.mark.filterwarnings("ignore:pandas only supports SQLAlchemy")
 def test_pandas_reads_through_db_api(connection):
     assert pd.read_sql("SELECT range AS n FROM range(?)", connection, params=[3])["n"].tolist() == [0, 1, 2]
-
-
-def test_a_transaction_reads_one_snapshot(connection):
-    connection.create_table("t", {"k": [1]}, key="k")
-    connection.commit()
-    connection.rollback()
-    with nyala.connect(connection.target) as other:
-        for end in connection.commit, connection.rollback:
-            connection.sql("BEGIN")
-            count = connection.sql("SELECT count(*) FROM t").value()
-            other.table("t").insert({"k": count + 1})
-            assert connection.in_transaction and len(connection.table("t").scan()) == count
-            end()
-            assert not connection.in_transaction and len(connection.table("t").scan()) == count + 1
