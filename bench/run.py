@@ -16,28 +16,40 @@ from collections.abc import Callable
 from pathlib import Path
 
 import atomic
+import big_cluster
+import big_table
+import busy
 import changes
 import clusters
 import disks
 import follow
+import keys
 import metrics
 import module
 import overload
+import packed
 import reads
 import server
 import writes
-from figures import Figure, table
+import ycsb
+from figures import Figure, save, table
 from programs import BenchmarkError, Programs
 from workspace import Workspace
 
 BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "queries": reads.measure_queries,
+    "short": reads.measure_short_queries,
     "updated": reads.measure_q6_after_updates,
+    "busy": busy.measure_queries_under_upserts,
+    "packed": packed.measure_filter,
     "import": writes.measure_import,
     "upserts": writes.measure_upserts,
+    "keys": keys.measure_keys,
     "size": writes.measure_size,
     "scaling": writes.measure_scaling,
+    "big-table": big_table.measure,
     "server": server.measure_server,
+    "ycsb": ycsb.measure_ycsb,
     "secure": server.measure_secure,
     "atomic": atomic.measure_import,
     "transaction": atomic.measure_transaction,
@@ -48,6 +60,7 @@ BENCHMARKS: dict[str, Callable[[Workspace], list[Figure]]] = {
     "failover": clusters.measure_failover,
     "idle": clusters.measure_idle,
     "many": clusters.measure_many,
+    "big-cluster": big_cluster.measure,
     "wal-spread": disks.measure_spread,
     "wal-failure": disks.measure_failure,
     "bursts": overload.measure_bursts,
@@ -73,6 +86,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--without-kudu", action="store_true", help="run only Nyala's side, as for profiling")
     parser.add_argument("--build", type=Path, default=build, metavar="DIR", help="a configured build folder")
     parser.add_argument("--work", type=Path, metavar="DIR", help="a folder on the disk to measure (default: --build)")
+    parser.add_argument(
+        "--results", type=Path, metavar="FILE", help="for plot.py (default: bench-results.json in --build)"
+    )
     options = parser.parse_args()
     options.names = options.names or list(BENCHMARKS)
     if unknown := set(options.names) - set(BENCHMARKS):
@@ -83,8 +99,8 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"{options.build} is not a build folder: run make first")
     if options.work and not options.work.is_dir():
         parser.error(f"{options.work} is not a folder")
-    if "upserts" in options.names and not shutil.which("db_bench"):
-        parser.error("upserts needs db_bench, from Debian's package rocksdb-tools")
+    if {"upserts", "keys"} & set(options.names) and not shutil.which("db_bench"):
+        parser.error("upserts and keys need db_bench, from Debian's package rocksdb-tools")
     return options
 
 
@@ -106,7 +122,8 @@ def main() -> int:
     if subprocess.call(["cmake", "--build", programs.build, "--target", "bench_programs"], stdout=sys.stderr) != 0:
         return 1
     cache = Path(programs.setting("NYALA_CACHE_DIR"))
-    print(describe_machine(programs, options.scale))
+    machine = describe_machine(programs, options.scale)
+    print(machine)
     figures: list[Figure] = []
     failed = []
     for name in options.names:
@@ -120,6 +137,7 @@ def main() -> int:
             except BenchmarkError as error:
                 print(f"FAILED: {error}")
                 failed.append(name)
+        save(options.results or programs.build / "bench-results.json", machine, figures)
         print(f"Took {time.monotonic() - start:.0f} s.")
     print(f"\n{table(figures)}")
     if failed:

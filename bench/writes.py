@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
@@ -12,6 +10,7 @@ from statistics import mean, median
 import tpch
 from figures import Figure, number
 from programs import BenchmarkError, Finished, literal, run_program
+from rocksdb import RocksDb
 from workspace import Key, Workspace, check_answer
 
 MIB = 1 << 20
@@ -26,7 +25,7 @@ DUCKDB_SECONDS_ENOUGH = 15
 def measure_import(space: Workspace) -> list[Figure]:
     file = space.lineitem()
     ours = []
-    peers: dict[Key, list[float]] = {Key.BEFORE_ROWS: [], Key.AFTER_ROWS: []}
+    peers: dict[Key, list[float]] = {key: [] for key in Key}
     for run in range(space.import_runs):
         folder = space.folder / str(run)
         folder.mkdir()
@@ -35,8 +34,11 @@ def measure_import(space: Workspace) -> list[Figure]:
             seconds.append(space.load_duckdb(folder / f"{key.name}.duckdb", "lineitem", file, key).seconds)
         space.check_lineitem(folder / "nyala", file)
         shutil.rmtree(folder)
-    peer = min(map(median, peers.values()))
-    return [Figure("Import of lineitem from Parquet", "s", median(ours), "DuckDB with a key", peer, "<", 1)]
+    work, keyless = "Import of lineitem from Parquet", median(peers.pop(Key.NONE))
+    return [
+        Figure(work, "s", median(ours), "DuckDB without a key", keyless, "<=", 1.25),
+        Figure(work, "s", median(ours), "DuckDB with a key", min(map(median, peers.values())), "<", 1),
+    ]
 
 
 def bytes_under(folder: Path) -> int:
@@ -50,7 +52,14 @@ def measure_size(space: Workspace) -> list[Figure]:
     space.load_duckdb(peer_folder / "peer.duckdb", "lineitem", space.lineitem(), Key.NONE)
     ours, peer = bytes_under(directory), bytes_under(peer_folder)
     rows = space.check_lineitem(directory, space.lineitem())
-    return [Figure("lineitem on disk", "bytes/row", ours / rows, "DuckDB without a key", peer / rows, "<=", 1)]
+    parquet = space.folder / "zstd.parquet"
+    with space.programs.open_duckdb(peer_folder / "peer.duckdb") as duckdb:
+        duckdb.run(f"COPY lineitem TO {literal(parquet)} (FORMAT parquet, COMPRESSION zstd)")
+    work, unit = "lineitem on disk", "bytes/row"
+    return [
+        Figure(work, unit, ours / rows, "Parquet with zstd", parquet.stat().st_size / rows, "<=", 1.1),
+        Figure(work, unit, ours / rows, "DuckDB without a key", peer / rows, "<=", 1),
+    ]
 
 
 def import_within_limit(space: Workspace, file: Path, *, check: bool) -> Finished:
@@ -122,25 +131,9 @@ def duckdb_upsert_rate(space: Workspace) -> float:
 
 
 def rocksdb_upsert_rate(space: Workspace, like: Upserts) -> float:
-    def db_bench(*options: str) -> str:
-        os.sync()
-        sizes = [f"--num={like.rows}", f"--key_size={like.key_bytes:.0f}", f"--value_size={like.value_bytes:.0f}"]
-        command = ["db_bench", f"--db={space.folder / 'rocksdb'}", f"--batch_size={BATCH_ROWS}", *sizes, *options]
-        finished = subprocess.run(command, capture_output=True, text=True, check=False)
-        if finished.returncode != 0:
-            raise BenchmarkError(f"{' '.join(command)} failed: {finished.stderr[-1000:]}")
-        return finished.stdout
-
-    db_bench("--benchmarks=fillseq,flush")
-    output = db_bench(
-        "--benchmarks=overwrite", "--use_existing_db=1", "--sync=1", "--seed=1", f"--writes={like.writes}"
-    )
-    for warning in re.findall(r"^WARNING: (.*)", output, re.MULTILINE):
-        print(f"db_bench warns: {warning}")
-    result = re.search(r"overwrite\s*:.* (\d+) ops/sec .* (\d+) operations", output)
-    if not result or int(result[2]) != like.writes:
-        raise BenchmarkError(f"db_bench did not report {like.writes} writes:\n{output}")
-    return float(result[1])
+    peer = RocksDb(space.folder / "rocksdb", like.rows, like.key_bytes, like.value_bytes, BATCH_ROWS)
+    peer.run("fillseq,flush")
+    return peer.rate("overwrite", like.writes, "--sync=1", f"--writes={like.writes}")
 
 
 def measure_upserts(space: Workspace) -> list[Figure]:

@@ -38,6 +38,7 @@ static ny_scan_spec copy_request(ny_scanner *scanner, const ny_scanner_request *
     scanner->rows_left = request->limit;
     scanner->client = request->client;
     spec.may_pause = true;
+    spec.rows_wanted = request->limit;
     if (request->bloom_count == 0) return spec;
 
     uint32_t *ids = ny_arena_alloc(arena, (spec.column_count + request->bloom_count) * sizeof *ids);
@@ -192,6 +193,7 @@ void ny_scanner_close(ny_scanner *scanner) {
     ny_vector_free(&scanner->all_false);
     ny_masker_close(scanner->masker);
     ny_budget_release(&scanner->node->scanners.budget, scanner->charged_bytes);
+    ny_node_fit_cache(scanner->node);
     ny_arena_free(&scanner->arena);
     free(scanner->survivors);
     free(scanner->user);
@@ -207,6 +209,7 @@ void ny_scanner_count_memory(ny_scanner *scanner) {
     ny_budget_charge(&scanner->node->scanners.budget, bytes);
     ny_budget_release(&scanner->node->scanners.budget, scanner->charged_bytes);
     scanner->charged_bytes = bytes;
+    ny_node_fit_cache(scanner->node);
 }
 
 ny_scan_counts ny_scanner_get_counts(const ny_scanner *scanner) {

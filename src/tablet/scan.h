@@ -22,6 +22,8 @@ struct ny_scan {
     ny_buffer start_key, stop_key; /* Those that were given, narrowed by what the predicates imply. */
     bool checks_keys;              /* The predicates alone would let rows outside them through. */
     bool is_point;
+    bool is_lookup;       /* See lookup.h. */
+    uint64_t rows_wanted; /* As in the spec. */
     bool ordered, is_diff, may_pause;
     ny_timestamp diff_start;
     const ny_schema *companion; /* These two of a scan of changes, whose columns and keys are the companion's. */
@@ -30,7 +32,10 @@ struct ny_scan {
     const ny_restriction *seen; /* Its columns only. NULL if the reader sees all. */
     struct ny_overlay *overlay; /* NULL unless it sees rows that a transaction has staged. */
     NY_ARRAY(ny_morsel) morsels;
+    bool goes_backwards; /* Through the morsels, and through the blocks of each. */
     uint64_t row_bound;
+    bool knows_row_count;
+    uint64_t row_count;
 
     atomic_size_t next_morsel;
     _Atomic uint64_t blocks_read, blocks_pruned, rows_returned;
