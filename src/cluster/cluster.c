@@ -39,6 +39,7 @@ static void step(void *context) {
     ny_ids touched = cluster->touched;
     cluster->touched = (ny_ids){0};
     cluster->is_kicked = false;
+    cluster->steps_begun++;
     cluster->tuning = cluster->asked_tuning;
     ny_mutex_unlock(&cluster->mutex);
     if (!is_stopped) {
@@ -64,6 +65,15 @@ static void kick_locked(ny_cluster *cluster) {
 void ny_cluster_kick(ny_cluster *cluster) {
     ny_mutex_lock(&cluster->mutex);
     kick_locked(cluster);
+    ny_mutex_unlock(&cluster->mutex);
+}
+
+void ny_cluster_await_step(ny_cluster *cluster) {
+    ny_mutex_lock(&cluster->mutex);
+    uint64_t next = cluster->steps_begun + 1;
+    kick_locked(cluster);
+    while (cluster->steps_published < next && !cluster->is_stopped)
+        ny_condition_wait(&cluster->stepped, &cluster->mutex);
     ny_mutex_unlock(&cluster->mutex);
 }
 

@@ -90,6 +90,7 @@ struct ny_cluster {
 
     ny_mutex mutex; /* Guards the rest. No other lock is taken under it. */
     ny_condition stepped;
+    uint64_t steps_begun, steps_published;
     bool is_stopped, is_kicked, is_quiescing;
     ny_cluster_tuning asked_tuning;
     size_t inbox_bytes;
@@ -101,8 +102,10 @@ struct ny_cluster {
     uint64_t next_complaint_micros;
 };
 
-/* cluster.c. After the stop these do nothing, and the last two say so. */
+/* cluster.c. After the stop these do nothing, and those that post say so. */
 void ny_cluster_kick(ny_cluster *cluster); /* Asks for a step. */
+/* Blocks until a step that began after the call has published what it saw. */
+void ny_cluster_await_step(ny_cluster *cluster);
 bool ny_cluster_post_to_loop(ny_cluster *cluster, ny_task_fn *run, void *context);
 bool ny_cluster_post_to_pool(ny_cluster *cluster, ny_task_fn *run, void *context);
 void ny_cluster_send(ny_peer *to, const ny_cluster_message *message); /* It leaves at the end of the step. */

@@ -301,6 +301,7 @@ void ny_finder_publish(ny_cluster *cluster) {
     ny_mutex_lock(&cluster->mutex);
     if (cluster->standing.code != NY_OK) judge_standing(cluster, &cluster->standing);
     list_masters(cluster, &cluster->masters);
+    cluster->steps_published = cluster->steps_begun;
     ny_condition_wake_all(&cluster->stepped);
     ny_mutex_unlock(&cluster->mutex);
 }

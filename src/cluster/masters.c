@@ -134,6 +134,13 @@ static ny_known_server *find_by_address_locked(const ny_master *master, const ny
     return found;
 }
 
+/* Kudu's tool lists the masters as soon as it is answered, and gives up if the list does not show its change. */
+static ny_code end_change(ny_master *master, ny_code code) {
+    ny_master_end(master);
+    if (code == NY_OK) ny_cluster_await_step(master->cluster);
+    return code;
+}
+
 ny_code ny_master_add_master(ny_master *master, const ny_address *address, ny_status *status) {
     ny_code code = ny_master_begin(master, status);
     ny_known_server *server = code == NY_OK ? find_by_address_locked(master, address) : NULL;
@@ -146,8 +153,7 @@ ny_code ny_master_add_master(ny_master *master, const ny_address *address, ny_st
                        "host's name, give it the same as --rpc_advertised_addresses",
                        ny_address_format(address).text);
     else if (code == NY_OK) code = add(master, server, status);
-    ny_master_end(master);
-    return code;
+    return end_change(master, code);
 }
 
 ny_code ny_master_remove_master(ny_master *master, const ny_address *address, const ny_id *id, ny_status *status) {
@@ -165,6 +171,5 @@ ny_code ny_master_remove_master(ny_master *master, const ny_address *address, co
     else if (code == NY_OK)
         code = change_masters(master, (ny_member_step){.kind = NY_MEMBER_REMOVE, .server_id = server->id}, status);
     if (code == NY_OK && server->info.role == NY_ROLE_MASTER && !server->is_up) ny_server_unlist_locked(master, server);
-    ny_master_end(master);
-    return code;
+    return end_change(master, code);
 }

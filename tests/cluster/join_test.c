@@ -152,6 +152,7 @@ static void an_operator_adds_and_removes_masters(void **state) {
     rig_run(self, 3000);
     assert_string_equal(rig_masters(self), "0");
     assert_ok(ny_master_add_master(rig_master(self), &added, &status));
+    assert_int_equal(strlen(rig_masters(self)), 2);
     assert_int_equal(ny_master_add_master(rig_master(self), &added, &status), NY_ALREADY_PRESENT);
     AWAIT_MASTERS(self, "02");
     rig_join(self, NY_ROLE_MASTER, "023");
@@ -164,6 +165,7 @@ static void an_operator_adds_and_removes_masters(void **state) {
     assert_int_equal(ny_master_remove_master(rig_master(self), &last, &self->servers[2].id, &status),
                      NY_INVALID_ARGUMENT);
     assert_ok(ny_master_remove_master(rig_master(self), &last, &self->servers[3].id, &status));
+    assert_int_equal(strlen(rig_masters(self)), 2);
     rig_run(self, 5000);
     assert_string_equal(rig_masters(self), "02");
     assert_int_equal(ny_master_remove_master(rig_master(self), &last, NULL, &status), NY_NOT_FOUND);
