@@ -34,7 +34,7 @@ static json_t *rows_as_text(const ny_vector *columns, const ny_type *types, uint
 
 /* As on DuckDB's side, the clock runs until every row is in memory, and stops before they become text. */
 static json_t *run_statement(void *session, const char *sql) {
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     ny_status status;
     double start = bench_seconds();
     if (ny_session_run(session, (ny_sql_text){ny_slice_of(sql), {1, 1}}, &outcome, &status) != NY_OK)

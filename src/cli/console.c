@@ -13,7 +13,7 @@ void ny_console_watch_interrupts(ny_console *console) {
     if (atomic_load(ny_interrupt_flag())) ny_session_interrupt(console->session);
 }
 
-static void report(const ny_console *console, ny_sql_text statement, const ny_outcome *outcome, uint64_t row_count,
+static void report(const ny_console *console, ny_sql_text statement, const ny_sql_outcome *outcome, uint64_t row_count,
                    uint64_t micros) {
     ny_buffer line = {0};
     if (outcome->summary) ny_put_text(&line, outcome->summary);
@@ -33,7 +33,7 @@ static void report(const ny_console *console, ny_sql_text statement, const ny_ou
 ny_code ny_console_run(ny_console *console, ny_sql_text statement, ny_status *status) {
     uint64_t started = ny_os_monotonic_micros(ny_os_real()), row_count = 0;
     console->progress = ny_progress_start();
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     ny_code code = ny_session_run(console->session, statement, &outcome, status);
     if (code == NY_OK && outcome.rows)
         code = ny_output_rows(&outcome, console->format, &console->progress, &row_count, status);

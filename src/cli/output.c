@@ -60,12 +60,12 @@ static ny_code write_out(ny_printer *printer, ny_progress *progress, ny_status *
     return NY_IO_ERROR;
 }
 
-static const ny_output_format *choose_format(const ny_outcome *outcome, ny_format_kind kind) {
+static const ny_output_format *choose_format(const ny_sql_outcome *outcome, ny_format_kind kind) {
     if (kind == NY_FORMAT_TABLE) return outcome->rows_are_text ? &lines_format : &ny_table_format;
     return kind == NY_FORMAT_CSV ? &csv_format : &ny_json_format;
 }
 
-ny_code ny_output_rows(const ny_outcome *outcome, ny_format_kind kind, ny_progress *progress, uint64_t *row_count,
+ny_code ny_output_rows(const ny_sql_outcome *outcome, ny_format_kind kind, ny_progress *progress, uint64_t *row_count,
                        ny_status *status) {
     const ny_output_format *format = choose_format(outcome, kind);
     ny_printer printer = {ny_result_columns(outcome->rows), ny_result_column_count(outcome->rows), .row_count = 0};

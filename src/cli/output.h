@@ -7,7 +7,7 @@
 typedef enum { NY_FORMAT_TABLE, NY_FORMAT_CSV, NY_FORMAT_JSON } ny_format_kind;
 
 /* Prints nothing if the first rows fail. A failed write is an error, with its posix_code. */
-NY_MUST_USE ny_code ny_output_rows(const ny_outcome *outcome, ny_format_kind kind, ny_progress *progress,
+NY_MUST_USE ny_code ny_output_rows(const ny_sql_outcome *outcome, ny_format_kind kind, ny_progress *progress,
                                    uint64_t *row_count, ny_status *status);
 
 /* For the formats. */

@@ -10,7 +10,7 @@ static uint64_t now_micros(void) {
     return ny_os_monotonic_micros(ny_os_real());
 }
 
-bool ny_roster_is_target(const char *target) {
+bool ny_cli_roster_is_target(const char *target) {
     ny_address master;
     return ny_target_is_server(target) || ny_served_find_master(ny_os_real(), target, &master);
 }
@@ -40,7 +40,7 @@ static ny_status silence_of(const ny_facts_question *question) {
     return silence;
 }
 
-json_t *ny_roster_ask(const ny_roster *roster, ny_roster_server *server, const char *topic, const json_t *arguments) {
+json_t *ny_cli_roster_ask(const ny_cli_roster *roster, ny_cli_roster_server *server, const char *topic, const json_t *arguments) {
     if (server->silence.code != NY_OK) return NULL;
     ny_facts_question question = {.address = server->address};
     ny_facts_ask_all(roster->client, topic, arguments, &question, 1);
@@ -48,8 +48,8 @@ json_t *ny_roster_ask(const ny_roster *roster, ny_roster_server *server, const c
     return question.facts;
 }
 
-json_t *ny_roster_ask_all(const ny_roster *roster, const char *topic, const json_t *arguments) {
-    ny_roster_server *servers = roster->servers.items;
+json_t *ny_cli_roster_ask_all(const ny_cli_roster *roster, const char *topic, const json_t *arguments) {
+    ny_cli_roster_server *servers = roster->servers.items;
     ny_facts_question *questions = NY_NEW_ARRAY(ny_facts_question, roster->servers.count + 1);
     size_t count = 0;
     for (size_t i = 0; i < roster->servers.count; i++)
@@ -65,7 +65,7 @@ json_t *ny_roster_ask_all(const ny_roster *roster, const char *topic, const json
     return answers;
 }
 
-ny_code ny_roster_ask_leader(const ny_roster *roster, const char *topic, json_t **out, ny_status *status) {
+ny_code ny_cli_roster_ask_leader(const ny_cli_roster *roster, const char *topic, json_t **out, ny_status *status) {
     ny_facts_question question = {.address = roster->leader};
     ny_facts_ask_all(roster->client, topic, NULL, &question, 1);
     *out = question.facts;
@@ -73,9 +73,9 @@ ny_code ny_roster_ask_leader(const ny_roster *roster, const char *topic, json_t 
     return status->code;
 }
 
-static ny_roster_server *find(const ny_roster *roster, const ny_id *id, const ny_address *address) {
+static ny_cli_roster_server *find(const ny_cli_roster *roster, const ny_id *id, const ny_address *address) {
     for (size_t i = 0; i < roster->servers.count; i++) {
-        ny_roster_server *each = &roster->servers.items[i];
+        ny_cli_roster_server *each = &roster->servers.items[i];
         bool has_ids = ny_id_is_set(&each->id) && ny_id_is_set(id);
         if (has_ids ? ny_id_equal(&each->id, id) : ny_address_equal(&each->address, address)) return each;
     }
@@ -83,13 +83,13 @@ static ny_roster_server *find(const ny_roster *roster, const ny_id *id, const ny
 }
 
 /* The server that a row names. One that has answered keeps the address at which it has, which may be a tunnel's. */
-static ny_roster_server *enter(ny_roster *roster, const json_t *row) {
-    ny_roster_server named = {0};
+static ny_cli_roster_server *enter(ny_cli_roster *roster, const json_t *row) {
+    ny_cli_roster_server named = {0};
     ny_status ignored;
     if (!ny_id_parse(ny_slice_of(ny_json_get_text(row, "id")), &named.id) ||
         ny_address_parse(ny_json_get_text(row, "name"), 0, &named.address, &ignored) != NY_OK)
         return NULL;
-    ny_roster_server *server = find(roster, &named.id, &named.address);
+    ny_cli_roster_server *server = find(roster, &named.id, &named.address);
     if (!server) {
         NY_PUSH(roster->servers, named);
         server = &roster->servers.items[roster->servers.count - 1];
@@ -100,13 +100,13 @@ static ny_roster_server *enter(ny_roster *roster, const json_t *row) {
 }
 
 /* Enters the servers at these addresses, and the masters that they name. */
-static ny_code greet(ny_roster *roster, const ny_addresses *given, ny_status *status) {
+static ny_code greet(ny_cli_roster *roster, const ny_addresses *given, ny_status *status) {
     ny_facts_question *questions = NY_NEW_ARRAY(ny_facts_question, given->count);
     for (size_t i = 0; i < given->count; i++) questions[i].address = given->items[i];
     ny_facts_ask_all(roster->client, "contact", NULL, questions, given->count);
     ny_code code = NY_OK;
     for (const ny_facts_question *each = questions; each < questions + given->count; each++) {
-        ny_roster_server server = {
+        ny_cli_roster_server server = {
             .address = each->address, .name = ny_address_format(&each->address), .silence = silence_of(each)};
         if (!ny_id_parse(ny_slice_of(ny_json_get_text(each->facts, "id")), &server.id)) server.id = (ny_id){0};
         if (!find(roster, &server.id, &server.address)) NY_PUSH(roster->servers, server);
@@ -126,12 +126,12 @@ static ny_code greet(ny_roster *roster, const ny_addresses *given, ny_status *st
 }
 
 /* Returns whether any answered, if only to say that it does not lead. */
-static bool look_for_leader(ny_roster *roster) {
+static bool look_for_leader(ny_cli_roster *roster) {
     bool is_heard = false;
     for (size_t i = 0; i < roster->servers.count && !roster->listing; i++) {
-        ny_roster_server *server = &roster->servers.items[i];
+        ny_cli_roster_server *server = &roster->servers.items[i];
         if (server->silence.code != NY_OK) continue;
-        roster->listing = ny_roster_ask(roster, server, "servers", NULL);
+        roster->listing = ny_cli_roster_ask(roster, server, "servers", NULL);
         if (roster->listing) roster->leader = server->address;
         if (server->silence.code != NY_NETWORK_ERROR && server->silence.code != NY_TIMED_OUT)
             server->silence.code = NY_OK;
@@ -141,10 +141,10 @@ static bool look_for_leader(ny_roster *roster) {
 }
 
 /* Those that the leader does not list are no members. */
-static void take_listing(ny_roster *roster) {
+static void take_listing(ny_cli_roster *roster) {
     const json_t *rows = json_object_get(roster->listing, "servers");
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        ny_roster_server *server = enter(roster, json_array_get(rows, i));
+        ny_cli_roster_server *server = enter(roster, json_array_get(rows, i));
         if (server) server->entry = json_array_get(rows, i);
     }
     size_t kept = 0;
@@ -154,12 +154,12 @@ static void take_listing(ny_roster *roster) {
 }
 
 /* A server reads its clocks at some time during the round trip, so the quickest trip tells most. */
-static void compare_clocks(const ny_roster *roster, ny_roster_server *server) {
+static void compare_clocks(const ny_cli_roster *roster, ny_cli_roster_server *server) {
     server->offset_error_micros = INT64_MAX;
     for (int i = 0; i < CLOCK_READINGS; i++) {
         int64_t wall_micros = ny_os_wall_micros(ny_os_real());
         uint64_t start_micros = now_micros();
-        json_t *contact = ny_roster_ask(roster, server, "contact", NULL);
+        json_t *contact = ny_cli_roster_ask(roster, server, "contact", NULL);
         uint64_t half_micros = (now_micros() - start_micros + 1) / 2;
         if (contact && strcmp(ny_json_get_text(contact, "id"), server->id.text) != 0)
             ny_status_set(&server->silence, NY_NETWORK_ERROR, "another server has taken its address");
@@ -175,11 +175,11 @@ static void compare_clocks(const ny_roster *roster, ny_roster_server *server) {
 }
 
 static int by_name(const void *left, const void *right) {
-    return strverscmp(((const ny_roster_server *)left)->name.text, ((const ny_roster_server *)right)->name.text);
+    return strverscmp(((const ny_cli_roster_server *)left)->name.text, ((const ny_cli_roster_server *)right)->name.text);
 }
 
-ny_code ny_roster_open(const char *target, const ny_login_options *login, ny_roster *out, ny_status *status) {
-    *out = (ny_roster){0};
+ny_code ny_cli_roster_open(const char *target, const ny_login_options *login, ny_cli_roster *out, ny_status *status) {
+    *out = (ny_cli_roster){0};
     ny_code code = ny_remote_login_open(&out->login, login, status);
     if (code != NY_OK) return code;
     out->client = ny_rpc_client_create(ny_os_real(), out->login.security);
@@ -191,13 +191,13 @@ ny_code ny_roster_open(const char *target, const ny_login_options *login, ny_ros
     uint64_t end_micros = now_micros() + ELECTION_MS * UINT64_C(1000);
     while (look_for_leader(out) && !out->listing && now_micros() < end_micros) ny_cli_pause(RETRY_MS);
     if (out->listing) take_listing(out);
-    if (out->servers.count > 0) qsort(out->servers.items, out->servers.count, sizeof(ny_roster_server), by_name);
-    json_decref(ny_roster_ask_all(out, "contact", NULL)); /* So that the silent ones are all waited for at once. */
+    if (out->servers.count > 0) qsort(out->servers.items, out->servers.count, sizeof(ny_cli_roster_server), by_name);
+    json_decref(ny_cli_roster_ask_all(out, "contact", NULL)); /* So that the silent ones are all waited for at once. */
     for (size_t i = 0; i < out->servers.count; i++) compare_clocks(out, &out->servers.items[i]);
     return NY_OK;
 }
 
-void ny_roster_close(ny_roster *roster) {
+void ny_cli_roster_close(ny_cli_roster *roster) {
     ny_rpc_client_free(roster->client);
     ny_remote_login_close(&roster->login);
     json_decref(roster->listing);

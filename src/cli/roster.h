@@ -13,25 +13,25 @@ typedef struct {
     ny_status silence;   /* NY_OK as long as it has answered every question. */
     /* How far its clocks are ahead of this machine's, give or take the error. */
     int64_t wall_offset_micros, monotonic_offset_micros, offset_error_micros;
-} ny_roster_server;
+} ny_cli_roster_server;
 
 typedef struct {
     ny_remote_login login;
     ny_rpc_client *client;
-    NY_ARRAY(ny_roster_server) servers; /* By name. If no master leads, just the masters. */
+    NY_ARRAY(ny_cli_roster_server) servers; /* By name. If no master leads, just the masters. */
     ny_address leader;                  /* Its host is empty if no master leads. */
     json_t *listing;
-} ny_roster;
+} ny_cli_roster;
 
 /* Whether the target is kudu://..., or a directory that a server holds. */
-bool ny_roster_is_target(const char *target);
+bool ny_cli_roster_is_target(const char *target);
 /* Servers that do not answer are no failure, but a target that is none of Nyala's is. Close it after a failure too. */
-NY_MUST_USE ny_code ny_roster_open(const char *target, const ny_login_options *login, ny_roster *out,
+NY_MUST_USE ny_code ny_cli_roster_open(const char *target, const ny_login_options *login, ny_cli_roster *out,
                                    ny_status *status);
-void ny_roster_close(ny_roster *roster);
+void ny_cli_roster_close(ny_cli_roster *roster);
 
 /* These give NULL, and note the silence, for a server that fails to answer, and ask it no more. */
-json_t *ny_roster_ask(const ny_roster *roster, ny_roster_server *server, const char *topic, const json_t *arguments);
+json_t *ny_cli_roster_ask(const ny_cli_roster *roster, ny_cli_roster_server *server, const char *topic, const json_t *arguments);
 /* All at once. The array has an answer or null for each server. */
-json_t *ny_roster_ask_all(const ny_roster *roster, const char *topic, const json_t *arguments);
-NY_MUST_USE ny_code ny_roster_ask_leader(const ny_roster *roster, const char *topic, json_t **out, ny_status *status);
+json_t *ny_cli_roster_ask_all(const ny_cli_roster *roster, const char *topic, const json_t *arguments);
+NY_MUST_USE ny_code ny_cli_roster_ask_leader(const ny_cli_roster *roster, const char *topic, json_t **out, ny_status *status);

@@ -57,7 +57,7 @@ static bool finish(ny_cluster *cluster, const ny_chore *chore, const ny_status *
 }
 
 static void run_lane(void *context) {
-    ny_lane *lane = context;
+    ny_chore_lane *lane = context;
     ny_cluster *cluster = lane->cluster;
     for (bool goes_on = true; goes_on;) {
         ny_mutex_lock(&cluster->mutex);
@@ -85,7 +85,7 @@ void ny_chores_take(ny_cluster *cluster, ny_chores *chores) {
     ny_mutex_lock(&cluster->mutex);
     if (!cluster->is_stopped && cluster->backlog < BACKLOG_MAX) {
         for (size_t i = 0; i < chores->count; i++) {
-            ny_lane *lane = &cluster->lanes[lane_of(&chores->items[i])];
+            ny_chore_lane *lane = &cluster->lanes[lane_of(&chores->items[i])];
             NY_PUSH(lane->waiting, chores->items[i]);
             if (!lane->is_running) ny_pool_post(cluster->waiters, run_lane, lane);
             lane->is_running = true;

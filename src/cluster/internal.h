@@ -60,7 +60,7 @@ typedef struct {
     ny_cluster *cluster;
     ny_chores waiting;
     bool is_running;
-} ny_lane;
+} ny_chore_lane;
 
 struct ny_cluster {
     ny_os *os;
@@ -97,7 +97,7 @@ struct ny_cluster {
     ny_ids touched; /* What the node's watcher has named since the last step. */
     ny_status standing;
     ny_master_list masters;
-    ny_lane lanes[NY_CHORE_LANES];
+    ny_chore_lane lanes[NY_CHORE_LANES];
     uint32_t backlog;
     uint64_t next_complaint_micros;
 };

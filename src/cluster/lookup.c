@@ -77,7 +77,7 @@ ny_code ny_master_list_notes(ny_master *master, const char *prefix, ny_names *ke
     return code;
 }
 
-static ny_code locate_locked(const ny_master *master, const ny_id *id, ny_tablet_location *out, ny_status *status) {
+static ny_code locate_locked(const ny_master *master, const ny_id *id, ny_replica_locations *out, ny_status *status) {
     const ny_tracked_tablet *tablet = ny_id_map_find(&master->lead->tablets, id);
     if (!tablet || !tablet->table)
         return ny_fail(status, NY_SERVICE_UNAVAILABLE, "tablet %s has been dropped", id->text);
@@ -99,7 +99,7 @@ static ny_code locate_locked(const ny_master *master, const ny_id *id, ny_tablet
                    id->text, tablet->membership.members[0].server_id.text);
 }
 
-ny_code ny_master_locate(ny_master *master, const ny_table *table, uint32_t tablet, ny_tablet_location *out,
+ny_code ny_master_locate(ny_master *master, const ny_table *table, uint32_t tablet, ny_replica_locations *out,
                          ny_status *status) {
     out->count = 0;
     ny_mutex_lock(&master->mutex);

@@ -37,12 +37,12 @@ static void close_scan(ny_source *source) {
 /* So that it cannot close the parentheses around it, and make the query another. */
 static bool is_one_expression(ny_slice filter) {
     size_t depth = 0;
-    ny_token token = ny_token_next(filter, 0);
+    ny_sql_token token = ny_sql_token_next(filter, 0);
     if (token.kind == NY_TOKEN_END) return false;
-    for (; token.kind != NY_TOKEN_END; token = ny_token_next(filter, token.offset + token.size)) {
-        if (token.kind == NY_TOKEN_UNFINISHED || ny_token_is(filter, token, ";")) return false;
-        if (ny_token_is(filter, token, ")") && depth-- == 0) return false;
-        depth += ny_token_is(filter, token, "(");
+    for (; token.kind != NY_TOKEN_END; token = ny_sql_token_next(filter, token.offset + token.size)) {
+        if (token.kind == NY_TOKEN_UNFINISHED || ny_sql_token_is(filter, token, ";")) return false;
+        if (ny_sql_token_is(filter, token, ")") && depth-- == 0) return false;
+        depth += ny_sql_token_is(filter, token, "(");
     }
     return depth == 0;
 }
@@ -59,7 +59,7 @@ static void put_query(ny_buffer *sql, const ny_read *read, ny_table_name name, c
 }
 
 /* Runs `sql`, and empties the buffer. */
-static ny_code execute(ny_session *session, ny_buffer *sql, ny_parameters parameters, ny_outcome *out,
+static ny_code execute(ny_session *session, ny_buffer *sql, ny_parameters parameters, ny_sql_outcome *out,
                        ny_status *status) {
     ny_sql_request request = {.text = {ny_buffer_slice(sql), {1, 1}}, .parameters = parameters};
     ny_code code = ny_session_refine(session, ny_session_execute(session, &request, out, status), status);
@@ -78,7 +78,7 @@ static ny_code follow_connection(filtered_scan *scan, bool is_past, ny_status *s
                         is_past ? connection->client : ny_session_client(connection->session));
     if (strcmp(ny_session_database(session), database) == 0) return NY_OK;
     ny_buffer sql = {0};
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     ny_put_text(&sql, "USE ");
     ny_sql_put_name(&sql, database);
     return execute(session, &sql, (ny_parameters){0}, &outcome, status);
@@ -110,7 +110,7 @@ ny_code ny_filtered_scan_open(ny_call *call, const ny_read *read, ny_table_name 
 
     ny_arena arena = {0};
     ny_parameters parameters;
-    ny_outcome outcome = {0};
+    ny_sql_outcome outcome = {0};
     ny_code code = ny_parameters_of(options->parameters, options->parameter_count, &arena, &parameters, status);
     if (code == NY_OK) code = follow_connection(scan, options->as_of != NULL, status);
     if (code == NY_OK) {

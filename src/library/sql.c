@@ -19,7 +19,7 @@ ny_code ny_session_refine(const ny_session *session, ny_code code, ny_status *st
     }
 }
 
-ny_code ny_call_execute(ny_call *call, const ny_sql_request *request, ny_outcome *out) {
+ny_code ny_call_execute(ny_call *call, const ny_sql_request *request, ny_sql_outcome *out) {
     ny_session *session = call->connection->session;
     atomic_fetch_add(&call->connection->statement_number, 1);
     ny_call_imply_begin(call);
@@ -99,7 +99,7 @@ static const char *keep_text(nyala_connection *connection, const char *text) {
 }
 
 /* The texts are copied, because the statement may end before the caller reads them. */
-static nyala_outcome describe(nyala_connection *connection, const ny_outcome *done) {
+static nyala_outcome describe(nyala_connection *connection, const ny_sql_outcome *done) {
     const char **warnings = ny_arena_alloc(&connection->outcome_texts, (done->warning_count + 1) * sizeof *warnings);
     for (uint32_t i = 0; i < done->warning_count; i++) warnings[i] = keep_text(connection, done->warnings[i]);
     return (nyala_outcome){.changed_rows = done->counts_rows ? (int64_t)done->changed_rows : -1,
@@ -110,7 +110,7 @@ static nyala_outcome describe(nyala_connection *connection, const ny_outcome *do
 }
 
 /* Leaves the rows of the last statement unread. */
-static ny_code run_script(ny_call *call, ny_script *script, ny_parameters parameters, ny_outcome *done) {
+static ny_code run_script(ny_call *call, ny_script *script, ny_parameters parameters, ny_sql_outcome *done) {
     ny_sql_request request = {.text = {ny_slice_of(""), {1, 1}}, .parameters = parameters, .as_arrow = true};
     ny_sql_text text;
     if (ny_script_next(script, true, &text)) request.text = text;
@@ -135,7 +135,7 @@ nyala_code nyala_sql(nyala_connection *connection, const char *sql, const nyala_
     ny_arena arena = {0};
     ny_script script = NY_SCRIPT_EMPTY;
     ny_parameters values;
-    ny_outcome done = {0};
+    ny_sql_outcome done = {0};
     ny_source *source = NULL;
     if (code == NY_OK) code = ny_parameters_of(parameters, parameter_count, &arena, &values, &call.status);
     if (code == NY_OK) code = ny_script_feed(&script, ny_slice_of(sql), &call.status);

@@ -59,7 +59,7 @@ static ny_code create(ny_call *call, ny_table_name name, const struct ArrowSchem
     ny_put_text(&sql, " (");
     ny_code code = put_columns(&sql, schema, key, &call->status);
     ny_put_format(&sql, ")\n%s", clauses ? clauses : "");
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     if (code == NY_OK)
         code = ny_call_execute(call, &(ny_sql_request){.text = {ny_buffer_slice(&sql), {1, 1}}}, &outcome);
     ny_buffer_free(&sql);

@@ -45,10 +45,10 @@ NY_MUST_USE ny_code ny_node_may_receive(ny_node *node, const ny_copy_offer *offe
 typedef struct {
     ny_shared_log *log;
     ny_root *data;
-} ny_place;
+} ny_placement;
 /* Blocks. Where that copy will live: where the member is, if the node holds it, and else where an earlier attempt has
  * left files, or on the roots that suit best. After NY_OK it counts against them until ny_node_unplace. */
-NY_MUST_USE ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_place *out, ny_status *status);
+NY_MUST_USE ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_placement *out, ny_status *status);
 void ny_node_unplace(ny_node *node, const ny_id *tablet_id);
 
 /* Blocks. Makes `folder`, which lies in the incoming path of its place, the node's replica, if it still may be
@@ -58,5 +58,5 @@ void ny_node_unplace(ny_node *node, const ny_id *tablet_id);
  * The same member keeps its log, and its own tablet too if that has already reached `copied_index`, which is a success.
  * An older incarnation is deleted, log and all. A crash never leaves a mixture of the two.
  * After NY_OK the folder is gone; after a failure it may be. The caller holds no use of this tablet's slot. */
-NY_MUST_USE ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_place *place,
+NY_MUST_USE ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_placement *place,
                                          const char *folder, uint64_t copied_index, ny_status *status);

@@ -32,7 +32,7 @@ typedef struct {
     uint64_t taken_count, asked_count;
 
     /* The thread's alone. */
-    ny_place place;
+    ny_placement place;
     char *folder;
     ny_buffer manifest;
     bool has_folder;         /* It has left files that another attempt may use. */

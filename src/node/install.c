@@ -84,13 +84,13 @@ static ny_code seat_newcomer(ny_node *node, const ny_copy_offer *offer, ny_root 
     return code;
 }
 
-ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_place *place, const char *folder,
+ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_placement *place, const char *folder,
                              uint64_t copied_index, ny_status *status) {
     ny_slot *slot = NULL;
     ny_code code = ny_node_claim(node, &offer->tablet_id, &slot, status);
     if (code != NY_OK) return code;
     code = ny_node_may_receive(node, offer, status);
-    if (code == NY_OK) code = ny_place_health(place, status);
+    if (code == NY_OK) code = ny_placement_health(place, status);
     if (code == NY_OK && slot && slot->self.raft_id == offer->member.raft_id) {
         bool is_in_place = slot->place.log == place->log && slot->place.data == place->data;
         code = is_in_place ? refresh(slot, folder, copied_index, status)

@@ -9,7 +9,7 @@
 
 #define BUSY_BYTES_PER_REPLICA (64 * NY_KIB) /* Logged in a tick, this weighs as much as one more replica. */
 
-void ny_tallies_count(ny_tallies *tallies, const ny_place *place, bool is_sibling) {
+void ny_tallies_count(ny_tallies *tallies, const ny_placement *place, bool is_sibling) {
     ny_root_tally *log = place->log ? &tallies->roots[ny_root_number(place->log->root)] : NULL;
     ny_root_tally *data = place->data ? &tallies->roots[ny_root_number(place->data)] : NULL;
     if (log) log->log_load++;
@@ -66,7 +66,7 @@ static bool is_better_log(const ny_tallies *tallies, const ny_root *root, const 
     return a->log_siblings != b->log_siblings ? a->log_siblings < b->log_siblings : a->log_load < b->log_load;
 }
 
-ny_code ny_choose_log(const ny_node *node, const ny_tallies *tallies, ny_place *place, ny_status *status) {
+ny_code ny_choose_log(const ny_node *node, const ny_tallies *tallies, ny_placement *place, ny_status *status) {
     place->log = NULL;
     for (size_t i = 0; i < node->env.log_count; i++) {
         ny_shared_log *log = &node->env.logs[i];
@@ -81,7 +81,7 @@ static uint64_t share_of(const ny_tallies *tallies, const ny_root *root) {
     return ny_root_free_bytes(root) / (1 + tallies->roots[ny_root_number(root)].folder_siblings);
 }
 
-ny_code ny_choose_data_root(const ny_node *node, const ny_tallies *tallies, ny_place *place, ny_status *status) {
+ny_code ny_choose_data_root(const ny_node *node, const ny_tallies *tallies, ny_placement *place, ny_status *status) {
     uint64_t best_share = 0;
     for (size_t i = 0; i < ny_disk_root_count(node->disk); i++)
         if (may_take(ny_disk_root(node->disk, i), NY_ROOT_DATA))
@@ -98,7 +98,7 @@ ny_code ny_choose_data_root(const ny_node *node, const ny_tallies *tallies, ny_p
     return place->data ? NY_OK : refuse(node, NY_ROOT_DATA, status);
 }
 
-static ny_code choose(const ny_node *node, const ny_tallies *tallies, ny_place *out, ny_status *status) {
+static ny_code choose(const ny_node *node, const ny_tallies *tallies, ny_placement *out, ny_status *status) {
     ny_code code = ny_choose_log(node, tallies, out, status);
     return code == NY_OK ? ny_choose_data_root(node, tallies, out, status) : code;
 }
@@ -108,7 +108,7 @@ static void measure_roots(const ny_node *node) {
         (void)ny_root_measure(ny_disk_root(node->disk, i));
 }
 
-ny_code ny_node_place_tablets(ny_node *node, const ny_id *table_id, ny_place *places, size_t count, ny_status *status) {
+ny_code ny_node_place_tablets(ny_node *node, const ny_id *table_id, ny_placement *places, size_t count, ny_status *status) {
     ny_tallies tallies = {0};
     ny_code code = NY_OK;
     measure_roots(node);
@@ -130,10 +130,10 @@ static ny_id table_of_locked(const ny_node *node, const ny_id *tablet_id) {
     return (ny_id){0};
 }
 
-static ny_code place_locked(ny_node *node, const ny_id *tablet_id, ny_place *out, ny_status *status) {
+static ny_code place_locked(ny_node *node, const ny_id *tablet_id, ny_placement *out, ny_status *status) {
     if (ny_id_equal(tablet_id, &ny_catalog_id)) {
-        *out = (ny_place){&node->env.logs[0], ny_node_metadata_root(node)};
-        return ny_place_health(out, status);
+        *out = (ny_placement){&node->env.logs[0], ny_node_metadata_root(node)};
+        return ny_placement_health(out, status);
     }
     ny_tallies tallies = {0};
     ny_id table_id = table_of_locked(node, tablet_id);
@@ -141,7 +141,7 @@ static ny_code place_locked(ny_node *node, const ny_id *tablet_id, ny_place *out
     return choose(node, &tallies, out, status);
 }
 
-ny_code ny_node_place(ny_node *node, const ny_id *tablet_id, ny_place *out, ny_status *status) {
+ny_code ny_node_place(ny_node *node, const ny_id *tablet_id, ny_placement *out, ny_status *status) {
     measure_roots(node);
     ny_mutex_lock(&node->mutex);
     ny_code code = place_locked(node, tablet_id, out, status);
@@ -165,7 +165,7 @@ static ny_root *find_unfinished_copy(const ny_node *node, const ny_id *tablet_id
     return found;
 }
 
-ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_place *out, ny_status *status) {
+ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_placement *out, ny_status *status) {
     measure_roots(node);
     ny_root *begun = find_unfinished_copy(node, &offer->tablet_id);
     ny_mutex_lock(&node->mutex);

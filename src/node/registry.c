@@ -28,7 +28,7 @@ ny_slot *ny_slot_add_locked(ny_node *node, ny_id id, ny_replica *replica, ny_roo
     ny_status ignored;
     ny_slot *slot = NY_NEW(ny_slot);
     *slot = (ny_slot){.id = id, .node = node, .replica = replica, .self = ny_replica_self(replica)};
-    slot->place = (ny_place){ny_replica_shared_log(replica), data};
+    slot->place = (ny_placement){ny_replica_shared_log(replica), data};
     ny_replica_set_data_root(replica, data);
     ny_slot_check_roots_locked(slot);
     if (ny_id_equal(&id, &ny_catalog_id)) slot->retention = ny_retention_of_catalog();

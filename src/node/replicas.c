@@ -69,7 +69,7 @@ ny_code ny_node_store_seat(ny_node *node, const ny_id *tablet_id, const ny_membe
 
 /* A start that finds a folder without a seat gives it one. Where the folder or the log may be absent at that start,
  * the seat must come before the first vote. */
-static ny_code create_at(ny_node *node, const ny_place *place, const ny_id *id, const ny_schema *schema,
+static ny_code create_at(ny_node *node, const ny_placement *place, const ny_id *id, const ny_schema *schema,
                          const ny_membership *founders, ny_status *status) {
     const ny_member *self = ny_membership_find_server(founders, &node->server_id);
     const char *parent = ny_root_tablets_path(place->data);
@@ -98,7 +98,7 @@ static ny_code create(ny_node *node, const ny_id *id, const ny_schema *schema, c
     if (has_had || ny_node_has_logged(node, self->raft_id))
         return ny_fail(status, NY_ILLEGAL_STATE, "this server has had tablet %s before, so it cannot found it",
                        id->text);
-    ny_place place;
+    ny_placement place;
     ny_code code = ny_node_place(node, id, &place, status);
     if (code != NY_OK) return code;
     code = create_at(node, &place, id, schema, founders, status);

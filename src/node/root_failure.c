@@ -1,14 +1,14 @@
 /* A root that fails takes all its replicas with it, the idle ones too, so that they are replaced at once. */
 #include "node/internal.h"
 
-ny_code ny_place_health(const ny_place *place, ny_status *status) {
+ny_code ny_placement_health(const ny_placement *place, ny_status *status) {
     ny_code code = place->log ? ny_root_health(place->log->root, status) : NY_OK;
     return code == NY_OK && place->data ? ny_root_health(place->data, status) : code;
 }
 
 static bool is_doomed(const ny_slot *slot) {
     ny_status status;
-    return ny_place_health(&slot->place, &status) != NY_OK && ny_replica_health(slot->replica, &status) == NY_OK;
+    return ny_placement_health(&slot->place, &status) != NY_OK && ny_replica_health(slot->replica, &status) == NY_OK;
 }
 
 static void fail_doomed(void *context) {
@@ -28,7 +28,7 @@ static void fail_doomed(void *context) {
     for (size_t i = 0; i < doomed.count; i++) {
         ny_slot *slot = doomed.items[i];
         ny_status why;
-        if (ny_place_health(&slot->place, &why) != NY_OK) (void)ny_replica_fail(slot->replica, &why);
+        if (ny_placement_health(&slot->place, &why) != NY_OK) (void)ny_replica_fail(slot->replica, &why);
         ny_replica_cancel_job(slot->replica);
         ny_slot_release(slot);
     }

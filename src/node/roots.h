@@ -7,7 +7,7 @@
 
 typedef struct {
     ny_id tablet_id;
-    ny_place place;
+    ny_placement place;
 } ny_promised_place;
 
 typedef struct ny_root_watch ny_root_watch;
@@ -48,10 +48,10 @@ void ny_slot_destroy(ny_slot *slot);
 /* placement.c. These fail only if no root of a kind is left. */
 
 /* For a node that is alone, under its gate. */
-NY_MUST_USE ny_code ny_node_place_tablets(ny_node *node, const ny_id *table_id, ny_place *places, size_t count,
+NY_MUST_USE ny_code ny_node_place_tablets(ny_node *node, const ny_id *table_id, ny_placement *places, size_t count,
                                           ny_status *status);
 /* Counts against its roots until ny_node_unplace. */
-NY_MUST_USE ny_code ny_node_place(ny_node *node, const ny_id *tablet_id, ny_place *out, ny_status *status);
+NY_MUST_USE ny_code ny_node_place(ny_node *node, const ny_id *tablet_id, ny_placement *out, ny_status *status);
 void ny_placement_tick_locked(ny_node *node);
 
 /* root_watch.c */
@@ -64,5 +64,5 @@ void ny_root_watch_tick_locked(ny_node *node, uint64_t tick_ms);
 void ny_roots_start(ny_node *node);
 void ny_roots_finish(ny_node *node);
 void ny_roots_tick_locked(ny_node *node, uint64_t tick_ms);
-NY_MUST_USE ny_code ny_place_health(const ny_place *place, ny_status *status); /* The failure of either root. */
+NY_MUST_USE ny_code ny_placement_health(const ny_placement *place, ny_status *status); /* The failure of either root. */
 void ny_slot_check_roots_locked(ny_slot *slot); /* Sees to it that a new slot fails if one of its roots has. */

@@ -154,7 +154,7 @@ typedef struct {
     const ny_table *before, *after;
     ny_ids added, removed;
     NY_ARRAY(ny_replica *) created; /* Of `added`, in its order. */
-    ny_place *places;               /* Likewise. */
+    ny_placement *places;               /* Likewise. */
 } change;
 
 /* Appends the tablets of `table` that `other` lacks. Either may be NULL. */
@@ -172,10 +172,10 @@ static void subtract_tablets(const ny_table *table, const ny_table *other, ny_id
 static ny_code create_tablets(ny_node *node, change *step, ny_status *status) {
     if (step->added.count == 0) return NY_OK;
     ny_seats seats = {0};
-    step->places = NY_NEW_ARRAY(ny_place, step->added.count);
+    step->places = NY_NEW_ARRAY(ny_placement, step->added.count);
     ny_code code = ny_node_place_tablets(node, &step->after->id, step->places, step->added.count, status);
     for (size_t i = 0; code == NY_OK && i < step->added.count; i++) {
-        const ny_place *place = &step->places[i];
+        const ny_placement *place = &step->places[i];
         ny_replica *replica = NULL;
         code = ny_replica_create(&node->env, place->log, ny_root_tablets_path(place->data), step->added.items[i].text,
                                  step->after->schema, NULL, &replica, status);

@@ -10,7 +10,7 @@
 typedef struct {
     ny_seat seat; /* First, so that they sort by tablet. */
     const ny_table *table;
-    ny_place place;
+    ny_placement place;
     ny_status *damage; /* Why its manifest cannot be read, or NULL. */
     bool is_only_replica;
 } resident;
@@ -130,7 +130,7 @@ static size_t count_losses(const update *self) {
         const resident *who = &self->residents.items[i];
         ny_status why;
         if (who->damage && some_log_goes) why = *who->damage;
-        else if (ny_place_health(&who->place, &why) == NY_OK) continue;
+        else if (ny_placement_health(&who->place, &why) == NY_OK) continue;
         tell(self, NY_DIRS_LOST, who, NULL, &why);
         count++;
     }
@@ -146,7 +146,7 @@ static void count_residents(const update *self, const resident *moving, ny_talli
 static ny_code move_log(update *self, resident *who, ny_status *status) {
     ny_tallies tallies;
     count_residents(self, who, &tallies);
-    ny_place next = who->place;
+    ny_placement next = who->place;
     ny_code code = ny_choose_log(self->node, &tallies, &next, status);
     if (code == NY_OK)
         code = ny_replica_move_log(&self->node->env, ny_root_tablets_path(next.data), &who->seat.tablet_id, next.log,
@@ -163,7 +163,7 @@ static ny_code move_folder(update *self, resident *who, ny_status *status) {
     const ny_id *id = &who->seat.tablet_id;
     ny_tallies tallies;
     count_residents(self, who, &tallies);
-    ny_place next = who->place;
+    ny_placement next = who->place;
     ny_code code = ny_choose_data_root(node, &tallies, &next, status);
     if (code != NY_OK) return code;
     code = ny_node_copy_folder(node, who->place.data, next.data, id, status);

@@ -67,7 +67,7 @@ void ny_peer_post(ny_peer *to, ny_channel channel, ny_slice head, ny_shared_byte
             const ny_buffer *bytes = &attachments[i]->buffer;
             if (bytes->size <= COPIED_ATTACHMENT_BYTES_MAX || to == peers->self)
                 ny_put_bytes(&mail->bytes, bytes->data, bytes->size);
-            else NY_PUSH(mail->attachments, (ny_attachment){mail->bytes.size, ny_shared_bytes_retain(attachments[i])});
+            else NY_PUSH(mail->attachments, (ny_packet_attachment){mail->bytes.size, ny_shared_bytes_retain(attachments[i])});
         }
         mail->total_bytes += NY_MESSAGE_PREFIX_BYTES + size;
         ny_peer_make_due(to);
@@ -104,7 +104,7 @@ static void send_leaving(ny_peer *peer, const ny_packet_header *header) {
     NY_PUSH(peer->parts, ny_buffer_slice(&peer->header));
     size_t offset = 0;
     for (size_t i = 0; i < peer->leaving.attachments.count; i++) {
-        const ny_attachment *attachment = &peer->leaving.attachments.items[i];
+        const ny_packet_attachment *attachment = &peer->leaving.attachments.items[i];
         add_own_bytes(peer, offset, attachment->offset);
         NY_PUSH(peer->parts, ny_buffer_slice(&attachment->bytes->buffer));
         offset = attachment->offset;

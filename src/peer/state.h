@@ -17,10 +17,10 @@ enum {
 typedef struct {
     size_t offset;
     ny_shared_bytes *bytes;
-} ny_attachment;
+} ny_packet_attachment;
 typedef struct {
     ny_buffer bytes;
-    NY_ARRAY(ny_attachment) attachments;
+    NY_ARRAY(ny_packet_attachment) attachments;
     size_t total_bytes;
 } ny_mail;
 

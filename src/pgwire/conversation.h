@@ -5,15 +5,9 @@
 #include "pgwire/link.h"
 #include "pgwire/message.h"
 #include "runtime/budget.h"
+#include "sql/service.h"
 
 typedef struct ny_pg_conversation ny_pg_conversation;
-
-/* The port sees the server's headers, some of whose names SQL's have too. So it reaches SQL only through these. */
-typedef struct ny_server ny_server;
-typedef struct ny_sql_service ny_sql_service;
-NY_MUST_USE ny_code ny_pg_service_open(ny_server *server, ny_sql_service **out, ny_status *status);
-void ny_pg_service_close(ny_sql_service *service);
-void ny_pg_set_interrupt(ny_session *session, bool is_interrupted);
 
 /* Borrowed for the conversation's life, except the identity. */
 typedef struct {

@@ -38,7 +38,7 @@ bool ny_pg_session_failed(ny_pg_conversation *self, ny_pg_error *error) {
 
 bool ny_pg_run_own(ny_pg_conversation *self, const char *sql, ny_pg_error *error) {
     ny_pg_set_live_portal_aside(self);
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     bool is_sound =
         ny_session_run(self->session, (ny_sql_text){ny_slice_of(sql), {1, 1}}, &outcome, &error->status) == NY_OK ||
         ny_pg_session_failed(self, error);
@@ -95,7 +95,7 @@ static void set_tag(ny_pg_portal *portal, const char *tag) {
 }
 
 /* Drivers find the count of rows only in the tags that PostgreSQL has. */
-static void set_tag_of_outcome(ny_pg_portal *portal, const ny_outcome *outcome) {
+static void set_tag_of_outcome(ny_pg_portal *portal, const ny_sql_outcome *outcome) {
     const char *verb = outcome->command;
     if (!outcome->counts_rows) {
         set_tag(portal, *verb ? verb : "OK");
@@ -106,7 +106,7 @@ static void set_tag_of_outcome(ny_pg_portal *portal, const ny_outcome *outcome) 
     (void)snprintf(portal->tag, sizeof portal->tag, "%s %" PRIu64, verb, outcome->changed_rows);
 }
 
-static bool take_outcome(ny_pg_conversation *self, ny_pg_portal *portal, const ny_outcome *outcome,
+static bool take_outcome(ny_pg_conversation *self, ny_pg_portal *portal, const ny_sql_outcome *outcome,
                          ny_pg_error *error) {
     for (uint32_t i = 0; i < outcome->warning_count; i++) ny_pg_put_warning(&self->output, outcome->warnings[i]);
     ny_pg_note_schema(self);
@@ -125,7 +125,7 @@ static bool take_outcome(ny_pg_conversation *self, ny_pg_portal *portal, const n
 static bool run_in_session(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_error *error) {
     ny_pg_set_live_portal_aside(self);
     ny_sql_request request = {.parameters = portal->parameters};
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     ny_buffer room = {0};
     bool is_sound = ny_pg_text_for_session(self, portal->statement, &room, &request.text, error) &&
                     (ny_session_execute(self->session, &request, &outcome, &error->status) == NY_OK ||

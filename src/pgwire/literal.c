@@ -4,16 +4,16 @@
 #include "pgwire/values/parameter.h"
 #include "sql/duckdb/tokens.h"
 
-static ny_token token_after(ny_slice sql, ny_token token) {
-    return ny_token_next(sql, token.offset + token.size);
+static ny_sql_token token_after(ny_slice sql, ny_sql_token token) {
+    return ny_sql_token_next(sql, token.offset + token.size);
 }
 
 /* Returns the name of the type if `text` is such a literal, and else a token of no size. */
-static ny_token find_cast(ny_slice sql, ny_token text) {
-    if (text.kind != NY_TOKEN_STRING) return (ny_token){0};
-    ny_token colons = token_after(sql, text), type = token_after(sql, colons), next = token_after(sql, type);
-    bool is_bare = ny_token_is(sql, colons, "::") && !ny_token_is(sql, next, "(") && !ny_token_is(sql, next, "[");
-    return is_bare && (ny_token_is(sql, type, "bytea") || ny_token_is(sql, type, "numeric")) ? type : (ny_token){0};
+static ny_sql_token find_cast(ny_slice sql, ny_sql_token text) {
+    if (text.kind != NY_TOKEN_STRING) return (ny_sql_token){0};
+    ny_sql_token colons = token_after(sql, text), type = token_after(sql, colons), next = token_after(sql, type);
+    bool is_bare = ny_sql_token_is(sql, colons, "::") && !ny_sql_token_is(sql, next, "(") && !ny_sql_token_is(sql, next, "[");
+    return is_bare && (ny_sql_token_is(sql, type, "bytea") || ny_sql_token_is(sql, type, "numeric")) ? type : (ny_sql_token){0};
 }
 
 static void put_blob(ny_buffer *out, ny_slice bytes) {
@@ -36,11 +36,11 @@ static void put_number(ny_buffer *out, ny_slice text, const ny_parameter *number
     ny_sql_put_type(out, number->type);
 }
 
-static bool put_literal(ny_buffer *out, ny_slice sql, ny_token text, ny_pg_kind kind, ny_pg_error *error) {
+static bool put_literal(ny_buffer *out, ny_slice sql, ny_sql_token text, ny_pg_kind kind, ny_pg_error *error) {
     ny_buffer unquoted = {0};
     ny_arena arena = {0};
     ny_parameter value;
-    ny_token_put_value(&unquoted, sql, text);
+    ny_sql_token_put_value(&unquoted, sql, text);
     ny_value cell = {.bytes = ny_buffer_slice(&unquoted)};
     bool is_sound = ny_pg_parameter_decode(ny_pg_facts(kind)->oid, false, cell, &arena, &value, error);
     if (is_sound && kind == NY_PG_BYTEA) put_blob(out, value.value.bytes);
@@ -52,11 +52,11 @@ static bool put_literal(ny_buffer *out, ny_slice sql, ny_token text, ny_pg_kind 
 
 bool ny_pg_respell_literals(ny_slice sql, ny_buffer *out, ny_pg_error *error) {
     size_t copied = 0;
-    for (ny_token token = ny_token_next(sql, 0); token.size; token = token_after(sql, token)) {
-        ny_token type = find_cast(sql, token);
+    for (ny_sql_token token = ny_sql_token_next(sql, 0); token.size; token = token_after(sql, token)) {
+        ny_sql_token type = find_cast(sql, token);
         if (!type.size) continue;
         ny_put_bytes(out, sql.data + copied, token.offset - copied);
-        if (!put_literal(out, sql, token, ny_token_is(sql, type, "bytea") ? NY_PG_BYTEA : NY_PG_NUMERIC, error))
+        if (!put_literal(out, sql, token, ny_sql_token_is(sql, type, "bytea") ? NY_PG_BYTEA : NY_PG_NUMERIC, error))
             return false;
         copied = type.offset + type.size;
     }

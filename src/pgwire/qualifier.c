@@ -8,20 +8,20 @@
 
 /* A name and all that dots join to it. */
 typedef struct {
-    ny_token before, first, second;
+    ny_sql_token before, first, second;
     unsigned part_count;
     size_t end;
 } dotted_name;
 
-static ny_token token_after(ny_slice sql, ny_token token) {
-    return ny_token_next(sql, token.offset + token.size);
+static ny_sql_token token_after(ny_slice sql, ny_sql_token token) {
+    return ny_sql_token_next(sql, token.offset + token.size);
 }
 
-static bool is_name(ny_token token) {
+static bool is_name(ny_sql_token token) {
     return token.kind == NY_TOKEN_WORD || token.kind == NY_TOKEN_QUOTED_NAME;
 }
 
-static bool is_named(ny_slice sql, ny_token token, const char *name) {
+static bool is_named(ny_slice sql, ny_sql_token token, const char *name) {
     size_t quotes = token.kind == NY_TOKEN_QUOTED_NAME;
     return is_name(token) && token.size == strlen(name) + 2 * quotes &&
            strncasecmp((const char *)sql.data + token.offset + quotes, name, strlen(name)) == 0;
@@ -29,11 +29,11 @@ static bool is_named(ny_slice sql, ny_token token, const char *name) {
 
 /* Start with zeros. */
 static bool next_name(ny_slice sql, dotted_name *name) {
-    ny_token before = name->part_count == 1 ? name->first : (ny_token){0}, token = ny_token_next(sql, name->end);
+    ny_sql_token before = name->part_count == 1 ? name->first : (ny_sql_token){0}, token = ny_sql_token_next(sql, name->end);
     for (; token.size && !is_name(token); token = token_after(sql, token)) before = token;
     if (!token.size) return false;
     *name = (dotted_name){.before = before, .first = token, .part_count = 1};
-    for (ny_token dot = token_after(sql, token); ny_token_is(sql, dot, "."); dot = token_after(sql, token)) {
+    for (ny_sql_token dot = token_after(sql, token); ny_sql_token_is(sql, dot, "."); dot = token_after(sql, token)) {
         token = token_after(sql, dot);
         if (++name->part_count == 2) name->second = token;
     }
@@ -44,7 +44,7 @@ static bool next_name(ny_slice sql, dotted_name *name) {
 static bool must_be_table(ny_slice sql, const dotted_name *name) {
     static const char *const leads[] = {"FROM", "JOIN", "INTO", "UPDATE", "TABLE", "EXISTS", "DESCRIBE"};
     for (size_t i = 0; i < NY_COUNT(leads); i++)
-        if (ny_token_is(sql, name->before, leads[i])) return true;
+        if (ny_sql_token_is(sql, name->before, leads[i])) return true;
     return false;
 }
 
@@ -73,7 +73,7 @@ static void respell(const ny_namespace *names, ny_slice sql, findings found, ny_
         /* With a database of that name, three parts may also be its table's column. */
         bool has_catalog = name.part_count > 2 && is_named(sql, name.first, NY_PG_DATABASE) &&
                            (!has_own_catalog || name.part_count > 3 || must_be_table(sql, &name));
-        ny_token schema = has_catalog ? name.second : name.first;
+        ny_sql_token schema = has_catalog ? name.second : name.first;
         bool is_default = !has_own_public && name.part_count > 1 && is_named(sql, schema, PUBLIC) &&
                           (name.part_count > 2 || !found.may_have_public_table || must_be_table(sql, &name));
         if (!has_catalog && !is_default) continue;

@@ -4,19 +4,6 @@
 #include "column/format.h"
 #include "pgwire/state.h"
 
-ny_code ny_pg_service_open(ny_server *server, ny_sql_service **out, ny_status *status) {
-    return ny_sql_service_open(server, out, status);
-}
-
-void ny_pg_service_close(ny_sql_service *service) {
-    ny_sql_service_close(service);
-}
-
-void ny_pg_set_interrupt(ny_session *session, bool is_interrupted) {
-    if (is_interrupted) ny_session_interrupt(session);
-    else ny_session_clear_interrupt(session);
-}
-
 void ny_pg_open_session(ny_pg_conversation *self) {
     self->session = ny_sql_service_open_session(self->options.service, &(ny_guest){.identity = &self->identity});
 }

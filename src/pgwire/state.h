@@ -6,7 +6,6 @@
 #include "pgwire/conversation.h"
 #include "pgwire/settings.h"
 #include "pgwire/values/row.h"
-#include "sql/service.h"
 #include "sql/spool.h"
 
 enum { NY_PG_STATEMENTS_MAX = 4096, NY_PG_PORTALS_MAX = 64, NY_PG_NAME_BYTES_MAX = 1024 };

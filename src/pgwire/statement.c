@@ -24,10 +24,10 @@ static void declare_types(ny_pg_statement *statement, ny_slice types) {
 /* The engine's OID is a BIGINT. asyncpg looks types up with an oid[], and would hang if told that it is another. */
 static void declare_oid_lists(ny_pg_statement *statement) {
     ny_status syntax;
-    ny_cursor cursor = ny_cursor_start(statement->text, NY_DEFAULT_DATABASE, &statement->arena, &syntax);
+    ny_sql_cursor cursor = ny_sql_cursor_start(statement->text, NY_DEFAULT_DATABASE, &statement->arena, &syntax);
     while (statement->used_count && !ny_at_end(&cursor)) {
-        uint32_t number = ny_token_parameter_number(statement->text.bytes, cursor.token);
-        ny_cursor_advance(&cursor);
+        uint32_t number = ny_sql_token_parameter_number(statement->text.bytes, cursor.token);
+        ny_sql_cursor_advance(&cursor);
         if (number && number <= statement->count && !statement->oids[number - 1] && ny_at(&cursor, ":: oid [ ]"))
             statement->oids[number - 1] = ny_pg_facts(NY_PG_OID)->array_oid;
     }

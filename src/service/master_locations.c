@@ -68,7 +68,7 @@ static void add_replica(const directory *servers, uint32_t place, ny_replica_rol
 
 static ny_code locate(directory *servers, const ny_table *table, uint32_t tablet, Kudu__Master__TabletLocationsPB **out,
                       ny_status *status) {
-    ny_tablet_location location;
+    ny_replica_locations location;
     ny_code code = ny_master_locate(servers->master, table, tablet, &location, status);
     if (code != NY_OK) return code;
     ny_arena *arena = servers->arena;

@@ -4,7 +4,7 @@
 #include "service/master_state.h"
 
 /* A node that is alone sends its master no reports, so it is asked. */
-static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_tablet_location *location) {
+static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_replica_locations *location) {
     ny_id own_id = ny_node_server_id(node);
     ny_replica_report report;
     if (location->count == 1 && ny_id_equal(&location->replicas[0].server_id, &own_id) &&
@@ -13,7 +13,7 @@ static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_tablet_lo
 }
 
 ny_tablet_condition ny_tablet_find_condition(ny_master *master, ny_node *node, const ny_server_states *servers,
-                                             const ny_table *table, uint32_t tablet, ny_tablet_location *location) {
+                                             const ny_table *table, uint32_t tablet, ny_replica_locations *location) {
     ny_status status;
     if (ny_master_locate(master, table, tablet, location, &status) != NY_OK) {
         location->count = 0;
@@ -40,7 +40,7 @@ ny_tablet_condition ny_tablet_find_condition(ny_master *master, ny_node *node, c
 
 void ny_table_count_conditions(ny_master *master, ny_node *node, const ny_server_states *servers, const ny_table *table,
                                uint32_t counts[NY_TABLET_CONDITION_COUNT]) {
-    ny_tablet_location location;
+    ny_replica_locations location;
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++)
         counts[ny_tablet_find_condition(master, node, servers, table, i, &location)]++;
 }

@@ -14,7 +14,7 @@ typedef enum {
 
 /* The worst that fits. `node` is the master's, and `servers` are from ny_master_list_servers. */
 ny_tablet_condition ny_tablet_find_condition(ny_master *master, ny_node *node, const ny_server_states *servers,
-                                             const ny_table *table, uint32_t tablet, ny_tablet_location *location);
+                                             const ny_table *table, uint32_t tablet, ny_replica_locations *location);
 /* Adds each of the table's tablets to the count of its condition. */
 void ny_table_count_conditions(ny_master *master, ny_node *node, const ny_server_states *servers, const ny_table *table,
                                uint32_t counts[NY_TABLET_CONDITION_COUNT]);

@@ -41,14 +41,14 @@ bool ny_script_next(ny_script *script, bool at_end, ny_sql_text *statement) {
     if (at_end) script->lines_end = script->text.size;
     ny_slice lines = {script->text.data, script->lines_end};
     for (;;) {
-        ny_token token = ny_token_next(lines, script->scanned);
+        ny_sql_token token = ny_sql_token_next(lines, script->scanned);
         if (!script->in_statement) move_start(script, token.offset);
         bool runs_out = token.kind == NY_TOKEN_END || token.kind == NY_TOKEN_UNFINISHED;
         script->scanned = token.offset;
         if (runs_out && !at_end) return false;
         script->scanned += token.size;
 
-        if (token.kind != NY_TOKEN_END && !ny_token_is(lines, token, ";")) {
+        if (token.kind != NY_TOKEN_END && !ny_sql_token_is(lines, token, ";")) {
             script->in_statement = true;
         } else if (script->in_statement) {
             *statement = (ny_sql_text){{lines.data + script->start, token.offset - script->start}, script->place};

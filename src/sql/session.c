@@ -126,7 +126,7 @@ static ny_code choose_client(ny_session *session, const ny_statement *statement,
     ny_client *staging = session->transaction.client, *client = staging;
     ny_code code =
         staging && !needs_master ? NY_OK : ny_host_client(session->options.host, needs_master, &client, status);
-    if (code == NY_OK && staging && client != staging && !ny_span_is_empty(statement->create.query))
+    if (code == NY_OK && staging && client != staging && !ny_sql_span_is_empty(statement->create.query))
         return ny_fail(
             status, NY_NOT_SUPPORTED,
             "CREATE TABLE AS cannot follow a write in this transaction; create the table, and INSERT into it");
@@ -207,8 +207,8 @@ static ny_code end_run(ny_session *session, ny_run *run, ny_code code) {
     return code;
 }
 
-static ny_code execute_once(ny_session *session, const ny_sql_request *request, ny_outcome *out, ny_status *status) {
-    *out = (ny_outcome){0};
+static ny_code execute_once(ny_session *session, const ny_sql_request *request, ny_sql_outcome *out, ny_status *status) {
+    *out = (ny_sql_outcome){0};
     ny_statement statement;
     ny_run run = {.status = status, .as_arrow = request->as_arrow};
     ny_code code = begin_run(session, request, &statement, &run);
@@ -223,7 +223,7 @@ static ny_code execute_once(ny_session *session, const ny_sql_request *request, 
     return NY_OK;
 }
 
-ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_outcome *out, ny_status *status) {
+ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_sql_outcome *out, ny_status *status) {
     bool stands_alone = session->transaction.state == NY_SQL_IDLE;
     for (ny_statement_tries tries = {0};;) {
         ny_code code = execute_once(session, request, out, status);
@@ -231,14 +231,14 @@ ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, n
     }
 }
 
-ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status) {
+ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_sql_outcome *out, ny_status *status) {
     return ny_session_execute(session, &(ny_sql_request){.text = text}, out, status);
 }
 
 /* Goes through the statements that heed `only_describes`. The others give no rows. */
 static ny_code rehearse(ny_run *run) {
     ny_statement_kind kind = run->statement->kind;
-    if (kind == NY_SQL_CREATE_TABLE && !ny_span_is_empty(run->statement->create.query)) {
+    if (kind == NY_SQL_CREATE_TABLE && !ny_sql_span_is_empty(run->statement->create.query)) {
         ny_buffer sql = {0};
         ny_result *result = NULL;
         ny_run_put_span(run, &sql, run->statement->create.query);
@@ -273,7 +273,7 @@ ny_code ny_session_describe(ny_session *session, const ny_sql_request *request, 
 ny_code ny_sql_count_parameters(ny_sql_text text, uint32_t *count, ny_status *status) {
     ny_arena arena = {0};
     ny_statement statement = {0};
-    ny_cursor cursor = ny_cursor_start(text, NY_DEFAULT_DATABASE, &arena, status);
+    ny_sql_cursor cursor = ny_sql_cursor_start(text, NY_DEFAULT_DATABASE, &arena, status);
     ny_find_parameters(&cursor, &statement);
     ny_arena_free(&arena);
     *count = cursor.failed ? 0 : statement.parameter_count;

@@ -30,7 +30,7 @@ typedef struct {
     const char *command;   /* "SELECT", "INSERT", "UPSERT", "CREATE TABLE", "SET" and so on; "" for an empty one. */
     bool counts_rows;      /* It writes rows: INSERT, UPSERT, UPDATE, DELETE or CREATE TABLE AS. */
     uint64_t changed_rows; /* Those that took effect. */
-} ny_outcome;
+} ny_sql_outcome;
 
 /* A statement with what goes with it. It has `$1`, `$2`... or `?`, but not both, wherever a value may stand. */
 typedef struct {
@@ -41,7 +41,7 @@ typedef struct {
 
 /* What a statement would take and give. Borrowed until the session's next statement. */
 typedef struct {
-    const char *command; /* As in ny_outcome. */
+    const char *command; /* As in ny_sql_outcome. */
     bool has_rows;
     const ny_result_column *columns;
     uint32_t column_count;
@@ -55,8 +55,8 @@ void ny_session_close(ny_session *session); /* Accepts NULL. */
 
 /* Runs one statement, and ends the previous one. Outside a transaction a write is durable when this returns, and one
  * that fails has changed nothing unless the message says so. */
-NY_MUST_USE ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_outcome *out, ny_status *status);
-NY_MUST_USE ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_outcome *out,
+NY_MUST_USE ny_code ny_session_run(ny_session *session, ny_sql_text text, ny_sql_outcome *out, ny_status *status);
+NY_MUST_USE ny_code ny_session_execute(ny_session *session, const ny_sql_request *request, ny_sql_outcome *out,
                                        ny_status *status); /* The same, for any request. */
 /* Ends the previous statement, and checks this one without running it. The request may have fewer parameters than the
  * statement, and only their types count: give NULLs. The types of those that are untyped or missing are worked out. A

@@ -93,7 +93,7 @@ static ny_document *parse_edited(const char *sample, ny_document_kind kind, ny_s
 
 static void evaluate(ny_service_state *service, int64_t now_ms) {
     ny_arena arena = {0};
-    ny_asker asker = ny_asker_make(service, "ann", ny_name_set_split("g", &arena), now_ms, &arena);
+    ny_ranger_asker asker = ny_ranger_asker_make(service, "ann", ny_name_set_split("g", &arena), now_ms, &arena);
     ny_target target = {{ny_fold("d", &arena), ny_fold("Anné\xff", &arena), ny_fold("c", &arena)}, 0};
     for (target.depth = 1; target.depth <= NY_LEVELS; target.depth++) {
         ny_decision decision = ny_decide_access(&asker, &target, NY_ACCESS_SELECT);

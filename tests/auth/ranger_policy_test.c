@@ -21,7 +21,7 @@ static ny_code parse(const char *text, ny_document_kind kind, ny_service_type ty
 /* May ann, of the group staff, select from d.t? */
 typedef struct {
     const char *name;
-    ny_outcome want;
+    ny_ranger_outcome want;
     bool are_groups_partial;
     const char *policies, *roles, *tags;
 } story;
@@ -35,9 +35,9 @@ static void check(const story *told, int64_t now_ms) {
     ny_arena arena = {0};
     ny_name_set groups = ny_name_set_split("staff", &arena);
     groups.is_partial = told->are_groups_partial;
-    ny_asker asker = ny_asker_make(&service, "ann", groups, now_ms, &arena);
+    ny_ranger_asker asker = ny_ranger_asker_make(&service, "ann", groups, now_ms, &arena);
     ny_target target = {{ny_fold("d", &arena), ny_fold("t", &arena)}, 2};
-    ny_outcome found = ny_decide_access(&asker, &target, NY_ACCESS_SELECT).outcome;
+    ny_ranger_outcome found = ny_decide_access(&asker, &target, NY_ACCESS_SELECT).outcome;
     if (found != told->want) fail_msg("%s: %d, not %d", told->name, found, told->want);
     ny_arena_free(&arena);
     for (size_t kind = 0; kind < NY_DOCUMENT_KINDS; kind++) ny_document_release(service.documents[kind]);

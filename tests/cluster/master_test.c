@@ -325,7 +325,7 @@ static void a_catalog_from_before_members_is_taken_over(void **state) {
     rig_create_filled(self, "t", 2, 1);
     ny_table parts = *rig_table(self, "t");
     ny_id tablet_ids[2] = {parts.tablet_ids[0], {"0123456789abcdef0123456789abcdef"}}, server_ids[2];
-    ny_tablet_location location;
+    ny_replica_locations location;
     assert_ok(ny_master_locate(rig_master(self), &parts, 0, &location, &status));
     server_ids[0] = server_ids[1] = location.replicas[0].server_id;
 

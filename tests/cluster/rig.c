@@ -287,7 +287,7 @@ bool rig_has_voters(rig *self, const char *name, uint32_t count) {
     const ny_table *table = rig_table(self, name);
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
         ny_status status;
-        ny_tablet_location location;
+        ny_replica_locations location;
         if (ny_master_locate(rig_master(self), table, i, &location, &status) != NY_OK) return false;
         uint32_t by_role[NY_OUTSIDER + 1] = {0};
         for (uint32_t j = 0; j < location.count; j++) by_role[location.replicas[j].role]++;

@@ -387,7 +387,7 @@ static void an_older_copy_is_passed_over(void **state) {
     ny_replica_report report = rig_describe(self, 2, table);
     ny_copy_offer late = {table->tablet_ids[0], report.self, report.state.membership};
     assert_ok(ny_dir_create(self->servers[2].os, DIRECTORY "/incoming/late", &status));
-    ny_place place;
+    ny_placement place;
     assert_ok(ny_node_place_copy(self->servers[2].node, &late, &place, &status));
     assert_ok(ny_node_install_copy(self->servers[2].node, &late, &place, DIRECTORY "/incoming/late", 2, &status));
     ny_node_unplace(self->servers[2].node, &late.tablet_id);

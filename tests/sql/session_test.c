@@ -18,7 +18,7 @@
 #define NONE ((ny_parameters){0})
 
 static ny_session *session;
-static ny_outcome outcome;
+static ny_sql_outcome outcome;
 static ny_buffer text;
 
 static ny_sql_request request_for(const char *sql, ny_parameters parameters) {

@@ -1,13 +1,13 @@
 /* Any bytes, as a script: every statement parses or is refused, and what the parser marks lies inside the text. */
 #include "sql/statement/statement.h"
 
-static void check_span(ny_span span, ny_sql_text text) {
+static void check_span(ny_sql_span span, ny_sql_text text) {
     NY_ASSERT(span.start <= span.end && span.end <= text.bytes.size);
 }
 
 static void check_statement(const ny_statement *statement, ny_sql_text text) {
     const ny_write_clause *write = &statement->write;
-    const ny_span spans[] = {
+    const ny_sql_span spans[] = {
         statement->text, statement->create.query, write->with, write->rows, write->query, write->from,
         write->where,    statement->tag.time};
     for (size_t i = 0; i < NY_COUNT(spans); i++) check_span(spans[i], text);
@@ -15,8 +15,8 @@ static void check_statement(const ny_statement *statement, ny_sql_text text) {
         check_span(statement->uses.items[i].span, text);
         check_span(statement->uses.items[i].time, text);
     }
-    if (ny_span_is_empty(write->rows)) return;
-    ny_cursor rows = ny_cursor_within(&statement->start, write->rows);
+    if (ny_sql_span_is_empty(write->rows)) return;
+    ny_sql_cursor rows = ny_sql_cursor_within(&statement->start, write->rows);
     do ny_take_row(&rows, NULL, 0);
     while (ny_accept(&rows, ","));
     NY_ASSERT(!rows.failed && ny_at_end(&rows)); /* INSERT reads them again, and counts on that. */

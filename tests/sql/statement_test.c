@@ -22,7 +22,7 @@ static ny_statement parse(const char *sql) {
     return statement;
 }
 
-static const char *text_of(const ny_statement *statement, ny_span span) {
+static const char *text_of(const ny_statement *statement, ny_sql_span span) {
     return ny_arena_text(&arena, statement->start.source.bytes.data + span.start, span.end - span.start);
 }
 

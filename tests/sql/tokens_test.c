@@ -5,10 +5,10 @@
 static const char *describe(ny_buffer *out, const char *text) {
     ny_slice sql = ny_slice_of(text);
     out->size = 0;
-    for (ny_token token = ny_token_next(sql, 0); token.kind != NY_TOKEN_END;
-         token = ny_token_next(sql, token.offset + token.size)) {
+    for (ny_sql_token token = ny_sql_token_next(sql, 0); token.kind != NY_TOKEN_END;
+         token = ny_sql_token_next(sql, token.offset + token.size)) {
         ny_put_format(out, "%c[", "-wqsnypu"[token.kind]);
-        ny_token_put_value(out, sql, token);
+        ny_sql_token_put_value(out, sql, token);
         ny_put_u8(out, ']');
     }
     return ny_buffer_text(out);
@@ -38,9 +38,9 @@ static void text_splits_into_tokens(void **state) {
 static void only_bare_words_are_keywords(void **state) {
     (void)state;
     ny_slice sql = ny_slice_of("FrOm \"from\"");
-    assert_true(ny_token_is(sql, ny_token_next(sql, 0), "from"));
-    assert_false(ny_token_is(sql, ny_token_next(sql, 0), "fro"));
-    assert_false(ny_token_is(sql, ny_token_next(sql, 4), "from"));
+    assert_true(ny_sql_token_is(sql, ny_sql_token_next(sql, 0), "from"));
+    assert_false(ny_sql_token_is(sql, ny_sql_token_next(sql, 0), "fro"));
+    assert_false(ny_sql_token_is(sql, ny_sql_token_next(sql, 4), "from"));
 }
 
 int main(void) {

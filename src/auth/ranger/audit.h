@@ -11,7 +11,7 @@ NY_MUST_USE ny_code ny_audit_open(const ny_ranger_settings *settings, ny_audit *
 void ny_audit_close(ny_audit *audit); /* Writes what is left, so not from a task. Accepts NULL. */
 
 typedef struct {
-    const ny_asker *asker;
+    const ny_ranger_asker *asker;
     const ny_decision *decision;
     const char *service_name; /* If there are no policies to say. */
     const char *client_host;  /* Or NULL. */

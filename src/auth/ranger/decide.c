@@ -2,10 +2,10 @@
 
 static const char in_doubt[] = "the policy depends on something that cannot be evaluated";
 
-ny_asker ny_asker_make(const ny_service_state *service, const char *user, ny_name_set groups, int64_t now_ms,
+ny_ranger_asker ny_ranger_asker_make(const ny_service_state *service, const char *user, ny_name_set groups, int64_t now_ms,
                        ny_arena *arena) {
     ny_document *const *documents = service->documents;
-    return (ny_asker){
+    return (ny_ranger_asker){
         .set = documents[NY_POLICIES] ? documents[NY_POLICIES]->policies : NULL,
         .tags = documents[NY_TAGS] ? documents[NY_TAGS]->tags : NULL,
         .user = user,
@@ -16,7 +16,7 @@ ny_asker ny_asker_make(const ny_service_state *service, const char *user, ny_nam
     };
 }
 
-ny_truth ny_asker_is_among(const ny_asker *asker, const ny_principals *principals) {
+ny_truth ny_ranger_asker_is_among(const ny_ranger_asker *asker, const ny_principals *principals) {
     if (ny_name_set_has(principals->users, asker->user)) return NY_YES;
     return ny_either(ny_name_set_meets(principals->groups, asker->groups),
                      ny_name_set_meets(principals->roles, asker->roles));
@@ -24,7 +24,7 @@ ny_truth ny_asker_is_among(const ny_asker *asker, const ny_principals *principal
 
 /* What one request's target belongs to. */
 typedef struct {
-    const ny_asker *asker;
+    const ny_ranger_asker *asker;
     const ny_target *target;
     const char *zone, *tag_zone;
     ny_tag_types tags;
@@ -32,7 +32,7 @@ typedef struct {
 } request;
 
 /* A target that is only partly in a zone, or in several, is in none. */
-static const ny_security_zone *find_zone(const ny_asker *asker, const ny_target *target) {
+static const ny_security_zone *find_zone(const ny_ranger_asker *asker, const ny_target *target) {
     const ny_security_zone *found = NULL;
     for (size_t i = 0; i < asker->set->zone_count; i++) {
         const ny_security_zone *zone = &asker->set->zones[i];
@@ -46,7 +46,7 @@ static const ny_security_zone *find_zone(const ny_asker *asker, const ny_target 
     return found;
 }
 
-static request begin_request(const ny_asker *asker, const ny_target *target) {
+static request begin_request(const ny_ranger_asker *asker, const ny_target *target) {
     const ny_security_zone *zone = find_zone(asker, target);
     request out = {.asker = asker, .target = target, .zone = zone ? zone->name : ""};
     out.tag_zone = zone && zone->has_tag_policies ? zone->name : "";
@@ -75,28 +75,28 @@ static ny_truth applies(const ny_policy *policy, ny_policy_type type, const requ
     return ny_both(covers, ny_schedules_hold(policy->schedules, asked->asker->now_ms));
 }
 
-static ny_truth item_matches(const ny_policy_item *item, const ny_asker *asker, ny_access access) {
+static ny_truth item_matches(const ny_policy_item *item, const ny_ranger_asker *asker, ny_access access) {
     if (!(item->accesses & 1U << access)) return NY_NO;
     bool is_named = item->is_everyone || (item->names_owner && asker->is_owner);
-    ny_truth is_among = is_named ? NY_YES : ny_asker_is_among(asker, &item->who);
+    ny_truth is_among = is_named ? NY_YES : ny_ranger_asker_is_among(asker, &item->who);
     return item->is_conditional && !NY_PLANTED("conditions_always_hold") ? ny_both(is_among, NY_MAYBE) : is_among;
 }
 
-static ny_truth any_matches(ny_policy_items list, const ny_asker *asker, ny_access access) {
+static ny_truth any_matches(ny_policy_items list, const ny_ranger_asker *asker, ny_access access) {
     ny_truth found = NY_NO;
     for (size_t i = 0; i < list.count && found != NY_YES; i++)
         found = ny_either(found, item_matches(&list.items[i], asker, access));
     return found;
 }
 
-static ny_truth matches_unless(ny_policy_items list, ny_policy_items exceptions, const ny_asker *asker,
+static ny_truth matches_unless(ny_policy_items list, ny_policy_items exceptions, const ny_ranger_asker *asker,
                                ny_access access) {
     ny_truth found = any_matches(list, asker, access);
     return found == NY_NO ? NY_NO : ny_both(found, ny_not(any_matches(exceptions, asker, access)));
 }
 
 /* What one policy, which may apply, says by itself. */
-static ny_outcome judge(const ny_policy *policy, ny_truth in_force, const ny_asker *asker, ny_access access,
+static ny_ranger_outcome judge(const ny_policy *policy, ny_truth in_force, const ny_ranger_asker *asker, ny_access access,
                         const char **reason) {
     const ny_policy_items *lists = policy->lists;
     ny_truth denies = matches_unless(lists[NY_DENIES], lists[NY_DENY_EXCEPTIONS], asker, access);
@@ -119,7 +119,7 @@ static bool can_change(const ny_decision *decision, const ny_policy *policy) {
 
 static ny_decision first_decision(const request *asked) {
     ny_decision decision = {.zone = asked->zone};
-    if (ny_asker_is_among(asked->asker, &asked->asker->set->superusers) != NY_YES) return decision;
+    if (ny_ranger_asker_is_among(asked->asker, &asked->asker->set->superusers) != NY_YES) return decision;
     decision.outcome = NY_ALLOWED;
     decision.reason = "superuser";
     return decision;
@@ -127,7 +127,7 @@ static ny_decision first_decision(const request *asked) {
 
 static const ny_decision without_policies = {.outcome = NY_DENIED, .zone = "", .reason = "no policies are loaded"};
 
-ny_decision ny_decide_access(const ny_asker *asker, const ny_target *target, ny_access access) {
+ny_decision ny_decide_access(const ny_ranger_asker *asker, const ny_target *target, ny_access access) {
     if (!asker->set) return without_policies;
     request asked = begin_request(asker, target);
     ny_decision decision = first_decision(&asked);
@@ -140,7 +140,7 @@ ny_decision ny_decide_access(const ny_asker *asker, const ny_target *target, ny_
         decision.is_covered = true;
         decision.is_audited |= policy->is_audited;
         const char *reason = NULL;
-        ny_outcome outcome = is_open ? judge(policy, in_force, asker, access, &reason) : NY_UNDECIDED;
+        ny_ranger_outcome outcome = is_open ? judge(policy, in_force, asker, access, &reason) : NY_UNDECIDED;
         bool adds_nothing = outcome == NY_ALLOWED && decision.policy && policy->priority == decision.policy->priority;
         if (outcome == NY_UNDECIDED || adds_nothing) continue;
         decision.outcome = outcome;
@@ -152,7 +152,7 @@ ny_decision ny_decide_access(const ny_asker *asker, const ny_target *target, ny_
 }
 
 /* Returns whether the policy settles it. */
-static bool choose_item(const ny_policy *policy, ny_truth in_force, const ny_asker *asker, ny_decision *decision) {
+static bool choose_item(const ny_policy *policy, ny_truth in_force, const ny_ranger_asker *asker, ny_decision *decision) {
     const ny_policy_items *list = &policy->lists[NY_ALLOWS];
     for (size_t i = 0; i < list->count; i++) {
         ny_truth matches = item_matches(&list->items[i], asker, NY_ACCESS_SELECT);
@@ -182,7 +182,7 @@ static bool choose_view(const request *asked, ny_policy_type type, const ny_poli
     return false;
 }
 
-ny_decision ny_decide_view(const ny_asker *asker, const ny_target *target, ny_policy_type type) {
+ny_decision ny_decide_view(const ny_ranger_asker *asker, const ny_target *target, ny_policy_type type) {
     if (!asker->set) return without_policies;
     request asked = begin_request(asker, target);
     ny_decision decision = {.zone = asked.zone};

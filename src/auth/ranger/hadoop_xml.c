@@ -61,7 +61,7 @@ static void end_element(void *context, const char *name) {
     state->field = FIELDS;
     if (strcmp(name, "property") != 0) return;
     ny_arena *arena = &state->config->arena;
-    ny_property property = {keep_trimmed(arena, &state->fields[NAME]), keep_trimmed(arena, &state->fields[VALUE]),
+    ny_hadoop_property property = {keep_trimmed(arena, &state->fields[NAME]), keep_trimmed(arena, &state->fields[VALUE]),
                             strcmp(keep_trimmed(arena, &state->fields[FINAL]), "true") == 0};
     NY_PUSH(state->config->properties, property);
     for (size_t i = 0; i < FIELDS; i++) state->fields[i].size = 0;
@@ -93,7 +93,7 @@ ny_code ny_hadoop_config_parse(ny_hadoop_config *config, ny_slice xml, ny_status
 static const char *find(const ny_hadoop_config *config, const char *name) {
     const char *value = NULL;
     for (size_t i = 0; i < config->properties.count; i++) {
-        const ny_property *property = &config->properties.items[i];
+        const ny_hadoop_property *property = &config->properties.items[i];
         if (strcmp(property->name, name) != 0) continue;
         value = property->value;
         if (property->is_final) break;

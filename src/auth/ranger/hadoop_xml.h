@@ -7,12 +7,12 @@
 typedef struct {
     const char *name, *value;
     bool is_final; /* Later files cannot change it. */
-} ny_property;
+} ny_hadoop_property;
 
 /* All zeros is empty. */
 typedef struct {
     ny_arena arena;
-    NY_ARRAY(ny_property) properties;
+    NY_ARRAY(ny_hadoop_property) properties;
 } ny_hadoop_config;
 
 /* Adds a file's properties to those of earlier files. Messages never quote a value. */

@@ -12,7 +12,7 @@ struct ny_inquiry {
     const char *client_host;
     bool is_trusted;
     bool is_nobody; /* Without a name, or with the one that stands for owners. */
-    ny_asker user, owner, hive_user;
+    ny_ranger_asker user, owner, hive_user;
 };
 
 /* A database, table or column that is asked about. */
@@ -48,9 +48,9 @@ ny_inquiry *ny_inquiry_begin(ny_ranger *ranger, const char *user, const char *cl
     ny_mutex_unlock(&ranger->mutex);
 
     int64_t now_ms = ny_os_wall_micros(ny_os_real()) / 1000;
-    inquiry->user = ny_asker_make(&inquiry->services[NY_KUDU_SERVICE], user, groups, now_ms, arena);
-    inquiry->owner = ny_asker_make(&inquiry->services[NY_KUDU_SERVICE], NY_OWNER, groups, now_ms, arena);
-    inquiry->hive_user = ny_asker_make(&inquiry->services[NY_HIVE_SERVICE], user, groups, now_ms, arena);
+    inquiry->user = ny_ranger_asker_make(&inquiry->services[NY_KUDU_SERVICE], user, groups, now_ms, arena);
+    inquiry->owner = ny_ranger_asker_make(&inquiry->services[NY_KUDU_SERVICE], NY_OWNER, groups, now_ms, arena);
+    inquiry->hive_user = ny_ranger_asker_make(&inquiry->services[NY_HIVE_SERVICE], user, groups, now_ms, arena);
     return inquiry;
 }
 
@@ -81,14 +81,14 @@ static bool pose(const ny_inquiry *inquiry, const char *table, unsigned options,
 }
 
 /* Ranger keeps no record of a refusal that no policy covers. Nyala does, as no policy could ask for one. */
-static bool wants_record(const ny_ranger *ranger, const ny_asker *asker, const ny_decision *decision) {
-    if (ny_asker_is_among(asker, &ranger->settings.unaudited) == NY_YES) return false;
+static bool wants_record(const ny_ranger *ranger, const ny_ranger_asker *asker, const ny_decision *decision) {
+    if (ny_ranger_asker_is_among(asker, &ranger->settings.unaudited) == NY_YES) return false;
     const ny_policy_set *set = asker->set;
-    if (set && (set->audits_none || ny_asker_is_among(asker, &set->unaudited) == NY_YES)) return false;
+    if (set && (set->audits_none || ny_ranger_asker_is_among(asker, &set->unaudited) == NY_YES)) return false;
     return decision->is_audited || !decision->is_covered || (set && set->audits_all);
 }
 
-static void record(const ny_inquiry *inquiry, const ny_asker *asker, const question *asked, const char *access,
+static void record(const ny_inquiry *inquiry, const ny_ranger_asker *asker, const question *asked, const char *access,
                    const ny_decision *decision, unsigned options) {
     ny_ranger *ranger = inquiry->ranger;
     if (!ranger->audit || options & NY_ASK_QUIETLY || !wants_record(ranger, asker, decision)) return;
@@ -105,7 +105,7 @@ static void record(const ny_inquiry *inquiry, const ny_asker *asker, const quest
 /* An owner who is refused asks again under the name {OWNER}. */
 static ny_decision decide(const ny_inquiry *inquiry, const question *asked, ny_access access, unsigned options) {
     ny_decision decision = ny_decide_access(&inquiry->user, &asked->target, access);
-    if (ny_asker_is_among(&inquiry->user, &inquiry->ranger->settings.superusers) == NY_YES) {
+    if (ny_ranger_asker_is_among(&inquiry->user, &inquiry->ranger->settings.superusers) == NY_YES) {
         decision.outcome = NY_ALLOWED;
         decision.policy = NULL;
         decision.reason = "superuser";

@@ -9,19 +9,19 @@ typedef struct {
     ny_status status; /* The first failure; but a file's before any other. */
 } update_round;
 
-static void update_source(ny_ranger *ranger, ny_source *source, update_round *round) {
+static void update_source(ny_ranger *ranger, ny_ranger_source *source, update_round *round) {
     ny_status status;
     ny_code code = NY_OK;
-    if (*source->file) code = ny_source_read_file(source, round->is_forced, &status);
+    if (*source->file) code = ny_ranger_source_read_file(source, round->is_forced, &status);
     else if (*source->service && round->downloads)
-        code = ny_source_download(source, &ranger->admin, round->is_forced, &round->is_admin_down, &status);
+        code = ny_ranger_source_download(source, &ranger->admin, round->is_forced, &round->is_admin_down, &status);
     if (code == NY_OK || round->has_bad_file) return;
     round->has_bad_file = *source->file;
     if (round->has_bad_file || round->status.code == NY_OK) round->status = status;
 }
 
 static void update_service(ny_ranger *ranger, ny_service_type type, update_round *round) {
-    ny_source *sources = ranger->sources[type];
+    ny_ranger_source *sources = ranger->sources[type];
     update_source(ranger, &sources[NY_POLICIES], round);
     update_source(ranger, &sources[NY_ROLES], round);
     if (sources[NY_POLICIES].document && sources[NY_POLICIES].document->policies->uses_tags)
@@ -70,7 +70,7 @@ static void name_sources(ny_ranger *ranger) {
     for (ny_service_type type = 0; type < NY_SERVICE_TYPES; type++) {
         const char *file = ranger->settings.services[type].file, *name = ranger->settings.services[type].name;
         for (ny_document_kind kind = 0; kind < NY_DOCUMENT_KINDS; kind++)
-            ranger->sources[type][kind] = (ny_source){.kind = kind, .type = type, .file = "", .service = name};
+            ranger->sources[type][kind] = (ny_ranger_source){.kind = kind, .type = type, .file = "", .service = name};
         ranger->sources[type][NY_POLICIES].file = file;
         if (*file) ranger->sources[type][NY_ROLES].file = ranger->flags->ranger_roles_file;
     }

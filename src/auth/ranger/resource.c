@@ -89,11 +89,11 @@ static bool pattern_matches(ny_folded pattern, ny_folded name, ny_folded user) {
     return true;
 }
 
-static bool is_everything(const ny_level *level) {
+static bool is_everything(const ny_resource_level *level) {
     return level->pattern_count == 0 && !level->has_expression;
 }
 
-static ny_truth level_matches(const ny_level *level, ny_folded name, ny_folded user) {
+static ny_truth level_matches(const ny_resource_level *level, ny_folded name, ny_folded user) {
     if (is_everything(level)) return ny_truth_of(!level->is_excludes);
     if (name.count == 1 && name.chars[0] == '*') return NY_NO; /* Ranger takes this name for all names. */
     ny_truth found = level->has_expression ? NY_MAYBE : NY_NO;
@@ -106,7 +106,7 @@ ny_truth ny_resource_relate(const ny_resource *resource, const ny_target *target
     *how = resource->depth < target->depth ? NY_IS_ABOVE : NY_IS_TARGET;
     ny_truth related = ny_truth_of(resource->depth > 0);
     for (unsigned i = 0; i < resource->depth && related != NY_NO; i++) {
-        const ny_level *level = &resource->levels[i];
+        const ny_resource_level *level = &resource->levels[i];
         if (i < target->depth) related = ny_both(related, level_matches(level, target->names[i], user));
         else if (!is_everything(level)) *how = NY_IS_BELOW;
         else if (level->is_excludes) related = NY_NO;
@@ -140,7 +140,7 @@ static void read_level(ny_json_reader *reader, const json_t *object, const ny_re
         ny_json_note(reader, "a %s has members beside 'values', 'isExcludes' and 'isRecursive', which have no effect",
                      key);
 
-    ny_level *level = &resource->levels[resource->depth++];
+    ny_resource_level *level = &resource->levels[resource->depth++];
     level->is_excludes = ny_json_flag(reader, parts, "isExcludes", false);
     resource->breadth += level_breadth(values, level->is_excludes, ny_json_flag(reader, parts, "isRecursive", false));
     for (size_t i = 0; i < values.count; i++)

@@ -24,10 +24,10 @@ typedef struct {
     size_t pattern_count; /* None is every name. */
     bool is_excludes;
     bool has_expression; /* Another pattern holds a ${{script}}. */
-} ny_level;
+} ny_resource_level;
 
 typedef struct {
-    ny_level levels[NY_LEVELS];
+    ny_resource_level levels[NY_LEVELS];
     unsigned depth;  /* 0 if it is something else of Hive's, such as a URL. */
     int breadth;     /* Ranger's measure, by which it orders policies. */
     bool is_dynamic; /* It depends on who asks. */

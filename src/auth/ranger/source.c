@@ -8,11 +8,11 @@
 
 static const char *const kind_names[NY_DOCUMENT_KINDS] = {"policies", "roles", "tags"};
 
-static const char *origin(const ny_source *source) {
+static const char *origin(const ny_ranger_source *source) {
     return *source->file ? source->file : source->service;
 }
 
-static void replace(ny_source *source, ny_document *document, uint64_t hash) {
+static void replace(ny_ranger_source *source, ny_document *document, uint64_t hash) {
     ny_document_release(source->document);
     source->document = document;
     source->hash = hash;
@@ -26,7 +26,7 @@ static void replace(ny_source *source, ny_document *document, uint64_t hash) {
     }
 }
 
-static ny_code adopt(ny_source *source, ny_slice json, bool *is_new, ny_status *status) {
+static ny_code adopt(ny_ranger_source *source, ny_slice json, bool *is_new, ny_status *status) {
     uint64_t hash = ny_hash(json) | 1;
     *is_new = hash != source->hash;
     if (!*is_new) return NY_OK;
@@ -37,7 +37,7 @@ static ny_code adopt(ny_source *source, ny_slice json, bool *is_new, ny_status *
     return code;
 }
 
-static ny_code report(ny_source *source, ny_code code, const ny_status *status) {
+static ny_code report(ny_ranger_source *source, ny_code code, const ny_status *status) {
     uint64_t hash = code == NY_OK ? 0 : ny_hash(ny_slice_of(status->message)) | 1;
     if (code == NY_NETWORK_ERROR || code == NY_TIMED_OUT) hash = 1; /* Their messages say how long they took. */
     if (hash && hash != source->complaint_hash && code != NY_ABORTED)
@@ -52,7 +52,7 @@ static bool is_same_file(const struct stat *a, const struct stat *b) {
            a->st_ctim.tv_nsec == b->st_ctim.tv_nsec;
 }
 
-ny_code ny_source_read_file(ny_source *source, bool is_forced, ny_status *status) {
+ny_code ny_ranger_source_read_file(ny_ranger_source *source, bool is_forced, ny_status *status) {
     enum { SETTLING_SECONDS = 2 }; /* A second change within one tick of the file system's clock would go unseen. */
     struct stat found = {0};
     bool exists = stat(source->file, &found) == 0;
@@ -67,7 +67,7 @@ ny_code ny_source_read_file(ny_source *source, bool is_forced, ny_status *status
     return source->document ? report(source, code, status) : code; /* The first failure stops the server. */
 }
 
-static void load_cache(ny_source *source, const char *directory) {
+static void load_cache(ny_ranger_source *source, const char *directory) {
     ny_status status;
     ny_document *document;
     ny_code code = ny_admin_cache_read(directory, source->service, source->kind, source->type, &document, &status);
@@ -76,7 +76,7 @@ static void load_cache(ny_source *source, const char *directory) {
 }
 
 /* `json` is NULL to remove it. */
-static void update_cache(const ny_source *source, const char *directory, const ny_buffer *json) {
+static void update_cache(const ny_ranger_source *source, const char *directory, const ny_buffer *json) {
     if (!*directory) return;
     ny_status status;
     ny_code code = json ? ny_admin_cache_write(directory, source->service, source->kind, ny_buffer_slice(json), &status)
@@ -84,7 +84,7 @@ static void update_cache(const ny_source *source, const char *directory, const n
     if (code != NY_OK) ny_log(NY_LOG_WARNING, "Ranger: the cache is out of date: %s", status.message);
 }
 
-ny_code ny_source_download(ny_source *source, ny_ranger_admin *admin, bool is_forced, bool *is_admin_down,
+ny_code ny_ranger_source_download(ny_ranger_source *source, ny_ranger_admin *admin, bool is_forced, bool *is_admin_down,
                            ny_status *status) {
     const char *cache_dir = admin->settings->cache_dir;
     int64_t known_version = source->hash && !is_forced ? source->document->version : -1;

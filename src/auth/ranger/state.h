@@ -18,7 +18,7 @@ struct ny_ranger {
     ny_queue *loop; /* Serves no socket, so it may block. It owns the rest of this group. */
     ny_timer *timer;
     ny_ranger_admin admin;
-    ny_source sources[NY_SERVICE_TYPES][NY_DOCUMENT_KINDS];
+    ny_ranger_source sources[NY_SERVICE_TYPES][NY_DOCUMENT_KINDS];
     uint64_t next_download_ms;
 
     ny_mutex mutex;

@@ -7,11 +7,11 @@
 
 enum { SKEW_MICROS = 1000000, REFUSED_SKEW_MICROS = 10000000, HOLD_LAG_SEC_MIN = 3600, SEC_PER_HOUR = 3600 };
 
-static bool is_down(const ny_roster_server *server) {
+static bool is_down(const ny_cli_roster_server *server) {
     return server->silence.code != NY_OK || (server->entry && !ny_json_get_flag(server->entry, "is_up"));
 }
 
-static void judge_server(const ny_roster_server *server, json_t *findings) {
+static void judge_server(const ny_cli_roster_server *server, json_t *findings) {
     if (!is_down(server)) return;
     const char *name = server->name.text;
     ny_finding finding = {"dead-server", NY_WARNING, name,
@@ -34,9 +34,9 @@ static void judge_server(const ny_roster_server *server, json_t *findings) {
     }
 }
 
-void ny_judge_servers(const ny_roster *roster, json_t *findings) {
+void ny_judge_servers(const ny_cli_roster *roster, json_t *findings) {
     size_t answering = 0, tablet_servers = 0;
-    for (const ny_roster_server *each = roster->servers.items; each < roster->servers.items + roster->servers.count;
+    for (const ny_cli_roster_server *each = roster->servers.items; each < roster->servers.items + roster->servers.count;
          each++) {
         judge_server(each, findings);
         answering += each->silence.code == NY_OK;
@@ -60,7 +60,7 @@ static int by_value(const void *left, const void *right) {
 }
 
 /* The median of the servers' clocks and this machine's. Of two in the middle, the one nearer to this machine's. */
-static double usual_offset_micros(const ny_roster *roster) {
+static double usual_offset_micros(const ny_cli_roster *roster) {
     double *offsets = NY_NEW_ARRAY(double, roster->servers.count + 1);
     size_t count = 1;
     for (size_t i = 0; i < roster->servers.count; i++)
@@ -83,18 +83,18 @@ static void judge_clock(const char *server, double ahead_micros, double error_mi
                     fabs(ahead_micros) / 1e6, ahead_micros > 0 ? "ahead of" : "behind");
 }
 
-void ny_judge_clocks(const ny_roster *roster, json_t *findings) {
+void ny_judge_clocks(const ny_cli_roster *roster, json_t *findings) {
     double usual = usual_offset_micros(roster), error = 0;
-    const ny_roster_server *servers = roster->servers.items, *end = servers + roster->servers.count;
-    for (const ny_roster_server *each = servers; each < end; each++)
+    const ny_cli_roster_server *servers = roster->servers.items, *end = servers + roster->servers.count;
+    for (const ny_cli_roster_server *each = servers; each < end; each++)
         if (each->silence.code == NY_OK) error = NY_MAX(error, (double)each->offset_error_micros);
-    for (const ny_roster_server *each = servers; each < end; each++)
+    for (const ny_cli_roster_server *each = servers; each < end; each++)
         if (each->silence.code == NY_OK)
             judge_clock(each->name.text, (double)each->wall_offset_micros - usual, 2 * error, findings);
     judge_clock(NULL, -usual, error, findings);
 }
 
-static uint64_t count_live_tablet_servers(const ny_roster *roster) {
+static uint64_t count_live_tablet_servers(const ny_cli_roster *roster) {
     uint64_t count = 0;
     for (size_t i = 0; i < roster->servers.count; i++) {
         const json_t *entry = roster->servers.items[i].entry;
@@ -125,7 +125,7 @@ static void judge_table(const json_t *table, uint64_t live_servers, json_t *find
                         ny_quote_text(name).text, factor, weak, count);
 }
 
-void ny_judge_replication(const ny_roster *roster, const json_t *tables, json_t *findings) {
+void ny_judge_replication(const ny_cli_roster *roster, const json_t *tables, json_t *findings) {
     const json_t *rows = json_object_get(tables, "tables");
     uint64_t live_servers = count_live_tablet_servers(roster);
     for (size_t i = 0; i < json_array_size(rows); i++) judge_table(json_array_get(rows, i), live_servers, findings);

@@ -28,12 +28,12 @@ static ny_code examine_directory(const char *path, json_t *findings, ny_status *
     return NY_OK;
 }
 
-static void judge_catalog(ny_roster *roster, json_t *findings) {
+static void judge_catalog(ny_cli_roster *roster, json_t *findings) {
     json_t *tables = NULL, *holds = NULL;
     ny_status status;
     if (!*roster->leader.host) return;
-    if (ny_roster_ask_leader(roster, "tables", &tables, &status) != NY_OK ||
-        ny_roster_ask_leader(roster, "holds", &holds, &status) != NY_OK)
+    if (ny_cli_roster_ask_leader(roster, "tables", &tables, &status) != NY_OK ||
+        ny_cli_roster_ask_leader(roster, "holds", &holds, &status) != NY_OK)
         ny_findings_add(findings,
                         (ny_finding){"no-leading-master", NY_CRITICAL,
                                      .remedy = "Run the doctor again: another master may lead by now."},
@@ -45,7 +45,7 @@ static void judge_catalog(ny_roster *roster, json_t *findings) {
     json_decref(holds);
 }
 
-static void judge_readings(const ny_roster *roster, const json_t *before, const json_t *after, json_t *findings) {
+static void judge_readings(const ny_cli_roster *roster, const json_t *before, const json_t *after, json_t *findings) {
     NY_ARRAY(ny_vitals) servers = {0};
     for (size_t i = 0; i < roster->servers.count; i++)
         if (roster->servers.items[i].silence.code == NY_OK)
@@ -64,13 +64,13 @@ static bool has_answer(const json_t *answers) {
 
 static ny_code examine_cluster(const char *target, const ny_login_options *login, unsigned seconds, json_t *findings,
                                ny_status *status) {
-    ny_roster roster;
-    ny_code code = ny_roster_open(target, login, &roster, status);
-    json_t *before = code == NY_OK ? ny_roster_ask_all(&roster, "vitals", NULL) : NULL;
+    ny_cli_roster roster;
+    ny_code code = ny_cli_roster_open(target, login, &roster, status);
+    json_t *before = code == NY_OK ? ny_cli_roster_ask_all(&roster, "vitals", NULL) : NULL;
     if (has_answer(before) && !ny_interrupt_wait(seconds * UINT64_C(1000)))
         code = ny_fail(status, NY_ABORTED, "interrupted");
     if (code == NY_OK) {
-        json_t *after = ny_roster_ask_all(&roster, "vitals", NULL);
+        json_t *after = ny_cli_roster_ask_all(&roster, "vitals", NULL);
         ny_judge_servers(&roster, findings);
         judge_readings(&roster, before, after, findings);
         judge_catalog(&roster, findings);
@@ -78,7 +78,7 @@ static ny_code examine_cluster(const char *target, const ny_login_options *login
         json_decref(after);
     }
     json_decref(before);
-    ny_roster_close(&roster);
+    ny_cli_roster_close(&roster);
     return code;
 }
 
@@ -117,7 +117,7 @@ static ny_exit run(const ny_arguments *arguments) {
         ny_arguments_number(arguments, "seconds", 0, SECONDS_MAX, &seconds, &status) != NY_OK)
         return ny_cli_usage_failure(arguments->command, &status);
     json_t *findings = json_array();
-    ny_code code = ny_roster_is_target(target) ? examine_cluster(target, &client.login, seconds, findings, &status)
+    ny_code code = ny_cli_roster_is_target(target) ? examine_cluster(target, &client.login, seconds, findings, &status)
                                                : examine_directory(target, findings, &status);
     if (code == NY_OK && ny_arguments_get(arguments, "json")) print_json(findings);
     else if (code == NY_OK) print_text(findings);

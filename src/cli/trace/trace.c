@@ -11,7 +11,7 @@
 enum { SECONDS_DEFAULT = 10, SECONDS_MAX = 3600, PARTS_MAX = NY_TRACE_EVENTS_MAX + 1 };
 
 typedef struct {
-    ny_roster roster;
+    ny_cli_roster roster;
     const char *path;
     FILE *file;
     uint64_t event_count;
@@ -20,13 +20,13 @@ typedef struct {
 } collection;
 
 /* Servers on this machine share its monotonic clock, and an estimate would only put effects before their causes. */
-static uint64_t shift_of(const ny_roster_server *server) {
+static uint64_t shift_of(const ny_cli_roster_server *server) {
     int64_t offset = server->monotonic_offset_micros, error = server->offset_error_micros + 1;
     return offset >= -error && offset <= error ? 0 : (uint64_t)offset;
 }
 
 /* Process ids and the ids of pairs are one server's own, so they are made distinct. Those of flows are shared. */
-static void write_event(collection *self, const ny_roster_server *server, json_t *event) {
+static void write_event(collection *self, const ny_cli_roster_server *server, json_t *event) {
     uint64_t process = (uint64_t)(server - self->roster.servers.items) + 1;
     char phase = *ny_json_get_text(event, "ph");
     ny_digest_add(&self->digest, server->name.text, event);
@@ -42,22 +42,22 @@ static void write_event(collection *self, const ny_roster_server *server, json_t
     ny_buffer_free(&text);
 }
 
-static void note(const ny_roster_server *server, const char *what, const char *why) {
+static void note(const ny_cli_roster_server *server, const char *what, const char *why) {
     char *text = ny_format("%s %s: %s", server->name.text, what, why);
     ny_cli_print_message("note: ", text);
     free(text);
 }
 
-static json_t *take_part(collection *self, ny_roster_server *server, const json_t *start, uint64_t from) {
+static json_t *take_part(collection *self, ny_cli_roster_server *server, const json_t *start, uint64_t from) {
     json_t *arguments = json_object();
     ny_json_set_count(arguments, "recording", ny_json_get_count(start, "recording"));
     ny_json_set_count(arguments, "from", from);
-    json_t *part = ny_roster_ask(&self->roster, server, "take-trace", arguments);
+    json_t *part = ny_cli_roster_ask(&self->roster, server, "take-trace", arguments);
     json_decref(arguments);
     return part;
 }
 
-static void collect(collection *self, ny_roster_server *server, const json_t *start) {
+static void collect(collection *self, ny_cli_roster_server *server, const json_t *start) {
     uint64_t from = 0, count = 1;
     bool has_overflowed = false;
     for (unsigned parts = 0; count > 0 && parts < PARTS_MAX; parts++, from += count) {
@@ -79,18 +79,18 @@ static ny_code fail_to_write(const collection *self, ny_status *status) {
     return NY_IO_ERROR;
 }
 
-static ny_code check_some_answer(const ny_roster *roster, ny_status *status) {
+static ny_code check_some_answer(const ny_cli_roster *roster, ny_status *status) {
     for (size_t i = 0; i < roster->servers.count; i++)
         if (roster->servers.items[i].silence.code == NY_OK) return NY_OK;
     if (roster->servers.count == 0) return ny_fail(status, NY_SERVICE_UNAVAILABLE, "the master lists no server");
-    const ny_roster_server *first = &roster->servers.items[0];
+    const ny_cli_roster_server *first = &roster->servers.items[0];
     return ny_fail(status, NY_SERVICE_UNAVAILABLE, "no server answers; %s: %s", first->name.text,
                    first->silence.message);
 }
 
 static ny_code record(collection *self, const json_t *order, unsigned seconds, ny_status *status) {
-    ny_roster *roster = &self->roster;
-    json_t *starts = ny_roster_ask_all(roster, "start-trace", order);
+    ny_cli_roster *roster = &self->roster;
+    json_t *starts = ny_cli_roster_ask_all(roster, "start-trace", order);
     if (check_some_answer(roster, status) == NY_OK) {
         (void)fprintf(stderr, "Recording for %u s; Ctrl-C ends it sooner\n", seconds);
         (void)ny_interrupt_wait(seconds * UINT64_C(1000));
@@ -121,7 +121,7 @@ static void print_summary(const collection *self) {
 static ny_code trace(const char *target, const ny_login_options *login, const char *path, const json_t *order,
                      unsigned seconds, ny_status *status) {
     collection self = {.path = path};
-    ny_code code = ny_roster_open(target, login, &self.roster, status);
+    ny_code code = ny_cli_roster_open(target, login, &self.roster, status);
     if (code == NY_OK) code = check_some_answer(&self.roster, status);
     if (code == NY_OK && !*self.roster.leader.host)
         ny_cli_print_message("note: ", "no master leads, so only the masters and the given servers record");
@@ -131,7 +131,7 @@ static ny_code trace(const char *target, const ny_login_options *login, const ch
     if (self.file && self.file != stdout && fclose(self.file) != 0 && code == NY_OK)
         code = fail_to_write(&self, status);
     ny_digest_free(&self.digest);
-    ny_roster_close(&self.roster);
+    ny_cli_roster_close(&self.roster);
     return code;
 }
 

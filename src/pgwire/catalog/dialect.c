@@ -12,8 +12,8 @@ enum { DEPTH_MAX = 200 };
 
 typedef struct {
     ny_pg_translation translation;
-    ny_cursor cursor;
-    ny_token previous;
+    ny_sql_cursor cursor;
+    ny_sql_token previous;
     ny_buffer *out;
     bool reads_catalog; /* Then it was written for PostgreSQL, and means what it does there. */
     unsigned depth;
@@ -31,43 +31,43 @@ static bool is_done(const rewriter *self) {
     return ny_at_end(&self->cursor) || self->translation.failed;
 }
 
-static bool is_any(const rewriter *self, ny_token token, const char *words) {
-    ny_cursor there = self->cursor;
+static bool is_any(const rewriter *self, ny_sql_token token, const char *words) {
+    ny_sql_cursor there = self->cursor;
     there.token = token;
     return token.size && ny_at_any(&there, words);
 }
 
-static ny_slice bare_name(const ny_cursor *cursor) {
+static ny_slice bare_name(const ny_sql_cursor *cursor) {
     size_t quotes = cursor->token.kind == NY_TOKEN_QUOTED_NAME;
     return (ny_slice){cursor->source.bytes.data + cursor->token.offset + quotes, cursor->token.size - 2 * quotes};
 }
 
-static bool at_schema(const ny_cursor *cursor, const char *name) {
+static bool at_schema(const ny_sql_cursor *cursor, const char *name) {
     if (!ny_at(cursor, name) &&
         !(cursor->token.kind == NY_TOKEN_QUOTED_NAME && ny_slice_equal(bare_name(cursor), ny_slice_of(name))))
         return false;
-    ny_cursor ahead = *cursor;
-    ny_cursor_advance(&ahead);
+    ny_sql_cursor ahead = *cursor;
+    ny_sql_cursor_advance(&ahead);
     return ny_at(&ahead, ".");
 }
 
-static int find_relation(const ny_cursor *cursor, const char *prefix) {
+static int find_relation(const ny_sql_cursor *cursor, const char *prefix) {
     if (!ny_at_name(cursor)) return -1;
     ny_slice name = bare_name(cursor);
     return *prefix || (name.size > 3 && name.data[2] == '_') ? ny_pg_relation_find(prefix, name) : -1;
 }
 
-static const ny_pg_function *find_function(const ny_cursor *cursor) {
+static const ny_pg_function *find_function(const ny_sql_cursor *cursor) {
     size_t count = 0;
     const ny_pg_function *functions = ny_pg_functions(&count);
     for (size_t i = 0; i < count && cursor->token.kind == NY_TOKEN_WORD; i++)
-        if (ny_token_is(cursor->source.bytes, cursor->token, functions[i].name)) return &functions[i];
+        if (ny_sql_token_is(cursor->source.bytes, cursor->token, functions[i].name)) return &functions[i];
     return NULL;
 }
 
 static void skip(rewriter *self) {
     self->previous = self->cursor.token;
-    ny_cursor_advance(&self->cursor);
+    ny_sql_cursor_advance(&self->cursor);
 }
 
 static void copy_blanks(rewriter *self) {
@@ -142,7 +142,7 @@ static bool rewrite_call(rewriter *self, const ny_pg_function *function) {
     return true;
 }
 
-static void rewrite_function(rewriter *self, const level *here, const ny_pg_function *function, ny_token before) {
+static void rewrite_function(rewriter *self, const level *here, const ny_pg_function *function, ny_sql_token before) {
     if (function->calling == NY_PG_RENAMED) {
         ny_put_text(self->out, function->body);
         skip(self);
@@ -179,7 +179,7 @@ static const ny_pg_alias_type *accept_alias_type(rewriter *self) {
 
 /* PostgreSQL's value is both a name and an OID. Here it is the one that its operand is not, unless a cast follows. */
 static void convert_alias(rewriter *self, const ny_pg_alias_type *type, size_t start, size_t operand, bool is_name) {
-    ny_cursor ahead = self->cursor;
+    ny_sql_cursor ahead = self->cursor;
     bool is_cast = ny_accept(&ahead, "::");
     if (is_cast) ny_accept(&ahead, "pg_catalog .");
     bool wants_oid = is_cast ? !ny_at_any(&ahead, "text varchar name") : is_name;
@@ -247,7 +247,7 @@ static bool put_array_literal(rewriter *self) {
     if (!ny_text_starts_with(bare_name(&self->cursor), "'{")) return false;
     ny_buffer text = {0};
     ny_parameter list;
-    ny_token_put_value(&text, self->cursor.source.bytes, self->cursor.token);
+    ny_sql_token_put_value(&text, self->cursor.source.bytes, self->cursor.token);
     bool is_array =
         ny_pg_parameter_decode(ny_pg_facts(NY_PG_TEXT)->array_oid, false, (ny_value){.bytes = ny_buffer_slice(&text)},
                                self->cursor.arena, &list, &(ny_pg_error){0});
@@ -259,7 +259,7 @@ static bool put_array_literal(rewriter *self) {
 }
 
 /* A string or a parameter. PostgreSQL's patterns have a backslash as their escape, unless they name another. */
-static void rewrite_constant(rewriter *self, ny_token before) {
+static void rewrite_constant(rewriter *self, ny_sql_token before) {
     bool is_pattern = is_any(self, before, "LIKE ILIKE") || self->cursor.token.offset == self->pattern_offset;
     if (!self->reads_catalog || !put_array_literal(self)) copy_token(self);
     if (self->reads_catalog && is_pattern && !ny_at_any(&self->cursor, "ESCAPE :: ||"))
@@ -297,14 +297,14 @@ static bool rewrite_guard(rewriter *self) {
     return true;
 }
 
-static void rewrite_name(rewriter *self, level *here, ny_token before) {
+static void rewrite_name(rewriter *self, level *here, ny_sql_token before) {
     if (is_any(self, before, ". AS INTO")) {
         copy_token(self);
         return;
     }
-    ny_cursor ahead = self->cursor;
-    ny_cursor_advance(&ahead);
-    ny_cursor_advance(&ahead);
+    ny_sql_cursor ahead = self->cursor;
+    ny_sql_cursor_advance(&ahead);
+    ny_sql_cursor_advance(&ahead);
     int relation = at_schema(&self->cursor, "information_schema") ? find_relation(&ahead, NY_PG_STANDARD_PREFIX) : -1;
     if (relation >= 0 || find_function(&ahead)) (void)skip_schema(self, "information_schema");
     if (relation >= 0) {
@@ -322,13 +322,13 @@ static void rewrite_name(rewriter *self, level *here, ny_token before) {
 }
 
 /* Whether the next token carries on the operand: a field, a call's arguments, a subscript or a cast. */
-static bool continues_operand(const rewriter *self, ny_token before) {
+static bool continues_operand(const rewriter *self, ny_sql_token before) {
     if (ny_at_any(&self->cursor, ". :: [") || is_any(self, before, ".")) return true;
     return ny_at(&self->cursor, "(") && before.kind == NY_TOKEN_WORD && !is_any(self, before, BEFORE_OPERAND);
 }
 
-static void rewrite_item(rewriter *self, level *here, ny_token before) {
-    ny_token_kind kind = self->cursor.token.kind;
+static void rewrite_item(rewriter *self, level *here, ny_sql_token before) {
+    ny_sql_token_kind kind = self->cursor.token.kind;
     bool is_constant = kind == NY_TOKEN_STRING || kind == NY_TOKEN_PARAMETER || ny_at(&self->cursor, "?");
     if (!continues_operand(self, before)) {
         here->operand = self->out->size;
@@ -347,7 +347,7 @@ static void rewrite_until(rewriter *self, level *here, const char *stops) {
         self->translation.failed = !ny_pg_fail(self->translation.error, NY_PG_OVER_LIMIT,
                                                "a statement that uses the catalog nests at most %d deep", DEPTH_MAX);
     while (!is_done(self) && !ny_at_any(&self->cursor, ") ] }") && !(*stops && ny_at_any(&self->cursor, stops))) {
-        ny_token before = self->previous;
+        ny_sql_token before = self->previous;
         copy_blanks(self);
         rewrite_item(self, here, before);
     }
@@ -357,9 +357,9 @@ static void rewrite_until(rewriter *self, level *here, const char *stops) {
 /* Returns whether anything needs rewriting. */
 static bool survey(rewriter *self) {
     bool calls_function = false;
-    ny_cursor cursor = self->cursor;
+    ny_sql_cursor cursor = self->cursor;
     if (!ny_at_query(&cursor) && !ny_at_any(&cursor, "EXPLAIN INSERT UPSERT UPDATE DELETE")) return false;
-    for (; !ny_at_end(&cursor) && !self->reads_catalog; ny_cursor_advance(&cursor)) {
+    for (; !ny_at_end(&cursor) && !self->reads_catalog; ny_sql_cursor_advance(&cursor)) {
         if (!ny_at_name(&cursor)) continue;
         calls_function |= find_function(&cursor) != NULL;
         self->reads_catalog = at_schema(&cursor, "pg_catalog") || at_schema(&cursor, "information_schema") ||
@@ -369,12 +369,12 @@ static bool survey(rewriter *self) {
 }
 
 static void rewrite_statement(rewriter *self, ny_buffer *head) {
-    ny_cursor ahead = self->cursor;
+    ny_sql_cursor ahead = self->cursor;
     if (ny_accept(&ahead, "EXPLAIN")) ny_accept_any(&ahead, "ANALYZE ANALYSE");
     bool has_with = ny_accept(&ahead, "WITH RECURSIVE") || ny_accept(&ahead, "WITH");
     ny_put_bytes(head, self->cursor.source.bytes.data, ahead.token.offset);
     self->cursor = ahead;
-    self->previous = (ny_token){.offset = ahead.token.offset};
+    self->previous = (ny_sql_token){.offset = ahead.token.offset};
     for (level outermost = {0}; !is_done(self);) {
         rewrite_until(self, &outermost, "");
         if (!is_done(self)) copy_token(self);
@@ -390,7 +390,7 @@ bool ny_pg_translate(const ny_pg_scene *scene, ny_slice sql, ny_buffer *out, ny_
     ny_status syntax;
     ny_buffer body = {0};
     rewriter self = {.translation = {.facts.scene = scene, .error = error},
-                     .cursor = ny_cursor_start((ny_sql_text){sql, {1, 1}}, NY_DEFAULT_DATABASE, &arena, &syntax),
+                     .cursor = ny_sql_cursor_start((ny_sql_text){sql, {1, 1}}, NY_DEFAULT_DATABASE, &arena, &syntax),
                      .out = &body};
     if (survey(&self)) rewrite_statement(&self, out);
     ny_put_bytes(out, body.data, body.size);

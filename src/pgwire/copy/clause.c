@@ -2,27 +2,27 @@
 
 #include <strings.h>
 
-static bool concerns_client(ny_cursor cursor) {
+static bool concerns_client(ny_sql_cursor cursor) {
     while (!ny_at_end(&cursor) && !ny_at_any(&cursor, "FROM TO")) ny_skip_item(&cursor);
     return ny_at(&cursor, "FROM STDIN") || ny_at(&cursor, "TO STDOUT");
 }
 
-static const char *keep(ny_cursor *cursor, ny_buffer *text) {
+static const char *keep(ny_sql_cursor *cursor, ny_buffer *text) {
     const char *kept = ny_arena_text(cursor->arena, ny_buffer_text(text), text->size);
     ny_buffer_free(text);
     return kept;
 }
 
-static void take_query(ny_cursor *cursor, ny_pg_copy_clause *out) {
+static void take_query(ny_sql_cursor *cursor, ny_pg_copy_clause *out) {
     if (!ny_at_query(cursor)) ny_expected(cursor, "a query");
     ny_expect(cursor, "(");
-    ny_span query = ny_take_until(cursor, "a query", "");
+    ny_sql_span query = ny_take_until(cursor, "a query", "");
     ny_expect(cursor, ")");
     out->query =
         ny_arena_text(cursor->arena, (const char *)cursor->source.bytes.data + query.start, query.end - query.start);
 }
 
-static void take_table(ny_cursor *cursor, ny_pg_copy_clause *out) {
+static void take_table(ny_sql_cursor *cursor, ny_pg_copy_clause *out) {
     ny_buffer table = {0}, columns = {0}, query = {0};
     do {
         if (table.size) ny_put_text(&table, ".");
@@ -40,12 +40,12 @@ static void take_table(ny_cursor *cursor, ny_pg_copy_clause *out) {
     ny_buffer_free(&columns);
 }
 
-static const char *take_word(ny_cursor *cursor, const char *what) {
+static const char *take_word(ny_sql_cursor *cursor, const char *what) {
     return cursor->token.kind == NY_TOKEN_STRING ? ny_take_string(cursor, what) : ny_take_name(cursor, what);
 }
 
-static ny_pg_copy_kind take_kind(ny_cursor *cursor) {
-    ny_cursor start = *cursor;
+static ny_pg_copy_kind take_kind(ny_sql_cursor *cursor) {
+    ny_sql_cursor start = *cursor;
     const char *name = take_word(cursor, "text, csv or binary");
     if (strcasecmp(name, "csv") == 0) return NY_PG_COPY_CSV;
     if (strcasecmp(name, "binary") == 0) return NY_PG_COPY_BINARY;
@@ -56,7 +56,7 @@ static ny_pg_copy_kind take_kind(ny_cursor *cursor) {
     return NY_PG_COPY_TEXT;
 }
 
-static uint8_t take_character(ny_cursor *cursor) {
+static uint8_t take_character(ny_sql_cursor *cursor) {
     ny_accept(cursor, "AS");
     const char *text = ny_take_string(cursor, "a character in quotes");
     if (strlen(text) != 1 || *text == '\n' || *text == '\r')
@@ -64,13 +64,13 @@ static uint8_t take_character(ny_cursor *cursor) {
     return (uint8_t)*text;
 }
 
-static void take_encoding(ny_cursor *cursor) {
+static void take_encoding(ny_sql_cursor *cursor) {
     const char *name = take_word(cursor, "an encoding");
     if (strcasecmp(name, "UTF8") != 0 && strcasecmp(name, "UTF-8") != 0)
         ny_refuse(cursor, NY_NOT_SUPPORTED, "COPY takes only UTF-8; nyala import reads other encodings");
 }
 
-static void take_option(ny_cursor *cursor, ny_pg_copy_format *format) {
+static void take_option(ny_sql_cursor *cursor, ny_pg_copy_format *format) {
     if (ny_accept(cursor, "FORMAT") || ny_at_any(cursor, "CSV BINARY")) {
         format->kind = take_kind(cursor);
     } else if (ny_accept(cursor, "HEADER")) {
@@ -93,7 +93,7 @@ static void take_option(ny_cursor *cursor, ny_pg_copy_format *format) {
 }
 
 /* Refuses the choices under which what is written would not read back. */
-static void complete(ny_cursor *cursor, ny_pg_copy_format *format) {
+static void complete(ny_sql_cursor *cursor, ny_pg_copy_format *format) {
     bool is_csv = format->kind == NY_PG_COPY_CSV;
     if ((!is_csv && (format->quote || format->escape)) ||
         (format->kind == NY_PG_COPY_BINARY && (format->has_header || format->delimiter || format->null)))
@@ -109,7 +109,7 @@ static void complete(ny_cursor *cursor, ny_pg_copy_format *format) {
         ny_refuse(cursor, NY_INVALID_ARGUMENT, "that delimiter or NULL would be ambiguous in this format");
 }
 
-bool ny_pg_copy_accept(ny_cursor *cursor, ny_pg_copy_clause *out) {
+bool ny_pg_copy_accept(ny_sql_cursor *cursor, ny_pg_copy_clause *out) {
     if (!concerns_client(*cursor)) return false;
     if (ny_at(cursor, "(")) take_query(cursor, out);
     else take_table(cursor, out);

@@ -12,4 +12,4 @@ typedef struct {
 } ny_pg_copy_clause;
 
 /* From after the verb. Returns false, and takes nothing, for a COPY of a file. *out lives in the cursor's arena. */
-bool ny_pg_copy_accept(ny_cursor *cursor, ny_pg_copy_clause *out);
+bool ny_pg_copy_accept(ny_sql_cursor *cursor, ny_pg_copy_clause *out);

@@ -75,7 +75,7 @@ static bool insert_batch(ny_pg_conversation *self, ny_pg_inflow *flow, ny_pg_err
     uint64_t first_line = flow->record_count - row_count + 1;
     ny_sql_request request = {.text = {ny_buffer_slice(&sql), {first_line, 1}},
                               .parameters = {flow->batch.items, cell_count}};
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     bool is_sound = ny_session_execute(self->session, &request, &outcome, &error->status) == NY_OK ||
                     ny_pg_session_failed(self, error);
     if (is_sound && outcome.changed_rows != row_count)

@@ -19,7 +19,7 @@ static void schedule(ny_pg_link *self) {
 static void interrupt(ny_pg_link *self, ny_pg_cause cause) {
     if (!self->working || self->interruption.state) return;
     self->interruption = cause;
-    ny_pg_set_interrupt(self->working, true);
+    ny_session_interrupt(self->working);
 }
 
 static void doom(ny_pg_link *self, ny_pg_cause cause) {
@@ -139,7 +139,7 @@ void ny_pg_link_begin_work(ny_pg_link *self, ny_session *session, uint64_t timeo
 bool ny_pg_link_end_work(ny_pg_link *self, ny_pg_error *cause) {
     ny_mutex_lock(&self->mutex);
     ny_pg_cause interruption = self->interruption;
-    if (interruption.state) ny_pg_set_interrupt(self->working, false);
+    if (interruption.state) ny_session_clear_interrupt(self->working);
     self->interruption = (ny_pg_cause){0};
     self->working = NULL;
     self->work_deadline = 0;

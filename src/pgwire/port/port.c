@@ -132,7 +132,7 @@ static ny_code run_on_loop(ny_pgwire *self, ny_task_fn *task, ny_status *status)
 
 ny_code ny_pgwire_attach(ny_pgwire *self, ny_server *server, ny_status *status) {
     if (!self) return NY_OK;
-    if (ny_pg_service_open(server, &self->service, status) != NY_OK) return status->code;
+    if (ny_sql_service_open(server, &self->service, status) != NY_OK) return status->code;
     self->server = server;
     self->message_bytes_max = NY_MIN(server->request_bytes, MESSAGE_BYTES_MAX);
     self->budget.name = "memory for the SQL port's messages, prepared statements and cursors";
@@ -174,7 +174,7 @@ void ny_pgwire_close(ny_pgwire *self) {
     ny_pool_free(self->logins);
     ny_pool_free(self->sessions);
     ny_queue_free(self->loop);
-    ny_pg_service_close(self->service);
+    ny_sql_service_close(self->service);
     ny_pg_certificate_free(self->certificate);
     ny_condition_destroy(&self->emptied);
     ny_mutex_destroy(&self->mutex);

@@ -202,7 +202,7 @@ static void add_layout(const ny_table *table, json_t *out) {
 static void add_tablets(const survey *cluster, const ny_table *table, json_t *out) {
     json_t *rows = ny_json_add_array(out, "tablets");
     for (uint32_t i = 0; i < table->partitioning.tablet_count; i++) {
-        ny_tablet_location location;
+        ny_replica_locations location;
         ny_tablet_condition condition =
             ny_tablet_find_condition(cluster->master, cluster->node, &cluster->servers, table, i, &location);
         json_t *row = ny_json_add_row(rows), *roles = json_object();

@@ -102,9 +102,9 @@ void TakeArguments(ny_result &result, ny_parameters given, bool typed_only) {
     vector<std::pair<uint32_t, const ny_parameter *>> used;
     ny_slice sql = {const_data_ptr_cast(result.sql.data()), result.sql.size()};
     bool needs_catalog = false;
-    for (ny_token token = ny_token_next(sql, 0); token.kind != NY_TOKEN_END;
-         token = ny_token_next(sql, token.offset + token.size)) {
-        uint32_t number = ny_token_parameter_number(sql, token);
+    for (ny_sql_token token = ny_sql_token_next(sql, 0); token.kind != NY_TOKEN_END;
+         token = ny_sql_token_next(sql, token.offset + token.size)) {
+        uint32_t number = ny_sql_token_parameter_number(sql, token);
         if (number == 0 || number > given.count) continue;
         const ny_parameter &parameter = given.items[number - 1];
         if (typed_only && parameter.kind == NY_PARAMETER_UNTYPED && !parameter.cast_to) continue;

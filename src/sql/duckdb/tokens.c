@@ -111,14 +111,14 @@ static size_t symbol_end(ny_slice sql, size_t at) {
     return at + 1;
 }
 
-static ny_token token_until(ny_slice sql, ny_token_kind kind, size_t offset, size_t end) {
-    if (end == UNFINISHED) return (ny_token){NY_TOKEN_UNFINISHED, offset, sql.size - offset};
-    return (ny_token){kind, offset, end - offset};
+static ny_sql_token token_until(ny_slice sql, ny_sql_token_kind kind, size_t offset, size_t end) {
+    if (end == UNFINISHED) return (ny_sql_token){NY_TOKEN_UNFINISHED, offset, sql.size - offset};
+    return (ny_sql_token){kind, offset, end - offset};
 }
 
-ny_token ny_token_next(ny_slice sql, size_t offset) {
+ny_sql_token ny_sql_token_next(ny_slice sql, size_t offset) {
     size_t at = skip_blanks(sql, offset);
-    if (at >= sql.size) return (ny_token){NY_TOKEN_END, sql.size, 0};
+    if (at >= sql.size) return (ny_sql_token){NY_TOKEN_END, sql.size, 0};
     uint8_t first = sql.data[at], second = byte_at(sql, at + 1);
     size_t tag_size = dollar_tag_size(sql, at);
     if (first == '/' && second == '*') return token_until(sql, NY_TOKEN_UNFINISHED, at, UNFINISHED);
@@ -134,12 +134,12 @@ ny_token ny_token_next(ny_slice sql, size_t offset) {
     return token_until(sql, NY_TOKEN_SYMBOL, at, symbol_end(sql, at));
 }
 
-bool ny_token_is(ny_slice sql, ny_token token, const char *text) {
+bool ny_sql_token_is(ny_slice sql, ny_sql_token token, const char *text) {
     return (token.kind == NY_TOKEN_WORD || token.kind == NY_TOKEN_SYMBOL) && token.size == strlen(text) &&
            strncasecmp((const char *)sql.data + token.offset, text, token.size) == 0;
 }
 
-uint32_t ny_token_parameter_number(ny_slice sql, ny_token token) {
+uint32_t ny_sql_token_parameter_number(ny_slice sql, ny_sql_token token) {
     uint64_t number = 0;
     for (size_t at = 1; token.kind == NY_TOKEN_PARAMETER && at < token.size; at++) {
         uint8_t digit = sql.data[token.offset + at];
@@ -167,7 +167,7 @@ static size_t put_escape(ny_buffer *out, ny_slice body, size_t at) {
     return end > at ? end - 1 : at;
 }
 
-void ny_token_put_value(ny_buffer *out, ny_slice sql, ny_token token) {
+void ny_sql_token_put_value(ny_buffer *out, ny_slice sql, ny_sql_token token) {
     if (token.size == 0) return;
     const uint8_t *text = sql.data + token.offset;
     bool quoted = token.kind == NY_TOKEN_STRING || token.kind == NY_TOKEN_QUOTED_NAME;

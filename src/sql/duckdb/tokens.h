@@ -12,21 +12,21 @@ typedef enum {
     NY_TOKEN_SYMBOL,      /* One character, or one of <= >= <> != == :: := => -> ->> || <=>. */
     NY_TOKEN_PARAMETER,   /* $1. A ? is a symbol. */
     NY_TOKEN_UNFINISHED,  /* A quote or comment that is still open at the end of the text. */
-} ny_token_kind;
+} ny_sql_token_kind;
 
 typedef struct {
-    ny_token_kind kind;
+    ny_sql_token_kind kind;
     size_t offset, size; /* In bytes, quotes included. */
-} ny_token;
+} ny_sql_token;
 
 /* The first token at or after `offset`, past spaces and comments. Any bytes are accepted. */
-ny_token ny_token_next(ny_slice sql, size_t offset);
+ny_sql_token ny_sql_token_next(ny_slice sql, size_t offset);
 /* Whether the token is this word, in any case, or this symbol. */
-bool ny_token_is(ny_slice sql, ny_token token, const char *text);
+bool ny_sql_token_is(ny_slice sql, ny_sql_token token, const char *text);
 /* Of $1 and the like; 0 for any other token, and UINT32_MAX if it is larger. */
-uint32_t ny_token_parameter_number(ny_slice sql, ny_token token);
+uint32_t ny_sql_token_parameter_number(ny_slice sql, ny_sql_token token);
 /* Appends what the token stands for: a name or string without its quotes and escapes, anything else as written. */
-void ny_token_put_value(ny_buffer *out, ny_slice sql, ny_token token);
+void ny_sql_token_put_value(ny_buffer *out, ny_slice sql, ny_sql_token token);
 
 void ny_sql_put_name(ny_buffer *sql, const char *name); /* Always quoted. */
 void ny_sql_put_string(ny_buffer *sql, ny_slice text);  /* A literal; `text` has no NUL. */

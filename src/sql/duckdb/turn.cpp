@@ -92,8 +92,8 @@ void Confinement::BeginTurn() {
 void Confinement::CheckLength(const string &sql) const {
     size_t bytes = sql.size() * COPIES_OF_TEXT;
     ny_slice text = {const_data_ptr_cast(sql.data()), sql.size()};
-    for (ny_token token = ny_token_next(text, 0); token.kind != NY_TOKEN_END && bytes <= options.memory_bytes;
-         token = ny_token_next(text, token.offset + token.size))
+    for (ny_sql_token token = ny_sql_token_next(text, 0); token.kind != NY_TOKEN_END && bytes <= options.memory_bytes;
+         token = ny_sql_token_next(text, token.offset + token.size))
         bytes += BYTES_PER_TOKEN;
     if (bytes > options.memory_bytes) throw OutOfMemoryException("the query is too long to plan");
 }

@@ -4,9 +4,7 @@
 #include "base/bytes.h"
 #include "runtime/flags.h"
 #include "runtime/sql_counts.h"
-
-typedef struct ny_server ny_server;
-typedef struct ny_sql_service ny_sql_service;
+#include "sql/service.h"
 
 typedef struct {
     const ny_server *server;
@@ -22,4 +20,3 @@ typedef struct {
 } ny_sql_site;
 
 NY_MUST_USE ny_code ny_sql_service_open_at(const ny_sql_site *site, ny_sql_service **out, ny_status *status);
-NY_MUST_USE ny_code ny_sql_service_open(ny_server *server, ny_sql_service **out, ny_status *status); /* service.h */

@@ -48,7 +48,7 @@ static ny_code plan_retype(ny_run *run, const ny_column_clause *change, bool is_
     if (ny_column_has_shape(column, shape)) return NY_OK;
     ny_code code = ny_column_check_change(column, is_key, shape, run->status);
     if (code != NY_OK) return code;
-    if (column->has_write_default && !ny_span_is_empty(change->default_value)) {
+    if (column->has_write_default && !ny_sql_span_is_empty(change->default_value)) {
         column->has_write_default = false;
         add_step(run, steps, (ny_alter_step){.kind = NY_ALTER_COLUMN, .name = column->name, .column = *column});
     }

@@ -13,15 +13,15 @@ static const char *transaction_command(const ny_run *run) {
     }
 }
 
-static void put_word(ny_buffer *out, ny_cursor *cursor) {
+static void put_word(ny_buffer *out, ny_sql_cursor *cursor) {
     for (size_t i = 0; cursor->token.kind == NY_TOKEN_WORD && i < cursor->token.size; i++)
         ny_put_u8(out, (uint8_t)toupper(cursor->source.bytes.data[cursor->token.offset + i]));
-    ny_cursor_advance(cursor);
+    ny_sql_cursor_advance(cursor);
 }
 
 /* The verb, and for those of DDL what it applies to. */
 static const char *leading_words(ny_run *run) {
-    ny_cursor cursor = run->statement->start;
+    ny_sql_cursor cursor = run->statement->start;
     bool has_object = ny_at_any(&cursor, "CREATE DROP ALTER");
     ny_buffer words = {0};
     put_word(&words, &cursor);

@@ -19,9 +19,9 @@ static ny_code locate(ny_run *run, ny_constant constant, ny_code code) {
     return code;
 }
 
-static ny_code read_string(ny_run *run, const ny_cursor *at, ny_type type, ny_arena *arena, ny_value *out) {
+static ny_code read_string(ny_run *run, const ny_sql_cursor *at, ny_type type, ny_arena *arena, ny_value *out) {
     ny_buffer unquoted = {0};
-    ny_token_put_value(&unquoted, at->source.bytes, at->token);
+    ny_sql_token_put_value(&unquoted, at->source.bytes, at->token);
     ny_value text = {
         .bytes = {(const uint8_t *)ny_arena_text(arena, ny_buffer_text(&unquoted), unquoted.size), unquoted.size}};
     ny_buffer_free(&unquoted);
@@ -30,7 +30,7 @@ static ny_code read_string(ny_run *run, const ny_cursor *at, ny_type type, ny_ar
     return ny_convert_value((ny_type){.kind = NY_STRING}, text, type, arena, out, run->status);
 }
 
-static ny_code read_number(ny_run *run, const ny_cursor *at, bool negative, ny_type type, ny_arena *arena,
+static ny_code read_number(ny_run *run, const ny_sql_cursor *at, bool negative, ny_type type, ny_arena *arena,
                            ny_value *out) {
     char *text = ny_arena_alloc(arena, at->token.size + 2), *end = text;
     if (negative) *end++ = '-';
@@ -46,12 +46,12 @@ ny_code ny_literal_read(ny_run *run, ny_constant constant, bool no_names, ny_are
     uint32_t number = ny_statement_parameter_at(run->statement, constant.span);
     if (number) return locate(run, constant, ny_parameter_read(run, number, constant, arena, is_literal));
     ny_type type = constant.column->type;
-    ny_cursor at = ny_cursor_within(&run->statement->start, constant.span);
+    ny_sql_cursor at = ny_sql_cursor_within(&run->statement->start, constant.span);
     bool negative = ny_accept(&at, "-");
     /* The column's own type before a string adds nothing, unless only DuckDB can read the string. */
     bool typed = !negative && ((type.kind == NY_DATE && ny_accept(&at, "DATE")) ||
                                (type.kind == NY_UNIXTIME_MICROS && ny_accept(&at, "TIMESTAMP")));
-    ny_token_kind kind = at.token.kind;
+    ny_sql_token_kind kind = at.token.kind;
     *is_literal = kind != NY_TOKEN_END && at.token.offset + at.token.size == constant.span.end;
     if (!*is_literal) return NY_OK;
 
@@ -111,13 +111,13 @@ ny_code ny_constants_evaluate(ny_run *run, const ny_constant *constants, uint32_
     return code;
 }
 
-ny_code ny_constant_evaluate(ny_run *run, ny_span span, const ny_column *column, ny_value *out) {
+ny_code ny_constant_evaluate(ny_run *run, ny_sql_span span, const ny_column *column, ny_value *out) {
     ny_constant constant = {span, column, out};
     bool is_literal;
     ny_code code = ny_literal_read(run, constant, true, run->arena, &is_literal);
     return code != NY_OK || is_literal ? code : evaluate_together(run, &constant, 1, run->arena);
 }
 
-ny_code ny_time_evaluate(ny_run *run, ny_span span, ny_value *out) {
+ny_code ny_time_evaluate(ny_run *run, ny_sql_span span, ny_value *out) {
     return ny_constant_evaluate(run, span, &time_column, out);
 }

@@ -5,7 +5,7 @@
 #include "sql/statement/run.h"
 
 typedef struct {
-    ny_span span;
+    ny_sql_span span;
     const ny_column *column;
     ny_value *value; /* Where the result goes. */
 } ny_constant;
@@ -18,6 +18,6 @@ NY_MUST_USE ny_code ny_literal_read(ny_run *run, ny_constant constant, bool no_n
 NY_MUST_USE ny_code ny_constants_evaluate(ny_run *run, const ny_constant *constants, uint32_t count, ny_arena *arena);
 
 /* One literal or expression, with bytes in the run's arena. */
-NY_MUST_USE ny_code ny_constant_evaluate(ny_run *run, ny_span span, const ny_column *column, ny_value *out);
+NY_MUST_USE ny_code ny_constant_evaluate(ny_run *run, ny_sql_span span, const ny_column *column, ny_value *out);
 /* The time of FOR SYSTEM_TIME AS OF, in microseconds. */
-NY_MUST_USE ny_code ny_time_evaluate(ny_run *run, ny_span span, ny_value *out);
+NY_MUST_USE ny_code ny_time_evaluate(ny_run *run, ny_sql_span span, ny_value *out);

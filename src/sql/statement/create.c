@@ -261,7 +261,7 @@ static ny_code create_like(creation *create) {
 static ny_code create_any(ny_run *run, const char *stored_name) {
     const ny_create_clause *clause = &run->statement->create;
     creation create = {.run = run, .clause = clause, .spec.name = stored_name};
-    bool holds_rows = clause->columns.count || clause->like.table || !ny_span_is_empty(clause->query);
+    bool holds_rows = clause->columns.count || clause->like.table || !ny_sql_span_is_empty(clause->query);
     if (!holds_rows) {
         ny_external external = {0};
         ny_code code = ny_external_apply(run, clause->properties, &external);

@@ -15,8 +15,8 @@ void *ny_list_grow(ny_arena *arena, void *items, uint32_t count, size_t item_siz
     return grown;
 }
 
-static void read_token(ny_cursor *cursor, size_t offset) {
-    cursor->token = ny_token_next(cursor->source.bytes, offset);
+static void read_token(ny_sql_cursor *cursor, size_t offset) {
+    cursor->token = ny_sql_token_next(cursor->source.bytes, offset);
     if (cursor->token.kind == NY_TOKEN_SYMBOL && cursor->source.bytes.data[cursor->token.offset] == ';')
         cursor->token.kind = NY_TOKEN_END;
     if (cursor->token.kind == NY_TOKEN_UNFINISHED)
@@ -24,75 +24,75 @@ static void read_token(ny_cursor *cursor, size_t offset) {
                   cursor->source.bytes.data[cursor->token.offset] == '/' ? "comment" : "quote");
 }
 
-ny_cursor ny_cursor_start(ny_sql_text source, const char *database, ny_arena *arena, ny_status *status) {
-    ny_cursor cursor = {.source = source, .database = database, .arena = arena, .status = status};
+ny_sql_cursor ny_sql_cursor_start(ny_sql_text source, const char *database, ny_arena *arena, ny_status *status) {
+    ny_sql_cursor cursor = {.source = source, .database = database, .arena = arena, .status = status};
     read_token(&cursor, 0);
     return cursor;
 }
 
-ny_cursor ny_cursor_within(const ny_cursor *whole, ny_span span) {
-    ny_cursor cursor = *whole;
+ny_sql_cursor ny_sql_cursor_within(const ny_sql_cursor *whole, ny_sql_span span) {
+    ny_sql_cursor cursor = *whole;
     cursor.source.bytes.size = span.end;
     cursor.taken_end = span.start;
     if (!cursor.failed) read_token(&cursor, span.start);
     return cursor;
 }
 
-void ny_cursor_advance(ny_cursor *cursor) {
+void ny_sql_cursor_advance(ny_sql_cursor *cursor) {
     if (ny_at_end(cursor)) return;
     cursor->taken_end = cursor->token.offset + cursor->token.size;
     read_token(cursor, cursor->taken_end);
 }
 
 /* Compares the next token with the first of `*words`, and moves `*words` on. */
-static bool at_first_word(const ny_cursor *cursor, const char **words) {
+static bool at_first_word(const ny_sql_cursor *cursor, const char **words) {
     const char *word = *words;
     size_t size = 0;
     while (word[size] && word[size] != ' ') size++;
     *words = word + size + (word[size] == ' ');
-    ny_token token = cursor->token;
+    ny_sql_token token = cursor->token;
     return token.size == size && (token.kind == NY_TOKEN_WORD || token.kind == NY_TOKEN_SYMBOL) &&
            strncasecmp((const char *)cursor->source.bytes.data + token.offset, word, size) == 0;
 }
 
-bool ny_at(const ny_cursor *cursor, const char *words) {
+bool ny_at(const ny_sql_cursor *cursor, const char *words) {
     if (!at_first_word(cursor, &words)) return false;
-    for (ny_cursor ahead = *cursor; *words;) {
-        ny_cursor_advance(&ahead);
+    for (ny_sql_cursor ahead = *cursor; *words;) {
+        ny_sql_cursor_advance(&ahead);
         if (!at_first_word(&ahead, &words)) return false;
     }
     return true;
 }
 
-bool ny_at_any(const ny_cursor *cursor, const char *words) {
+bool ny_at_any(const ny_sql_cursor *cursor, const char *words) {
     if (cursor->token.kind != NY_TOKEN_WORD && cursor->token.kind != NY_TOKEN_SYMBOL) return false;
     while (*words)
         if (at_first_word(cursor, &words)) return true;
     return false;
 }
 
-bool ny_accept(ny_cursor *cursor, const char *words) {
+bool ny_accept(ny_sql_cursor *cursor, const char *words) {
     if (!ny_at(cursor, words)) return false;
     ny_expect(cursor, words);
     return true;
 }
 
-bool ny_accept_any(ny_cursor *cursor, const char *words) {
+bool ny_accept_any(ny_sql_cursor *cursor, const char *words) {
     if (!ny_at_any(cursor, words)) return false;
-    ny_cursor_advance(cursor);
+    ny_sql_cursor_advance(cursor);
     return true;
 }
 
-void ny_expect(ny_cursor *cursor, const char *words) {
+void ny_expect(ny_sql_cursor *cursor, const char *words) {
     while (*words && !cursor->failed) {
         const char *rest = words;
-        if (at_first_word(cursor, &words)) ny_cursor_advance(cursor);
+        if (at_first_word(cursor, &words)) ny_sql_cursor_advance(cursor);
         else ny_expected(cursor, rest[1] ? rest : (char[]){'\'', rest[0], '\'', '\0'});
     }
 }
 
-bool ny_at_query(const ny_cursor *cursor) {
-    ny_cursor ahead = *cursor;
+bool ny_at_query(const ny_sql_cursor *cursor) {
+    ny_sql_cursor ahead = *cursor;
     while (ny_accept(&ahead, "(")) continue;
     return ny_at_any(&ahead, "SELECT WITH VALUES FROM TABLE PIVOT UNPIVOT SUMMARIZE");
 }
@@ -102,7 +102,7 @@ void ny_status_locate(ny_status *status, ny_sql_text source, size_t offset) {
     ny_status_prefix(status, "line %" PRIu64 ", column %" PRIu64, place.line, place.column);
 }
 
-void ny_refuse(ny_cursor *cursor, ny_code code, const char *format, ...) {
+void ny_refuse(ny_sql_cursor *cursor, ny_code code, const char *format, ...) {
     if (cursor->failed) return;
     va_list arguments;
     va_start(arguments, format);
@@ -114,7 +114,7 @@ void ny_refuse(ny_cursor *cursor, ny_code code, const char *format, ...) {
     cursor->token.kind = NY_TOKEN_END;
 }
 
-void ny_expected(ny_cursor *cursor, const char *what) {
+void ny_expected(ny_sql_cursor *cursor, const char *what) {
     if (ny_at_end(cursor)) {
         ny_refuse(cursor, NY_INVALID_ARGUMENT, "syntax error: expected %s, found the end of the statement", what);
         return;
@@ -126,30 +126,30 @@ void ny_expected(ny_cursor *cursor, const char *what) {
               size < cursor->token.size ? "..." : "", quote);
 }
 
-static const char *take_text(ny_cursor *cursor, bool fits, const char *what) {
+static const char *take_text(ny_sql_cursor *cursor, bool fits, const char *what) {
     if (!fits) {
         ny_expected(cursor, what);
         return "";
     }
     ny_buffer value = {0};
-    ny_token_put_value(&value, cursor->source.bytes, cursor->token);
+    ny_sql_token_put_value(&value, cursor->source.bytes, cursor->token);
     const char *text = ny_arena_text(cursor->arena, ny_buffer_text(&value), value.size);
     if (strlen(text) != value.size) ny_refuse(cursor, NY_INVALID_ARGUMENT, "%s cannot hold a zero byte", what);
     ny_buffer_free(&value);
-    ny_cursor_advance(cursor);
+    ny_sql_cursor_advance(cursor);
     return text;
 }
 
-const char *ny_take_name(ny_cursor *cursor, const char *what) {
+const char *ny_take_name(ny_sql_cursor *cursor, const char *what) {
     bool empty = cursor->token.kind == NY_TOKEN_QUOTED_NAME && cursor->token.size == 2;
     return take_text(cursor, ny_at_name(cursor) && !empty, what);
 }
 
-const char *ny_take_string(ny_cursor *cursor, const char *what) {
+const char *ny_take_string(ny_sql_cursor *cursor, const char *what) {
     return take_text(cursor, cursor->token.kind == NY_TOKEN_STRING || cursor->token.kind == NY_TOKEN_QUOTED_NAME, what);
 }
 
-uint32_t ny_take_count(ny_cursor *cursor, const char *what) {
+uint32_t ny_take_count(ny_sql_cursor *cursor, const char *what) {
     uint64_t count = 0;
     bool fits = cursor->token.kind == NY_TOKEN_NUMBER;
     for (size_t i = 0; fits && i < cursor->token.size; i++) {
@@ -157,18 +157,18 @@ uint32_t ny_take_count(ny_cursor *cursor, const char *what) {
         count = count * 10 + digit;
         fits = digit < 10 && count <= INT32_MAX;
     }
-    if (fits) ny_cursor_advance(cursor);
+    if (fits) ny_sql_cursor_advance(cursor);
     else ny_expected(cursor, what);
     return fits ? (uint32_t)count : 0;
 }
 
-ny_table_name ny_take_table_name(ny_cursor *cursor) {
+ny_table_name ny_take_table_name(ny_sql_cursor *cursor) {
     const char *first = ny_take_name(cursor, "a table name");
     if (!ny_accept(cursor, ".")) return (ny_table_name){cursor->database, first};
     return (ny_table_name){first, ny_take_name(cursor, "a table name")};
 }
 
-ny_name_list ny_take_column_list(ny_cursor *cursor) {
+ny_name_list ny_take_column_list(ny_sql_cursor *cursor) {
     ny_name_list names = {0};
     ny_expect(cursor, "(");
     do {
@@ -182,24 +182,24 @@ ny_name_list ny_take_column_list(ny_cursor *cursor) {
 }
 
 /* 1 for an opening bracket, -1 for a closing one. */
-static int nesting(const ny_cursor *cursor) {
+static int nesting(const ny_sql_cursor *cursor) {
     if (cursor->token.kind != NY_TOKEN_SYMBOL) return 0;
     uint8_t symbol = cursor->source.bytes.data[cursor->token.offset];
     return (symbol == '(' || symbol == '[' || symbol == '{') - (symbol == ')' || symbol == ']' || symbol == '}');
 }
 
-void ny_skip_item(ny_cursor *cursor) {
+void ny_skip_item(ny_sql_cursor *cursor) {
     int64_t depth = 0;
     do {
         depth += nesting(cursor);
-        ny_cursor_advance(cursor);
+        ny_sql_cursor_advance(cursor);
     } while (depth > 0 && !ny_at_end(cursor));
     if (depth > 0) ny_expected(cursor, "a closing bracket");
 }
 
-ny_span ny_take_until(ny_cursor *cursor, const char *what, const char *stops) {
+ny_sql_span ny_take_until(ny_sql_cursor *cursor, const char *what, const char *stops) {
     size_t start = cursor->token.offset;
-    ny_cursor last = *cursor;
+    ny_sql_cursor last = *cursor;
     while (!ny_at_end(cursor) && nesting(cursor) >= 0 && !ny_at_any(cursor, stops)) {
         last.token = cursor->token;
         /* The word after these belongs to them, whatever it is. */
@@ -207,13 +207,13 @@ ny_span ny_take_until(ny_cursor *cursor, const char *what, const char *stops) {
         if (ny_accept(cursor, ".") && !ny_at_name(cursor)) continue;
         ny_skip_item(cursor);
     }
-    ny_span span = ny_span_since(cursor, start);
-    if (ny_span_is_empty(span)) ny_expected(cursor, what);
+    ny_sql_span span = ny_sql_span_since(cursor, start);
+    if (ny_sql_span_is_empty(span)) ny_expected(cursor, what);
     else if (ny_at_any(&last, "+ - / % = <> != < <= > >= || :: AND OR")) ny_expected(cursor, "an operand");
     return span;
 }
 
-const char *ny_take_alias(ny_cursor *cursor) {
+const char *ny_take_alias(ny_sql_cursor *cursor) {
     static const char follow_a_table[] =
         "ANTI ASOF AT CROSS EXCEPT FETCH FOR FROM FULL GROUP HAVING INNER INTERSECT JOIN LEFT LIMIT NATURAL OFFSET ON "
         "ORDER PIVOT POSITIONAL QUALIFY RETURNING RIGHT SELECT SEMI SET TABLESAMPLE UNION UNPIVOT USING WHERE WINDOW";

@@ -4,7 +4,7 @@
 #include "sql/statement/constant.h"
 
 ny_code ny_define_default(ny_run *run, const ny_column_clause *clause, ny_column *column) {
-    if (ny_span_is_empty(clause->default_value)) return NY_OK;
+    if (ny_sql_span_is_empty(clause->default_value)) return NY_OK;
     ny_value value;
     ny_code code = ny_constant_evaluate(run, clause->default_value, column, &value);
     if (code != NY_OK) return code;
@@ -53,7 +53,7 @@ ny_code ny_define_hashes(ny_run *run, const ny_schema *schema, ny_hash_clauses c
     return NY_OK;
 }
 
-static ny_code refuse_bound(ny_run *run, ny_span place, const char *problem) {
+static ny_code refuse_bound(ny_run *run, ny_sql_span place, const char *problem) {
     ny_status_set(run->status, NY_INVALID_ARGUMENT, "a range's bound %s", problem);
     ny_status_locate(run->status, run->statement->start.source, place.start);
     return NY_INVALID_ARGUMENT;

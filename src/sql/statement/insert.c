@@ -107,14 +107,14 @@ static ny_code wrong_width(const insertion *insert, const char *what, uint32_t w
 }
 
 typedef struct {
-    ny_span *spans;   /* Of one row. */
+    ny_sql_span *spans;   /* Of one row. */
     ny_value *values; /* Row after row. */
     uint32_t row_count, row_capacity;
     NY_ARRAY(ny_constant) expressions;
     ny_arena arena;
 } row_block;
 
-static ny_code read_row(insertion *insert, ny_cursor *cursor, row_block *block) {
+static ny_code read_row(insertion *insert, ny_sql_cursor *cursor, row_block *block) {
     size_t start = cursor->token.offset;
     uint32_t width = ny_take_row(cursor, block->spans, insert->input_count);
     if (width != insert->input_count) {
@@ -149,9 +149,9 @@ static ny_code add_values(insertion *insert) {
     /* A cell takes at least two bytes of text, which keeps the block of a short statement small. */
     size_t cells = NY_MIN((statement->write.rows.end - statement->write.rows.start) / 2, BLOCK_CELLS);
     row_block block = {.row_capacity = (uint32_t)(cells / NY_MAX(insert->input_count, 1) + 1)};
-    block.spans = NY_RUN_ARRAY(insert->run, ny_span, insert->input_count);
+    block.spans = NY_RUN_ARRAY(insert->run, ny_sql_span, insert->input_count);
     block.values = NY_RUN_ARRAY(insert->run, ny_value, block.row_capacity * insert->input_count);
-    ny_cursor cursor = ny_cursor_within(&statement->start, statement->write.rows);
+    ny_sql_cursor cursor = ny_sql_cursor_within(&statement->start, statement->write.rows);
     ny_code code = NY_OK;
     for (bool more = true; code == NY_OK && more;) {
         code = read_row(insert, &cursor, &block);
@@ -165,7 +165,7 @@ static ny_code add_values(insertion *insert) {
 
 static ny_code add_query(insertion *insert) {
     const ny_write_clause *write = &insert->run->statement->write;
-    bool nested = !ny_span_is_empty(write->with); /* The query may start with a WITH clause of its own. */
+    bool nested = !ny_sql_span_is_empty(write->with); /* The query may start with a WITH clause of its own. */
     ny_buffer sql = {0};
     ny_run_put_with(insert->run, &sql);
     if (nested) ny_put_text(&sql, "SELECT * FROM (");
@@ -190,7 +190,7 @@ ny_code ny_run_insert(ny_run *run) {
 
     ny_op op = deletes ? NY_OP_DELETE_IGNORE : upserts ? NY_OP_UPSERT : NY_OP_INSERT;
     insert.sink = ny_sink_open(run, insert.schema, op, insert.columns, insert.column_count);
-    code = ny_span_is_empty(run->statement->write.rows) ? add_query(&insert) : add_values(&insert);
+    code = ny_sql_span_is_empty(run->statement->write.rows) ? add_query(&insert) : add_values(&insert);
     if (code == NY_OK) code = ny_sink_end_input(insert.sink);
     if (code == NY_OK && !run->only_describes) code = ny_sink_write(insert.sink, run->table);
     ny_sink_close(insert.sink);

@@ -71,11 +71,11 @@ static void put_from_and_where(const ny_run *run, ny_buffer *sql) {
     ny_put_text(sql, "\nFROM ");
     if (!write->target_in_from) {
         ny_sql_put_qualified(sql, run->statement->name, write->alias);
-        if (!ny_span_is_empty(write->from)) ny_put_text(sql, ",\n");
+        if (!ny_sql_span_is_empty(write->from)) ny_put_text(sql, ",\n");
     }
     ny_run_put_span(run, sql, write->from);
     ny_put_text(sql, "\nWHERE (");
-    if (ny_span_is_empty(write->where)) ny_put_text(sql, "true");
+    if (ny_sql_span_is_empty(write->where)) ny_put_text(sql, "true");
     ny_run_put_span(run, sql, write->where);
     ny_put_text(sql, ")");
     if (!write->target_in_from) return;
@@ -108,7 +108,7 @@ ny_code ny_run_modify(ny_run *run) {
     if (code != NY_OK) return code;
 
     /* A join can match a row several times, and deleting it again is no fault. */
-    ny_op deletion = ny_span_is_empty(run->statement->write.from) ? NY_OP_DELETE : NY_OP_DELETE_IGNORE;
+    ny_op deletion = ny_sql_span_is_empty(run->statement->write.from) ? NY_OP_DELETE : NY_OP_DELETE_IGNORE;
     ny_op op = run->statement->kind == NY_SQL_UPDATE ? NY_OP_UPDATE : deletion;
     ny_sink *sink = ny_sink_open(run, run->table->schema, op, columns, column_count);
     code = collect_rows(run, columns, sink);

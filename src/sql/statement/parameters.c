@@ -7,16 +7,16 @@
 
 static const ny_type text_type = {.kind = NY_STRING};
 
-void ny_find_parameters(ny_cursor *cursor, ny_statement *statement) {
+void ny_find_parameters(ny_sql_cursor *cursor, ny_statement *statement) {
     ny_slice text = cursor->source.bytes;
     /* Those of PREPARE are for EXECUTE to give. */
     if (text.size == 0 || ny_at(cursor, "PREPARE")) return;
     if (!memchr(text.data, '?', text.size) && !memchr(text.data, '$', text.size)) return;
     uint32_t unnumbered = 0;
-    for (; !ny_at_end(cursor); ny_cursor_advance(cursor)) {
+    for (; !ny_at_end(cursor); ny_sql_cursor_advance(cursor)) {
         bool is_numbered = cursor->token.kind == NY_TOKEN_PARAMETER;
         if (!is_numbered && !ny_at(cursor, "?")) continue;
-        uint32_t number = is_numbered ? ny_token_parameter_number(text, cursor->token) : ++unnumbered;
+        uint32_t number = is_numbered ? ny_sql_token_parameter_number(text, cursor->token) : ++unnumbered;
         if (number == 0 || number > NY_PARAMETERS_MAX)
             ny_refuse(cursor, NY_INVALID_ARGUMENT, "parameters are numbered from 1 to %d", NY_PARAMETERS_MAX);
         if (unnumbered && unnumbered != statement->places.count + 1)
@@ -37,7 +37,7 @@ const ny_parameter_place *ny_statement_place_from(const ny_statement *statement,
     return low < statement->places.count ? &statement->places.items[low] : NULL;
 }
 
-uint32_t ny_statement_parameter_at(const ny_statement *statement, ny_span span) {
+uint32_t ny_statement_parameter_at(const ny_statement *statement, ny_sql_span span) {
     const ny_parameter_place *place = ny_statement_place_from(statement, span.start);
     return place && place->span.start == span.start && place->span.end == span.end ? place->number : 0;
 }

@@ -4,9 +4,9 @@
 #include "sql/statement/constant.h"
 
 /* Lists the places in `statement`, and numbers each `?`. */
-void ny_find_parameters(ny_cursor *cursor, ny_statement *statement);
+void ny_find_parameters(ny_sql_cursor *cursor, ny_statement *statement);
 /* The number of the parameter that is all of `span`, or 0. */
-uint32_t ny_statement_parameter_at(const ny_statement *statement, ny_span span);
+uint32_t ny_statement_parameter_at(const ny_statement *statement, ny_sql_span span);
 /* The first of the statement's places that starts at `offset` or later, or NULL. */
 const ny_parameter_place *ny_statement_place_from(const ny_statement *statement, size_t offset);
 

@@ -32,31 +32,31 @@ static const struct {
 };
 
 /* The rest of the statement is DuckDB's to read. */
-static void pass_on(ny_cursor *cursor, ny_statement *statement, ny_statement_kind kind) {
+static void pass_on(ny_sql_cursor *cursor, ny_statement *statement, ny_statement_kind kind) {
     statement->kind = kind;
-    while (!ny_at_end(cursor)) ny_cursor_advance(cursor);
+    while (!ny_at_end(cursor)) ny_sql_cursor_advance(cursor);
 }
 
 /* Moves past a WITH clause, to the verb that it belongs to. */
-static ny_span take_with(ny_cursor *cursor) {
+static ny_sql_span take_with(ny_sql_cursor *cursor) {
     size_t start = cursor->token.offset;
-    if (!ny_at(cursor, "WITH")) return (ny_span){0};
+    if (!ny_at(cursor, "WITH")) return (ny_sql_span){0};
     bool after_parentheses;
     do {
         after_parentheses = ny_at(cursor, "(");
         ny_skip_item(cursor);
     } while (!ny_at_end(cursor) && (!after_parentheses || ny_at_any(cursor, ", AS USING")));
-    return ny_span_since(cursor, start);
+    return ny_sql_span_since(cursor, start);
 }
 
 /* EXPLAIN ANALYZE and EXECUTE run what they are given, so it must be no more than a query. */
-static void pass_on_query(ny_cursor *cursor, ny_statement *statement, ny_statement_kind kind) {
+static void pass_on_query(ny_sql_cursor *cursor, ny_statement *statement, ny_statement_kind kind) {
     take_with(cursor);
     if (!ny_at_query(cursor)) ny_expected(cursor, "a query");
     pass_on(cursor, statement, kind);
 }
 
-static void parse_create_database(ny_cursor *cursor, ny_statement *statement) {
+static void parse_create_database(ny_sql_cursor *cursor, ny_statement *statement) {
     statement->kind = NY_SQL_CREATE_DATABASE;
     statement->conditional = ny_accept(cursor, "IF NOT EXISTS");
     statement->name.database = ny_take_name(cursor, "a database name");
@@ -65,7 +65,7 @@ static void parse_create_database(ny_cursor *cursor, ny_statement *statement) {
         ny_refuse(cursor, NY_NOT_SUPPORTED, "a location is for tables kept as files, and is not supported");
 }
 
-static void parse_create(ny_cursor *cursor, ny_statement *statement) {
+static void parse_create(ny_sql_cursor *cursor, ny_statement *statement) {
     bool replaces = ny_accept(cursor, "OR REPLACE");
     bool temporary = ny_accept_any(cursor, "TEMP TEMPORARY");
     if (ny_at_any(cursor, "VIEW MACRO FUNCTION")) {
@@ -92,7 +92,7 @@ static void parse_create(ny_cursor *cursor, ny_statement *statement) {
     }
 }
 
-static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
+static void parse_drop(ny_sql_cursor *cursor, ny_statement *statement) {
     if (ny_accept(cursor, "TABLE")) {
         statement->kind = NY_SQL_DROP_TABLE;
         statement->conditional = ny_accept(cursor, "IF EXISTS");
@@ -126,14 +126,14 @@ static void parse_drop(ny_cursor *cursor, ny_statement *statement) {
 }
 
 /* These words are not reserved, so each is a keyword only before a name. */
-static bool accept_before_name(ny_cursor *cursor, const char *words) {
-    ny_cursor ahead = *cursor;
+static bool accept_before_name(ny_sql_cursor *cursor, const char *words) {
+    ny_sql_cursor ahead = *cursor;
     if (!ny_accept_any(&ahead, words) || !ny_at_name(&ahead)) return false;
     *cursor = ahead;
     return true;
 }
 
-static void parse_describe(ny_cursor *cursor, ny_statement *statement) {
+static void parse_describe(ny_sql_cursor *cursor, ny_statement *statement) {
     if (accept_before_name(cursor, "DATABASE SCHEMA")) {
         accept_before_name(cursor, "FORMATTED EXTENDED");
         statement->kind = NY_SQL_DESCRIBE_DATABASE;
@@ -149,7 +149,7 @@ static void parse_describe(ny_cursor *cursor, ny_statement *statement) {
     statement->name = ny_take_table_name(cursor);
 }
 
-static void parse_show(ny_cursor *cursor, ny_statement *statement) {
+static void parse_show(ny_sql_cursor *cursor, ny_statement *statement) {
     static const struct {
         const char *words;
         ny_statement_kind kind;
@@ -190,7 +190,7 @@ static void parse_show(ny_cursor *cursor, ny_statement *statement) {
         statement->pattern = ny_take_string(cursor, "a pattern in quotes");
 }
 
-static void parse_copy(ny_cursor *cursor, ny_statement *statement) {
+static void parse_copy(ny_sql_cursor *cursor, ny_statement *statement) {
     if (!ny_at(cursor, "FROM")) ny_take_until(cursor, "a table or a query in parentheses", "FROM TO");
     if (ny_at(cursor, "FROM"))
         ny_refuse(cursor, NY_NOT_SUPPORTED,
@@ -198,7 +198,7 @@ static void parse_copy(ny_cursor *cursor, ny_statement *statement) {
     pass_on(cursor, statement, NY_SQL_QUERY);
 }
 
-static void parse_setting(ny_cursor *cursor, ny_statement *statement) {
+static void parse_setting(ny_sql_cursor *cursor, ny_statement *statement) {
     /* They steer how Impala runs a statement. Those that change a result, such as DECIMAL_V2, stay errors. */
     static const char impala_options[] = "ENABLE_KUDU_TRANSACTION EXPLAIN_LEVEL KUDU_READ_MODE KUDU_REPLICA_SELECTION "
                                          "MEM_LIMIT MT_DOP NUM_NODES NUM_SCANNER_THREADS REQUEST_POOL SYNC_DDL";
@@ -216,11 +216,11 @@ static void parse_setting(ny_cursor *cursor, ny_statement *statement) {
     pass_on(cursor, statement, NY_SQL_SETTING);
 }
 
-static bool accept_write(ny_cursor *cursor, ny_statement *statement) {
+static bool accept_write(ny_sql_cursor *cursor, ny_statement *statement) {
     static const struct {
         const char *verb;
         ny_statement_kind kind;
-        void (*parse)(ny_cursor *cursor, ny_statement *statement);
+        void (*parse)(ny_sql_cursor *cursor, ny_statement *statement);
     } writes[] = {
         {"INSERT", NY_SQL_INSERT, ny_parse_insert},
         {"UPSERT", NY_SQL_UPSERT, ny_parse_insert},
@@ -237,7 +237,7 @@ static bool accept_write(ny_cursor *cursor, ny_statement *statement) {
 }
 
 /* Impala needs these after changes; here they only check that the table exists. */
-static bool accept_no_op(ny_cursor *cursor, ny_statement *statement) {
+static bool accept_no_op(ny_sql_cursor *cursor, ny_statement *statement) {
     bool needs_table = ny_accept(cursor, "COMPUTE STATS") || ny_accept(cursor, "COMPUTE INCREMENTAL STATS") ||
                        ny_accept(cursor, "REFRESH");
     if (!needs_table && !ny_accept(cursor, "INVALIDATE METADATA")) return false;
@@ -251,7 +251,7 @@ static bool accept_no_op(ny_cursor *cursor, ny_statement *statement) {
     return true;
 }
 
-static void parse_for_engine(ny_cursor *cursor, ny_statement *statement) {
+static void parse_for_engine(ny_sql_cursor *cursor, ny_statement *statement) {
     if (ny_accept(cursor, "COPY")) {
         parse_copy(cursor, statement);
     } else if (ny_accept_any(cursor, "SET RESET")) {
@@ -273,14 +273,14 @@ static void parse_for_engine(ny_cursor *cursor, ny_statement *statement) {
     }
 }
 
-static void parse_any(ny_cursor *cursor, ny_statement *statement) {
+static void parse_any(ny_sql_cursor *cursor, ny_statement *statement) {
     statement->write.with = take_with(cursor);
     for (size_t i = 0; i < NY_COUNT(refusals); i++)
         if (ny_at(cursor, refusals[i].words)) ny_refuse(cursor, NY_NOT_SUPPORTED, "%s", refusals[i].reason);
     if (accept_write(cursor, statement)) return;
-    if (ny_span_is_empty(statement->write.with) && ny_accept_undo(cursor, statement)) return;
+    if (ny_sql_span_is_empty(statement->write.with) && ny_accept_undo(cursor, statement)) return;
 
-    if (!ny_span_is_empty(statement->write.with)) {
+    if (!ny_sql_span_is_empty(statement->write.with)) {
         pass_on_query(cursor, statement, NY_SQL_QUERY);
     } else if (ny_accept_transaction(cursor, statement)) {
         return;
@@ -305,7 +305,7 @@ static void parse_any(ny_cursor *cursor, ny_statement *statement) {
     }
 }
 
-static void check_text(ny_cursor *cursor) {
+static void check_text(ny_sql_cursor *cursor) {
     ny_slice text = cursor->source.bytes;
     if (text.size > NY_STATEMENT_BYTES_MAX)
         ny_refuse(cursor, NY_INVALID_ARGUMENT, "the statement is longer than %d MiB", NY_STATEMENT_BYTES_MAX >> 20);
@@ -319,21 +319,21 @@ static void check_text(ny_cursor *cursor) {
     }
 }
 
-static void expect_last(ny_cursor *cursor) {
+static void expect_last(ny_sql_cursor *cursor) {
     if (!ny_at_end(cursor)) ny_expected(cursor, "the end of the statement");
     while (!cursor->failed && cursor->token.kind == NY_TOKEN_END && cursor->token.size)
-        *cursor = ny_cursor_within(cursor, (ny_span){cursor->token.offset + 1, cursor->source.bytes.size});
+        *cursor = ny_sql_cursor_within(cursor, (ny_sql_span){cursor->token.offset + 1, cursor->source.bytes.size});
     if (!ny_at_end(cursor)) ny_refuse(cursor, NY_INVALID_ARGUMENT, "only one statement can be run at a time");
 }
 
 ny_code ny_statement_parse(ny_sql_text source, const char *database, ny_arena *arena, ny_statement *out,
                            ny_status *status) {
-    ny_cursor cursor = ny_cursor_start(source, database, arena, status);
+    ny_sql_cursor cursor = ny_sql_cursor_start(source, database, arena, status);
     check_text(&cursor);
     *out = (ny_statement){.start = cursor};
     ny_find_past_uses(&cursor, out);
     if (cursor.failed) return status->code;
-    out->text = ny_span_since(&cursor, out->start.token.offset);
+    out->text = ny_sql_span_since(&cursor, out->start.token.offset);
 
     cursor = out->start;
     ny_find_parameters(&cursor, out);

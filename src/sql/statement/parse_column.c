@@ -2,14 +2,14 @@
 #include "column/format.h"
 #include "sql/statement/grammar.h"
 
-static ny_encoding_hint take_encoding(ny_cursor *cursor) {
+static ny_encoding_hint take_encoding(ny_sql_cursor *cursor) {
     for (ny_encoding_hint hint = NY_ENCODING_AUTO; hint <= NY_ENCODING_BIT_SHUFFLE; hint++)
         if (ny_encoding_name(hint) && ny_accept(cursor, ny_encoding_name(hint))) return hint;
     ny_expected(cursor, "AUTO_ENCODING, PLAIN_ENCODING, RLE, DICT_ENCODING, BIT_SHUFFLE or PREFIX_ENCODING");
     return NY_ENCODING_AUTO;
 }
 
-static ny_compression_hint take_compression(ny_cursor *cursor) {
+static ny_compression_hint take_compression(ny_sql_cursor *cursor) {
     for (ny_compression_hint hint = NY_COMPRESSION_DEFAULT; hint <= NY_COMPRESSION_ZLIB; hint++)
         if (ny_accept(cursor, ny_compression_name(hint))) return hint;
     ny_expected(cursor, "DEFAULT_COMPRESSION, NO_COMPRESSION, SNAPPY, LZ4 or ZLIB");
@@ -17,11 +17,11 @@ static ny_compression_hint take_compression(ny_cursor *cursor) {
 }
 
 /* A default is evaluated once, so one of these would silently freeze the moment of CREATE TABLE. */
-static void refuse_changing_default(ny_cursor *cursor, ny_span value) {
+static void refuse_changing_default(ny_sql_cursor *cursor, ny_sql_span value) {
     static const char changing[] = "NOW TODAY CURRENT_TIMESTAMP CURRENT_DATE CURRENT_TIME LOCALTIMESTAMP LOCALTIME "
                                    "CURRENT_LOCALTIMESTAMP GET_CURRENT_TIMESTAMP TRANSACTION_TIMESTAMP RANDOM UUID "
                                    "UUIDV4 UUIDV7 GEN_RANDOM_UUID NEXTVAL SELECT FROM";
-    for (ny_cursor inside = ny_cursor_within(cursor, value); !ny_at_end(&inside); ny_cursor_advance(&inside)) {
+    for (ny_sql_cursor inside = ny_sql_cursor_within(cursor, value); !ny_at_end(&inside); ny_sql_cursor_advance(&inside)) {
         if (!ny_at_any(&inside, changing)) continue;
         cursor->token = inside.token;
         ny_refuse(cursor, NY_NOT_SUPPORTED, "a default must be a constant; give a value that changes in each INSERT");
@@ -29,17 +29,17 @@ static void refuse_changing_default(ny_cursor *cursor, ny_span value) {
     }
 }
 
-static ny_span take_default(ny_cursor *cursor) {
+static ny_sql_span take_default(ny_sql_cursor *cursor) {
     size_t start = cursor->token.offset;
     if (!ny_accept(cursor, "NULL"))
         ny_take_until(cursor, "a constant",
                       ", PRIMARY NON NOT NULL DEFAULT COMMENT BLOCK_SIZE ENCODING COMPRESSION UNIQUE CHECK REFERENCES");
-    ny_span value = ny_span_since(cursor, start);
+    ny_sql_span value = ny_sql_span_since(cursor, start);
     refuse_changing_default(cursor, value);
     return value;
 }
 
-bool ny_accept_key_words(ny_cursor *cursor, bool *non_unique) {
+bool ny_accept_key_words(ny_sql_cursor *cursor, bool *non_unique) {
     bool says_non_unique = ny_accept(cursor, "NON UNIQUE");
     if (!says_non_unique && !ny_at(cursor, "PRIMARY")) return false;
     ny_expect(cursor, "PRIMARY KEY");
@@ -48,13 +48,13 @@ bool ny_accept_key_words(ny_cursor *cursor, bool *non_unique) {
 }
 
 /* Accepts an attribute's keywords, unless an earlier one has settled it. */
-static bool accept_once(ny_cursor *cursor, const char *words, bool settled) {
+static bool accept_once(ny_sql_cursor *cursor, const char *words, bool settled) {
     if (settled && ny_at(cursor, words))
         ny_refuse(cursor, NY_INVALID_ARGUMENT, "%s repeats or contradicts an earlier attribute", words);
     return ny_accept(cursor, words);
 }
 
-static bool accept_hint(ny_cursor *cursor, ny_column_clause *out) {
+static bool accept_hint(ny_sql_cursor *cursor, ny_column_clause *out) {
     if (accept_once(cursor, "ENCODING", out->says_encoding)) {
         out->says_encoding = true;
         out->column.encoding = take_encoding(cursor);
@@ -70,12 +70,12 @@ static bool accept_hint(ny_cursor *cursor, ny_column_clause *out) {
     return true;
 }
 
-void ny_take_column_attributes(ny_cursor *cursor, ny_column_clause *out) {
+void ny_take_column_attributes(ny_sql_cursor *cursor, ny_column_clause *out) {
     for (;;) {
         bool nulls_settled = out->says_null || out->says_not_null;
         if (accept_once(cursor, "NOT NULL", nulls_settled)) out->says_not_null = true;
         else if (accept_once(cursor, "NULL", nulls_settled)) out->says_null = true;
-        else if (accept_once(cursor, "DEFAULT", !ny_span_is_empty(out->default_value)))
+        else if (accept_once(cursor, "DEFAULT", !ny_sql_span_is_empty(out->default_value)))
             out->default_value = take_default(cursor);
         else if (accept_once(cursor, "COMMENT", out->column.comment != NULL))
             out->column.comment = ny_take_string(cursor, "a comment in quotes");
@@ -90,7 +90,7 @@ void ny_take_column_attributes(ny_cursor *cursor, ny_column_clause *out) {
     out->column.nullable = !out->says_not_null;
 }
 
-ny_column_clause ny_take_column(ny_cursor *cursor) {
+ny_column_clause ny_take_column(ny_sql_cursor *cursor) {
     ny_column_clause clause = {.column.name = ny_take_name(cursor, "a column name")};
     clause.column.type = ny_take_type(cursor);
     ny_take_column_attributes(cursor, &clause);

@@ -3,7 +3,7 @@
 
 enum { PROPERTIES_MAX = 256 };
 
-static ny_properties take_properties(ny_cursor *cursor, bool with_values) {
+static ny_properties take_properties(ny_sql_cursor *cursor, bool with_values) {
     ny_properties properties = {0};
     ny_expect(cursor, "(");
     do {
@@ -18,13 +18,13 @@ static ny_properties take_properties(ny_cursor *cursor, bool with_values) {
     return properties;
 }
 
-static void refuse_second_key(ny_cursor *cursor, const ny_create_clause *create) {
+static void refuse_second_key(ny_sql_cursor *cursor, const ny_create_clause *create) {
     if (create->has_key)
         ny_refuse(cursor, NY_INVALID_ARGUMENT,
                   "a table has one primary key; for several columns write PRIMARY KEY (a, b) after the columns");
 }
 
-static bool accept_key(ny_cursor *cursor, ny_create_clause *create) {
+static bool accept_key(ny_sql_cursor *cursor, ny_create_clause *create) {
     if (!ny_at(cursor, "PRIMARY KEY") && !ny_at(cursor, "NON UNIQUE")) return false;
     refuse_second_key(cursor, create);
     create->has_key = ny_accept_key_words(cursor, &create->non_unique);
@@ -33,7 +33,7 @@ static bool accept_key(ny_cursor *cursor, ny_create_clause *create) {
     return true;
 }
 
-static ny_column_clause *add_column(ny_cursor *cursor, ny_column_clauses *columns) {
+static ny_column_clause *add_column(ny_sql_cursor *cursor, ny_column_clauses *columns) {
     if (columns->count == NY_COLUMNS_MAX)
         ny_refuse(cursor, NY_INVALID_ARGUMENT, "a table has at most %d columns", NY_COLUMNS_MAX);
     ny_column_clause *clause = NY_LIST_ADD(cursor->arena, *columns);
@@ -41,7 +41,7 @@ static ny_column_clause *add_column(ny_cursor *cursor, ny_column_clauses *column
     return clause;
 }
 
-static void take_table_element(ny_cursor *cursor, ny_create_clause *create) {
+static void take_table_element(ny_sql_cursor *cursor, ny_create_clause *create) {
     if (ny_accept(cursor, "CONSTRAINT")) ny_take_name(cursor, "the constraint's name");
     if (ny_at(cursor, "FOREIGN KEY") || ny_at(cursor, "UNIQUE (") || ny_at(cursor, "CHECK ("))
         ny_refuse(cursor, NY_NOT_SUPPORTED, "the only constraints are PRIMARY KEY and NOT NULL");
@@ -54,7 +54,7 @@ static void take_table_element(ny_cursor *cursor, ny_create_clause *create) {
     *NY_LIST_ADD(cursor->arena, create->key) = clause->column.name;
 }
 
-static void refuse_file_clauses(ny_cursor *cursor) {
+static void refuse_file_clauses(ny_sql_cursor *cursor) {
     static const char *const clauses[] = {"LOCATION", "SORT BY", "ROW FORMAT", "CACHED IN", "FILEFORMAT"};
     if (ny_at(cursor, "PARTITIONED BY"))
         ny_refuse(cursor, NY_NOT_SUPPORTED,
@@ -64,7 +64,7 @@ static void refuse_file_clauses(ny_cursor *cursor) {
             ny_refuse(cursor, NY_NOT_SUPPORTED, "%s is for tables kept as files, and is not supported", clauses[i]);
 }
 
-static void take_table_options(ny_cursor *cursor, ny_create_clause *create) {
+static void take_table_options(ny_sql_cursor *cursor, ny_create_clause *create) {
     for (;;) {
         refuse_file_clauses(cursor);
         if (!create->has_range && create->hashes.count == 0 && ny_accept(cursor, "PARTITION")) {
@@ -83,7 +83,7 @@ static void take_table_options(ny_cursor *cursor, ny_create_clause *create) {
     }
 }
 
-void ny_parse_create_table(ny_cursor *cursor, ny_statement *statement) {
+void ny_parse_create_table(ny_sql_cursor *cursor, ny_statement *statement) {
     ny_create_clause *create = &statement->create;
     statement->kind = NY_SQL_CREATE_TABLE;
     statement->conditional = ny_accept(cursor, "IF NOT EXISTS");
@@ -112,7 +112,7 @@ void ny_parse_create_table(ny_cursor *cursor, ny_statement *statement) {
     }
 }
 
-static void take_added_columns(ny_cursor *cursor, ny_statement *statement) {
+static void take_added_columns(ny_sql_cursor *cursor, ny_statement *statement) {
     ny_alter_clause *alter = &statement->alter;
     alter->kind = NY_ADD_COLUMN;
     ny_accept_any(cursor, "COLUMN COLUMNS");
@@ -125,7 +125,7 @@ static void take_added_columns(ny_cursor *cursor, ny_statement *statement) {
     if (listed && !ny_accept(cursor, ")")) ny_expected(cursor, "a column attribute, ',' or ')'");
 }
 
-static bool accept_range_change(ny_cursor *cursor, ny_alter_clause *alter, ny_alter_kind kind) {
+static bool accept_range_change(ny_sql_cursor *cursor, ny_alter_clause *alter, ny_alter_kind kind) {
     /* Impala's manual also writes these without RANGE. With a parenthesis, that is a partition of files. */
     if (ny_at(cursor, "PARTITION (")) ny_expected(cursor, "RANGE PARTITION");
     if (!ny_at(cursor, "RANGE PARTITION") && !ny_at(cursor, "PARTITION")) return false;
@@ -135,14 +135,14 @@ static bool accept_range_change(ny_cursor *cursor, ny_alter_clause *alter, ny_al
     return true;
 }
 
-static ny_column_clause *take_altered_column(ny_cursor *cursor, ny_alter_clause *alter) {
+static ny_column_clause *take_altered_column(ny_sql_cursor *cursor, ny_alter_clause *alter) {
     ny_accept(cursor, "COLUMN");
     alter->kind = NY_ALTER_COLUMN;
     alter->text = ny_take_name(cursor, "a column name");
     return NY_LIST_ADD(cursor->arena, alter->columns);
 }
 
-static void take_column_change(ny_cursor *cursor, ny_alter_clause *alter) {
+static void take_column_change(ny_sql_cursor *cursor, ny_alter_clause *alter) {
     ny_column_clause *change = take_altered_column(cursor, alter);
     if (ny_accept(cursor, "TYPE") || ny_accept(cursor, "SET DATA TYPE")) {
         change->column.type = ny_take_type(cursor);
@@ -162,7 +162,7 @@ static void take_column_change(ny_cursor *cursor, ny_alter_clause *alter) {
     ny_take_column_attributes(cursor, change);
 }
 
-static void take_rename(ny_cursor *cursor, ny_alter_clause *alter) {
+static void take_rename(ny_sql_cursor *cursor, ny_alter_clause *alter) {
     if (ny_accept(cursor, "TO")) {
         alter->kind = NY_RENAME_TABLE;
         alter->new_name = ny_take_table_name(cursor);
@@ -173,7 +173,7 @@ static void take_rename(ny_cursor *cursor, ny_alter_clause *alter) {
     change->column.name = ny_take_name(cursor, "the new name");
 }
 
-static void take_setting(ny_cursor *cursor, ny_alter_clause *alter) {
+static void take_setting(ny_sql_cursor *cursor, ny_alter_clause *alter) {
     refuse_file_clauses(cursor);
     if (ny_accept(cursor, "OWNER")) {
         ny_expect(cursor, "USER");
@@ -186,7 +186,7 @@ static void take_setting(ny_cursor *cursor, ny_alter_clause *alter) {
     alter->properties = take_properties(cursor, true);
 }
 
-void ny_parse_alter_table(ny_cursor *cursor, ny_statement *statement) {
+void ny_parse_alter_table(ny_sql_cursor *cursor, ny_statement *statement) {
     ny_alter_clause *alter = &statement->alter;
     statement->kind = NY_SQL_ALTER_TABLE;
     statement->name = ny_take_table_name(cursor);
@@ -224,12 +224,12 @@ void ny_parse_alter_table(ny_cursor *cursor, ny_statement *statement) {
     }
 }
 
-static const char *take_comment(ny_cursor *cursor) {
+static const char *take_comment(ny_sql_cursor *cursor) {
     ny_expect(cursor, "IS");
     return ny_accept(cursor, "NULL") ? "" : ny_take_string(cursor, "a comment in quotes");
 }
 
-void ny_parse_comment_on(ny_cursor *cursor, ny_statement *statement) {
+void ny_parse_comment_on(ny_sql_cursor *cursor, ny_statement *statement) {
     ny_alter_clause *alter = &statement->alter;
     statement->kind = NY_SQL_ALTER_TABLE;
     if (ny_accept(cursor, "TABLE")) {

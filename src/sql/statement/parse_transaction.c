@@ -2,7 +2,7 @@
 #include "sql/statement/grammar.h"
 
 /* Every weaker level gets snapshot isolation, as the standard allows. */
-static void take_modes(ny_cursor *cursor, ny_transaction_clause *clause) {
+static void take_modes(ny_sql_cursor *cursor, ny_transaction_clause *clause) {
     while (!ny_at_end(cursor)) {
         if (ny_accept(cursor, "ISOLATION LEVEL")) {
             if (ny_at(cursor, "SERIALIZABLE"))
@@ -21,13 +21,13 @@ static void take_modes(ny_cursor *cursor, ny_transaction_clause *clause) {
     }
 }
 
-static void take_savepoint(ny_cursor *cursor, ny_transaction_clause *clause, ny_transaction_verb verb) {
+static void take_savepoint(ny_sql_cursor *cursor, ny_transaction_clause *clause, ny_transaction_verb verb) {
     clause->verb = verb;
     if (verb != NY_VERB_SAVEPOINT) ny_accept(cursor, "SAVEPOINT");
     clause->savepoint = ny_take_name(cursor, "a savepoint's name");
 }
 
-bool ny_accept_transaction(ny_cursor *cursor, ny_statement *statement) {
+bool ny_accept_transaction(ny_sql_cursor *cursor, ny_statement *statement) {
     ny_transaction_clause *clause = &statement->transaction;
     if (ny_accept(cursor, "BEGIN") || ny_accept(cursor, "START TRANSACTION")) {
         clause->verb = NY_VERB_BEGIN;

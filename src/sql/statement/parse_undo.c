@@ -1,12 +1,12 @@
 /* The statements about tags and dropped tables. */
 #include "sql/statement/grammar.h"
 
-const char *ny_take_tag_name(ny_cursor *cursor) {
+const char *ny_take_tag_name(ny_sql_cursor *cursor) {
     return cursor->token.kind == NY_TOKEN_STRING ? ny_take_string(cursor, "a tag's name")
                                                  : ny_take_name(cursor, "a tag's name");
 }
 
-static void parse_tag_and_tables(ny_cursor *cursor, ny_tag_clause *tag) {
+static void parse_tag_and_tables(ny_sql_cursor *cursor, ny_tag_clause *tag) {
     tag->name = ny_take_tag_name(cursor);
     if (!ny_accept(cursor, "ON")) return;
     do {
@@ -15,46 +15,46 @@ static void parse_tag_and_tables(ny_cursor *cursor, ny_tag_clause *tag) {
     } while (ny_accept(cursor, ","));
 }
 
-static void parse_create_tag(ny_cursor *cursor, ny_statement *statement) {
+static void parse_create_tag(ny_sql_cursor *cursor, ny_statement *statement) {
     statement->conditional = !statement->tag.replaces && ny_accept(cursor, "IF NOT EXISTS");
     parse_tag_and_tables(cursor, &statement->tag);
     if (ny_accept(cursor, "AS OF")) statement->tag.time = ny_take_time(cursor);
 }
 
-static void parse_replace_tag(ny_cursor *cursor, ny_statement *statement) {
+static void parse_replace_tag(ny_sql_cursor *cursor, ny_statement *statement) {
     statement->tag.replaces = true;
     parse_create_tag(cursor, statement);
 }
 
-static void parse_drop_tag(ny_cursor *cursor, ny_statement *statement) {
+static void parse_drop_tag(ny_sql_cursor *cursor, ny_statement *statement) {
     statement->conditional = ny_accept(cursor, "IF EXISTS");
     parse_tag_and_tables(cursor, &statement->tag);
 }
 
-static void parse_show_tags(ny_cursor *cursor, ny_statement *statement) {
+static void parse_show_tags(ny_sql_cursor *cursor, ny_statement *statement) {
     if (ny_accept(cursor, "ON")) statement->name = ny_take_table_name(cursor);
 }
 
-static void parse_dropped_table(ny_cursor *cursor, ny_statement *statement) {
+static void parse_dropped_table(ny_sql_cursor *cursor, ny_statement *statement) {
     statement->name = ny_take_table_name(cursor);
     if (ny_accept(cursor, "ID")) statement->dropped.id = ny_take_string(cursor, "a table's id in quotes");
 }
 
-static void parse_recall(ny_cursor *cursor, ny_statement *statement) {
+static void parse_recall(ny_sql_cursor *cursor, ny_statement *statement) {
     parse_dropped_table(cursor, statement);
     if (ny_accept(cursor, "AS")) statement->dropped.new_name = ny_take_table_name(cursor);
 }
 
-static void parse_purge(ny_cursor *cursor, ny_statement *statement) {
+static void parse_purge(ny_sql_cursor *cursor, ny_statement *statement) {
     statement->conditional = ny_accept(cursor, "IF EXISTS");
     parse_dropped_table(cursor, statement);
 }
 
-bool ny_accept_undo(ny_cursor *cursor, ny_statement *statement) {
+bool ny_accept_undo(ny_sql_cursor *cursor, ny_statement *statement) {
     static const struct {
         const char *words;
         ny_statement_kind kind;
-        void (*parse)(ny_cursor *cursor, ny_statement *statement);
+        void (*parse)(ny_sql_cursor *cursor, ny_statement *statement);
     } forms[] = {
         {"CREATE TAG", NY_SQL_CREATE_TAG, parse_create_tag},
         {"CREATE OR REPLACE TAG", NY_SQL_CREATE_TAG, parse_replace_tag},

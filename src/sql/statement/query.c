@@ -6,8 +6,8 @@
 #include "sql/statement/undo.h"
 
 /* Whether the time is TAG and a name, or just a string that holds a tag's name or a position. */
-static bool is_named_point(ny_run *run, ny_span time, ny_as_of *out) {
-    ny_cursor cursor = ny_cursor_within(&run->statement->start, time);
+static bool is_named_point(ny_run *run, ny_sql_span time, ny_as_of *out) {
+    ny_sql_cursor cursor = ny_sql_cursor_within(&run->statement->start, time);
     if (ny_accept(&cursor, "TAG")) {
         *out = (ny_as_of){.tag = ny_take_tag_name(&cursor)};
         return true;
@@ -19,7 +19,7 @@ static bool is_named_point(ny_run *run, ny_span time, ny_as_of *out) {
            (out->tag || !text[strspn(text, "0123456789")]);
 }
 
-ny_code ny_run_evaluate_snapshot(ny_run *run, ny_span time, const char *table_name, ny_timestamp *snapshot) {
+ny_code ny_run_evaluate_snapshot(ny_run *run, ny_sql_span time, const char *table_name, ny_timestamp *snapshot) {
     ny_as_of point;
     if (is_named_point(run, time, &point))
         return ny_as_of_resolve(run->client, table_name, point, snapshot, run->status);
@@ -60,7 +60,7 @@ ny_code ny_run_resolve_uses(ny_run *run) {
         const ny_table_use *use = &statement->uses.items[i];
         ny_buffer sql = {0};
         ny_put_text(&sql, " ");
-        if (ny_span_is_empty(use->time)) ny_sql_put_qualified(&sql, use->name, use->alias);
+        if (ny_sql_span_is_empty(use->time)) ny_sql_put_qualified(&sql, use->name, use->alias);
         else code = put_past_use(run, &sql, use);
         ny_put_text(&sql, " ");
         run->use_sql[i] = ny_run_keep(run, &sql);
@@ -70,9 +70,9 @@ ny_code ny_run_resolve_uses(ny_run *run) {
 
 /* DEFAULT is a reserved word in DuckDB, so `default.t` needs quotes there. And a `?` needs its number, since the
  * engine may get only part of the statement. */
-static void put_respelled(const ny_run *run, ny_buffer *sql, ny_span span) {
+static void put_respelled(const ny_run *run, ny_buffer *sql, ny_sql_span span) {
     const uint8_t *text = run->statement->start.source.bytes.data;
-    for (ny_cursor at = ny_cursor_within(&run->statement->start, span); !ny_at_end(&at); ny_cursor_advance(&at)) {
+    for (ny_sql_cursor at = ny_sql_cursor_within(&run->statement->start, span); !ny_at_end(&at); ny_sql_cursor_advance(&at)) {
         bool is_place = run->statement->places.count && ny_at(&at, "?");
         if (!is_place && !ny_at(&at, NY_DEFAULT_DATABASE " .")) continue;
         ny_put_bytes(sql, text + span.start, at.token.offset - span.start);
@@ -83,11 +83,11 @@ static void put_respelled(const ny_run *run, ny_buffer *sql, ny_span span) {
     ny_put_bytes(sql, text + span.start, span.end - span.start);
 }
 
-void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span) {
+void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_sql_span span) {
     for (uint32_t i = 0; i < run->statement->uses.count; i++) {
-        ny_span use = run->statement->uses.items[i].span;
+        ny_sql_span use = run->statement->uses.items[i].span;
         if (use.start < span.start || use.end > span.end) continue;
-        put_respelled(run, sql, (ny_span){span.start, use.start});
+        put_respelled(run, sql, (ny_sql_span){span.start, use.start});
         ny_put_text(sql, run->use_sql[i]);
         span.start = use.end;
     }
@@ -95,7 +95,7 @@ void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span) {
 }
 
 void ny_run_put_with(const ny_run *run, ny_buffer *sql) {
-    if (ny_span_is_empty(run->statement->write.with)) return;
+    if (ny_sql_span_is_empty(run->statement->write.with)) return;
     ny_run_put_span(run, sql, run->statement->write.with);
     ny_put_text(sql, " ");
 }

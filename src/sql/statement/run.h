@@ -21,7 +21,7 @@ typedef struct {
 
     const char **use_sql;  /* What stands in for each of the statement's uses. */
     const ny_table *table; /* Released by the session. */
-    ny_outcome outcome;
+    ny_sql_outcome outcome;
     ny_name_list warnings;
 } ny_run;
 
@@ -46,7 +46,7 @@ bool ny_schema_has_automatic_id(const ny_schema *schema); /* It is then the last
 void ny_sql_put_qualified(ny_buffer *sql, ny_table_name name, const char *alias);
 NY_MUST_USE ny_code ny_run_resolve_uses(ny_run *run);
 /* Appends part of the statement as DuckDB must see it. */
-void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_span span);
+void ny_run_put_span(const ny_run *run, ny_buffer *sql, ny_sql_span span);
 void ny_run_put_with(const ny_run *run, ny_buffer *sql); /* The statement's WITH clause, if it has one. */
 /* Starts `sql` at the statement's snapshot, and frees the buffer. */
 NY_MUST_USE ny_code ny_run_start(ny_run *run, ny_buffer *sql, ny_result **out);

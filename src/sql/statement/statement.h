@@ -7,7 +7,7 @@
 
 typedef struct {
     ny_column column;      /* Without its default. */
-    ny_span default_value; /* Empty for none. */
+    ny_sql_span default_value; /* Empty for none. */
     bool says_null, says_not_null, says_encoding, says_compression, says_block_size;
     bool says_key, says_non_unique;
 } ny_column_clause;
@@ -21,7 +21,7 @@ typedef NY_LIST(ny_hash_clause) ny_hash_clauses;
 
 typedef struct {
     ny_bound_kind kind;
-    NY_LIST(ny_span) values;
+    NY_LIST(ny_sql_span) values;
 } ny_bound_clause;
 
 typedef struct {
@@ -43,7 +43,7 @@ typedef struct {
     const char *comment;
     ny_properties properties;
     ny_table_name like; /* `table` is NULL without LIKE. */
-    ny_span query;
+    ny_sql_span query;
 } ny_create_clause;
 
 typedef struct {
@@ -58,39 +58,39 @@ typedef struct {
 
 typedef struct {
     const char *qualifier, *column; /* The first may be NULL. */
-    ny_span value;
+    ny_sql_span value;
 } ny_assignment;
 
 /* A table that a statement reads: `name [FOR SYSTEM_TIME AS OF time] [alias]`. */
 typedef struct {
-    ny_span span; /* All of that. */
+    ny_sql_span span; /* All of that. */
     ny_table_name name;
     const char *alias; /* NULL for none. */
-    ny_span time;      /* Empty for the statement's snapshot. */
+    ny_sql_span time;      /* Empty for the statement's snapshot. */
 } ny_table_use;
 
 typedef struct {
-    ny_span with;
+    ny_sql_span with;
     bool lists_keys;      /* A DELETE that takes rows as INSERT does. */
     ny_name_list columns; /* INSERT and UPSERT: none means all. DELETE: none means the key and the sequence column. */
-    ny_span rows;         /* After VALUES, for ny_take_row. Empty when the input is `query`. */
-    ny_span query;
+    ny_sql_span rows;         /* After VALUES, for ny_take_row. Empty when the input is `query`. */
+    ny_sql_span query;
     NY_LIST(ny_assignment) assignments;
-    ny_span from, where;
+    ny_sql_span from, where;
     const char *alias;   /* Of the table that is changed, or NULL. */
     bool target_in_from; /* Then it is among the statement's uses. */
 } ny_write_clause;
 
 /* Where `$1` or `?` stands. */
 typedef struct {
-    ny_span span;
+    ny_sql_span span;
     uint32_t number; /* From 1. */
 } ny_parameter_place;
 
 typedef struct {
     const char *name;
     NY_LIST(ny_table_name) tables; /* None means all. */
-    ny_span time;                  /* Empty for the present. */
+    ny_sql_span time;                  /* Empty for the present. */
     bool replaces;
 } ny_tag_clause;
 
@@ -139,8 +139,8 @@ typedef enum {
 
 typedef struct {
     ny_statement_kind kind;
-    ny_cursor start; /* For reading spans again. */
-    ny_span text;
+    ny_sql_cursor start; /* For reading spans again. */
+    ny_sql_span text;
     ny_table_name name;   /* The table concerned; or only the database; or NULLs. For a setting, the view concerned. */
     bool conditional;     /* IF EXISTS or IF NOT EXISTS. */
     bool cascade;         /* DROP DATABASE */
@@ -164,4 +164,4 @@ NY_MUST_USE ny_code ny_statement_parse(ny_sql_text source, const char *database,
                                        ny_status *status);
 
 /* Reads `(a, b, ...)` into `values`, which has room for `capacity`, and returns how many there were. */
-uint32_t ny_take_row(ny_cursor *cursor, ny_span *values, uint32_t capacity);
+uint32_t ny_take_row(ny_sql_cursor *cursor, ny_sql_span *values, uint32_t capacity);

@@ -45,15 +45,15 @@ static const struct {
     {"NUMERIC", NY_DECIMAL128},
 };
 
-static uint32_t take_bounded(ny_cursor *cursor, const char *what, uint32_t min, uint32_t max) {
-    ny_cursor ahead = *cursor;
+static uint32_t take_bounded(ny_sql_cursor *cursor, const char *what, uint32_t min, uint32_t max) {
+    ny_sql_cursor ahead = *cursor;
     uint32_t number = ny_take_count(&ahead, what);
     if (ahead.failed || (number >= min && number <= max)) *cursor = ahead;
     else ny_refuse(cursor, NY_INVALID_ARGUMENT, "%s must be from %u to %u here", what, min, max);
     return cursor->failed ? min : number;
 }
 
-static ny_type take_decimal(ny_cursor *cursor) {
+static ny_type take_decimal(ny_sql_cursor *cursor) {
     if (!ny_accept(cursor, "(")) return ny_type_decimal(DECIMAL_PRECISION_DEFAULT, 0);
     uint32_t precision = take_bounded(cursor, "a precision", 1, DECIMAL_PRECISION_MAX);
     uint32_t scale = ny_accept(cursor, ",") ? take_bounded(cursor, "a scale", 0, precision) : 0;
@@ -61,14 +61,14 @@ static ny_type take_decimal(ny_cursor *cursor) {
     return ny_type_decimal(precision, scale);
 }
 
-static ny_type take_varchar(ny_cursor *cursor) {
+static ny_type take_varchar(ny_sql_cursor *cursor) {
     if (!ny_accept(cursor, "(")) return (ny_type){.kind = NY_STRING};
     uint32_t length = take_bounded(cursor, "a length", 1, UINT16_MAX);
     ny_expect(cursor, ")");
     return (ny_type){.kind = NY_VARCHAR, .length = (uint16_t)length};
 }
 
-static void skip_timestamp_words(ny_cursor *cursor) {
+static void skip_timestamp_words(ny_sql_cursor *cursor) {
     if (ny_accept(cursor, "(")) {
         take_bounded(cursor, "a precision", 0, MICROSECOND_DIGITS);
         ny_expect(cursor, ")");
@@ -76,7 +76,7 @@ static void skip_timestamp_words(ny_cursor *cursor) {
     if (!ny_accept(cursor, "WITH TIME ZONE")) ny_accept(cursor, "WITHOUT TIME ZONE");
 }
 
-ny_type ny_take_type(ny_cursor *cursor) {
+ny_type ny_take_type(ny_sql_cursor *cursor) {
     for (size_t i = 0; i < NY_COUNT(spellings); i++) {
         if (!ny_accept(cursor, spellings[i].words)) continue;
         ny_type_kind kind = spellings[i].kind;
@@ -95,7 +95,7 @@ ny_type ny_take_type(ny_cursor *cursor) {
 }
 
 ny_code ny_type_name_parse(const char *text, ny_type *out, ny_status *status) {
-    ny_cursor cursor = ny_cursor_start((ny_sql_text){ny_slice_of(text), {1, 1}}, NULL, NULL, status);
+    ny_sql_cursor cursor = ny_sql_cursor_start((ny_sql_text){ny_slice_of(text), {1, 1}}, NULL, NULL, status);
     *out = ny_take_type(&cursor);
     if (!cursor.failed && cursor.token.size == 0) return NY_OK;
     return ny_fail(status, NY_INVALID_ARGUMENT,

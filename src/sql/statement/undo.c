@@ -27,7 +27,7 @@ ny_code ny_run_create_tag(ny_run *run) {
                     : statement->conditional ? NY_TAG_KEEPS_OLD
                                              : NY_TAG_MUST_BE_NEW;
     if (code == NY_OK && !run->client) code = ny_fail(run->status, NY_NOT_FOUND, "there are no tables to tag");
-    if (code == NY_OK && !ny_span_is_empty(statement->tag.time))
+    if (code == NY_OK && !ny_sql_span_is_empty(statement->tag.time))
         code = ny_run_evaluate_snapshot(run, statement->tag.time,
                                         request.table_count == 1 ? request.table_names[0] : NULL, &request.position);
     if (code == NY_OK) code = ny_client_create_tag(run->client, &request, run->status);

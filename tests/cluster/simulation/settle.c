@@ -69,7 +69,7 @@ static ny_code check_server(server *each, ny_status *status) {
 
 static ny_code check_location(world *all, ny_master *master, const ny_table *table, uint32_t tablet,
                               ny_status *status) {
-    ny_tablet_location location;
+    ny_replica_locations location;
     ny_code code = ny_master_locate(master, table, tablet, &location, status);
     for (uint32_t i = 0; code == NY_OK && i < location.count; i++) {
         ny_replica_report report;

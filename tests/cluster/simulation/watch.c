@@ -215,9 +215,9 @@ void WRAPPED(ny_peer_post)(ny_peer *to, ny_channel channel, ny_slice head, ny_sh
     REAL(ny_peer_post)(to, channel, head, attachments, attachment_count);
 }
 
-ny_code REAL(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_place *place, const char *folder,
+ny_code REAL(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_placement *place, const char *folder,
                                    uint64_t copied_index, ny_status *status);
-ny_code WRAPPED(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_place *place,
+ny_code WRAPPED(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_placement *place,
                                       const char *folder, uint64_t copied_index, ny_status *status) {
     world *all = current_world();
     trace("installs a copy of %.6s at %" PRIu64, offer->tablet_id.text, copied_index);

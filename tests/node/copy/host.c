@@ -23,9 +23,9 @@ bool ny_node_describe_replica(ny_node *node, const ny_id *tablet_id, ny_replica_
     return false;
 }
 
-ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_place *out, ny_status *status) {
+ny_code ny_node_place_copy(ny_node *node, const ny_copy_offer *offer, ny_placement *out, ny_status *status) {
     (void)offer, (void)status;
-    *out = (ny_place){.data = ny_disk_root(node->disk, 0)};
+    *out = (ny_placement){.data = ny_disk_root(node->disk, 0)};
     return NY_OK;
 }
 
@@ -33,7 +33,7 @@ void ny_node_unplace(ny_node *node, const ny_id *tablet_id) {
     (void)node, (void)tablet_id;
 }
 
-ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_place *place, const char *folder,
+ny_code ny_node_install_copy(ny_node *node, const ny_copy_offer *offer, const ny_placement *place, const char *folder,
                              uint64_t copied_index, ny_status *status) {
     assert_ptr_equal(place->data, ny_disk_root(node->disk, 0));
     assert_true(copied_index > 0);
