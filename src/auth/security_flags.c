@@ -2,13 +2,11 @@
 #include <strings.h>
 
 #include "auth/authority.h"
-#include "auth/private_file.h"
 #include "auth/security_state.h"
 #include "auth/tls_context.h"
 #include "os/command.h"
-#include "os/file.h"
 
-enum { PEM_BYTES_MAX = 4 << 20, PASSWORD_BYTES_MAX = 4096, PASSWORD_TIMEOUT_MS = 30000 };
+enum { PASSWORD_BYTES_MAX = 4096, PASSWORD_TIMEOUT_MS = 30000 };
 
 /* The flags that switch security on, each with the values besides its default that do not. */
 static const struct {
@@ -119,37 +117,26 @@ ny_code ny_password_of_command(const char *flag_name, const char *command, ny_bu
     return has_run ? NY_OK : ny_fail(status, NY_RUNTIME_ERROR, "the command of --%s has failed", flag_name);
 }
 
-static ny_code load_authorities(ny_security *self, ny_os *os, const char *path, ny_status *status) {
+static ny_code load_authorities(ny_security *self, const char *path, ny_status *status) {
     ny_buffer text = {0};
-    ny_code code = ny_path_read_all(os, path, PEM_BYTES_MAX, &text, status);
+    ny_code code = ny_pem_read_file(path, &text, status);
     if (code == NY_OK) code = ny_security_trust(self, ny_buffer_slice(&text), status);
     if (code != NY_OK) ny_status_prefix(status, "--rpc_ca_certificate_file");
     ny_buffer_free(&text);
     return code;
 }
 
-static ny_code load_own_certificate(ny_security *self, ny_os *os, const ny_flags *flags, ny_status *status) {
-    if (ny_private_file_check(flags->rpc_private_key_file, flags->allow_world_readable_credentials, status) != NY_OK) {
-        ny_status_prefix(status, "--rpc_private_key_file %s", flags->rpc_private_key_file);
-        return status->code;
-    }
-    ny_buffer chain = {0}, key = {0}, password = {0};
-    ny_code code = ny_path_read_all(os, flags->rpc_certificate_file, PEM_BYTES_MAX, &chain, status);
-    if (code == NY_OK) code = ny_path_read_all(os, flags->rpc_private_key_file, PEM_BYTES_MAX, &key, status);
-    if (code == NY_OK && flags->rpc_private_key_password_cmd[0])
-        code = ny_password_of_command("rpc_private_key_password_cmd", flags->rpc_private_key_password_cmd, &password,
-                                      status);
-    if (code == NY_OK)
-        code = ny_tls_context_load_certificate(self->tls, ny_buffer_slice(&chain), ny_buffer_slice(&key),
-                                               ny_buffer_text(&password), status);
-    if (code != NY_OK) ny_status_prefix(status, "--rpc_certificate_file and --rpc_private_key_file");
-    ny_buffer_free(&chain);
-    ny_secret_free(&key);
-    ny_secret_free(&password);
+static ny_code load_own_certificate(ny_security *self, const ny_flags *flags, ny_status *status) {
+    ny_certificate_flags files = {"rpc", flags->rpc_certificate_file, flags->rpc_private_key_file,
+                                  flags->rpc_private_key_password_cmd, flags->allow_world_readable_credentials};
+    ny_certified_key given;
+    if (ny_certified_key_load(&files, &given, status) != NY_OK) return status->code;
+    ny_code code = ny_tls_context_take_certificate(self->tls, given, status);
+    if (code != NY_OK) ny_status_prefix(status, "--rpc_certificate_file");
     return code;
 }
 
-static ny_code load_certificates(ny_security *self, ny_os *os, const ny_flags *flags, ny_status *status) {
+static ny_code load_certificates(ny_security *self, const ny_flags *flags, ny_status *status) {
     int given_count = (flags->rpc_certificate_file[0] != 0) + (flags->rpc_private_key_file[0] != 0) +
                       (flags->rpc_ca_certificate_file[0] != 0);
     if (given_count == 0) return NY_OK;
@@ -157,8 +144,8 @@ static ny_code load_certificates(ny_security *self, ny_os *os, const ny_flags *f
         return ny_fail(status, NY_INVALID_ARGUMENT,
                        "give all of --rpc_certificate_file, --rpc_private_key_file and --rpc_ca_certificate_file, or "
                        "none");
-    ny_code code = load_authorities(self, os, flags->rpc_ca_certificate_file, status);
-    if (code == NY_OK) code = load_own_certificate(self, os, flags, status);
+    ny_code code = load_authorities(self, flags->rpc_ca_certificate_file, status);
+    if (code == NY_OK) code = load_own_certificate(self, flags, status);
     if (code != NY_OK) return code;
     self->has_given_certificate = true;
     ny_tls_facts facts = ny_tls_context_facts(self->tls);
@@ -178,7 +165,7 @@ static ny_code load_realm(ny_security *self, ny_os *os, const ny_flags *flags, n
 
 static ny_code switch_on(ny_security *self, ny_os *os, const ny_flags *flags, flag_survey survey, ny_status *status) {
     ny_code code = ny_tls_context_check(self->tls, status);
-    if (code == NY_OK) code = load_certificates(self, os, flags, status);
+    if (code == NY_OK) code = load_certificates(self, flags, status);
     if (code == NY_OK) code = load_realm(self, os, flags, status);
     if (code != NY_OK || self->settings.authentication != NY_REQUIRED) return code;
     if (survey.has_credentials || self->has_given_certificate || self->kerberos || self->jwt_verifier) return NY_OK;

@@ -1,6 +1,5 @@
 #include "auth/tls_context.h"
 
-#include <limits.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <strings.h>
@@ -14,8 +13,6 @@
 #define CIPHERSUITES "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
 #define SELF_SIGNED_VALIDITY_SEC (INT64_C(10) * 365 * 86400)
 
-typedef STACK_OF(X509) certificates;
-
 typedef struct {
     X509 *certificate;
     bool is_of_cluster;
@@ -24,7 +21,7 @@ typedef struct {
 typedef struct {
     X509 *certificate;
     EVP_PKEY *key;
-    certificates *intermediates; /* Or NULL. */
+    ny_certificates *intermediates; /* Or NULL. */
     int64_t expiry_sec;          /* 0 if no authority has signed it. */
     char user[NY_USER_BYTES_MAX + 1];
 } own_certificate;
@@ -157,35 +154,9 @@ static void add_authority(ny_tls_context *self, X509 *certificate, bool is_of_cl
     }
 }
 
-static BIO *open_bytes(ny_slice bytes) {
-    return bytes.size > 0 && bytes.size <= INT_MAX ? BIO_new_mem_buf(bytes.data, (int)bytes.size) : NULL;
-}
-
-static bool has_read_to_the_end(void) {
-    return ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
-}
-
-/* Gives at least one. */
-static ny_code read_certificates(ny_slice bytes, certificates **out, ny_status *status) {
-    *out = sk_X509_new_null();
-    BIO *text = open_bytes(bytes);
-    X509 *next = NULL;
-    ERR_clear_error();
-    while (text && (next = PEM_read_bio_X509(text, NULL, NULL, "")) != NULL) NY_ASSERT(sk_X509_push(*out, next) > 0);
-    bool is_sound = text && has_read_to_the_end();
-    BIO_free(text);
-    if (is_sound && sk_X509_num(*out) == 0 && ny_certificate_decode(bytes, &next, status) == NY_OK)
-        NY_ASSERT(sk_X509_push(*out, next) > 0);
-    ERR_clear_error();
-    if (is_sound && sk_X509_num(*out) > 0) return NY_OK;
-    sk_X509_pop_free(*out, X509_free);
-    *out = NULL;
-    return ny_fail(status, NY_INVALID_ARGUMENT, "these are not certificates in PEM, nor one in DER");
-}
-
 ny_code ny_tls_context_trust(ny_tls_context *self, ny_slice authorities, ny_status *status) {
-    certificates *list = NULL;
-    if (read_certificates(authorities, &list, status) != NY_OK) return status->code;
+    ny_certificates *list = NULL;
+    if (ny_certificates_decode(authorities, &list, status) != NY_OK) return status->code;
     ny_mutex_lock(&self->mutex);
     for (int i = 0; i < sk_X509_num(list); i++) add_authority(self, sk_X509_value(list, i), false);
     ny_mutex_unlock(&self->mutex);
@@ -276,18 +247,9 @@ ny_code ny_tls_context_set_certificate(ny_tls_context *self, X509 *certificate, 
     return adopt(self, (own_certificate){.certificate = certificate, .key = key}, status);
 }
 
-ny_code ny_tls_context_load_certificate(ny_tls_context *self, ny_slice chain, ny_slice key, const char *password,
-                                        ny_status *status) {
-    own_certificate own = {0};
-    if (read_certificates(chain, &own.intermediates, status) != NY_OK) return status->code;
-    own.certificate = sk_X509_shift(own.intermediates);
-    BIO *text = open_bytes(key);
-    if (text) own.key = PEM_read_bio_PrivateKey(text, NULL, NULL, (char *)password);
-    BIO_free(text);
-    if (own.key) return adopt(self, own, status);
-    free_own(&own);
-    ERR_clear_error();
-    return ny_fail(status, NY_INVALID_ARGUMENT, "the key is not in PEM, or its password is wrong or missing");
+ny_code ny_tls_context_take_certificate(ny_tls_context *self, ny_certified_key given, ny_status *status) {
+    own_certificate own = {.certificate = given.certificate, .key = given.key, .intermediates = given.intermediates};
+    return adopt(self, own, status);
 }
 
 ny_tls_facts ny_tls_context_facts(ny_tls_context *self) {

@@ -2,6 +2,7 @@
  * thread may use it. security.h describes the functions that it passes on. */
 #pragma once
 
+#include "auth/pem.h"
 #include "auth/security.h"
 
 typedef struct ny_tls_context ny_tls_context;
@@ -19,9 +20,8 @@ bool ny_tls_context_is_cluster_authority(ny_tls_context *context, const X509 *au
 
 NY_MUST_USE ny_code ny_tls_context_set_certificate(ny_tls_context *context, X509 *certificate, EVP_PKEY *key,
                                                    ny_status *status);
-/* The same from PEM. The chain starts with its own certificate. The password is empty unless the key has one. */
-NY_MUST_USE ny_code ny_tls_context_load_certificate(ny_tls_context *context, ny_slice chain, ny_slice key,
-                                                    const char *password, ny_status *status);
+/* The same with a chain. It takes `given` over, even if it fails. */
+NY_MUST_USE ny_code ny_tls_context_take_certificate(ny_tls_context *context, ny_certified_key given, ny_status *status);
 
 typedef struct {
     bool has_authorities;

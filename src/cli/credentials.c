@@ -1,9 +1,9 @@
 /* `nyala credentials`. It works on files alone, and talks to no server. */
 #include "auth/credentials.h"
 
-#include <openssl/pem.h>
 #include <time.h>
 
+#include "auth/pem.h"
 #include "cli/command.h"
 #include "cli/printable.h"
 #include "os/os.h"
@@ -183,14 +183,8 @@ static ny_code describe(const ny_credentials *credentials, ny_buffer *text, ny_s
 }
 
 static void put_authorities(const ny_credentials *credentials, ny_buffer *text) {
-    BIO *memory = BIO_new(BIO_s_mem());
-    NY_ASSERT(memory != NULL);
     for (size_t i = 0; i < credentials->authorities.count; i++)
-        (void)PEM_write_bio_X509(memory, credentials->authorities.items[i].certificate);
-    char *bytes = NULL;
-    long size = BIO_get_mem_data(memory, &bytes);
-    ny_put_bytes(text, bytes, (size_t)size);
-    BIO_free(memory);
+        ny_put_certificate_pem(text, credentials->authorities.items[i].certificate);
 }
 
 static ny_code put_bearer(const ny_credentials *credentials, ny_buffer *text, ny_status *status) {

@@ -241,7 +241,7 @@ def test_servers_with_a_keytab_ignore_the_name_in_their_certificate(tmp_path, ce
     [
         ("--rpc_private_key_password_cmd=echo sesam", "its password is wrong"),
         ("--rpc_private_key_password_cmd=false sesame", "the command of --rpc_private_key_password_cmd has failed"),
-        ("--rpc_private_key_file={folder}/root.key", "the key is not the certificate's"),
+        ("--rpc_private_key_file={folder}/root.key", "root.key is not the key of the first certificate"),
         ("--rpc_private_key_file={folder}/open.key", "open.key: anyone can read it"),
         ("--rpc_ca_certificate_file={folder}/server.key", "not certificates"),
         ("--rpc_ca_certificate_file={folder}/middle.pem", "cannot be verified"),

@@ -44,7 +44,7 @@ ny_code ny_pgwire_open(const ny_flags *flags, const ny_role_addresses roles[NY_S
     ny_mutex_init(&self->mutex);
     ny_condition_init(&self->emptied, ny_os_real());
     ny_address address;
-    ny_code code = ny_pg_certificate_load(flags, &self->certificate, status);
+    ny_code code = ny_pg_certificate_load(flags, &self->given, status);
     if (code == NY_OK) code = choose_address(flags, roles, &address, status);
     if (code == NY_OK) code = listen_at(self, &address, status);
     if (code == NY_OK) *out = self;
@@ -175,7 +175,7 @@ void ny_pgwire_close(ny_pgwire *self) {
     ny_pool_free(self->sessions);
     ny_queue_free(self->loop);
     ny_sql_service_close(self->service);
-    ny_pg_certificate_free(self->certificate);
+    ny_certified_key_free(&self->given);
     ny_condition_destroy(&self->emptied);
     ny_mutex_destroy(&self->mutex);
     free((void *)self->links.items);

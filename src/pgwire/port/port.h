@@ -14,7 +14,7 @@ struct ny_pgwire {
     const ny_flags *flags;
     ny_server *server;
     ny_sql_service *service;
-    ny_pg_certificate *certificate;
+    ny_certified_key given; /* By --sql_certificate_file. */
     ny_socket *listener;
     ny_address bound;
     ny_queue *loop;

@@ -31,7 +31,7 @@ static void drop_front(ny_buffer *buffer, size_t size) {
 
 static bool offers_tls(const ny_pgwire *port) {
     ny_security *security = port->server->security;
-    return port->certificate ||
+    return port->given.certificate ||
            (ny_security_is_on(security) && ny_security_settings_of(security)->encryption != NY_DISABLED);
 }
 
@@ -45,7 +45,7 @@ static bool answer_encryption_request(ny_pg_link *self, bool has_more_input, ny_
     if (!ny_pg_link_send_raw(self, ny_slice_of(*has_declined ? "N" : "S"))) return end_silently(error);
     if (*has_declined) return true;
     self->stage = NY_PG_HANDSHAKE;
-    if (ny_pg_tls_create(self->port->server->security, self->port->certificate, &self->tls, &error->status) == NY_OK)
+    if (ny_pg_tls_create(self->port->server->security, &self->port->given, &self->tls, &error->status) == NY_OK)
         return true;
     ny_log(NY_LOG_WARNING, "the SQL port has no TLS: %s", error->status.message);
     return end_silently(error);

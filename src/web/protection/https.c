@@ -1,86 +1,26 @@
 #include "web/protection/https.h"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <strings.h>
 
 #include "auth/credentials.h"
-#include "auth/security.h"
-#include "os/file.h"
+#include "auth/pem.h"
+#include "os/os.h"
 
-/* The second is the longest that Apple's systems accept. */
-enum { PEM_BYTES_MAX = 1 << 20, VALIDITY_SEC = 824 * 24 * 3600 };
-
-static void take_text(BIO *memory, ny_buffer *out) {
-    char *text = NULL;
-    long size = BIO_get_mem_data(memory, &text);
-    ny_put_bytes(out, text, (size_t)size);
-    BIO_free(memory);
-}
-
-void ny_put_certificate_pem(ny_buffer *out, const X509 *certificate) {
-    BIO *memory = BIO_new(BIO_s_mem());
-    NY_ASSERT(PEM_write_bio_X509(memory, certificate));
-    take_text(memory, out);
-}
-
-static void put_key_pem(ny_buffer *out, const EVP_PKEY *key) {
-    BIO *memory = BIO_new(BIO_s_secmem());
-    NY_ASSERT(PEM_write_bio_PrivateKey(memory, key, NULL, NULL, 0, NULL, NULL));
-    take_text(memory, out);
-}
-
-static ny_code read_certificate(const char *path, ny_buffer *pem, X509 **first, ny_status *status) {
-    ny_code code = ny_path_read_all(ny_os_real(), path, PEM_BYTES_MAX, pem, status);
-    if (code == NY_OK) {
-        BIO *memory = BIO_new_mem_buf(ny_buffer_text(pem), (int)pem->size);
-        *first = PEM_read_bio_X509(memory, NULL, NULL, NULL);
-        BIO_free(memory);
-        if (!*first) code = ny_fail(status, NY_INVALID_ARGUMENT, "%s holds no certificate in PEM", path);
-    }
-    if (code != NY_OK) ny_status_prefix(status, "--webserver_certificate_file");
-    return code;
-}
-
-static ny_code read_key(const ny_flags *flags, EVP_PKEY **key, ny_status *status) {
-    const char *path = flags->webserver_private_key_file, *command = flags->webserver_private_key_password_cmd;
-    ny_buffer pem = {0}, password = {0};
-    ny_code code = ny_path_read_all(ny_os_real(), path, PEM_BYTES_MAX, &pem, status);
-    if (code == NY_OK && *command)
-        code = ny_password_of_command("webserver_private_key_password_cmd", command, &password, status);
-    if (code == NY_OK) {
-        BIO *memory = BIO_new_mem_buf(ny_buffer_text(&pem), (int)pem.size);
-        /* With no password at all, not even an empty one, OpenSSL would ask at the terminal. */
-        *key = PEM_read_bio_PrivateKey(memory, NULL, NULL, (void *)ny_buffer_text(&password));
-        BIO_free(memory);
-        if (!*key)
-            code = ny_fail(status, NY_INVALID_ARGUMENT,
-                           "%s holds no key in PEM, or its password is not what "
-                           "--webserver_private_key_password_cmd prints",
-                           path);
-    }
-    ny_secret_free(&password);
-    ny_secret_free(&pem);
-    if (code != NY_OK) ny_status_prefix(status, "--webserver_private_key_file");
-    return code;
-}
+enum { VALIDITY_SEC = 824 * 24 * 3600 }; /* The longest that Apple's systems accept. */
 
 static ny_code load_given(const ny_flags *flags, ny_https *out, ny_status *status) {
-    if (!*flags->webserver_certificate_file || !*flags->webserver_private_key_file)
-        return ny_fail(status, NY_INVALID_ARGUMENT,
-                       "give both --webserver_certificate_file and --webserver_private_key_file");
-    X509 *certificate = NULL;
-    EVP_PKEY *key = NULL;
-    ny_code code = read_certificate(flags->webserver_certificate_file, &out->certificate_pem, &certificate, status);
-    if (code == NY_OK) code = read_key(flags, &key, status);
-    if (code == NY_OK && !X509_check_private_key(certificate, key))
-        code = ny_fail(status, NY_INVALID_ARGUMENT, "%s is not the key of the first certificate in %s",
-                       flags->webserver_private_key_file, flags->webserver_certificate_file);
-    if (code == NY_OK) put_key_pem(&out->key_pem, key);
-    EVP_PKEY_free(key);
-    X509_free(certificate);
-    return code;
+    ny_certificate_flags files = {"webserver", flags->webserver_certificate_file, flags->webserver_private_key_file,
+                                  flags->webserver_private_key_password_cmd, .allows_world_readable_key = true};
+    ny_certified_key given;
+    if (ny_certified_key_load(&files, &given, status) != NY_OK) return status->code;
+    ny_put_certificate_pem(&out->certificate_pem, given.certificate);
+    for (int i = 0; i < sk_X509_num(given.intermediates); i++)
+        ny_put_certificate_pem(&out->certificate_pem, sk_X509_value(given.intermediates, i));
+    ny_put_key_pem(&out->key_pem, given.key);
+    ny_certified_key_free(&given);
+    return NY_OK;
 }
 
 /* Any certificate of that authority is a server's, so its key must never leave this process. */
@@ -101,7 +41,7 @@ static ny_code issue(const char *credentials_path, const char *const *hosts, siz
         code = ny_certificate_issue(&cluster.authorities.items[0], key, &spec, now_sec, &certificate, status);
     if (code == NY_OK) {
         ny_put_certificate_pem(&out->certificate_pem, certificate);
-        put_key_pem(&out->key_pem, key);
+        ny_put_key_pem(&out->key_pem, key);
     }
     EVP_PKEY_free(key);
     X509_free(certificate);

@@ -2,8 +2,6 @@
  * is GnuTLS, uses them. */
 #pragma once
 
-#include <openssl/types.h>
-
 #include "base/bytes.h"
 #include "runtime/flags.h"
 
@@ -17,5 +15,3 @@ typedef struct {
 NY_MUST_USE ny_code ny_https_load(const ny_flags *flags, const char *const *hosts, size_t host_count, ny_https *out,
                                   ny_status *status);
 void ny_https_free(ny_https *https);
-
-void ny_put_certificate_pem(ny_buffer *out, const X509 *certificate);

@@ -3,6 +3,7 @@
 #include <openssl/x509.h>
 
 #include "auth/authority.h"
+#include "auth/pem.h"
 #include "service/exposure.h"
 #include "service/facts.h"
 #include "service/keeper.h"
