@@ -3,11 +3,7 @@
 
 #include "base/ascii.h"
 #include "column/format.h"
-#include "pgwire/catalog/catalog.h"
-#include "pgwire/literal.h"
-#include "pgwire/qualifier.h"
 #include "pgwire/state.h"
-#include "pgwire/zone.h"
 
 static ny_sql_transaction_state transaction_state(const ny_pg_conversation *self) {
     return ny_session_transaction_state(self->session);
@@ -43,50 +39,6 @@ bool ny_pg_run_own(ny_pg_conversation *self, const char *sql, ny_pg_error *error
         ny_session_run(self->session, (ny_sql_text){ny_slice_of(sql), {1, 1}}, &outcome, &error->status) == NY_OK ||
         ny_pg_session_failed(self, error);
     ny_session_end_statement(self->session);
-    return is_sound;
-}
-
-static void put_show(ny_buffer *sql, const ny_pg_settings *settings, const char *name) {
-    if (!name) {
-        ny_put_text(sql, "SELECT name, setting FROM pg_settings ORDER BY lower(name)");
-        return;
-    }
-    ny_pg_setting setting = ny_pg_setting_find(name);
-    ny_put_text(sql, "SELECT ");
-    ny_sql_put_string(sql, ny_slice_of(ny_pg_setting_value(settings, setting)));
-    ny_put_format(sql, " AS \"%s\"", ny_pg_setting_name(setting));
-}
-
-/* Leaves the draft empty. If it was not, it becomes the text. */
-static void adopt(ny_buffer *draft, ny_buffer *room, ny_sql_text *text) {
-    if (draft->size) {
-        ny_buffer earlier = *room;
-        *room = *draft;
-        *draft = earlier;
-        text->bytes = ny_buffer_slice(room);
-    }
-    ny_buffer_free(draft);
-}
-
-bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *statement, ny_buffer *room,
-                            ny_sql_text *out, ny_pg_error *error) {
-    const ny_pg_command *command = &statement->command;
-    ny_slice whole = statement->text.bytes;
-    *out = (ny_sql_text){ny_text_after(whole, command->query_offset),
-                         ny_sql_place_after(statement->text.place, (ny_slice){whole.data, command->query_offset})};
-    if (command->kind == NY_PG_COPY) out->bytes = ny_slice_of(command->copy.query);
-    ny_buffer draft = {0};
-    bool is_sound = true;
-    if (command->kind == NY_PG_SHOW) put_show(&draft, &self->settings, command->name);
-    else is_sound = ny_pg_respell_literals(out->bytes, &draft, error);
-    adopt(&draft, room, out);
-    is_sound = is_sound && ny_pg_respell_qualifiers(self->session, out->bytes, &draft, error);
-    adopt(&draft, room, out);
-    ny_pg_respell_zones(out->bytes, &draft);
-    adopt(&draft, room, out);
-    ny_pg_scene scene = {self->session, &self->settings, self->options.process};
-    is_sound = is_sound && ny_pg_translate(&scene, out->bytes, &draft, error);
-    adopt(&draft, room, out);
     return is_sound;
 }
 

@@ -85,6 +85,10 @@ static void respell(const ny_namespace *names, ny_slice sql, findings found, ny_
     if (copied) ny_put_bytes(out, sql.data + copied, sql.size - copied);
 }
 
+bool ny_pg_has_qualifier(ny_slice sql) {
+    return survey(sql).has_qualifier;
+}
+
 bool ny_pg_respell_qualifiers(ny_session *session, ny_slice sql, ny_buffer *out, ny_pg_error *error) {
     findings found = survey(sql);
     if (!found.has_qualifier) return true;

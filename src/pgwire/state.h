@@ -18,6 +18,7 @@ typedef struct {
     uint32_t used_count, count; /* Of parameters: those of the text, and those that a Bind must give. */
     uint32_t *oids;             /* 0 until it is declared or worked out. */
     uint64_t shape;             /* Of the columns that the client was last told, or 0. */
+    bool is_plain; /* It has been found to need no rewriting. */
     size_t held_bytes;
     ny_arena arena;
 } ny_pg_statement;
@@ -89,7 +90,7 @@ NY_MUST_USE bool ny_pg_statement_describe(ny_pg_conversation *self, ny_pg_statem
                                           const ny_parameters *values, ny_arena *arena, ny_pg_columns *columns,
                                           bool *has_rows, ny_pg_error *error);
 /* The columns of what ny_pg_text_for_session gives. */
-NY_MUST_USE bool ny_pg_statement_describe_text(ny_pg_conversation *self, const ny_pg_statement *statement,
+NY_MUST_USE bool ny_pg_statement_describe_text(ny_pg_conversation *self, ny_pg_statement *statement,
                                                ny_arena *arena, ny_pg_columns *columns, ny_pg_error *error);
 
 /* portal.c */
@@ -107,13 +108,14 @@ void ny_pg_set_live_portal_aside(ny_pg_conversation *self);
 NY_MUST_USE bool ny_pg_portal_send(ny_pg_conversation *self, ny_pg_portal *portal, const ny_slice *formats,
                                    uint64_t limit, uint64_t *count, ny_pg_error *error);
 
+/* rewrite.c. What the session is to run for a statement: in `room`, which starts empty, if it had to be rewritten. */
+NY_MUST_USE bool ny_pg_text_for_session(ny_pg_conversation *self, ny_pg_statement *statement, ny_buffer *room,
+                                        ny_sql_text *out, ny_pg_error *error);
+
 /* execute.c */
 NY_MUST_USE bool ny_pg_session_failed(ny_pg_conversation *self, ny_pg_error *error); /* Classifies; yields false. */
 /* Runs a statement that the port has written itself, and tells the client nothing of it. */
 NY_MUST_USE bool ny_pg_run_own(ny_pg_conversation *self, const char *sql, ny_pg_error *error);
-/* What the session is to run for a statement: in `room` if it had to be rewritten. */
-NY_MUST_USE bool ny_pg_text_for_session(ny_pg_conversation *self, const ny_pg_statement *statement, ny_buffer *room,
-                                        ny_sql_text *out, ny_pg_error *error);
 typedef enum { NY_PG_ROWS_ALONE, NY_PG_DESCRIBE_ROWS, NY_PG_DESCRIBE_ANYTHING } ny_pg_describing;
 /* Starts it if need be, and sends all up to CommandComplete or PortalSuspended. A limit of 0 is none. */
 NY_MUST_USE bool ny_pg_portal_execute(ny_pg_conversation *self, ny_pg_portal *portal, ny_pg_describing describing,

@@ -90,7 +90,7 @@ static void learn_types(ny_pg_statement *statement, const ny_description *descri
     }
 }
 
-static bool ask_session(ny_pg_conversation *self, const ny_pg_statement *statement, ny_parameters values,
+static bool ask_session(ny_pg_conversation *self, ny_pg_statement *statement, ny_parameters values,
                         ny_description *out, ny_pg_error *error) {
     ny_sql_request request = {.parameters = values};
     ny_buffer room = {0};
@@ -102,7 +102,7 @@ static bool ask_session(ny_pg_conversation *self, const ny_pg_statement *stateme
     return is_sound;
 }
 
-bool ny_pg_statement_describe_text(ny_pg_conversation *self, const ny_pg_statement *statement, ny_arena *arena,
+bool ny_pg_statement_describe_text(ny_pg_conversation *self, ny_pg_statement *statement, ny_arena *arena,
                                    ny_pg_columns *columns, ny_pg_error *error) {
     ny_description description;
     bool is_sound = ask_session(self, statement, (ny_parameters){0}, &description, error) &&
