@@ -113,12 +113,26 @@ static ny_timestamp next_microsecond(ny_timestamp timestamp) {
     return ny_timestamp_from_micros(ny_timestamp_micros(timestamp) + 1);
 }
 
+static bool is_far_ahead(ny_timestamp timestamp, int64_t micros) {
+    return timestamp > ny_timestamp_from_micros(micros + NY_FUTURE_MICROS_MAX);
+}
+
+/* Clients must not drive the clock ever further ahead, so only another server's packet can bring it such a time. Where
+ * one server's wall clock is ahead of the rest, each time that it gives out is a little later than its last packet. */
+static ny_code refuse_future(const ny_node *node, const char *what, ny_timestamp timestamp, ny_timestamp latest,
+                             ny_status *status) {
+    if (node->is_member && !is_far_ahead(timestamp, ny_timestamp_micros(latest)))
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "%s is in the future, as far as this server has heard; try again",
+                       what);
+    return ny_fail(status, NY_INVALID_ARGUMENT, "%s is in the future: more than %d seconds ahead of the clock", what,
+                   NY_FUTURE_MICROS_MAX / MICROS_PER_SECOND);
+}
+
 ny_code ny_node_observe(ny_node *node, const char *what, ny_timestamp timestamp, ny_status *status) {
     /* What this clock gave out stays acceptable after the wall clock has been set back. */
-    if (timestamp > next_microsecond(atomic_load(&node->env.clock.latest)) &&
-        timestamp > ny_timestamp_from_micros(ny_os_wall_micros(node->os) + NY_FUTURE_MICROS_MAX))
-        return ny_fail(status, NY_INVALID_ARGUMENT, "%s is in the future: more than %d seconds ahead of the clock",
-                       what, NY_FUTURE_MICROS_MAX / MICROS_PER_SECOND);
+    ny_timestamp latest = atomic_load(&node->env.clock.latest);
+    if (timestamp > next_microsecond(latest) && is_far_ahead(timestamp, ny_os_wall_micros(node->os)))
+        return refuse_future(node, what, timestamp, latest, status);
     ny_clock_observe(&node->env.clock, timestamp);
     return NY_OK;
 }
