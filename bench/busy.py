@@ -136,8 +136,8 @@ def run_duckdb(space: Workspace, work: Work) -> Side:
 
 
 def run_clickhouse(space: Workspace, work: Work) -> Side:
-    python = space.installed("venv", "requirements.txt") / "bin/python"
-    library = space.installed("chdb", "requirements-bench.txt")
+    python = space.installed("venv") / "bin/python"
+    library = space.installed("chdb")
     if not library.exists():
         raise BenchmarkError("chdb is not installed: run scripts/setup bench")
     command: list[str | Path] = ["env", f"PYTHONPATH={library}", python, Path(__file__).with_name("clickhouse_side.py")]

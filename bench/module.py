@@ -24,7 +24,7 @@ db.close()
 
 def run_python(space: Workspace, *arguments: str | Path) -> str:
     """In the environment that scripts/setup makes, with bytecode cached as an installed module's is."""
-    python = space.installed("venv", "requirements.txt") / "bin/python"
+    python = space.installed("venv") / "bin/python"
     environment = ["-u", "PYTHONDONTWRITEBYTECODE", f"PYTHONPATH={space.programs.build / 'python'}"]
     return run_program(["env", *environment, python, *arguments]).output
 

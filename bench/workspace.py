@@ -1,6 +1,5 @@
 """What the benchmarks share: their settings, loading a table into either side, and comparing answers."""
 
-import hashlib
 import json
 import math
 from collections.abc import Iterable
@@ -36,10 +35,11 @@ class Workspace:
     def lineitem(self, times: int = 1) -> Path:
         return tpch.parquet_files(self.programs, self.cache, self.scale * times, ["lineitem"])["lineitem"]
 
-    def installed(self, prefix: str, requirements: str) -> Path:
-        """Where scripts/setup has put the Python packages of one of its lists."""
-        listed = Path(__file__).resolve().parent.parent / "scripts" / requirements
-        return self.cache / f"{prefix}-{hashlib.sha256(listed.read_bytes()).hexdigest()[:12]}"
+    def installed(self, variable: str) -> Path:
+        """Where scripts/setup has put some Python packages, by the name that scripts/common.sh has for the place."""
+        common = Path(__file__).resolve().parent.parent / "scripts/common.sh"
+        script = f'source "$0" && echo "${variable}"'
+        return Path(run_program(["env", f"NYALA_CACHE_DIR={self.cache}", "bash", "-c", script, common]).output.strip())
 
     def load_nyala(self, directory: Path, table: str, file: Path, *options: str, key: str = "") -> Finished:
         key = key or tpch.KEYS[table]

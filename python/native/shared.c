@@ -32,58 +32,37 @@ void shared_release(shared *self) {
     free(self);
 }
 
-/* A consumer may move a child out of its parent, so every node of a view holds a reference of its own. A node's
- * children are one allocation: the pointers, and then what they point to. */
-
-static void release_schema_view(struct ArrowSchema *view) {
-    for (int64_t i = 0; i < view->n_children; i++)
-        if (view->children[i]->release) view->children[i]->release(view->children[i]);
-    if (view->dictionary && view->dictionary->release) view->dictionary->release(view->dictionary);
-    free(view->children);
-    free(view->dictionary);
-    shared_release(view->private_data);
-    view->release = NULL;
-}
-
-static void view_schema(shared *owner, const struct ArrowSchema *source, struct ArrowSchema *view) {
-    size_t count = (size_t)source->n_children;
-    *view = *source;
-    view->release = release_schema_view;
-    view->private_data = shared_retain(owner);
-    view->children = count ? allocate(count, sizeof(void *) + sizeof *view) : NULL;
-    for (size_t i = 0; i < count; i++) {
-        view->children[i] = (struct ArrowSchema *)(view->children + count) + i;
-        view_schema(owner, source->children[i], view->children[i]);
+/* Defines view_KIND, for schemas and for arrays, whose trees have the same members. A consumer may move a child out of
+ * its parent, so every node of a view holds a reference of its own. A node's children are one allocation: the pointers,
+ * and then what they point to. */
+#define DEFINE_VIEW(kind, Node) \
+    static void release_##kind##_view(struct Node *view) { \
+        for (int64_t i = 0; i < view->n_children; i++) \
+            if (view->children[i]->release) view->children[i]->release(view->children[i]); \
+        if (view->dictionary && view->dictionary->release) view->dictionary->release(view->dictionary); \
+        free(view->children); \
+        free(view->dictionary); \
+        shared_release(view->private_data); \
+        view->release = NULL; \
+    } \
+ \
+    static void view_##kind(shared *owner, const struct Node *source, struct Node *view) { \
+        size_t count = (size_t)source->n_children; \
+        *view = *source; \
+        view->release = release_##kind##_view; \
+        view->private_data = shared_retain(owner); \
+        view->children = count ? allocate(count, sizeof(void *) + sizeof *view) : NULL; \
+        for (size_t i = 0; i < count; i++) { \
+            view->children[i] = (struct Node *)(view->children + count) + i; \
+            view_##kind(owner, source->children[i], view->children[i]); \
+        } \
+        if (!source->dictionary) return; \
+        view->dictionary = allocate(1, sizeof *view); \
+        view_##kind(owner, source->dictionary, view->dictionary); \
     }
-    if (!source->dictionary) return;
-    view->dictionary = allocate(1, sizeof *view);
-    view_schema(owner, source->dictionary, view->dictionary);
-}
 
-static void release_array_view(struct ArrowArray *view) {
-    for (int64_t i = 0; i < view->n_children; i++)
-        if (view->children[i]->release) view->children[i]->release(view->children[i]);
-    if (view->dictionary && view->dictionary->release) view->dictionary->release(view->dictionary);
-    free(view->children);
-    free(view->dictionary);
-    shared_release(view->private_data);
-    view->release = NULL;
-}
-
-static void view_array(shared *owner, const struct ArrowArray *source, struct ArrowArray *view) {
-    size_t count = (size_t)source->n_children;
-    *view = *source;
-    view->release = release_array_view;
-    view->private_data = shared_retain(owner);
-    view->children = count ? allocate(count, sizeof(void *) + sizeof *view) : NULL;
-    for (size_t i = 0; i < count; i++) {
-        view->children[i] = (struct ArrowArray *)(view->children + count) + i;
-        view_array(owner, source->children[i], view->children[i]);
-    }
-    if (!source->dictionary) return;
-    view->dictionary = allocate(1, sizeof *view);
-    view_array(owner, source->dictionary, view->dictionary);
-}
+DEFINE_VIEW(schema, ArrowSchema)
+DEFINE_VIEW(array, ArrowArray)
 
 void shared_view_schema(shared *self, struct ArrowSchema *out) {
     view_schema(self, &self->schema, out);

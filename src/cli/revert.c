@@ -8,8 +8,9 @@
 #include "cli/interrupt.h"
 #include "cli/progress.h"
 #include "client/transaction.h"
+#include "node/node.h"
 
-enum { SHOWN_ROWS_MAX = 10, FUTURE_MICROS_MAX = 10 * 1000 * 1000 };
+enum { SHOWN_ROWS_MAX = 10 };
 
 typedef struct {
     ny_revert_options options;
@@ -54,7 +55,7 @@ static void print_report(const command *self, const ny_revert_report *report) {
 /* A mistyped year must not look like a table that needs no revert. */
 static ny_code check_is_past(ny_client *client, ny_timestamp time, ny_status *status) {
     int64_t micros = ny_timestamp_micros(time);
-    if (micros <= ny_os_wall_micros(ny_os_real()) + FUTURE_MICROS_MAX || time <= ny_client_snapshot(client))
+    if (micros <= ny_os_wall_micros(ny_os_real()) + NY_FUTURE_MICROS_MAX || time <= ny_client_snapshot(client))
         return NY_OK;
     return ny_fail(status, NY_INVALID_ARGUMENT, "%s is in the future", ny_instant_name(micros).text);
 }

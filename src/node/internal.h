@@ -377,8 +377,6 @@ NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal,
 
 /* safe_time.c */
 
-enum { NY_FUTURE_MICROS_MAX = 10 * 1000 * 1000 }; /* How far a client's timestamp may be ahead of the wall clock. */
-
 void ny_safe_time_recover(ny_node *node);            /* Once the log is open, and again once a catalog is loaded. */
 void ny_safe_time_finish(ny_node *node);             /* Spares the next start a clock that runs ahead. */
 ny_timestamp ny_safe_time_next_bound(ny_node *node); /* A little ahead of the clock. */
