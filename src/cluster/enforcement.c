@@ -1,6 +1,6 @@
 #include "cluster/enforcement.h"
 
-#include "cluster/master_state.h"
+#include "cluster/master/state.h"
 #include "runtime/log.h"
 
 enum { LAX_REPORTS_MAX = 5 }; /* A server enforces from the first orders that reach it. */

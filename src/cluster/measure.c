@@ -1,7 +1,7 @@
 #include "cluster/measure.h"
 
 #include "base/hash.h"
-#include "cluster/master_state.h"
+#include "cluster/master/state.h"
 #include "node/coordinator/host.h"
 
 enum { SPREADING_MAX = 256 }; /* Changes beyond these are not timed. */

@@ -1,6 +1,6 @@
 /* What the coordinator of transactions learns from the cluster. */
-#include "cluster/level.h"
-#include "cluster/master_state.h"
+#include "cluster/master/level.h"
+#include "cluster/master/state.h"
 #include "node/coordinator/host.h"
 
 static ny_code locate(void *context, uint64_t term, const ny_id *tablet_id, bool is_for_fence, ny_id *server_id) {

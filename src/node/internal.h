@@ -5,7 +5,7 @@
 #include "node/catalog_store.h"
 #include "node/change_wait.h"
 #include "node/clock_file.h"
-#include "node/copy_host.h"
+#include "node/copy/host.h"
 #include "node/expiry.h"
 #include "node/memory.h"
 #include "node/operator.h"
@@ -329,7 +329,7 @@ NY_MUST_USE ny_code ny_slot_check_definition(const ny_slot *slot, const ny_table
 /* Proposes `schema` to a tablet that has missed it, if it leads, and does not wait. */
 NY_MUST_USE ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *status);
 
-/* tables.c. Under ddl_gate the catalog may be read without the node's mutex. */
+/* table_changes.c. Under ddl_gate the catalog may be read without the node's mutex. */
 
 void ny_slot_assign_locked(ny_slot *slot, const ny_table *table, uint32_t number);
 void ny_slots_assign_locked(ny_node *node, const ny_table *table); /* Tells its slots of a table in the catalog. */

@@ -1,7 +1,7 @@
 /* The choice of roots, for those who count replicas themselves. */
 #pragma once
 
-#include "node/copy_host.h"
+#include "node/copy/host.h"
 
 /* Siblings are the replicas of the table that is being placed. */
 typedef struct {

@@ -2,7 +2,7 @@
  * with it. See docs/disks.md. */
 #pragma once
 
-#include "node/copy_host.h"
+#include "node/copy/host.h"
 #include "node/roster.h"
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include "node/whole_table.h"
 #include "proto/nyala.pb-c.h"
 #include "rpc/convert/schema.h"
-#include "service/master_access.h"
+#include "service/master/access.h"
 
 #define SERVICE "nyala.NyalaService"
 

@@ -1,7 +1,7 @@
 #include "service/tablet_condition.h"
 
 #include "cluster/measure.h"
-#include "service/master_state.h"
+#include "service/master/state.h"
 
 /* A node that is alone sends its master no reports, so it is asked. */
 static void note_own_failure(ny_node *node, const ny_id *tablet_id, ny_replica_locations *location) {

@@ -5,7 +5,7 @@
 #include "node/coordinator.h"
 #include "proto/nyala.pb-c.h"
 #include "proto/txn_manager.pb-c.h"
-#include "service/master_state.h"
+#include "service/master/state.h"
 
 /* An answer that the coordinator is away has to reach the client while it can still try again. */
 enum { WAIT_MICROS_MAX = 10 * 1000 * 1000 };

@@ -1,5 +1,5 @@
 /* The coordinator's answers and limits in a cluster, through changes of masters and among servers of two releases. */
-#include "cluster/level.h"
+#include "cluster/master/level.h"
 #include "node/coordinator/host.h"
 #include "node/participant.h"
 #include "rig.h"

@@ -1,6 +1,6 @@
 /* The catalog's rows about a cluster, and the file of masters: any bytes are refused, or are within the limits. */
 #include "base/envelope.h"
-#include "cluster/master_state.h"
+#include "cluster/master/state.h"
 
 static const ny_id id = {"0123456789abcdef0123456789abcdef"};
 

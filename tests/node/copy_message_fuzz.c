@@ -1,5 +1,5 @@
 /* Any bytes either fail to decode, or give a message within the limits that encodes to those bytes again. */
-#include "node/copy_message.h"
+#include "node/copy/message.h"
 
 static void check(ny_slice bytes) {
     ny_status status;

@@ -1,6 +1,6 @@
 /* Copies from one simulated machine to another, and all that can befall them. */
 #include "copy/host.h"
-#include "node/copy_sides.h"
+#include "node/copy/sides.h"
 #include "testing.h"
 
 enum { FILE_COUNT = 4, INDEX = 1 + FILE_COUNT, SLOW_BYTES_PER_SEC = 100000 };

@@ -1,7 +1,7 @@
 /* Members on a simulated network, with the test as their master. */
 #pragma once
 
-#include "node/copy_host.h"
+#include "node/copy/host.h"
 #include "node/scanner.h"
 #include "node/write.h"
 #include "os/simulated.h"

@@ -5,7 +5,7 @@
 #include <openssl/err.h>
 #include <openssl/x509.h>
 
-#include "cluster/keyring_row.h"
+#include "cluster/master/keyring_row.h"
 #include "runtime/log.h"
 #include "service/keeper/state.h"
 

@@ -1,7 +1,7 @@
 #include "watch.h"
 
 #include "model.h"
-#include "node/copy_host.h"
+#include "node/copy/host.h"
 #include "raft/raft.h"
 
 watch *watch_create(void) {

@@ -1,7 +1,7 @@
 /* A stand-in for a node and its replicas, around a real copier, real peers and real tablets on a simulated machine. */
 #pragma once
 
-#include "node/copy_host.h"
+#include "node/copy/host.h"
 #include "os/simulated.h"
 
 /* A leader's replica, and its slot too. */
