@@ -5,6 +5,8 @@ import urllib.error
 import urllib.request
 from html.parser import HTMLParser
 
+# Proxies that the environment names are no way to this machine's own ports.
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # Markup, both quotes, a line break, an entity, what Knox looks for, and what has a meaning in a URL or a format.
 ODD_NAME = "<script>alert(1)</script> \"><img src=x> '\n&amp; é /KNOX-BASE/ {a}?b=c#d %s"
 
@@ -20,7 +22,7 @@ def site_of(server):
 def fetch(url, headers=None, body=None):
     """Returns the status, the headers and the text."""
     try:
-        reply = urllib.request.urlopen(urllib.request.Request(url, body, headers or {}), timeout=60)
+        reply = OPENER.open(urllib.request.Request(url, body, headers or {}), timeout=120)
     except urllib.error.HTTPError as failure:
         reply = failure
     with reply:

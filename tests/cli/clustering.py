@@ -2,28 +2,13 @@
 
 import contextlib
 import json
-import os
 import shutil
 import signal
-import socket
 import subprocess
 
 from conftest import BINARY
-from serving import Server, wait_until
-
-
-def free_ports(count):
-    """Consecutive, and below the range from which the kernel gives ports to others."""
-    while True:
-        free_ports.next = (free_ports.next + count) % 20000
-        ports = range(10000 + free_ports.next, 10000 + free_ports.next + count)
-        with contextlib.ExitStack() as stack, contextlib.suppress(OSError):
-            for port in ports:
-                stack.enter_context(socket.socket()).bind(("127.0.0.1", port))
-            return list(ports)
-
-
-free_ports.next = os.getpid() * 97
+from ports import free_ports
+from serving import Server, run_kudu, wait_until
 
 
 class Node:
@@ -143,6 +128,10 @@ class Cluster:
             )
 
         wait_until(is_healthy, "the cluster is healthy")
+
+    def await_ksck(self):
+        """It also wants every replica to know its leader, which followers learn after the master may have."""
+        wait_until(lambda: run_kudu("cluster", "ksck", self.masters).returncode == 0, "ksck is content")
 
     def __enter__(self):
         return self

@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 
-from clustering import free_ports
+from ports import free_ports
 from serving import wait_until
 
 REALM = "NYALA.TEST"

@@ -1,11 +1,9 @@
 """Reads a server's metrics, and gives it a workload whose counts are known."""
 
 import json
-import urllib.error
-import urllib.request
 
-# Proxies that the environment names are no way to this machine's own ports.
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+import browsing
+
 AWKWARD_NAME = "<script>\"a\\b'\n}é"
 
 
@@ -15,12 +13,8 @@ def web_address(server):
 
 def fetch(address, path):
     """Returns the status and the text."""
-    try:
-        with OPENER.open(f"http://{address}{path}", timeout=120) as reply:
-            return reply.status, reply.read().decode()
-    except urllib.error.HTTPError as error:
-        with error:
-            return error.code, error.read().decode()
+    status, _, text = browsing.fetch(f"http://{address}{path}")
+    return status, text
 
 
 def get(server, path):

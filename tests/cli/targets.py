@@ -1,22 +1,17 @@
 """Servers for the commands to reach, on loopback. Each keeps its ports when it is started again."""
 
 import contextlib
-import socket
 import subprocess
 
 from conftest import BINARY
+from ports import free_ports
 from serving import REAL_KUDU_FLAGS, kudu, kudu_environment, kudu_home, wait_until
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Cluster(contextlib.AbstractContextManager):
     def __init__(self, folder):
         self.folder = folder
-        self.master_port, self.tablet_server_port = free_port(), free_port()
+        self.master_port, self.tablet_server_port = free_ports(2)
         self.master = f"127.0.0.1:{self.master_port}"
         self.tablet_server = f"127.0.0.1:{self.tablet_server_port}"
         self.target = f"kudu://{self.master}"

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 from browsing import fetch
-from clustering import Cluster, free_ports, kudu_cluster, serve_cluster
+from clustering import Cluster, kudu_cluster, serve_cluster
+from ports import free_ports
 from conftest import BINARY
 from serving import wait_until
 

@@ -2,7 +2,7 @@
 
 import time
 
-from clustering import free_ports
+from ports import free_ports
 from conftest import run_nyala
 from diagnosing import diagnose
 from scraping import AWKWARD_NAME, create, quoted

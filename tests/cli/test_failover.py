@@ -8,7 +8,7 @@ import time
 import uuid
 
 import pytest
-from clustering import free_ports
+from ports import free_ports
 from conftest import BINARY, Database
 from serving import REAL_KUDU_FLAGS, kudu_environment, kudu_home, wait_until
 
@@ -159,7 +159,7 @@ def test_a_session_outlasts_the_only_server_that_it_was_told_of(cluster, how):
         assert ask(session, insert) == "100"
         with cluster.without(victim, how):
             assert ask(session, insert) == "200"
-            assert cluster.leader_of(table) is not victim
+            wait_until(lambda: cluster.leader_of(table) is not victim, "the master has heard of the new leader")
 
 
 def test_a_write_outlasts_its_leader(cluster):

@@ -89,7 +89,7 @@ def restart(nodes, how):
 
 def assert_replicas_agree(cluster):
     cluster.await_health()
-    wait_until(lambda: run_kudu("cluster", "ksck", cluster.masters).returncode == 0, "ksck is content")
+    cluster.await_ksck()
     kudu("cluster", "ksck", cluster.masters, "--checksum_scan")
 
 

@@ -129,7 +129,7 @@ def test_slow_readers_get_every_row(cluster, node_count, tmp_path):
 
 
 def write_across_a_jump(site, statement):
-    """A node refuses a time far ahead of its clock, until a log entry has brought it that time."""
+    """A node refuses a time far ahead of its clock, until a packet has brought it such a time."""
 
     def is_written():
         command = [BINARY, "sql", site.path, f"comment on table t is 'logged'; {statement}"]
@@ -164,6 +164,8 @@ def test_a_jump_of_the_clock_expires_nothing(cluster, node_count, tmp_path, othe
         write_across_a_jump(site, f"insert into t select {number * 10} + i, {due} from range(10) r(i)")
         if node_count and shift != "+0":
             time.sleep(1.5)
+            # Each snapshot is the first node's time, of which the others hear only with its next packet.
+            assert site.results("select sum(id)::int n from t;" * 5) == [[{"n": 190}]] * 5
             site.run("compact")
         elif shift != "+0":
             continue  # A second process under the wrong clock would believe it.

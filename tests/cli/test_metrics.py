@@ -146,7 +146,10 @@ def test_a_cluster_counts_on_every_replica_and_shows_the_loss_of_a_server(tmp_pa
         cluster.sql(create("t", 4, 3) + workload("t"))
         servers = [node.server for node in cluster.nodes]
         wait_until(lambda: all(has_counts(server, "t") for server in servers), "all replicas have the counts")
-        assert sum(role_metrics(server, "tabletserver")["num_raft_leaders"] for server in servers) == 4
+        wait_until(
+            lambda: sum(role_metrics(server, "tabletserver")["num_raft_leaders"] for server in servers) == 4,
+            "each tablet has one leader",
+        )
         assert all(get(server, "/readyz") == "OK" for server in servers)
         listed = kudu_json("tserver", "list", cluster.masters, "--columns=http-addresses")
         assert {row["http-addresses"] for row in listed} == {web_address(server) for server in servers}

@@ -13,7 +13,8 @@ import pytest
 from conftest import BINARY, Database, run_nyala
 from importing import counts, load, load_text, refusal, tables
 from serving import kudu, start_role, tablet_server_of, wait_until
-from targets import RealKudu, Served, free_port
+from ports import free_port
+from targets import RealKudu, Served
 
 WAITING = "note: waiting for the server: "
 NOT_ATOMIC = "was not atomic: the server is Kudu"

@@ -8,7 +8,7 @@ import struct
 import subprocess
 
 import pytest
-from clustering import free_ports
+from ports import free_ports
 from conftest import BINARY, run_nyala
 from querying import (
     ENDLESS,

@@ -133,8 +133,10 @@ def test_the_catalog_heals_too(tmp_path, start, counts):
         cluster.sql(CREATE.format(1))
         for node in cluster.nodes[:2]:
             wait_until(lambda node=node: list(node.directory.glob(f"tablets/{CATALOG}/*.rows")), "it is flushed")
+            node.pause()  # Or a merge could replace the files between the listing and the damage.
             folder = node.directory / "tablets" / CATALOG
             damaged = {file: flip(file) for file in folder.glob("*.rows") if file.stat().st_size}
+            node.resume()
             node.await_log(f"{CATALOG} has failed")
             wait_until(lambda damaged=damaged: not any(map(holds, damaged, damaged.values())), "it is replaced")
             cluster.await_health()

@@ -13,7 +13,8 @@ from clustering import Cluster, serve_cluster
 from conftest import BINARY, run_nyala
 from diagnosing import WRITE_STAGES, encoded, passages, writes_in
 from disks import SpreadNode
-from scraping import OPENER, fetch, get, get_json, table_sums, web_address
+from browsing import OPENER
+from scraping import fetch, get, get_json, table_sums, web_address
 from serving import serve, wait_until
 
 SECRET = "a-row-that-no-trace-may-show"

@@ -168,7 +168,7 @@ def test_a_cluster_keeps_tags_and_dropped_tables_through_the_loss_of_a_node(tmp_
         db.sql(f"{CREATE} create tag a; {CHANGE} drop table t; {CREATE}")
         assert kudu("table", "list", cluster.masters, "--soft_deleted_only").split() == []
         assert sorted(table["name"] for table in cluster.status()["tables"]) == ["t", "t$dropped"]
-        kudu("cluster", "ksck", cluster.masters)
+        cluster.await_ksck()
         kudu("table", "delete", cluster.masters, "t")
         assert names(db, "show dropped tables") == ["t"]
         cluster.nodes[0].kill()

@@ -7,7 +7,7 @@ import urllib.request
 import zipfile
 from pathlib import Path
 
-from clustering import free_ports
+from ports import free_ports
 from conftest import ROOT
 from serving import wait_until
 

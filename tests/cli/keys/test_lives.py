@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from clustering import Cluster, free_ports, kudu_cluster, serve_cluster
+from clustering import Cluster, kudu_cluster, serve_cluster
+from ports import free_ports
 from conftest import BINARY, run_nyala
 from kerberos import Kdc
 from serving import kudu, kudu_home, serve, wait_until

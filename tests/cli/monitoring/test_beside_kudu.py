@@ -8,7 +8,8 @@ import re
 import pytest
 from conftest import BINARY, run_nyala
 from diagnosing import encoded
-from scraping import OPENER, WORKLOAD_COUNTS, create, fetch, get, get_json, table_sums, values, web_address, workload
+from browsing import OPENER
+from scraping import WORKLOAD_COUNTS, create, fetch, get, get_json, table_sums, values, web_address, workload
 from serving import (
     REAL_KUDU_FLAGS,
     Server,

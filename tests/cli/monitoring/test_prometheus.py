@@ -9,7 +9,8 @@ import urllib.parse
 from pathlib import Path
 
 import pytest
-from clustering import free_ports, serve_cluster
+from clustering import serve_cluster
+from ports import free_ports
 from conftest import ROOT
 from querying import psql
 from scraping import AWKWARD_NAME, WORKLOAD_COUNTS, create, fetch, get, quoted, role_metrics, web_address, workload
