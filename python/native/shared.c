@@ -35,30 +35,30 @@ void shared_release(shared *self) {
 /* Defines view_KIND, for schemas and for arrays, whose trees have the same members. A consumer may move a child out of
  * its parent, so every node of a view holds a reference of its own. A node's children are one allocation: the pointers,
  * and then what they point to. */
-#define DEFINE_VIEW(kind, Node) \
-    static void release_##kind##_view(struct Node *view) { \
-        for (int64_t i = 0; i < view->n_children; i++) \
-            if (view->children[i]->release) view->children[i]->release(view->children[i]); \
-        if (view->dictionary && view->dictionary->release) view->dictionary->release(view->dictionary); \
-        free(view->children); \
-        free(view->dictionary); \
-        shared_release(view->private_data); \
-        view->release = NULL; \
-    } \
- \
-    static void view_##kind(shared *owner, const struct Node *source, struct Node *view) { \
-        size_t count = (size_t)source->n_children; \
-        *view = *source; \
-        view->release = release_##kind##_view; \
-        view->private_data = shared_retain(owner); \
-        view->children = count ? allocate(count, sizeof(void *) + sizeof *view) : NULL; \
-        for (size_t i = 0; i < count; i++) { \
-            view->children[i] = (struct Node *)(view->children + count) + i; \
-            view_##kind(owner, source->children[i], view->children[i]); \
-        } \
-        if (!source->dictionary) return; \
-        view->dictionary = allocate(1, sizeof *view); \
-        view_##kind(owner, source->dictionary, view->dictionary); \
+#define DEFINE_VIEW(kind, Node)                                                                                        \
+    static void release_##kind##_view(struct Node *view) {                                                             \
+        for (int64_t i = 0; i < view->n_children; i++)                                                                 \
+            if (view->children[i]->release) view->children[i]->release(view->children[i]);                             \
+        if (view->dictionary && view->dictionary->release) view->dictionary->release(view->dictionary);                \
+        free(view->children);                                                                                          \
+        free(view->dictionary);                                                                                        \
+        shared_release(view->private_data);                                                                            \
+        view->release = NULL;                                                                                          \
+    }                                                                                                                  \
+                                                                                                                       \
+    static void view_##kind(shared *owner, const struct Node *source, struct Node *view) {                             \
+        size_t count = (size_t)source->n_children;                                                                     \
+        *view = *source;                                                                                               \
+        view->release = release_##kind##_view;                                                                         \
+        view->private_data = shared_retain(owner);                                                                     \
+        view->children = count ? allocate(count, sizeof(void *) + sizeof *view) : NULL;                                \
+        for (size_t i = 0; i < count; i++) {                                                                           \
+            view->children[i] = (struct Node *)(view->children + count) + i;                                           \
+            view_##kind(owner, source->children[i], view->children[i]);                                                \
+        }                                                                                                              \
+        if (!source->dictionary) return;                                                                               \
+        view->dictionary = allocate(1, sizeof *view);                                                                  \
+        view_##kind(owner, source->dictionary, view->dictionary);                                                      \
     }
 
 DEFINE_VIEW(schema, ArrowSchema)

@@ -23,7 +23,8 @@ typedef struct {
 } ny_certified_key;
 void ny_certified_key_free(ny_certified_key *certified);
 
-/* The flags --PORT_certificate_file, --PORT_private_key_file and --PORT_private_key_password_cmd, which may be empty. */
+/* The flags --PORT_certificate_file, --PORT_private_key_file and --PORT_private_key_password_cmd, which may be empty.
+ */
 typedef struct {
     const char *port, *certificate_file, *key_file, *password_command;
     bool allows_world_readable_key;

@@ -22,7 +22,7 @@ typedef struct {
     X509 *certificate;
     EVP_PKEY *key;
     ny_certificates *intermediates; /* Or NULL. */
-    int64_t expiry_sec;          /* 0 if no authority has signed it. */
+    int64_t expiry_sec;             /* 0 if no authority has signed it. */
     char user[NY_USER_BYTES_MAX + 1];
 } own_certificate;
 

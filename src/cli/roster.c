@@ -40,7 +40,8 @@ static ny_status silence_of(const ny_facts_question *question) {
     return silence;
 }
 
-json_t *ny_cli_roster_ask(const ny_cli_roster *roster, ny_cli_roster_server *server, const char *topic, const json_t *arguments) {
+json_t *ny_cli_roster_ask(const ny_cli_roster *roster, ny_cli_roster_server *server, const char *topic,
+                          const json_t *arguments) {
     if (server->silence.code != NY_OK) return NULL;
     ny_facts_question question = {.address = server->address};
     ny_facts_ask_all(roster->client, topic, arguments, &question, 1);
@@ -175,7 +176,8 @@ static void compare_clocks(const ny_cli_roster *roster, ny_cli_roster_server *se
 }
 
 static int by_name(const void *left, const void *right) {
-    return strverscmp(((const ny_cli_roster_server *)left)->name.text, ((const ny_cli_roster_server *)right)->name.text);
+    return strverscmp(((const ny_cli_roster_server *)left)->name.text,
+                      ((const ny_cli_roster_server *)right)->name.text);
 }
 
 ny_code ny_cli_roster_open(const char *target, const ny_login_options *login, ny_cli_roster *out, ny_status *status) {

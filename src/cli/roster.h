@@ -19,7 +19,7 @@ typedef struct {
     ny_remote_login login;
     ny_rpc_client *client;
     NY_ARRAY(ny_cli_roster_server) servers; /* By name. If no master leads, just the masters. */
-    ny_address leader;                  /* Its host is empty if no master leads. */
+    ny_address leader;                      /* Its host is empty if no master leads. */
     json_t *listing;
 } ny_cli_roster;
 
@@ -27,11 +27,13 @@ typedef struct {
 bool ny_cli_roster_is_target(const char *target);
 /* Servers that do not answer are no failure, but a target that is none of Nyala's is. Close it after a failure too. */
 NY_MUST_USE ny_code ny_cli_roster_open(const char *target, const ny_login_options *login, ny_cli_roster *out,
-                                   ny_status *status);
+                                       ny_status *status);
 void ny_cli_roster_close(ny_cli_roster *roster);
 
 /* These give NULL, and note the silence, for a server that fails to answer, and ask it no more. */
-json_t *ny_cli_roster_ask(const ny_cli_roster *roster, ny_cli_roster_server *server, const char *topic, const json_t *arguments);
+json_t *ny_cli_roster_ask(const ny_cli_roster *roster, ny_cli_roster_server *server, const char *topic,
+                          const json_t *arguments);
 /* All at once. The array has an answer or null for each server. */
 json_t *ny_cli_roster_ask_all(const ny_cli_roster *roster, const char *topic, const json_t *arguments);
-NY_MUST_USE ny_code ny_cli_roster_ask_leader(const ny_cli_roster *roster, const char *topic, json_t **out, ny_status *status);
+NY_MUST_USE ny_code ny_cli_roster_ask_leader(const ny_cli_roster *roster, const char *topic, json_t **out,
+                                             ny_status *status);

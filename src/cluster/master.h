@@ -54,8 +54,8 @@ typedef struct {
     ny_replica_location replicas[NY_MEMBERS_MAX]; /* ny_master_list_servers has each, with its address. */
 } ny_replica_locations;
 /* NY_SERVICE_UNAVAILABLE also for a tablet that is not ready for clients, or has just been dropped. */
-NY_MUST_USE ny_code ny_master_locate(ny_master *master, const ny_table *table, uint32_t tablet, ny_replica_locations *out,
-                                     ny_status *status);
+NY_MUST_USE ny_code ny_master_locate(ny_master *master, const ny_table *table, uint32_t tablet,
+                                     ny_replica_locations *out, ny_status *status);
 
 /* These say no on a master that does not lead. */
 bool ny_master_is_created(ny_master *master, const ny_table *table); /* Every tablet can be located. */

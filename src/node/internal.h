@@ -56,7 +56,7 @@ struct ny_slot {
     ny_node *node;
     ny_replica *replica;
     ny_member self;                 /* Known even if the replica's manifest is lost. */
-    ny_placement place;                 /* In a replica that could not be opened, either root may be NULL. */
+    ny_placement place;             /* In a replica that could not be opened, either root may be NULL. */
     _Atomic(ny_scan_tally *) scans; /* Made by the first. */
 
     unsigned user_count; /* Calls and writes that need the replica to stay. */

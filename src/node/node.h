@@ -111,7 +111,8 @@ ny_timestamp ny_node_now(ny_node *node);      /* Above every timestamp given out
 /* A snapshot that has all that this node has applied of the tablet, and that needs nothing logged. */
 ny_timestamp ny_node_tablet_snapshot(ny_node *node, const ny_table *table, uint32_t tablet);
 /* Moves the clock past a client's timestamp, unless that is over 10 s ahead: NY_INVALID_ARGUMENT, or
- * NY_SERVICE_UNAVAILABLE if the cluster's clock is nearly there. `what` begins the message. Tasks may call these four. */
+ * NY_SERVICE_UNAVAILABLE if the cluster's clock is nearly there. `what` begins the message. Tasks may call these four.
+ */
 NY_MUST_USE ny_code ny_node_observe(ny_node *node, const char *what, ny_timestamp timestamp, ny_status *status);
 
 /* How a task waits for a snapshot. */

@@ -108,7 +108,8 @@ static void measure_roots(const ny_node *node) {
         (void)ny_root_measure(ny_disk_root(node->disk, i));
 }
 
-ny_code ny_node_place_tablets(ny_node *node, const ny_id *table_id, ny_placement *places, size_t count, ny_status *status) {
+ny_code ny_node_place_tablets(ny_node *node, const ny_id *table_id, ny_placement *places, size_t count,
+                              ny_status *status) {
     ny_tallies tallies = {0};
     ny_code code = NY_OK;
     measure_roots(node);

@@ -14,6 +14,7 @@ typedef struct {
 
 void ny_tallies_count(ny_tallies *tallies, const ny_placement *place, bool is_sibling);
 /* Each sets its half of the place. A full root is chosen only if all are. */
-NY_MUST_USE ny_code ny_choose_log(const ny_node *node, const ny_tallies *tallies, ny_placement *place, ny_status *status);
+NY_MUST_USE ny_code ny_choose_log(const ny_node *node, const ny_tallies *tallies, ny_placement *place,
+                                  ny_status *status);
 NY_MUST_USE ny_code ny_choose_data_root(const ny_node *node, const ny_tallies *tallies, ny_placement *place,
                                         ny_status *status);

@@ -122,8 +122,8 @@ static bool is_far_ahead(ny_timestamp timestamp, int64_t micros) {
 static ny_code refuse_future(const ny_node *node, const char *what, ny_timestamp timestamp, ny_timestamp latest,
                              ny_status *status) {
     if (node->is_member && !is_far_ahead(timestamp, ny_timestamp_micros(latest)))
-        return ny_fail(status, NY_SERVICE_UNAVAILABLE, "%s is in the future, as far as this server has heard; try again",
-                       what);
+        return ny_fail(status, NY_SERVICE_UNAVAILABLE,
+                       "%s is in the future, as far as this server has heard; try again", what);
     return ny_fail(status, NY_INVALID_ARGUMENT, "%s is in the future: more than %d seconds ahead of the clock", what,
                    NY_FUTURE_MICROS_MAX / MICROS_PER_SECOND);
 }

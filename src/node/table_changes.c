@@ -57,7 +57,7 @@ typedef struct {
     const ny_table *before, *after;
     ny_ids added, removed;
     NY_ARRAY(ny_replica *) created; /* Of `added`, in its order. */
-    ny_placement *places;               /* Likewise. */
+    ny_placement *places;           /* Likewise. */
 } change;
 
 /* Appends the tablets of `table` that `other` lacks. Either may be NULL. */

@@ -67,7 +67,9 @@ void ny_peer_post(ny_peer *to, ny_channel channel, ny_slice head, ny_shared_byte
             const ny_buffer *bytes = &attachments[i]->buffer;
             if (bytes->size <= COPIED_ATTACHMENT_BYTES_MAX || to == peers->self)
                 ny_put_bytes(&mail->bytes, bytes->data, bytes->size);
-            else NY_PUSH(mail->attachments, (ny_packet_attachment){mail->bytes.size, ny_shared_bytes_retain(attachments[i])});
+            else
+                NY_PUSH(mail->attachments,
+                        (ny_packet_attachment){mail->bytes.size, ny_shared_bytes_retain(attachments[i])});
         }
         mail->total_bytes += NY_MESSAGE_PREFIX_BYTES + size;
         ny_peer_make_due(to);

@@ -12,8 +12,11 @@ static ny_sql_token token_after(ny_slice sql, ny_sql_token token) {
 static ny_sql_token find_cast(ny_slice sql, ny_sql_token text) {
     if (text.kind != NY_TOKEN_STRING) return (ny_sql_token){0};
     ny_sql_token colons = token_after(sql, text), type = token_after(sql, colons), next = token_after(sql, type);
-    bool is_bare = ny_sql_token_is(sql, colons, "::") && !ny_sql_token_is(sql, next, "(") && !ny_sql_token_is(sql, next, "[");
-    return is_bare && (ny_sql_token_is(sql, type, "bytea") || ny_sql_token_is(sql, type, "numeric")) ? type : (ny_sql_token){0};
+    bool is_bare =
+        ny_sql_token_is(sql, colons, "::") && !ny_sql_token_is(sql, next, "(") && !ny_sql_token_is(sql, next, "[");
+    return is_bare && (ny_sql_token_is(sql, type, "bytea") || ny_sql_token_is(sql, type, "numeric"))
+               ? type
+               : (ny_sql_token){0};
 }
 
 static void put_blob(ny_buffer *out, ny_slice bytes) {

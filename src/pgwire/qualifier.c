@@ -29,7 +29,8 @@ static bool is_named(ny_slice sql, ny_sql_token token, const char *name) {
 
 /* Start with zeros. */
 static bool next_name(ny_slice sql, dotted_name *name) {
-    ny_sql_token before = name->part_count == 1 ? name->first : (ny_sql_token){0}, token = ny_sql_token_next(sql, name->end);
+    ny_sql_token before = name->part_count == 1 ? name->first : (ny_sql_token){0},
+                 token = ny_sql_token_next(sql, name->end);
     for (; token.size && !is_name(token); token = token_after(sql, token)) before = token;
     if (!token.size) return false;
     *name = (dotted_name){.before = before, .first = token, .part_count = 1};

@@ -28,8 +28,8 @@ static void adopt(ny_buffer *draft, ny_buffer *room, ny_sql_text *text) {
     ny_buffer_free(draft);
 }
 
-bool ny_pg_text_for_session(ny_pg_conversation *self, ny_pg_statement *statement, ny_buffer *room,
-                            ny_sql_text *out, ny_pg_error *error) {
+bool ny_pg_text_for_session(ny_pg_conversation *self, ny_pg_statement *statement, ny_buffer *room, ny_sql_text *out,
+                            ny_pg_error *error) {
     const ny_pg_command *command = &statement->command;
     ny_slice whole = statement->text.bytes;
     *out = (ny_sql_text){ny_text_after(whole, command->query_offset),

@@ -18,7 +18,7 @@ typedef struct {
     uint32_t used_count, count; /* Of parameters: those of the text, and those that a Bind must give. */
     uint32_t *oids;             /* 0 until it is declared or worked out. */
     uint64_t shape;             /* Of the columns that the client was last told, or 0. */
-    bool is_plain; /* It has been found to need no rewriting. */
+    bool is_plain;              /* It has been found to need no rewriting. */
     size_t held_bytes;
     ny_arena arena;
 } ny_pg_statement;
@@ -90,8 +90,8 @@ NY_MUST_USE bool ny_pg_statement_describe(ny_pg_conversation *self, ny_pg_statem
                                           const ny_parameters *values, ny_arena *arena, ny_pg_columns *columns,
                                           bool *has_rows, ny_pg_error *error);
 /* The columns of what ny_pg_text_for_session gives. */
-NY_MUST_USE bool ny_pg_statement_describe_text(ny_pg_conversation *self, ny_pg_statement *statement,
-                                               ny_arena *arena, ny_pg_columns *columns, ny_pg_error *error);
+NY_MUST_USE bool ny_pg_statement_describe_text(ny_pg_conversation *self, ny_pg_statement *statement, ny_arena *arena,
+                                               ny_pg_columns *columns, ny_pg_error *error);
 
 /* portal.c */
 ny_pg_portal *ny_pg_portal_create(ny_pg_conversation *self, const char *name, ny_pg_statement *statement,

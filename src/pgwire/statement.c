@@ -90,8 +90,8 @@ static void learn_types(ny_pg_statement *statement, const ny_description *descri
     }
 }
 
-static bool ask_session(ny_pg_conversation *self, ny_pg_statement *statement, ny_parameters values,
-                        ny_description *out, ny_pg_error *error) {
+static bool ask_session(ny_pg_conversation *self, ny_pg_statement *statement, ny_parameters values, ny_description *out,
+                        ny_pg_error *error) {
     ny_sql_request request = {.parameters = values};
     ny_buffer room = {0};
     ny_pg_set_live_portal_aside(self);

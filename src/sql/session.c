@@ -207,7 +207,8 @@ static ny_code end_run(ny_session *session, ny_run *run, ny_code code) {
     return code;
 }
 
-static ny_code execute_once(ny_session *session, const ny_sql_request *request, ny_sql_outcome *out, ny_status *status) {
+static ny_code execute_once(ny_session *session, const ny_sql_request *request, ny_sql_outcome *out,
+                            ny_status *status) {
     *out = (ny_sql_outcome){0};
     ny_statement statement;
     ny_run run = {.status = status, .as_arrow = request->as_arrow};

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from browsing import fetch
 from clustering import Cluster, kudu_cluster, serve_cluster
-from ports import free_ports
 from conftest import BINARY
+from ports import free_ports
 from serving import wait_until
 
 CREATE = "create table t (id int primary key) partition by hash partitions 4; insert into t select * from range(100)"

@@ -2,9 +2,9 @@
 
 import time
 
-from ports import free_ports
 from conftest import run_nyala
 from diagnosing import diagnose
+from ports import free_ports
 from scraping import AWKWARD_NAME, create, quoted
 from serving import serve
 

@@ -8,8 +8,8 @@ import time
 import uuid
 
 import pytest
-from ports import free_ports
 from conftest import BINARY, Database
+from ports import free_ports
 from serving import REAL_KUDU_FLAGS, kudu_environment, kudu_home, wait_until
 
 

@@ -12,8 +12,8 @@ import uuid
 import pytest
 from conftest import BINARY, Database, run_nyala
 from importing import counts, load, load_text, refusal, tables
-from serving import kudu, start_role, tablet_server_of, wait_until
 from ports import free_port
+from serving import kudu, start_role, tablet_server_of, wait_until
 from targets import RealKudu, Served
 
 WAITING = "note: waiting for the server: "

@@ -8,8 +8,8 @@ import struct
 import subprocess
 
 import pytest
-from ports import free_ports
 from conftest import BINARY, run_nyala
+from ports import free_ports
 from querying import (
     ENDLESS,
     FLUSH,

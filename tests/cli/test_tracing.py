@@ -9,11 +9,11 @@ import subprocess
 import threading
 
 import pytest
+from browsing import OPENER
 from clustering import Cluster, serve_cluster
 from conftest import BINARY, run_nyala
 from diagnosing import WRITE_STAGES, encoded, passages, writes_in
 from disks import SpreadNode
-from browsing import OPENER
 from scraping import fetch, get, get_json, table_sums, web_address
 from serving import serve, wait_until
 

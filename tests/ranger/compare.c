@@ -19,9 +19,9 @@ static const char *verdict_of(const ny_decision *decision) {
 }
 
 static ny_decision decide(ny_json_reader *reader, const ny_service_state *service, const json_t *request) {
-    ny_ranger_asker asker =
-        ny_ranger_asker_make(service, ny_json_string(reader, request, "user"), ny_name_set_read(reader, request, "groups"),
-                      ny_json_integer(reader, request, "timeMs", 0), reader->arena);
+    ny_ranger_asker asker = ny_ranger_asker_make(service, ny_json_string(reader, request, "user"),
+                                                 ny_name_set_read(reader, request, "groups"),
+                                                 ny_json_integer(reader, request, "timeMs", 0), reader->arena);
     asker.is_owner = ny_json_flag(reader, request, "isOwner", false);
     const json_t *names = json_object_get(request, "names");
     ny_target target = {.depth = (unsigned)json_array_size(names)};

@@ -2,8 +2,8 @@
 
 static const char in_doubt[] = "the policy depends on something that cannot be evaluated";
 
-ny_ranger_asker ny_ranger_asker_make(const ny_service_state *service, const char *user, ny_name_set groups, int64_t now_ms,
-                       ny_arena *arena) {
+ny_ranger_asker ny_ranger_asker_make(const ny_service_state *service, const char *user, ny_name_set groups,
+                                     int64_t now_ms, ny_arena *arena) {
     ny_document *const *documents = service->documents;
     return (ny_ranger_asker){
         .set = documents[NY_POLICIES] ? documents[NY_POLICIES]->policies : NULL,
@@ -96,8 +96,8 @@ static ny_truth matches_unless(ny_policy_items list, ny_policy_items exceptions,
 }
 
 /* What one policy, which may apply, says by itself. */
-static ny_ranger_outcome judge(const ny_policy *policy, ny_truth in_force, const ny_ranger_asker *asker, ny_access access,
-                        const char **reason) {
+static ny_ranger_outcome judge(const ny_policy *policy, ny_truth in_force, const ny_ranger_asker *asker,
+                               ny_access access, const char **reason) {
     const ny_policy_items *lists = policy->lists;
     ny_truth denies = matches_unless(lists[NY_DENIES], lists[NY_DENY_EXCEPTIONS], asker, access);
     ny_truth allows = matches_unless(lists[NY_ALLOWS], lists[NY_ALLOW_EXCEPTIONS], asker, access);
@@ -152,7 +152,8 @@ ny_decision ny_decide_access(const ny_ranger_asker *asker, const ny_target *targ
 }
 
 /* Returns whether the policy settles it. */
-static bool choose_item(const ny_policy *policy, ny_truth in_force, const ny_ranger_asker *asker, ny_decision *decision) {
+static bool choose_item(const ny_policy *policy, ny_truth in_force, const ny_ranger_asker *asker,
+                        ny_decision *decision) {
     const ny_policy_items *list = &policy->lists[NY_ALLOWS];
     for (size_t i = 0; i < list->count; i++) {
         ny_truth matches = item_matches(&list->items[i], asker, NY_ACCESS_SELECT);

@@ -13,8 +13,8 @@ typedef struct {
     bool is_owner; /* Items for {OWNER} count. */
     int64_t now_ms;
 } ny_ranger_asker;
-ny_ranger_asker ny_ranger_asker_make(const ny_service_state *service, const char *user, ny_name_set groups, int64_t now_ms,
-                       ny_arena *arena);
+ny_ranger_asker ny_ranger_asker_make(const ny_service_state *service, const char *user, ny_name_set groups,
+                                     int64_t now_ms, ny_arena *arena);
 ny_truth ny_ranger_asker_is_among(const ny_ranger_asker *asker, const ny_principals *principals);
 
 typedef enum { NY_UNDECIDED, NY_ALLOWED, NY_DENIED } ny_ranger_outcome;

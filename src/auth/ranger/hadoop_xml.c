@@ -61,8 +61,9 @@ static void end_element(void *context, const char *name) {
     state->field = FIELDS;
     if (strcmp(name, "property") != 0) return;
     ny_arena *arena = &state->config->arena;
-    ny_hadoop_property property = {keep_trimmed(arena, &state->fields[NAME]), keep_trimmed(arena, &state->fields[VALUE]),
-                            strcmp(keep_trimmed(arena, &state->fields[FINAL]), "true") == 0};
+    ny_hadoop_property property = {keep_trimmed(arena, &state->fields[NAME]),
+                                   keep_trimmed(arena, &state->fields[VALUE]),
+                                   strcmp(keep_trimmed(arena, &state->fields[FINAL]), "true") == 0};
     NY_PUSH(state->config->properties, property);
     for (size_t i = 0; i < FIELDS; i++) state->fields[i].size = 0;
 }

@@ -85,7 +85,7 @@ static void update_cache(const ny_ranger_source *source, const char *directory, 
 }
 
 ny_code ny_ranger_source_download(ny_ranger_source *source, ny_ranger_admin *admin, bool is_forced, bool *is_admin_down,
-                           ny_status *status) {
+                                  ny_status *status) {
     const char *cache_dir = admin->settings->cache_dir;
     int64_t known_version = source->hash && !is_forced ? source->document->version : -1;
     ny_buffer json = {0};

@@ -19,5 +19,5 @@ typedef struct {
 /* These log what changes. `is_forced` reads everything, whatever seems to be unchanged. */
 NY_MUST_USE ny_code ny_ranger_source_read_file(ny_ranger_source *source, bool is_forced, ny_status *status);
 /* Sets *is_admin_down if no URL answers, and does not try if it is set, so that a round waits for one time-out only. */
-NY_MUST_USE ny_code ny_ranger_source_download(ny_ranger_source *source, ny_ranger_admin *admin, bool is_forced, bool *is_admin_down,
-                                       ny_status *status);
+NY_MUST_USE ny_code ny_ranger_source_download(ny_ranger_source *source, ny_ranger_admin *admin, bool is_forced,
+                                              bool *is_admin_down, ny_status *status);

@@ -118,7 +118,7 @@ static ny_exit run(const ny_arguments *arguments) {
         return ny_cli_usage_failure(arguments->command, &status);
     json_t *findings = json_array();
     ny_code code = ny_cli_roster_is_target(target) ? examine_cluster(target, &client.login, seconds, findings, &status)
-                                               : examine_directory(target, findings, &status);
+                                                   : examine_directory(target, findings, &status);
     if (code == NY_OK && ny_arguments_get(arguments, "json")) print_json(findings);
     else if (code == NY_OK) print_text(findings);
     ny_exit result = json_array_size(findings) == 0 ? NY_EXIT_OK : NY_EXIT_FAILED;

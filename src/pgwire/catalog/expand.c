@@ -18,7 +18,8 @@ int ny_pg_relation_find(const char *prefix, ny_slice name) {
 
 static void mark_uses(ny_pg_translation *self, const char *text) {
     ny_slice sql = ny_slice_of(text);
-    for (ny_sql_token token = ny_sql_token_next(sql, 0); token.size; token = ny_sql_token_next(sql, token.offset + token.size)) {
+    for (ny_sql_token token = ny_sql_token_next(sql, 0); token.size;
+         token = ny_sql_token_next(sql, token.offset + token.size)) {
         ny_slice word = {sql.data + token.offset, token.size};
         bool may_be_relation = ny_text_starts_with(word, "_") || ny_text_starts_with(word, "pg_");
         int found = may_be_relation ? ny_pg_relation_find("", word) : -1;

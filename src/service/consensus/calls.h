@@ -12,7 +12,8 @@ typedef Kudu__Tserver__TabletServerErrorPB ny_consensus_error; /* In the call's 
 /* service.c */
 /* Without an error, the caller releases *out. */
 ny_consensus_error *ny_consensus_use_replica(const ny_server_identity *identity, ny_call *call,
-                                             ProtobufCBinaryData destination, ProtobufCBinaryData tablet, ny_slot **out);
+                                             ProtobufCBinaryData destination, ProtobufCBinaryData tablet,
+                                             ny_slot **out);
 ny_consensus_error *ny_consensus_refusal(ny_call *call, const ny_status *status); /* Of an order, by a replica. */
 
 /* members.c */

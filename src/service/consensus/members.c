@@ -43,7 +43,8 @@ static ny_code read_modification(const Kudu__Consensus__RaftPeerPB *peer, ny_id 
 static ny_code read_item(const change_item *item, change *out, ny_status *status) {
     const Kudu__Consensus__RaftPeerPB *peer = item->peer;
     if (!peer) return ny_fail(status, NY_INVALID_ARGUMENT, "a change must name a server");
-    if (peer->has_member_type && peer->member_type != NY_MEMBER_TYPE(VOTER) && peer->member_type != NY_MEMBER_TYPE(NON_VOTER))
+    if (peer->has_member_type && peer->member_type != NY_MEMBER_TYPE(VOTER) &&
+        peer->member_type != NY_MEMBER_TYPE(NON_VOTER))
         return ny_fail(status, NY_INVALID_ARGUMENT, "a member is a VOTER or a NON_VOTER");
     ny_id server_id;
     ny_code code = ny_server_id_from_wire(peer->permanent_uuid, &server_id, status);

@@ -8,7 +8,8 @@
 #define ERROR_CODE(name) KUDU__TSERVER__TABLET_SERVER_ERROR_PB__CODE__##name
 #define HEALTH(name) KUDU__CONSENSUS__HEALTH_REPORT_PB__HEALTH_STATUS__##name
 
-static ny_consensus_error *error_of(ny_call *call, Kudu__Tserver__TabletServerErrorPB__Code code, const ny_status *status) {
+static ny_consensus_error *error_of(ny_call *call, Kudu__Tserver__TabletServerErrorPB__Code code,
+                                    const ny_status *status) {
     ny_consensus_error *error = ny_message_new(ny_call_arena(call), &kudu__tserver__tablet_server_error_pb__descriptor);
     error->code = code;
     error->status = ny_status_to_wire(status, ny_call_arena(call));
@@ -27,7 +28,8 @@ ny_consensus_error *ny_consensus_refusal(ny_call *call, const ny_status *status)
 }
 
 /* NULL if the call is meant for this server. */
-static ny_consensus_error *check_destination(const ny_server_identity *identity, ny_call *call, ProtobufCBinaryData uuid) {
+static ny_consensus_error *check_destination(const ny_server_identity *identity, ny_call *call,
+                                             ProtobufCBinaryData uuid) {
     if (uuid.len == 0 || ny_slice_equal(ny_field_slice(uuid), ny_slice_of(identity->uuid.text))) return NULL;
     ny_status status;
     ny_status_set(&status, NY_INVALID_ARGUMENT, "the call is meant for another server; this is %s",
@@ -39,8 +41,9 @@ static bool answers_for(const ny_server_identity *identity, const ny_id *tablet_
     return (strcmp(tablet_id->text, NY_CATALOG_TABLET_ID) == 0) == (identity->role == NY_MASTER_ROLE);
 }
 
-ny_consensus_error *ny_consensus_use_replica(const ny_server_identity *identity, ny_call *call, ProtobufCBinaryData destination,
-                                 ProtobufCBinaryData tablet, ny_slot **out) {
+ny_consensus_error *ny_consensus_use_replica(const ny_server_identity *identity, ny_call *call,
+                                             ProtobufCBinaryData destination, ProtobufCBinaryData tablet,
+                                             ny_slot **out) {
     ny_consensus_error *error = check_destination(identity, call, destination);
     if (error) return error;
     ny_id id;
@@ -192,7 +195,8 @@ static void leader_step_down(void *context, ny_call *call) {
     reply.error = ny_consensus_use_replica(context, call, request->dest_uuid, request->tablet_id, &slot);
     if (!reply.error) {
         ny_status status;
-        if (step_down(ny_slot_replica(slot), request, &status) != NY_OK) reply.error = ny_consensus_refusal(call, &status);
+        if (step_down(ny_slot_replica(slot), request, &status) != NY_OK)
+            reply.error = ny_consensus_refusal(call, &status);
         ny_slot_release(slot);
     }
     ny_call_reply(call, &reply.base);
@@ -206,7 +210,8 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
         {"GetLastOpId", REQUEST(get_last_op_id), get_last_op_id, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
         {"LeaderStepDown", REQUEST(leader_step_down), leader_step_down, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
         {"ChangeConfig", REQUEST(change_config), ny_handle_change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
-        {"BulkChangeConfig", REQUEST(bulk_change_config), ny_handle_bulk_change_config, true, NY_FOR_ADMINS | NY_FOR_SERVERS},
+        {"BulkChangeConfig", REQUEST(bulk_change_config), ny_handle_bulk_change_config, true,
+         NY_FOR_ADMINS | NY_FOR_SERVERS},
         {"UnsafeChangeConfig", REQUEST(unsafe_change_config), ny_handle_unsafe_change_config, true,
          NY_FOR_ADMINS | NY_FOR_SERVERS},
     };

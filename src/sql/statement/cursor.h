@@ -18,7 +18,7 @@ static inline bool ny_sql_span_is_empty(ny_sql_span span) {
 /* A copy looks ahead. */
 typedef struct {
     ny_sql_text source;
-    ny_sql_token token;       /* The next one. A semicolon is NY_TOKEN_END. */
+    ny_sql_token token;   /* The next one. A semicolon is NY_TOKEN_END. */
     size_t taken_end;     /* Where the token before it ended. */
     const char *database; /* Of table names that give none. */
     ny_arena *arena;      /* For whatever is taken. */
@@ -39,7 +39,8 @@ NY_RETURNS_MEMORY void *ny_list_grow(ny_arena *arena, void *items, uint32_t coun
 typedef NY_LIST(const char *) ny_name_list;
 
 ny_sql_cursor ny_sql_cursor_start(ny_sql_text source, const char *database, ny_arena *arena, ny_status *status);
-ny_sql_cursor ny_sql_cursor_within(const ny_sql_cursor *whole, ny_sql_span span); /* Its tokens end where the span does. */
+ny_sql_cursor ny_sql_cursor_within(const ny_sql_cursor *whole,
+                                   ny_sql_span span); /* Its tokens end where the span does. */
 void ny_sql_cursor_advance(ny_sql_cursor *cursor);
 static inline bool ny_at_end(const ny_sql_cursor *cursor) {
     return cursor->token.kind == NY_TOKEN_END;

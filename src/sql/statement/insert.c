@@ -107,8 +107,8 @@ static ny_code wrong_width(const insertion *insert, const char *what, uint32_t w
 }
 
 typedef struct {
-    ny_sql_span *spans;   /* Of one row. */
-    ny_value *values; /* Row after row. */
+    ny_sql_span *spans; /* Of one row. */
+    ny_value *values;   /* Row after row. */
     uint32_t row_count, row_capacity;
     NY_ARRAY(ny_constant) expressions;
     ny_arena arena;

@@ -21,7 +21,8 @@ static void refuse_changing_default(ny_sql_cursor *cursor, ny_sql_span value) {
     static const char changing[] = "NOW TODAY CURRENT_TIMESTAMP CURRENT_DATE CURRENT_TIME LOCALTIMESTAMP LOCALTIME "
                                    "CURRENT_LOCALTIMESTAMP GET_CURRENT_TIMESTAMP TRANSACTION_TIMESTAMP RANDOM UUID "
                                    "UUIDV4 UUIDV7 GEN_RANDOM_UUID NEXTVAL SELECT FROM";
-    for (ny_sql_cursor inside = ny_sql_cursor_within(cursor, value); !ny_at_end(&inside); ny_sql_cursor_advance(&inside)) {
+    for (ny_sql_cursor inside = ny_sql_cursor_within(cursor, value); !ny_at_end(&inside);
+         ny_sql_cursor_advance(&inside)) {
         if (!ny_at_any(&inside, changing)) continue;
         cursor->token = inside.token;
         ny_refuse(cursor, NY_NOT_SUPPORTED, "a default must be a constant; give a value that changes in each INSERT");

@@ -72,7 +72,8 @@ ny_code ny_run_resolve_uses(ny_run *run) {
  * engine may get only part of the statement. */
 static void put_respelled(const ny_run *run, ny_buffer *sql, ny_sql_span span) {
     const uint8_t *text = run->statement->start.source.bytes.data;
-    for (ny_sql_cursor at = ny_sql_cursor_within(&run->statement->start, span); !ny_at_end(&at); ny_sql_cursor_advance(&at)) {
+    for (ny_sql_cursor at = ny_sql_cursor_within(&run->statement->start, span); !ny_at_end(&at);
+         ny_sql_cursor_advance(&at)) {
         bool is_place = run->statement->places.count && ny_at(&at, "?");
         if (!is_place && !ny_at(&at, NY_DEFAULT_DATABASE " .")) continue;
         ny_put_bytes(sql, text + span.start, at.token.offset - span.start);

@@ -6,7 +6,7 @@
 #include "sql/transaction.h"
 
 typedef struct {
-    ny_column column;      /* Without its default. */
+    ny_column column;          /* Without its default. */
     ny_sql_span default_value; /* Empty for none. */
     bool says_null, says_not_null, says_encoding, says_compression, says_block_size;
     bool says_key, says_non_unique;
@@ -66,14 +66,14 @@ typedef struct {
     ny_sql_span span; /* All of that. */
     ny_table_name name;
     const char *alias; /* NULL for none. */
-    ny_sql_span time;      /* Empty for the statement's snapshot. */
+    ny_sql_span time;  /* Empty for the statement's snapshot. */
 } ny_table_use;
 
 typedef struct {
     ny_sql_span with;
     bool lists_keys;      /* A DELETE that takes rows as INSERT does. */
     ny_name_list columns; /* INSERT and UPSERT: none means all. DELETE: none means the key and the sequence column. */
-    ny_sql_span rows;         /* After VALUES, for ny_take_row. Empty when the input is `query`. */
+    ny_sql_span rows;     /* After VALUES, for ny_take_row. Empty when the input is `query`. */
     ny_sql_span query;
     NY_LIST(ny_assignment) assignments;
     ny_sql_span from, where;
@@ -90,7 +90,7 @@ typedef struct {
 typedef struct {
     const char *name;
     NY_LIST(ny_table_name) tables; /* None means all. */
-    ny_sql_span time;                  /* Empty for the present. */
+    ny_sql_span time;              /* Empty for the present. */
     bool replaces;
 } ny_tag_clause;
 

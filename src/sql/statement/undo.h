@@ -12,7 +12,8 @@ NY_MUST_USE ny_code ny_run_purge_tables(ny_run *run);
 NY_MUST_USE ny_code ny_run_show_dropped_tables(ny_run *run);
 
 /* What follows AS OF. A tag is that of the table with this stored name or, with NULL, that of any table. */
-NY_MUST_USE ny_code ny_run_evaluate_snapshot(ny_run *run, ny_sql_span time, const char *table_name, ny_timestamp *snapshot);
+NY_MUST_USE ny_code ny_run_evaluate_snapshot(ny_run *run, ny_sql_span time, const char *table_name,
+                                             ny_timestamp *snapshot);
 /* After run->table has lost a column or a range, which `what` says. */
 void ny_run_warn_of_tags(ny_run *run, const char *what);
 

@@ -7,8 +7,8 @@ import urllib.request
 import zipfile
 from pathlib import Path
 
-from ports import free_ports
 from conftest import ROOT
+from ports import free_ports
 from serving import wait_until
 
 SECRET = "only-for-tests"

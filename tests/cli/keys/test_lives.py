@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 from clustering import Cluster, kudu_cluster, serve_cluster
-from ports import free_ports
 from conftest import BINARY, run_nyala
 from kerberos import Kdc
+from ports import free_ports
 from serving import kudu, kudu_home, serve, wait_until
 from wire import decode
 

@@ -6,9 +6,9 @@ import json
 import re
 
 import pytest
+from browsing import OPENER
 from conftest import BINARY, run_nyala
 from diagnosing import encoded
-from browsing import OPENER
 from scraping import WORKLOAD_COUNTS, create, fetch, get, get_json, table_sums, values, web_address, workload
 from serving import (
     REAL_KUDU_FLAGS,

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from clustering import serve_cluster
-from ports import free_ports
 from conftest import ROOT
+from ports import free_ports
 from querying import psql
 from scraping import AWKWARD_NAME, WORKLOAD_COUNTS, create, fetch, get, quoted, role_metrics, web_address, workload
 from securing import Credentials

@@ -215,8 +215,8 @@ void WRAPPED(ny_peer_post)(ny_peer *to, ny_channel channel, ny_slice head, ny_sh
     REAL(ny_peer_post)(to, channel, head, attachments, attachment_count);
 }
 
-ny_code REAL(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_placement *place, const char *folder,
-                                   uint64_t copied_index, ny_status *status);
+ny_code REAL(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_placement *place,
+                                   const char *folder, uint64_t copied_index, ny_status *status);
 ny_code WRAPPED(ny_node_install_copy)(ny_node *node, const ny_copy_offer *offer, const ny_placement *place,
                                       const char *folder, uint64_t copied_index, ny_status *status) {
     world *all = current_world();
