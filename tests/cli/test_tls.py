@@ -239,7 +239,7 @@ def test_servers_with_a_keytab_ignore_the_name_in_their_certificate(tmp_path, ce
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--rpc_private_key_password_cmd=echo sesam", "its password is wrong"),
+        ("--rpc_private_key_password_cmd=echo sesam", "its password is not what"),
         ("--rpc_private_key_password_cmd=false sesame", "the command of --rpc_private_key_password_cmd has failed"),
         ("--rpc_private_key_file={folder}/root.key", "root.key is not the key of the first certificate"),
         ("--rpc_private_key_file={folder}/open.key", "open.key: anyone can read it"),
