@@ -305,6 +305,14 @@ static void prefetch_fields(const ny_plane *plane) {
     for (size_t at = 0; at < bytes; at += LINE_BYTES) __builtin_prefetch((const uint8_t *)plane->words + at);
 }
 
+void ny_plane_prefetch_rows(const ny_plane *plane, ny_span rows) {
+    ny_plane_prefetch(plane, rows.first);
+    if (plane->layout == NY_PLANE_RUNS) prefetch_fields(plane); /* Only the guide tells which of them. */
+    if (plane->layout == NY_PLANE_RUNS || rows.end - rows.first <= NY_LANES) return;
+    ny_plane_prefetch(plane, (rows.first + rows.end) / 2);
+    ny_plane_prefetch(plane, rows.end - 1);
+}
+
 ny_span ny_plane_find(const ny_plane *plane, ny_span rows, uint32_t number) {
     if (rows.first == rows.end) return rows;
     if (rows.end - rows.first == plane->count) prefetch_fields(plane);

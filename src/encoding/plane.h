@@ -62,5 +62,6 @@ void ny_plane_prefetch(const ny_plane *plane, uint32_t row); /* What ny_plane_ge
 void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out);
 /* Keeps the rows from `low` to `high`, inclusive. */
 void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS]);
+void ny_plane_prefetch_rows(const ny_plane *plane, ny_span rows); /* What a search of them will read. */
 /* Of rows whose numbers ascend, the ones equal to `number`; if there are none, an empty span where they would be. */
 ny_span ny_plane_find(const ny_plane *plane, ny_span rows, uint32_t number);

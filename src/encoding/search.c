@@ -22,12 +22,19 @@ static int compare_cell(const ny_vector *cells, uint32_t row, ny_value value) {
     }
 }
 
+static uint32_t first_not_below(const ny_vector *cells, ny_span rows, ny_value value) {
+    uint32_t first = rows.first, left = rows.end - rows.first;
+    if (cells->physical == NY_I64 && value.integer == (int64_t)value.integer) { /* The usual key, without branches. */
+        const int64_t *longs = cells->values, wanted = (int64_t)value.integer;
+        for (; left > 1; left -= left / 2) first += -(uint32_t)(longs[first + left / 2 - 1] < wanted) & left / 2;
+    }
+    for (; left > 1; left -= left / 2) first += compare_cell(cells, first + left / 2 - 1, value) < 0 ? left / 2 : 0;
+    return first + (left && compare_cell(cells, first, value) < 0);
+}
+
 /* The rows of ascending cells that equal `value`, or an empty span where they would be. */
 static ny_span find_cells(const ny_vector *cells, ny_span rows, ny_value value) {
-    uint32_t first = rows.first, left = rows.end - rows.first;
-    for (; left > 1; left -= left / 2) first += compare_cell(cells, first + left / 2 - 1, value) < 0 ? left / 2 : 0;
-    first += left && compare_cell(cells, first, value) < 0;
-    uint32_t end = first;
+    uint32_t first = first_not_below(cells, rows, value), end = first;
     for (uint32_t stride = 1; stride;) {
         bool is_equal = end + stride <= rows.end && compare_cell(cells, end + stride - 1, value) == 0;
         end += is_equal ? stride : 0;
@@ -170,4 +177,39 @@ ny_code ny_decoder_narrow(ny_decoder *decoder, const ny_block *block, ny_value v
         *rows = find_cells(&decoder->scratch, *rows, value);
     }
     return NY_OK;
+}
+
+/* Evenly spread keys stray from their interpolated row by 16 on average. Text is not evenly spread. */
+static ny_span likely_rows(const ny_decoder *decoder, ny_span rows, uint32_t likely) {
+    enum { REACH_ROWS = 32 };
+    bool is_of_use = decoder->codebook->physical != NY_BYTES && likely >= rows.first && likely < rows.end;
+    if (!is_of_use) return rows;
+    return (ny_span){NY_MAX(likely, rows.first + REACH_ROWS) - REACH_ROWS, NY_MIN(likely + REACH_ROWS, rows.end)};
+}
+
+ny_code ny_decoder_narrow_near(ny_decoder *decoder, const ny_block *block, ny_value value, uint32_t likely,
+                               ny_span *rows, ny_status *status) {
+    ny_span near = likely_rows(decoder, *rows, likely), found = near;
+    ny_code code = ny_decoder_narrow(decoder, block, value, &found, status);
+    if (found.first > near.first) rows->first = found.first;
+    if (found.end < near.end) rows->end = found.end;
+    bool is_settled = rows->first == found.first && rows->end == found.end;
+    return code != NY_OK || is_settled ? code : ny_decoder_narrow(decoder, block, value, rows, status);
+}
+
+void ny_decoder_prefetch_search(const ny_decoder *decoder, const ny_block *block, ny_span rows, uint32_t likely) {
+    enum { LINE_BYTES = 64 };
+    ny_physical physical = decoder->codebook->physical;
+    ny_span near = likely_rows(decoder, rows, likely);
+    if (near.first == near.end) return;
+    if (block->encoding == NY_BLOCK_DICTIONARY) {
+        ny_plane_prefetch_rows(&block->codes, near);
+    } else if (is_integer_frame(block, physical)) {
+        ny_plane_prefetch_rows(&block->frame.low, near);
+        if (!ny_frame_is_narrow(&block->frame)) ny_plane_prefetch_rows(&block->frame.high, near);
+    } else if (block->encoding == NY_BLOCK_PLAIN && physical != NY_BYTES) {
+        size_t width = ny_physical_width(physical), quarter = (near.end - near.first) / 4;
+        for (size_t at = (near.first + quarter) * width; at <= (near.end - quarter) * width; at += LINE_BYTES)
+            __builtin_prefetch(block->data + at);
+    }
 }

@@ -210,21 +210,21 @@ ny_code ny_cursor_read(ny_cursor *cursor, uint32_t block, const uint16_t *offset
 
 enum { BLOCKS_AT_ONCE = 32 };
 
-/* Some of the blocks that hold a list of rows. */
+/* Blocks that are about to be used, in ascending order. The way to a cell leads through its place, its page's entry,
+ * its block and its bytes. Each step is taken for all blocks before the next, and asks for what that will read. */
 typedef struct {
     uint32_t count;
-    uint32_t starts[BLOCKS_AT_ONCE + 1];  /* Where in the list each block's rows start. */
-    ny_cache_entry *pins[BLOCKS_AT_ONCE]; /* A cached page, with the first block that is in it. */
+    uint32_t numbers[BLOCKS_AT_ONCE];
+    const ny_block *blocks[BLOCKS_AT_ONCE]; /* NULL where the page is not cached, which is left to the reading. */
+    ny_cache_entry *pins[BLOCKS_AT_ONCE];   /* A cached page, with the first block that is in it. */
 } block_group;
 
-/* The way to a cell leads through its place, its page's entry, its block and its bytes. Each step is taken for all
- * blocks before the next, and asks for what that will read. Pages that are not cached are left to the reading. */
-static void prefetch_group(const ny_cursor *cursor, const uint32_t *rows, block_group *group) {
+static void pin_group(const ny_cursor *cursor, block_group *group) {
     const ny_stream *stream = cursor->stream;
     ny_block_place places[BLOCKS_AT_ONCE];
-    const ny_block *blocks[BLOCKS_AT_ONCE];
     for (uint32_t i = 0; i < group->count; i++) {
-        places[i] = stream->places[rows[group->starts[i]] / NY_BLOCK_ROWS];
+        NY_ASSERT(group->numbers[i] < stream->block_count);
+        places[i] = stream->places[group->numbers[i]];
         __builtin_prefetch(&stream->page_entries[places[i].page], 1);
     }
     const ny_cache_entry *held = cursor->page_pin;
@@ -233,31 +233,39 @@ static void prefetch_group(const ny_cursor *cursor, const uint32_t *rows, block_
         bool is_new = i ? places[i].page != places[i - 1].page : entry != held;
         group->pins[i] = is_new && ny_cache_pin(entry) ? entry : NULL;
         if (is_new) held = group->pins[i];
-        blocks[i] = held ? (const ny_block *)held->contents + places[i].block_in_page : NULL;
-        if (!blocks[i]) continue;
-        __builtin_prefetch(blocks[i]);
-        __builtin_prefetch((const uint8_t *)blocks[i] + sizeof(ny_block) / 2);
-        __builtin_prefetch((const uint8_t *)blocks[i] + sizeof(ny_block) - 1);
+        group->blocks[i] = held ? (const ny_block *)held->contents + places[i].block_in_page : NULL;
     }
-    for (uint32_t i = 0; i < group->count; i++)
-        if (blocks[i]) ny_decoder_prefetch(&cursor->decoder, blocks[i], rows[group->starts[i]] % NY_BLOCK_ROWS);
-    for (uint32_t i = 0; i < group->count && stream->info.physical == NY_BYTES; i++)
-        if (blocks[i]) ny_decoder_prefetch_text(&cursor->decoder, blocks[i], rows[group->starts[i]] % NY_BLOCK_ROWS);
+    /* Apart from the pins, each of which waits for all that was asked for before it. */
+    for (uint32_t i = 0; i < group->count; i++) {
+        if (!group->blocks[i]) continue;
+        __builtin_prefetch(group->blocks[i]);
+        __builtin_prefetch((const uint8_t *)group->blocks[i] + sizeof(ny_block) / 2);
+        __builtin_prefetch((const uint8_t *)group->blocks[i] + sizeof(ny_block) - 1);
+    }
 }
 
-static ny_code read_group(ny_cursor *cursor, const uint32_t *rows, const block_group *group, ny_vector *out,
-                          ny_status *status) {
+/* Must be called for each block of the group in turn, also after a failure. */
+static void take_over_pin(ny_cursor *cursor, const block_group *group, uint32_t i) {
+    if (!group->pins[i]) return;
+    leave_page(cursor);
+    cursor->page_pin = group->pins[i];
+}
+
+/* Block i of the group has rows[starts[i]] up to rows[starts[i + 1]]. */
+static ny_code read_group(ny_cursor *cursor, const block_group *group, const uint32_t *rows, const uint32_t *starts,
+                          ny_vector *out, ny_status *status) {
+    const ny_block *const *blocks = group->blocks;
+    for (uint32_t i = 0; i < group->count; i++)
+        if (blocks[i]) ny_decoder_prefetch(&cursor->decoder, blocks[i], rows[starts[i]] % NY_BLOCK_ROWS);
+    for (uint32_t i = 0; i < group->count && cursor->stream->info.physical == NY_BYTES; i++)
+        if (blocks[i]) ny_decoder_prefetch_text(&cursor->decoder, blocks[i], rows[starts[i]] % NY_BLOCK_ROWS);
     uint16_t offsets[NY_BLOCK_ROWS];
     ny_code code = NY_OK;
     for (uint32_t i = 0; i < group->count; i++) {
-        if (group->pins[i]) {
-            leave_page(cursor);
-            cursor->page_pin = group->pins[i];
-        }
-        const uint32_t *first = rows + group->starts[i];
-        uint32_t count = group->starts[i + 1] - group->starts[i];
-        for (uint32_t at = 0; at < count; at++) offsets[at] = first[at] % NY_BLOCK_ROWS;
-        if (code == NY_OK) code = ny_cursor_read(cursor, *first / NY_BLOCK_ROWS, offsets, count, false, out, status);
+        take_over_pin(cursor, group, i);
+        uint32_t count = starts[i + 1] - starts[i];
+        for (uint32_t at = 0; at < count; at++) offsets[at] = rows[starts[i] + at] % NY_BLOCK_ROWS;
+        if (code == NY_OK) code = ny_cursor_read(cursor, group->numbers[i], offsets, count, false, out, status);
     }
     return code;
 }
@@ -268,13 +276,53 @@ ny_code ny_cursor_read_rows(ny_cursor *cursor, const uint32_t *rows, uint32_t co
     ny_code code = NY_OK;
     for (uint32_t at = 0; at < count && code == NY_OK;) {
         block_group group;
-        for (group.count = 0; at < count && group.count < BLOCKS_AT_ONCE;) {
-            group.starts[group.count++] = at;
-            for (uint32_t block = rows[at] / NY_BLOCK_ROWS; at < count && rows[at] / NY_BLOCK_ROWS == block;) at++;
+        uint32_t starts[BLOCKS_AT_ONCE + 1];
+        for (group.count = 0; at < count && group.count < BLOCKS_AT_ONCE; group.count++) {
+            starts[group.count] = at;
+            uint32_t block = group.numbers[group.count] = rows[at] / NY_BLOCK_ROWS;
+            while (at < count && rows[at] / NY_BLOCK_ROWS == block) at++;
         }
-        group.starts[group.count] = at;
-        prefetch_group(cursor, rows, &group);
-        code = read_group(cursor, rows, &group, out, status);
+        starts[group.count] = at;
+        pin_group(cursor, &group);
+        code = read_group(cursor, &group, rows, starts, out, status);
+    }
+    return code;
+}
+
+static ny_code narrow_group(ny_cursor *cursor, const block_group *group, const ny_vector *values, ny_search *searches,
+                            ny_status *status) {
+    for (uint32_t i = 0; i < group->count; i++)
+        if (group->blocks[i])
+            ny_decoder_prefetch_search(&cursor->decoder, group->blocks[i],
+                                       (ny_span){searches[i].first, searches[i].end}, searches[i].likely);
+    ny_code code = NY_OK;
+    for (uint32_t i = 0; i < group->count; i++) {
+        take_over_pin(cursor, group, i);
+        if (code != NY_OK) continue;
+        ny_search *search = &searches[i];
+        const ny_block *encoded = seek(cursor, search->block, status);
+        ny_span rows = {search->first, search->end};
+        ny_value value = ny_vector_get(values, search->value_row);
+        code = !encoded
+                   ? status->code
+                   : blame_page(cursor, search->block,
+                                ny_decoder_narrow_near(&cursor->decoder, encoded, value, search->likely, &rows, status),
+                                status);
+        search->first = (uint16_t)rows.first;
+        search->end = (uint16_t)rows.end;
+    }
+    return code;
+}
+
+ny_code ny_cursor_narrow_all(ny_cursor *cursor, const ny_vector *values, ny_search *searches, uint32_t count,
+                             ny_status *status) {
+    ny_code code = NY_OK;
+    for (uint32_t first = 0; first < count && code == NY_OK; first += BLOCKS_AT_ONCE) {
+        block_group group;
+        group.count = NY_MIN(count - first, BLOCKS_AT_ONCE);
+        for (uint32_t i = 0; i < group.count; i++) group.numbers[i] = searches[first + i].block;
+        pin_group(cursor, &group);
+        code = narrow_group(cursor, &group, values, searches + first, status);
     }
     return code;
 }

@@ -80,6 +80,15 @@ NY_MUST_USE ny_code ny_cursor_read(ny_cursor *cursor, uint32_t block, const uint
 NY_MUST_USE ny_code ny_cursor_read_rows(ny_cursor *cursor, const uint32_t *rows, uint32_t count, ny_vector *out,
                                         ny_status *status);
 /* Given offsets [*first, *end) of a block in which values ascend and none is NULL, narrows them to those equal to
- * `value`, without decoding the block. This is the inner loop of every write to a flushed row. */
+ * `value`, without decoding the block. */
 NY_MUST_USE ny_code ny_cursor_narrow(ny_cursor *cursor, uint32_t block, ny_value value, uint32_t *first, uint32_t *end,
                                      ny_status *status);
+typedef struct {
+    uint32_t block, value_row, tag; /* The tag is the caller's. */
+    uint16_t first, end;
+    uint16_t likely; /* A guess at the offset, which affects only the speed. */
+} ny_search;
+/* The same for searches whose blocks ascend, which then wait for memory together. This is the inner loop of every write
+ * to a flushed row. */
+NY_MUST_USE ny_code ny_cursor_narrow_all(ny_cursor *cursor, const ny_vector *values, ny_search *searches,
+                                         uint32_t count, ny_status *status);

@@ -110,3 +110,20 @@ uint32_t ny_key_index_block(const ny_key_index *index, ny_slice key, uint32_t fr
             from += step;
     return from;
 }
+
+/* Eight bytes from `at`, with zeros for those that the key lacks. */
+static uint64_t word_at(ny_slice key, size_t at) {
+    if (at + 8 <= key.size) return ny_key_word(key.data + at);
+    if (at < key.size && key.size >= 8) return ny_key_word(key.data + key.size - 8) << 8 * (at + 8 - key.size);
+    uint64_t word = 0;
+    for (size_t i = at; i < key.size; i++) word |= (uint64_t)key.data[i] << (56 - 8 * (i - at));
+    return word;
+}
+
+uint32_t ny_key_interpolate(ny_slice low, ny_slice key, ny_slice high, uint32_t row_count) {
+    size_t at = 0;
+    while (at + 8 < high.size && word_at(low, at) == word_at(high, at)) at += 8;
+    uint64_t start = word_at(low, at), distance = word_at(key, at) - start, span = word_at(high, at) - start;
+    if (distance >= span) return row_count - 1;
+    return NY_MIN((uint32_t)((float)distance / (float)span * (float)row_count), row_count - 1);
+}

@@ -46,3 +46,5 @@ NY_MUST_USE ny_code ny_key_index_pin(const ny_tablet_file *file, uint32_t row_co
 ny_slice ny_key_index_first_key(const ny_key_index *index, uint32_t block);
 /* The last block that starts at or before `key`, known to be `from` or later. */
 uint32_t ny_key_index_block(const ny_key_index *index, ny_slice key, uint32_t from);
+/* Where `key` would be among `row_count` keys that are evenly spread from `low` to `high`. */
+uint32_t ny_key_interpolate(ny_slice low, ny_slice key, ny_slice high, uint32_t row_count);

@@ -15,7 +15,7 @@ typedef struct {
     ny_place *places;
     uint64_t *hashes;     /* Made when the first part needs them, which an ascending load never does. */
     uint32_t *candidates; /* Keys that the part at hand may hold. */
-    ny_cursor **cursors;  /* On its key columns. */
+    ny_search *searches;
 } prober;
 
 static ny_slice key_at(const prober *p, uint32_t i) {
@@ -109,51 +109,62 @@ static ny_code pass_filter(prober *p, const ny_rowset *rowset, uint32_t *count, 
     return NY_OK;
 }
 
-static ny_code search_block(prober *p, const ny_part *part, uint32_t block, uint32_t i, ny_status *status) {
-    uint32_t first = 0, end = NY_MIN(part->rowset->facts.row_count - block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
-    for (uint32_t c = 0; c < p->schema->key_count && first < end; c++) {
-        ny_value value = ny_vector_get(p->keys->columns[c], p->keys->rows[i]);
-        ny_code code = ny_cursor_narrow(p->cursors[c], block, value, &first, &end, status);
-        if (code != NY_OK) return code;
+static ny_code find_blocks(prober *p, const ny_rowset *rowset, uint32_t count, ny_status *status) {
+    ny_key_index index = {0};
+    ny_code code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
+    if (!p->searches) p->searches = ny_alloc(p->keys->count * sizeof *p->searches);
+    for (uint32_t at = 0, block = 0; at < count && code == NY_OK; at++) {
+        uint32_t i = p->candidates[at];
+        block = ny_key_index_block(&index, key_at(p, i), block);
+        uint32_t rows = NY_MIN(rowset->facts.row_count - block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
+        ny_slice high =
+            block + 1 < index.block_count ? ny_key_index_first_key(&index, block + 1) : rowset->facts.last_key;
+        uint32_t likely = ny_key_interpolate(ny_key_index_first_key(&index, block), key_at(p, i), high, rows);
+        p->searches[at] = (ny_search){block, p->keys->rows[i], i, 0, (uint16_t)rows, (uint16_t)likely};
     }
-    uint32_t row = block * NY_BLOCK_ROWS + first;
-    if (first >= end) return NY_OK;
-    ny_code code = learn_the_dead(part, status);
-    if (code == NY_OK && !ny_deltas_is_dead(part->active, row)) p->places[i] = (ny_place){part, row};
+    ny_cache_unpin(index.pin);
+    return code;
+}
+
+/* Keeps those of the *count searches that find rows with their value of key column `c`. */
+static ny_code search_column(prober *p, const ny_rowset *rowset, uint32_t c, uint32_t *count, ny_status *status) {
+    ny_cursor *cursor = NULL;
+    ny_code code = ny_rowset_open_column(rowset, &p->schema->columns[c], &cursor, status);
+    if (code == NY_OK) code = ny_cursor_narrow_all(cursor, p->keys->columns[c], p->searches, *count, status);
+    ny_cursor_close(cursor);
+    uint32_t kept = 0;
+    for (uint32_t at = 0; at < *count; at++) {
+        p->searches[kept] = p->searches[at];
+        kept += p->searches[at].first < p->searches[at].end;
+    }
+    *count = kept;
     return code;
 }
 
 static ny_code probe_rowset(prober *p, const ny_part *part, ny_status *status) {
-    const ny_rowset *rowset = part->rowset;
     uint32_t count;
-    ny_code code = pass_filter(p, rowset, &count, status);
-    if (code != NY_OK || count == 0) return code;
-    ny_key_index index = {0};
-    code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
-    for (uint32_t c = 0; c < p->schema->key_count && code == NY_OK; c++)
-        code = ny_rowset_open_column(rowset, &p->schema->columns[c], &p->cursors[c], status);
-    for (uint32_t at = 0, block = 0; at < count && code == NY_OK; at++) {
-        block = ny_key_index_block(&index, key_at(p, p->candidates[at]), block);
-        code = search_block(p, part, block, p->candidates[at], status);
+    ny_code code = pass_filter(p, part->rowset, &count, status);
+    if (code == NY_OK && count) code = find_blocks(p, part->rowset, count, status);
+    for (uint32_t c = 0; c < p->schema->key_count && code == NY_OK && count; c++)
+        code = search_column(p, part->rowset, c, &count, status);
+    if (code == NY_OK && count) code = learn_the_dead(part, status);
+    for (uint32_t at = 0; at < count && code == NY_OK; at++) {
+        const ny_search *found = &p->searches[at];
+        uint32_t row = found->block * NY_BLOCK_ROWS + found->first;
+        p->places[found->tag] = ny_deltas_is_dead(part->active, row) ? (ny_place){0} : (ny_place){part, row};
     }
-    for (uint32_t c = 0; c < p->schema->key_count; c++) {
-        ny_cursor_close(p->cursors[c]);
-        p->cursors[c] = NULL;
-    }
-    ny_cache_unpin(index.pin);
     return code;
 }
 
 ny_code ny_probe(ny_tablet_home *home, const ny_view *view, const ny_probe_keys *keys, ny_place *places,
                  ny_status *status) {
     prober p = {.home = home, .schema = view->schema, .keys = keys, .places = places};
-    p.cursors = NY_NEW_ARRAY(ny_cursor *, view->schema->key_count);
     ny_code code = NY_OK;
     for (size_t i = 0; i < view->parts.count && view->parts.items[i].active && code == NY_OK; i++) {
         const ny_part *part = &view->parts.items[i];
         code = part->memtable ? probe_memtable(&p, part, status) : probe_rowset(&p, part, status);
     }
-    free((void *)p.cursors);
+    free(p.searches);
     free(p.hashes);
     free(p.candidates);
     return code;

@@ -112,6 +112,12 @@ void expect_searches_agree(ny_random *random, encoded_stream *stream, const ny_v
             int order = ny_value_compare(cells.physical, ny_vector_get(&cells, row), value);
             NY_ASSERT((order < 0) == (row < found.first) && (order > 0) == (row >= found.end));
         }
+        /* A guess that is right, close or far off must change nothing. */
+        uint32_t likely = turn % 4 ? found.first + ny_random_below(random, 80) - 40 : ny_random_below(random, count);
+        ny_decoder_prefetch_search(&stream->decoder, &stream->blocks[at], rows, likely);
+        NY_ASSERT(ny_decoder_narrow_near(&stream->decoder, &stream->blocks[at], value, likely, &rows, &status) ==
+                  NY_OK);
+        NY_ASSERT(rows.first == found.first && rows.end == found.end);
     }
     ny_arena_free(&arena);
 }
