@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+enum { THREAD_CACHED_BYTES_MAX = 1032 };
+
 static void *checked(void *memory, size_t size) {
     if (memory) return memory;
     (void)fprintf(stderr, "nyala: out of memory allocating %zu bytes\n", size);
@@ -13,8 +15,12 @@ void *ny_alloc(size_t size) {
     return checked(malloc(size ? size : 1), size);
 }
 
+/* glibc's calloc passes by the thread's cache of small blocks, and locks the heap. */
 void *ny_alloc_zeroed(size_t size) {
-    return checked(calloc(1, size ? size : 1), size);
+    if (size > THREAD_CACHED_BYTES_MAX) return checked(calloc(1, size), size);
+    void *memory = ny_alloc(size);
+    __asm__("" : "+r"(memory)); /* Else the compiler turns the two calls back into calloc. */
+    return memset(memory, 0, size);
 }
 
 void *ny_realloc(void *memory, size_t size) {

@@ -114,18 +114,16 @@ ny_value ny_value_lowest(ny_physical physical) {
 #define LOAD(type, cell) (*(type *)memcpy(&(type){0}, cell, sizeof(type)))
 
 ny_value ny_value_load(ny_physical physical, const void *cell) {
-    ny_value value = {0};
     switch (physical) {
-    case NY_I8: value.integer = (ny_int128)LOAD(int8_t, cell); break;
-    case NY_I16: value.integer = LOAD(int16_t, cell); break;
-    case NY_I32: value.integer = LOAD(int32_t, cell); break;
-    case NY_I64: value.integer = LOAD(int64_t, cell); break;
-    case NY_I128: memcpy(&value.integer, cell, sizeof value.integer); break;
-    case NY_F32: memcpy(&value.f32, cell, sizeof value.f32); break;
-    case NY_F64: memcpy(&value.f64, cell, sizeof value.f64); break;
-    case NY_BYTES: NY_ASSERT(physical != NY_BYTES);
+    case NY_I8: return (ny_value){.integer = (ny_int128)LOAD(int8_t, cell)};
+    case NY_I16: return (ny_value){.integer = LOAD(int16_t, cell)};
+    case NY_I32: return (ny_value){.integer = LOAD(int32_t, cell)};
+    case NY_I64: return (ny_value){.integer = LOAD(int64_t, cell)};
+    /* Every member of the union starts with its lowest byte, so these are the bits of the floats. */
+    case NY_F32: return (ny_value){.integer = LOAD(uint32_t, cell)};
+    case NY_F64: return (ny_value){.integer = LOAD(uint64_t, cell)};
+    default: NY_ASSERT(physical == NY_I128); return (ny_value){.integer = LOAD(ny_int128, cell)};
     }
-    return value;
 }
 
 void ny_value_store(ny_physical physical, ny_value value, void *cell) {
