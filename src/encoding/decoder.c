@@ -160,26 +160,3 @@ ny_code ny_decoder_read(ny_decoder *decoder, const ny_block *block, ny_selection
     out->count += rows.count;
     return NY_OK;
 }
-
-void ny_decoder_prefetch(const ny_decoder *decoder, const ny_block *block, uint32_t row) {
-    ny_physical physical = decoder->codebook->physical;
-    if (block->validity) __builtin_prefetch(block->validity + row / 64);
-    if (block->encoding == NY_BLOCK_DICTIONARY) {
-        ny_plane_prefetch(&block->codes, row);
-    } else if (physical == NY_BYTES) {
-        ny_plane_prefetch(&block->ends, row);
-    } else if (block->encoding == NY_BLOCK_PLAIN) {
-        __builtin_prefetch(block->data + row * ny_physical_width(physical));
-    } else {
-        ny_plane_prefetch(&block->frame.low, row);
-        ny_plane_prefetch(&block->frame.high, row);
-    }
-}
-
-void ny_decoder_prefetch_text(const ny_decoder *decoder, const ny_block *block, uint32_t row) {
-    bool is_open = block->encoding == NY_BLOCK_PLAIN || block->encoding == NY_BLOCK_FSST;
-    if (decoder->codebook->physical != NY_BYTES || !is_open) return;
-    const uint8_t *text = block->data + (row ? ny_plane_get(&block->ends, row - 1) : 0);
-    __builtin_prefetch(text);
-    __builtin_prefetch(text + 32);
-}

@@ -37,7 +37,3 @@ NY_MUST_USE ny_code ny_decoder_narrow(ny_decoder *decoder, const ny_block *block
 NY_MUST_USE ny_code ny_decoder_narrow_near(ny_decoder *decoder, const ny_block *block, ny_value value, uint32_t likely,
                                            ny_span *rows, ny_status *status);
 void ny_decoder_prefetch_search(const ny_decoder *decoder, const ny_block *block, ny_span rows, uint32_t likely);
-
-/* These ask the CPU for the bytes of one row. The second finds a string's text, by what the first brought. */
-void ny_decoder_prefetch(const ny_decoder *decoder, const ny_block *block, uint32_t row);
-void ny_decoder_prefetch_text(const ny_decoder *decoder, const ny_block *block, uint32_t row);

@@ -7,8 +7,8 @@
 #include "os/lock.h"
 
 enum {
-    HITS_MAX = 3, /* The low bits of an entry's state. */
-    FILLED = 4,
+    HITS_MAX = NY_CACHE_HITS_MAX,
+    FILLED = NY_CACHE_FILLED,
     ONE_PIN = 8,
     /* One hit proves nothing: two threads of a scan share the page where their parts meet. */
     HITS_TO_PROVE = 2,
@@ -26,6 +26,7 @@ struct ny_cache_pool {
     void (*release)(void *contents);
     atomic_size_t used; /* Written under the lock. */
     ny_mutex lock;
+    ny_rwlock glances; /* Eviction holds it for writing, inside the lock. */
     queue waiting, proven;
     uint64_t evicted_cost; /* The clock of `evicted_at`. */
 };
@@ -47,6 +48,8 @@ ny_cache *ny_cache_create(size_t limit_bytes) {
     cache->files.release = close_file;
     ny_mutex_init(&cache->memory.lock);
     ny_mutex_init(&cache->files.lock);
+    ny_rwlock_init(&cache->memory.glances);
+    ny_rwlock_init(&cache->files.glances);
     return cache;
 }
 
@@ -55,6 +58,8 @@ void ny_cache_free(ny_cache *cache) {
     NY_ASSERT(cache->memory.used == 0 && cache->files.used == 0 && cache->early_bytes == 0);
     ny_mutex_destroy(&cache->memory.lock);
     ny_mutex_destroy(&cache->files.lock);
+    ny_rwlock_destroy(&cache->memory.glances);
+    ny_rwlock_destroy(&cache->files.glances);
     free(cache);
 }
 
@@ -127,11 +132,13 @@ static void trim(ny_cache_pool *pool) {
         void *victims[VICTIMS_PER_LOCK];
         size_t count = 0;
         ny_mutex_lock(&pool->lock);
+        ny_rwlock_write(&pool->glances);
         while (can_evict && count < VICTIMS_PER_LOCK && atomic_load(&pool->used) > pool->limit) {
             victims[count] = evict_one(pool);
             can_evict = victims[count] != NULL;
             count += can_evict;
         }
+        ny_rwlock_unlock(&pool->glances);
         ny_mutex_unlock(&pool->lock);
         for (size_t i = 0; i < count; i++) pool->release(victims[i]);
     }
@@ -159,6 +166,14 @@ void ny_cache_unpin(ny_cache_entry *entry) {
     if (!entry) return;
     ny_cache_pool *pool = entry->pool; /* Once unpinned, the entry may go with its owner. */
     if (atomic_fetch_sub(&entry->state, ONE_PIN) < 2 * ONE_PIN) trim(pool);
+}
+
+void ny_cache_begin_glance(ny_cache *cache) {
+    ny_rwlock_read(&cache->memory.glances);
+}
+
+void ny_cache_end_glance(ny_cache *cache) {
+    ny_rwlock_unlock(&cache->memory.glances);
 }
 
 void *ny_cache_fill(ny_cache_pool *pool, ny_cache_entry *entry, ny_cache_entry *parent, void *contents, size_t cost) {

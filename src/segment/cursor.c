@@ -1,4 +1,5 @@
 #include "column/retype.h"
+#include "encoding/cell.h"
 #include "encoding/decoder.h"
 #include "encoding/filter.h"
 #include "segment/reader.h"
@@ -256,9 +257,9 @@ static ny_code read_group(ny_cursor *cursor, const block_group *group, const uin
                           ny_vector *out, ny_status *status) {
     const ny_block *const *blocks = group->blocks;
     for (uint32_t i = 0; i < group->count; i++)
-        if (blocks[i]) ny_decoder_prefetch(&cursor->decoder, blocks[i], rows[starts[i]] % NY_BLOCK_ROWS);
+        if (blocks[i]) ny_cell_prefetch(blocks[i], &cursor->stream->codebook, rows[starts[i]] % NY_BLOCK_ROWS);
     for (uint32_t i = 0; i < group->count && cursor->stream->info.physical == NY_BYTES; i++)
-        if (blocks[i]) ny_decoder_prefetch_text(&cursor->decoder, blocks[i], rows[starts[i]] % NY_BLOCK_ROWS);
+        if (blocks[i]) ny_cell_prefetch_text(blocks[i], rows[starts[i]] % NY_BLOCK_ROWS);
     uint16_t offsets[NY_BLOCK_ROWS];
     ny_code code = NY_OK;
     for (uint32_t i = 0; i < group->count; i++) {

@@ -23,6 +23,14 @@ typedef struct {
     ny_cache_entry entries[];
 } ny_footer;
 
+/* The entry of a part, or NULL. The second is quick for streams whose ids count up, as those of columns mostly do. */
+ny_cache_entry *ny_footer_search(ny_footer *footer, ny_part_kind kind, uint64_t id);
+static inline ny_cache_entry *ny_footer_find(ny_footer *footer, ny_part_kind kind, uint64_t id) {
+    uint64_t at = footer->part_count ? id - footer->parts[0].id : 0;
+    bool is_there = at < footer->part_count && footer->parts[at].id == id && footer->parts[at].kind == kind;
+    return is_there ? &footer->entries[at] : ny_footer_search(footer, kind, id);
+}
+
 /* Errors from all of these name the file. The caller frees *out. */
 NY_MUST_USE ny_code ny_footer_load(ny_segment *segment, ny_footer **out, ny_status *status);
 /* Reads bytes and checks their checksum. */
@@ -30,10 +38,6 @@ NY_MUST_USE ny_code ny_segment_read(ny_segment *segment, ny_extent extent, void 
 /* Pins a stream's index or a blob. *pin is NULL, with NY_OK, when there is none. */
 NY_MUST_USE ny_code ny_segment_pin_part(ny_segment *segment, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
                                         ny_status *status);
-/* The same in two steps. The footer is NULL after a failure, and else stays until ny_cache_unpin(&segment->footer). */
-ny_footer *ny_footer_pin(ny_segment *segment, ny_status *status);
-NY_MUST_USE ny_code ny_footer_pin_part(ny_segment *segment, ny_footer *footer, ny_part_kind kind, uint64_t id,
-                                       ny_cache_entry **pin, ny_status *status);
 /* Pins a page of a stream whose index is pinned. After a failure *pin is as it was. */
 NY_MUST_USE ny_code ny_page_pin(ny_segment *segment, ny_cache_entry *stream_pin, uint32_t page, ny_cache_entry **pin,
                                 ny_status *status);

@@ -181,41 +181,36 @@ static ny_code fill_stream(ny_segment *segment, ny_footer *footer, size_t at, ny
     return NY_OK;
 }
 
-ny_footer *ny_footer_pin(ny_segment *segment, ny_status *status) {
+/* NULL after a failure. */
+static ny_footer *pin_footer(ny_segment *segment, ny_status *status) {
     ny_footer *footer = ny_cache_pin(&segment->footer);
     if (footer || ny_footer_load(segment, &footer, status) != NY_OK) return footer;
     return ny_cache_fill(ny_cache_memory(segment->cache), &segment->footer, NULL, footer, footer->memory_bytes);
 }
 
 /* No branch depends on the ids: a lookup searches once for each column. */
-static const ny_part *find_part(const ny_footer *footer, ny_part_kind kind, uint64_t id) {
+ny_cache_entry *ny_footer_search(ny_footer *footer, ny_part_kind kind, uint64_t id) {
     const ny_part *last = footer->parts; /* That is not after the wanted one. */
     for (size_t left = footer->part_count; left > 1; left -= left / 2) {
         const ny_part *part = last + left / 2;
         last += (part->kind < kind) | ((part->kind == kind) & (part->id <= id)) ? left / 2 : 0;
     }
-    return footer->part_count > 0 && last->kind == kind && last->id == id ? last : NULL;
-}
-
-ny_code ny_footer_pin_part(ny_segment *segment, ny_footer *footer, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
-                           ny_status *status) {
-    *pin = NULL;
-    const ny_part *part = find_part(footer, kind, id);
-    if (!part) return NY_OK;
-    size_t at = (size_t)(part - footer->parts);
-    ny_code code = NY_OK;
-    if (!ny_cache_pin(&footer->entries[at]))
-        code = kind == NY_PART_BLOB ? fill_blob(segment, footer, at, status) : fill_stream(segment, footer, at, status);
-    if (code == NY_OK) *pin = &footer->entries[at];
-    return code;
+    return footer->part_count > 0 && last->kind == kind && last->id == id ? &footer->entries[last - footer->parts]
+                                                                          : NULL;
 }
 
 ny_code ny_segment_pin_part(ny_segment *segment, ny_part_kind kind, uint64_t id, ny_cache_entry **pin,
                             ny_status *status) {
     *pin = NULL;
-    ny_footer *footer = ny_footer_pin(segment, status);
+    ny_footer *footer = pin_footer(segment, status);
     if (!footer) return status->code;
-    ny_code code = ny_footer_pin_part(segment, footer, kind, id, pin, status);
+    ny_cache_entry *entry = ny_footer_find(footer, kind, id);
+    ny_code code = NY_OK;
+    if (entry && !ny_cache_pin(entry)) {
+        size_t at = (size_t)(entry - footer->entries);
+        code = kind == NY_PART_BLOB ? fill_blob(segment, footer, at, status) : fill_stream(segment, footer, at, status);
+    }
+    if (code == NY_OK) *pin = entry;
     ny_cache_unpin(&segment->footer);
     return code;
 }
@@ -233,8 +228,7 @@ bool ny_segment_pin_cached_blob(ny_segment *segment, uint64_t id, ny_cache_entry
     *pin = NULL;
     ny_footer *footer = ny_cache_pin(&segment->footer);
     if (!footer) return false;
-    const ny_part *part = find_part(footer, NY_PART_BLOB, id);
-    ny_cache_entry *entry = part ? &footer->entries[part - footer->parts] : NULL;
+    ny_cache_entry *entry = ny_footer_search(footer, NY_PART_BLOB, id);
     const blob *cached = entry ? ny_cache_pin(entry) : NULL;
     ny_cache_unpin(&segment->footer);
     if (!cached) return false;

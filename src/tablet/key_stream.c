@@ -1,6 +1,9 @@
 #include "tablet/key_stream.h"
 
 #include "column/key.h"
+#include "segment/row.h"
+#include "tablet/key_order.h"
+#include "tablet/scan_append.h"
 #include "tablet/seek.h"
 #include "tablet/sort.h"
 
@@ -70,22 +73,21 @@ static void add_to_heap(const ny_vector *keys, uint32_t *heap, size_t at, uint32
     heap[at] = row;
 }
 
-/* Sets `unsorted_from` just above the lowest `wanted` keys, if there are that many, so that only those need sorting. */
-static void put_off_high_keys(ny_key_stream *stream, size_t wanted) {
+/* Lowers `unsorted_from` to just above the lowest `wanted` of the rows' keys, so that only those need sorting. */
+static void put_off_high_keys(ny_key_stream *stream, const ny_row_list *rows, size_t wanted) {
     const ny_vector *keys = &stream->rest.part->memtable->keys;
     uint32_t *heap = ny_alloc(wanted * sizeof *heap);
-    size_t count = 0;
-    for (uint32_t row = stream->rest.first; row < stream->rest.end;) {
+    for (size_t at = 0; at < rows->count;) {
         ny_rwlock_read(&stream->scan->home->rows_lock);
-        for (uint32_t end = NY_MIN(row + NY_BLOCK_ROWS, stream->rest.end); row < end; row++) {
-            if (count == wanted && ny_key_compare(ny_vector_bytes(keys, row), ny_vector_bytes(keys, heap[0])) >= 0)
-                continue;
-            if (!is_wanted(stream, row)) continue;
-            if (count == wanted) replace_highest(keys, heap, count, row);
-            else add_to_heap(keys, heap, count++, row);
+        for (size_t end = NY_MIN(at + NY_BLOCK_ROWS, rows->count); at < end; at++) {
+            uint32_t row = rows->items[at];
+            if (at < wanted) add_to_heap(keys, heap, at, row);
+            else if (ny_key_compare(ny_vector_bytes(keys, row), ny_vector_bytes(keys, heap[0])) < 0)
+                replace_highest(keys, heap, wanted, row);
         }
-        if (row == stream->rest.end && count == wanted) {
+        if (at == rows->count) {
             ny_slice highest = ny_vector_bytes(keys, heap[0]);
+            stream->unsorted_from.size = 0;
             ny_put_bytes(&stream->unsorted_from, highest.data, highest.size);
             ny_put_u8(&stream->unsorted_from, 0);
         }
@@ -94,34 +96,93 @@ static void put_off_high_keys(ny_key_stream *stream, size_t wanted) {
     free(heap);
 }
 
-/* Sorts the rows from the key `from` on, and below `below` unless that is empty. The keys are copied a block at a time,
- * so that the writer never waits for the sort. */
-static void sort_memtable(ny_key_stream *stream, ny_slice from, ny_slice below) {
+static bool is_below(ny_slice key, ny_slice bound) {
+    return bound.size == 0 || ny_key_compare(key, bound) < 0;
+}
+
+/* Adds the wanted rows from `first` on whose keys are at least `from`, and below `below` unless that is empty. */
+static void list_rows(const ny_key_stream *stream, uint32_t first, ny_slice from, ny_slice below, ny_row_list *rows) {
     const ny_vector *keys = &stream->rest.part->memtable->keys;
-    ny_keyed_rows sorted = {.keys.physical = NY_BYTES};
-    NY_ARRAY(uint32_t) rows = {0};
-    for (uint32_t row = stream->rest.first; row < stream->rest.end;) {
-        size_t before = rows.count;
+    for (uint32_t row = NY_MAX(first, stream->rest.first); row < stream->rest.end;) {
         ny_rwlock_read(&stream->scan->home->rows_lock);
         for (uint32_t end = NY_MIN(row + NY_BLOCK_ROWS, stream->rest.end); row < end; row++)
-            if ((below.size == 0 || ny_key_compare(ny_vector_bytes(keys, row), below) < 0) &&
+            if (is_below(ny_vector_bytes(keys, row), below) &&
                 (from.size == 0 || ny_key_compare(ny_vector_bytes(keys, row), from) >= 0) && is_wanted(stream, row))
-                NY_PUSH(rows, row);
-        if (rows.count > before)
-            ny_vector_append_rows(&sorted.keys, keys, rows.items + before, (uint32_t)(rows.count - before));
+                NY_PUSH(*rows, row);
+        ny_rwlock_unlock(&stream->scan->home->rows_lock);
+    }
+}
+
+/* Sorts those of the rows that are below `unsorted_from` into `shuffled`, and frees the list. The keys are copied a
+ * block at a time, so that the writer never waits for the sort. */
+static void sort_rows(ny_key_stream *stream, ny_row_list rows) {
+    const ny_vector *keys = &stream->rest.part->memtable->keys;
+    ny_keyed_rows sorted = {.keys.physical = NY_BYTES};
+    uint32_t kept = 0;
+    for (size_t at = 0; at < rows.count;) {
+        uint32_t before = kept;
+        ny_rwlock_read(&stream->scan->home->rows_lock);
+        for (size_t end = NY_MIN(at + NY_BLOCK_ROWS, rows.count); at < end; at++)
+            if (is_below(ny_vector_bytes(keys, rows.items[at]), ny_buffer_slice(&stream->unsorted_from)))
+                rows.items[kept++] = rows.items[at];
+        if (kept > before) ny_vector_append_rows(&sorted.keys, keys, rows.items + before, kept - before);
         ny_rwlock_unlock(&stream->scan->home->rows_lock);
     }
     ny_keyed_rows_sort(&sorted);
-    for (size_t i = rows.count; i-- > 0;) NY_PUSH(stream->shuffled, rows.items[sorted.order.items[i]]);
+    NY_RESERVE(stream->shuffled, kept);
+    for (uint32_t i = kept; i-- > 0;) NY_PUSH(stream->shuffled, rows.items[sorted.order.items[i]]);
     ny_keyed_rows_free(&sorted);
     free(rows.items);
 }
 
-/* `chosen` has served for aiming meanwhile. Only a stream of all rows puts some off. */
+/* Of a stream of all rows. */
+static void sort_lowest(ny_key_stream *stream, size_t wanted) {
+    const ny_scan *scan = stream->scan;
+    ny_memtable *memtable = stream->rest.part->memtable;
+    ny_row_list rows = {0};
+    NY_RESERVE(rows, 2 * wanted);
+    ny_key_order_extend(memtable, &scan->home->rows_lock);
+    ny_rwlock_read(&scan->home->rows_lock);
+    uint32_t ordered_count = memtable->key_order.count;
+    ny_key_order_list(memtable, stream->rest.end, ny_buffer_slice(&scan->start_key), ny_buffer_slice(&scan->stop_key),
+                      wanted, &rows, &stream->unsorted_from);
+    ny_rwlock_unlock(&scan->home->rows_lock);
+    list_rows(stream, ordered_count, (ny_slice){0}, ny_buffer_slice(&stream->unsorted_from), &rows);
+    if (rows.count > 2 * wanted) put_off_high_keys(stream, &rows, wanted);
+    sort_rows(stream, rows);
+}
+
+/* Sorts the rows from `unsorted_from` on. */
 static void sort_the_rest(ny_key_stream *stream) {
-    memset(stream->chosen, 0xff, bitmap_bytes(stream));
-    sort_memtable(stream, ny_buffer_slice(&stream->unsorted_from), (ny_slice){0});
+    ny_row_list rows = {0};
+    list_rows(stream, 0, ny_buffer_slice(&stream->unsorted_from), (ny_slice){0}, &rows);
     ny_buffer_free(&stream->unsorted_from);
+    sort_rows(stream, rows);
+}
+
+/* Returns how many of the scan's first columns it lists. */
+static size_t list_streams(const ny_scan *scan, uint64_t ids[NY_STREAMS_AT_ONCE]) {
+    size_t count = NY_MIN(scan->projection_count, (size_t)NY_STREAMS_AT_ONCE);
+    for (size_t i = 0; i < count; i++) ids[i] = ny_cells_stream(scan->projection[i]);
+    return count;
+}
+
+/* The reader takes a column at a time, and for a few rows would spend most of that waiting for memory. */
+static void prefetch_rows(const ny_key_stream *stream, ny_morsel rows) {
+    const ny_scan *scan = stream->scan;
+    const ny_rowset *rowset = rows.part->rowset;
+    uint64_t ids[NY_STREAMS_AT_ONCE];
+    size_t count = list_streams(scan, ids);
+    ny_rwlock_read(&scan->home->rows_lock);
+    for (size_t i = 0; i < count; i++) {
+        const ny_delta_column *column = ny_deltas_column(rows.part->active, scan->projection[i]->id);
+        ny_delta_block changes = ny_delta_column_block(column, rows.first / NY_BLOCK_ROWS);
+        if (changes.count == 0) continue;
+        __builtin_prefetch(ny_delta_offsets(changes));
+        __builtin_prefetch(ny_delta_offsets(changes) + changes.count - 1);
+    }
+    ny_rwlock_unlock(&scan->home->rows_lock);
+    ny_segment_prefetch_rows(rowset->file->segment, rows.first, rows.end, rowset->facts.row_count, ids, count);
 }
 
 static ny_code skip_to_start_key(ny_key_stream *stream, ny_status *status) {
@@ -130,7 +191,9 @@ static ny_code skip_to_start_key(ny_key_stream *stream, ny_status *status) {
     if (rowset->facts.is_history || ny_slice_compare(key, rowset->facts.first_key) <= 0) return NY_OK;
     uint32_t row = 0;
     bool is_found;
-    ny_code code = ny_rowset_seek(rowset, stream->scan->view->schema, key, &row, &is_found, status);
+    uint64_t ids[NY_STREAMS_AT_ONCE];
+    ny_stream_ids next = {ids, list_streams(stream->scan, ids)};
+    ny_code code = ny_rowset_seek(rowset, stream->scan->view->schema, key, next, &row, &is_found, status);
     stream->rest.first = NY_MAX(stream->rest.first, row);
     return code;
 }
@@ -149,9 +212,9 @@ static ny_code start(ny_key_stream *stream, ny_status *status) {
         code = ny_window_mark_ended(stream->window, scan->home, part, stream->rest.end, stream->chosen, status);
     if (code != NY_OK) return code;
     if (!part->memtable) return stream->short_rows ? skip_to_start_key(stream, status) : NY_OK;
-    if (stream->short_rows && !stream->chosen)
-        put_off_high_keys(stream, (size_t)SHORT_CHUNKS_SORTED * stream->short_rows);
-    sort_memtable(stream, (ny_slice){0}, ny_buffer_slice(&stream->unsorted_from));
+    if (stream->short_rows && !stream->chosen && !scan->is_point)
+        sort_lowest(stream, (size_t)SHORT_CHUNKS_SORTED * stream->short_rows);
+    else sort_the_rest(stream);
     if (!stream->chosen) stream->chosen = ny_alloc(bitmap_bytes(stream));
     return NY_OK;
 }
@@ -160,7 +223,10 @@ static ny_code start(ny_key_stream *stream, ny_status *status) {
 static bool aim(ny_key_stream *stream, uint32_t row_count) {
     ny_morsel morsel = stream->rest;
     if (morsel.part->memtable) {
-        if (stream->shuffled.count == 0 && stream->unsorted_from.size) sort_the_rest(stream);
+        if (stream->shuffled.count == 0 && stream->unsorted_from.size) {
+            memset(stream->chosen, 0xff, bitmap_bytes(stream)); /* It has served for aiming meanwhile. */
+            sort_the_rest(stream);
+        }
         morsel.first = morsel.end;
         morsel.end = 0;
         memset(stream->chosen, 0, bitmap_bytes(stream));
@@ -174,6 +240,7 @@ static bool aim(ny_key_stream *stream, uint32_t row_count) {
         stream->rest.first = morsel.end = NY_MIN(morsel.end, morsel.first + row_count);
     }
     if (morsel.first >= morsel.end) return false;
+    if (stream->short_rows && morsel.part->rowset) prefetch_rows(stream, morsel);
     if (!stream->reader) stream->reader = ny_scan_reader_open(stream->scan);
     ny_scan_reader_aim(stream->reader, morsel, stream->chosen);
     return true;
@@ -182,10 +249,8 @@ static bool aim(ny_key_stream *stream, uint32_t row_count) {
 static ny_code read_morsel(ny_key_stream *stream, ny_status *status) {
     for (;;) {
         ny_rows rows;
-        ny_code code = ny_scan_reader_next(stream->reader, &rows, status);
+        ny_code code = ny_scan_reader_append(stream->reader, stream->chunk.columns, &rows, status);
         if (code != NY_OK || rows.count == 0) return code;
-        for (uint32_t c = 0; c < stream->chunk.column_count; c++)
-            ny_vector_append_range(&stream->chunk.columns[c], &rows.columns[c], 0, rows.count);
     }
 }
 

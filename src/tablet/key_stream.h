@@ -20,12 +20,13 @@ void ny_keyed_rows_sort(ny_keyed_rows *rows);
 size_t ny_keyed_rows_memory_bytes(const ny_keyed_rows *rows);
 void ny_keyed_rows_free(ny_keyed_rows *rows);
 
-/* Set the first five fields, and leave the rest zero. */
+/* Set the first six fields, and leave the rest zero. */
 typedef struct {
     ny_scan *scan;
     ny_morsel rest;
     ny_row_choice choice;
     ny_window window;
+    uint32_t part_rows;  /* All that `rest` had. */
     uint32_t short_rows; /* 0, or the size of the next chunk. It doubles until chunks have their usual size. */
 
     bool has_started;
@@ -34,6 +35,7 @@ typedef struct {
     NY_ARRAY(uint32_t) shuffled; /* Of a memtable: the rows that are left, from the last key to the first. */
     ny_buffer unsorted_from;     /* Unless it is empty, `shuffled` lacks the rows from this key on. */
     ny_keyed_rows chunk;
+    uint32_t taken_count; /* For the stream's owner. */
 } ny_key_stream;
 
 /* Replaces the chunk, which is then empty only at the end. A `frugal` stream reads few rows and keeps no page pinned.

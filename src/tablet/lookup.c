@@ -6,7 +6,7 @@
 #include "tablet/key_index.h"
 #include "tablet/seek.h"
 
-enum { USUAL_STRING_BYTES = 96 };
+enum { USUAL_STRING_BYTES = 112, OFFSETS_AT_ONCE = 16, PREFETCHED_COLUMNS_MAX = 32 };
 
 /* A scan's way of reading, for cells that have patches in files, have changed their type, or are not stored. */
 typedef struct {
@@ -25,8 +25,9 @@ struct ny_lookup {
     uint32_t row;
     detour *detour;                /* Made when it is first needed. */
     ny_vector pools[NY_BYTES + 1]; /* The cells, by physical form, which saves allocating a vector for each. */
-    cell *cells;                   /* These three have room for the projection. */
-    ny_wanted_cell *wanted;
+    cell *cells;                   /* These four have room for the projection. */
+    uint64_t *stream_ids;          /* At first of all its columns, and then of those that are read from the file. */
+    ny_vector **stream_pools;
     ny_vector results[];
 };
 
@@ -39,18 +40,22 @@ bool ny_lookup_can_serve(const ny_scan *scan) {
 }
 
 static size_t own_bytes(const ny_scan *scan) {
-    return sizeof(ny_lookup) + scan->projection_count * (sizeof(ny_vector) + sizeof(ny_wanted_cell) + sizeof(cell));
+    return sizeof(ny_lookup) +
+           scan->projection_count * (sizeof(ny_vector) + sizeof(uint64_t) + sizeof(ny_vector *) + sizeof(cell));
 }
 
 ny_lookup *ny_lookup_open(ny_scan *scan) {
     ny_lookup *lookup = ny_alloc(own_bytes(scan));
     *lookup = (ny_lookup){.scan = scan};
-    lookup->wanted = (ny_wanted_cell *)(lookup->results + scan->projection_count);
-    lookup->cells = (cell *)(lookup->wanted + scan->projection_count);
+    lookup->stream_ids = (uint64_t *)(lookup->results + scan->projection_count);
+    lookup->stream_pools = (ny_vector **)(lookup->stream_ids + scan->projection_count);
+    lookup->cells = (cell *)(lookup->stream_pools + scan->projection_count);
     for (int physical = NY_I8; physical <= NY_BYTES; physical++)
         lookup->pools[physical].physical = (ny_physical)physical;
-    for (uint32_t i = 0; i < scan->projection_count; i++)
+    for (uint32_t i = 0; i < scan->projection_count; i++) {
         lookup->results[i] = (ny_vector){.physical = ny_type_physical(scan->projection[i]->type)};
+        lookup->stream_ids[i] = ny_cells_stream(scan->projection[i]);
+    }
     return lookup;
 }
 
@@ -87,6 +92,29 @@ static ny_code begin_detour(ny_lookup *lookup, const ny_column *column, ny_colum
     return ny_column_reader_enter(reader, lookup->part, status);
 }
 
+/* The place after the last of the first `count` offsets that is `wanted`, or 0. */
+static uint32_t find_last(const uint16_t *offsets, uint32_t count, uint16_t wanted) {
+    for (; count >= OFFSETS_AT_ONCE; count -= OFFSETS_AT_ONCE) {
+        const uint16_t *some = offsets + count - OFFSETS_AT_ONCE;
+        uint16_t matches = 0;
+        for (size_t i = 0; i < OFFSETS_AT_ONCE; i++) matches |= some[i] == wanted ? UINT16_MAX : 0;
+        if (matches) break;
+    }
+    while (count > 0 && offsets[count - 1] != wanted) count--;
+    return count;
+}
+
+/* With the rows_lock. Else the changes of each column would be waited for in turn. */
+static void prefetch_deltas(const ny_deltas *deltas, uint32_t block) {
+    size_t count = NY_MIN(deltas->columns.count, (size_t)PREFETCHED_COLUMNS_MAX);
+    for (size_t i = 0; i < count; i++) {
+        ny_delta_block changes = ny_delta_column_block(&deltas->columns.items[i], block);
+        if (changes.count == 0) continue;
+        __builtin_prefetch(ny_delta_offsets(changes));
+        __builtin_prefetch(ny_delta_offsets(changes) + changes.count - 1);
+    }
+}
+
 /* With the rows_lock. The latest change in memory to the row's cell that the snapshot sees, or NULL. */
 static const ny_delta *find_delta(const ny_lookup *lookup, uint32_t column_id, const ny_delta_column **column) {
     const ny_deltas *layers[] = {lookup->part->active, NY_PLANTED("skip_frozen_patches") ? NULL : lookup->part->frozen};
@@ -95,10 +123,8 @@ static const ny_delta *find_delta(const ny_lookup *lookup, uint32_t column_id, c
         *column = ny_deltas_column(layers[i], column_id);
         ny_delta_block block = ny_delta_column_block(*column, lookup->row / NY_BLOCK_ROWS);
         const uint16_t *offsets = ny_delta_offsets(block);
-        for (uint32_t at = block.count; at-- > 0;)
-            if (offsets[at] == lookup->row % NY_BLOCK_ROWS &&
-                ny_delta_timestamp(&block.items[at]) < lookup->scan->snapshot)
-                return &block.items[at];
+        for (uint32_t end = block.count; (end = find_last(offsets, end, lookup->row % NY_BLOCK_ROWS)) > 0; end--)
+            if (ny_delta_timestamp(&block.items[end - 1]) < lookup->scan->snapshot) return &block.items[end - 1];
     }
     return NULL;
 }
@@ -109,6 +135,7 @@ static ny_code is_alive(ny_lookup *lookup, bool *alive, ny_status *status) {
     const ny_rowset *rowset = lookup->part->rowset;
     const ny_delta_column *deaths;
     ny_rwlock_read(&scan->home->rows_lock);
+    prefetch_deltas(lookup->part->active, lookup->row / NY_BLOCK_ROWS);
     *alive = !find_delta(lookup, NY_DIED_ID, &deaths);
     ny_rwlock_unlock(&scan->home->rows_lock);
     ny_column_reader reader;
@@ -141,7 +168,8 @@ static ny_code search_rowset(ny_lookup *lookup, bool *is_found, ny_status *statu
         ny_cache_unpin(filter.pin);
         if (!*is_found) return NY_OK;
     }
-    return ny_rowset_seek(rowset, lookup->scan->view->schema, key, &lookup->row, is_found, status);
+    ny_stream_ids next = {lookup->stream_ids, lookup->scan->projection_count};
+    return ny_rowset_seek(rowset, lookup->scan->view->schema, key, next, &lookup->row, is_found, status);
 }
 
 static ny_code find_row(ny_lookup *lookup, bool *is_found, ny_status *status) {
@@ -211,24 +239,24 @@ static ny_code take_from_file(ny_lookup *lookup, ny_status *status) {
         if (lookup->cells[i].source != IN_FILE) continue;
         ny_vector *pool = pool_of(lookup, i);
         lookup->cells[i].place = pool->count + added[pool->physical]++;
-        lookup->wanted[wanted_count++] = (ny_wanted_cell){ny_cells_stream(lookup->scan->projection[i]), pool};
+        lookup->stream_ids[wanted_count] = lookup->stream_ids[i];
+        lookup->stream_pools[wanted_count++] = pool;
     }
     if (wanted_count == 0) return NY_OK;
     const ny_rowset *rowset = lookup->part->rowset;
-    return ny_segment_read_row(rowset->file->segment, lookup->row, rowset->facts.row_count, lookup->wanted,
-                               wanted_count, status);
+    return ny_segment_read_row(rowset->file->segment, lookup->row, rowset->facts.row_count, lookup->stream_ids,
+                               lookup->stream_pools, wanted_count, status);
 }
 
-static ny_vector view_of_cell(const ny_vector *pool, uint32_t place) {
+/* Field by field: to build a vector and then copy it stalls the CPU. */
+static void view_cell(const ny_vector *pool, uint32_t place, ny_vector *view) {
     static uint64_t no_valid_cell[NY_BLOCK_WORDS];
     size_t width = pool->physical == NY_BYTES ? sizeof(uint32_t) : ny_physical_width(pool->physical);
-    bool is_null = ny_vector_is_null(pool, place);
-    return (ny_vector){.physical = pool->physical,
-                       .count = 1,
-                       .has_nulls = is_null,
-                       .validity = is_null ? no_valid_cell : NULL,
-                       .values = (uint8_t *)pool->values + place * width,
-                       .bytes = pool->bytes};
+    view->count = 1;
+    view->has_nulls = ny_vector_is_null(pool, place);
+    view->validity = view->has_nulls ? no_valid_cell : NULL;
+    view->values = (uint8_t *)pool->values + place * width;
+    view->bytes = pool->bytes;
 }
 
 static ny_code read_cells(ny_lookup *lookup, ny_status *status) {
@@ -242,7 +270,7 @@ static ny_code read_cells(ny_lookup *lookup, ny_status *status) {
     for (uint32_t i = 0; i < scan->projection_count && code == NY_OK; i++)
         if (lookup->cells[i].source == BY_DETOUR) code = take_by_detour(lookup, i, status);
     for (uint32_t i = 0; i < scan->projection_count && code == NY_OK; i++)
-        lookup->results[i] = view_of_cell(pool_of(lookup, i), lookup->cells[i].place);
+        view_cell(pool_of(lookup, i), lookup->cells[i].place, &lookup->results[i]);
     return code;
 }
 

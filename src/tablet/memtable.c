@@ -40,8 +40,9 @@ void ny_memtable_release(ny_memtable *memtable) {
     free(memtable->ranges);
     free(memtable->slots);
     free(memtable->earlier.items);
+    free(memtable->key_order.rows);
     ny_schema_release(memtable->schema);
-    ny_budget_release(memtable->budget, memtable->memory_bytes);
+    ny_budget_release(memtable->budget, memtable->memory_bytes + memtable->key_order.count * sizeof(uint32_t));
     free(memtable);
 }
 

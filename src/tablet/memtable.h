@@ -7,6 +7,13 @@
 
 #define NY_NO_ROW UINT32_MAX
 
+/* See key_order.h. */
+typedef struct {
+    uint32_t *rows; /* These two change under the rows_lock. */
+    uint32_t count;
+    atomic_bool is_being_extended;
+} ny_key_order;
+
 typedef struct {
     ny_refs refs;
     ny_budget *budget;
@@ -19,6 +26,7 @@ typedef struct {
     uint64_t *slots;        /* The index, or NULL: half a hash, and one more than the key's newest row. */
     uint32_t slot_count;
     NY_ARRAY(uint32_t) earlier; /* With the index: each row's predecessor of the same key, or NY_NO_ROW. */
+    ny_key_order key_order;     /* Scans charge it to the budget, beside `memory_bytes`. */
     size_t memory_bytes;
     size_t expected_bytes; /* What the one before came to, or a guess, until room for as much has been reserved. */
 } ny_memtable;

@@ -10,6 +10,13 @@
 #include "tablet/sort.h"
 
 enum { ROOMY_STREAMS_MAX = 24, PAUSE_AFTER_STREAMS = 2, FEW_ROWS_MAX = 2 * NY_BLOCK_ROWS, SPARE_ROWS = 3 };
+enum { LONG_RUN_ROWS = 8 }; /* To copy one costs less than to gather its rows twice. */
+
+/* Neighbouring rows of a stream's chunk. */
+typedef struct {
+    const ny_keyed_rows *chunk;
+    uint32_t first, count;
+} run;
 
 struct ny_ordered_reader {
     ny_scan *scan;
@@ -20,9 +27,13 @@ struct ny_ordered_reader {
     size_t started_count;
     NY_ARRAY(ny_key_stream *) active;
 
-    ny_keyed_rows batch; /* All rows up to some key that have not been returned. */
+    ny_keyed_rows batch;   /* All rows up to some key that have not been returned. */
+    NY_ARRAY(run) origins; /* Of each of its rows. */
+    bool batch_has_cells;  /* Else it has only keys, and the cells are still in the chunks. */
+    NY_ARRAY(run) runs;    /* Of the rows that are being returned. */
     ny_vector batch_ended;
     ny_vector *results, keys, is_deleted;
+    uint64_t rows_due; /* Of the few that are wanted, or 0. */
 };
 
 static uint32_t place_of(ny_ordered_reader *reader, const ny_column *column) {
@@ -68,23 +79,23 @@ static void add_streams(ny_ordered_reader *reader, ny_scan *derived, ny_row_choi
     for (size_t i = 0; i < scan->view->parts.count; i++) {
         ny_morsel rows = ny_scan_rows_of(derived, &scan->view->parts.items[i]);
         if (rows.first < rows.end)
-            NY_PUSH(reader->streams,
-                    (ny_key_stream){
-                        .scan = derived, .rest = rows, .choice = choice, .window = {scan->diff_start, scan->snapshot}});
+            NY_PUSH(reader->streams, (ny_key_stream){.scan = derived,
+                                                     .rest = rows,
+                                                     .choice = choice,
+                                                     .window = {scan->diff_start, scan->snapshot},
+                                                     .part_rows = rows.end - rows.first});
     }
 }
 
-static uint64_t part_rows(const ny_key_stream *stream) {
-    return stream->rest.end - stream->rest.first;
-}
-
-/* Each stream starts with its likely share of the rows that are wanted. */
-static void shorten_chunks(ny_ordered_reader *reader, uint64_t rows_wanted) {
+/* Each stream's next chunk has its likely share of the rows that are due. One that has given too few gets twice that.
+ */
+static void shorten_chunks(ny_ordered_reader *reader) {
     uint64_t total = 1;
-    for (size_t i = 0; i < reader->streams.count; i++) total += part_rows(&reader->streams.items[i]);
+    for (size_t i = 0; i < reader->streams.count; i++) total += reader->streams.items[i].part_rows;
     for (size_t i = 0; i < reader->streams.count; i++) {
         ny_key_stream *stream = &reader->streams.items[i];
-        stream->short_rows = (uint32_t)(rows_wanted * part_rows(stream) / total) + SPARE_ROWS;
+        uint64_t share = reader->rows_due * stream->part_rows / total;
+        stream->short_rows = (uint32_t)(share + share / 16 + SPARE_ROWS) << stream->has_started;
     }
 }
 
@@ -104,7 +115,8 @@ ny_ordered_reader *ny_ordered_reader_open(ny_scan *scan) {
     add_streams(reader, reader->present, scan->is_diff ? NY_WRITTEN_ROWS : NY_ALL_ROWS);
     if (scan->is_diff) add_streams(reader, reader->past, scan->seen ? NY_WRITTEN_OR_ENDED_ROWS : NY_ENDED_ROWS);
     if (reader->streams.count) qsort(reader->streams.items, reader->streams.count, sizeof(ny_key_stream), by_least_key);
-    if (scan->rows_wanted > 0 && scan->rows_wanted <= FEW_ROWS_MAX) shorten_chunks(reader, scan->rows_wanted);
+    if (scan->rows_wanted <= FEW_ROWS_MAX) reader->rows_due = scan->rows_wanted;
+    if (reader->rows_due) shorten_chunks(reader);
     return reader;
 }
 
@@ -117,6 +129,8 @@ void ny_ordered_reader_close(ny_ordered_reader *reader) {
     ny_vector_free(&reader->batch_ended);
     ny_vector_free(&reader->keys);
     ny_vector_free(&reader->is_deleted);
+    free(reader->origins.items);
+    free(reader->runs.items);
     free(reader->streams.items);
     free((void *)reader->active.items);
     free((void *)reader->columns.items);
@@ -127,6 +141,7 @@ void ny_ordered_reader_close(ny_ordered_reader *reader) {
 
 size_t ny_ordered_reader_memory_bytes(const ny_ordered_reader *reader) {
     size_t bytes = reader->streams.capacity * sizeof(ny_key_stream) + ny_keyed_rows_memory_bytes(&reader->batch) +
+                   (reader->origins.capacity + reader->runs.capacity) * sizeof(run) +
                    ny_vector_memory_bytes(&reader->keys);
     for (size_t i = 0; i < reader->active.count; i++) bytes += ny_key_stream_memory_bytes(reader->active.items[i]);
     for (uint32_t i = 0; i < reader->scan->projection_count; i++) bytes += ny_vector_memory_bytes(&reader->results[i]);
@@ -170,12 +185,25 @@ static void take_rows(ny_ordered_reader *reader, ny_key_stream *stream, ny_slice
     }
     const uint32_t *rows = chunk->order.items + chunk->next;
     uint32_t count = (uint32_t)(end - chunk->next);
+    stream->taken_count = count;
     if (count == 0) return;
-    for (uint32_t c = 0; c < chunk->column_count; c++)
-        ny_vector_append_rows(&reader->batch.columns[c], &chunk->columns[c], rows, count);
+    NY_RESERVE(reader->origins, reader->origins.count + count);
+    for (uint32_t i = 0; i < count; i++) reader->origins.items[reader->origins.count++] = (run){chunk, rows[i], 1};
     ny_vector_append_rows(&reader->batch.keys, &chunk->keys, rows, count);
-    ny_vector_append_repeated(&reader->batch_ended, (ny_value){.integer = stream->scan == reader->past}, count);
+    if (reader->scan->is_diff)
+        ny_vector_append_repeated(&reader->batch_ended, (ny_value){.integer = stream->scan == reader->past}, count);
     chunk->next = end;
+}
+
+static void take_cells(ny_ordered_reader *reader) {
+    for (size_t i = 0; i < reader->active.count; i++) {
+        const ny_key_stream *stream = reader->active.items[i];
+        const ny_keyed_rows *chunk = &stream->chunk;
+        const uint32_t *rows = chunk->order.items + chunk->next - stream->taken_count;
+        for (uint32_t c = 0; c < chunk->column_count && stream->taken_count > 0; c++)
+            ny_vector_append_rows(&reader->batch.columns[c], &chunk->columns[c], rows, stream->taken_count);
+    }
+    reader->batch_has_cells = true;
 }
 
 /* A bit for each row of the batch. The caller frees it. */
@@ -271,15 +299,64 @@ static ny_code gather_batch(ny_ordered_reader *reader, bool *is_paused, ny_statu
     if (code != NY_OK) return code;
     ny_keyed_rows_clear(&reader->batch);
     ny_vector_clear(&reader->batch_ended);
+    reader->origins.count = 0;
+    reader->batch_has_cells = false;
     for (size_t i = 0; i < reader->active.count; i++) take_rows(reader, reader->active.items[i], frontier);
     ny_keyed_rows_sort(&reader->batch);
-    if (reader->scan->is_diff) keep_net_changes(reader);
+    if (!reader->scan->is_diff) return NY_OK;
+    take_cells(reader);
+    keep_net_changes(reader);
     return NY_OK;
 }
 
 static void pick(ny_vector *out, const ny_vector *from, const uint32_t *rows, uint32_t count) {
     ny_vector_clear(out);
     if (count) ny_vector_append_rows(out, from, rows, count);
+}
+
+/* False if they are too short to be worth it. */
+static bool find_runs(ny_ordered_reader *reader, const uint32_t *picks, uint32_t count) {
+    reader->runs.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        run origin = reader->origins.items[picks[i]];
+        run *last = i > 0 ? &reader->runs.items[reader->runs.count - 1] : NULL;
+        if (last && last->chunk == origin.chunk && last->first + last->count == origin.first) last->count++;
+        else if (reader->runs.count > SPARE_ROWS + count / LONG_RUN_ROWS) return false;
+        else NY_PUSH(reader->runs, origin);
+    }
+    return true;
+}
+
+static void copy_runs(const ny_ordered_reader *reader, uint32_t column, uint32_t count, ny_vector *out) {
+    const run *runs = reader->runs.items;
+    size_t bytes = 0;
+    ny_vector_clear(out);
+    if (count == 0) return;
+    for (size_t i = 0; i < reader->runs.count && out->physical == NY_BYTES; i++) {
+        const uint32_t *offsets = (const uint32_t *)runs[i].chunk->columns[column].values + runs[i].first;
+        bytes += offsets[runs[i].count] - offsets[0];
+    }
+    ny_vector_reserve(out, count, bytes);
+    for (size_t i = 0; i < reader->runs.count; i++)
+        ny_vector_append_range(out, &runs[i].chunk->columns[column], runs[i].first, runs[i].count);
+}
+
+static void pick_results(ny_ordered_reader *reader, const uint32_t *picks, uint32_t count) {
+    if (!reader->batch_has_cells && !find_runs(reader, picks, count)) take_cells(reader);
+    for (uint32_t i = 0; i < reader->scan->projection_count; i++) {
+        if (reader->batch_has_cells)
+            pick(&reader->results[i], &reader->batch.columns[reader->projected[i]], picks, count);
+        else copy_runs(reader, reader->projected[i], count, &reader->results[i]);
+    }
+    pick(&reader->keys, &reader->batch.keys, picks, count);
+    if (reader->scan->is_diff) pick(&reader->is_deleted, &reader->batch_ended, picks, count);
+}
+
+/* Where most rows pass the predicates, the next chunks need only have the rest. Else they go on doubling. */
+static void count_off(ny_ordered_reader *reader, uint32_t count) {
+    if (reader->rows_due == 0) return;
+    reader->rows_due -= count;
+    if (reader->rows_due > 0 && reader->rows_due <= count) shorten_chunks(reader);
 }
 
 ny_code ny_ordered_reader_next(ny_ordered_reader *reader, ny_rows *rows, ny_status *status) {
@@ -294,11 +371,9 @@ ny_code ny_ordered_reader_next(ny_ordered_reader *reader, ny_rows *rows, ny_stat
         if (rows->is_paused || reader->active.count == 0) break;
     }
     rows->count = (uint32_t)NY_MIN(batch->order.count - batch->next, NY_SCAN_ROWS_MAX);
-    const uint32_t *picks = batch->order.items + batch->next;
-    for (uint32_t i = 0; i < scan->projection_count; i++)
-        pick(&reader->results[i], &batch->columns[reader->projected[i]], picks, rows->count);
-    pick(&reader->keys, &batch->keys, picks, rows->count);
-    pick(&reader->is_deleted, &reader->batch_ended, picks, rows->count);
+    if (reader->rows_due) rows->count = (uint32_t)NY_MIN(rows->count, reader->rows_due);
+    pick_results(reader, batch->order.items + batch->next, rows->count);
+    count_off(reader, rows->count);
     batch->next += rows->count;
     scan->blocks_read = reader->present->blocks_read;
     scan->blocks_pruned = reader->present->blocks_pruned;

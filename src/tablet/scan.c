@@ -55,8 +55,8 @@ static ny_code resolve(ny_scan *scan, const ny_scan_spec *spec, ny_status *statu
 static bool rowset_may_match(const ny_scan *scan, const ny_rowset_facts *facts) {
     if (facts->first_born >= scan->snapshot) return false;
     if (facts->is_history) return facts->last_died >= scan->snapshot;
-    return ny_slice_compare(facts->last_key, ny_buffer_slice(&scan->start_key)) >= 0 &&
-           (scan->stop_key.size == 0 || ny_slice_compare(facts->first_key, ny_buffer_slice(&scan->stop_key)) < 0);
+    return ny_key_compare(facts->last_key, ny_buffer_slice(&scan->start_key)) >= 0 &&
+           (scan->stop_key.size == 0 || ny_key_compare(facts->first_key, ny_buffer_slice(&scan->stop_key)) < 0);
 }
 
 bool ny_scan_key_in_bounds(const ny_scan *scan, ny_slice key) {

@@ -1,5 +1,6 @@
 #include "encoded.h"
 
+#include "encoding/cell.h"
 #include "encoding/encoder.h"
 
 ny_buffer encode_to_bytes(const ny_vector *values, ny_stream_hints hints) {
@@ -48,6 +49,20 @@ void encoded_free(encoded_stream *stream) {
 }
 
 /* Appends to what earlier reads left, at any alignment, with or without codes. */
+/* Reads some cells one by one. The block has the rows of `values` from `first` on. */
+static void expect_cells_agree(ny_random *random, const encoded_stream *stream, const ny_block *block,
+                               const ny_vector *values, uint32_t first) {
+    ny_vector out = {.physical = values->physical};
+    for (uint32_t turn = 0; turn < 20 && !ny_strings_is_deflated(block); turn++) {
+        uint32_t row = turn < 2 ? turn * (block->count - 1U) : ny_random_below(random, block->count);
+        ny_cell_prefetch(block, &stream->codebook, row);
+        if (out.physical == NY_BYTES) ny_cell_prefetch_text(block, row);
+        ny_cell_read(block, &stream->codebook, row, &out);
+        expect_same_cell(&out, turn, values, first + row);
+    }
+    ny_vector_free(&out);
+}
+
 void expect_reads_agree(ny_random *random, encoded_stream *stream, const ny_vector *values) {
     ny_status status;
     ny_vector out = {.physical = values->physical};
@@ -73,6 +88,8 @@ void expect_reads_agree(ny_random *random, encoded_stream *stream, const ny_vect
         if (turn % 2) ny_vector_clear(&out);
         else ny_vector_free(&out);
     }
+    for (uint32_t block = 0; block < stream->block_count; block++)
+        expect_cells_agree(random, stream, &stream->blocks[block], values, block * NY_BLOCK_ROWS);
     ny_vector_free(&out);
     free(wanted.items);
 }
@@ -141,6 +158,7 @@ static void use_block(ny_random *random, encoded_stream *stream, const ny_block 
                                         &status) == NY_OK);
             NY_ASSERT(found.first <= found.end && found.end <= block->count);
         }
+    if (all.count > 0) expect_cells_agree(random, stream, block, &all, 0);
     ny_vector_free(&all);
     ny_vector_free(&some);
 }

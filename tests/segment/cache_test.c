@@ -6,6 +6,7 @@
 #include "files.h"
 #include "segment/cache_entry.h"
 #include "segment/format.h"
+#include "segment/row.h"
 
 enum { ENTRY_BYTES = 1000, CAPACITY = 100 };
 
@@ -51,6 +52,19 @@ static void a_large_scan_spares_what_is_in_steady_use(void **state) {
     for (int round = 0; round < 3; round++) (void)sweep(*state, 0, 60);
     for (int round = 0; round < 3; round++) (void)sweep(*state, 100, 1900);
     assert_int_equal(sweep(*state, 0, 60), 60);
+}
+
+static void glances_count_as_use(void **state) {
+    fixture *test = *state;
+    (void)sweep(test, 0, 60);
+    for (size_t turn = 0; turn < 120; turn++) {
+        ny_cache_begin_glance(test->cache);
+        bool is_cached = ny_cache_glance_at(&test->entries[turn % 60]) && !ny_cache_glance_at(&test->entries[60]);
+        ny_cache_end_glance(test->cache);
+        assert_true(is_cached);
+    }
+    (void)sweep(test, 100, 1900);
+    assert_int_equal(sweep(test, 0, 60), 60);
 }
 
 static void a_new_working_set_displaces_the_old(void **state) {
@@ -184,6 +198,23 @@ typedef struct {
     atomic_uint next_seed;
 } race;
 
+static void expect_row(const race *test, uint32_t row) {
+    ny_status status;
+    static const uint64_t ids[] = {0, 1, 2, 3};
+    ny_vector cells[NY_COUNT(ids)], *outs[NY_COUNT(ids)];
+    for (size_t i = 0; i < NY_COUNT(ids); i++) {
+        cells[i] = (ny_vector){.physical = test->streams[i].physical};
+        outs[i] = &cells[i];
+    }
+    uint32_t row_count = test->streams[0].count;
+    ny_segment_prefetch_rows(test->shared, row, row_count, row_count, ids, NY_COUNT(ids));
+    NY_ASSERT(ny_segment_read_row(test->shared, row, row_count, ids, outs, NY_COUNT(ids), &status) == NY_OK);
+    for (size_t i = 0; i < NY_COUNT(ids); i++) {
+        expect_same_cell(&cells[i], 0, &test->streams[i], row);
+        ny_vector_free(&cells[i]);
+    }
+}
+
 /* Reads the shared segment, and opens and closes others while the other threads evict their pages. */
 static void *read_at_random(void *argument) {
     race *test = argument;
@@ -196,6 +227,7 @@ static void *read_at_random(void *argument) {
             expect_block(cursor, ny_random_below(&random, ny_block_count(test->streams[id].count)), &test->streams[id]);
         ny_cursor_close(cursor);
         ny_segment_close(own);
+        expect_row(test, ny_random_below(&random, test->streams[0].count));
     }
     return NULL;
 }
@@ -225,6 +257,7 @@ static void threads_share_a_small_cache(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_large_scan_spares_what_is_in_steady_use, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(glances_count_as_use, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_new_working_set_displaces_the_old, set_up, tear_down),
         cmocka_unit_test_setup_teardown(only_pins_hold_the_cache_above_its_limit, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_parent_leaves_only_after_its_children, set_up, tear_down),
