@@ -309,8 +309,12 @@ void ny_scanner_take_back(ny_scanner *scanner, ny_vector *columns, uint32_t coun
     scanner->rows_left += count;
 }
 
+bool ny_scanner_ends_after(const ny_scanner *scanner, uint32_t count) {
+    return scanner->rows_left == count || (scanner->is_drained && scanner->rows.count == count);
+}
+
 bool ny_scanner_has_ended(const ny_scanner *scanner) {
-    return scanner->rows_left == 0 || (scanner->is_drained && scanner->rows.count == 0);
+    return ny_scanner_ends_after(scanner, 0);
 }
 
 ny_code ny_node_split_keys(ny_node *node, const ny_table *table, uint32_t tablet, const ny_scan_spec *spec,

@@ -63,6 +63,7 @@ void ny_scanner_advance(ny_scanner *scanner, uint32_t count); /* Past rows that 
 void ny_scanner_note_served(
     ny_scanner *scanner); /* It counts as a scan from then on. One that is only tried does not. */
 bool ny_scanner_has_ended(const ny_scanner *scanner);
+bool ny_scanner_ends_after(const ny_scanner *scanner, uint32_t count); /* Once it advances by that many rows. */
 /* Where it can, a scanner appends its next rows to the caller's vectors and advances past them, which saves a copy. As
  * with a peek, there may be none. After a failure the vectors are of no use. */
 bool ny_scanner_can_append(const ny_scanner *scanner);

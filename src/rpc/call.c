@@ -113,11 +113,14 @@ void ny_call_reply_with_sidecars(ny_call *call, const ProtobufCMessage *reply, c
     header.n_sidecar_offsets = count;
     header.sidecar_offsets = ny_arena_alloc(ny_call_arena(call), count * sizeof(uint32_t));
     ny_slice *parts = ny_arena_alloc(ny_call_arena(call), (count + 1) * sizeof(ny_slice));
-    size_t message_bytes = protobuf_c_message_get_packed_size(reply), body_bytes = message_bytes;
+    size_t message_bytes = protobuf_c_message_get_packed_size(reply), body_bytes = message_bytes, part_count = 1;
     for (size_t i = 0; i < count; i++) {
         header.sidecar_offsets[i] = (uint32_t)body_bytes;
         body_bytes += sidecars[i].size;
-        parts[i + 1] = sidecars[i];
+        ny_slice *last = &parts[part_count - 1];
+        bool adjoins = part_count > 1 && last->data + last->size == sidecars[i].data;
+        if (adjoins) last->size += sidecars[i].size;
+        else if (sidecars[i].size > 0) parts[part_count++] = sidecars[i];
     }
     if (body_bytes > NY_REPLY_BYTES_MAX || count > NY_SIDECARS_MAX) {
         ny_call_fail(call, NY_RPC_APPLICATION, "the reply has %zu bytes and %zu sidecars; the limits are %d and %d",
@@ -125,9 +128,9 @@ void ny_call_reply_with_sidecars(ny_call *call, const ProtobufCMessage *reply, c
         return;
     }
     ny_buffer head = {0};
-    ny_put_frame(&head, &header.base, reply, body_bytes - message_bytes);
+    ny_put_frame_head(&head, &header.base, reply, message_bytes, body_bytes - message_bytes);
     parts[0] = ny_buffer_slice(&head);
-    end(call, "answered", parts, count + 1);
+    end(call, "answered", parts, part_count);
     ny_buffer_free(&head);
 }
 

@@ -8,6 +8,7 @@
 
 enum {
     READS_PER_TURN = 8,
+    GATHERED_BYTES_USUAL = 8 << 10,
     GATHERED_BYTES_MAX = 32 << 10,
     BACKLOG_BYTES_MAX = 1 << 20, /* A client that is this far behind with its replies is not read from. */
     SCARCE_PATIENCE_MS = 2000,   /* The time for a frame when memory is short. */
@@ -114,7 +115,8 @@ void ny_connection_reply(ny_connection *self, const ny_slice *parts, size_t coun
         ny_mutex_lock(&self->mutex);
         gathers = bytes > 0 && self->gathered.size + bytes <= GATHERED_BYTES_MAX;
         is_first = gathers && self->gathered.size == 0;
-        if (gathers) (void)ny_buffer_reserve(&self->gathered, bytes);
+        if (gathers)
+            (void)ny_buffer_reserve(&self->gathered, is_first ? NY_MAX(bytes, (size_t)GATHERED_BYTES_USUAL) : bytes);
         for (size_t i = 0; gathers && i < count; i++) ny_put_bytes(&self->gathered, parts[i].data, parts[i].size);
         ny_mutex_unlock(&self->mutex);
     }

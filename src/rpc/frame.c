@@ -4,10 +4,9 @@
 
 enum { HEADER_BYTES_MAX = 128 << 10, FRAMING_BYTES_MAX = 4 + 5 + 5 };
 
-void ny_put_frame(ny_buffer *out, const ProtobufCMessage *header, const ProtobufCMessage *message,
-                  size_t sidecar_bytes) {
+void ny_put_frame_head(ny_buffer *out, const ProtobufCMessage *header, const ProtobufCMessage *message,
+                       size_t message_bytes, size_t sidecar_bytes) {
     size_t header_bytes = protobuf_c_message_get_packed_size(header);
-    size_t message_bytes = protobuf_c_message_get_packed_size(message);
     size_t start = out->size;
     (void)ny_buffer_reserve(out, FRAMING_BYTES_MAX + header_bytes + message_bytes);
     ny_put_u32(out, 0);
@@ -17,6 +16,11 @@ void ny_put_frame(ny_buffer *out, const ProtobufCMessage *header, const Protobuf
     (void)protobuf_c_message_pack(message, ny_buffer_extend(out, message_bytes));
     uint32_t size = __builtin_bswap32((uint32_t)(out->size - start - sizeof size + sidecar_bytes));
     memcpy(out->data + start, &size, sizeof size);
+}
+
+void ny_put_frame(ny_buffer *out, const ProtobufCMessage *header, const ProtobufCMessage *message,
+                  size_t sidecar_bytes) {
+    ny_put_frame_head(out, header, message, protobuf_c_message_get_packed_size(message), sidecar_bytes);
 }
 
 void ny_put_reply_frame(ny_buffer *out, int32_t call_id, const ProtobufCMessage *message) {

@@ -12,6 +12,9 @@ enum { NY_REPLY_BYTES_MAX = 256 << 20, NY_SIDECARS_MAX = 10000 };
 /* Appends all of a frame but its sidecars. */
 void ny_put_frame(ny_buffer *out, const ProtobufCMessage *header, const ProtobufCMessage *message,
                   size_t sidecar_bytes);
+/* The same, for a caller that has measured the message. */
+void ny_put_frame_head(ny_buffer *out, const ProtobufCMessage *header, const ProtobufCMessage *message,
+                       size_t message_bytes, size_t sidecar_bytes);
 void ny_put_reply_frame(ny_buffer *out, int32_t call_id, const ProtobufCMessage *message);
 void ny_put_error_frame(ny_buffer *out, int32_t call_id, const Kudu__Rpc__ErrorStatusPB *error);
 Kudu__Rpc__ErrorStatusPB ny_error_message(ny_rpc_error error, const char *text); /* Borrows the text. */

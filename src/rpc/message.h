@@ -7,7 +7,7 @@
 
 /* *out lives in the arena, and its large `bytes` fields point into `bytes`, which must outlive it. Never call
  * free_unpacked. Fails with NY_INVALID_ARGUMENT, also when the decoded form would be out of all proportion.
- * Enum fields may hold any number. */
+ * Enum fields may hold any number, and fields that the type lacks may be dropped. */
 NY_MUST_USE ny_code ny_message_decode(const ProtobufCMessageDescriptor *type, ny_slice bytes, ny_arena *arena,
                                       ProtobufCMessage **out, ny_status *status);
 void ny_message_encode(const ProtobufCMessage *message, ny_buffer *out); /* Appends. */

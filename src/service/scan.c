@@ -50,7 +50,8 @@ static void refuse(const ny_scan_call *scan, ny_tablet_error error, const ny_sta
 
 /* What one call took from its scanner. */
 typedef struct {
-    ny_row_block *block; /* NULL for a checksum, and for a call that only closes. */
+    ny_row_block *block;  /* NULL for a checksum, and for a call that only closes. */
+    ny_whole_block whole; /* If it is made, the block stays empty. */
     int64_t row_count;
     bool has_last_key, has_more;
     ny_buffer last_key;
@@ -68,14 +69,22 @@ static size_t room_bytes(const ny_scan_call *scan, const batch *taken) {
     return taken->row_count < scan->batch_rows_min ? BATCH_ROWS_MIN_BYTES_MAX : scan->batch_bytes;
 }
 
+static bool take_as_whole(ny_scan_call *scan, ny_scanner *scanner, ny_scanner_rows rows, batch *taken) {
+    const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
+    return facts->format == NY_LAYOUT_COLUMNS && taken->row_count == 0 && ny_scanner_ends_after(scanner, rows.count) &&
+           ny_whole_block_make(facts->columns, facts->column_count, rows.columns, rows.first, rows.count,
+                               room_bytes(scan, taken), ny_call_arena(scan->call), &taken->whole);
+}
+
 static void take_rows(ny_scan_call *scan, ny_scanner *scanner, ny_scanner_rows rows, batch *taken) {
     const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
     uint32_t count = rows.count;
     if (taken->row_count < scan->batch_rows_min)
         count = NY_MIN(count, scan->batch_rows_min - (uint32_t)taken->row_count);
-    if (taken->block)
+    if (!taken->block)
+        scan->checksum += ny_rows_checksum(facts->columns, rows.columns, facts->column_count, rows.first, count);
+    else if (count < rows.count || !take_as_whole(scan, scanner, rows, taken))
         count = ny_row_block_append(taken->block, rows.columns, rows.first, count, room_bytes(scan, taken));
-    else scan->checksum += ny_rows_checksum(facts->columns, rows.columns, facts->column_count, rows.first, count);
     taken->row_count += count;
     taken->has_last_key = rows.keys != NULL;
     if (rows.keys) {
@@ -154,8 +163,11 @@ static void reply_with_rows(const ny_scan_call *scan, const batch *taken) {
     if (taken->has_more) NY_SET_FIELD(&reply, scanner_id, ny_field_text(taken->scanner_id.text));
     if (taken->has_last_key) NY_SET_FIELD(&reply, last_primary_key, ny_field_bytes(ny_buffer_slice(&taken->last_key)));
     if (scan->has_snapshot) NY_SET_FIELD(&reply, snap_timestamp, scan->snapshot);
-    const ny_slice *sidecars = NULL;
-    size_t count = taken->block ? ny_row_block_to_wire(taken->block, ny_call_arena(scan->call), &reply, &sidecars) : 0;
+    reply.columnar_data = taken->whole.wire;
+    const ny_slice *sidecars = taken->whole.sidecars;
+    size_t count = taken->whole.sidecar_count;
+    if (taken->block && !taken->whole.wire)
+        count = ny_row_block_to_wire(taken->block, ny_call_arena(scan->call), &reply, &sidecars);
     ny_call_reply_with_sidecars(scan->call, &reply.base, sidecars, count);
 }
 

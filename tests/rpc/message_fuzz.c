@@ -37,9 +37,13 @@ static void put_field(ny_buffer *out, const ProtobufCFieldDescriptor *field, ny_
 
 static void put_message(ny_buffer *out, const ProtobufCMessageDescriptor *type, ny_reader *input) {
     uint8_t shape = ny_read_u8(input);
-    for (unsigned i = 0; i < type->n_fields && shape < 250; i++)
-        if (type->fields[i].label == PROTOBUF_C_LABEL_REQUIRED) put_field(out, &type->fields[i], input);
-    for (unsigned left = shape % 8; left > 0 && !input->failed; left--) {
+    for (unsigned i = 0; i < type->n_fields && shape < 250; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
+        unsigned count = field->label == PROTOBUF_C_LABEL_REQUIRED;
+        if (!count && shape >= 128) count = ny_read_u8(input) % (field->label == PROTOBUF_C_LABEL_REPEATED ? 4 : 2);
+        while (count-- > 0) put_field(out, field, input);
+    }
+    for (unsigned left = shape >= 128 && shape < 224 ? 0 : shape % 8; left > 0 && !input->failed; left--) {
         uint8_t choice = ny_read_u8(input);
         if (choice < 240 && type->n_fields > 0) {
             put_field(out, &type->fields[choice % type->n_fields], input);
@@ -50,16 +54,21 @@ static void put_message(ny_buffer *out, const ProtobufCMessageDescriptor *type, 
     }
 }
 
-static void compare(const ProtobufCMessage *decoded, ny_slice bytes) {
-    ProtobufCMessage *plain = protobuf_c_message_unpack(decoded->descriptor, NULL, bytes.size, bytes.data);
-    NY_ASSERT(plain && protobuf_c_message_check(decoded));
-    ny_buffer got = {0}, wanted = {0};
-    ny_message_encode(decoded, &got);
-    ny_message_encode(plain, &wanted);
-    NY_ASSERT(ny_slice_equal(ny_buffer_slice(&got), ny_buffer_slice(&wanted)));
-    ny_buffer_free(&got);
-    ny_buffer_free(&wanted);
-    protobuf_c_message_free_unpacked(plain, NULL);
+static void drop_unknown_fields(ProtobufCMessage *message) {
+    message->n_unknown_fields = 0;
+    for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        const char *quantifier = (const char *)message + field->quantifier_offset;
+        ProtobufCMessage **inner = (ProtobufCMessage **)((char *)message + field->offset);
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE) continue;
+        if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF && *(const uint32_t *)quantifier != field->id) continue;
+        size_t count = *inner != NULL;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            count = *(const size_t *)quantifier;
+            inner = (ProtobufCMessage **)*inner;
+        }
+        for (size_t at = 0; at < count; at++) drop_unknown_fields(inner[at]);
+    }
 }
 
 typedef struct {
@@ -76,6 +85,20 @@ static void *allocate_rationed(void *context, size_t size) {
 
 static void free_nothing(void *context, void *memory) {
     (void)context, (void)memory;
+}
+
+static void compare(ProtobufCMessage *decoded, ny_slice bytes, ny_arena *arena) {
+    ProtobufCAllocator allocator = {allocate_rationed, free_nothing, &(ration){arena, UINT32_MAX}};
+    ProtobufCMessage *plain = protobuf_c_message_unpack(decoded->descriptor, &allocator, bytes.size, bytes.data);
+    NY_ASSERT(plain && protobuf_c_message_check(decoded));
+    drop_unknown_fields(decoded);
+    drop_unknown_fields(plain);
+    ny_buffer got = {0}, wanted = {0};
+    ny_message_encode(decoded, &got);
+    ny_message_encode(plain, &wanted);
+    NY_ASSERT(ny_slice_equal(ny_buffer_slice(&got), ny_buffer_slice(&wanted)));
+    ny_buffer_free(&got);
+    ny_buffer_free(&wanted);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -95,7 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ny_status status;
     ProtobufCMessage *decoded = NULL;
     if (ny_message_decode(type, ny_buffer_slice(&bytes), &arena, &decoded, &status) == NY_OK)
-        compare(decoded, ny_buffer_slice(&bytes));
+        compare(decoded, ny_buffer_slice(&bytes), &arena);
     /* The limit on memory relies on protobuf-c giving up cleanly at any allocation. */
     ProtobufCAllocator allocator = {allocate_rationed, free_nothing, &allocations};
     (void)protobuf_c_message_unpack(type, &allocator, bytes.size, bytes.data);

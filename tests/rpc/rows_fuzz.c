@@ -28,16 +28,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     ny_status status;
     uint32_t row_count = 0;
-    ny_code code =
-        ny_columns_from_wire(&wire, sidecars, count, columns, (uint32_t)wire.n_columns, vectors, &row_count, &status);
+    ny_buffer room = {0};
+    ny_code code = ny_columns_from_wire(&wire, sidecars, count, columns, (uint32_t)wire.n_columns, &room, vectors,
+                                        &row_count, &status);
     for (size_t c = 0; c < wire.n_columns; c++) {
         NY_ASSERT(code != NY_OK || vectors[c].count == row_count);
         for (uint32_t row = 0; row < row_count; row++) {
             ny_value value = ny_vector_get(&vectors[c], row);
             if (vectors[c].physical == NY_BYTES && !value.is_null) (void)ny_hash(value.bytes);
         }
-        ny_vector_free(&vectors[c]);
     }
+    ny_buffer_free(&room);
     ny_arena_free(&arena);
     return 0;
 }

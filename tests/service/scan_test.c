@@ -55,16 +55,16 @@ static void put_block(const ny_rpc_reply *reply, const new_scan *wire, ny_buffer
         const Kudu__ColumnSchemaPB *column = wire->projected_columns[c];
         ny_type_kind kind = column->type == KUDU__DATA_TYPE__IS_DELETED ? NY_BOOL : (ny_type_kind)column->type;
         columns[c] = (ny_reply_column){{.kind = kind == NY_UNIXTIME_MICROS ? NY_INT64 : kind}, column->is_nullable};
-        vectors[c] = (ny_vector){.physical = ny_type_physical(columns[c].type)};
     }
+    ny_buffer room = {0};
     assert_ok(ny_columns_from_wire(((const response *)reply->message)->columnar_data, reply->sidecars,
-                                   reply->sidecar_count, columns, count, vectors, &row_count, &status));
+                                   reply->sidecar_count, columns, count, &room, vectors, &row_count, &status));
     for (uint32_t row = 0; row < row_count; row++)
         for (uint32_t c = 0; c < count; c++) {
             ny_put_value(text, columns[c].type, ny_vector_get(&vectors[c], row));
             ny_put_u8(text, c + 1 < count ? ',' : ';');
         }
-    for (uint32_t c = 0; c < count; c++) ny_vector_free(&vectors[c]);
+    ny_buffer_free(&room);
 }
 
 /* All the rows, as "1,s1,1;2,s2,2;". */

@@ -27,10 +27,12 @@ struct ny_remote_scan {
 
 struct ny_remote_reader {
     ny_remote_scan *scan;
+    ny_rpc_reply *reply; /* Or NULL. It and the room hold what was received. */
+    ny_buffer room;
     ny_vector *received; /* By slot. */
     uint32_t tablet, received_count, next_row;
     ny_vector *selected, *views; /* By projected column. */
-    uint16_t selection[NY_SCAN_ROWS_MAX];
+    uint16_t *selection;         /* This and `selected` only if there are rechecks. */
 };
 
 static const ny_column *column_of(const ny_remote_scan *scan, uint32_t id) {
@@ -99,6 +101,8 @@ static ny_code build_request(ny_remote_scan *scan, const ny_scan_spec *spec, ny_
     if (spec->start_key.size) NY_SET_FIELD(request, start_primary_key, keep_key(scan, spec->start_key));
     if (spec->stop_key.size) NY_SET_FIELD(request, stop_primary_key, keep_key(scan, spec->stop_key));
     size_t slots_max = scan->table->schema->column_count;
+    NY_RESERVE(scan->slots, NY_MIN(slots_max, spec->column_count));
+    NY_RESERVE(scan->projection, spec->column_count);
     scan->slot_ids = ny_arena_alloc(&scan->arena, slots_max * sizeof *scan->slot_ids);
     request->projected_columns = (Kudu__ColumnSchemaPB **)ny_arena_alloc(&scan->arena, slots_max * sizeof(void *));
     for (uint32_t i = 0; i < spec->column_count; i++) NY_PUSH(scan->projection, slot_for(scan, spec->column_ids[i]));
@@ -160,12 +164,12 @@ ny_remote_reader *ny_remote_reader_open(ny_remote_scan *scan) {
     ny_remote_reader *reader = NY_NEW(ny_remote_reader);
     reader->scan = scan;
     reader->received = NY_NEW_ARRAY(ny_vector, scan->slots.count);
-    reader->selected = NY_NEW_ARRAY(ny_vector, scan->projection.count);
     reader->views = NY_NEW_ARRAY(ny_vector, scan->projection.count);
-    for (size_t i = 0; i < scan->slots.count; i++)
-        reader->received[i].physical = ny_type_physical(scan->slots.items[i].type);
+    if (scan->rechecks.count == 0) return reader;
+    reader->selection = NY_NEW_ARRAY(uint16_t, NY_SCAN_ROWS_MAX);
+    reader->selected = NY_NEW_ARRAY(ny_vector, scan->projection.count);
     for (size_t i = 0; i < scan->projection.count; i++)
-        reader->selected[i].physical = reader->received[scan->projection.items[i]].physical;
+        reader->selected[i].physical = ny_type_physical(scan->slots.items[scan->projection.items[i]].type);
     return reader;
 }
 
@@ -173,14 +177,14 @@ ny_remote_reader *ny_remote_reader_open(ny_remote_scan *scan) {
 static ny_code receive(ny_remote_reader *reader, ny_status *status) {
     ny_remote_scan *scan = reader->scan;
     reader->received_count = reader->next_row = 0;
-    ny_rpc_reply *reply = NULL;
-    ny_code code = ny_streams_next(scan->streams, &reply, &reader->tablet, status);
+    ny_rpc_reply_free(reader->reply);
+    ny_code code = ny_streams_next(scan->streams, &reader->reply, &reader->tablet, status);
+    const ny_rpc_reply *reply = reader->reply;
     if (!reply) return code;
     uint32_t count = 0;
     code = ny_columns_from_wire(((const Kudu__Tserver__ScanResponsePB *)reply->message)->columnar_data, reply->sidecars,
-                                reply->sidecar_count, scan->slots.items, (uint32_t)scan->slots.count, reader->received,
-                                &count, status);
-    ny_rpc_reply_free(reply);
+                                reply->sidecar_count, scan->slots.items, (uint32_t)scan->slots.count, &reader->room,
+                                reader->received, &count, status);
     if (code == NY_OK) reader->received_count = count;
     atomic_fetch_add(&scan->received_rows, reader->received_count);
     return code;
@@ -238,8 +242,11 @@ uint32_t ny_remote_reader_tablet(const ny_remote_reader *reader) {
 
 void ny_remote_reader_close(ny_remote_reader *reader) {
     if (!reader) return;
-    for (size_t i = 0; i < reader->scan->slots.count; i++) ny_vector_free(&reader->received[i]);
-    for (size_t i = 0; i < reader->scan->projection.count; i++) ny_vector_free(&reader->selected[i]);
+    for (size_t i = 0; reader->selected && i < reader->scan->projection.count; i++)
+        ny_vector_free(&reader->selected[i]);
+    ny_rpc_reply_free(reader->reply);
+    ny_buffer_free(&reader->room);
+    free(reader->selection);
     free(reader->received);
     free(reader->selected);
     free(reader->views);

@@ -29,8 +29,19 @@ size_t ny_row_block_bytes(const ny_row_block *block);
 size_t ny_row_block_to_wire(ny_row_block *block, ny_arena *arena, Kudu__Tserver__ScanResponsePB *reply,
                             const ny_slice **sidecars);
 
-/* Checks an untrusted columnar block and copies it into `vectors`, one for each column, replacing their contents. They
- * have the columns' physical forms and own their memory. Fails with NY_CORRUPTION. */
+/* Lives in its arena. */
+typedef struct {
+    Kudu__ColumnarRowBlockPB *wire;
+    const ny_slice *sidecars;
+    size_t sidecar_count;
+} ny_whole_block;
+/* A quicker way to a columnar block of just these rows, of which there are some. False if they have no columns, may
+ * have NULLs, or take over `bytes_max`. */
+bool ny_whole_block_make(const ny_reply_column *columns, uint32_t column_count, const ny_vector *vectors,
+                         uint32_t first, uint32_t count, size_t bytes_max, ny_arena *arena, ny_whole_block *out);
+
+/* Checks an untrusted columnar block, and makes a view of each column. Their text stays in the sidecars; the rest must
+ * be aligned, and replaces what `room` holds. Fails with NY_CORRUPTION. */
 NY_MUST_USE ny_code ny_columns_from_wire(const Kudu__ColumnarRowBlockPB *wire, const ny_slice *sidecars,
                                          size_t sidecar_count, const ny_reply_column *columns, uint32_t column_count,
-                                         ny_vector *vectors, uint32_t *row_count, ny_status *status);
+                                         ny_buffer *room, ny_vector *views, uint32_t *row_count, ny_status *status);

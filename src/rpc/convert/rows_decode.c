@@ -13,74 +13,100 @@ static ny_slice take_sidecar(sidecar_list *sidecars, bool is_named, int32_t inde
     return (ny_slice){0};
 }
 
-static const char *read_strings(ny_slice offsets, ny_slice bytes, uint32_t count, ny_vector *out) {
-    if (offsets.size != ((size_t)count + 1) * sizeof(uint32_t)) return "its offsets have the wrong size";
-    uint32_t end = 0;
-    memcpy(&end, offsets.data + offsets.size - sizeof end, sizeof end);
-    if (end > bytes.size) return "its strings are cut short";
-    ny_vector_reserve(out, count, end);
-    uint32_t *ends = memcpy(out->values, offsets.data, offsets.size);
+/* A column's parts, where they lie in the reply. */
+typedef struct {
+    ny_slice cells, text, bits;
+} column_parts;
+
+static column_parts parts_of(const Kudu__ColumnarRowBlockPB__Column *wire, ny_reply_column column,
+                             sidecar_list *sidecars) {
+    column_parts parts = {.cells = take_sidecar(sidecars, wire->has_data_sidecar, wire->data_sidecar)};
+    if (ny_type_physical(column.type) == NY_BYTES)
+        parts.text = take_sidecar(sidecars, wire->has_varlen_data_sidecar, wire->varlen_data_sidecar);
+    if (column.nullable)
+        parts.bits = take_sidecar(sidecars, wire->has_non_null_bitmap_sidecar, wire->non_null_bitmap_sidecar);
+    return parts;
+}
+
+/* This and the next return what is wrong with the column, or NULL. */
+static const char *check_sizes(column_parts parts, ny_reply_column column, uint32_t count, size_t *bytes_left) {
+    size_t width = ny_physical_width(ny_type_physical(column.type));
+    uint32_t text_bytes = 0;
+    if (width > 0 && parts.cells.size != count * width) return "its cells have the wrong size";
+    if (width == 0) {
+        if (parts.cells.size != ((size_t)count + 1) * sizeof(uint32_t)) return "its offsets have the wrong size";
+        memcpy(&text_bytes, parts.cells.data + parts.cells.size - sizeof text_bytes, sizeof text_bytes);
+        if (text_bytes > parts.text.size) return "its strings are cut short";
+    }
+    if (column.nullable && parts.bits.size < ((size_t)count + 7) / 8) return "its bitmap is too short";
+    /* Columns that shared a sidecar could make a small reply take any amount of memory. */
+    if (parts.cells.size + text_bytes > *bytes_left) return "it shares a sidecar";
+    *bytes_left -= parts.cells.size + text_bytes;
+    return NULL;
+}
+
+static size_t in_words(size_t bytes) {
+    return (bytes + 7) / 8 * 8;
+}
+
+/* The room has been reserved, so what is in it stays where it is. */
+static void *copy_aligned(ny_buffer *room, const uint8_t *bytes, size_t size) {
+    uint8_t *copy = ny_buffer_extend(room, in_words(size));
+    memset(copy + in_words(size) - 8, 0, 8);
+    return memcpy(copy, bytes, size);
+}
+
+static const char *read_column(column_parts parts, ny_reply_column column, uint32_t count, ny_buffer *room,
+                               ny_vector *out) {
+    *out = (ny_vector){.physical = ny_type_physical(column.type),
+                       .count = count,
+                       .values = copy_aligned(room, parts.cells.data, parts.cells.size),
+                       .bytes = (uint8_t *)parts.text.data};
+    if (column.nullable) {
+        out->validity = copy_aligned(room, parts.bits.data, ((size_t)count + 7) / 8);
+        out->has_nulls = ny_bitmap_count(out->validity, count) < count;
+    }
+    if (out->physical != NY_BYTES) return NULL;
+    if (!out->bytes) out->bytes = out->values;
+    const uint32_t *ends = out->values;
     bool are_sound = ends[0] == 0;
     for (uint32_t i = 0; i < count; i++) are_sound &= ends[i] <= ends[i + 1];
-    if (end > 0) memcpy(out->bytes, bytes.data, end);
-    ends[0] = 0;
     return are_sound ? NULL : "its offsets are out of order";
 }
 
-static const char *read_cells(ny_slice cells, uint32_t count, ny_vector *out) {
-    if (cells.size != count * ny_physical_width(out->physical)) return "its cells have the wrong size";
-    ny_vector_reserve(out, count, 0);
-    memcpy(out->values, cells.data, cells.size);
-    return NULL;
-}
-
-static const char *read_validity(ny_slice bits, ny_vector *out) {
-    size_t size = ((size_t)out->count + 7) / 8;
-    if (bits.size < size) return "its bitmap is too short";
-    uint64_t *validity = memcpy(ny_vector_track_nulls(out), bits.data, size);
-    out->has_nulls = ny_bitmap_count(validity, out->count) < out->count;
-    return NULL;
-}
-
-/* Returns what is wrong with it, or NULL. */
-static const char *read_column(const Kudu__ColumnarRowBlockPB__Column *wire, sidecar_list *sidecars, bool nullable,
-                               uint32_t count, ny_vector *out) {
-    ny_slice cells = take_sidecar(sidecars, wire->has_data_sidecar, wire->data_sidecar), bytes = {0}, bits = {0};
-    if (out->physical == NY_BYTES)
-        bytes = take_sidecar(sidecars, wire->has_varlen_data_sidecar, wire->varlen_data_sidecar);
-    if (nullable) bits = take_sidecar(sidecars, wire->has_non_null_bitmap_sidecar, wire->non_null_bitmap_sidecar);
-    if (sidecars->is_missing) return "a sidecar is missing";
-    const char *fault =
-        out->physical == NY_BYTES ? read_strings(cells, bytes, count, out) : read_cells(cells, count, out);
-    if (fault) return fault;
-    out->count = count;
-    return nullable ? read_validity(bits, out) : NULL;
+static ny_code refuse(uint32_t column, const char *fault, ny_status *status) {
+    return ny_fail(status, NY_CORRUPTION, "the server sent a bad block: column %u: %s", column, fault);
 }
 
 ny_code ny_columns_from_wire(const Kudu__ColumnarRowBlockPB *wire, const ny_slice *sidecars, size_t sidecar_count,
-                             const ny_reply_column *columns, uint32_t column_count, ny_vector *vectors,
+                             const ny_reply_column *columns, uint32_t column_count, ny_buffer *room, ny_vector *views,
                              uint32_t *row_count, ny_status *status) {
     *row_count = 0;
-    for (uint32_t c = 0; c < column_count; c++) ny_vector_clear(&vectors[c]);
+    for (uint32_t c = 0; c < column_count; c++) views[c] = (ny_vector){.physical = ny_type_physical(columns[c].type)};
     if (wire->num_rows == 0) return NY_OK;
     if (wire->num_rows < 0 || wire->num_rows > INT32_MAX)
         return ny_fail(status, NY_CORRUPTION, "the server sent an impossible number of rows");
     if (wire->n_columns != column_count)
         return ny_fail(status, NY_CORRUPTION, "the server sent %zu columns for %u", wire->n_columns, column_count);
 
-    /* Columns that shared a sidecar could make a small reply take any amount of memory. */
-    size_t bytes_left = 0;
+    uint32_t count = (uint32_t)wire->num_rows;
+    size_t bytes_left = 0, room_bytes = NY_VECTOR_SLACK_BYTES;
     for (size_t i = 0; i < sidecar_count; i++) bytes_left += sidecars[i].size;
     sidecar_list list = {.items = sidecars, .count = sidecar_count};
     for (uint32_t c = 0; c < column_count; c++) {
-        ny_vector *vector = &vectors[c];
-        const char *fault = read_column(wire->columns[c], &list, columns[c].nullable, (uint32_t)wire->num_rows, vector);
-        size_t bytes = vector->physical == NY_BYTES ? vector->count * sizeof(uint32_t) + ny_vector_bytes_end(vector)
-                                                    : vector->count * ny_physical_width(vector->physical);
-        if (!fault && bytes > bytes_left) fault = "it shares a sidecar";
-        if (fault) return ny_fail(status, NY_CORRUPTION, "the server sent a bad block: column %u: %s", c, fault);
-        bytes_left -= bytes;
+        column_parts parts = parts_of(wire->columns[c], columns[c], &list);
+        const char *fault =
+            list.is_missing ? "a sidecar is missing" : check_sizes(parts, columns[c], count, &bytes_left);
+        if (fault) return refuse(c, fault, status);
+        room_bytes += in_words(parts.cells.size) + (columns[c].nullable ? ny_bitmap_words(count) * 8 : 0);
     }
-    *row_count = (uint32_t)wire->num_rows;
+    room->size = 0;
+    (void)ny_buffer_reserve(room, room_bytes);
+    for (uint32_t c = 0; c < column_count; c++) {
+        const char *fault =
+            read_column(parts_of(wire->columns[c], columns[c], &list), columns[c], count, room, &views[c]);
+        if (fault) return refuse(c, fault, status);
+    }
+    *row_count = count;
     return NY_OK;
 }
