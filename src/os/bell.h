@@ -5,11 +5,20 @@
 
 #include "base/common.h"
 
-typedef struct {
+enum { NY_BELLS_JOINED_MAX = 32 };
+
+typedef struct ny_bell {
     atomic_uint rings, sleepers;
+    unsigned place; /* Among those that it is joined to. */
+    atomic_uint calls,
+        unrung; /* Of the first of them: what all their sleepers sleep on, and a bit for each that is due. */
 } ny_bell;
 
-void ny_bell_ring(ny_bell *bell); /* Wakes all who sleep on it. */
+/* Before their first use. Joined bells that ring in one burst (burst.h) wake their sleepers with one system call. */
+void ny_bells_join(ny_bell *bells, unsigned count);
+
+void ny_bell_ring(ny_bell *bell);             /* Wakes all who sleep on it. */
+void ny_bell_ring_with_others(ny_bell *bell); /* The same, but in a burst at its end, which the bell outlives. */
 static inline unsigned ny_bell_rings(const ny_bell *bell) {
     return atomic_load(&bell->rings);
 }

@@ -62,11 +62,11 @@ static void on_logged(void *context, const ny_status *failure) {
 }
 
 /* By now the acknowledgements of all the groups that shared the sync are posted, so they share a packet too. */
-static void follow_up(void *context, bool is_idle) {
+static void follow_up(void *context, bool has_time) {
     log_write *write = context;
     if (write->peers) ny_peers_flush(write->peers);
     for (size_t i = 0; i < write->count; i++) ny_shared_bytes_release(write->entries[i].body);
-    if (write->owes_chores) ny_replica_start_chores(write->replica, is_idle);
+    if (write->owes_chores) ny_replica_start_chores(write->replica, has_time);
     free(write);
 }
 

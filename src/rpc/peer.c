@@ -1,6 +1,7 @@
 /* A client's connection to one server, as its event loop sees it. */
 #include <inttypes.h>
 
+#include "os/burst.h"
 #include "rpc/client_state.h"
 #include "rpc/sealed.h"
 
@@ -88,15 +89,18 @@ static ny_code take_frame(ny_rpc_peer *peer, ny_buffer frame, ny_status *status)
     return NY_OK;
 }
 
+/* In a burst, so that the callers of replies that came together are woken together. */
 static ny_code take_input(void *context, ny_slice input, ny_status *status) {
     ny_rpc_peer *peer = context;
     ny_code code = NY_OK;
+    ny_burst_begin();
     while (code == NY_OK && input.size > 0) {
         ny_inbound_frame frame;
         bool complete = false;
         code = ny_inbox_feed(&peer->inbox, &input, &frame, &complete, status);
         if (complete) code = take_frame(peer, frame.bytes, status);
     }
+    ny_burst_end();
     return blame_protocol(code, status);
 }
 

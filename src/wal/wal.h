@@ -71,9 +71,9 @@ typedef struct {
     ny_wal_patience *patience; /* Or NULL. */
     ny_wal_done *done;
     void *context;
-    /* Or NULL. Runs after the `done` of all the writes that shared its sync. With `is_idle` no write is waiting, so it
-     * may take about as long as a sync does, which saves waking another thread. */
-    void (*then)(void *context, bool is_idle);
+    /* Or NULL. Runs after the `done` of all the writes that shared its sync. With `has_time` no write is waiting, or
+     * these were few and small, so it may take about as long as a sync does, which saves waking another thread. */
+    void (*then)(void *context, bool has_time);
 } ny_wal_write;
 /* All or nothing. Copies *write and the array of entries, and borrows the payloads until `done`. What was not reserved
  * counts as essential; if even the reserve is spent, this write and the later ones that share its `patience` wait for

@@ -8,7 +8,7 @@
 #include "runtime/trace.h"
 #include "wal/state.h"
 
-enum { IDLE_MS = 200, BURST_WRITES_MAX = 16 };
+enum { IDLE_MS = 200, BURST_WRITES_MAX = 16, FEW_ROWS_BYTES_MAX = 8 << 10 };
 #define SMALL_FRAME_BYTES (64 * NY_KIB)
 #define DIRECT_BYTES_MIN (16 * NY_KIB)
 #define DIRECT_BYTES_MAX (1 * NY_MIB)
@@ -244,12 +244,13 @@ static ny_code write_while_committing(ny_wal *wal, ny_wal_writes *writes, ny_fra
 }
 
 /* In a burst, so that the replies to one client share a packet. Behind many writes they would wait too long for that.
- */
-static void follow_up(ny_wal *wal, const ny_wal_writes *writes) {
-    bool is_burst = writes->count > 1 && writes->count <= BURST_WRITES_MAX && wal->os == ny_os_real();
+ * A few rows are applied sooner than another thread is woken, so for those even a busy log has time. */
+static void follow_up(ny_wal *wal, const ny_wal_writes *writes, uint64_t bytes) {
+    bool are_few = writes->count <= BURST_WRITES_MAX && wal->os == ny_os_real();
+    bool is_burst = are_few && writes->count > 1, are_light = are_few && bytes <= FEW_ROWS_BYTES_MAX;
     if (is_burst) ny_burst_begin();
     for (size_t i = 0; i < writes->count; i++)
-        if (writes->items[i].then) writes->items[i].then(writes->items[i].context, is_idle(wal));
+        if (writes->items[i].then) writes->items[i].then(writes->items[i].context, are_light || is_idle(wal));
     if (is_burst) ny_burst_end();
 }
 
@@ -271,13 +272,14 @@ void ny_wal_commit_writes(ny_wal *wal, ny_wal_writes *writes) {
         for (uint32_t e = 0; e < write->entry_count; e++) ny_frame_add_entry(&frame, write->group, &write->entries[e]);
         if (write->has_hard_state) ny_frame_add_hard_state(&frame, write->group, write->hard_state);
     }
+    uint64_t bytes = party_of(writes).bytes;
     if (write_while_committing(wal, writes, &frame, claimed_bytes, &status) != NY_OK) code = status.code;
     for (size_t i = 0; i < writes->count; i++) {
         ny_wal_write *write = &writes->items[i];
         write->done(write->context, code != NY_OK ? &status : admitted[i] ? NULL : &refusal);
         free((void *)write->entries);
     }
-    follow_up(wal, writes);
+    follow_up(wal, writes, bytes);
     free(admitted);
     ny_frame_free(&frame);
 }

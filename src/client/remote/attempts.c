@@ -95,7 +95,7 @@ static void on_reply(void *context, ny_rpc_reply *reply) {
     ny_bell *bell = awaited->bell;
     awaited->reply = reply;
     free_if_second(awaited);
-    ny_bell_ring(bell);
+    ny_bell_ring_with_others(bell);
 }
 
 void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request) {

@@ -59,6 +59,7 @@ static ny_remote *create(const ny_client_options *options) {
     remote->renewal = ny_timer_create(remote->clock_loop, ny_leases_renew, remote);
     remote->beat = ny_timer_create(remote->clock_loop, ny_remote_send_keep_alives, remote);
     ny_mutex_init(&remote->mutex);
+    for (size_t i = 0; i < NY_BELLS; i += NY_BELLS_JOINED_MAX) ny_bells_join(remote->bells + i, NY_BELLS_JOINED_MAX);
     uint8_t random[NY_ID_CHARS / 2];
     ny_os_random_bytes(remote->os, random, sizeof random);
     for (size_t i = 0; i < sizeof random; i++) (void)snprintf(remote->client_id + 2 * i, 3, "%02x", random[i]);
