@@ -50,17 +50,24 @@ static key key_of_slice(ny_slice string, uint32_t row) {
     return made;
 }
 
-static inline key key_of_string(const ny_vector *values, uint32_t row) {
+static inline __attribute__((always_inline)) key key_of_words(const uint8_t *bytes, uint32_t size, size_t word_count) {
     static const uint64_t ones_then_zeros[2 * INLINE_BYTES / 8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    const uint8_t *mask = (const uint8_t *)ones_then_zeros + INLINE_BYTES - size;
+    return (key){{word_at(bytes, 8) & word_at(mask, 8),
+                  word_count > 1 ? word_at(bytes + 8, 8) & word_at(mask + 8, 8) : 0,
+                  word_count > 2 ? word_at(bytes + 16, 8) & word_at(mask + 16, 8) : 0},
+                 size,
+                 0};
+}
+
+static inline key key_of_string(const ny_vector *values, uint32_t row) {
     const uint32_t *offsets = values->values;
     uint32_t size = offsets[row + 1] - offsets[row];
     if (size > INLINE_BYTES || offsets[values->count] - offsets[row] < INLINE_BYTES)
         return key_of_slice(ny_vector_bytes(values, row), row);
-    const uint8_t *bytes = values->bytes + offsets[row], *mask = (const uint8_t *)ones_then_zeros + INLINE_BYTES - size;
-    return (key){{word_at(bytes, 8) & word_at(mask, 8), word_at(bytes + 8, 8) & word_at(mask + 8, 8),
-                  word_at(bytes + 16, 8) & word_at(mask + 16, 8)},
-                 size,
-                 row};
+    key made = key_of_words(values->bytes + offsets[row], size, INLINE_BYTES / 8);
+    made.row = row;
+    return made;
 }
 
 static inline size_t first_slot(const table *seen, key cell) {
@@ -175,27 +182,70 @@ static bool code_numbers(table *seen, uint32_t entries_max, uint16_t *codes) {
     return true;
 }
 
+/* These two code rows from `row` on for as long as their strings are known and easy to find, and say where they stop.
+ * None is NULL. Here each has one byte. `single_codes` holds one more than the codes of the bytes that have been met.
+ */
+static uint32_t code_known_bytes(const ny_vector *values, const uint32_t single_codes[256], uint32_t row,
+                                 uint16_t *restrict codes) {
+    const uint8_t *bytes = values->bytes + *(const uint32_t *)values->values;
+    for (uint32_t count = values->count; row < count && single_codes[bytes[row]]; row++)
+        codes[row] = (uint16_t)(single_codes[bytes[row]] - 1);
+    return row;
+}
+
+/* Here each fits in `word_count` words, and those may be read. */
+static inline __attribute__((always_inline)) uint32_t
+code_known_words(const table *shared, size_t word_count, size_t row, size_t end, uint16_t *restrict codes) {
+    const table seen = *shared;
+    const uint32_t *offsets = seen.values->values;
+    const uint8_t *bytes = seen.values->bytes;
+    for (; row < end; row++) {
+        key cell = key_of_words(bytes + offsets[row], offsets[row + 1] - offsets[row], word_count);
+        uint32_t found = seen.slots[first_slot(&seen, cell)];
+        if (!found) break;
+        const key *other = &seen.keys.items[found - 1];
+        uint64_t difference = cell.size ^ other->size;
+        for (size_t i = 0; i < word_count; i++) difference |= cell.words[i] ^ other->words[i];
+        if (difference) break;
+        codes[row] = (uint16_t)(found - 1);
+    }
+    return (uint32_t)row;
+}
+
+/* What allows the shortcuts above. */
+typedef struct {
+    bool are_single_bytes;
+    uint32_t word_count, readable_rows;
+} string_shape;
+
+static string_shape shape_of(const ny_vector *values) {
+    if (values->has_nulls) return (string_shape){0};
+    const uint32_t *offsets = values->values;
+    uint32_t longest = ny_kernels()->longest_step(offsets, values->count), readable_rows = values->count;
+    while (readable_rows && offsets[values->count] - offsets[readable_rows - 1] < INLINE_BYTES) readable_rows--;
+    return (string_shape){longest == 1 && offsets[values->count] - offsets[0] == values->count, (longest + 7) / 8,
+                          readable_rows};
+}
+
 static bool code_strings(table *seen, uint32_t entries_max, size_t bytes_left, uint16_t *codes) {
     const ny_vector values = *seen->values;
-    const uint32_t *offsets = values.values;
-    uint32_t single_codes[256] = {0}; /* One more than the code of each one-byte string that has been met. */
-    for (uint32_t row = 0, known = 0; row < values.count; row++) {
-        bool is_single = offsets[row + 1] - offsets[row] == 1 && !ny_vector_is_null(&values, row);
-        uint32_t *single = is_single ? &single_codes[values.bytes[offsets[row]]] : NULL;
-        if (single && *single) {
-            codes[row] = (uint16_t)(*single - 1);
-            continue;
-        }
+    string_shape shape = shape_of(&values);
+    uint32_t single_codes[256] = {0};
+    for (uint32_t row = 0, known = 0;; row++) {
+        if (shape.are_single_bytes) row = code_known_bytes(&values, single_codes, row, codes);
+        else if (shape.word_count == 1) row = code_known_words(seen, 1, row, shape.readable_rows, codes);
+        else if (shape.word_count == 2) row = code_known_words(seen, 2, row, shape.readable_rows, codes);
+        else if (shape.word_count == 3) row = code_known_words(seen, 3, row, shape.readable_rows, codes);
+        if (row == values.count) return true;
         key cell = ny_vector_is_null(&values, row) ? (key){.row = row} : key_of_string(&values, row);
         uint32_t code = code_of(seen, cell);
         codes[row] = (uint16_t)code;
-        if (single) *single = code + 1;
+        if (cell.size == 1) single_codes[cell.words[0]] = code + 1;
         if (code < known) continue;
         if (code >= entries_max || cell.size > NY_MIN(bytes_left, NY_DICTIONARY_ENTRY_BYTES_MAX)) return false;
         bytes_left -= cell.size;
         known++;
     }
-    return true;
 }
 
 typedef struct {

@@ -106,11 +106,15 @@ static void put_codes(const ny_encoder *encoder, uint32_t block, const ny_vector
     const uint16_t *narrow_codes = encoder->coded.codes + (size_t)block * NY_BLOCK_ROWS;
     uint32_t codes[NY_BLOCK_ROWS], min = UINT32_MAX, max = 0;
     for (size_t i = 0; i < cells->count; i++) codes[i] = narrow_codes[i];
-    ny_plane_put(codes, cells->count, encoder->hints.encoding == NY_ENCODING_RLE ? NY_FAVOUR_SIZE : NY_FAVOUR_BALANCE,
-                 out);
+    ny_favour favour = encoder->hints.encoding == NY_ENCODING_RLE ? NY_FAVOUR_SIZE : NY_FAVOUR_BALANCE;
+    ny_profile profile = ny_plane_put(codes, cells->count, favour, out);
     if (!zone->has_values) return;
-    for (size_t i = 0; i < cells->count; i++) {
-        if (cells->has_nulls && !ny_bit(cells->validity, i)) continue;
+    if (!cells->has_nulls) {
+        min = profile.min;
+        max = profile.max;
+    }
+    for (size_t i = 0; cells->has_nulls && i < cells->count; i++) {
+        if (!ny_bit(cells->validity, i)) continue;
         min = NY_MIN(min, codes[i]);
         max = NY_MAX(max, codes[i]);
     }
@@ -139,9 +143,7 @@ static void find_string_bounds(const ny_vector *strings, ny_zone *zone) {
 
 static void measure_strings(const ny_vector *strings, ny_block_summary *summary) {
     const uint32_t *offsets = strings->values;
-    uint32_t longest = 0;
-    for (size_t i = 0; i < strings->count; i++) longest = NY_MAX(longest, offsets[i + 1] - offsets[i]);
-    summary->longest_cell = longest;
+    summary->longest_cell = ny_kernels()->longest_step(offsets, strings->count);
     summary->text_bytes = offsets[strings->count] - offsets[0];
     NY_ASSERT(summary->text_bytes <= NY_BLOCK_TEXT_BYTES_MAX);
 }

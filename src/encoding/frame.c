@@ -33,12 +33,20 @@ static uint64_t common_divisor(const uint64_t *distances, uint32_t count, uint64
     return divisor;
 }
 
+static void put_head(ny_int128 base, uint64_t step, ny_buffer *out) {
+    ny_put_bytes(out, &base, sizeof base);
+    ny_put_u64(out, step);
+}
+
+static void put_zeros(ny_buffer *out) {
+    ny_plane_put(&(uint32_t){0}, 1, NY_FAVOUR_BALANCE, out); /* A constant plane is the same for any count. */
+}
+
 void ny_frame_put(ny_int128 base, const uint64_t *distances, uint32_t count, uint64_t farthest, ny_favour favour,
                   ny_buffer *out) {
     uint64_t step = common_divisor(distances, count, farthest);
     divider by = divider_for(step);
-    ny_put_bytes(out, &base, sizeof base);
-    ny_put_u64(out, step);
+    put_head(base, step, out);
 
     uint32_t halves[NY_BLOCK_ROWS];
     if (step == 1)
@@ -47,19 +55,40 @@ void ny_frame_put(ny_int128 base, const uint64_t *distances, uint32_t count, uin
         for (size_t i = 0; i < count; i++) halves[i] = (uint32_t)divide(by, distances[i]);
     ny_plane_put(halves, count, favour, out);
     if (divide(by, farthest) <= UINT32_MAX) {
-        ny_plane_put(&(uint32_t){0}, 1, favour, out); /* A constant plane is the same for any count. */
+        put_zeros(out);
         return;
     }
     for (size_t i = 0; i < count; i++) halves[i] = (uint32_t)(divide(by, distances[i]) >> 32);
     ny_plane_put(halves, count, favour, out);
 }
 
+/* The usual case, in 32 bits. The first rows tell the step, or else this returns false and has written nothing. */
+static bool put_near_integers(const int64_t *integers, uint32_t count, int64_t min, uint32_t farthest, ny_favour favour,
+                              ny_buffer *out) {
+    enum { SAMPLE_ROWS = 32 };
+    uint64_t sample[SAMPLE_ROWS];
+    for (size_t i = 0; i < NY_MIN(count, SAMPLE_ROWS); i++) sample[i] = (uint64_t)integers[i] - (uint64_t)min;
+    uint64_t step = common_divisor(sample, NY_MIN(count, SAMPLE_ROWS), farthest);
+    uint32_t offsets[NY_BLOCK_ROWS];
+    ny_kernels()->narrow(integers, count, min, offsets);
+    if (step > 1) {
+        divider by = divider_for(step);
+        if (ny_kernels()->divide(offsets, count, (uint32_t)by.inverse, by.twos) > UINT32_MAX / step) return false;
+    }
+    put_head(min, step, out);
+    ny_plane_put(offsets, count, favour, out);
+    put_zeros(out);
+    return true;
+}
+
 void ny_frame_put_integers(const int64_t *integers, uint32_t count, int64_t min, int64_t max, ny_favour favour,
                            ny_buffer *out) {
     uint64_t distances[NY_BLOCK_ROWS];
     NY_ASSERT(count > 0);
+    uint64_t farthest = (uint64_t)max - (uint64_t)min;
+    if (farthest <= UINT32_MAX && put_near_integers(integers, count, min, (uint32_t)farthest, favour, out)) return;
     for (size_t i = 0; i < count; i++) distances[i] = (uint64_t)integers[i] - (uint64_t)min;
-    ny_frame_put(min, distances, count, (uint64_t)max - (uint64_t)min, favour, out);
+    ny_frame_put(min, distances, count, farthest, favour, out);
 }
 
 ny_frame ny_frame_parse(ny_reader *reader, uint32_t count) {

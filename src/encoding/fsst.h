@@ -13,16 +13,17 @@ typedef struct {
 
 typedef struct ny_fsst_encoder ny_fsst_encoder;
 
-/* `text` holds `count` strings, whose bounds are the count + 1 `offsets`, and NY_FSST_SYMBOL_BYTES of slack. */
+/* `text` holds `count` strings, whose bounds are count + 1 `offsets` from 0, and NY_FSST_SYMBOL_BYTES of slack. */
 ny_fsst_encoder *ny_fsst_train(const uint8_t *text, const uint32_t *offsets, uint32_t count);
 void ny_fsst_encoder_free(ny_fsst_encoder *encoder); /* Accepts NULL. */
 void ny_fsst_put_table(const ny_fsst_encoder *encoder, ny_buffer *out);
 static inline size_t ny_fsst_room(size_t text_bytes) {
-    return 2 * text_bytes + 16;
+    return 2 * text_bytes + 64;
 }
 /* Takes strings as ny_fsst_train does, and notes where the codes of each end. `codes` has ny_fsst_room bytes. */
-void ny_fsst_compress(const ny_fsst_encoder *encoder, const uint8_t *text, const uint32_t *offsets, uint32_t count,
-                      uint8_t *codes, uint32_t *ends);
+typedef void ny_fsst_compression(const ny_fsst_encoder *encoder, const uint8_t *text, const uint32_t *offsets,
+                                 uint32_t count, uint8_t *codes, uint32_t *ends);
+ny_fsst_compression ny_fsst_compress, ny_fsst_compress_avx512;
 
 ny_symbol_table ny_symbol_table_parse(ny_reader *reader);
 /* What the strings that stop at `ends` decode to in all, or SIZE_MAX if one of them stops inside an escape. */

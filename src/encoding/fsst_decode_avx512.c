@@ -3,7 +3,7 @@
 #include "encoding/fsst.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
+#include "encoding/avx512.h"
 
 enum {
     CODE_COUNT = 256,
@@ -28,10 +28,6 @@ typedef struct {
     uint8_t within[CHUNK_CODES + 1];
 } code_starts;
 
-static inline __m512i load(const void *from) {
-    return _mm512_loadu_si512(from);
-}
-
 static void prepare(decoder *state, ny_symbol_table table) {
     uint8_t transposed[STEP_CODES], shuffle[STEP_CODES];
     for (unsigned i = 0; i < STEP_CODES; i++) {
@@ -44,11 +40,6 @@ static void prepare(decoder *state, ny_symbol_table table) {
     for (size_t i = 0; i < CODE_COUNT; i++) memcpy(&state->bytes[i % 8][i / 8 * 8], &planes[i], sizeof *planes);
     state->sizes = table.sizes;
     state->shuffle = load(shuffle);
-}
-
-static inline __m512i look_up(const uint8_t *table, __m512i codes, __mmask64 is_high) {
-    return _mm512_mask_blend_epi8(is_high, _mm512_permutex2var_epi8(load(table), codes, load(table + 64)),
-                                  _mm512_permutex2var_epi8(load(table + 128), codes, load(table + 192)));
 }
 
 /* Of the bytes that look like an escape, those that do not follow one. */
@@ -127,8 +118,8 @@ void ny_fsst_decode_avx512(ny_symbol_table table, const uint8_t *codes, const ui
     for (size_t first = 0; first < code_count; first += CHUNK_CODES) {
         size_t taken = NY_MIN(code_count - first, CHUNK_CODES), at = 0;
         for (; at < taken; at += STEP_CODES)
-            decode_step(&state, codes + first + at, _bzhi_u64(UINT64_MAX, (unsigned)NY_MIN(taken - at, STEP_CODES)),
-                        starts.of_eight + at / 8, starts.within + at);
+            decode_step(&state, codes + first + at, first_bits(taken - at), starts.of_eight + at / 8,
+                        starts.within + at);
         starts.of_eight[at / 8] = (uint32_t)state.size;
         starts.within[at] = 0;
         for (size_t end; row < count && (end = ends[row] - first) <= taken; row++)

@@ -1,4 +1,4 @@
-#include "encoding/fsst.h"
+#include "encoding/fsst_index.h"
 
 enum {
     SYMBOLS_MAX = 255,
@@ -28,6 +28,7 @@ struct ny_fsst_encoder {
     long_symbol longs[1 << LONG_BUCKET_BITS]; /* By the first three bytes; a symbol whose bucket is taken is dropped. */
     uint16_t shorts[1 << 16];                 /* The best match of one or two bytes. */
     uint16_t singles[1 << 8];
+    ny_fsst_index *index; /* Once it is trained, unless the symbols are too crowded. */
 };
 
 static inline size_t bucket_of(uint64_t bytes) {
@@ -159,6 +160,23 @@ static size_t rank_candidates(symbol *candidates, size_t count) {
     return distinct;
 }
 
+static ny_fsst_index *index_symbols(const ny_fsst_encoder *encoder) {
+    uint64_t symbols[SYMBOLS_MAX];
+    uint8_t sizes[SYMBOLS_MAX];
+    for (size_t code = 0; code < encoder->symbol_count; code++) {
+        symbols[code] = encoder->symbols[code].bytes;
+        sizes[code] = (uint8_t)encoder->symbols[code].size;
+    }
+    ny_fsst_index *index = aligned_alloc(64, sizeof *index);
+    if (index && ny_fsst_index_build((ny_symbol_table){symbols, sizes}, encoder->symbol_count, index)) return index;
+    free(index);
+    return NULL;
+}
+
+const ny_fsst_index *ny_fsst_index_of(const ny_fsst_encoder *encoder) {
+    return encoder->index;
+}
+
 /* Each round compresses a growing part of the sample, and keeps the symbols and joined neighbours that cover most. */
 ny_fsst_encoder *ny_fsst_train(const uint8_t *text, const uint32_t *offsets, uint32_t count) {
     ny_fsst_encoder *encoder = ny_alloc(sizeof *encoder);
@@ -174,10 +192,12 @@ ny_fsst_encoder *ny_fsst_train(const uint8_t *text, const uint32_t *offsets, uin
     free(counts->pairs.items);
     free(counts->candidates.items);
     free(counts);
+    encoder->index = index_symbols(encoder);
     return encoder;
 }
 
 void ny_fsst_encoder_free(ny_fsst_encoder *encoder) {
+    if (encoder) free(encoder->index);
     free(encoder);
 }
 

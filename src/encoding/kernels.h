@@ -32,7 +32,12 @@ typedef struct {
     const char *name;
 
     ny_profile (*profile)(const uint32_t *numbers, uint32_t count);
+    uint32_t (*longest_step)(const uint32_t *offsets, uint32_t count); /* Among count + 1 that ascend. */
     void (*bounds)(const int64_t *integers, uint32_t count, int64_t *min, int64_t *max);
+    /* Writes the low halves of integers[i] - base. */
+    void (*narrow)(const int64_t *integers, uint32_t count, int64_t base, uint32_t *out);
+    /* Divides in place by multiplying with `inverse` and rotating right by `twos`. Returns the largest result. */
+    uint32_t (*divide)(uint32_t *numbers, uint32_t count, uint32_t inverse, unsigned twos);
     void (*pack)(const uint32_t *numbers, uint32_t count, uint32_t base, unsigned width, uint32_t *words);
     /* Rounds value * factor, and notes whether `unscale` gives back the same bits. */
     void (*scale)(const double *values, uint32_t count, double factor, ny_physical physical, int64_t *integers,
@@ -52,6 +57,7 @@ typedef struct {
     void (*unscale)(const int64_t *integers, uint32_t count, double factor, ny_physical physical, void *cells);
     /* Given offsets[0], fills the next `count` with where the dictionary's strings of these codes would end. */
     void (*sum_sizes)(const ny_vector *entries, const uint32_t *codes, uint32_t count, uint32_t *offsets);
+    ny_fsst_compression *encode_symbols;
     ny_fsst_decoding *decode_symbols;
 
     /* As ny_bitmap_positions, for a block. `offsets` has room for all NY_BLOCK_ROWS. */

@@ -3,15 +3,10 @@
 #include "encoding/kernels.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
+#include "encoding/avx512.h"
 #include "encoding/kernels_shared.h"
 
 enum { WIDE_LANES = 2 * NY_LANES, PERIOD_ROWS = 32 * NY_LANES, FEW_MASK_WORDS = 3 };
-
-static inline __m512i load(const void *from) {
-    return _mm512_loadu_si512(from);
-}
 
 static inline void store(void *to, __m512i vector) {
     _mm512_storeu_si512(to, vector);
@@ -25,17 +20,6 @@ static inline void store_ahead(void *to, size_t cell_bytes, __m512i vector) {
 
 static inline __m512i splat(uint32_t number) {
     return _mm512_set1_epi32((int)number);
-}
-
-static inline uint64_t first_bits(size_t count) {
-    return _bzhi_u64(UINT64_MAX, (unsigned)NY_MIN(count, 64));
-}
-
-static inline __m512i byte_places(void) {
-    const uint64_t eight = 0x0706050403020100U, step = 0x0808080808080808U;
-    return _mm512_add_epi64(
-        _mm512_set1_epi64((long long)eight),
-        _mm512_mullo_epi64(_mm512_set1_epi64((long long)step), _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7)));
 }
 
 static inline uint64_t bits_of(const uint8_t flags[64]) {
@@ -245,6 +229,7 @@ const ny_kernel_set ny_kernels_avx512 = {.name = "avx512",
                                          .sum_sizes = sum_sizes,
                                          .list_rows = list_rows,
                                          .test_rows = test_rows,
+                                         .encode_symbols = ny_fsst_compress_avx512,
                                          .decode_symbols = ny_fsst_decode_avx512,
                                          ALL_KERNELS};
 #endif

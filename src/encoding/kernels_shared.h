@@ -23,6 +23,12 @@ static inline ny_profile profile(const uint32_t *numbers, uint32_t count) {
     return count == 1 ? (ny_profile){min, max, 0, 0, 1} : (ny_profile){min, max, delta_min, delta_max, changes + 1};
 }
 
+static inline uint32_t longest_step(const uint32_t *offsets, uint32_t count) {
+    uint32_t longest = 0;
+    for (size_t i = 0; i < count; i++) longest = NY_MAX(longest, offsets[i + 1] - offsets[i]);
+    return longest;
+}
+
 static inline void bounds(const int64_t *integers, uint32_t count, int64_t *min, int64_t *max) {
     int64_t low = integers[0], high = integers[0];
     for (size_t i = 0; i < count; i++) {
@@ -31,6 +37,20 @@ static inline void bounds(const int64_t *integers, uint32_t count, int64_t *min,
     }
     *min = low;
     *max = high;
+}
+
+static inline void narrow(const int64_t *restrict integers, uint32_t count, int64_t base, uint32_t *restrict out) {
+    for (size_t i = 0; i < count; i++) out[i] = (uint32_t)integers[i] - (uint32_t)base;
+}
+
+static inline uint32_t divide(uint32_t *numbers, uint32_t count, uint32_t inverse, unsigned twos) {
+    uint32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t product = numbers[i] * inverse, quotient = product >> twos | product << 1 << (31 - twos);
+        numbers[i] = quotient;
+        largest = NY_MAX(largest, quotient);
+    }
+    return largest;
 }
 
 static inline void pack_group(const uint32_t *restrict group, uint32_t base, unsigned width, size_t bit,
@@ -179,12 +199,12 @@ static inline uint64_t test_rows_one_by_one(const uint64_t *mask, const uint16_t
 
 /* What takes permutations of bytes to do faster. */
 #define SCALAR_KERNELS                                                                                                 \
-    .sum_sizes = sum_sizes_one_by_one, .decode_symbols = ny_fsst_decode, .list_rows = ny_bitmap_positions,             \
-    .test_rows = test_rows_one_by_one
+    .sum_sizes = sum_sizes_one_by_one, .encode_symbols = ny_fsst_compress, .decode_symbols = ny_fsst_decode,           \
+    .list_rows = ny_bitmap_positions, .test_rows = test_rows_one_by_one
 
 /* These, and those that the including file defines. */
 #define ALL_KERNELS                                                                                                    \
-    .profile = profile, .bounds = bounds, .pack = pack, .scale = scale, .widen = widen, .unscale = unscale,            \
-    .filter_set = filter_set, .filter_integers = filter_integers, .filter_floats = filter_floats, .unpack = unpack,    \
-    .unpack_wide = unpack_wide, .select = select_dense, .accumulate = accumulate, .expand = expand,                    \
-    .filter_packed = filter_packed
+    .profile = profile, .longest_step = longest_step, .bounds = bounds, .narrow = narrow, .divide = divide,            \
+    .pack = pack, .scale = scale, .widen = widen, .unscale = unscale, .filter_set = filter_set,                        \
+    .filter_integers = filter_integers, .filter_floats = filter_floats, .unpack = unpack, .unpack_wide = unpack_wide,  \
+    .select = select_dense, .accumulate = accumulate, .expand = expand, .filter_packed = filter_packed

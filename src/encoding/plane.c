@@ -50,7 +50,7 @@ static void put_runs(const uint32_t *numbers, uint32_t count, uint32_t base, uns
     put_fields(runs, run_count, base, width, out);
 }
 
-void ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out) {
+ny_profile ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out) {
     ny_profile profile = ny_kernels()->profile(numbers, count);
     unsigned width = ny_bit_width(profile.max - profile.min);
     unsigned delta_width = ny_bit_width((uint32_t)profile.delta_max - (uint32_t)profile.delta_min);
@@ -69,6 +69,7 @@ void ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_
         put_header(NY_PLANE_PACKED, width, profile.min, out);
         put_fields(numbers, count, profile.min, width, out);
     }
+    return profile;
 }
 
 static const uint16_t *runs_before(const ny_plane *plane) {

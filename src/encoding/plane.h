@@ -48,7 +48,8 @@ static inline const void *ny_read_padded(ny_reader *reader, size_t size) {
     return start;
 }
 
-void ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out);
+/* Returns what it has learnt of the numbers. */
+ny_profile ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out);
 ny_plane ny_plane_parse(ny_reader *reader, uint32_t count); /* Safe to use unless the reader has failed. */
 ny_plane ny_plane_zeros(uint32_t count);
 

@@ -151,7 +151,7 @@ ny_block_encoding ny_strings_put(ny_strings_encoder *encoder, const ny_vector *s
     if (encoder->encoding == NY_BLOCK_FSST) {
         encoder->compressed.size = 0;
         uint8_t *codes = ny_buffer_reserve(&encoder->compressed, ny_fsst_room(text.size));
-        ny_fsst_compress(encoder->symbols, pad(encoder, text), offsets, strings->count, codes, code_ends);
+        ny_kernels()->encode_symbols(encoder->symbols, pad(encoder, text), offsets, strings->count, codes, code_ends);
         if (code_ends[strings->count - 1] < text.size) {
             stored = (ny_slice){codes, code_ends[strings->count - 1]};
             ends = code_ends;

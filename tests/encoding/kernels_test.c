@@ -2,6 +2,7 @@
 #include "testing.h"
 
 #include "base/random.h"
+#include "encoding/fsst_index.h"
 #include "encoding/kernels.h"
 #include "encoding/simd.h"
 #include "samples.h"
@@ -106,6 +107,33 @@ static void check_widen(trial *test) {
     }
 }
 
+static void check_narrow_and_longest_step(trial *test) {
+    int64_t base = (int64_t)(ny_random_next(&test->random) >> 2) - INT64_MAX / 4, integers[NY_BLOCK_ROWS];
+    uint32_t offsets[NY_BLOCK_ROWS + 1] = {5}, longest = 0;
+    for (size_t row = 0; row < test->count; row++) {
+        integers[row] = base + test->numbers[row];
+        offsets[row + 1] = offsets[row] + test->numbers[row] % 1000003;
+        longest = NY_MAX(longest, test->numbers[row] % 1000003);
+    }
+    test->kernels->narrow(integers, test->count, base, test->out);
+    assert_memory_equal(test->out, test->numbers, test->count * sizeof *test->out);
+    assert_int_equal(test->kernels->longest_step(offsets, test->count), longest);
+}
+
+static void check_divide(trial *test) {
+    const uint32_t inverse_of_25 = 0xc28f5c29U, twos = test->width % 8, divisor = 25U << twos;
+    uint32_t largest = 0;
+    for (size_t row = 0; row < test->count; row++) {
+        test->out[row] = test->numbers[row] / divisor * divisor;
+        largest = NY_MAX(largest, test->numbers[row] / divisor);
+    }
+    assert_int_equal(test->kernels->divide(test->out, test->count, inverse_of_25, twos), largest);
+    for (size_t row = 0; row < test->count; row++) assert_int_equal(test->out[row], test->numbers[row] / divisor);
+    memset(test->out, 0, sizeof test->out);
+    test->out[test->count - 1] = test->width % 2 ? 25 * 3 + !twos : 1U << twos;
+    assert_true(test->kernels->divide(test->out, test->count, inverse_of_25, twos) > UINT32_MAX / divisor);
+}
+
 static void check_list_and_test_rows(trial *test) {
     uint64_t mask[NY_BLOCK_WORDS];
     uint16_t offsets[NY_BLOCK_ROWS];
@@ -166,6 +194,60 @@ static void check_decode_symbols(trial *test) {
     ny_buffer_free(&wanted);
 }
 
+/* Strings of up to `longest` words, some of them cut short, and now and then a byte that no word has. */
+static ny_vector sample_text(ny_random *random, uint64_t language, uint32_t count, uint32_t longest) {
+    ny_vector strings = {.physical = NY_BYTES};
+    ny_buffer string = {0};
+    uint32_t word_count = 1U << language % 10, letter_count = 2U << language % 8;
+    for (uint32_t row = 0; row < count; row++) {
+        string.size = 0;
+        for (uint32_t left = ny_random_below(random, longest + 1); left; left--) {
+            ny_random word = ny_random_seeded(language << 16 | ny_random_below(random, word_count));
+            for (uint32_t size = 1 + ny_random_below(&word, 12); size && ny_random_below(random, 40); size--)
+                ny_put_u8(&string, (uint8_t)(ny_random_below(&word, letter_count) - 1));
+            if (ny_random_below(random, 20) == 0) ny_put_u8(&string, (uint8_t)ny_random_next(random));
+        }
+        ny_vector_append_value(&strings, (ny_value){.bytes = ny_buffer_slice(&string)});
+    }
+    memset(strings.bytes + ny_vector_bytes_end(&strings), 0, NY_FSST_SYMBOL_BYTES);
+    ny_buffer_free(&string);
+    return strings;
+}
+
+static void check_encode_symbols(const ny_kernel_set *kernels, const ny_fsst_encoder *encoder, const ny_vector *text) {
+    size_t room = ny_fsst_room(ny_vector_bytes_end(text));
+    uint8_t *wanted = ny_alloc(room), *codes = ny_alloc(room);
+    uint32_t wanted_ends[NY_BLOCK_ROWS], ends[NY_BLOCK_ROWS];
+    ny_fsst_compress(encoder, text->bytes, text->values, text->count, wanted, wanted_ends);
+    kernels->encode_symbols(encoder, text->bytes, text->values, text->count, codes, ends);
+    assert_memory_equal(ends, wanted_ends, text->count * sizeof *ends);
+    assert_memory_equal(codes, wanted, ends[text->count - 1]);
+    free(wanted);
+    free(codes);
+}
+
+static void every_kernel_set_gives_text_the_same_codes(void **state) {
+    (void)state;
+    const ny_kernel_set *sets[NY_KERNEL_SETS_MAX];
+    size_t set_count = ny_kernels_available(sets);
+    unsigned indexed_count = 0, seed_count = 40 + test_seeds(40);
+    for (unsigned seed = 0; seed < seed_count; seed++) {
+        ny_random random = ny_random_seeded(seed);
+        ny_vector sample = sample_text(&random, seed, 500, 8);
+        ny_fsst_encoder *encoder = ny_fsst_train(sample.bytes, sample.values, sample.count);
+        indexed_count += ny_fsst_index_of(encoder) != NULL;
+        for (uint32_t i = 0; i < 12; i++) { /* Every third is in another language, and so mostly escapes. */
+            uint32_t count = i < 6 ? NY_BLOCK_ROWS : 1 + ny_random_below(&random, 20);
+            ny_vector text = sample_text(&random, seed + (i % 3 == 2), count, i < 6 ? i : 1U << (i - 6));
+            for (size_t set = 1; set < set_count; set++) check_encode_symbols(sets[set], encoder, &text);
+            ny_vector_free(&text);
+        }
+        ny_fsst_encoder_free(encoder);
+        ny_vector_free(&sample);
+    }
+    assert_true(indexed_count > seed_count / 4 * 3);
+}
+
 static void string_kernels_match_plain_loops(void **state) {
     (void)state;
     for_every_width(check_sum_sizes);
@@ -181,6 +263,8 @@ static void integer_kernels_match_plain_loops(void **state) {
     for_every_width(check_accumulate);
     for_every_width(check_expand);
     for_every_width(check_widen);
+    for_every_width(check_narrow_and_longest_step);
+    for_every_width(check_divide);
     for_every_width(check_list_and_test_rows);
 }
 
@@ -235,6 +319,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integer_kernels_match_plain_loops),
         cmocka_unit_test(string_kernels_match_plain_loops),
+        cmocka_unit_test(every_kernel_set_gives_text_the_same_codes),
         cmocka_unit_test(the_faster_kernels_match_the_portable_ones),
         cmocka_unit_test(the_environment_can_force_the_portable_kernels),
     };
