@@ -116,7 +116,7 @@ void ny_alp_filter(const ny_block *block, ny_physical physical, const ny_predica
     memcpy(before, mask, sizeof before);
     uint64_t first = offsets_below(block, physical, range.low, false);
     uint64_t end = range.low <= range.high ? offsets_below(block, physical, range.high, true) : 0;
-    if (first < end) ny_plane_filter(&block->frame.low, (uint32_t)first, (uint32_t)(end - 1), mask);
+    if (first < end) ny_plane_filter(&block->frame.low, (uint32_t)first, (uint32_t)(end - 1), mask, NULL);
     else memset(mask, 0, sizeof before);
     if (block->exception_count == 0) return;
 

@@ -143,14 +143,15 @@ static uint64_t offset_at_most(const ny_frame *frame, ny_int128 value, bool *is_
     return offset;
 }
 
-void ny_frame_filter(const ny_frame *frame, ny_int128 low, ny_int128 high, uint64_t mask[NY_BLOCK_WORDS]) {
+void ny_frame_filter(const ny_frame *frame, ny_int128 low, ny_int128 high, uint64_t mask[NY_BLOCK_WORDS],
+                     const void *ahead) {
     bool is_exact = true;
     ny_uint128 first = low > frame->base ? offset_at_most(frame, low, &is_exact) : 0;
     first += !is_exact;
     uint64_t last = high < frame->base ? 0 : offset_at_most(frame, high, &is_exact);
     last = NY_MIN(last, UINT32_MAX);
     if (high < frame->base || first > last) memset(mask, 0, NY_BLOCK_WORDS * sizeof *mask);
-    else ny_plane_filter(&frame->low, (uint32_t)first, (uint32_t)last, mask);
+    else ny_plane_filter(&frame->low, (uint32_t)first, (uint32_t)last, mask, ahead);
 }
 
 ny_span ny_frame_find(const ny_frame *frame, ny_span rows, ny_int128 value) {

@@ -24,5 +24,6 @@ static inline bool ny_frame_is_narrow(const ny_frame *frame) {
 /* May write up to NY_LANES - 1 cells too many, but never past NY_BLOCK_ROWS. */
 void ny_frame_read(const ny_frame *frame, ny_selection rows, size_t cell_bytes, void *cells);
 /* Keeps the rows from `low` to `high`, inclusive. The frame is narrow. */
-void ny_frame_filter(const ny_frame *frame, ny_int128 low, ny_int128 high, uint64_t mask[NY_BLOCK_WORDS]);
+void ny_frame_filter(const ny_frame *frame, ny_int128 low, ny_int128 high, uint64_t mask[NY_BLOCK_WORDS],
+                     const void *ahead);
 ny_span ny_frame_find(const ny_frame *frame, ny_span rows, ny_int128 value); /* As ny_plane_find. */

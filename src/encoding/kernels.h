@@ -65,9 +65,10 @@ typedef struct {
     /* Bit i is that of row offsets[i] in a whole block's mask. `count` is at most 64. */
     uint64_t (*test_rows)(const uint64_t *mask, const uint16_t *offsets, uint32_t count);
 
-    /* Keeps rows whose field - low, modulo 2^32, is at most `span`. */
+    /* Keeps rows whose field - low, modulo 2^32, is at most `span`. Meanwhile it prefetches as many bytes
+     * as it has from `ahead`, unless that is NULL: a CPU drops most of the prefetches that come in one burst. */
     void (*filter_packed)(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
-                          uint64_t *mask);
+                          uint64_t *mask, const void *ahead);
     /* Keeps rows whose code is in a bitmap of `set_size` bits. */
     void (*filter_set)(const uint32_t *codes, uint32_t count, const uint64_t *set, uint32_t set_size, uint64_t *mask);
     /* The bounds are inclusive and fit the cells, which have 1, 2, 4 or 8 bytes. */

@@ -131,9 +131,10 @@ static inline uint32_t next_32_misses(unpacker *from, __m256i low, __m256i span)
 }
 
 static void filter_packed(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
-                          uint64_t *mask) {
+                          uint64_t *mask, const void *ahead) {
     __m256i flipped_low = splat(low ^ 0x80000000U), flipped_span = splat(span ^ 0x80000000U);
     for (uint32_t at = 0; at < count; at += 64) {
+        fetch_beside(ahead, width, at);
         if (!mask[at / 64]) continue;
         unpacker from = unpacker_at(words, width, at);
         uint64_t misses = next_32_misses(&from, flipped_low, flipped_span);

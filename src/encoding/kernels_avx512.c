@@ -91,52 +91,70 @@ static inline int words_in_use(const uint64_t *mask) {
            __builtin_popcount(_mm512_test_epi64_mask(load(mask + 8), load(mask + 8)));
 }
 
-/* With a constant width and row, this comes down to a load or two and a shift. */
+/* The fields lie at the tops of the lanes, above other bits. With a constant width and row, this comes down to a load
+ * or two and a shift. */
 static inline __attribute__((always_inline)) __m512i sixteen_fields(const uint32_t *words, unsigned width,
                                                                     unsigned row) {
-    unsigned bit = row / NY_LANES * width, first = bit % 32, second = (bit + width) % 32;
-    const uint32_t *word = words + (size_t)(bit / 32) * NY_LANES;
-    bool share_words = first + width < 32;
-    long long low = first * 0x100000001LL, high = second * 0x100000001LL;
+    unsigned bit = row / NY_LANES * width, first_end = bit + width, second_end = first_end + width;
+    const uint32_t *word = words + (size_t)((first_end - 1) / 32) * NY_LANES; /* Where the first eight end. */
+    bool share_words = (first_end - 1) / 32 == (second_end - 1) / 32;
+    long long low = -first_end % 32 * 0x100000001LL, high = -second_end % 32 * 0x100000001LL;
     __m512i shifts = _mm512_setr_epi64(low, low, low, low, high, high, high, high);
-    __m512i fields = share_words ? load_twice(word) : load(word);
-    if (first + width <= 32 && second + width <= 32) fields = _mm512_srlv_epi32(fields, shifts);
-    else fields = _mm512_shrdv_epi32(fields, share_words ? load_twice(word + NY_LANES) : load(word + NY_LANES), shifts);
-    return _mm512_and_si512(fields, splat(ny_width_mask(width)));
+    __m512i ends = share_words ? load_twice(word) : load(word);
+    bool first_straddles = bit % 32 + width > 32, second_straddles = first_end % 32 + width > 32;
+    if (!first_straddles && !second_straddles) return _mm512_sllv_epi32(ends, shifts);
+    __m512i starts = !first_straddles ? load_twice(word)
+                     : share_words    ? load_twice(word - NY_LANES)
+                                      : load(word - NY_LANES);
+    return _mm512_shldv_epi32(ends, starts, shifts);
 }
 
 /* Every PERIOD_ROWS, the fields lie in their words as the first ones do. */
-static inline __attribute__((always_inline)) void test_fields(const uint32_t *words, unsigned width, __m512i low,
-                                                              __m512i span, __mmask16 *passes) {
+static inline __attribute__((always_inline)) void test_fields(const uint32_t *words, unsigned width, uint32_t first,
+                                                              uint32_t last, uint64_t *mask, const void *ahead) {
+    __m512i low = splat(first << (32 - width)), span = splat(((last - first + 1) << (32 - width)) - 1);
 #pragma GCC unroll 1
-    for (size_t first = 0; first < NY_BLOCK_ROWS; first += PERIOD_ROWS, words += (size_t)width * NY_LANES)
-#pragma GCC unroll 16
-        for (unsigned row = 0; row < PERIOD_ROWS; row += WIDE_LANES)
-            *passes++ = _mm512_cmple_epu32_mask(_mm512_sub_epi32(sixteen_fields(words, width, row), low), span);
+    for (size_t period = 0; period < NY_BLOCK_ROWS / PERIOD_ROWS; period++, words += (size_t)width * NY_LANES) {
+#pragma GCC unroll 4
+        for (unsigned row = 0; row < PERIOD_ROWS; row += 64) {
+            __mmask16 passes[4];
+#pragma GCC unroll 4
+            for (unsigned i = 0; i < 4; i++) {
+                unsigned at = row + i * WIDE_LANES;
+                if (at * width % 512 < WIDE_LANES * width)
+                    __builtin_prefetch((const uint8_t *)ahead + period * width * PERIOD_ROWS / 8 +
+                                       (size_t)(at * width / 512) * 64);
+                passes[i] = _mm512_cmple_epu32_mask(_mm512_sub_epi32(sixteen_fields(words, width, at), low), span);
+            }
+            *mask++ &= _mm512_kunpackd(_mm512_kunpackw(passes[3], passes[2]), _mm512_kunpackw(passes[1], passes[0]));
+        }
+    }
 }
 
 #define WIDTH(width)                                                                                                   \
     case width:                                                                                                        \
-        test_fields(words, width, splat(low), splat(span), passes);                                                    \
+        test_fields(words, width, first, last, mask, ahead);                                                           \
         break;
 #define FOUR_WIDTHS(first) WIDTH(first) WIDTH((first) + 1) WIDTH((first) + 2) WIDTH((first) + 3)
 #define SIXTEEN_WIDTHS(first)                                                                                          \
     FOUR_WIDTHS(first) FOUR_WIDTHS((first) + 4) FOUR_WIDTHS((first) + 8) FOUR_WIDTHS((first) + 12)
 
 static void filter_packed(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
-                          uint64_t *mask) {
-    if (count < NY_BLOCK_ROWS || words_in_use(mask) <= FEW_MASK_WORDS) {
-        ny_kernels_avx2.filter_packed(words, width, count, low, span, mask);
+                          uint64_t *mask, const void *ahead) {
+    /* The fields that pass are those from `first` to `last`, unless none do, or both ends of their range. */
+    uint32_t largest = ny_width_mask(width), high = low + span;
+    uint32_t first = low <= high ? low : 0, last = NY_MIN(high, largest);
+    bool is_one_range = (low <= high) == (low <= largest);
+    if (count < NY_BLOCK_ROWS || width == 0 || !is_one_range || words_in_use(mask) <= FEW_MASK_WORDS) {
+        ny_kernels_avx2.filter_packed(words, width, count, low, span, mask, ahead);
         return;
     }
-    __mmask16 passes[NY_BLOCK_ROWS / WIDE_LANES];
+    if (!ahead) ahead = words;
     switch (width) {
-        SIXTEEN_WIDTHS(0)
-        SIXTEEN_WIDTHS(16)
-    default: test_fields(words, 32, splat(low), splat(span), passes);
+        SIXTEEN_WIDTHS(1)
+        SIXTEEN_WIDTHS(17)
+    default: break;
     }
-    store(mask, _mm512_and_si512(load(mask), load(passes)));
-    store(mask + 8, _mm512_and_si512(load(mask + 8), load(passes + 32)));
 }
 
 static void select_dense(const uint32_t *numbers, const uint16_t *offsets, uint32_t count, uint32_t *out) {

@@ -50,8 +50,9 @@ static void expand(const uint32_t *runs, const uint64_t *starts, uint32_t count,
 }
 
 static void filter_packed(const uint32_t *words, unsigned width, uint32_t count, uint32_t low, uint32_t span,
-                          uint64_t *mask) {
+                          uint64_t *mask, const void *ahead) {
     for (uint32_t at = 0; at < count; at += 64) {
+        fetch_beside(ahead, width, at);
         if (!mask[at / 64]) continue;
         uint32_t distances[64];
         unpack(words, width, at, 64, 0 - low, distances);

@@ -136,6 +136,13 @@ static inline void widen(const uint32_t *restrict low, const uint32_t *restrict 
     else widen_to_64(low, high, count, base, step, cells);
 }
 
+/* In step with the 64 packed numbers from `row` on. */
+static inline __attribute__((always_inline)) void fetch_beside(const void *ahead, unsigned width, size_t row) {
+    size_t start = row * width / 8;
+    for (size_t at = (start + 63) / 64 * 64; ahead && at < start + 8 * (size_t)width; at += 64)
+        __builtin_prefetch((const uint8_t *)ahead + at);
+}
+
 /* Clears the bits of `mask` for which `test`, an expression in `cell`, is false. */
 #define FILTER_CELLS(type, cells, count, mask, test)                                                                   \
     for (size_t word = 0; word * 64 < (count); word++) {                                                               \

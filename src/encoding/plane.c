@@ -230,9 +230,11 @@ void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out) {
     }
 }
 
-void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS]) {
+void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS],
+                     const void *ahead) {
     if (plane->layout == NY_PLANE_PACKED) {
-        ny_kernels()->filter_packed(plane->words, plane->width, plane->count, low - plane->base, high - low, mask);
+        ny_kernels()->filter_packed(plane->words, plane->width, plane->count, low - plane->base, high - low, mask,
+                                    ahead);
         return;
     }
     uint32_t numbers[NY_BLOCK_ROWS];

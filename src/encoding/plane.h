@@ -61,7 +61,8 @@ uint32_t ny_plane_get(const ny_plane *plane, uint32_t row);
 void ny_plane_prefetch(const ny_plane *plane, uint32_t row); /* What ny_plane_get will read, as far as is known. */
 /* May write up to NY_LANES - 1 numbers too many, but never past NY_BLOCK_ROWS. */
 void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out);
-/* Keeps the rows from `low` to `high`, inclusive. */
-void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS]);
+/* Keeps the rows from `low` to `high`, inclusive. A packed plane passes `ahead` on to its kernel. */
+void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS],
+                     const void *ahead);
 /* Of rows whose numbers ascend, the ones equal to `number`; if there are none, an empty span where they would be. */
 ny_span ny_plane_find(const ny_plane *plane, ny_span rows, uint32_t number);

@@ -82,7 +82,7 @@ static void filter_codes(ny_decoder *decoder, const ny_block *block, const ny_pr
     if (test->codes.first >= test->codes.end) {
         memset(mask, 0, NY_BLOCK_WORDS * sizeof *mask);
     } else if (!test->set) {
-        ny_plane_filter(&block->codes, test->codes.first, test->codes.end - 1, mask);
+        ny_plane_filter(&block->codes, test->codes.first, test->codes.end - 1, mask, NULL);
     } else {
         uint32_t codes[NY_BLOCK_ROWS];
         ny_plane_read(&block->codes, (ny_selection){NULL, block->count}, codes);
@@ -130,7 +130,7 @@ ny_code ny_decoder_filter(ny_decoder *decoder, const ny_block *block, const ny_p
     } else if (is_range && is_integer_frame(block, physical) && ny_frame_is_narrow(&block->frame)) {
         ny_int128 low, high;
         ny_integer_range_of(predicate, physical, &low, &high);
-        ny_frame_filter(&block->frame, low, high, mask);
+        ny_frame_filter(&block->frame, low, high, mask, NULL);
     } else if (is_range && block->encoding == NY_BLOCK_ALP && ny_frame_is_narrow(&block->frame)) {
         ny_alp_filter(block, physical, predicate, mask);
     } else if (is_open_text(block, physical) && ny_predicate_is_equality(predicate, physical)) {

@@ -7,7 +7,9 @@
 enum {
     SCALAR_CHARS_USUAL = 16,
     LINE_BYTES = 64,
-    MEMORY_PAGE_BYTES = 4096,
+    BLOCKS_AHEAD = 2,
+    PACKED_BITS_AHEAD = 96, /* Of each row. Enough to keep memory busy while a kernel does next to nothing. */
+    PACKED_BLOCKS_AHEAD_MAX = 8,
     PREFETCH_BYTES_MAX = 6 << 10, /* The CPU finds the rest of a longer block by itself. */
     PAGE_AHEAD_BYTES_MAX = 64 << 10,
 };
@@ -26,6 +28,8 @@ struct ny_cursor {
     ny_decoder decoder;
     retyping *retyped;        /* NULL if the cells are given as they are stored. */
     ny_cache_entry *next_pin; /* NULL, or a page that is being prefetched. */
+    uint32_t next_block;      /* The one after the last that a scan has come to. */
+    bool may_pin_early;       /* Kept to the end, since all threads count these permits in one place. */
 };
 
 ny_code ny_cursor_open(ny_segment *segment, uint64_t id, ny_cursor **out, ny_status *status) {
@@ -35,7 +39,7 @@ ny_code ny_cursor_open(ny_segment *segment, uint64_t id, ny_cursor **out, ny_sta
     if (!pin) return code;
     const ny_stream *stream = pin->contents;
     *out = ny_alloc(sizeof **out);
-    **out = (ny_cursor){segment, stream, pin, NULL, {.codebook = &stream->codebook}, NULL, NULL};
+    **out = (ny_cursor){segment, stream, pin, NULL, {.codebook = &stream->codebook}, NULL, NULL, 0, false};
     return NY_OK;
 }
 
@@ -53,7 +57,6 @@ void ny_cursor_retype(ny_cursor *cursor, const ny_column *column, uint32_t gener
 /* Leaves the pin to the caller. Returns NULL if there is none. */
 static ny_cache_entry *take_next_pin(ny_cursor *cursor) {
     ny_cache_entry *pin = cursor->next_pin;
-    if (pin) ny_cache_end_early_pin(cursor->segment->cache, PAGE_AHEAD_BYTES_MAX);
     cursor->next_pin = NULL;
     return pin;
 }
@@ -67,7 +70,8 @@ void ny_cursor_close(ny_cursor *cursor) {
     }
     ny_decoder_free(&cursor->decoder);
     ny_cache_unpin(cursor->page_pin);
-    ny_cache_unpin(take_next_pin(cursor));
+    ny_cache_unpin(cursor->next_pin);
+    if (cursor->may_pin_early) ny_cache_end_early_pin(cursor->segment->cache, PAGE_AHEAD_BYTES_MAX);
     ny_cache_unpin(cursor->stream_pin);
     free(cursor);
 }
@@ -127,42 +131,53 @@ static inline const ny_block *seek(ny_cursor *cursor, uint32_t block, ny_status 
 static bool pin_ahead(ny_cursor *cursor, uint32_t page) {
     const ny_stream *stream = cursor->stream;
     ny_cache_entry *entry = &stream->page_entries[page];
-    if (entry == cursor->page_pin || entry == cursor->next_pin) return true;
-    ny_cache *cache = cursor->segment->cache;
     ny_cache_unpin(take_next_pin(cursor));
-    if (stream->pages[page].extent.size_bytes > PAGE_AHEAD_BYTES_MAX ||
-        !ny_cache_allow_early_pin(cache, PAGE_AHEAD_BYTES_MAX))
-        return false;
-    if (!ny_cache_pin(entry)) {
-        ny_cache_end_early_pin(cache, PAGE_AHEAD_BYTES_MAX);
-        return false;
-    }
+    if (stream->pages[page].extent.size_bytes > PAGE_AHEAD_BYTES_MAX) return false;
+    if (!cursor->may_pin_early)
+        cursor->may_pin_early = ny_cache_allow_early_pin(cursor->segment->cache, PAGE_AHEAD_BYTES_MAX);
+    if (!cursor->may_pin_early || !ny_cache_pin(entry)) return false;
     cursor->next_pin = entry;
-    /* Finding where each page of memory is takes longer than fetching from it, above all in a virtual machine. */
-    for (size_t at = 0; at < stream->pages[page].extent.size_bytes + MEMORY_PAGE_BYTES; at += MEMORY_PAGE_BYTES)
-        __builtin_prefetch((const uint8_t *)entry->contents + at);
     __builtin_prefetch(entry + 1, 1);
+    __builtin_prefetch(&entry[1].contents);
     __builtin_prefetch(&stream->pages[page + 1].block_count);
     return true;
 }
 
-/* A page's blocks are much of a size, so their shares of it tell where they are without a look at them. */
-void ny_cursor_prefetch(ny_cursor *cursor, uint32_t block) {
+/* Prefetches what describes a block, and returns where its bytes should be, or nothing if its page is not at hand. A
+ * page's blocks are much of a size, so their shares of it tell that without a look at them. */
+static inline __attribute__((always_inline)) ny_slice approach(ny_cursor *cursor, uint32_t block) {
     const ny_stream *stream = cursor->stream;
-    if (block >= stream->block_count) return;
+    if (block >= stream->block_count) return (ny_slice){0};
     ny_block_place place = stream->places[block];
-    if (!pin_ahead(cursor, place.page)) return;
-    if (!cursor->next_pin && place.page + 1U < stream->page_count) (void)pin_ahead(cursor, place.page + 1U);
+    __builtin_prefetch((const uint8_t *)&stream->places[block] + (size_t)2 * LINE_BYTES);
+    const ny_cache_entry *entry = &stream->page_entries[place.page];
+    if (entry != cursor->page_pin && entry != cursor->next_pin && !pin_ahead(cursor, place.page)) return (ny_slice){0};
     const ny_page_record *page = &stream->pages[place.page];
-    const ny_block *blocks = stream->page_entries[place.page].contents;
+    const ny_block *blocks = entry->contents;
     __builtin_prefetch(&blocks[place.block_in_page]);
     __builtin_prefetch((const uint8_t *)&blocks[place.block_in_page] + sizeof *blocks / 2);
     __builtin_prefetch((const uint8_t *)&blocks[place.block_in_page] + sizeof *blocks - 1);
-    size_t share = page->extent.size_bytes / page->block_count;
-    const uint8_t *bytes = (const uint8_t *)(blocks + page->block_count) + share * place.block_in_page;
+    size_t share = (uint32_t)page->extent.size_bytes / page->block_count;
+    return (ny_slice){(const uint8_t *)(blocks + page->block_count) + share * place.block_in_page, share};
+}
+
+void ny_cursor_prefetch(ny_cursor *cursor, uint32_t block) {
+    ny_slice bytes = approach(cursor, block);
+    if (bytes.size == 0) return;
 #pragma GCC unroll 4
-    for (size_t at = 0; at < NY_MIN(share, PREFETCH_BYTES_MAX) + LINE_BYTES; at += LINE_BYTES)
-        __builtin_prefetch(bytes + at);
+    for (size_t at = 0; at < NY_MIN(bytes.size, PREFETCH_BYTES_MAX) + LINE_BYTES; at += LINE_BYTES)
+        __builtin_prefetch(bytes.data + at);
+}
+
+/* A scan that has gone from one block to the next is taken to go on so. Memory is slower than the kernels. */
+static inline bool goes_on(ny_cursor *cursor, uint32_t block) {
+    bool is_next = block == cursor->next_block && block > 0;
+    cursor->next_block = block + 1;
+    return is_next;
+}
+
+void ny_cursor_look_ahead(ny_cursor *cursor, uint32_t block) {
+    if (goes_on(cursor, block)) ny_cursor_prefetch(cursor, block + BLOCKS_AHEAD);
 }
 
 static ny_code blame_page(const ny_cursor *cursor, uint32_t block, ny_code code, ny_status *status) {
@@ -181,6 +196,30 @@ static ny_code filter_retyped(ny_cursor *cursor, uint32_t block, const ny_predic
     return code;
 }
 
+static bool is_packed_range(ny_physical physical, const ny_block *encoded, const ny_predicate *predicate) {
+    return predicate->kind == NY_IN_RANGE && ny_physical_is_integer(physical) && encoded->encoding == NY_BLOCK_FRAME &&
+           encoded->frame.low.layout == NY_PLANE_PACKED && ny_frame_is_narrow(&encoded->frame) &&
+           encoded->count == NY_BLOCK_ROWS;
+}
+
+/* The commonest test of all goes straight to its kernel, which also does the prefetching. */
+static void filter_packed_range(ny_cursor *cursor, uint32_t block, const ny_block *encoded,
+                                const ny_predicate *predicate, uint64_t mask[NY_BLOCK_WORDS]) {
+    const uint8_t *ahead = NULL;
+    if (goes_on(cursor, block)) {
+        uint32_t distance = NY_MIN(PACKED_BITS_AHEAD / (encoded->frame.low.width + 1U) + 1, PACKED_BLOCKS_AHEAD_MAX);
+        ahead = approach(cursor, block + distance).data;
+    }
+    if (ahead) { /* Headers make a block a little longer than its fields. */
+        __builtin_prefetch(ahead);
+        ahead += LINE_BYTES;
+    }
+    for (size_t word = 0; encoded->validity && word < NY_BLOCK_WORDS; word++) mask[word] &= encoded->validity[word];
+    ny_int128 low, high;
+    ny_integer_range_of(predicate, cursor->stream->info.physical, &low, &high);
+    ny_frame_filter(&encoded->frame, low, high, mask, ahead);
+}
+
 ny_code ny_cursor_filter(ny_cursor *cursor, uint32_t block, const ny_predicate *predicate,
                          uint64_t mask[NY_BLOCK_WORDS], ny_status *status) {
     ny_verdict verdict = ny_cursor_judge(cursor, block, predicate);
@@ -192,6 +231,11 @@ ny_code ny_cursor_filter(ny_cursor *cursor, uint32_t block, const ny_predicate *
     if (cursor->retyped) return filter_retyped(cursor, block, predicate, mask, status);
     const ny_block *encoded = seek(cursor, block, status);
     if (!encoded) return status->code;
+    if (is_packed_range(cursor->stream->info.physical, encoded, predicate)) {
+        filter_packed_range(cursor, block, encoded, predicate, mask);
+        return NY_OK;
+    }
+    ny_cursor_look_ahead(cursor, block);
     return blame_page(cursor, block, ny_decoder_filter(&cursor->decoder, encoded, predicate, mask, status), status);
 }
 

@@ -66,6 +66,9 @@ size_t ny_cursor_decoded_bytes(const ny_cursor *cursor, uint32_t block); /* As n
 ny_verdict ny_cursor_judge(const ny_cursor *cursor, uint32_t block, const ny_predicate *predicate);
 /* Asks the CPU for a block soon after the one last used, if there is such a block and its page is cached. */
 void ny_cursor_prefetch(ny_cursor *cursor, uint32_t block);
+/* Says that a scan has come to this block. If it came from the one before, later ones are prefetched. ny_cursor_filter
+ * does this by itself. */
+void ny_cursor_look_ahead(ny_cursor *cursor, uint32_t block);
 
 /* Clears the bits of the block's rows that do not match, judging by the zone if it can and else on the encoded values.
  * The predicate is in normal form and outlives the cursor, which may remember work done for it by its address. */

@@ -217,12 +217,6 @@ static ny_code overlay(ny_column_reader *reader, uint32_t block, uint64_t *open,
     return code;
 }
 
-/* A scan that has gone from one block to the next is taken to go on so. Memory is slower than the kernels. */
-static void look_ahead(ny_column_reader *reader, uint32_t block) {
-    if (block == reader->next_block) ny_cursor_prefetch(reader->cursor, block + BLOCKS_AHEAD);
-    reader->next_block = block + 1;
-}
-
 /* The selection's whole block, of cells in memory that are of an earlier type. The caller frees it. */
 static ny_vector convert_block(const ny_column_reader *reader, const ny_selection *rows) {
     ny_vector cells = {.physical = reader->physical};
@@ -237,7 +231,7 @@ static ny_vector convert_block(const ny_column_reader *reader, const ny_selectio
 static ny_code filter_stored(ny_column_reader *reader, const ny_predicate *predicate, ny_selection *rows,
                              ny_status *status) {
     if (reader->cursor) {
-        look_ahead(reader, rows->block);
+        reader->next_block = rows->block + 1;
         return ny_cursor_filter(reader->cursor, rows->block, predicate, rows->mask, status);
     }
     if (reader->memory.needs_converting) {
@@ -319,7 +313,8 @@ static ny_code read_stored(ny_column_reader *reader, const ny_selection *rows, b
                            ny_status *status) {
     bool is_prefix = rows->offsets[rows->count - 1] == rows->count - 1;
     if (reader->cursor) {
-        look_ahead(reader, rows->block);
+        ny_cursor_look_ahead(reader->cursor, rows->block);
+        reader->next_block = rows->block + 1;
         return ny_cursor_read(reader->cursor, rows->block, is_prefix ? NULL : rows->offsets, rows->count,
                               allow_dictionary, out, status);
     }

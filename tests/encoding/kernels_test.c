@@ -61,17 +61,26 @@ static void check_select(trial *test) {
     for (size_t i = 0; i < count; i++) assert_int_equal(test->out[i], test->numbers[offsets[i]]);
 }
 
-static void check_filter_packed(trial *test) {
-    uint32_t low = test->numbers[ny_random_below(&test->random, test->count)];
-    uint32_t span = test->numbers[ny_random_below(&test->random, test->count)] - low;
+static void check_filter_between(trial *test, uint32_t low, uint32_t high) {
     uint64_t before[NY_BLOCK_WORDS], after[NY_BLOCK_WORDS];
     sample_mask(&test->random, before);
     for (size_t word = 0; test->count == NY_BLOCK_ROWS && word < NY_BLOCK_WORDS; word++) /* Too full to skip any. */
         before[word] |= ny_random_next(&test->random);
     memcpy(after, before, sizeof after);
-    test->kernels->filter_packed(test->words, test->width, test->count, low - test->base, span, after);
+    test->kernels->filter_packed(test->words, test->width, test->count, low, high - low, after,
+                                 low % 2 ? test->out : NULL);
     for (size_t row = 0; row < test->count; row++)
-        assert_int_equal(ny_bit(after, row), ny_bit(before, row) && test->numbers[row] - low <= span);
+        assert_int_equal(ny_bit(after, row),
+                         ny_bit(before, row) && test->numbers[row] - test->base - low <= high - low);
+}
+
+/* The bounds lie among the fields, at their ends and beyond, in either order. */
+static void check_filter_packed(trial *test) {
+    uint32_t largest = ny_width_mask(test->width), bounds[] = {0, 0, 0, largest, largest + 1, UINT32_MAX};
+    for (size_t i = 0; i < 2; i++) bounds[i] = test->numbers[ny_random_below(&test->random, test->count)] - test->base;
+    size_t bound_count = test->count == NY_BLOCK_ROWS ? NY_COUNT(bounds) : 2;
+    for (size_t i = 0; i < bound_count * bound_count; i++)
+        check_filter_between(test, bounds[i / bound_count], bounds[i % bound_count]);
 }
 
 static void check_accumulate(trial *test) {
