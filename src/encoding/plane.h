@@ -64,5 +64,6 @@ void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out);
 /* Keeps the rows from `low` to `high`, inclusive. A packed plane passes `ahead` on to its kernel. */
 void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS],
                      const void *ahead);
+void ny_plane_prefetch_rows(const ny_plane *plane, ny_span rows); /* What a search of them will read. */
 /* Of rows whose numbers ascend, the ones equal to `number`; if there are none, an empty span where they would be. */
 ny_span ny_plane_find(const ny_plane *plane, ny_span rows, uint32_t number);
