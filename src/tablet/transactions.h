@@ -1,4 +1,4 @@
-/* The batches that transactions have staged in a tablet, and its fence. README.md here gives the argument.
+/* The batches that transactions have staged in a tablet, and its fence. See docs/architecture.md.
  * "Writer" is as in tablet.h. Each call that takes a position applies one log entry, alike on every replica. */
 #pragma once
 

@@ -66,7 +66,6 @@ NOTES = {
         Note('nyala sql db "select * from users', before=settings.users_and_script),
         Note('nyala sql db "select count(*)', before=settings.note_the_time, replace={"2026-01-31T12:30:00Z": "$THEN"}),
         Note("nyala cluster decommission", after=settings.stop_third_demo_node),
-        Note("nyala credentials create", before=settings.forget_the_authority),
     ],
     "docs/development.md": [
         *(Note(start, not_run=DEVELOPER) for start in ("ONLY=", "scripts/", "build/fuzz", "export ", "NYALA_SEEDS")),
@@ -162,8 +161,6 @@ NOTES = {
         Note("<dispatch>", not_run="a part of Knox's configuration; the stage `browser` runs Knox with a copy of it"),
     ],
     "docs/server.md": [
-        Note("nyala serve db --host 10.0.0.1", before=Reader.stop, replace={"10.0.0.": "127.0.0."}),
-        Note("nyala serve db --host 10.0.0.2", replace={"10.0.0.": "127.0.0.", " db ": " db2 "}),
         Note("build/bin/kudu-master", before=Reader.stop, replace={"build/bin": "$BIN"}),
         Note("build/bin/kudu-tserver", replace={"build/bin": "$BIN"}),
         Note("nyala serve db --master-port", slow=True, before=settings.real_kudu_with_orders),

@@ -174,12 +174,6 @@ def serve_with_tokens(reader: Reader) -> None:
     reader.until("curl --fail --output cluster.pem http://127.0.0.1:8051/ipki-ca-cert")
 
 
-def forget_the_authority(reader: Reader) -> None:
-    """The page uses the name cluster.pem again, for other contents."""
-    reader.stop()
-    Path("cluster.pem").unlink()
-
-
 def run_java_window(reader: Reader) -> None:
     program = Path(__file__).with_name("Window.java").read_text()
     Path("Window.java").write_text(program.replace("// The example", Path("window.txt").read_text()))

@@ -92,3 +92,30 @@ def test_links_lead_somewhere() -> None:
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 broken.append(f"{page}: {file}#{anchor}")
     assert not broken, "\n".join(broken)
+
+
+def first_column(page: str, heading: str) -> list[str]:
+    """The names in backquotes with which the rows of a section's first table begin."""
+    table = (ROOT / page).read_text().split(f"\n## {heading}\n")[1].split("\n|---")[1].split("\n\n")[0]
+    return re.findall(r"`([\w-]+)`", " ".join(row.split("|")[1] for row in table.splitlines()))
+
+
+def test_the_layers_are_those_of_the_build() -> None:
+    layers = (ROOT / "cmake/Layers.cmake").read_text().split("set(NYALA_LAYERS")[1].split(")")[0].split()
+    assert first_column("docs/architecture.md", "Layers") == layers
+
+
+def test_the_stages_are_those_of_the_script() -> None:
+    stages = re.findall(r"^    ([a-z-]+)\)", (ROOT / "scripts/check").read_text(), re.MULTILINE)
+    assert sorted(first_column("docs/development.md", "Stages")) == sorted(stages)
+
+
+def test_every_flag_is_named() -> None:
+    flags = re.findall(r"^ +(?:SWITCH|NUMBER|TEXT)\((\w+),", (ROOT / "src/runtime/flags.h").read_text(), re.MULTILINE)
+    named = set(re.findall(r"\w+", " ".join((ROOT / page).read_text() for page in PAGES)))
+    assert "fs_wal_dir" in flags
+    assert [flag for flag in flags if not {flag, f"no{flag}"} & named] == []
+
+
+def test_no_merge_is_left_unfinished() -> None:
+    assert [page for page in PAGES if re.search(r"^(<{7}|>{7}) ", (ROOT / page).read_text(), re.MULTILINE)] == []
