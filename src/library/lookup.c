@@ -81,8 +81,8 @@ static ny_code convert_keys(lookup *self, const nyala_value *keys, size_t value_
 }
 
 /* The first array is read at once, so that the call itself reports a snapshot that is gone. */
-ny_code ny_lookup_open(ny_call *call, const ny_read *read, const nyala_value *keys, size_t value_count,
-                       ny_source **out) {
+ny_code ny_lookups_open(ny_call *call, const ny_read *read, const nyala_value *keys, size_t value_count,
+                        ny_source **out) {
     lookup *self = NY_NEW(lookup);
     *self = (lookup){.read = *read, .predicates = NY_NEW_ARRAY(ny_predicate, read->table->schema->key_count)};
     self->read.source.next = next_array;

@@ -130,6 +130,6 @@ nyala_code nyala_get(nyala_connection *connection, const char *table, const nyal
     if (code == NY_OK && options->filter)
         code = ny_fail(&call.status, NY_INVALID_ARGUMENT, "only a scan takes a filter");
     if (code == NY_OK) code = prepare(&call, table, options, &read, NULL);
-    if (code == NY_OK) code = ny_lookup_open(&call, &read, keys, value_count, &source);
+    if (code == NY_OK) code = ny_lookups_open(&call, &read, keys, value_count, &source);
     return finish(&call, code, source, rows, error);
 }

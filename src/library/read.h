@@ -25,8 +25,8 @@ void ny_read_free(ny_read *read); /* But for what the stream takes. */
 NY_MUST_USE ny_code ny_whole_scan_open(ny_call *call, const ny_read *read, ny_source **out);
 NY_MUST_USE ny_code ny_filtered_scan_open(ny_call *call, const ny_read *read, ny_table_name name,
                                           const nyala_read_options *options, ny_source **out);
-NY_MUST_USE ny_code ny_lookup_open(ny_call *call, const ny_read *read, const nyala_value *keys, size_t value_count,
-                                   ny_source **out);
+NY_MUST_USE ny_code ny_lookups_open(ny_call *call, const ny_read *read, const nyala_value *keys, size_t value_count,
+                                    ny_source **out);
 
 /* Refuses what a later version's options could hold. */
 NY_MUST_USE ny_code ny_reserved_check(const uint64_t reserved[4], ny_status *status);
