@@ -36,6 +36,7 @@ NOTES = {
         Note("python3 bench/run.py python-", run_by=BUILD_TEST),
         Note("python3 bench/run.py --work", run_by=BUILD_TEST),
         Note("python3 bench/run.py", not_run="a benchmark; test_checkout.py only has run.py parse its arguments"),
+        Note("python3 bench/plot.py", not_run="needs the results of a benchmark, and rewrites the manual's plots"),
     ],
     "docs/c.md": [Note("cc ", before=settings.install_library)],
     "docs/changes.md": [
