@@ -5,7 +5,7 @@
 #include "node/catalog_store.h"
 #include "node/change_wait.h"
 #include "node/clock_file.h"
-#include "node/copy_host.h"
+#include "node/copy/host.h"
 #include "node/expiry.h"
 #include "node/memory.h"
 #include "node/operator.h"
@@ -56,7 +56,7 @@ struct ny_slot {
     ny_node *node;
     ny_replica *replica;
     ny_member self;                 /* Known even if the replica's manifest is lost. */
-    ny_place place;                 /* In a replica that could not be opened, either root may be NULL. */
+    ny_placement place;             /* In a replica that could not be opened, either root may be NULL. */
     _Atomic(ny_scan_tally *) scans; /* Made by the first. */
 
     unsigned user_count; /* Calls and writes that need the replica to stay. */
@@ -329,7 +329,7 @@ NY_MUST_USE ny_code ny_slot_check_definition(const ny_slot *slot, const ny_table
 /* Proposes `schema` to a tablet that has missed it, if it leads, and does not wait. */
 NY_MUST_USE ny_code ny_slot_catch_up(ny_slot *slot, const ny_schema *schema, ny_status *status);
 
-/* tables.c. Under ddl_gate the catalog may be read without the node's mutex. */
+/* table_changes.c. Under ddl_gate the catalog may be read without the node's mutex. */
 
 void ny_slot_assign_locked(ny_slot *slot, const ny_table *table, uint32_t number);
 void ny_slots_assign_locked(ny_node *node, const ny_table *table); /* Tells its slots of a table in the catalog. */
@@ -376,8 +376,6 @@ void ny_write_refuse(ny_node_write *write, const ny_status *why);
 NY_MUST_USE ny_code ny_node_log_in_catalog(ny_node *node, ny_proposal *proposal, bool *in_doubt, ny_status *status);
 
 /* safe_time.c */
-
-enum { NY_FUTURE_MICROS_MAX = 10 * 1000 * 1000 }; /* How far a client's timestamp may be ahead of the wall clock. */
 
 void ny_safe_time_recover(ny_node *node);            /* Once the log is open, and again once a catalog is loaded. */
 void ny_safe_time_finish(ny_node *node);             /* Spares the next start a clock that runs ahead. */

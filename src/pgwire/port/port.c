@@ -44,7 +44,7 @@ ny_code ny_pgwire_open(const ny_flags *flags, const ny_role_addresses roles[NY_S
     ny_mutex_init(&self->mutex);
     ny_condition_init(&self->emptied, ny_os_real());
     ny_address address;
-    ny_code code = ny_pg_certificate_load(flags, &self->certificate, status);
+    ny_code code = ny_pg_certificate_load(flags, &self->given, status);
     if (code == NY_OK) code = choose_address(flags, roles, &address, status);
     if (code == NY_OK) code = listen_at(self, &address, status);
     if (code == NY_OK) *out = self;
@@ -132,7 +132,7 @@ static ny_code run_on_loop(ny_pgwire *self, ny_task_fn *task, ny_status *status)
 
 ny_code ny_pgwire_attach(ny_pgwire *self, ny_server *server, ny_status *status) {
     if (!self) return NY_OK;
-    if (ny_pg_service_open(server, &self->service, status) != NY_OK) return status->code;
+    if (ny_sql_service_open(server, &self->service, status) != NY_OK) return status->code;
     self->server = server;
     self->message_bytes_max = NY_MIN(server->request_bytes, MESSAGE_BYTES_MAX);
     self->budget.name = "memory for the SQL port's messages, prepared statements and cursors";
@@ -174,8 +174,8 @@ void ny_pgwire_close(ny_pgwire *self) {
     ny_pool_free(self->logins);
     ny_pool_free(self->sessions);
     ny_queue_free(self->loop);
-    ny_pg_service_close(self->service);
-    ny_pg_certificate_free(self->certificate);
+    ny_sql_service_close(self->service);
+    ny_certified_key_free(&self->given);
     ny_condition_destroy(&self->emptied);
     ny_mutex_destroy(&self->mutex);
     free((void *)self->links.items);
