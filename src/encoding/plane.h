@@ -48,7 +48,8 @@ static inline const void *ny_read_padded(ny_reader *reader, size_t size) {
     return start;
 }
 
-void ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out);
+/* Returns what it has learnt of the numbers. */
+ny_profile ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out);
 ny_plane ny_plane_parse(ny_reader *reader, uint32_t count); /* Safe to use unless the reader has failed. */
 ny_plane ny_plane_zeros(uint32_t count);
 
@@ -60,8 +61,9 @@ uint32_t ny_plane_get(const ny_plane *plane, uint32_t row);
 void ny_plane_prefetch(const ny_plane *plane, uint32_t row); /* What ny_plane_get will read, as far as is known. */
 /* May write up to NY_LANES - 1 numbers too many, but never past NY_BLOCK_ROWS. */
 void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out);
-/* Keeps the rows from `low` to `high`, inclusive. */
-void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS]);
+/* Keeps the rows from `low` to `high`, inclusive. A packed plane passes `ahead` on to its kernel. */
+void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS],
+                     const void *ahead);
 void ny_plane_prefetch_rows(const ny_plane *plane, ny_span rows); /* What a search of them will read. */
 /* Of rows whose numbers ascend, the ones equal to `number`; if there are none, an empty span where they would be. */
 ny_span ny_plane_find(const ny_plane *plane, ny_span rows, uint32_t number);

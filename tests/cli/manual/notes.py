@@ -36,6 +36,7 @@ NOTES = {
         Note("python3 bench/run.py python-", run_by=BUILD_TEST),
         Note("python3 bench/run.py --work", run_by=BUILD_TEST),
         Note("python3 bench/run.py", not_run="a benchmark; test_checkout.py only has run.py parse its arguments"),
+        Note("python3 bench/plot.py", not_run="needs the results of a benchmark, and rewrites the manual's plots"),
     ],
     "docs/c.md": [Note("cc ", before=settings.install_library)],
     "docs/changes.md": [
@@ -66,7 +67,6 @@ NOTES = {
         Note('nyala sql db "select * from users', before=settings.users_and_script),
         Note('nyala sql db "select count(*)', before=settings.note_the_time, replace={"2026-01-31T12:30:00Z": "$THEN"}),
         Note("nyala cluster decommission", after=settings.stop_third_demo_node),
-        Note("nyala credentials create", before=settings.forget_the_authority),
     ],
     "docs/development.md": [
         *(Note(start, not_run=DEVELOPER) for start in ("ONLY=", "scripts/", "build/fuzz", "export ", "NYALA_SEEDS")),
@@ -162,8 +162,6 @@ NOTES = {
         Note("<dispatch>", not_run="a part of Knox's configuration; the stage `browser` runs Knox with a copy of it"),
     ],
     "docs/server.md": [
-        Note("nyala serve db --host 10.0.0.1", before=Reader.stop, replace={"10.0.0.": "127.0.0."}),
-        Note("nyala serve db --host 10.0.0.2", replace={"10.0.0.": "127.0.0.", " db ": " db2 "}),
         Note("build/bin/kudu-master", before=Reader.stop, replace={"build/bin": "$BIN"}),
         Note("build/bin/kudu-tserver", replace={"build/bin": "$BIN"}),
         Note("nyala serve db --master-port", slow=True, before=settings.real_kudu_with_orders),
