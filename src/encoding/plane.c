@@ -50,7 +50,7 @@ static void put_runs(const uint32_t *numbers, uint32_t count, uint32_t base, uns
     put_fields(runs, run_count, base, width, out);
 }
 
-void ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out) {
+ny_profile ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_buffer *out) {
     ny_profile profile = ny_kernels()->profile(numbers, count);
     unsigned width = ny_bit_width(profile.max - profile.min);
     unsigned delta_width = ny_bit_width((uint32_t)profile.delta_max - (uint32_t)profile.delta_min);
@@ -69,6 +69,7 @@ void ny_plane_put(const uint32_t *numbers, uint32_t count, ny_favour favour, ny_
         put_header(NY_PLANE_PACKED, width, profile.min, out);
         put_fields(numbers, count, profile.min, width, out);
     }
+    return profile;
 }
 
 static const uint16_t *runs_before(const ny_plane *plane) {
@@ -229,9 +230,11 @@ void ny_plane_read(const ny_plane *plane, ny_selection rows, uint32_t *out) {
     }
 }
 
-void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS]) {
+void ny_plane_filter(const ny_plane *plane, uint32_t low, uint32_t high, uint64_t mask[NY_BLOCK_WORDS],
+                     const void *ahead) {
     if (plane->layout == NY_PLANE_PACKED) {
-        ny_kernels()->filter_packed(plane->words, plane->width, plane->count, low - plane->base, high - low, mask);
+        ny_kernels()->filter_packed(plane->words, plane->width, plane->count, low - plane->base, high - low, mask,
+                                    ahead);
         return;
     }
     uint32_t numbers[NY_BLOCK_ROWS];
