@@ -33,7 +33,8 @@ static void joined_bells_wake_their_sleepers_in_a_burst_or_not(void **state) {
     fixture test = {0};
     ny_bells_join(test.bells, NY_COUNT(test.bells));
     pthread_t threads[SLEEPERS];
-    for (size_t i = 0; i < SLEEPERS; i++) assert_int_equal(pthread_create(&threads[i], NULL, answer_each_ring, &test), 0);
+    for (size_t i = 0; i < SLEEPERS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, answer_each_ring, &test), 0);
     for (unsigned round = 1; round <= ROUNDS; round++) {
         if (round % 3) ny_burst_begin();
         for (size_t i = 0; i < NY_COUNT(test.bells); i++) ny_bell_ring_with_others(&test.bells[i]);
