@@ -11,6 +11,7 @@ enum {
     BATCH_ROWS_MIN_BYTES_MAX = 128 << 10,
     BATCH_BYTES_DEFAULT = 1 << 20,
     BATCH_BYTES_MAX = 8 << 20,
+    SPARE_BYTES_MAX = 3 << 20,
     BATCH_ROWS_MAX = 1 << 30, /* Rows without columns take no bytes. */
     BATCH_MICROS_MAX = 500 * 1000,
     /* A scan waits for other servers a third of the time it has left, and at most this long. */
@@ -60,7 +61,20 @@ typedef struct {
     uint64_t blocks_read, blocks_pruned;
 } batch;
 
-static void batch_free(batch *taken) {
+/* To allocate a large reply's columns anew costs a tenth of filling them, so the next call of a scan takes the last's. */
+static ny_row_block *take_block(const ny_scan_call *scan, const ny_scanner_facts *facts) {
+    ny_block_layout layout = (ny_block_layout)facts->format;
+    ny_row_block *spare = scan->opening || scan->batch_rows_min ? NULL : atomic_exchange(&scan->server->spare_block, NULL);
+    if (spare && ny_row_block_reuse(spare, layout, facts->columns, facts->column_count)) return spare;
+    ny_row_block_free(spare);
+    return ny_row_block_create(layout, facts->columns, facts->column_count);
+}
+
+/* The call has ended, so this has only the server to go by. */
+static void batch_free(ny_server *server, batch *taken) {
+    size_t spare_bytes_max = server->rpc_bytes ? NY_MIN(server->rpc_bytes / 4, SPARE_BYTES_MAX) : SPARE_BYTES_MAX;
+    if (taken->has_more && taken->block && ny_row_block_memory_bytes(taken->block) <= spare_bytes_max)
+        taken->block = atomic_exchange(&server->spare_block, taken->block);
     ny_row_block_free(taken->block);
     ny_buffer_free(&taken->last_key);
 }
@@ -113,8 +127,7 @@ static ny_code fill_batch(ny_scan_call *scan, ny_scanner *scanner, batch *taken,
     const ny_scanner_facts *facts = ny_scanner_get_facts(scanner);
     if (!scan->is_checksum && facts->format == NY_FORMAT_CHECKSUM)
         return ny_fail(status, NY_NOT_AUTHORIZED, "the scanner was opened for a checksum");
-    if (!scan->is_checksum)
-        taken->block = ny_row_block_create((ny_block_layout)facts->format, facts->columns, facts->column_count);
+    if (!scan->is_checksum) taken->block = take_block(scan, facts);
     for (bool is_full = false; scan->batch_bytes > 0 && !ny_scanner_has_ended(scanner);) {
         ny_scanner_rows rows = {0};
         ny_vector *columns = taken->block && !is_full ? ny_row_block_open_columns(taken->block) : NULL;
@@ -182,6 +195,7 @@ static uint64_t scanner_lifetime_ms(const ny_server *server) {
 
 /* Ends the call, and parks or closes the scanner. After a failure the call is still the caller's. */
 static ny_code serve_batch(ny_scan_call *scan, ny_scanner *scanner, ny_status *status) {
+    ny_server *server = scan->server;
     batch taken = {.shows_blocks = !ny_scanner_get_facts(scanner)->hides_rows};
     ny_scan_counts before = ny_scanner_get_counts(scanner);
     ny_code code = fill_batch(scan, scanner, &taken, status);
@@ -194,7 +208,7 @@ static ny_code serve_batch(ny_scan_call *scan, ny_scanner *scanner, ny_status *s
         taken.scanner_id = ny_scanner_park(scanner, ny_call_user(scan->call), scanner_lifetime_ms(scan->server));
     else ny_scanner_close(scanner);
     if (code == NY_OK) reply(scan, &taken);
-    batch_free(&taken);
+    batch_free(server, &taken);
     return code;
 }
 
@@ -273,7 +287,7 @@ static size_t batch_bytes_max(const ny_server *server) {
     return server->rpc_bytes ? NY_MIN(server->rpc_bytes / 8, BATCH_BYTES_MAX) : BATCH_BYTES_MAX;
 }
 
-static ny_scan_call *scan_call_new(const ny_server *server, ny_call *call, bool has_batch_bytes, size_t batch_bytes) {
+static ny_scan_call *scan_call_new(ny_server *server, ny_call *call, bool has_batch_bytes, size_t batch_bytes) {
     ny_scan_call *scan = ny_arena_alloc(ny_call_arena(call), sizeof *scan);
     uint64_t now = ny_os_monotonic_micros(server->os);
     uint64_t left_micros = NY_MAX(ny_call_deadline_micros(call), now) - now;
@@ -361,4 +375,9 @@ static ny_code start(ny_server *server, ny_server_role role, ny_rpc_service *out
     return NY_OK;
 }
 
-const ny_service ny_scan_service = {.start = start};
+static void free_service(void *context) {
+    ny_server *server = context;
+    ny_row_block_free(atomic_exchange(&server->spare_block, NULL));
+}
+
+const ny_service ny_scan_service = {.start = start, .free = free_service};

@@ -11,7 +11,7 @@ typedef Kudu__Tserver__TabletServerErrorPB__Code ny_tablet_error;
 
 /* Lives in its call's arena. */
 typedef struct {
-    const ny_server *server;
+    ny_server *server;
     ny_call *call;
     uint64_t arrived_micros, started_micros; /* Monotonic: on the loop, and on the thread that serves it. */
 

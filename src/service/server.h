@@ -35,7 +35,7 @@ static inline const char *ny_web_scheme(const ny_web_addresses *web) {
     return web->is_https ? "https" : "http";
 }
 
-/* Any thread may read it. All but the last two fields are fixed before the first service starts. */
+/* Any thread may read it. All but the last three fields are fixed before the first service starts. */
 struct ny_server {
     ny_os *os;
     ny_flags *flags;
@@ -66,6 +66,7 @@ struct ny_server {
 
     atomic_bool is_quiescing; /* The tablet server opens no new scanners. */
     ny_sql_counts sql_counts;
+    struct ny_row_block *_Atomic spare_block; /* NULL, or that of a long scan's last reply, for its next. */
 };
 
 /* One part of what a role does. server.c lists them, starts them in that order and ends them in the reverse. */

@@ -50,9 +50,16 @@ static void blocks_have_kudus_bytes(void **state) {
     };
     ny_vector vectors[3];
     fill_example(vectors);
-    for (size_t i = 0; i < NY_COUNT(cases); i++) {
+    for (size_t round = 0; round < 2 * NY_COUNT(cases); round++) {
+        size_t i = round / 2;
         ny_arena arena = {0};
         ny_row_block *block = ny_row_block_create(cases[i].layout, columns, cases[i].column_count);
+        if (round % 2) { /* Nothing of an earlier reply shows. */
+            (void)ny_row_block_append(block, vectors, 1, 1, 1);
+            assert_false(ny_row_block_reuse(block, cases[i].layout, columns + 1, 2));
+            assert_true(ny_row_block_reuse(block, cases[i].layout, columns, cases[i].column_count));
+            assert_int_equal(ny_row_block_bytes(block), 0);
+        }
         for (uint32_t row = 0; row < cases[i].row_count;)
             row += ny_row_block_append(block, vectors, row, cases[i].row_count - row, 1);
         Kudu__Tserver__ScanResponsePB reply = KUDU__TSERVER__SCAN_RESPONSE_PB__INIT;

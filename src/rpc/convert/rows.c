@@ -15,6 +15,7 @@ struct ny_row_block {
     size_t row_bytes;  /* Without the contents of strings. */
     size_t null_bytes; /* Of the bitmap that ends each row. */
     size_t size_bytes;
+    bool is_reused; /* So it has its room, and is likely to fill up again. */
     ny_buffer rows, strings;
     ny_vector *vectors; /* NY_LAYOUT_COLUMNS. */
     ny_reply_column columns[];
@@ -47,6 +48,25 @@ void ny_row_block_free(ny_row_block *block) {
     ny_buffer_free(&block->strings);
     free(block->vectors);
     free(block);
+}
+
+bool ny_row_block_reuse(ny_row_block *block, ny_block_layout layout, const ny_reply_column *columns,
+                        uint32_t column_count) {
+    bool fits = block->layout == layout && block->column_count == column_count;
+    for (uint32_t c = 0; fits && c < column_count; c++)
+        fits = block->columns[c].type.kind == columns[c].type.kind && block->columns[c].nullable == columns[c].nullable;
+    if (!fits) return false;
+    for (uint32_t c = 0; block->vectors && c < column_count; c++) ny_vector_clear(&block->vectors[c]);
+    block->rows.size = block->strings.size = block->size_bytes = block->row_count = 0;
+    block->is_reused = true;
+    return true;
+}
+
+size_t ny_row_block_memory_bytes(const ny_row_block *block) {
+    size_t bytes = block->rows.capacity + block->strings.capacity;
+    for (uint32_t c = 0; block->vectors && c < block->column_count; c++)
+        bytes += ny_vector_memory_bytes(&block->vectors[c]);
+    return bytes;
 }
 
 size_t ny_row_block_bytes(const ny_row_block *block) {
@@ -149,7 +169,7 @@ uint32_t ny_row_block_append(ny_row_block *block, const ny_vector *vectors, uint
                              size_t bytes_max) {
     count = rows_that_fill(block, vectors, first, count, bytes_max);
     size_t bytes = bytes_of_rows(block, vectors, first, count);
-    if (bytes > 0 && block->row_count < MANY_ROWS && count >= MANY_ROWS)
+    if (bytes > 0 && !block->is_reused && block->row_count < MANY_ROWS && count >= MANY_ROWS)
         reserve(block, vectors, first, count, bytes_max / bytes + 1 + (block->vectors ? NY_BLOCK_ROWS / count + 1 : 0));
     if (block->vectors) {
         for (uint32_t c = 0; c < block->column_count; c++)
@@ -164,7 +184,7 @@ uint32_t ny_row_block_append(ny_row_block *block, const ny_vector *vectors, uint
 }
 
 ny_vector *ny_row_block_open_columns(ny_row_block *block) {
-    return block->row_count >= MANY_ROWS && block->column_count > 0 ? block->vectors : NULL;
+    return (block->is_reused || block->row_count >= MANY_ROWS) && block->column_count > 0 ? block->vectors : NULL;
 }
 
 uint32_t ny_row_block_keep(ny_row_block *block, uint32_t count, size_t bytes_max) {

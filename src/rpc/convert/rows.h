@@ -16,6 +16,10 @@ typedef struct ny_row_block ny_row_block;
 NY_RETURNS_MEMORY ny_row_block *ny_row_block_create(ny_block_layout layout, const ny_reply_column *columns,
                                                     uint32_t column_count);
 void ny_row_block_free(ny_row_block *block); /* Accepts NULL. */
+/* Empties the block for another reply, if that has columns of the same kinds. Else returns false. */
+bool ny_row_block_reuse(ny_row_block *block, ny_block_layout layout, const ny_reply_column *columns,
+                        uint32_t column_count);
+size_t ny_row_block_memory_bytes(const ny_row_block *block);
 /* Takes rows from `first` on, of vectors without dictionaries, until it has `count` more or has reached `bytes_max`.
  * Returns how many it took, which is at least one. */
 uint32_t ny_row_block_append(ny_row_block *block, const ny_vector *vectors, uint32_t first, uint32_t count,
