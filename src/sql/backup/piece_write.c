@@ -55,13 +55,14 @@ typedef struct {
     bool is_lean;  /* The usual row groups are too large for very wide rows. */
 } copy;
 
-static ny_code look_for_nan(copy *self, const ny_schema *schema, ny_status *status) {
+/* `rows_sql` gives the rows of the piece, or more. */
+static ny_code look_for_nan(copy *self, const char *rows_sql, const ny_schema *schema, ny_status *status) {
     ny_buffer tests = {0};
     for (uint32_t i = 0; i < schema->column_count; i++)
         if (schema->columns[i].type.kind == NY_FLOAT || schema->columns[i].type.kind == NY_DOUBLE)
             ny_put_format(&tests, "%sisnan(#%u)", tests.size ? " OR " : "", i + 1);
     if (tests.size == 0) return NY_OK;
-    char *sql = ny_format("SELECT 1 FROM (%s) WHERE %s LIMIT 1", ny_buffer_text(&self->query), ny_buffer_text(&tests));
+    char *sql = ny_format("SELECT 1 FROM (%s) WHERE %s LIMIT 1", rows_sql, ny_buffer_text(&tests));
     ny_result *result = NULL;
     ny_rows rows = {0};
     ny_code code = ny_engine_query(self->engine, sql, 0, &result, status);
@@ -73,10 +74,9 @@ static ny_code look_for_nan(copy *self, const ny_schema *schema, ny_status *stat
     return code;
 }
 
-static ny_code try_copy(copy *self, const ny_schema *schema, uint64_t *row_count, ny_status *status) {
+static ny_code try_copy(copy *self, uint64_t *row_count, ny_status *status) {
     const char *setting = self->as_blobs ? "SET strings_as_blobs = true" : "SET strings_as_blobs = false";
     ny_code code = ny_engine_execute(self->engine, setting, 0, status);
-    if (code == NY_OK) code = look_for_nan(self, schema, status);
     if (code != NY_OK) return code;
     ny_buffer sql = {0};
     ny_put_format(&sql, "COPY (SELECT * FROM (%s)) TO ", ny_buffer_text(&self->query));
@@ -90,9 +90,9 @@ static ny_code try_copy(copy *self, const ny_schema *schema, uint64_t *row_count
     return code;
 }
 
-static ny_code copy_rows(copy *self, const ny_schema *schema, uint64_t *row_count, ny_status *status) {
+static ny_code copy_rows(copy *self, uint64_t *row_count, ny_status *status) {
     for (;;) {
-        ny_code code = try_copy(self, schema, row_count, status);
+        ny_code code = try_copy(self, row_count, status);
         if (code == NY_INVALID_ARGUMENT && !self->as_blobs && strstr(status->message, "not UTF-8"))
             self->as_blobs = true;
         else if (code == NY_RUNTIME_ERROR && !self->is_lean) self->is_lean = true;
@@ -108,7 +108,13 @@ ny_code ny_backup_write_piece(ny_backup_engine *engine, const char *directory, n
     ny_code code = piece->after ? ny_changes_schema(piece->table->schema, &feed, status) : NY_OK;
     if (feed) put_last_changes(&self.query, piece->table, feed, since, snapshot);
     else ny_export_put_select(&self.query, piece->table, snapshot);
-    if (code == NY_OK) code = copy_rows(&self, feed ? feed : piece->table->schema, &piece->rows, status);
+    ny_buffer window = {0};
+    if (feed) put_window(&window, piece->table, feed->column_count, since, snapshot);
+    if (code == NY_OK)
+        code = look_for_nan(&self, ny_buffer_text(feed ? &window : &self.query), feed ? feed : piece->table->schema,
+                            status);
+    ny_buffer_free(&window);
+    if (code == NY_OK) code = copy_rows(&self, &piece->rows, status);
     ny_schema_release(feed);
     piece->bytes = piece->checksum = 0;
     ny_status absent;
