@@ -14,8 +14,9 @@ enum { NY_CACHE_HITS_MAX = 3, NY_CACHE_FILLED = 4 }; /* The low bits of an entry
 /* All zeros is empty. */
 struct ny_cache_entry {
     atomic_uint state;
-    bool is_proven; /* This and all after `contents` are under the pool's lock. */
-    void *contents; /* Readable while pinned, or during a glance. */
+    atomic_bool has_passed; /* A page has been read without being kept. */
+    bool is_proven;         /* This and all after `contents` are under the pool's lock. */
+    void *contents;         /* Readable while pinned, or during a glance. */
     ny_cache_pool *pool;
     ny_cache_entry *parent, *older, *newer;
     size_t cost;

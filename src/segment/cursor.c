@@ -240,17 +240,22 @@ ny_code ny_cursor_filter(ny_cursor *cursor, uint32_t block, const ny_predicate *
     return blame_page(cursor, block, ny_decoder_filter(&cursor->decoder, encoded, predicate, mask, status), status);
 }
 
+static inline ny_code read_block(ny_cursor *cursor, uint32_t block, const ny_block *encoded, ny_selection rows,
+                                 bool allow_dictionary, ny_vector *out, ny_status *status) {
+    retyping *retyped = cursor->retyped;
+    if (retyped) ny_vector_clear(&retyped->stored);
+    ny_code code = ny_decoder_read(&cursor->decoder, encoded, rows, allow_dictionary && !retyped,
+                                   retyped ? &retyped->stored : out, status);
+    if (code == NY_OK && retyped) ny_retype_append(retyped->column, retyped->generation, &retyped->stored, out);
+    return blame_page(cursor, block, code, status);
+}
+
 ny_code ny_cursor_read(ny_cursor *cursor, uint32_t block, const uint16_t *offsets, uint32_t count,
                        bool allow_dictionary, ny_vector *out, ny_status *status) {
     if (count == 0) return NY_OK;
     const ny_block *encoded = seek(cursor, block, status);
     if (!encoded) return status->code;
-    retyping *retyped = cursor->retyped;
-    if (retyped) ny_vector_clear(&retyped->stored);
-    ny_code code = ny_decoder_read(&cursor->decoder, encoded, (ny_selection){offsets, count},
-                                   allow_dictionary && !retyped, retyped ? &retyped->stored : out, status);
-    if (code == NY_OK && retyped) ny_retype_append(retyped->column, retyped->generation, &retyped->stored, out);
-    return blame_page(cursor, block, code, status);
+    return read_block(cursor, block, encoded, (ny_selection){offsets, count}, allow_dictionary, out, status);
 }
 
 enum { BLOCKS_AT_ONCE = 32 };
@@ -297,8 +302,36 @@ static void take_over_pin(ny_cursor *cursor, const block_group *group, uint32_t 
 }
 
 /* Block i of the group has rows[starts[i]] up to rows[starts[i + 1]]. */
+/* A page that is read without entering the cache. */
+typedef struct {
+    ny_block *blocks; /* Or NULL. */
+    uint32_t page;
+} passing_page;
+
+static void let_pass(ny_cursor *cursor, passing_page *passing) {
+    if (passing->blocks) ny_decoder_forget_blocks(&cursor->decoder);
+    free(passing->blocks);
+    passing->blocks = NULL;
+}
+
+/* Most pages that scattered rows need are needed once, and fresh memory for each would cost more than reading it. So
+ * they are cached only from their second time on. Returns NULL after setting the status. */
+static const ny_block *seek_in_passing(ny_cursor *cursor, uint32_t block, passing_page *passing, ny_status *status) {
+    ny_block_place place = cursor->stream->places[block];
+    if (passing->blocks && passing->page == place.page) return passing->blocks + place.block_in_page;
+    ny_cache_entry *entry = &cursor->stream->page_entries[place.page];
+    if (entry == cursor->page_pin || entry == cursor->next_pin || atomic_exchange(&entry->has_passed, true))
+        return seek(cursor, block, status);
+    let_pass(cursor, passing);
+    passing->page = place.page;
+    size_t memory_bytes;
+    if (ny_page_load(cursor->segment, cursor->stream, place.page, &passing->blocks, &memory_bytes, status) != NY_OK)
+        return NULL;
+    return passing->blocks + place.block_in_page;
+}
+
 static ny_code read_group(ny_cursor *cursor, const block_group *group, const uint32_t *rows, const uint32_t *starts,
-                          ny_vector *out, ny_status *status) {
+                          passing_page *passing, ny_vector *out, ny_status *status) {
     const ny_block *const *blocks = group->blocks;
     for (uint32_t i = 0; i < group->count; i++)
         if (blocks[i]) ny_cell_prefetch(blocks[i], &cursor->stream->codebook, rows[starts[i]] % NY_BLOCK_ROWS);
@@ -310,7 +343,10 @@ static ny_code read_group(ny_cursor *cursor, const block_group *group, const uin
         take_over_pin(cursor, group, i);
         uint32_t count = starts[i + 1] - starts[i];
         for (uint32_t at = 0; at < count; at++) offsets[at] = rows[starts[i] + at] % NY_BLOCK_ROWS;
-        if (code == NY_OK) code = ny_cursor_read(cursor, group->numbers[i], offsets, count, false, out, status);
+        if (code != NY_OK) continue;
+        const ny_block *encoded = seek_in_passing(cursor, group->numbers[i], passing, status);
+        if (!encoded) code = status->code;
+        else code = read_block(cursor, group->numbers[i], encoded, (ny_selection){offsets, count}, false, out, status);
     }
     return code;
 }
@@ -319,6 +355,7 @@ ny_code ny_cursor_read_rows(ny_cursor *cursor, const uint32_t *rows, uint32_t co
                             ny_status *status) {
     NY_ASSERT(count == 0 || rows[count - 1] < cursor->stream->info.row_count);
     ny_code code = NY_OK;
+    passing_page passing = {0};
     for (uint32_t at = 0; at < count && code == NY_OK;) {
         block_group group;
         uint32_t starts[BLOCKS_AT_ONCE + 1];
@@ -329,8 +366,9 @@ ny_code ny_cursor_read_rows(ny_cursor *cursor, const uint32_t *rows, uint32_t co
         }
         starts[group.count] = at;
         pin_group(cursor, &group);
-        code = read_group(cursor, &group, rows, starts, out, status);
+        code = read_group(cursor, &group, rows, starts, &passing, out, status);
     }
+    let_pass(cursor, &passing);
     return code;
 }
 

@@ -79,7 +79,8 @@ NY_MUST_USE ny_code ny_cursor_filter(ny_cursor *cursor, uint32_t block, const ny
  * the cursor closes. */
 NY_MUST_USE ny_code ny_cursor_read(ny_cursor *cursor, uint32_t block, const uint16_t *offsets, uint32_t count,
                                    bool allow_dictionary, ny_vector *out, ny_status *status);
-/* Appends rows of the whole stream, which ascend. Where they lie far apart, their waits for memory overlap. */
+/* Appends rows of the whole stream, which ascend. Where they lie far apart, their waits for memory overlap. A page that
+ * this reads enters the cache only the second time. */
 NY_MUST_USE ny_code ny_cursor_read_rows(ny_cursor *cursor, const uint32_t *rows, uint32_t count, ny_vector *out,
                                         ny_status *status);
 /* Given offsets [*first, *end) of a block in which values ascend and none is NULL, narrows them to those equal to

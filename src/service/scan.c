@@ -61,10 +61,12 @@ typedef struct {
     uint64_t blocks_read, blocks_pruned;
 } batch;
 
-/* To allocate a large reply's columns anew costs a tenth of filling them, so the next call of a scan takes the last's. */
+/* To allocate a large reply's columns anew costs a tenth of filling them, so the next call of a scan takes the last's.
+ */
 static ny_row_block *take_block(const ny_scan_call *scan, const ny_scanner_facts *facts) {
     ny_block_layout layout = (ny_block_layout)facts->format;
-    ny_row_block *spare = scan->opening || scan->batch_rows_min ? NULL : atomic_exchange(&scan->server->spare_block, NULL);
+    ny_row_block *spare =
+        scan->opening || scan->batch_rows_min ? NULL : atomic_exchange(&scan->server->spare_block, NULL);
     if (spare && ny_row_block_reuse(spare, layout, facts->columns, facts->column_count)) return spare;
     ny_row_block_free(spare);
     return ny_row_block_create(layout, facts->columns, facts->column_count);

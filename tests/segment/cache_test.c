@@ -164,6 +164,34 @@ static void a_dictionary_keeps_its_id_when_evicted(void **state) {
     for (size_t i = 0; i < 2; i++) ny_vector_free(&streams[i]);
 }
 
+static void scattered_rows_cache_their_pages_the_second_time(void **state) {
+    (void)state;
+    enum { BLOCKS = 100, STRIDE = 700, COUNT = BLOCKS * NY_BLOCK_ROWS / STRIDE };
+    machine host = machine_create(4 << 20);
+    ny_random random = ny_random_seeded(1);
+    ny_vector values = sample_vector(&random, NY_I64, SHAPE_NOISE, BLOCKS * NY_BLOCK_ROWS, 0);
+    ny_segment_identity identity = write_segment(&host, "/s", &values, 1, (ny_stream_hints){0}, (ny_slice){0});
+    ny_segment *segment = ny_segment_open(host.os, host.cache, "/s", identity);
+    ny_cursor *cursor = open_cursor(segment, 0);
+    size_t index_bytes = ny_cache_used_bytes(host.cache);
+    uint32_t rows[COUNT];
+    for (uint32_t i = 0; i < COUNT; i++) rows[i] = i * STRIDE;
+    for (int time = 1; time <= 3; time++) {
+        ny_status status;
+        ny_vector cells = {.physical = NY_I64};
+        assert_ok(ny_cursor_read_rows(cursor, rows, COUNT, &cells, &status));
+        for (uint32_t i = 0; i < COUNT; i++)
+            assert_int_equal(((const int64_t *)cells.values)[i], ((const int64_t *)values.values)[rows[i]]);
+        size_t page_bytes = ny_cache_used_bytes(host.cache) - index_bytes;
+        assert_true(time == 1 ? page_bytes == 0 : page_bytes > ny_vector_size_bytes(&values));
+        ny_vector_free(&cells);
+    }
+    ny_cursor_close(cursor);
+    ny_segment_close(segment);
+    machine_free(&host);
+    ny_vector_free(&values);
+}
+
 static void prefetching_pins_little_and_gives_it_back(void **state) {
     (void)state;
     enum { LIMIT_BYTES = 2 << 20, BLOCKS = 100 };
@@ -263,6 +291,7 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_parent_leaves_only_after_its_children, set_up, tear_down),
         cmocka_unit_test(open_files_are_bounded),
         cmocka_unit_test(a_dictionary_keeps_its_id_when_evicted),
+        cmocka_unit_test(scattered_rows_cache_their_pages_the_second_time),
         cmocka_unit_test(prefetching_pins_little_and_gives_it_back),
         cmocka_unit_test(threads_share_a_small_cache),
     };
