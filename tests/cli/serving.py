@@ -23,6 +23,7 @@ REAL_KUDU_FLAGS = [
     "--enable_minidumps=false",
     "--rpc_server_allow_ephemeral_ports",
     "--logtostderr",
+    "--metrics_log_interval_ms=0",  # Else each server leaves a file of diagnostics in /tmp.
 ]
 
 

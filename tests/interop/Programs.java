@@ -14,10 +14,14 @@ import org.apache.kudu.client.KuduClient;
 /** Runs Nyala's programs and Kudu's, on loopback. The system properties nyala.bin and kudu.home say where they are. */
 final class Programs {
     static final String HOST = "127.0.0.1";
-    /** Without the first two, Kudu contacts time servers and cloud metadata addresses. */
+    /**
+     * Without the first two, Kudu contacts time servers and cloud metadata addresses. Without the last, each server
+     * leaves a file of diagnostics in /tmp.
+     */
     static final List<String> KUDU_FLAGS =
         List.of("--time_source=system_unsync", "--wall_clock_jump_detection=disabled", "--unlock_unsafe_flags",
-                "--unlock_experimental_flags", "--webserver_interface=" + HOST, "--webserver_port=0", "--logtostderr");
+                "--unlock_experimental_flags", "--webserver_interface=" + HOST, "--webserver_port=0", "--logtostderr",
+                "--metrics_log_interval_ms=0");
 
     private static final long TIMEOUT_S = 300;
     private static final Set<Integer> takenPorts = new HashSet<>();
