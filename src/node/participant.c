@@ -87,29 +87,6 @@ void ny_participant_submit(ny_node *node, ny_participant_call *call) {
     else if (code != NY_OK || propose(call, &call->status) != NY_OK) finish(call);
 }
 
-typedef struct {
-    atomic_size_t left_count;
-    ny_event finished;
-} call_group;
-
-static void count_off(ny_participant_call *call) {
-    call_group *group = call->context;
-    if (atomic_fetch_sub(&group->left_count, 1) == 1) ny_event_set(&group->finished);
-}
-
-void ny_participant_run(ny_node *node, ny_participant_call *calls, size_t count) {
-    if (count == 0) return;
-    call_group group = {.left_count = count};
-    ny_event_init(&group.finished, node->os);
-    for (size_t i = 0; i < count; i++) {
-        calls[i].done = count_off;
-        calls[i].context = &group;
-        ny_participant_submit(node, &calls[i]);
-    }
-    ny_event_wait(&group.finished);
-    for (size_t i = 0; i < count; i++) calls[i].context = NULL;
-}
-
 void ny_participant_list(ny_node *node, ny_participations *out) {
     ny_open_transactions open = {0};
     ny_mutex_lock(&node->mutex);

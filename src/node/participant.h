@@ -48,8 +48,6 @@ struct ny_participant_call {
 /* For tasks, but not for an event loop: claiming room in the log may touch the disk. It needs no admission. A commit
  * and an abort may use the log's reserve. */
 void ny_participant_submit(ny_node *node, ny_participant_call *call);
-/* Blocks. Makes the calls side by side, setting their `done` and `context`. */
-void ny_participant_run(ny_node *node, ny_participant_call *calls, size_t count);
 
 typedef struct {
     ny_id tablet_id;

@@ -9,9 +9,6 @@
 typedef struct ny_server ny_server;
 typedef struct ny_sql_service ny_sql_service;
 
-/* Of a thread that runs a session's statements: the engine recurses as deeply as an expression nests. */
-enum { NY_SESSION_STACK_BYTES = 8 << 20 };
-
 /* Borrows a server that has started. Takes no thread and next to no memory until there is a query. */
 NY_MUST_USE ny_code ny_sql_service_open(ny_server *server, ny_sql_service **out, ny_status *status);
 void ny_sql_service_close(ny_sql_service *service); /* After its sessions, and before the server. Accepts NULL. */

@@ -1,7 +1,7 @@
 /* The coordinator's answers and limits in a cluster, through changes of masters and among servers of two releases. */
 #include "cluster/master/level.h"
 #include "node/coordinator/host.h"
-#include "node/participant.h"
+#include "participating.h"
 #include "rig.h"
 
 enum { MASTERS = 3, TABLET_SERVERS = 2, PATIENCE_MICROS = 60 * 1000 * 1000 };
@@ -224,7 +224,7 @@ static void a_decided_commit_waits_for_its_tablet_and_holds_up_no_other(void **s
 
 static void fence(rig *self, int which, int64_t id) {
     ny_participant_call call = {.step = NY_PARTICIPANT_FENCE, .tablet_id = tablet_on(self, which), .transaction = id};
-    ny_participant_run(self->servers[which].node, &call, 1);
+    participate(self->servers[which].node, &call);
     assert_true(call.status.code == NY_OK && is_fenced(self, which));
 }
 

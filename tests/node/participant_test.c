@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "node/internal.h"
+#include "participating.h"
 #include "rig.h"
 
 enum { ID = 7, OTHER_ID = 8, ROW_BYTES = 200, LARGE_BATCH_ROWS = 500, LARGE_BATCHES = 120 };
@@ -60,7 +61,7 @@ static ny_participant_call step_at(ny_node *node, const ny_table *table, ny_part
                                    ny_timestamp timestamp) {
     ny_participant_call call = {
         .step = step, .tablet_id = table->tablet_ids[0], .transaction = id, .timestamp = timestamp};
-    ny_participant_run(node, &call, 1);
+    participate(node, &call);
     return call;
 }
 

@@ -21,10 +21,6 @@ typedef struct {
     bool only_moves_holds; /* So no one need wait for the servers, which keep more than enough until they hear of it. */
 } change;
 
-static void random_id(void *os, uint8_t bytes[NY_ID_BYTES]) {
-    ny_os_random_bytes(os, bytes, NY_ID_BYTES);
-}
-
 static ny_code check_change_locked(ny_master *master, change *step, const ny_table *wanted, ny_status *status) {
     ny_lead *lead = master->lead;
     const ny_table *before = step->before;
@@ -278,7 +274,7 @@ static ny_code replace_stillborn_of(ny_master *master, const ny_table *table, ny
     for (uint32_t i = 0; i < count; i++) {
         if (!ny_tablet_is_stillborn_locked(master, ny_id_map_find(&master->lead->tablets, &ids[i]))) continue;
         uint8_t bytes[NY_ID_BYTES];
-        random_id(master->cluster->os, bytes);
+        ny_os_random_bytes(master->cluster->os, bytes, sizeof bytes);
         ids[i] = ny_id_from_bytes(bytes);
         stillborn_count++;
     }

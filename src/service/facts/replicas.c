@@ -1,21 +1,21 @@
 /* The topics about this server's replicas. */
+#include "cluster/messages.h"
 #include "node/inspect.h"
 #include "service/facts/topics.h"
-
-static bool is_catalog(const ny_id *id) {
-    return strcmp(id->text, NY_CATALOG_TABLET_ID) == 0;
-}
 
 static const char *state_of(const ny_replica_details *replica) {
     if (replica->report.state.has_failed) return "failed";
     if (replica->is_damaged) return "damaged";
-    return replica->table || is_catalog(&replica->report.tablet_id) ? "running" : "starting";
+    return replica->table || ny_is_catalog(&replica->report.tablet_id) ? "running" : "starting";
 }
 
 static void set_name(json_t *row, const ny_replica_details *replica) {
     const ny_table *table = replica->table;
     ny_json_set_text(row, "id", replica->report.tablet_id.text);
-    ny_json_set_text(row, "table", table ? table->name : is_catalog(&replica->report.tablet_id) ? "sys.catalog" : NULL);
+    ny_json_set_text(row, "table",
+                     table                                       ? table->name
+                     : ny_is_catalog(&replica->report.tablet_id) ? "sys.catalog"
+                                                                 : NULL);
     ny_json_set_text(row, "table_id", table ? table->id.text : NULL);
     if (table) ny_json_set_partition(row, table, replica->number);
     if (replica->failure.code != NY_OK) ny_json_set_text(row, "error", replica->failure.message);
@@ -58,7 +58,7 @@ static void add_replicas(ny_node *node, void (*add)(json_t *rows, const ny_repli
 }
 
 static void add_summary(json_t *rows, const ny_replica_details *replica) {
-    if (!is_catalog(&replica->report.tablet_id)) set_summary(ny_json_add_row(rows), replica);
+    if (!ny_is_catalog(&replica->report.tablet_id)) set_summary(ny_json_add_row(rows), replica);
 }
 
 ny_code ny_describe_tablets(const ny_server *server, const json_t *arguments, json_t *out, ny_status *status) {

@@ -4,10 +4,6 @@
 #include "sql/text/iso.h"
 #include "sql/text/words.h"
 
-static bool is_decimal(ny_type type) {
-    return type.kind == NY_DECIMAL32 || type.kind == NY_DECIMAL64 || type.kind == NY_DECIMAL128;
-}
-
 static bool is_real(ny_type type) {
     return type.kind == NY_FLOAT || type.kind == NY_DOUBLE;
 }
@@ -15,7 +11,7 @@ static bool is_real(ny_type type) {
 ny_text_rules ny_text_rules_for(ny_type type) {
     ny_text_rules rules = {.type = type, .mark = '.'};
     ny_physical physical = ny_type_physical(type);
-    if (is_decimal(type)) {
+    if (ny_type_is_decimal(type)) {
         rules.most = (ny_int128)ny_text_power_of_ten(type.precision) - 1;
         rules.least = -rules.most;
     } else if (physical <= NY_I64) {
