@@ -1,4 +1,4 @@
-/* What the real machine knows of the calling thread. For diagnostics, which no simulation switches on. */
+/* The calling thread of the real machine. For diagnostics and sockets, which no simulation has. */
 #pragma once
 
 #include "base/common.h"
@@ -11,3 +11,4 @@ typedef struct {
 uint32_t ny_thread_id(void);
 ny_thread_label ny_thread_describe(void);
 uint64_t ny_thread_cpu_micros(void);
+void ny_thread_yield(void); /* To others that are ready to run on its core. */

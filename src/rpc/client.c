@@ -1,7 +1,14 @@
 /* The client as its callers' threads see it. */
+#include "os/thread.h"
 #include "rpc/client_state.h"
 
-enum { LOGIN_THREADS = 2 };
+enum {
+    LOGIN_THREADS = 2,
+    GATHERED_REQUEST_BYTES_MAX = 4 << 10,
+    GATHERING_MICROS_MAX = 1000, /* If it takes longer, threads with other work have had the core... */
+    ALONE_TIMES = 20,            /* ...and none is tried for so many times as long. */
+    ALONE_MICROS_MAX = 1000 * 1000,
+};
 
 void ny_client_wake_by(ny_rpc_client *client, uint64_t deadline_micros) {
     ny_mutex_lock(&client->mutex);
@@ -132,10 +139,33 @@ static void put_request(ny_buffer *out, const ny_pending_call *call, const ny_rp
     ny_put_frame(out, &header.base, request->message, 0);
 }
 
+/* With the mutex. Whether other callers are likely to be ready to run, and about to send. */
+static bool expects_company(ny_rpc_peer *peer, size_t request_bytes, uint64_t now_micros) {
+    unsigned expected = atomic_load_explicit(&peer->expected_count, memory_order_relaxed);
+    if (expected > 0) atomic_store_explicit(&peer->expected_count, expected - 1, memory_order_relaxed);
+    return expected > 1 && request_bytes <= GATHERED_REQUEST_BYTES_MAX && peer->ready_socket &&
+           peer->outbox.held_bytes == 0 && now_micros >= peer->alone_until_micros;
+}
+
+/* A write to a socket, and the waking of its reader, cost more than a small call. With the mutex, which it lets go of
+ * meanwhile. */
+static ny_code gather_and_flush(ny_rpc_peer *peer, uint64_t start_micros, ny_status *status) {
+    peer->is_gathering = true;
+    ny_mutex_unlock(&peer->mutex);
+    ny_thread_yield();
+    uint64_t now_micros = ny_os_monotonic_micros(peer->client->os);
+    ny_mutex_lock(&peer->mutex);
+    peer->is_gathering = false;
+    if (now_micros - start_micros > GATHERING_MICROS_MAX)
+        peer->alone_until_micros =
+            now_micros + NY_MIN(ALONE_TIMES * (now_micros - start_micros), (uint64_t)ALONE_MICROS_MAX);
+    return peer->ready_socket ? ny_outbox_flush(&peer->outbox, peer->ready_socket, status) : NY_OK;
+}
+
 void ny_rpc_send(ny_rpc_peer *peer, const ny_rpc_request *request, ny_rpc_done_fn *done, void *context) {
     ny_rpc_client *client = peer->client;
     uint64_t timeout_ms = NY_MIN(request->timeout_ms, (uint64_t)INT32_MAX);
-    uint64_t deadline_micros = ny_os_monotonic_micros(client->os) + timeout_ms * 1000;
+    uint64_t now_micros = ny_os_monotonic_micros(client->os), deadline_micros = now_micros + timeout_ms * 1000;
     ny_pending_call *call = ny_alloc(sizeof *call);
     *call = (ny_pending_call){.id = (int32_t)(peer->next_call_id++ & INT32_MAX),
                               .deadline_micros = deadline_micros,
@@ -147,13 +177,16 @@ void ny_rpc_send(ny_rpc_peer *peer, const ny_rpc_request *request, ny_rpc_done_f
     put_request(&frame, call, request);
     ny_slice part = ny_buffer_slice(&frame);
 
-    /* The lock is held to the end: once the call is answered, its caller may free the client. */
+    /* The lock is held from the write to the end: once the call is answered, its caller may free the client. */
     ny_status status;
     ny_mutex_lock(&peer->mutex);
     TAILQ_INSERT_TAIL(&peer->calls, call, link);
+    bool gathers = expects_company(peer, part.size, now_micros) && request->may_await_company && !peer->is_gathering;
     /* The loop learns of a broken socket by reading it, and so also reads the server's reason. */
-    ny_code code = ny_outbox_send(&peer->outbox, peer->ready_socket, &part, 1, &status);
-    if (code == NY_OK && peer->outbox.held_bytes > 0) ny_queue_post(client->loop, ny_peer_tend, peer);
+    ny_code code = ny_outbox_send(&peer->outbox, gathers ? NULL : peer->ready_socket, &part, 1, &status);
+    if (code == NY_OK && gathers) code = gather_and_flush(peer, now_micros, &status);
+    if (code == NY_OK && peer->outbox.held_bytes > 0 && !peer->is_gathering)
+        ny_queue_post(client->loop, ny_peer_tend, peer);
     ny_client_wake_by(client, deadline_micros);
     ny_mutex_unlock(&peer->mutex);
     ny_buffer_free(&frame);

@@ -34,6 +34,9 @@ typedef struct {
     uint64_t features;                        /* Bit n requires the service's feature n. */
     const Kudu__Rpc__RequestIdPB *request_id; /* Or NULL. */
     const ny_identity *on_behalf_of;          /* Or NULL. Only one of the servers may name another user. */
+    /* The thread may let others run first, so that their requests share its write to the socket. It is no task, and the
+     * client outlives ny_rpc_send whatever becomes of the call. */
+    bool may_await_company;
 } ny_rpc_request;
 
 typedef struct {

@@ -42,6 +42,7 @@ struct ny_rpc_peer {
     ny_address address;
     ny_address_list numeric;
     atomic_uint next_call_id;
+    atomic_uint expected_count; /* A guess: the callers that were last answered together, and have yet to send again. */
 
     /* The loop's. */
     ny_socket *socket; /* NULL between connections. */
@@ -57,7 +58,9 @@ struct ny_rpc_peer {
     ny_mutex mutex;          /* Guards the rest. */
     ny_socket *ready_socket; /* The same socket, once logged in. Until then requests wait in the outbox. */
     ny_outbox outbox;
-    ny_pending_calls calls; /* Oldest first. */
+    ny_pending_calls calls;      /* Oldest first. */
+    bool is_gathering;           /* A caller will flush the outbox once it runs again. */
+    uint64_t alone_until_micros; /* None waits for others before then. */
 };
 
 void ny_client_wake_by(ny_rpc_client *client, uint64_t deadline_micros);

@@ -93,13 +93,16 @@ static ny_code take_frame(ny_rpc_peer *peer, ny_buffer frame, ny_status *status)
 static ny_code take_input(void *context, ny_slice input, ny_status *status) {
     ny_rpc_peer *peer = context;
     ny_code code = NY_OK;
+    unsigned count = 0;
     ny_burst_begin();
     while (code == NY_OK && input.size > 0) {
         ny_inbound_frame frame;
         bool complete = false;
         code = ny_inbox_feed(&peer->inbox, &input, &frame, &complete, status);
         if (complete) code = take_frame(peer, frame.bytes, status);
+        count += complete;
     }
+    atomic_store_explicit(&peer->expected_count, count, memory_order_relaxed);
     ny_burst_end();
     return blame_protocol(code, status);
 }
@@ -126,7 +129,8 @@ static ny_code receive(ny_rpc_peer *peer, bool broken, ny_status *status) {
 static void update_watch(ny_rpc_peer *peer) {
     if (peer->greeting) return;
     ny_mutex_lock(&peer->mutex);
-    bool wants_to_write = !peer->connected || (peer->ready_socket && peer->outbox.held_bytes > 0);
+    bool wants_to_write =
+        !peer->connected || (peer->ready_socket && peer->outbox.held_bytes > 0 && !peer->is_gathering);
     ny_mutex_unlock(&peer->mutex);
     ny_socket_watch(peer->socket, NY_SOCKET_READABLE | (wants_to_write ? NY_SOCKET_WRITABLE : 0u));
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "rpc/client_state.h"
 #include "rpc/loopback.h"
 
 enum { LONG_MS = 60000 };
@@ -173,6 +174,43 @@ static void threads_pipeline_calls_of_all_sizes(void **state) {
     toy_stop(toy);
 }
 
+/* Each call expects company, whether or not any comes. */
+static void *call_in_turn(void *context) {
+    caller *self = context;
+    for (size_t i = 0; i < CALLS_EACH; i++) {
+        self->sent[i][0] = (ny_slice){self->noise + self->seed, 1 + i % 40};
+        Kudu__Tserver__WriteRequestPB write = empty_write;
+        write.tablet_id = ny_field_bytes(self->sent[i][0]);
+        write.row_operations = &(Kudu__RowOperationsPB)KUDU__ROW_OPERATIONS_PB__INIT;
+        ny_rpc_request request = request_for("Echo");
+        request.message = &write.base;
+        request.may_await_company = true;
+        self->peer->expected_count = CALLERS;
+        self->replies[i] = ny_rpc_call(self->peer, &request);
+    }
+    return NULL;
+}
+
+static void requests_that_await_company_are_all_sent(void **state) {
+    (void)state;
+    static const uint8_t text[64] = "Each caller sends a part of this text that is its own.";
+    toy_server *toy = toy_start((ny_rpc_server_options){0}, 0);
+    ny_rpc_client *client = ny_rpc_client_create(ny_os_real(), NULL);
+    caller *callers = NY_NEW_ARRAY(caller, CALLERS);
+    pthread_t threads[CALLERS];
+    for (unsigned i = 0; i < CALLERS; i++) {
+        callers[i] = (caller){.peer = peer_at(client, &toy->address), .noise = text, .seed = i};
+        assert_int_equal(pthread_create(&threads[i], NULL, call_in_turn, &callers[i]), 0);
+    }
+    for (unsigned i = 0; i < CALLERS; i++) {
+        assert_int_equal(pthread_join(threads[i], NULL), 0);
+        for (size_t j = 0; j < CALLS_EACH; j++) check_echo(callers[i].replies[j], callers[i].sent[j]);
+    }
+    free(callers);
+    ny_rpc_client_free(client);
+    toy_stop(toy);
+}
+
 static void a_late_reply_is_ignored_and_closing_aborts_the_rest(void **state) {
     (void)state;
     toy_server *toy = toy_start((ny_rpc_server_options){0}, 0);
@@ -288,6 +326,7 @@ int main(void) {
         cmocka_unit_test(a_handler_learns_who_calls),
         cmocka_unit_test(refusals_become_statuses),
         cmocka_unit_test(threads_pipeline_calls_of_all_sizes),
+        cmocka_unit_test(requests_that_await_company_are_all_sent),
         cmocka_unit_test(a_late_reply_is_ignored_and_closing_aborts_the_rest),
         cmocka_unit_test(a_peer_reconnects_to_a_restarted_server),
         cmocka_unit_test(whatever_a_server_says_ends_in_a_status),

@@ -101,6 +101,7 @@ static void on_reply(void *context, ny_rpc_reply *reply) {
 void ny_attempts_send(ny_attempts *attempts, ny_rpc_peer *peer, ny_rpc_request request) {
     request.timeout_ms = ny_attempts_left_ms(attempts);
     request.on_behalf_of = attempts->remote->on_behalf_of;
+    request.may_await_company = true;
     attempts->peer = peer;
     attempts->sent_micros = now_micros(attempts);
     attempts->suspect_micros = attempts->sent_micros + (uint64_t)SUSPECT_MS * 1000;

@@ -1,6 +1,7 @@
 #include "os/thread.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,4 +21,8 @@ uint64_t ny_thread_cpu_micros(void) {
     struct timespec time = {0};
     (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (uint64_t)time.tv_sec * 1000000 + (uint64_t)time.tv_nsec / 1000;
+}
+
+void ny_thread_yield(void) {
+    (void)sched_yield();
 }
