@@ -109,12 +109,19 @@ static ny_code pass_filter(prober *p, const ny_rowset *rowset, uint32_t *count, 
     return NY_OK;
 }
 
+/* A block from which to look for `key`, at least `from`. In a large table the next key is many blocks further on. */
+static uint32_t leap(const ny_key_index *index, const ny_rowset_facts *facts, ny_slice key, uint32_t from) {
+    uint32_t likely = ny_key_interpolate(facts->first_key, key, facts->last_key, index->block_count);
+    return likely > from + 2 && ny_key_compare(ny_key_index_first_key(index, likely - 1), key) <= 0 ? likely - 1 : from;
+}
+
 static ny_code find_blocks(prober *p, const ny_rowset *rowset, uint32_t count, ny_status *status) {
     ny_key_index index = {0};
     ny_code code = ny_key_index_pin(rowset->file, rowset->facts.row_count, &index, status);
     if (!p->searches) p->searches = ny_alloc(p->keys->count * sizeof *p->searches);
     for (uint32_t at = 0, block = 0; at < count && code == NY_OK; at++) {
         uint32_t i = p->candidates[at];
+        if (count < index.block_count / 4) block = leap(&index, &rowset->facts, key_at(p, i), block);
         block = ny_key_index_block(&index, key_at(p, i), block);
         uint32_t rows = NY_MIN(rowset->facts.row_count - block * NY_BLOCK_ROWS, NY_BLOCK_ROWS);
         ny_slice high =
