@@ -53,7 +53,8 @@ static master_error *check_column_count(const ny_master_state *self, ny_call *ca
     if (count <= most) return NULL;
     ny_status status;
     ny_status_set(&status, NY_INVALID_ARGUMENT,
-                  "number of columns %" PRId64 " is greater than the permitted maximum %" PRId64, count, most);
+                  "number of columns %" PRId64 " is greater than the permitted maximum %" PRId64 " (--max_num_columns)",
+                  count, most);
     return ny_master_error(call, NY_MASTER_ERROR(INVALID_SCHEMA), &status);
 }
 
