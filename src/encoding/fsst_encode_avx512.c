@@ -117,7 +117,7 @@ void ny_fsst_compress_avx512(const ny_fsst_encoder *encoder, const uint8_t *text
     uint8_t *breaks = ny_alloc_zeroed(text_bytes / 8 + 2 * sizeof(uint64_t));
     for (size_t row = 0; row <= count; row++) breaks[offsets[row] / 8] |= (uint8_t)(1U << offsets[row] % 8);
 
-    uint32_t starts[NY_BLOCK_ROWS + 32];
+    uint32_t starts[NY_BLOCK_ROWS + 32] = {0};
     output out = {codes, 0, starts};
     __m512i entry = _mm512_setzero_si512();
     for (size_t at = 0; at < text_bytes; at += WINDOW_BYTES) {

@@ -320,8 +320,8 @@ static const ny_block *seek_in_passing(ny_cursor *cursor, uint32_t block, passin
     ny_block_place place = cursor->stream->places[block];
     if (passing->blocks && passing->page == place.page) return passing->blocks + place.block_in_page;
     ny_cache_entry *entry = &cursor->stream->page_entries[place.page];
-    if (entry == cursor->page_pin || entry == cursor->next_pin || atomic_exchange(&entry->has_passed, true))
-        return seek(cursor, block, status);
+    bool is_pinned = cursor->page_pin && cursor->page_pin == entry;
+    if (is_pinned || atomic_exchange(&entry->has_passed, true)) return seek(cursor, block, status);
     let_pass(cursor, passing);
     passing->page = place.page;
     size_t memory_bytes;

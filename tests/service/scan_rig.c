@@ -50,6 +50,7 @@ void scan_rig_free(scan_rig *rig) {
     ny_rpc_client_free(rig->client);
     ny_rpc_server_free(rig->rpc);
     ny_pool_free(rig->server.workers);
+    ny_scan_service.free(&rig->server);
     ny_table_release(rig->table);
     ny_node_close(rig->server.node);
     assert_ok(ny_dir_clear(rig->server.os, rig->path, &status));
