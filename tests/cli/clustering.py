@@ -129,9 +129,9 @@ class Cluster:
 
         wait_until(is_healthy, "the cluster is healthy")
 
-    def await_ksck(self):
-        """It also wants every replica to know its leader, which followers learn after the master may have."""
-        wait_until(lambda: run_kudu("cluster", "ksck", self.masters).returncode == 0, "ksck is content")
+    def await_ksck(self, masters=None):
+        """It also wants every replica to know its leader and members, which they may learn after the master has."""
+        wait_until(lambda: run_kudu("cluster", "ksck", masters or self.masters).returncode == 0, "ksck is content")
 
     def __enter__(self):
         return self

@@ -73,6 +73,8 @@ def test_a_table_is_recovered_from_one_survivor_of_three(tmp_path):
         newcomers = [cluster.add(), cluster.add()]
         wait_until(lambda: all(tablets_in(node.directory) == tablets for node in newcomers), "they have every tablet")
         cluster.await_health()
+        # Until the newcomers know that both of them vote, neither can be elected without the survivor.
+        cluster.await_ksck(",".join(node.address for node in [survivor, *newcomers]))
         survivor.wipe()
         assert cluster.sql("select count(*), sum(id) from t") == ["3000,4498500"]
 

@@ -265,7 +265,7 @@ def test_maintenance_rebalancing_and_unregistering(tmp_path):
         tool("tserver unregister", node.id, "--force_unregister_live_tserver")
         tool.await_tablets("t", lambda tablet: node.id not in tablet.voters)
         assert node.id not in states()
-        tool("cluster ksck")
+        cluster.await_ksck()
         tool.assert_whole("t")
 
 
