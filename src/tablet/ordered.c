@@ -34,6 +34,7 @@ struct ny_ordered_reader {
     ny_vector batch_ended;
     ny_vector *results, keys, is_deleted;
     uint64_t rows_due; /* Of the few that are wanted, or 0. */
+    uint64_t rows_at_start;
 };
 
 static uint32_t place_of(ny_ordered_reader *reader, const ny_column *column) {
@@ -87,14 +88,27 @@ static void add_streams(ny_ordered_reader *reader, ny_scan *derived, ny_row_choi
     }
 }
 
+/* The rows of the streams that the scan begins in: those that start before any rowset has ended. */
+static uint64_t count_rows_at_start(const ny_ordered_reader *reader) {
+    uint64_t count = 0;
+    const ny_slice *first_end = NULL;
+    for (size_t i = 0; i < reader->streams.count; i++) {
+        const ny_key_stream *stream = &reader->streams.items[i];
+        if (first_end && ny_key_compare(least_key(stream), *first_end) > 0) break;
+        count += stream->part_rows;
+        const ny_rowset *rowset = stream->rest.part->rowset;
+        if (!rowset || rowset->facts.is_history) continue;
+        if (!first_end || ny_key_compare(rowset->facts.last_key, *first_end) < 0) first_end = &rowset->facts.last_key;
+    }
+    return count;
+}
+
 /* Each stream's next chunk has its likely share of the rows that are due. One that has given too few gets twice that.
  */
 static void shorten_chunks(ny_ordered_reader *reader) {
-    uint64_t total = 1;
-    for (size_t i = 0; i < reader->streams.count; i++) total += reader->streams.items[i].part_rows;
     for (size_t i = 0; i < reader->streams.count; i++) {
         ny_key_stream *stream = &reader->streams.items[i];
-        uint64_t share = reader->rows_due * stream->part_rows / total;
+        uint64_t share = reader->rows_due * stream->part_rows / (NY_MAX(reader->rows_at_start, stream->part_rows) + 1);
         stream->short_rows = (uint32_t)(share + share / 16 + SPARE_ROWS) << stream->has_started;
     }
 }
@@ -116,7 +130,9 @@ ny_ordered_reader *ny_ordered_reader_open(ny_scan *scan) {
     if (scan->is_diff) add_streams(reader, reader->past, scan->seen ? NY_WRITTEN_OR_ENDED_ROWS : NY_ENDED_ROWS);
     if (reader->streams.count) qsort(reader->streams.items, reader->streams.count, sizeof(ny_key_stream), by_least_key);
     if (scan->rows_wanted <= FEW_ROWS_MAX) reader->rows_due = scan->rows_wanted;
-    if (reader->rows_due) shorten_chunks(reader);
+    if (reader->rows_due == 0) return reader;
+    reader->rows_at_start = count_rows_at_start(reader);
+    shorten_chunks(reader);
     return reader;
 }
 
