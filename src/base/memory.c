@@ -19,7 +19,7 @@ void *ny_alloc(size_t size) {
 void *ny_alloc_zeroed(size_t size) {
     if (size > THREAD_CACHED_BYTES_MAX) return checked(calloc(1, size), size);
     void *memory = ny_alloc(size);
-    __asm__("" : "+r"(memory)); /* Else the compiler turns the two calls back into calloc. */
+    __asm__("" : : "r"(memory) : "memory"); /* Else the compiler turns the two calls back into calloc. */
     return memset(memory, 0, size);
 }
 

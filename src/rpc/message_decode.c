@@ -51,25 +51,23 @@ static inline bool read_varint(input *in, unsigned bytes_max, uint64_t *value) {
 typedef struct {
     uint64_t tag;
     uint64_t number; /* The value, or the length of what has one. */
-    ny_slice bytes;  /* Empty for a varint. */
+    ny_slice bytes;  /* Empty for a number. */
 } wire_field;
 
 static inline bool read_field(input *in, wire_field *field) {
     *field = (wire_field){0};
     if (!read_varint(in, SHORT_VARINT_BYTES_MAX, &field->tag)) return false;
-    size_t size = sizeof(uint64_t);
-    switch (field->tag & 7) {
-    case PROTOBUF_C_WIRE_TYPE_VARINT: return read_varint(in, VARINT_BYTES_MAX, &field->number);
-    case PROTOBUF_C_WIRE_TYPE_64BIT: break;
-    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
-        if (!read_varint(in, SHORT_VARINT_BYTES_MAX, &field->number)) return false;
-        size = field->number;
-        break;
-    default: return false;
+    if ((field->tag & 7) == PROTOBUF_C_WIRE_TYPE_VARINT) return read_varint(in, VARINT_BYTES_MAX, &field->number);
+    if ((field->tag & 7) == PROTOBUF_C_WIRE_TYPE_64BIT && (size_t)(in->end - in->at) >= sizeof field->number) {
+        memcpy(&field->number, in->at, sizeof field->number);
+        in->at += sizeof field->number;
+        return true;
     }
-    if (size > (size_t)(in->end - in->at)) return false;
-    field->bytes = (ny_slice){in->at, size};
-    in->at += size;
+    if ((field->tag & 7) != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED ||
+        !read_varint(in, SHORT_VARINT_BYTES_MAX, &field->number) || field->number > (size_t)(in->end - in->at))
+        return false;
+    field->bytes = (ny_slice){in->at, field->number};
+    in->at += field->number;
     return true;
 }
 
@@ -104,9 +102,9 @@ static inline outcome take_value(decoder *self, const ProtobufCFieldDescriptor *
                                  bool may_borrow, void *member) {
     switch (field->type) {
     case PROTOBUF_C_TYPE_BOOL: *(protobuf_c_boolean *)member = wire->number != 0; return TAKEN;
+    case PROTOBUF_C_TYPE_FIXED64:
     case PROTOBUF_C_TYPE_INT64:
     case PROTOBUF_C_TYPE_UINT64: *(uint64_t *)member = wire->number; return TAKEN;
-    case PROTOBUF_C_TYPE_FIXED64: memcpy(member, wire->bytes.data, sizeof(uint64_t)); return TAKEN;
     case PROTOBUF_C_TYPE_STRING: return (*(uint8_t **)member = copy(self, wire->bytes, true)) != NULL ? TAKEN : FAILED;
     case PROTOBUF_C_TYPE_BYTES: {
         ProtobufCBinaryData *bytes = member;

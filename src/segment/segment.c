@@ -184,7 +184,7 @@ static ny_code fill_stream(ny_segment *segment, ny_footer *footer, size_t at, ny
 /* NULL after a failure. */
 static ny_footer *pin_footer(ny_segment *segment, ny_status *status) {
     ny_footer *footer = ny_cache_pin(&segment->footer);
-    if (footer || ny_footer_load(segment, &footer, status) != NY_OK) return footer;
+    if (footer || ny_footer_load(segment, &footer, status) != NY_OK || !footer) return footer;
     return ny_cache_fill(ny_cache_memory(segment->cache), &segment->footer, NULL, footer, footer->memory_bytes);
 }
 

@@ -122,6 +122,7 @@ static const ny_delta *find_delta(const ny_lookup *lookup, uint32_t column_id, c
         if (!layers[i] || layers[i]->columns.count == 0) continue;
         *column = ny_deltas_column(layers[i], column_id);
         ny_delta_block block = ny_delta_column_block(*column, lookup->row / NY_BLOCK_ROWS);
+        if (!block.items) continue;
         const uint16_t *offsets = ny_delta_offsets(block);
         for (uint32_t end = block.count; (end = find_last(offsets, end, lookup->row % NY_BLOCK_ROWS)) > 0; end--)
             if (ny_delta_timestamp(&block.items[end - 1]) < lookup->scan->snapshot) return &block.items[end - 1];

@@ -67,7 +67,7 @@ static void drop_unknown_fields(ProtobufCMessage *message) {
             count = *(const size_t *)quantifier;
             inner = (ProtobufCMessage **)*inner;
         }
-        for (size_t at = 0; at < count; at++) drop_unknown_fields(inner[at]);
+        for (size_t at = 0; inner && at < count; at++) drop_unknown_fields(inner[at]);
     }
 }
 
