@@ -6,7 +6,7 @@
 #include "encoding/avx512.h"
 #include "encoding/kernels_shared.h"
 
-enum { WIDE_LANES = 2 * NY_LANES, PERIOD_ROWS = 32 * NY_LANES, FEW_MASK_WORDS = 3 };
+enum { WIDE_LANES = 2 * NY_LANES, PERIOD_ROWS = 32 * NY_LANES, FEW_MASK_WORDS = 3, HEADERS_BYTES = 128 };
 
 static inline void store(void *to, __m512i vector) {
     _mm512_storeu_si512(to, vector);
@@ -49,6 +49,10 @@ static inline unpacker unpacker_of(const uint32_t *words, unsigned width) {
 
 static inline __m512i unpacker_next(unpacker *from) {
     const uint32_t *low = from->words + from->bit / 32 * NY_LANES;
+    /* About here in the block after next, if the page goes on. It makes up for the cursor's prefetches that were lost.
+     */
+    __builtin_prefetch((const uint8_t *)from->words + from->bit + from->width * (2 * NY_BLOCK_ROWS / 8) +
+                       HEADERS_BYTES);
     const uint32_t *high = from->words + (from->bit + from->width) / 32 * NY_LANES;
     __m512i fields =
         _mm512_shrdv_epi32(load_halves(low, high), load_halves(low + NY_LANES, high + NY_LANES), from->shifts);
