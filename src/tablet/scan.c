@@ -9,7 +9,7 @@
 #include "tablet/sort.h"
 #include "tablet/state.h"
 
-enum { MORSEL_ROWS = 64 * NY_BLOCK_ROWS, STEP_BYTES = 4 << 20 };
+enum { MORSEL_ROWS_MIN = 64 * NY_BLOCK_ROWS, MORSEL_DOUBLINGS_MAX = 3, MORSELS_ENOUGH = 128, STEP_BYTES = 4 << 20 };
 
 static void narrow(ny_scan *scan, ny_buffer *bound, ny_slice given, int side) {
     if (given.size == 0 || (bound->size && ny_slice_compare(given, ny_buffer_slice(bound)) * (int64_t)side <= 0))
@@ -97,14 +97,27 @@ uint32_t ny_scan_step_rows(const ny_scan *scan, const ny_part *part) {
     return (uint32_t)NY_MAX(NY_MIN(rows, NY_BLOCK_ROWS), 1);
 }
 
-static void add_morsels(ny_scan *scan, const ny_part *part) {
+/* A thread starts each morsel with nothing prefetched, so a scan of very many rows takes them in larger ones. */
+static uint32_t choose_morsel_rows(const ny_scan *scan) {
+    uint64_t row_count = 0;
+    bool is_whole = !scan->ordered && scan->start_key.size == 0 && scan->stop_key.size == 0;
+    for (size_t i = 0; is_whole && i < scan->view->parts.count; i++) {
+        const ny_rowset *rowset = scan->view->parts.items[i].rowset;
+        if (rowset && !rowset->facts.is_history) row_count += rowset->facts.row_count;
+    }
+    uint32_t rows = MORSEL_ROWS_MIN;
+    for (int i = 0; i < MORSEL_DOUBLINGS_MAX && row_count / rows >= (uint64_t)2 * MORSELS_ENOUGH; i++) rows *= 2;
+    return rows;
+}
+
+static void add_morsels(ny_scan *scan, const ny_part *part, uint32_t morsel_rows) {
     ny_morsel all = ny_scan_rows_of(scan, part);
     uint32_t first = all.first, end = all.end;
     /* A diff scan also gives rows that the snapshot no longer sees. */
     scan->row_bound += !scan->is_diff ? end - first : part->rowset ? part->rowset->facts.row_count : end;
     if (scan->ordered) return;
     while (first < end) {
-        uint32_t cut = scan->is_point ? end : NY_MIN(end, (first / MORSEL_ROWS + 1) * MORSEL_ROWS);
+        uint32_t cut = scan->is_point ? end : NY_MIN(end, (first / morsel_rows + 1) * morsel_rows);
         NY_PUSH(scan->morsels, (ny_morsel){part, first, cut});
         first = cut;
     }
@@ -151,9 +164,10 @@ ny_code ny_scan_open(ny_tablet *tablet, const ny_scan_spec *spec, ny_scan **out,
         return code;
     }
     if (scan->companion) scan->row_bound = ny_changes_row_bound(scan);
+    uint32_t morsel_rows = choose_morsel_rows(scan);
     /* Oldest first, so that rows that were loaded in order tend to come back in it. */
     for (size_t i = scan->view->parts.count; i-- > 0 && !scan->conjunction.matches_nothing && !scan->companion;)
-        add_morsels(scan, &scan->view->parts.items[i]);
+        add_morsels(scan, &scan->view->parts.items[i], morsel_rows);
     if (scan->is_point) scan->row_bound = scan->is_diff || scan->row_bound;
     take_row_count(scan, tablet);
     scan->is_lookup = ny_lookup_can_serve(scan);
