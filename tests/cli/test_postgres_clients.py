@@ -230,7 +230,11 @@ def test_names_may_be_qualified_as_tools_do(server):
         connection.execute("CREATE DATABASE public; CREATE TABLE public.prices (n INT PRIMARY KEY)")
         connection.commit()
         assert connection.execute("FROM nyala.public.prices").fetchall() == []
+        # A prepared statement that needed no rewriting may come to need it.
+        connection.pgconn.prepare(b"count", b"SELECT count(*) FROM public.prices")
+        assert connection.pgconn.exec_prepared(b"count", []).get_value(0, 0) == b"0"
         connection.execute("DROP DATABASE public CASCADE")
+        assert connection.pgconn.exec_prepared(b"count", []).get_value(0, 0) == b"2"
 
 
 def test_a_column_at_a_time_zone_is_what_its_clocks_showed(connection):

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from browsing import Document, web_port
-from conftest import BINARY
+from conftest import BINARY, run_nyala
 from issuing import Issuer
 from kerberos import Kdc
 from securing import Credentials, basic, bearer, make_certificate, openssl, visit
@@ -81,6 +81,23 @@ def test_versions_and_ciphers_can_be_narrowed(tmp_path, pem, flag, newest, works
 
     with serve(tmp_path / "db", *https_flags(*pem), flag) as server:
         assert [cipher for cipher in ("AES128", "AES256") if connects(cipher)] == works
+
+
+def test_a_whole_chain_is_shown_and_a_damaged_one_is_refused(tmp_path):
+    def certify(name, *issuer):
+        files = tmp_path / f"{name}.crt", tmp_path / f"{name}.key"
+        key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", files[1]]
+        openssl("req", "-x509", *key, "-subj", f"/CN={name}", "-out", files[0], *issuer)
+        return "-CA", files[0], "-CAkey", files[1]
+
+    chain, key = make_certificate(tmp_path, "web", "/CN=web", *certify("middle", *certify("root")))
+    whole = chain.read_text() + (tmp_path / "middle.crt").read_text()
+    chain.write_text(whole)
+    with serve(tmp_path / "db", *https_flags(chain, key)) as server:
+        assert visit(server, "/healthz", client_for(tmp_path / "root.crt"))[0] == 200
+    chain.write_text(whole[:-100])
+    ports = "--master-port=0", "--tserver-port=0"
+    assert "a damaged one" in run_nyala("serve", tmp_path / "db", *ports, *https_flags(chain, key), code=1).stderr
 
 
 def test_wrong_flags_stop_the_start(tmp_path, pem):
