@@ -13,7 +13,6 @@ typedef enum { NY_CHANGE_INSERT, NY_CHANGE_BEFORE, NY_CHANGE_AFTER, NY_CHANGE_DE
 
 enum {
     NY_CHANGES_COLUMNS_MAX = NY_COLUMNS_MAX + 2,
-    NY_CHANGES_KEY_BYTES_MAX = 2 * NY_KEY_BYTES_MAX + 2 + 8 + 1, /* A string that ended the key is escaped now. */
 };
 
 /* Of the same version as `table`, with one reference. Its columns have no write default and are neither immutable nor

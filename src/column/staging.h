@@ -28,5 +28,4 @@ typedef enum {
     NY_VERDICT_TOO_LARGE, /* It has passed NY_STAGED_BYTES_MAX. */
     NY_VERDICT_ENDED,     /* It has committed or aborted here. */
     NY_VERDICT_DROPPED,   /* This node has no such tablet. */
-    NY_VERDICT_END,
 } ny_staging_verdict;
