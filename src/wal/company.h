@@ -9,8 +9,9 @@
 typedef struct {
     uint32_t expected_count;
     uint32_t frames_to_distrust; /* After waiting in vain, it does not expect more for so many frames. */
+    uint32_t credit;             /* Earned by waits that paid. It excuses a client that is late now and then. */
     uint64_t frame_micros;       /* What recent ones took. */
-    bool is_behind;              /* Writes came during the last frame. They have waited enough. */
+    bool is_behind;              /* The next writes belonged with the last frame's. They have waited enough. */
 } ny_wal_company;
 
 /* What is waiting, or was in a frame. */

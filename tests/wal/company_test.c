@@ -52,8 +52,20 @@ static void rows_and_large_writes_never_wait(void **state) {
 static void a_lone_writer_soon_stops_waiting(void **state) {
     (void)state;
     ny_wal_company company = {0};
-    (void)send_rounds(&company, 3, 12, BATCH_BYTES);
-    assert_in_range(send_rounds(&company, 1000, 1, BATCH_BYTES).vain_waits, 1, 4);
+    (void)send_rounds(&company, 100, 12, BATCH_BYTES);
+    assert_in_range(send_rounds(&company, 1000, 1, BATCH_BYTES).vain_waits, 1, 7);
+}
+
+static void a_client_that_is_late_now_and_then_goes_on_sharing_frames(void **state) {
+    (void)state;
+    ny_wal_company company = {0};
+    (void)send_rounds(&company, 20, 4, BATCH_BYTES);
+    for (unsigned pause = 0; pause < 50; pause++) {
+        assert_int_equal(send_rounds(&company, 1, 1, BATCH_BYTES).vain_waits, 1);
+        assert_false(ny_wal_company_is_due(&company, party(3, BATCH_BYTES)));
+        ny_wal_company_note_frame(&company, party(3, BATCH_BYTES), 0, FRAME_MICROS);
+        assert_int_equal(send_rounds(&company, 5, 4, BATCH_BYTES).frames, 5);
+    }
 }
 
 static void writers_that_meet_by_chance_seldom_wait_in_vain(void **state) {
@@ -79,6 +91,7 @@ int main(void) {
         cmocka_unit_test(the_writes_of_a_batch_share_a_frame_from_the_second_on),
         cmocka_unit_test(rows_and_large_writes_never_wait),
         cmocka_unit_test(a_lone_writer_soon_stops_waiting),
+        cmocka_unit_test(a_client_that_is_late_now_and_then_goes_on_sharing_frames),
         cmocka_unit_test(writers_that_meet_by_chance_seldom_wait_in_vain),
         cmocka_unit_test(patience_follows_the_disk_up_to_a_limit),
     };
