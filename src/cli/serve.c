@@ -41,7 +41,10 @@ static ny_code start(ny_flags *flags, const ny_role_addresses *roles, const char
         code = ny_server_start(flags, roles, join, out->web ? &out->web->addresses : NULL, &out->server, status);
     if (code == NY_OK) code = ny_pgwire_attach(out->sql, out->server, status);
     if (code == NY_OK) ny_web_attach(out->web, out->server);
-    else stop(*out);
+    /* Last, since whoever waits for that file goes on to use every port that it names. */
+    ny_server_role role = roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE;
+    if (code == NY_OK) code = ny_startup_dump_info(out->server, role, status);
+    if (code != NY_OK) stop(*out);
     return code;
 }
 

@@ -265,7 +265,7 @@ static ny_code start(running_server *running, const ny_role_addresses *roles, co
     if (code != NY_OK) return code;
     for (ny_server_role role = 0; role < NY_SERVER_ROLE_COUNT; role++) serve_role(running, role);
     ny_server_log_exposures(server);
-    return ny_startup_dump_info(server, roles[NY_MASTER_ROLE].bind ? NY_MASTER_ROLE : NY_TABLET_SERVER_ROLE, status);
+    return NY_OK;
 }
 
 ny_code ny_server_start(ny_flags *flags, const ny_role_addresses roles[NY_SERVER_ROLE_COUNT], const char *join,
