@@ -110,10 +110,11 @@ def test_slow_readers_get_every_row(cluster, node_count, tmp_path):
             return process
 
         backup = start("backup", folder, env=with_faults(rules))
+        # Its hold is an alter, which fails a scan that is just opening.
+        wait_until(lambda: site.rows("show consumers"), "the backup has its snapshot")
         export = ("export", "t", "-", "--format=jsonl")
         readers = [start(*export), start("diff", "t", "2001-01-01"), stopped := start(*export)]
         first_lines = [reader.stdout.readline() for reader in readers]
-        wait_until(lambda: site.rows("show consumers"), "the backup has its snapshot")
         stopped.send_signal(signal.SIGSTOP)  # This one cannot even keep its scanner alive.
         site.sql("delete from t where k % 1000 = 999")
         site.run("compact")
